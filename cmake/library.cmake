@@ -1,0 +1,40 @@
+# The shared library `adfold` and the static `adfold_static`, from one set of objects.
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+
+# Sets up a target that holds part of the library.
+function(adfold_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF
+    C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  # A max recomputes its terms to find the ties, so a*b + c must round alike wherever it stands.
+  target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
+  target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C)
+  adfold_warnings(${target})
+  foreach(library adfold adfold_static)
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:${target}>)
+  endforeach()
+endfunction()
+
+add_library(adfold SHARED)
+add_library(adfold_static STATIC)
+add_library(adfold::adfold ALIAS adfold)
+add_library(adfold::adfold_static ALIAS adfold_static)
+foreach(library adfold adfold_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME adfold LINKER_LANGUAGE C)
+  target_include_directories(${library} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PUBLIC m PRIVATE OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Threads run the library's destructors when they end, so dlclose must leave it in place.
+target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+
+file(GLOB sources CONFIGURE_DEPENDS
+  tape/*.c reducers/*.c src/math/*.c src/kernel/*.c src/drivers/*.c)
+adfold_objects(adfold_core ${sources})

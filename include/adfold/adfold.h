@@ -1,0 +1,16 @@
+/* adfold: forward and reverse automatic differentiation of parallel, reduction-heavy code. This
+ * header gathers all the others. */
+#ifndef ADFOLD_ADFOLD_H
+#define ADFOLD_ADFOLD_H
+
+#include <adfold/box.h>
+#include <adfold/external.h>
+#include <adfold/openmp.h>
+#include <adfold/operations.h>
+#include <adfold/real.h>
+#include <adfold/reducers.h>
+#include <adfold/status.h>
+#include <adfold/table.h>
+#include <adfold/tape.h>
+
+#endif

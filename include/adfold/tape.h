@@ -1,0 +1,82 @@
+/* Reverse mode. A tape records whatever is computed from its inputs, on any thread, and a sweep
+ * gives the adjoints. There is no current tape: a value knows its own.
+ *
+ * Any number of threads may record on a tape at once. Only a sweep, a reset and destruction need
+ * the other threads to have finished with that tape. */
+#ifndef ADFOLD_TAPE_H
+#define ADFOLD_TAPE_H
+
+#include <adfold/real.h>
+#include <stddef.h>
+
+typedef struct ad_tape ad_tape;
+
+/* Set `size` to sizeof(ad_options). Zero in any other field means its default. */
+typedef struct ad_options {
+  size_t size;
+  int threads;         /* for all that the library runs; the default is OpenMP's current count */
+  bool check_borrowed; /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
+  const char
+      *executor;       /* "simd", "cuda" or "reference"; the default is $ADFOLD_EXECUTOR, or simd */
+  size_t memory_limit; /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
+} ad_options;
+
+/* Makes a tape, which the caller destroys. `options` may be null, and is copied. Returns null if
+ * memory ran out or too many tapes are alive. With bad options, everything done on the tape fails,
+ * and its message says why. */
+AD_API ad_tape *ad_tape_create(const ad_options *options);
+
+/* Frees a tape. Its values keep their numbers, and are stale from then on. Null is ignored. */
+AD_API void ad_tape_destroy(ad_tape *tape);
+
+/* Forgets the recording and any failure, and keeps the memory for the next recording. The old
+ * values, arrays and indices are stale from then on. Null is ignored. */
+AD_API void ad_tape_reset(ad_tape *tape);
+
+/* The host memory that the current recording holds, adjoints included. 0 for null. */
+AD_API size_t ad_tape_bytes(const ad_tape *tape);
+
+/* The most host memory that the tape has held at once, for any purpose. 0 for null. */
+AD_API size_t ad_tape_peak_bytes(const ad_tape *tape);
+
+/* What made the last failed sweep fail or, before that, the first failure since the reset: its
+ * first cause and the cure. "" if there is none. The tape owns the text until its next reset. */
+AD_API const char *ad_tape_message(const ad_tape *tape);
+
+/* A new variable, by which derivatives are wanted. On failure it carries the error. */
+AD_API ad_real ad_input(ad_tape *tape, double value);
+
+/* Makes x[k] an input with values[k], for k below count, on the tape's threads. */
+AD_API ad_status ad_inputs(ad_tape *tape, int64_t count, const double *values, ad_real *x);
+
+/* Sweeps the tape from `output`, starting from zero adjoints. It can be repeated, and recording can
+ * go on afterwards. Returns the error that `output` carries, if any. A constant has gradient 0. */
+AD_API ad_status ad_backward(ad_tape *tape, ad_real output);
+
+/* As ad_backward, for the sum of seeds[k] times outputs[k]: a vector-Jacobian product. */
+AD_API ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *outputs,
+                                    const double *seeds);
+
+/* The derivative of the last sweep's output by x. It is 0 for a constant. It is NaN unless the last
+ * sweep succeeded and x is an input or another recorded variable of this tape (see ad_watch). */
+AD_API double ad_adjoint(const ad_tape *tape, ad_real x);
+
+/* Sets adjoints[k] to the adjoint of x[k], for k below count, on the tape's threads. Fails if any
+ * has none; those are NaN. */
+AD_API ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, double *adjoints);
+
+/* The rest makes ad_input inline. */
+
+AD_DETAIL_INLINE ad_real ad_detail_input(ad_tape *tape, double value) {
+  ad_detail_lane *lane = ad_detail_lane_v1;
+  if (AD_DETAIL_UNLIKELY(__atomic_load_n(&lane->tape, __ATOMIC_RELAXED) != tape || !tape ||
+                         lane->next_input == lane->end_input))
+    return ad_detail_make(value, 1.0, ad_detail_input_v1(tape));
+  uint64_t id = lane->next_input;
+  lane->next_input = id + AD_DETAIL_ID_STEP;
+  return ad_detail_make(value, 1.0, id);
+}
+
+#define ad_input(tape, ...) ad_detail_input(tape, __VA_ARGS__)
+
+#endif

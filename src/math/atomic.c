@@ -1,0 +1,24 @@
+/* ad_atomic_add. No processor adds to 24 bytes atomically, so addresses share a few locks. */
+#include <adfold/operations.h>
+#include <pthread.h>
+
+#include "tape/pool.h"
+
+enum { STRIPES = 251 };
+
+static struct { _Alignas(ADF_CACHE_LINE) pthread_mutex_t lock; } stripes[STRIPES];
+
+static void create_locks(void) {
+  for (int k = 0; k < STRIPES; k++) pthread_mutex_init(&stripes[k].lock, NULL);
+}
+
+ad_status(ad_atomic_add)(ad_real *target, ad_real term) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (!target) return AD_ERROR_ARGUMENT;
+  pthread_once(&once, create_locks);
+  pthread_mutex_t *lock = &stripes[(uintptr_t)target % STRIPES].lock;
+  pthread_mutex_lock(lock);
+  *target = ad_add(*target, term);
+  pthread_mutex_unlock(lock);
+  return AD_OK;
+}

@@ -1,0 +1,41 @@
+/* The intrinsics as a table by number. */
+#include "math/operations.h"
+
+#define FIRST_1(a, b, c) a
+#define FIRST_2(a, b, c) a, b
+#define FIRST_3(a, b, c) a, b, c
+
+#define DEFINE_VALUE(name, operands, ...)                     \
+  static double value_##name(double x, double y, double w) {  \
+    (void)y, (void)w;                                         \
+    return ad_detail_value_##name(FIRST_##operands(x, y, w)); \
+  }
+#define DEFINE_BOTH(name, operands, ...)                         \
+  DEFINE_VALUE(name, operands, 0)                                \
+  static ad_real apply_##name(const ad_real *x) {                \
+    return ad_detail_##name(FIRST_##operands(x[0], x[1], x[2])); \
+  }
+#define DEFINE_1(name, ...) DEFINE_BOTH(name, 1, 0)
+#define DEFINE_2(name, ...) DEFINE_BOTH(name, 2, 0)
+#define DEFINE_3(name, ...) DEFINE_BOTH(name, 3, 0)
+AD_DETAIL_INTRINSICS(DEFINE_1, DEFINE_2, DEFINE_3, DEFINE_2, DEFINE_BOTH, DEFINE_VALUE)
+
+static ad_real apply_select(const ad_real *x) { return ad_select(x[0], x[1], x[2]); }
+
+#define ROW_1(name, value, ...) {#name, 1, #value, value_##name, apply_##name, 1},
+#define ROW_2(name, value, ...) {#name, 2, #value, value_##name, apply_##name, 3},
+#define ROW_3(name, value, ...) {#name, 3, #value, value_##name, apply_##name, 7},
+#define TEST_ROW(name, operands, value) {#name, operands, #value, value_##name, apply_##name, 0},
+#define HELPER_ROW(name, operands, value)                            \
+  {#name,                                                            \
+   operands,                                                         \
+   #value,                                                           \
+   value_##name,                                                     \
+   AD_DETAIL_OP_##name == AD_DETAIL_OP_choose ? apply_select : NULL, \
+   AD_DETAIL_OP_##name == AD_DETAIL_OP_choose ? 6 : 0},
+
+const adf_operation *adf_operation_at(int number) {
+  static const adf_operation operations[] = {
+      AD_DETAIL_INTRINSICS(ROW_1, ROW_2, ROW_3, ROW_2, TEST_ROW, HELPER_ROW)};
+  return &operations[number];
+}

@@ -1,0 +1,21 @@
+/* What the rest of the library needs to know of the intrinsics at run time. */
+#ifndef ADFOLD_MATH_OPERATIONS_H
+#define ADFOLD_MATH_OPERATIONS_H
+
+#include <adfold/operations.h>
+#include <adfold/table.h>
+
+typedef struct adf_operation {
+  const char *name;
+  int operands;
+  const char *source; /* the value, as C in x, y and w */
+  double (*value)(double x, double y, double w);
+  /* The operation on ad_real. Null for a helper, except that `choose` is ad_select. */
+  ad_real (*apply)(const ad_real *operands);
+  /* A bit for each operand whose derivative can reach the result. */
+  unsigned differentiable;
+} adf_operation;
+
+const adf_operation *adf_operation_at(int number);
+
+#endif

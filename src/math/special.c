@@ -1,0 +1,26 @@
+/* Passes an error on, or hands a node to the kernel layer. */
+#include "math/special.h"
+
+#include "math/operations.h"
+#include "tape/tape.h"
+
+uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
+                     const ad_real *operands) {
+  for (int k = 0; k < count; k++)
+    if (adf_is_error(operands[k].id)) return operands[k].id;
+  for (int k = 0; k < count; k++) {
+    if (!ad_detail_is_node(operands[k].id)) continue;
+    ad_tape *tape = adf_tape_of(operands[k].id);
+    adf_attachment *kernels = tape ? tape->attachment : NULL;
+    if (kernels) return kernels->apply(kernels, operation, primitive, operands);
+  }
+  return adf_error_id(AD_ERROR_STALE);
+}
+
+uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale, uint64_t x_id,
+                              double y_value, double y_scale, uint64_t y_id, double w_value,
+                              double w_scale, uint64_t w_id) {
+  const ad_real operands[] = {
+      {x_value, x_scale, x_id}, {y_value, y_scale, y_id}, {w_value, w_scale, w_id}};
+  return adf_special(operation, NULL, sizeof operands / sizeof *operands, operands);
+}

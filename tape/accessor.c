@@ -1,0 +1,105 @@
+/* What a reverse callback may do with adjoints. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "tape/strong.h"
+#include "tape/sweep.h"
+#include "tape/threads.h"
+
+struct ad_sweep {
+  const adf_entry *entry;
+  adf_adder *adder;
+  ad_status misuse;
+};
+
+ad_status adf_sweep_entry(const adf_entry *entry, adf_adder *adder) {
+  ad_sweep sweep = {entry, adder, AD_OK};
+  ad_status status = entry->function.reverse(&sweep, entry->data);
+  if (sweep.misuse != AD_OK || status == AD_OK) return sweep.misuse;
+  return adf_fail(adder->tape, status, "the reverse callback of %s failed: %s",
+                  entry->function.name, ad_status_message(status));
+}
+
+static bool in_range(ad_sweep *sweep, const char *what, int64_t index, int64_t count) {
+  if (index >= 0 && index < count) return true;
+  sweep->misuse = adf_fail(sweep->adder->tape, AD_ERROR_RANGE,
+                           "the reverse callback of %s used %s %" PRId64 ", but it has %" PRId64,
+                           sweep->entry->function.name, what, index, count);
+  return false;
+}
+
+const double *adf_output_adjoints(const ad_sweep *sweep) {
+  return sweep->adder->adjoints + sweep->entry->first_output;
+}
+
+double ad_output_adjoint(ad_sweep *sweep, int64_t output) {
+  if (!sweep || !in_range(sweep, "output", output, sweep->entry->output_count)) return NAN;
+  return adf_output_adjoints(sweep)[output];
+}
+
+static void add_to_input(const ad_sweep *sweep, int64_t input, double adjoint) {
+  double scale = sweep->entry->scales[input];
+  if (scale != 0 && adjoint != 0)
+    adf_add(sweep->adder, sweep->entry->indices[input], scale * adjoint);
+}
+
+void ad_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint) {
+  if (sweep && in_range(sweep, "input", input, sweep->entry->input_count))
+    add_to_input(sweep, input, adjoint);
+}
+
+/* Adds, in the inputs' order, whatever lands on the indices in [begin, end). */
+static void add_within(const ad_sweep *sweep, const double *adjoints, int64_t step, int64_t begin,
+                       int64_t end) {
+  const adf_entry *entry = sweep->entry;
+  double *target = sweep->adder->adjoints;
+  for (int64_t first = 0; first < entry->input_count; first += ADF_ENTRY_TILE) {
+    adf_span span = entry->spans[first / ADF_ENTRY_TILE];
+    if (span.highest < begin || span.lowest >= end) continue;
+    int64_t last = adf_lesser(first + ADF_ENTRY_TILE, entry->input_count);
+    for (int64_t k = first; k < last; k++) {
+      int64_t index = entry->indices[k];
+      if (index >= begin && index < end)
+        target[index] += adf_strong(entry->scales[k], adjoints[k * step]);
+    }
+  }
+}
+
+/* Each thread owns a range of adjoints, so repeated inputs need no atomics, and the order of
+ * addition does not depend on the number of threads. */
+static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t step) {
+  const adf_entry *entry = sweep->entry;
+  int threads = adf_threads(sweep->adder->tape, entry->input_count / ADF_GRAIN);
+  if (threads == 1 || sweep->adder->writers) {
+    for (int64_t k = 0; k < entry->input_count; k++) add_to_input(sweep, k, adjoints[k * step]);
+    return;
+  }
+  int64_t begin = UINT32_MAX, end = 0;
+  for (int64_t tile = 0; tile < adf_pieces(entry->input_count, ADF_ENTRY_TILE); tile++) {
+    begin = adf_lesser(begin, entry->spans[tile].lowest);
+    end = adf_greater(end, (int64_t)entry->spans[tile].highest + 1);
+  }
+  if (begin >= end) return;
+#pragma omp parallel num_threads(threads)
+  {
+    fenv_t traps = adf_mask_traps();
+    int64_t thread = omp_get_thread_num(), team = omp_get_num_threads();
+    add_within(sweep, adjoints, step, begin + (end - begin) * thread / team,
+               begin + (end - begin) * (thread + 1) / team);
+    adf_restore_traps(&traps);
+  }
+}
+
+void ad_add_input_adjoints(ad_sweep *sweep, const double *adjoints) {
+  if (!sweep) return;
+  if (adjoints || sweep->entry->input_count == 0)
+    add_to_inputs(sweep, adjoints, 1);
+  else
+    sweep->misuse = adf_fail(sweep->adder->tape, AD_ERROR_ARGUMENT,
+                             "ad_add_input_adjoints: the reverse callback of %s gave a null array",
+                             sweep->entry->function.name);
+}
+
+void adf_add_to_all_inputs(ad_sweep *sweep, double adjoint) {
+  if (adjoint != 0) add_to_inputs(sweep, &adjoint, 0);
+}

@@ -1,0 +1,119 @@
+/* Starts a sweep, and reads its results. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "tape/mode.h"
+#include "tape/strong.h"
+#include "tape/sweep.h"
+#include "tape/threads.h"
+
+/* The error for which a value has no place on this tape, if any. */
+static ad_status check_belongs(ad_tape *tape, uint64_t id) {
+  if (id == 0 || adf_owns(tape, id)) return AD_OK;
+  adf_mode mode = adf_mode_of(id);
+  if (adf_is_error(mode.id)) return adf_note(tape, adf_mode_status(mode));
+  return adf_note(tape, adf_is_forward(mode) ? AD_ERROR_MODE : AD_ERROR_TAPE);
+}
+
+static ad_status check_outputs(ad_tape *tape, int64_t count, const ad_real *outputs,
+                               const double *seeds) {
+  if (tape->broken != AD_OK) return tape->broken;
+  if (count < 0 || (count > 0 && (!outputs || !seeds)))
+    return adf_fail(tape, AD_ERROR_ARGUMENT,
+                    "ad_backward_seeded: a null pointer, or a negative count (%" PRId64 ")", count);
+  ad_status status = AD_OK;
+  for (int64_t k = 0; k < count && status == AD_OK; k++)
+    status = check_belongs(tape, outputs[k].id);
+  return status;
+}
+
+static ad_status clear_adjoints(ad_tape *tape) {
+  int64_t count = (int64_t)tape->id_count;
+  adf_give(&tape->pool, tape->adjoints);
+  tape->adjoints = adf_take(&tape->pool, (size_t)count, sizeof *tape->adjoints);
+  if (!tape->adjoints) return adf_note(tape, AD_ERROR_MEMORY);
+  int threads = adf_threads(tape, count / (4 * ADF_GRAIN));
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+  for (int part = 0; part < threads; part++) {
+    int64_t begin = count * part / threads, end = count * (part + 1) / threads;
+    memset(tape->adjoints + begin, 0, (size_t)(end - begin) * sizeof *tape->adjoints);
+  }
+  return AD_OK;
+}
+
+static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs,
+                            const double *seeds) {
+  adf_attachment *attachment = tape->attachment;
+  ad_status status = check_outputs(tape, count, outputs, seeds);
+  if (status == AD_OK) status = clear_adjoints(tape);
+  if (status == AD_OK && attachment) status = attachment->begin_sweep(attachment);
+  if (status == AD_OK) {
+    for (int64_t k = 0; k < count; k++)
+      if (outputs[k].id != 0)
+        tape->adjoints[adf_index_of(tape, outputs[k].id)] += adf_strong(outputs[k].scale, seeds[k]);
+    status = adf_sweep_levels(tape);
+  }
+  if (status == AD_OK) status = tape->broken;
+  return attachment ? attachment->end_sweep(attachment, status) : status;
+}
+
+ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *outputs,
+                             const double *seeds) {
+  if (!tape || tape->sweeping) return adf_check_open(tape, "ad_backward");
+  tape->sweeping = true;
+  tape->swept = false;
+  tape->adjoint_count = 0;
+  for (uint32_t k = 0; k < tape->lane_count; k++) adf_lane_pause(tape->lanes[k]);
+
+  fenv_t traps = adf_mask_traps();
+  ad_status status = sweep_from(tape, count, outputs, seeds);
+  adf_restore_traps(&traps);
+
+  tape->sweeping = false;
+  tape->swept = status == AD_OK;
+  if (tape->swept) tape->adjoint_count = tape->id_count;
+  return adf_show(tape, status);
+}
+
+ad_status ad_backward(ad_tape *tape, ad_real output) {
+  const double one = 1;
+  return ad_backward_seeded(tape, 1, &output, &one);
+}
+
+static bool has_adjoint(const ad_tape *tape, uint64_t id) {
+  return (id & AD_DETAIL_DERIVED) == 0 && adf_index_of(tape, id) < tape->adjoint_count;
+}
+
+static double adjoint_of(const ad_tape *tape, uint64_t id) {
+  if (has_adjoint(tape, id)) return tape->adjoints[adf_index_of(tape, id)];
+  return id == 0 && tape->swept ? 0 : (double)NAN;
+}
+
+double ad_adjoint(const ad_tape *tape, ad_real x) {
+  return tape ? adjoint_of(tape, x.id) : (double)NAN;
+}
+
+ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, double *adjoints) {
+  if (count < 0 || (count > 0 && (!x || !adjoints)))
+    return adf_fail(tape, AD_ERROR_ARGUMENT,
+                    "ad_adjoints: a null pointer, or a negative count (%" PRId64 ")", count);
+  if (!tape || !tape->swept) {
+    for (int64_t k = 0; k < count; k++) adjoints[k] = NAN;
+    return adf_fail(tape, AD_ERROR_ARGUMENT, "ad_adjoints: call ad_backward, with success, first");
+  }
+  int64_t missing = count;
+  int threads = adf_threads(tape, count / ADF_GRAIN);
+#pragma omp parallel for num_threads(threads) if (threads > 1) reduction(min : missing)
+  for (int64_t k = 0; k < count; k++) {
+    if (!has_adjoint(tape, x[k].id) && x[k].id != 0 && k < missing) missing = k;
+    adjoints[k] = adjoint_of(tape, x[k].id);
+  }
+  if (missing == count) return AD_OK;
+  ad_status status = check_belongs(tape, x[missing].id);
+  if (status != AD_OK) return status;
+  return adf_fail(tape, AD_ERROR_ARGUMENT,
+                  "ad_adjoints: value %" PRId64
+                  " has no adjoint of its own; give it one with ad_watch, before the sweep",
+                  missing);
+}

@@ -1,0 +1,40 @@
+/* Blocks of 256 ids, and what other lanes need to know of each. */
+#ifndef ADFOLD_TAPE_BLOCKS_H
+#define ADFOLD_TAPE_BLOCKS_H
+
+#include <adfold/tape.h>
+
+/* Inputs are at level 0. A statement's operands are in its own lane, or at a lower level. */
+enum { ADF_FIRST_LEVEL = 1 };
+
+typedef struct adf_block {
+  _Atomic uint32_t level; /* of its newest variable */
+  uint16_t owner;         /* the lane that records in it, or 0 for inputs */
+  /* The one lane that may add to its adjoints directly while lanes are swept side by side: its
+   * owner, or the first to use an input. The others go through shadows. */
+  _Atomic uint16_t writer;
+  _Atomic bool full; /* its level is final */
+} adf_block;
+
+/* Pages double in size and never move, so that readers need no lock. */
+enum { ADF_FIRST_PAGE_BITS = 6, ADF_BLOCK_PAGES = 25 - ADF_FIRST_PAGE_BITS };
+typedef struct adf_blocks {
+  adf_block *pages[ADF_BLOCK_PAGES];
+} adf_blocks;
+
+static inline int adf_page_of(uint64_t block) {
+  return 63 - __builtin_clzll(block + (1 << ADF_FIRST_PAGE_BITS)) - ADF_FIRST_PAGE_BITS;
+}
+
+static inline adf_block *adf_block_at(const adf_blocks *blocks, uint64_t block) {
+  int page = adf_page_of(block);
+  return blocks->pages[page] + (block - (((UINT64_C(1) << page) - 1) << ADF_FIRST_PAGE_BITS));
+}
+
+/* Takes the blocks for `*count` ids, and rounds the count up to fill them. Sets `*first` to the
+ * index of the first. */
+ad_status adf_blocks_reserve(ad_tape *tape, uint16_t owner, uint64_t *count, uint64_t *first);
+
+void adf_blocks_clear(ad_tape *tape);
+
+#endif

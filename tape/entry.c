@@ -1,0 +1,68 @@
+/* Records external functions. */
+#include "tape/entry.h"
+
+#include "tape/strong.h"
+#include "tape/threads.h"
+
+ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *data,
+                           int64_t input_count, adf_entry **entry) {
+  adf_lane *lane = NULL;
+  ad_status status = adf_check_open(tape, function->name);
+  if (status == AD_OK) status = adf_lane_of_thread(tape, &lane);
+  if (status != AD_OK) return status;
+
+  size_t inputs = (size_t)input_count, tiles = (size_t)adf_pieces(input_count, ADF_ENTRY_TILE);
+  adf_entry made = {.function = *function, .data = data, .lane = lane, .input_count = input_count};
+  made.scales = adf_lane_allocate(lane, inputs, sizeof *made.scales);
+  made.indices = adf_lane_allocate(lane, inputs, sizeof *made.indices);
+  made.spans = adf_lane_allocate(lane, tiles, sizeof *made.spans);
+  *entry = adf_lane_allocate(lane, 1, sizeof made);
+  if (!*entry || !made.scales || !made.indices || !made.spans)
+    return adf_note(tape, AD_ERROR_MEMORY);
+  **entry = made;
+  return AD_OK;
+}
+
+void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const double *partials) {
+  const ad_tape *tape = entry->lane->front.tape;
+  int64_t first = tile * ADF_ENTRY_TILE;
+  int64_t count = adf_lesser(ADF_ENTRY_TILE, entry->input_count - first);
+  adf_span span = {UINT32_MAX, 0};
+  for (int64_t k = 0; k < count; k++) {
+    uint32_t index = (uint32_t)adf_index_of(tape, x[k].id);
+    double scale = x[k].id == 0 ? 0 : partials ? adf_strong(x[k].scale, partials[k]) : x[k].scale;
+    entry->indices[first + k] = index;
+    entry->scales[first + k] = scale;
+    if (scale == 0) continue;
+    if (index < span.lowest) span.lowest = index;
+    if (index > span.highest) span.highest = index;
+  }
+  entry->spans[tile] = span;
+}
+
+void adf_entry_bind_all(adf_entry *entry, const ad_real *x) {
+  int64_t tiles = adf_pieces(entry->input_count, ADF_ENTRY_TILE);
+  int threads = adf_threads(entry->lane->front.tape, entry->input_count / ADF_GRAIN);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+  for (int64_t tile = 0; tile < tiles; tile++)
+    adf_entry_bind(entry, tile, x + tile * ADF_ENTRY_TILE, NULL);
+}
+
+/* A thread-safe entry is swept with its lane, like a statement. Any other has a level to itself,
+ * above all that came before it, so it may touch any adjoint. */
+static ad_status find_level(const adf_entry *entry) {
+  if (!adf_is_thread_safe(entry)) return adf_lane_rise_above_all(entry->lane);
+  ad_status status = AD_OK;
+  for (int64_t k = 0; k < entry->input_count && status == AD_OK; k++)
+    if (entry->scales[k] != 0)
+      status =
+          adf_lane_admit(entry->lane, adf_variable_id(entry->lane->front.tape, entry->indices[k]));
+  return status;
+}
+
+ad_status adf_entry_commit(adf_entry *entry, int64_t output_count) {
+  entry->output_count = output_count;
+  ad_status status = find_level(entry);
+  if (status != AD_OK) return status;
+  return adf_lane_append(entry->lane, entry, (uint64_t)output_count, &entry->first_output);
+}

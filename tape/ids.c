@@ -1,0 +1,94 @@
+/* The table from regions of serial numbers to tapes. */
+#include "tape/ids.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/random.h>
+
+enum { REGION_BITS = 33, REGIONS = 1 << (59 - REGION_BITS), SLOTS = 2 * ADF_MAX_TAPES };
+
+/* A region's slot is its number modulo SLOTS. A slot with no tape keeps its place in its region,
+ * and waits for the next tape, so that short-lived tapes do not use up the regions. */
+typedef struct slot {
+  _Atomic(ad_tape *) tape;
+  _Atomic uint64_t base;
+  struct slot *next_vacant;
+  bool taken;
+} slot;
+
+static slot slots[SLOTS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static slot *vacant;
+static int live_tapes;
+static uint32_t next_region;
+static bool seeded;
+
+static slot *slot_of(uint64_t serial) { return &slots[(serial >> REGION_BITS) % SLOTS]; }
+
+/* The random start makes a value that arrives from another process stale here. */
+static slot *take_region(void) {
+  if (!seeded) seeded = getrandom(&next_region, sizeof next_region, GRND_NONBLOCK) > 0;
+  for (;;) {
+    uint64_t base = (uint64_t)(next_region++ % REGIONS) << REGION_BITS;
+    slot *candidate = slot_of(base);
+    if (candidate->taken) continue;
+    candidate->taken = true;
+    atomic_store(&candidate->base, base);
+    return candidate;
+  }
+}
+
+bool adf_ids_open(ad_tape *tape, uint64_t *base) {
+  pthread_mutex_lock(&lock);
+  bool room = live_tapes < ADF_MAX_TAPES;
+  if (room) {
+    live_tapes++;
+    slot *chosen = vacant;
+    if (chosen)
+      vacant = chosen->next_vacant;
+    else
+      chosen = take_region();
+    atomic_store(&chosen->tape, tape);
+    *base = atomic_load(&chosen->base);
+  }
+  pthread_mutex_unlock(&lock);
+  return room;
+}
+
+uint64_t adf_ids_advance(uint64_t base, uint64_t used) {
+  slot *old = slot_of(base);
+  base += (used + ADF_BLOCK_IDS - 1) / ADF_BLOCK_IDS * ADF_BLOCK_IDS;
+  if ((base >> (REGION_BITS - 1) & 1) == 0) {
+    atomic_store(&old->base, base);
+    return base;
+  }
+  /* The rest of the region could not hold a whole recording. */
+  pthread_mutex_lock(&lock);
+  slot *fresh = take_region();
+  atomic_store(&fresh->tape, atomic_exchange(&old->tape, NULL));
+  old->taken = false;
+  pthread_mutex_unlock(&lock);
+  return atomic_load(&fresh->base);
+}
+
+void adf_ids_close(uint64_t base, uint64_t used) {
+  slot *last = slot_of(adf_ids_advance(base, used));
+  pthread_mutex_lock(&lock);
+  atomic_store(&last->tape, NULL);
+  last->next_vacant = vacant;
+  vacant = last;
+  live_tapes--;
+  pthread_mutex_unlock(&lock);
+}
+
+ad_tape *adf_tape_of(uint64_t id) {
+  uint64_t serial = adf_serial(id);
+  slot *owner = slot_of(serial);
+  if (serial - atomic_load_explicit(&owner->base, memory_order_acquire) >= ADF_MAX_IDS) return NULL;
+  return atomic_load_explicit(&owner->tape, memory_order_acquire);
+}
+
+uint64_t adf_new_direction(void) {
+  static _Atomic uint64_t directions; /* 0 is the user's */
+  return adf_id(AD_DETAIL_KIND_DUAL, atomic_fetch_add(&directions, 1) + 1);
+}

@@ -1,0 +1,57 @@
+/* Ids, and the way from an id to its tape.
+ *
+ * Serial numbers are never reused. A process-wide counter, started at random, hands out regions of
+ * 2^33 of them. A recording owns the 2^32 numbers from its base, and a reset moves the base past
+ * those that it used. A variable's index, in statements and adjoints, is its number less the base.
+ */
+#ifndef ADFOLD_TAPE_IDS_H
+#define ADFOLD_TAPE_IDS_H
+
+#include <adfold/tape.h>
+
+enum { ADF_BLOCK_IDS = 256, ADF_MAX_TAPES = 1 << 15 };
+
+/* The ids of one recording. It leaves room to round a count up to whole blocks in 32 bits. */
+#define ADF_MAX_IDS ((UINT64_C(1) << 32) - ADF_BLOCK_IDS)
+
+static inline unsigned adf_kind(uint64_t id) { return (unsigned)(id >> AD_DETAIL_KIND_SHIFT); }
+
+static inline uint64_t adf_serial(uint64_t id) {
+  return (id & ((UINT64_C(1) << AD_DETAIL_KIND_SHIFT) - 1)) >> 1;
+}
+
+static inline uint64_t adf_id(unsigned kind, uint64_t serial) {
+  return (uint64_t)kind << AD_DETAIL_KIND_SHIFT | serial << 1;
+}
+
+static inline uint64_t adf_error_id(ad_status status) {
+  return adf_id(AD_DETAIL_KIND_ERROR, (uint64_t)status);
+}
+
+static inline bool adf_is_error(uint64_t id) { return adf_kind(id) == AD_DETAIL_KIND_ERROR; }
+
+/* The status of an error id, and AD_OK for any other. */
+static inline ad_status adf_error_status(uint64_t id) {
+  return adf_is_error(id) ? (ad_status)(adf_serial(id) & 0xff) : AD_OK;
+}
+
+static inline ad_real adf_error_value(double value, ad_status status) {
+  return (ad_real){value, 1, adf_error_id(status)};
+}
+
+/* Gives a tape its first base, which is a multiple of a block. False if too many are alive. */
+bool adf_ids_open(ad_tape *tape, uint64_t *base);
+
+/* Makes the first `used` numbers of a recording stale, and returns the next recording's base. */
+uint64_t adf_ids_advance(uint64_t base, uint64_t used);
+
+/* Makes all of a tape's numbers stale. */
+void adf_ids_close(uint64_t base, uint64_t used);
+
+/* The tape whose current recording owns this id's number, or null. */
+ad_tape *adf_tape_of(uint64_t id);
+
+/* The id for duals of a direction that has never been used. */
+uint64_t adf_new_direction(void);
+
+#endif

@@ -1,0 +1,248 @@
+/* Keeps a lane supplied with ids and memory, and keeps its levels right. */
+#include "tape/lane.h"
+
+#include <string.h>
+
+#include "tape/entry.h"
+#include "tape/threads.h"
+
+/* Reservations double, so that small tapes stay small and busy lanes seldom take the tape's lock.
+ */
+enum {
+  LONGEST_RUN = 64 * ADF_BLOCK_IDS,
+  SMALLEST_CHUNK = 4 << 10,
+  LARGEST_CHUNK = 2 << 20,
+  SPARE_CHUNK = 16 << 10,
+  BLOCK_SPAN = ADF_BLOCK_IDS * AD_DETAIL_ID_STEP
+};
+
+typedef struct adf_chunk {
+  struct adf_chunk *next;
+  max_align_t memory[];
+} chunk;
+
+static void *add_chunk(adf_lane *lane, size_t bytes) {
+  chunk *added = adf_take(&lane->front.tape->pool, sizeof *added + bytes, 1);
+  if (!added) return NULL;
+  added->next = lane->chunks;
+  lane->chunks = added;
+  return added->memory;
+}
+
+void *adf_lane_allocate(adf_lane *lane, size_t count, size_t size) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) return NULL;
+  bytes = (bytes / _Alignof(max_align_t) + 1) * _Alignof(max_align_t);
+  if (bytes > SPARE_CHUNK / 4) return add_chunk(lane, bytes);
+  if (!lane->spare || bytes > (size_t)(lane->spare_end - lane->spare)) {
+    char *spare = add_chunk(lane, SPARE_CHUNK);
+    if (!spare) return NULL;
+    lane->spare = spare;
+    lane->spare_end = spare + SPARE_CHUNK;
+  }
+  lane->spare += bytes;
+  return lane->spare - bytes;
+}
+
+static bool add_statement_chunk(adf_lane *lane) {
+  size_t bytes = lane->statement_chunk_bytes ? 2 * lane->statement_chunk_bytes : SMALLEST_CHUNK;
+  if (bytes > LARGEST_CHUNK) bytes = LARGEST_CHUNK;
+  size_t count = (bytes - ADF_CACHE_LINE - sizeof(chunk)) / sizeof(ad_detail_statement);
+  ad_detail_statement *statements = add_chunk(lane, count * sizeof *statements);
+  if (!statements) return false;
+  lane->statement_chunk_bytes = bytes;
+  lane->front.next_statement = statements;
+  lane->statements_end = statements + count;
+  lane->extending = false;
+  return true;
+}
+
+static adf_block *block_of(const adf_lane *lane, uint64_t id) {
+  const ad_tape *tape = lane->front.tape;
+  return adf_block_at(&tape->blocks, adf_index_of(tape, id) / ADF_BLOCK_IDS);
+}
+
+static uint64_t last_of_block(uint64_t id) { return id | (BLOCK_SPAN - 1); }
+
+static void remember(adf_lane *lane, uint64_t last) {
+  ad_detail_known *entry = ad_detail_entry(&lane->front, last);
+  entry->offset = (uint32_t)(0 - lane->front.tape->base);
+  __atomic_store_n(&entry->last, last, __ATOMIC_RELAXED);
+}
+
+/* Ends the room at the front, and counts the statements that went into it. */
+static void settle(adf_lane *lane) {
+  lane->front.end_id = lane->front.next_id;
+  if (!lane->extending) return;
+  adf_segment *last = &lane->segments[lane->segment_count - 1];
+  last->count = (uint32_t)(lane->front.next_statement - last->statements);
+}
+
+static adf_segment *add_segment(adf_lane *lane) {
+  adf_segment *segments =
+      adf_grow(&lane->front.tape->pool, lane->segments, lane->segment_count + 1, sizeof *segments);
+  if (!segments) return NULL;
+  lane->segments = segments;
+  return &segments[lane->segment_count++];
+}
+
+static void move_to_level(adf_lane *lane, uint32_t level) {
+  settle(lane);
+  lane->level = level;
+  lane->extending = false;
+}
+
+static ad_status refuse_level(ad_tape *tape) {
+  return adf_fail(tape, AD_ERROR_LIMIT,
+                  "a recording holds at most 2^31 external functions and hand-overs between "
+                  "threads; reset the tape sooner");
+}
+
+static ad_status rise_above(adf_lane *lane, uint32_t level) {
+  ad_tape *tape = lane->front.tape;
+  if (level >= INT32_MAX) return refuse_level(tape);
+  uint32_t top = atomic_load(&tape->top_level);
+  while (top <= level && !atomic_compare_exchange_weak(&tape->top_level, &top, level + 1)) continue;
+  move_to_level(lane, level + 1);
+  return AD_OK;
+}
+
+ad_status adf_lane_rise_above_all(adf_lane *lane) {
+  ad_tape *tape = lane->front.tape;
+  if (atomic_load(&tape->top_level) >= INT32_MAX) return refuse_level(tape);
+  move_to_level(lane, atomic_fetch_add(&tape->top_level, 1) + 1);
+  return AD_OK;
+}
+
+ad_status adf_lane_admit(adf_lane *lane, uint64_t id) {
+  if (ad_detail_knows(ad_detail_entry(&lane->front, id), id)) return AD_OK;
+  adf_block *block = block_of(lane, id);
+  if (block->owner == lane->number) {
+    remember(lane, last_of_block(id));
+    return AD_OK;
+  }
+
+  /* A block that is still being filled may yet rise, so only the ids up to this one are safe. */
+  bool full = atomic_load_explicit(&block->full, memory_order_acquire);
+  uint32_t level = atomic_load_explicit(&block->level, memory_order_relaxed);
+  ad_status status = level >= lane->level ? rise_above(lane, level) : AD_OK;
+  if (status != AD_OK) return status;
+  uint16_t none = 0;
+  if (atomic_load_explicit(&block->writer, memory_order_relaxed) == none)
+    atomic_compare_exchange_strong(&block->writer, &none, lane->number);
+  remember(lane, full ? last_of_block(id) : id | AD_DETAIL_DERIVED);
+  return AD_OK;
+}
+
+static uint64_t next_run(uint64_t last_run) {
+  return last_run == 0 ? ADF_BLOCK_IDS : last_run < LONGEST_RUN ? 2 * last_run : LONGEST_RUN;
+}
+
+/* Makes sure of `count` consecutive ids from the front's next one. */
+static ad_status reserve_ids(adf_lane *lane, uint64_t count) {
+  ad_detail_lane *front = &lane->front;
+  if (count <= (lane->run_end - front->next_id) / AD_DETAIL_ID_STEP) return AD_OK;
+  uint64_t first, run = next_run(lane->run_ids), size = count > run ? count : run;
+  ad_status status = adf_blocks_reserve(front->tape, lane->number, &size, &first);
+  if (status != AD_OK) return status;
+  uint64_t id = adf_variable_id(front->tape, first);
+  if (id != front->next_id) lane->extending = false;
+  front->next_id = front->end_id = id;
+  lane->run_end = id + size * AD_DETAIL_ID_STEP;
+  lane->run_ids = run;
+  return AD_OK;
+}
+
+/* Closes the block that statements last went into. The next starts at the tape's highest level,
+ * so that lanes that record side by side are swept side by side. */
+static void cross_block(adf_lane *lane) {
+  if (lane->open_block) atomic_store_explicit(&lane->open_block->full, true, memory_order_release);
+  lane->open_block = NULL;
+  uint32_t top = atomic_load_explicit(&lane->front.tape->top_level, memory_order_relaxed);
+  if (top > lane->level) move_to_level(lane, top);
+}
+
+ad_status adf_lane_open(adf_lane *lane) {
+  ad_detail_lane *front = &lane->front;
+  settle(lane);
+  if (front->next_id % BLOCK_SPAN == 0) cross_block(lane);
+  ad_status status = reserve_ids(lane, 1);
+  if (status != AD_OK) return status;
+  if (front->next_statement == lane->statements_end && !add_statement_chunk(lane))
+    return adf_note(front->tape, AD_ERROR_MEMORY);
+  if (!lane->extending) {
+    adf_segment *segment = add_segment(lane);
+    if (!segment) return adf_note(front->tape, AD_ERROR_MEMORY);
+    *segment = (adf_segment){.statements = front->next_statement,
+                             .first = (uint32_t)adf_index_of(front->tape, front->next_id),
+                             .level = lane->level};
+    lane->extending = true;
+  }
+
+  uint64_t last = last_of_block(front->next_id);
+  uint64_t room = (uint64_t)(lane->statements_end - front->next_statement) * AD_DETAIL_ID_STEP;
+  front->end_id = last - front->next_id < room ? last + 1 : front->next_id + room;
+  lane->open_block = block_of(lane, last);
+  atomic_store_explicit(&lane->open_block->level, lane->level, memory_order_relaxed);
+  remember(lane, last);
+  return AD_OK;
+}
+
+ad_status adf_lane_open_inputs(adf_lane *lane) {
+  ad_detail_lane *front = &lane->front;
+  if (front->next_input == lane->input_run_end) {
+    uint64_t first, size = next_run(lane->input_run_ids);
+    ad_status status = adf_blocks_reserve(front->tape, 0, &size, &first);
+    if (status != AD_OK) return status;
+    front->next_input = adf_variable_id(front->tape, first);
+    lane->input_run_end = front->next_input + size * AD_DETAIL_ID_STEP;
+    lane->input_run_ids = size;
+  }
+  front->end_input = lane->input_run_end;
+  return AD_OK;
+}
+
+void adf_lane_pause(adf_lane *lane) {
+  settle(lane);
+  lane->front.end_input = lane->front.next_input;
+}
+
+ad_status adf_lane_append(adf_lane *lane, adf_entry *entry, uint64_t outputs, uint32_t *first) {
+  ad_detail_lane *front = &lane->front;
+  settle(lane);
+  lane->extending = false;
+  ad_status status = reserve_ids(lane, outputs);
+  if (status != AD_OK) return status;
+  adf_segment *segment = add_segment(lane);
+  if (!segment) return adf_note(front->tape, AD_ERROR_MEMORY);
+  *segment = (adf_segment){.entry = entry, .level = lane->level, .is_external = true};
+
+  *first = outputs ? (uint32_t)adf_index_of(front->tape, front->next_id) : 0;
+  uint64_t end = front->next_id + outputs * AD_DETAIL_ID_STEP;
+  for (uint64_t id = front->next_id; id < end; id = last_of_block(id) + 1) {
+    adf_block *block = block_of(lane, id);
+    atomic_store_explicit(&block->level, lane->level, memory_order_relaxed);
+    if (last_of_block(id) < end) atomic_store_explicit(&block->full, true, memory_order_release);
+  }
+  front->next_id = front->end_id = end;
+  return AD_OK;
+}
+
+void adf_lane_clear(adf_lane *lane) {
+  ad_detail_lane *front = &lane->front;
+  adf_pool *pool = &front->tape->pool;
+  for (size_t k = lane->segment_count; k-- > 0;)
+    if (lane->segments[k].is_external) adf_entry_destroy(lane->segments[k].entry);
+  for (chunk *held = lane->chunks, *next; held; held = next) {
+    next = held->next;
+    adf_give(pool, held);
+  }
+  adf_give(pool, lane->segments);
+
+  for (size_t k = 0; k < sizeof front->known / sizeof *front->known; k++)
+    __atomic_store_n(&front->known[k].last, 0, __ATOMIC_RELAXED);
+  front->next_id = front->end_id = front->next_input = front->end_input = 0;
+  front->next_statement = NULL;
+  memset(&lane->level, 0, offsetof(adf_lane, holders) - offsetof(adf_lane, level));
+  lane->level = ADF_FIRST_LEVEL;
+}

@@ -1,0 +1,116 @@
+/* Which thread records on which lane. A lane outlives its thread, and a new thread takes it over.
+ * A thread that outlives a tape finds its lane empty, and frees it when it next looks. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tape/lane.h"
+
+/* Knows no ids and has no room, so that a thread's first operation takes the slow path. */
+static adf_lane no_lane;
+
+__thread ad_detail_lane *ad_detail_lane_v1 __attribute__((tls_model("initial-exec"))) =
+    &no_lane.front;
+
+/* Its value is the thread's lanes, the most recently used first. */
+static pthread_key_t lanes_key;
+static int key_failure;
+
+static ad_tape *tape_of(const adf_lane *lane) {
+  return __atomic_load_n(&lane->front.tape, __ATOMIC_RELAXED);
+}
+
+static void let_go(adf_lane *lane) {
+  if (ad_detail_lane_v1 == &lane->front) ad_detail_lane_v1 = &no_lane.front;
+  if (atomic_fetch_sub(&lane->holders, 1) == 1) free(lane);
+}
+
+static void leave_lanes(void *first) {
+  for (adf_lane *lane = first, *next; lane; lane = next) {
+    next = lane->next_of_thread;
+    let_go(lane);
+  }
+}
+
+static void create_key(void) { key_failure = pthread_key_create(&lanes_key, leave_lanes); }
+
+static bool has_key(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  return pthread_once(&once, create_key) == 0 && key_failure == 0;
+}
+
+/* Takes a tape's lane out of a thread's list, and drops the lanes of destroyed tapes before it. */
+static adf_lane *extract(adf_lane **list, const ad_tape *tape) {
+  while (*list) {
+    adf_lane *lane = *list;
+    const ad_tape *owner = tape_of(lane);
+    if (owner && owner != tape) {
+      list = &lane->next_of_thread;
+      continue;
+    }
+    *list = lane->next_of_thread;
+    if (owner) return lane;
+    let_go(lane);
+  }
+  return NULL;
+}
+
+static ad_status add_lane(ad_tape *tape, adf_lane **added) {
+  if (tape->lane_count == ADF_MAX_LANES)
+    return adf_fail(tape, AD_ERROR_LIMIT, "at most %d live threads may record on one tape",
+                    ADF_MAX_LANES);
+  adf_lane **lanes = adf_grow(&tape->pool, tape->lanes, tape->lane_count + 1, sizeof(adf_lane *));
+  if (lanes) tape->lanes = lanes;
+  if (!lanes || !adf_pool_charge(&tape->pool, sizeof(adf_lane)))
+    return adf_note(tape, AD_ERROR_MEMORY);
+  adf_lane *lane = aligned_alloc(ADF_CACHE_LINE, sizeof *lane);
+  if (!lane) return adf_note(tape, AD_ERROR_MEMORY);
+  memset(lane, 0, sizeof *lane);
+  lane->front.tape = tape;
+  lane->level = ADF_FIRST_LEVEL;
+  lane->holders = 2;
+  tape->lanes[tape->lane_count++] = *added = lane;
+  lane->number = (uint16_t)tape->lane_count;
+  return AD_OK;
+}
+
+static ad_status take_over_or_add(ad_tape *tape, adf_lane **taken) {
+  pthread_mutex_lock(&tape->lock);
+  for (uint32_t k = 0; k < tape->lane_count && !*taken; k++) {
+    int tape_alone = 1;
+    if (atomic_compare_exchange_strong(&tape->lanes[k]->holders, &tape_alone, 2))
+      *taken = tape->lanes[k];
+  }
+  ad_status status = *taken ? AD_OK : add_lane(tape, taken);
+  pthread_mutex_unlock(&tape->lock);
+  return status;
+}
+
+ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
+  *lane = (adf_lane *)ad_detail_lane_v1;
+  if (tape_of(*lane) == tape) return AD_OK;
+  if (!has_key()) return adf_fail(tape, AD_ERROR_LIMIT, "the process has no pthread key to spare");
+
+  adf_lane *list = pthread_getspecific(lanes_key), *found = extract(&list, tape);
+  ad_status status = found ? AD_OK : take_over_or_add(tape, &found);
+  if (found) {
+    found->next_of_thread = list;
+    list = *lane = found;
+    ad_detail_lane_v1 = &found->front;
+  }
+  if (pthread_setspecific(lanes_key, list) == 0) return status;
+  leave_lanes(list);
+  return adf_note(tape, AD_ERROR_MEMORY);
+}
+
+void adf_lanes_retire(ad_tape *tape) {
+  if (tape->lane_count > 0 && has_key()) {
+    adf_lane *list = pthread_getspecific(lanes_key), *own = extract(&list, tape);
+    if (own) let_go(own);
+    pthread_setspecific(lanes_key, list);
+  }
+  for (uint32_t k = 0; k < tape->lane_count; k++) {
+    __atomic_store_n(&tape->lanes[k]->front.tape, NULL, __ATOMIC_RELAXED);
+    let_go(tape->lanes[k]);
+  }
+  adf_give(&tape->pool, tape->lanes);
+}

@@ -1,0 +1,64 @@
+/* Decides which operands may meet. */
+#include "tape/mode.h"
+
+#include <math.h>
+
+#include "tape/threads.h"
+
+static adf_mode failed(ad_tape *tape, ad_status status) {
+  return (adf_mode){adf_error_id(adf_note(tape, status)), tape};
+}
+
+adf_mode adf_mode_of(uint64_t id) {
+  if (id == 0 || adf_is_error(id) || adf_kind(id) == AD_DETAIL_KIND_DUAL)
+    return (adf_mode){id, NULL};
+  ad_tape *tape = adf_tape_of(id);
+  if (tape && adf_owns(tape, id)) return (adf_mode){id, tape};
+  if (tape && ad_detail_is_node(id)) return failed(tape, AD_ERROR_NODE);
+  return failed(NULL, AD_ERROR_STALE);
+}
+
+adf_mode adf_mode_join(adf_mode first, adf_mode second) {
+  if (first.id == 0) return second;
+  if (second.id == 0 || adf_is_error(first.id)) return first;
+  ad_tape *tape = first.tape ? first.tape : second.tape;
+  if (adf_is_error(second.id)) return failed(tape, adf_mode_status(second));
+  if (adf_is_reverse(first) && adf_is_reverse(second)) {
+    if (first.tape == second.tape) return first;
+    adf_note(second.tape, AD_ERROR_TAPE);
+    return failed(tape, AD_ERROR_TAPE);
+  }
+  return (first.id ^ second.id) <= AD_DETAIL_DERIVED ? first : failed(tape, AD_ERROR_MODE);
+}
+
+adf_mode adf_mode_of_all(int64_t count, const ad_real *x) {
+  adf_mode mode = {0};
+  int64_t first = 0;
+  for (; first < count && mode.id == 0; first++) mode = adf_mode_of(x[first].id);
+  if (adf_is_error(mode.id)) return mode;
+
+  /* Any element that the first one's mode does not cover is an error. Report the earliest. */
+  int64_t misfit = count;
+  int threads = adf_threads(mode.tape, (count - first) / ADF_GRAIN);
+#pragma omp parallel for num_threads(threads) if (threads > 1) reduction(min : misfit)
+  for (int64_t k = first; k < count; k++)
+    if (!adf_mode_covers(mode, x[k].id) && k < misfit) misfit = k;
+  return misfit < count ? adf_mode_with(mode, x[misfit].id) : mode;
+}
+
+ad_status ad_status_of(ad_real x) {
+  if (ad_detail_is_node(x.id)) return adf_tape_of(x.id) ? AD_OK : AD_ERROR_STALE;
+  return adf_mode_status(adf_mode_of(x.id));
+}
+
+double ad_tangent(ad_real x) {
+  return x.id == 0 ? 0 : adf_kind(x.id) == AD_DETAIL_KIND_DUAL ? x.scale : (double)NAN;
+}
+
+double ad_detail_node_value_v1(uint64_t id) {
+  ad_tape *tape = adf_tape_of(id);
+  adf_break(tape, adf_fail(tape, AD_ERROR_NODE,
+                           "ad_value: this value depends on a kernel's index, so it is no one "
+                           "number; branch with ad_select, or bind the index with ad_fold"));
+  return NAN;
+}

@@ -1,0 +1,41 @@
+/* The mode that a set of operands implies, or the error that they carry or cause. */
+#ifndef ADFOLD_TAPE_MODE_H
+#define ADFOLD_TAPE_MODE_H
+
+#include "tape/tape.h"
+
+/* All-zero bytes are the mode of constants. */
+typedef struct adf_mode {
+  uint64_t id;   /* 0, the duals' id, some variable's id, or an error */
+  ad_tape *tape; /* of the variables; with an error, a tape that was involved, if any */
+} adf_mode;
+
+static inline bool adf_is_forward(adf_mode mode) {
+  return adf_kind(mode.id) == AD_DETAIL_KIND_DUAL;
+}
+
+static inline bool adf_is_reverse(adf_mode mode) {
+  return adf_kind(mode.id) == AD_DETAIL_KIND_VARIABLE;
+}
+
+static inline ad_status adf_mode_status(adf_mode mode) { return adf_error_status(mode.id); }
+
+/* A stale variable gives an error, and so does a node. */
+adf_mode adf_mode_of(uint64_t id);
+
+/* The first error wins. A new one is noted on the tapes involved. */
+adf_mode adf_mode_join(adf_mode first, adf_mode second);
+
+/* True if joining this id would change nothing. It is cheap enough to ask of every element. */
+static inline bool adf_mode_covers(adf_mode mode, uint64_t id) {
+  return id == 0 || (adf_is_reverse(mode) ? adf_owns(mode.tape, id) : (id ^ mode.id) <= 1);
+}
+
+static inline adf_mode adf_mode_with(adf_mode mode, uint64_t id) {
+  return adf_mode_covers(mode, id) ? mode : adf_mode_join(mode, adf_mode_of(id));
+}
+
+/* The mode of an array, found on threads. The result does not depend on how many. */
+adf_mode adf_mode_of_all(int64_t count, const ad_real *x);
+
+#endif

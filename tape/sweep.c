@@ -1,0 +1,213 @@
+/* Goes down the levels, with the lanes of a level side by side. */
+#include "tape/sweep.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tape/strong.h"
+#include "tape/threads.h"
+
+/* A level is split among threads only if that saves this many statements. The choice depends on the
+ * recording alone, so the order of addition does not depend on the number of threads. */
+enum { SAVING_WORTH_A_BARRIER = 4096, ENTRY_COST = 64 };
+
+/* How far the sweep of one lane has come. Lanes wait in a list for the level of their next segment.
+ */
+typedef struct {
+  size_t begin, end; /* the segments of the level in hand; the rest lie below `begin` */
+  uint16_t next_waiting;
+  adf_shadow *shadows;
+} progress;
+
+typedef struct {
+  ad_tape *tape;
+  progress *lanes;         /* by number */
+  uint16_t *first_waiting; /* by level */
+  uint16_t *active;        /* the lanes of the level in hand, in order */
+  int active_count;
+  const adf_entry *exclusive; /* the level's external function that must run alone, if any */
+  uint16_t *writers;
+  adf_adder *adders;
+  int adder_count;
+  _Atomic ad_status status;
+} sweep;
+
+static bool is_finite_and_not_zero(double x) {
+  uint64_t bits;
+  memcpy(&bits, &x, sizeof bits);
+  return (bits << 1) - 1 < (UINT64_C(0x7ff) << 53) - 1;
+}
+
+static inline __attribute__((always_inline)) void sweep_statements(const adf_segment *segment,
+                                                                   adf_adder *adder,
+                                                                   bool beside_others) {
+  double *adjoints = adder->adjoints;
+  const double *results = adjoints + segment->first;
+  const ad_detail_statement *statements = segment->statements;
+  for (int64_t k = (int64_t)segment->count - 1; k >= 0; k--) {
+    const ad_detail_statement *statement = &statements[k];
+    double adjoint = results[k];
+    double to_x = statement->partial[0] * adjoint, to_y = statement->partial[1] * adjoint;
+    if (!is_finite_and_not_zero(adjoint)) {
+      if (adjoint == 0) continue;
+      to_x = adf_strong(statement->partial[0], adjoint);
+      to_y = adf_strong(statement->partial[1], adjoint);
+    }
+    if (beside_others) {
+      adf_add_beside_others(adder, statement->operand[0], to_x);
+      adf_add_beside_others(adder, statement->operand[1], to_y);
+    } else {
+      adjoints[statement->operand[0]] += to_x;
+      adjoints[statement->operand[1]] += to_y;
+    }
+  }
+}
+
+static void keep_first_failure(sweep *s, ad_status status) {
+  ad_status sound = AD_OK;
+  if (status != AD_OK) atomic_compare_exchange_strong(&s->status, &sound, status);
+}
+
+static const adf_segment *segments_of(const sweep *s, uint16_t lane) {
+  return s->tape->lanes[lane - 1]->segments;
+}
+
+static void sweep_lane(sweep *s, uint16_t lane, adf_adder *adder) {
+  const adf_segment *segments = segments_of(s, lane);
+  adder->lane = lane;
+  for (size_t k = s->lanes[lane].end; k-- > s->lanes[lane].begin;) {
+    if (segments[k].is_external) {
+      if (adf_is_thread_safe(segments[k].entry))
+        keep_first_failure(s, adf_sweep_entry(segments[k].entry, adder));
+    } else if (adder->writers) {
+      sweep_statements(&segments[k], adder, true);
+    } else {
+      sweep_statements(&segments[k], adder, false);
+    }
+  }
+}
+
+/* What only levels with several lanes need. */
+static bool prepare_side_by_side(sweep *s) {
+  if (s->writers) return true;
+  ad_tape *tape = s->tape;
+  size_t blocks = tape->id_count / ADF_BLOCK_IDS;
+  int threads = adf_threads(tape, tape->lane_count);
+  s->adders = adf_take(&tape->pool, (size_t)threads, sizeof *s->adders);
+  s->writers = s->adders ? adf_take(&tape->pool, blocks, sizeof *s->writers) : NULL;
+  if (!s->writers) return false;
+  for (size_t block = 0; block < blocks; block++)
+    s->writers[block] =
+        atomic_load_explicit(&adf_block_at(&tape->blocks, block)->writer, memory_order_relaxed);
+  while (s->adder_count < threads) {
+    adf_shadow **by_block = adf_take(&tape->pool, blocks, sizeof(adf_shadow *));
+    if (!by_block) return false;
+    memset(by_block, 0, blocks * sizeof(adf_shadow *));
+    s->adders[s->adder_count++] = (adf_adder){
+        .tape = tape, .adjoints = tape->adjoints, .writers = s->writers, .by_block = by_block};
+  }
+  return true;
+}
+
+static void sweep_side_by_side(sweep *s) {
+  if (!prepare_side_by_side(s)) {
+    keep_first_failure(s, adf_note(s->tape, AD_ERROR_MEMORY));
+    return;
+  }
+#pragma omp parallel num_threads(s->adder_count)
+  {
+    fenv_t traps = adf_mask_traps();
+    adf_adder *adder = &s->adders[omp_get_thread_num()];
+#pragma omp for schedule(dynamic)
+    for (int k = 0; k < s->active_count; k++) {
+      sweep_lane(s, s->active[k], adder);
+      s->lanes[s->active[k]].shadows = adf_shadows_detach(adder);
+    }
+    for (int k = 0; k < s->active_count; k++)
+      adf_shadows_merge(s->lanes[s->active[k]].shadows, adder->adjoints, omp_get_thread_num(),
+                        omp_get_num_threads());
+    adf_shadows_recycle(adder);
+    if (adder->out_of_memory) keep_first_failure(s, adf_note(s->tape, AD_ERROR_MEMORY));
+    adf_restore_traps(&traps);
+  }
+}
+
+static void wait_for_next_level(sweep *s, uint16_t lane) {
+  progress *state = &s->lanes[lane];
+  state->end = state->begin;
+  if (state->end == 0) return;
+  uint16_t *first = &s->first_waiting[segments_of(s, lane)[state->end - 1].level];
+  state->next_waiting = *first;
+  *first = lane;
+}
+
+/* Marks a lane's segments of a level, and returns their cost in statements. */
+static int64_t enter_level(sweep *s, uint16_t lane, uint32_t level) {
+  const adf_segment *segments = segments_of(s, lane);
+  int64_t cost = 0;
+  for (size_t *begin = &s->lanes[lane].begin; *begin > 0 && segments[*begin - 1].level == level;) {
+    const adf_segment *segment = &segments[--*begin];
+    if (!segment->is_external)
+      cost += segment->count;
+    else if (adf_is_thread_safe(segment->entry))
+      cost += ENTRY_COST + segment->entry->input_count;
+    else
+      s->exclusive = segment->entry;
+  }
+  return cost;
+}
+
+static int by_number(const void *a, const void *b) {
+  return *(const uint16_t *)a - *(const uint16_t *)b;
+}
+
+static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
+  int64_t total = 0, longest = 0;
+  s->active_count = 0;
+  s->exclusive = NULL;
+  for (uint16_t lane = s->first_waiting[level]; lane; lane = s->lanes[lane].next_waiting) {
+    int64_t cost = enter_level(s, lane, level);
+    total += cost;
+    longest = adf_greater(longest, cost);
+    s->active[s->active_count++] = lane;
+  }
+  if (s->active_count > 1) qsort(s->active, (size_t)s->active_count, sizeof *s->active, by_number);
+
+  if (total - longest >= SAVING_WORTH_A_BARRIER)
+    sweep_side_by_side(s);
+  else
+    for (int k = 0; k < s->active_count; k++) sweep_lane(s, s->active[k], alone);
+  if (s->exclusive && s->status == AD_OK)
+    keep_first_failure(s, adf_sweep_entry(s->exclusive, alone));
+  for (int k = 0; k < s->active_count; k++) wait_for_next_level(s, s->active[k]);
+}
+
+static void sweep_all(sweep *s, size_t levels) {
+  ad_tape *tape = s->tape;
+  memset(s->first_waiting, 0, levels * sizeof *s->first_waiting);
+  for (uint32_t k = 0; k < tape->lane_count; k++) {
+    s->lanes[k + 1] = (progress){.begin = tape->lanes[k]->segment_count};
+    wait_for_next_level(s, tape->lanes[k]->number);
+  }
+  adf_adder alone = {.tape = tape, .adjoints = tape->adjoints};
+  for (size_t level = levels; level-- > ADF_FIRST_LEVEL && s->status == AD_OK;)
+    sweep_level(s, (uint32_t)level, &alone);
+}
+
+ad_status adf_sweep_levels(ad_tape *tape) {
+  adf_pool *pool = &tape->pool;
+  size_t levels = (size_t)tape->top_level + 1, lanes = (size_t)tape->lane_count + 1;
+  sweep s = {.tape = tape,
+             .lanes = adf_take(pool, lanes, sizeof *s.lanes),
+             .first_waiting = adf_take(pool, levels, sizeof *s.first_waiting),
+             .active = adf_take(pool, lanes, sizeof *s.active)};
+  if (s.lanes && s.first_waiting && s.active)
+    sweep_all(&s, levels);
+  else
+    s.status = adf_note(tape, AD_ERROR_MEMORY);
+
+  for (int k = 0; k < s.adder_count; k++) adf_shadows_free(&s.adders[k]);
+  void *owned[] = {s.lanes, s.first_waiting, s.active, s.writers, s.adders};
+  for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(pool, owned[k]);
+  return s.status;
+}

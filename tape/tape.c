@@ -1,0 +1,130 @@
+/* A tape's life: creation, reset and destruction. */
+#include "tape/tape.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tape/lane.h"
+#include "tape/threads.h"
+
+enum { LARGEST_SIZED_STRUCT = 4096 };
+
+bool adf_copy_sized(void *own, size_t own_size, const void *given, size_t least) {
+  size_t size;
+  memcpy(&size, given, sizeof size);
+  memset(own, 0, own_size);
+  if (size < least || size > LARGEST_SIZED_STRUCT) return false;
+  for (size_t k = own_size; k < size; k++)
+    if (((const char *)given)[k] != 0) return false;
+  memcpy(own, given, size < own_size ? size : own_size);
+  return true;
+}
+
+static void read_options(ad_tape *tape, const ad_options *options) {
+  if (!options)
+    tape->options.size = sizeof tape->options;
+  else
+    adf_copy_sized(&tape->options, sizeof tape->options, options, sizeof tape->options);
+  const char *executor = tape->options.executor;
+  if (!executor || !*executor) executor = getenv("ADFOLD_EXECUTOR");
+  snprintf(tape->executor, sizeof tape->executor, "%s", executor ? executor : "");
+  tape->options.executor = tape->executor;
+}
+
+/* Bad options break every recording of the tape, since there is no other way to explain them. */
+static void check_options(ad_tape *tape) {
+  if (tape->options.size == 0)
+    adf_break(tape, adf_fail(tape, AD_ERROR_ARGUMENT,
+                             "ad_tape_create: the options' size is wrong; set it to "
+                             "sizeof(ad_options), which is %zu",
+                             sizeof(ad_options)));
+  else if (tape->options.threads < 0 || tape->options.threads > ADF_MAX_THREADS)
+    adf_break(tape, adf_fail(tape, AD_ERROR_ARGUMENT,
+                             "ad_tape_create: %d threads; give 1 to %d, or 0 for OpenMP's count",
+                             tape->options.threads, ADF_MAX_THREADS));
+}
+
+ad_tape *ad_tape_create(const ad_options *options) {
+  ad_tape *tape = aligned_alloc(ADF_CACHE_LINE, sizeof *tape);
+  if (!tape) return NULL;
+  memset(tape, 0, sizeof *tape);
+  if (!adf_ids_open(tape, &tape->base)) {
+    free(tape);
+    return NULL;
+  }
+  read_options(tape, options);
+  pthread_mutex_init(&tape->lock, NULL);
+  adf_failures_init(&tape->failures);
+  adf_pool_init(&tape->pool, tape->options.memory_limit);
+  adf_pool_charge(&tape->pool, sizeof *tape);
+  tape->top_level = ADF_FIRST_LEVEL;
+  check_options(tape);
+  return tape;
+}
+
+/* Gives the recording's memory back, and returns how many serial numbers it used. */
+static uint64_t forget_recording(ad_tape *tape) {
+  tape->sweeping = true; /* destructors are callbacks too */
+  for (uint32_t k = 0; k < tape->lane_count; k++) adf_lane_pause(tape->lanes[k]);
+  for (uint32_t k = 0; k < tape->lane_count; k++) adf_lane_clear(tape->lanes[k]);
+  adf_attachment *attachment = tape->attachment;
+  uint64_t used = attachment ? attachment->reset(attachment) : 0;
+  if (tape->id_count > used) used = tape->id_count;
+  adf_blocks_clear(tape);
+  adf_give(&tape->pool, tape->adjoints);
+  tape->adjoints = NULL;
+  tape->adjoint_count = 0;
+  tape->id_count = 0;
+  tape->top_level = ADF_FIRST_LEVEL;
+  tape->swept = tape->sweeping = false;
+  return used;
+}
+
+static bool refuse_in_callback(ad_tape *tape, const char *caller) {
+  if (tape->sweeping) adf_break(tape, adf_check_open(tape, caller));
+  return tape->sweeping;
+}
+
+void ad_tape_reset(ad_tape *tape) {
+  if (!tape || refuse_in_callback(tape, "ad_tape_reset")) return;
+  tape->base = adf_ids_advance(tape->base, forget_recording(tape));
+  adf_pool_end_round(&tape->pool);
+  adf_failures_clear(&tape->failures);
+  tape->broken = AD_OK;
+  check_options(tape);
+}
+
+void ad_tape_destroy(ad_tape *tape) {
+  if (!tape || refuse_in_callback(tape, "ad_tape_destroy")) return;
+  adf_ids_close(tape->base, forget_recording(tape));
+  adf_attachment *attachment = tape->attachment;
+  if (attachment) attachment->destroy(attachment);
+  adf_lanes_retire(tape);
+  adf_pool_destroy(&tape->pool);
+  adf_failures_destroy(&tape->failures);
+  pthread_mutex_destroy(&tape->lock);
+  free(tape);
+}
+
+/* The pool's lock is not part of the tape's visible state. */
+static adf_pool *pool_of(const ad_tape *tape) { return (adf_pool *)&tape->pool; }
+
+size_t ad_tape_bytes(const ad_tape *tape) { return tape ? adf_pool_used(pool_of(tape)) : 0; }
+
+size_t ad_tape_peak_bytes(const ad_tape *tape) { return tape ? adf_pool_peak(pool_of(tape)) : 0; }
+
+ad_status adf_check_open(ad_tape *tape, const char *caller) {
+  if (!tape) return AD_ERROR_ARGUMENT;
+  if (tape->sweeping)
+    return adf_fail(tape, AD_ERROR_BUSY,
+                    "%s: a callback used the tape that called it; give it a tape of its own",
+                    caller);
+  return atomic_load_explicit(&tape->broken, memory_order_relaxed);
+}
+
+int adf_threads(const ad_tape *tape, int64_t tasks) {
+  int threads = tape ? tape->options.threads : 0;
+  if (threads <= 0 || threads > ADF_MAX_THREADS) threads = omp_get_max_threads();
+  return (int)adf_greater(1, adf_lesser(threads, tasks));
+}

@@ -1,0 +1,71 @@
+/* The tape's insides, for the rest of the library. */
+#ifndef ADFOLD_TAPE_TAPE_H
+#define ADFOLD_TAPE_TAPE_H
+
+#include <adfold/tape.h>
+#include <stdatomic.h>
+
+#include "tape/blocks.h"
+#include "tape/failure.h"
+#include "tape/ids.h"
+#include "tape/pool.h"
+
+/* What a higher layer keeps on a tape. The layer's own state follows this struct. */
+typedef struct adf_attachment {
+  /* Makes the node for an operation, of which an operand is a node, and returns its id. The
+   * primitive is null, or stands in place of the operation. */
+  uint64_t (*apply)(struct adf_attachment *self, int operation, const void *primitive,
+                    const ad_real *operands);
+  ad_status (*begin_sweep)(struct adf_attachment *self);
+  /* Runs after every sweep, even one that failed before it began. Returns the final status. */
+  ad_status (*end_sweep)(struct adf_attachment *self, ad_status status);
+  /* Forgets a recording, and returns how many serial numbers it used. */
+  uint64_t (*reset)(struct adf_attachment *self);
+  void (*destroy)(struct adf_attachment *self);
+} adf_attachment;
+
+struct ad_tape {
+  /* Fixed while threads record. */
+  ad_options options;
+  char executor[32];
+  uint64_t base;
+  bool sweeping;
+  double *adjoints;
+  uint64_t adjoint_count; /* 0 unless the last sweep succeeded */
+  bool swept;
+  _Atomic(adf_attachment *) attachment;
+
+  /* Read for every new block, and so kept apart from what the lock's holders write. */
+  _Alignas(ADF_CACHE_LINE) _Atomic uint32_t top_level;
+  _Atomic ad_status broken; /* a failure that no value carries: it fails every sweep */
+  adf_blocks blocks;
+
+  _Alignas(ADF_CACHE_LINE) pthread_mutex_t lock;
+  _Atomic uint64_t id_count; /* whole blocks */
+  struct adf_lane **lanes;
+  uint32_t lane_count;
+  adf_failures failures;
+  adf_pool pool;
+};
+
+/* The index of a variable of this tape. Any other id gives at least ADF_MAX_IDS. */
+static inline uint64_t adf_index_of(const ad_tape *tape, uint64_t id) {
+  return (id >> 1) - (adf_id(AD_DETAIL_KIND_VARIABLE, tape->base) >> 1);
+}
+
+static inline uint64_t adf_variable_id(const ad_tape *tape, uint64_t index) {
+  return adf_id(AD_DETAIL_KIND_VARIABLE, tape->base + index);
+}
+
+static inline bool adf_owns(const ad_tape *tape, uint64_t id) {
+  return adf_index_of(tape, id) < atomic_load_explicit(&tape->id_count, memory_order_acquire);
+}
+
+/* AD_OK if `caller` may add to the tape, which may be null. Else the reason, which is noted. */
+ad_status adf_check_open(ad_tape *tape, const char *caller);
+
+/* Copies a user's struct that starts with its size over a zeroed one of the library's. False if the
+ * size is below `least`, or the struct comes from a later release and uses its new fields. */
+bool adf_copy_sized(void *own, size_t own_size, const void *given, size_t least);
+
+#endif

@@ -1,0 +1,25 @@
+# One program for each folder, which mirrors a source folder.
+find_package(GTest REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C CXX)
+include(GoogleTest)
+
+function(adfold_test_program name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES
+    C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  # Test code is large and runs briefly, so compiling it is the cost that counts.
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_link_libraries(${name} PRIVATE
+    adfold GTest::gtest_main OpenMP::OpenMP_C OpenMP::OpenMP_CXX ${ARGN})
+  adfold_warnings(${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder ${folders})
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
