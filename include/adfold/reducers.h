@@ -19,6 +19,11 @@ typedef struct ad_reducer {
   void (*join)(const ad_real *left, const ad_real *right, ad_real *result, void *data);
   void *data;
   const struct ad_detail_rules *detail;
+  /* Optional: the join's adjoint, on plain numbers, which ad_reduce_wide then uses in reverse mode
+   * instead of recording each join. It writes the adjoints of both operands. It runs in the sweep,
+   * on threads, so `data` must stay as it is until the last sweep. */
+  void (*adjoint)(const double *left, const double *right, const double *result_adjoint,
+                  double *left_adjoint, double *right_adjoint, void *data);
 } ad_reducer;
 
 /* Leaves a built-in reducer room to grow, since programs may hold copies of exported data. */
