@@ -3,8 +3,11 @@
 #ifndef ADFOLD_ADFOLD_H
 #define ADFOLD_ADFOLD_H
 
+#include <adfold/array.h>
 #include <adfold/box.h>
 #include <adfold/external.h>
+#include <adfold/index.h>
+#include <adfold/kernel.h>
 #include <adfold/openmp.h>
 #include <adfold/operations.h>
 #include <adfold/real.h>
