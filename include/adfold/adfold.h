@@ -5,6 +5,8 @@
 
 #include <adfold/array.h>
 #include <adfold/box.h>
+#include <adfold/check.h>
+#include <adfold/drivers.h>
 #include <adfold/external.h>
 #include <adfold/index.h>
 #include <adfold/kernel.h>
@@ -15,5 +17,6 @@
 #include <adfold/status.h>
 #include <adfold/table.h>
 #include <adfold/tape.h>
+#include <adfold/traits.h>
 
 #endif
