@@ -3,22 +3,35 @@
 #include "math/special.h"
 #include "tape/mode.h"
 
-static ad_real refuse(const char *fault, int count, const ad_real *operands) {
+/* The tape on which to explain a fault. */
+static ad_tape *tape_among(int count, const ad_real *operands) {
   ad_tape *tape = NULL;
   for (int k = 0; k < count && !tape; k++) tape = adf_tape_of(operands[k].id);
-  return adf_error_value(NAN, adf_fail(tape, AD_ERROR_ARGUMENT, "ad_apply: %s", fault));
+  return tape;
+}
+
+/* Until the count is known to be sound, only the first operand is sure to be there. */
+static ad_status check(const ad_primitive *given, const ad_real *operands, ad_primitive *checked) {
+  if (!adf_copy_sized(checked, sizeof *checked, given, sizeof *checked))
+    return adf_fail(tape_among(1, operands), AD_ERROR_ARGUMENT,
+                    "ad_apply: set the primitive's size to sizeof(ad_primitive)");
+  if (!checked->name) checked->name = "with no name";
+  if (checked->operands < 1 || checked->operands > AD_MAX_OPERANDS)
+    return adf_fail(tape_among(checked->operands > 0, operands), AD_ERROR_ARGUMENT,
+                    "ad_apply: the primitive %s has %d operands; give it 1 to %d, or make it an "
+                    "external function",
+                    checked->name, checked->operands, AD_MAX_OPERANDS);
+  if (!checked->value || !checked->partials)
+    return adf_fail(tape_among(checked->operands, operands), AD_ERROR_ARGUMENT,
+                    "ad_apply: the primitive %s needs both its value and its partials",
+                    checked->name);
+  return AD_OK;
 }
 
 ad_real ad_apply(const ad_primitive *primitive, const ad_real *operands) {
   ad_primitive checked;
-  if (!primitive || !operands) return refuse("a null pointer", 0, operands);
-  if (!adf_copy_sized(&checked, sizeof checked, primitive, sizeof checked))
-    return refuse("set the primitive's size to sizeof(ad_primitive)", 1, operands);
-  if (checked.operands < 1 || checked.operands > AD_MAX_OPERANDS)
-    return refuse("a primitive takes 1 to AD_MAX_OPERANDS operands", 0, operands);
-  if (!checked.value || !checked.partials)
-    return refuse("a primitive needs both its value and its partials", checked.operands, operands);
-  if (!checked.name) checked.name = "with no name";
+  if (!primitive || !operands || check(primitive, operands, &checked) != AD_OK)
+    return adf_error_value(NAN, AD_ERROR_ARGUMENT);
 
   double x[AD_MAX_OPERANDS], partials[AD_MAX_OPERANDS];
   uint64_t ids = 0;

@@ -126,7 +126,7 @@ AD_API double ad_detail_log_gamma(double x);
                                                                                                    \
   UNARY(erf, erf(x), AD_DETAIL_GAUSSIAN(1.1283791670955126))                                       \
   UNARY(erfc, erfc(x), AD_DETAIL_GAUSSIAN(-1.1283791670955126))                                    \
-  UNARY(lgamma, ad_detail_log_gamma(x), AD_OP(digamma, x))                                            \
+  UNARY(lgamma, ad_detail_log_gamma(x), AD_OP(digamma, x))                                         \
   UNARY(tgamma, tgamma(x), AD_OP(tgamma_partial, x, z))                                            \
                                                                                                    \
   UNARY(floor, floor(x), AD_DETAIL_ZERO)                                                           \
