@@ -1,0 +1,17 @@
+/* The list of forms. */
+#include <string.h>
+
+#include "form.h"
+
+extern const form scalar_form;
+
+const form *const forms[] = {
+    &scalar_form,
+    NULL,
+};
+
+const form_entry *form_find(const form *f, const char *workload) {
+  for (const form_entry *entry = f->entries; entry->workload; entry++)
+    if (!strcmp(entry->workload, workload)) return entry;
+  return NULL;
+}

@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# What the scripts share: finding and installing packages, and building. Nothing here writes to
+# stdout, which belongs to the program that a script runs.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+
+# compiles COMPILER LANGUAGE HEADER [FLAG]...
+compiles() { "$1" -x "$2" -E -include "$3" "${@:4}" /dev/null; }
+
+# Whether what a Debian package provides is here. It need not have come from that package.
+present() {
+  case $1 in
+    gcc) command -v "${CC:-cc}" ;;
+    g++) command -v "${CXX:-c++}" ;;
+    make) command -v make || command -v ninja ;;
+    ninja-build) command -v ninja ;;
+    libc6-dev) compiles "${CC:-cc}" c stdio.h ;;
+    # gcc comes with its OpenMP, and clang without.
+    libomp-dev) [[ $("${CC:-cc}" --version) != *clang* ]] || compiles "${CC:-cc}" c omp.h -fopenmp ;;
+    libsleef-dev) compiles "${CC:-cc}" c sleef.h ;;
+    libmpfr-dev) compiles "${CC:-cc}" c mpfr.h ;;
+    libgtest-dev) compiles "${CXX:-c++}" c++ gtest/gtest.h ;;
+    *) command -v "$1" ;;
+  esac &>/dev/null
+}
+
+absent() {
+  local package
+  for package; do present "$package" || echo "$package"; done
+}
+
+apt_install() {
+  [[ -z ${ADFOLD_NO_INSTALL:-} ]] && command -v apt-get >/dev/null || return 1
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq
+    -o Acquire::Retries=1 -o Acquire::http::Timeout=15 -o DPkg::Lock::Timeout=120)
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || return 1
+    apt=(sudo "${apt[@]}")
+  fi
+  say "installing $*"
+  # One broken source fails the update, yet the others may still have the packages.
+  [[ -n ${updated:-} ]] || "${apt[@]}" update >&2 || true
+  updated=yes
+  "${apt[@]}" install -y --no-install-recommends "$@" >&2
+}
+
+# Installs those of the packages that are absent. Fails, naming them, if some still are.
+provide() {
+  local missing
+  mapfile -t missing < <(absent "$@")
+  ((${#missing[@]})) || return 0
+  say "missing: ${missing[*]}"
+  apt_install "${missing[@]}" && return
+  say "please install these Debian packages, or your system's equivalents: ${missing[*]}"
+  return 1
+}
+
+require() { provide "$@" || exit 1; }
+prefer() { provide "$@" || say "going on without them"; }
+require_toolchain() { require gcc libc6-dev libomp-dev cmake make; }
+
+# conda_install FOLDER ARGUMENT...: conda-forge's packages, in a folder of their own under build/.
+conda_install() {
+  if [[ -n ${ADFOLD_NO_INSTALL:-} ]] || ! command -v micromamba >/dev/null; then
+    say "$2 is missing; with micromamba on the PATH, this script gets it from conda-forge"
+    return 1
+  fi
+  say "installing $2 from conda-forge into build/$1"
+  micromamba create -y -q -p "$root/build/$1" --override-channels -c conda-forge "${@:2}" >&2
+}
+
+# build PRESET [TARGET]: shows the build's output only if it fails.
+build() {
+  local log=$root/build/$1.log
+  mkdir -p "$root/build"
+  say "building in build/$1 (log: build/$1.log)"
+  if present ninja-build; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
+  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+  (cd "$root" && cmake --preset "$1" && cmake --build --preset "$1" ${2:+--target "$2"}) &>"$log" &&
+    return
+  cat "$log" >&2
+  say "the build failed"
+  exit 1
+}

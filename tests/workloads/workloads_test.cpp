@@ -1,0 +1,70 @@
+// Every workload of every form in bench/, against the values that JAX gave.
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "trial.h"
+
+namespace {
+
+struct Case {
+  const form *way;
+  const workload *job;
+  const char *size, *executor;
+};
+
+std::vector<Case> Cases(const char *size, const std::vector<const char *> &executors) {
+  std::vector<Case> cases;
+  for (const form *const *way = forms; *way; way++)
+    for (const workload &job : workloads) {
+      if (!form_find(*way, job.name)) continue;
+      if (!(*way)->uses_executor)
+        cases.push_back({*way, &job, size, nullptr});
+      else
+        for (const char *executor : executors) cases.push_back({*way, &job, size, executor});
+    }
+  return cases;
+}
+
+std::string Name(const testing::TestParamInfo<Case> &info) {
+  const Case &c = info.param;
+  std::string name = std::string(c.way->name) + "_" + c.job->name;
+  return c.executor ? name + "_" + c.executor : name;
+}
+
+void PrintTo(const Case &c, std::ostream *stream) { *stream << c.job->name << " at " << c.size; }
+
+class Workload : public testing::TestWithParam<Case> {};
+
+TEST_P(Workload, IsRightOnOneTwoAndSevenThreads) {
+  const Case &c = GetParam();
+  expected row = expected_read(BENCH_FOLDER "/expected.csv", c.job->name, c.size);
+  problem p = c.job->create(row.n);
+  std::vector<double> first;
+  for (int threads : {1, 2, 7}) {
+    SCOPED_TRACE(threads);
+    trial t = trial_begin(form_find(c.way, c.job->name), &p, c.executor, threads);
+    if (threads == 2) trial_evaluate(&t);  // a tape that was used and reset must be right too
+    trial_spoil(&t);
+    double value = trial_evaluate(&t);
+    EXPECT_LE(expected_error(row, value, t.gradient, p.inputs), TOLERANCE)
+        << ad_tape_message(t.tape);
+    if (c.way->same_bits) {
+      std::vector<double> all(t.gradient, t.gradient + p.inputs);
+      all.push_back(value);
+      if (first.empty()) first = all;
+      EXPECT_EQ(std::memcmp(all.data(), first.data(), all.size() * sizeof(double)), 0)
+          << "the bits differ from those on one thread";
+    }
+    trial_end(&t);
+  }
+  problem_destroy(&p);
+}
+
+INSTANTIATE_TEST_SUITE_P(Small, Workload, testing::ValuesIn(Cases("small", {"reference", "simd"})),
+                         Name);
+INSTANTIATE_TEST_SUITE_P(Large, Workload, testing::ValuesIn(Cases("cpu", {"simd"})), Name);
+
+}  // namespace
