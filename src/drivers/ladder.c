@@ -161,14 +161,24 @@ static bool overrules(const ladder *l, int other, int k) {
          (other > k || width(e) < l->line->magnitude);
 }
 
+static bool denies(const ladder *l, int k) {
+  return is_any(l, k) && !acquits(l, k) && k + NOISE_RUNGS < l->count;
+}
+
 static bool accuses(const ladder *l, int k) {
-  if (!is_any(l, k) || acquits(l, k) || k + NOISE_RUNGS >= l->count) return false;
+  if (!denies(l, k)) return false;
   for (int other = 0; other < l->count; other++)
     if (overrules(l, other, k)) return false;
   return true;
 }
 
-static bool convicts(const ladder *l, int k) { return !l->estimates[k].blurs && accuses(l, k); }
+/* The claim may be the slope of a shape that an estimate blurs, unless short steps deny it too. */
+static bool convicts(const ladder *l, int k) {
+  bool denied = false;
+  for (int other = k + 1; other < l->count; other++)
+    denied |= !l->estimates[other].blurs && denies(l, other);
+  return (denied || !l->estimates[k].blurs) && accuses(l, k);
+}
 
 /* The narrowest of the estimates that pass a test, or -1. */
 static int narrowest(const ladder *l, bool (*passes)(const ladder *l, int k)) {

@@ -7,11 +7,11 @@
 
 typedef struct adf_operation {
   const char *name;
-  int operands;
   const char *source; /* the value, as C in x, y and w */
   double (*value)(double x, double y, double w);
   /* The operation on ad_real. Null for a helper, except that `choose` is ad_select. */
   ad_real (*apply)(const ad_real *operands);
+  int operands;
   /* A bit for each operand whose derivative can reach the result. */
   unsigned differentiable;
 } adf_operation;

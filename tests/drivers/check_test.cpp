@@ -167,6 +167,18 @@ TEST(Check, DoesNotPassWhatItCannotSee) {
   EXPECT_NE(CheckSlope([](double x) { return tanh(1e60 * x); }, 0, 1e60).verdict, AD_CHECK_FAILED);
 }
 
+TEST(Check, AllowsForPartsInSinglePrecision) {
+  Objective mixed = [](int64_t, const double *x, double *gradient) {
+    if (gradient) *gradient = 2 * *x + 1;
+    auto single = static_cast<float>(*x);
+    return static_cast<double>(single * single) + *x;
+  };
+  for (double x : Spread(50)) {
+    EXPECT_VERDICT(Check(mixed, {x}), AD_CHECK_PASSED);
+    EXPECT_VERDICT(Check(WithFault(mixed, 0, 1.01), {x}), AD_CHECK_FAILED);
+  }
+}
+
 TEST(Check, NamesOneWrongEntryInALargeSum) {
   const Numbers x = Spread(1000000);
   ad_check_result result = Check(Rosenbrock, x);

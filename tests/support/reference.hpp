@@ -122,7 +122,7 @@ inline bool Slope(const Intrinsic &f, const Point &point, int operand, long sign
 inline double Partial(const Intrinsic &f, const Point &point, int operand) {
   long size = std::min(std::ilogb(std::fabs(point[operand]) + DBL_TRUE_MIN), 0);
   long exponent = size - (f.traits & Intrinsic::kSawtooth ? 2200 : 110);
-  double sides[2];
+  double sides[2] = {};
   for (long side : {0, 1}) {
     exponent -= side;  // unequal steps show a slope that does not converge
     if (!Slope(f, point, operand, 2 * side - 1, exponent, 256, sides[side]))
