@@ -60,3 +60,15 @@ if(BY_HAND_SLEEF_INCLUDE AND BY_HAND_SLEEF_LIBRARY AND BY_HAND_COMPILES
 else()
   message(STATUS "The benchmark has no by_hand: that needs x86-64, SLEEF, and clang or gcc 12")
 endif()
+
+# scripts/bench puts conda-forge's Adept in build/adept. Its static library needs no LAPACK here.
+find_path(ADEPT_INCLUDE adept.h HINTS ${PROJECT_SOURCE_DIR}/build/adept/include)
+find_library(ADEPT_LIBRARY NAMES libadept.a adept HINTS ${PROJECT_SOURCE_DIR}/build/adept/lib)
+if(ADEPT_INCLUDE AND ADEPT_LIBRARY)
+  enable_language(CXX)
+  find_package(OpenMP REQUIRED COMPONENTS C CXX)
+  target_sources(bench PRIVATE peers/adept.cpp)
+  target_include_directories(bench SYSTEM PRIVATE ${ADEPT_INCLUDE})
+  target_link_libraries(bench PRIVATE ${ADEPT_LIBRARY} OpenMP::OpenMP_CXX)
+  target_compile_definitions(bench PRIVATE BENCH_ADEPT)
+endif()

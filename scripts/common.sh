@@ -71,6 +71,11 @@ conda_install() {
   micromamba create -y -q -p "$root/build/$1" --override-channels -c conda-forge "${@:2}" >&2
 }
 
+provide_adept() {
+  compiles "${CXX:-c++}" c++ adept.h -I"$root/build/adept/include" &>/dev/null ||
+    conda_install adept adept --no-deps
+}
+
 # build PRESET [TARGET]: shows the build's output only if it fails.
 build() {
   local log=$root/build/$1.log

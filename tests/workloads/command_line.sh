@@ -22,6 +22,11 @@ max,small,scalar,,2,$numbers\$" --csv --form scalar --workload fit,max --threads
 expect 0 'pendulum.*Geometric means.*one thread +9 ' --form scalar --threads 1,2
 expect 0 '--executor' --help
 
+# Adept is optional. Where it was built in, its ten results must be right too.
+if [[ $("$bench" --size small --form adept --workload max 2>&1) != *'not installed'* ]]; then
+  expect 0 'scalar +1 +adept +10 ' --form scalar,adept --threads 1
+fi
+
 wrong=$(mktemp)
 trap 'rm -f "$wrong"' EXIT
 sed 's/^max,small,1003,0.9995468/max,small,1003,0.9995469/' "$expected" >"$wrong"
