@@ -1,0 +1,40 @@
+# Installs the headers, both libraries, a CMake package and adfold.pc. The tree can be moved.
+include(CMakePackageConfigHelpers)
+
+# The static library needs the OpenMP runtime that it was compiled for, whatever compiler or
+# language links it. So the packages name that runtime, and do not search for one.
+set(runtime pthread)
+foreach(name ${OpenMP_C_LIB_NAMES})
+  if(name MATCHES "^(gomp|pthread)$")
+    list(APPEND runtime ${name})
+  else()
+    list(APPEND runtime ${OpenMP_${name}_LIBRARY})
+  endif()
+endforeach()
+list(REMOVE_DUPLICATES runtime)
+get_target_property(links adfold_static INTERFACE_LINK_LIBRARIES)
+list(FILTER links EXCLUDE REGEX "OpenMP::|Threads::")
+set_target_properties(adfold_static PROPERTIES INTERFACE_LINK_LIBRARIES "${links};${runtime}")
+
+install(DIRECTORY include/adfold TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+install(TARGETS adfold adfold_static EXPORT adfold)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/adfold)
+install(EXPORT adfold NAMESPACE adfold:: FILE adfold-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(adfold-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/adfold-config.cmake ${PROJECT_BINARY_DIR}/adfold-config-version.cmake
+        DESTINATION ${package_folder})
+
+set(pc_private_libraries)
+foreach(library ${ADFOLD_SLEEF_LIBRARIES} ${runtime} ${CMAKE_DL_LIBS})
+  if(library MATCHES "^(.*)/lib([^/.]+)\\.[^/]+$")
+    string(APPEND pc_private_libraries " -L${CMAKE_MATCH_1} -l${CMAKE_MATCH_2}")
+  else()
+    string(APPEND pc_private_libraries " -l${library}")
+  endif()
+endforeach()
+file(RELATIVE_PATH pc_includedir
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/adfold.pc.in adfold.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/adfold.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
