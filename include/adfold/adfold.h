@@ -12,8 +12,10 @@
 #include <adfold/kernel.h>
 #include <adfold/openmp.h>
 #include <adfold/operations.h>
+#include <adfold/partial.h>
 #include <adfold/real.h>
 #include <adfold/reducers.h>
+#include <adfold/scans.h>
 #include <adfold/status.h>
 #include <adfold/table.h>
 #include <adfold/tape.h>

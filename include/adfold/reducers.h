@@ -1,7 +1,15 @@
-/* Reducers: one object that serves over an array, a loop and a kernel's index. */
+/* Reducers: one object that serves over an array, a loop and a kernel's index. This header also has
+ * the reductions of a whole array; scans.h and partial.h have the others.
+ *
+ * In all three, an array holds `count` elements, each of `width` consecutive values. The values set
+ * the mode, and may be a kernel's nodes. Work is spread over the tape's threads, or OpenMP's if
+ * there is no tape, and gives the same bits on any number. An error in a value is carried by the
+ * results that it reaches, whose numbers stay right, and the first is returned. A bad argument
+ * makes each result, as far as their number is known, a NaN that carries the error. */
 #ifndef ADFOLD_REDUCERS_H
 #define ADFOLD_REDUCERS_H
 
+#include <adfold/box.h>
 #include <adfold/real.h>
 #include <stddef.h>
 
@@ -42,5 +50,56 @@ AD_API const ad_detail_builtin ad_detail_sum_v1, ad_detail_prod_v1, ad_detail_ma
 #define AD_MIN (&ad_detail_min_v1.reducer)
 #define AD_LOGSUMEXP (&ad_detail_logsumexp_v1.reducer)
 #define AD_NORM2 (&ad_detail_norm2_v1.reducer)
+
+/* Reduces x[0] to x[count - 1] with a reducer of width 1. No elements give the identity. */
+AD_API ad_real ad_reduce(const ad_reducer *reducer, int64_t count, const ad_real *x);
+
+/* The same for any width: writes that many values to `result`, which may overlap x. */
+AD_API ad_status ad_reduce_wide(const ad_reducer *reducer, int64_t count, const ad_real *x,
+                                ad_real *result);
+
+/* A winner and its place. The index is -1 if there are no elements, an argument is bad, or the
+ * elements are a kernel's nodes, whose winner is no one number. */
+typedef struct ad_loc {
+  ad_real value;
+  int64_t index;
+} ad_loc;
+
+/* The largest or smallest element. The first NaN wins, and else the first of those that tie. It
+ * gets the whole derivative. */
+AD_API ad_loc ad_maxloc(int64_t count, const ad_real *x);
+AD_API ad_loc ad_minloc(int64_t count, const ad_real *x);
+
+/* The same with a payload, over a row-major box of `rank` extents, whose product is `count`. An
+ * element is a key and then `width - 1` further values, all of which go to `winner`. Its place goes
+ * to the `rank` numbers of `index`, which may be null, and must be for a kernel's nodes. An empty
+ * box gives the identity, a payload of zeros, and -1 in each dimension. */
+AD_API ad_status ad_maxloc_wide(int width, int64_t count, const ad_real *x, int rank,
+                                const int64_t *extents, ad_real *winner, int64_t *index);
+AD_API ad_status ad_minloc_wide(int width, int64_t count, const ad_real *x, int rank,
+                                const int64_t *extents, ad_real *winner, int64_t *index);
+
+typedef enum ad_reducer_law {
+  AD_LAW_NONE,
+  AD_LAW_LEFT_IDENTITY,  /* join(identity, a) is a */
+  AD_LAW_RIGHT_IDENTITY, /* join(a, identity) is a */
+  AD_LAW_ASSOCIATIVITY   /* join(join(a, b), c) is join(a, join(b, c)) */
+} ad_reducer_law;
+
+/* The first breach that ad_reducer_check found. */
+typedef struct ad_reducer_report {
+  ad_reducer_law law;
+  int component;      /* the number within an element that differs */
+  int64_t samples[3]; /* a, b and c; -1 where the law has none */
+  double left, right; /* that number on the two sides of the law */
+  char message[256];  /* all of this in words, or what is wrong with the arguments */
+} ad_reducer_report;
+
+/* Tests a reducer's laws on `count` sample elements, at least one: the identity with each, and
+ * associativity on every triple of up to 32 samples, or else on 1024 triples for each sample. Sides
+ * agree within `tolerance`, relative to the largest size that the component had on the way; 0 means
+ * 1e-10. Returns AD_ERROR_CALLBACK if the join breaks a law. `report` may be null. */
+AD_API ad_status ad_reducer_check(const ad_reducer *reducer, int64_t count, const double *samples,
+                                  double tolerance, ad_reducer_report *report);
 
 #endif
