@@ -36,5 +36,16 @@ set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  tape/*.c reducers/*.c src/math/*.c src/kernel/*.c src/drivers/*.c)
+  tape/*.c reducers/*.c src/math/*.c src/kernel/*.c src/drivers/*.c src/executors/*.c
+  src/executors/*/*.c)
 adfold_objects(adfold_core ${sources})
+
+# Generated code holds the text of the helpers that the intrinsics are written in.
+set(helpers ${PROJECT_SOURCE_DIR}/include/adfold/detail/helpers.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${helpers})
+file(READ ${helpers} helpers_text HEX)
+string(REGEX REPLACE "(..)" "0x\\1," helpers_text "${helpers_text}")
+file(CONFIGURE OUTPUT generated/helpers_text.inc CONTENT "${helpers_text}")
+target_include_directories(adfold_core PRIVATE ${PROJECT_BINARY_DIR}/generated)
+
+include(${CMAKE_CURRENT_LIST_DIR}/vector.cmake)

@@ -1,0 +1,27 @@
+/* What the executors that run on the host share. */
+#ifndef ADFOLD_EXECUTORS_CPU_CPU_H
+#define ADFOLD_EXECUTORS_CPU_CPU_H
+
+#include "executors/executor.h"
+#include "executors/simd/code.h"
+
+/* Picks the instruction set, which becomes the engine's state. */
+ad_status adf_cpu_open(adf_engine *engine);
+void adf_cpu_close(adf_engine *engine);
+
+static inline const adf_isa *adf_isa_of(const adf_engine *engine) { return engine->state; }
+
+ad_status adf_cpu_allocate(adf_engine *engine, size_t bytes, void **buffer);
+void adf_cpu_release(adf_engine *engine, void *buffer);
+ad_status adf_cpu_copy(adf_engine *engine, void *to, const void *from, size_t bytes);
+
+#define ADF_CPU_MEMORY                                                       \
+  .on_host = true, .allocate = adf_cpu_allocate, .release = adf_cpu_release, \
+  .upload = adf_cpu_copy, .download = adf_cpu_copy
+
+/* Runs a plan's steps on threads, with the same bits on any number of them. */
+ad_status adf_cpu_launch(adf_engine *engine, const adf_steps *steps, adf_total *totals);
+
+ad_status adf_simd_run(adf_engine *engine, const adf_program *program, adf_total *totals);
+
+#endif

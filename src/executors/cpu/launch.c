@@ -1,0 +1,158 @@
+/* Runs a schedule's tiles on threads. */
+#include <string.h>
+
+#include "executors/cpu/cpu.h"
+#include "executors/cpu/schedule.h"
+#include "tape/threads.h"
+
+enum { MERGED_AT_ONCE = 2048 };
+
+typedef struct {
+  const adf_steps *steps;
+  adf_schedule schedule;
+  adf_total *totals; /* by tile */
+  char *frames;      /* by thread */
+  size_t frame_bytes;
+} launch;
+
+static double *copy_of(const adf_written *written, int tile) {
+  if (written->sharing != ADF_PRIVATE || tile == 0) return written->buffer;
+  return written->copies + (tile - 1) * written->size;
+}
+
+static void open_private_copies(const launch *l, adf_frame *frame, int tile) {
+  const adf_program *program = l->steps->program;
+  for (int k = 0; k < l->schedule.written_count; k++) {
+    const adf_written *written = &l->schedule.written[k];
+    if (written->sharing != ADF_PRIVATE) continue;
+    double *copy = copy_of(written, tile), start = written->code == ADF_RAISE ? -HUGE_VAL : 0;
+    for (int64_t n = 0; tile > 0 && n < written->size; n++) copy[n] = start;
+    for (int32_t n = 0; n < program->accesses.count; n++)
+      if (((const adf_access *)program->accesses.records)[n].buffer == written->buffer)
+        frame->buffers[n] = copy;
+  }
+}
+
+/* A strip of columns goes all the way down before the next, so that it stays in cache. */
+static void run_in_order(const adf_steps *steps, adf_frame *frame, const adf_box *box) {
+  int column = steps->column_axis;
+  adf_box part = *box;
+  for (int64_t first = box->begin[column]; first < box->end[column]; first += ADF_BLOCK) {
+    part.begin[column] = first;
+    part.end[column] = adf_lesser(first + ADF_BLOCK, box->end[column]);
+    for (int64_t step = 0; step < adf_extent(box, 0); step++) {
+      part.begin[0] = steps->program->order > 0 ? box->begin[0] + step : box->end[0] - 1 - step;
+      part.end[0] = part.begin[0] + 1;
+      steps->isa->run(frame, &part);
+    }
+    if (column == 0) return;
+  }
+}
+
+static void run_tile(const launch *l, adf_frame *frame, int tile) {
+  const adf_program *program = l->steps->program;
+  adf_box box = adf_tile_box(&l->schedule, tile);
+  open_private_copies(l, frame, tile);
+  adf_frame_clear_totals(frame);
+  if (program->order)
+    run_in_order(l->steps, frame, &box);
+  else
+    l->steps->isa->run(frame, &box);
+  adf_frame_read_totals(frame, l->totals + (size_t)tile * (size_t)program->total_count);
+}
+
+static void merge(const adf_written *written, int copies, int64_t begin, int64_t end) {
+  double *merged = written->buffer;
+  for (int tile = 1; tile < copies; tile++) {
+    const double *copy = copy_of(written, tile);
+    if (written->code == ADF_RAISE) {
+      for (int64_t n = begin; n < end; n++) merged[n] = ad_detail_value_max(merged[n], copy[n]);
+    } else {
+      for (int64_t n = begin; n < end; n++) merged[n] += copy[n];
+    }
+  }
+}
+
+/* Every thread of the team calls this. */
+static void run_share(const launch *l, int thread, int threads) {
+  const adf_schedule *schedule = &l->schedule;
+  adf_frame *frame = adf_frame_init(l->steps, l->frames + (size_t)thread * l->frame_bytes);
+  bool zeroed = false;
+  for (int k = 0; k < schedule->written_count; k++) {
+    const adf_written *written = &schedule->written[k];
+    int64_t begin = written->size * thread / threads, end = written->size * (thread + 1) / threads;
+    if (written->fresh) memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
+    zeroed |= written->fresh;
+  }
+
+  for (int colour = 0; colour < schedule->colour_count; colour++) {
+    if (threads > 1 && (zeroed || colour > 0)) {
+#pragma omp barrier
+    }
+    int tiles[ADF_MOST_TILES], count = 0;
+    for (int tile = 0; tile < schedule->tile_count; tile++)
+      if (schedule->colours[tile] == colour) tiles[count++] = tile;
+    /* Ragged rows cost what they like, so those tiles are dealt out in turn. Others stay together,
+     * so that a thread finds in its cache what it wrote in the last pass. */
+    if (schedule->program->ragged_axis != ADF_NONE)
+      for (int k = thread; k < count; k += threads) run_tile(l, frame, tiles[k]);
+    else
+      for (int k = count * thread / threads; k < count * (thread + 1) / threads; k++)
+        run_tile(l, frame, tiles[k]);
+  }
+
+  bool waited = threads == 1;
+  for (int k = 0; k < schedule->written_count; k++) {
+    const adf_written *written = &schedule->written[k];
+    if (written->sharing != ADF_PRIVATE) continue;
+    if (!waited) {
+#pragma omp barrier
+    }
+    waited = true;
+    int64_t end = written->size * (thread + 1) / threads;
+    for (int64_t first = written->size * thread / threads; first < end; first += MERGED_AT_ONCE)
+      merge(written, schedule->tile_count, first, adf_lesser(first + MERGED_AT_ONCE, end));
+  }
+}
+
+static void join_tiles(const launch *l, adf_total *totals) {
+  const adf_program *program = l->steps->program;
+  int tiles = l->schedule.tile_count, width = program->total_count;
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    if (!adf_is_total(i)) continue;
+    adf_total *parts = l->totals + i->detail;
+    for (int gap = 1; gap < tiles; gap *= 2)
+      for (int tile = 0; tile + gap < tiles; tile += 2 * gap)
+        parts[tile * width] =
+            adf_join_totals(i->code, parts[tile * width], parts[(tile + gap) * width]);
+    totals[i->detail] = parts[0];
+  }
+}
+
+ad_status adf_cpu_launch(adf_engine *engine, const adf_steps *steps, adf_total *totals) {
+  launch l = {.steps = steps, .frame_bytes = adf_frame_bytes(steps)};
+  bool ready = adf_schedule_make(&l.schedule, steps);
+  int threads =
+      (int)adf_lesser(engine->threads, adf_pieces(l.schedule.tile_count, l.schedule.colour_count));
+  l.frames = adf_take(engine->pool, (size_t)threads, l.frame_bytes);
+  l.totals =
+      adf_take(engine->pool, (size_t)l.schedule.tile_count * (size_t)steps->program->total_count,
+               sizeof *l.totals);
+  ready = ready && l.frames && l.totals;
+  if (ready && threads == 1) {
+    run_share(&l, 0, 1);
+  } else if (ready) {
+#pragma omp parallel num_threads(threads)
+    {
+      fenv_t traps = adf_mask_traps();
+      run_share(&l, omp_get_thread_num(), omp_get_num_threads());
+      adf_restore_traps(&traps);
+    }
+  }
+  if (ready) join_tiles(&l, totals);
+  adf_give(engine->pool, l.frames);
+  adf_give(engine->pool, l.totals);
+  adf_schedule_free(&l.schedule);
+  return ready ? AD_OK : AD_ERROR_MEMORY;
+}

@@ -1,0 +1,192 @@
+/* Cuts a pass into tiles, and settles how they share each buffer that they write. */
+#include "executors/cpu/schedule.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "tape/threads.h"
+
+enum {
+  POINTS_WORTH_A_TILE = 4096,
+  MOST_SHARING_TILES = 64, /* one bit each */
+  ENOUGH_TILES = 32,
+  MOST_COLOURS = 4,
+  MOST_COPIES = 32,
+  COPIED_PER_POINT = 4 /* elements of private copies that a point's work pays for */
+};
+
+int adf_find_written(const adf_schedule *schedule, const void *buffer) {
+  for (int k = 0; k < schedule->written_count; k++)
+    if (schedule->written[k].buffer == buffer) return k;
+  return ADF_NONE;
+}
+
+static void list_written(adf_schedule *schedule) {
+  const adf_program *program = schedule->program;
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *store = adf_instruction_at(program, k);
+    if (!adf_is_store(store)) continue;
+    const adf_access *access = adf_access_of(program, store);
+    int found = adf_find_written(schedule, access->buffer);
+    if (found == ADF_NONE) {
+      found = schedule->written_count++;
+      schedule->written[found] =
+          (adf_written){.buffer = access->buffer, .size = access->size, .code = store->code};
+    }
+    schedule->written[found].store_count++;
+    schedule->written[found].fresh |= access->fresh != 0;
+  }
+}
+
+/* Marks the buffers that tiles along an axis would share, and returns how many there are. */
+static int find_shared(adf_schedule *schedule, int axis) {
+  const adf_program *program = schedule->program;
+  int shared = 0;
+  for (int k = 0; k < schedule->written_count; k++) schedule->written[k].sharing = ADF_OWNED;
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *store = adf_instruction_at(program, k);
+    if (!adf_is_store(store) || store->code == ADF_ASSIGN) continue;
+    const adf_access *access = adf_access_of(program, store);
+    adf_written *written = &schedule->written[adf_find_written(schedule, access->buffer)];
+    bool owned = written->store_count == 1 && adf_address_of(store) == ADF_NONE &&
+                 access->strides[axis] != 0 && adf_is_one_to_one(access, &program->box);
+    shared += !owned && written->sharing == ADF_OWNED;
+    if (!owned) written->sharing = ADF_COLOURED;
+  }
+  return shared;
+}
+
+static void choose_axis(adf_schedule *schedule, const adf_steps *steps) {
+  const adf_box *box = &schedule->program->box;
+  int64_t wanted = adf_lesser(adf_points(box) / POINTS_WORTH_A_TILE, ADF_MOST_TILES), best = 0;
+  for (int axis = schedule->program->order != 0; axis < box->rank && wanted > 1; axis++) {
+    int64_t granule = axis == steps->column_axis ? ADF_BLOCK : 1;
+    int64_t tiles = adf_lesser(wanted, adf_pieces(adf_extent(box, axis), granule));
+    int64_t score = 4 * adf_lesser(tiles, ENOUGH_TILES) + 2 * (find_shared(schedule, axis) == 0) +
+                    (axis != steps->column_axis);
+    if (score <= best) continue;
+    best = score;
+    schedule->axis = axis;
+    schedule->granule = granule;
+    schedule->tile_count = (int)tiles;
+  }
+  if (schedule->tile_count > 1) schedule->tile_count &= ~1; /* so that a ring needs two colours */
+}
+
+adf_box adf_tile_box(const adf_schedule *schedule, int tile) {
+  adf_box box = schedule->program->box;
+  int64_t begin = box.begin[schedule->axis], end = box.end[schedule->axis];
+  int64_t granules = adf_pieces(end - begin, schedule->granule);
+  box.begin[schedule->axis] = begin + granules * tile / schedule->tile_count * schedule->granule;
+  box.end[schedule->axis] =
+      adf_lesser(end, begin + granules * (tile + 1) / schedule->tile_count * schedule->granule);
+  return box;
+}
+
+static void colour(adf_schedule *schedule) {
+  uint64_t rivals[MOST_SHARING_TILES] = {0};
+  const adf_window *windows = schedule->windows;
+  for (int64_t k = 0; k < schedule->window_count; k++)
+    for (int64_t n = k + 1; n < schedule->window_count && windows[n].buffer == windows[k].buffer &&
+                            windows[n].low <= windows[k].high;
+         n++) {
+      rivals[windows[k].tile] |= UINT64_C(1) << windows[n].tile;
+      rivals[windows[n].tile] |= UINT64_C(1) << windows[k].tile;
+    }
+  for (int tile = 0; tile < schedule->tile_count; tile++) {
+    uint64_t taken = 0;
+    for (int other = 0; other < tile; other++)
+      if (rivals[tile] >> other & 1) taken |= UINT64_C(1) << schedule->colours[other];
+    schedule->colours[tile] = (uint8_t)__builtin_ctzll(~taken);
+    if (schedule->colours[tile] >= schedule->colour_count) schedule->colour_count++;
+  }
+}
+
+/* Tiles that overlap too much get copies instead, as many as the work pays for. */
+static bool use_private_copies(adf_schedule *schedule) {
+  int64_t elements = 0;
+  for (int k = 0; k < schedule->written_count; k++)
+    if (schedule->written[k].sharing != ADF_OWNED) elements += schedule->written[k].size;
+  int64_t affordable =
+      COPIED_PER_POINT * adf_points(&schedule->program->box) / adf_greater(elements, 1);
+  int64_t tiles =
+      adf_greater(1, adf_lesser(adf_lesser(affordable, MOST_COPIES), schedule->tile_count));
+  schedule->tile_count = 1 << (63 - __builtin_clzll((uint64_t)tiles));
+  schedule->colour_count = 1;
+  schedule->window_count = 0;
+  memset(schedule->colours, 0, sizeof schedule->colours);
+  for (int k = 0; k < schedule->written_count; k++) {
+    adf_written *written = &schedule->written[k];
+    if (written->sharing == ADF_OWNED) continue;
+    written->sharing = ADF_PRIVATE;
+    written->copies =
+        adf_take(schedule->program->instructions.pool,
+                 (size_t)written->size * (size_t)(schedule->tile_count - 1), sizeof(double));
+    if (!written->copies) return false;
+  }
+  return true;
+}
+
+static bool share(adf_schedule *schedule) {
+  if (schedule->tile_count == 1 || find_shared(schedule, schedule->axis) == 0) {
+    for (int k = 0; k < schedule->written_count; k++) schedule->written[k].sharing = ADF_OWNED;
+    return true;
+  }
+  schedule->tile_count = (int)adf_lesser(schedule->tile_count, MOST_SHARING_TILES);
+  if (!adf_find_windows(schedule)) return false;
+  colour(schedule);
+  bool too_many =
+      schedule->colour_count > MOST_COLOURS || 2 * schedule->colour_count > schedule->tile_count;
+  return !too_many || use_private_copies(schedule);
+}
+
+static void explain(const adf_schedule *schedule, const adf_steps *steps, FILE *text) {
+  static const char *const sharings[] = {"directly", "directly, with overlapping tiles in turns",
+                                         "through a private copy for each tile"};
+  fprintf(text, "  vectors along axis %d; %d tiles along axis %d, in %d turns\n",
+          steps->column_axis, schedule->tile_count, schedule->axis, schedule->colour_count);
+  const adf_program *program = schedule->program;
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    if (i->code != ADF_LOAD && !adf_is_store(i)) continue;
+    const adf_access *access = adf_access_of(program, i);
+    int64_t stride = access->strides[steps->column_axis];
+    int32_t address = adf_address_of(i);
+    bool scattered = address != ADF_NONE && adf_is_cell(steps, address);
+    fprintf(text, "  %s %" PRId64 " elements: %s%s",
+            i->code == ADF_LOAD     ? "reads"
+            : i->code == ADF_ASSIGN ? "assigns"
+            : i->code == ADF_ADD    ? "adds to"
+                                    : "raises",
+            access->size,
+            scattered     ? "one by one, at computed places"
+            : stride == 1 ? "contiguous"
+            : stride == 0 ? "one for each row"
+                          : "strided",
+            address != ADF_NONE && !scattered ? ", in computed rows" : "");
+    if (adf_is_store(i))
+      fprintf(text, "; %s",
+              sharings[schedule->written[adf_find_written(schedule, access->buffer)].sharing]);
+    fputc('\n', text);
+  }
+}
+
+bool adf_schedule_make(adf_schedule *schedule, const adf_steps *steps) {
+  const adf_program *program = steps->program;
+  *schedule = (adf_schedule){.program = program, .tile_count = 1, .colour_count = 1, .granule = 1};
+  schedule->written =
+      adf_take(program->instructions.pool, (size_t)program->accesses.count, sizeof(adf_written));
+  if (!schedule->written) return false;
+  list_written(schedule);
+  choose_axis(schedule, steps);
+  if (!share(schedule)) return false;
+  if (program->explanation) explain(schedule, steps, program->explanation);
+  return true;
+}
+
+void adf_schedule_free(adf_schedule *schedule) {
+  adf_pool *pool = schedule->program->instructions.pool;
+  for (int k = 0; k < schedule->written_count; k++) adf_give(pool, schedule->written[k].copies);
+  adf_give(pool, schedule->written);
+  adf_give(pool, schedule->windows);
+}

@@ -1,0 +1,57 @@
+/* How a pass is shared among threads. It is cut into tiles along one axis, by the plan alone, and a
+ * tile runs its points in order. So the order of addition never depends on the number of threads.
+ */
+#ifndef ADFOLD_EXECUTORS_CPU_SCHEDULE_H
+#define ADFOLD_EXECUTORS_CPU_SCHEDULE_H
+
+#include "executors/simd/code.h"
+
+enum { ADF_MOST_TILES = 256 };
+
+/* How tiles keep out of each other's way in a buffer. */
+typedef enum adf_sharing {
+  ADF_OWNED,    /* each element is written by one tile */
+  ADF_COLOURED, /* tiles that may touch the same elements have different colours, and take turns */
+  ADF_PRIVATE   /* each tile but the first has a copy, and those are merged in order */
+} adf_sharing;
+
+typedef struct adf_written {
+  double *buffer;
+  int64_t size;
+  adf_code code;
+  adf_sharing sharing;
+  bool fresh;
+  int store_count;
+  double *copies;
+} adf_written;
+
+/* The elements [low, high] of a written buffer, which one tile may touch. */
+typedef struct adf_window {
+  int64_t low, high;
+  int32_t buffer, tile;
+} adf_window;
+
+typedef struct adf_schedule {
+  const adf_program *program;
+  int axis, tile_count, colour_count;
+  int64_t granule;
+  uint8_t colours[ADF_MOST_TILES];
+  int written_count;
+  adf_written *written;
+  adf_window *windows; /* of the coloured buffers, by buffer and then from the lowest */
+  int64_t window_count;
+} adf_schedule;
+
+/* False if memory ran out. Either way, the schedule must be freed. */
+bool adf_schedule_make(adf_schedule *schedule, const adf_steps *steps);
+void adf_schedule_free(adf_schedule *schedule);
+
+adf_box adf_tile_box(const adf_schedule *schedule, int tile);
+
+/* The position of a buffer among the written ones, or ADF_NONE. */
+int adf_find_written(const adf_schedule *schedule, const void *buffer);
+
+/* Lists the windows of every store into a buffer that is not owned. False if memory ran out. */
+bool adf_find_windows(adf_schedule *schedule);
+
+#endif

@@ -1,0 +1,110 @@
+/* Bounds the elements that each tile can write, without running it. An index map's summary stands
+ * in for its elements. */
+#include <stdlib.h>
+
+#include "executors/cpu/schedule.h"
+#include "tape/threads.h"
+
+typedef struct {
+  const adf_program *program;
+  adf_box box;
+  adf_interval *bounds; /* of each instruction, over the box */
+} bounder;
+
+/* The elements that an access reaches. */
+static adf_window reach_of(const bounder *b, const adf_instruction *i, const adf_box *box) {
+  const adf_access *access = adf_access_of(b->program, i);
+  adf_interval reach = {(double)access->offset, (double)access->offset};
+  for (int axis = 0; axis < box->rank; axis++) {
+    int64_t period = access->periods[axis], first = box->begin[axis], last = box->end[axis] - 1;
+    if (period) {
+      first = (first + access->phases[axis]) % period;
+      last = first + adf_extent(box, axis) - 1;
+      if (last >= period) first = 0, last = period - 1;
+    }
+    reach.low += (double)adf_lesser(first * access->strides[axis], last * access->strides[axis]);
+    reach.high += (double)adf_greater(first * access->strides[axis], last * access->strides[axis]);
+  }
+  if (adf_address_of(i) != ADF_NONE) {
+    reach.low += b->bounds[adf_address_of(i)].low;
+    reach.high += b->bounds[adf_address_of(i)].high;
+  }
+  return (adf_window){.low = (int64_t)fmax(reach.low, 0),
+                      .high = (int64_t)fmin(reach.high, (double)(access->size - 1))};
+}
+
+static adf_interval bound_lookup(const bounder *b, const adf_instruction *load) {
+  const adf_interval *summary = adf_access_of(b->program, load)->summary;
+  if (!summary) return ADF_ANY_NUMBER;
+  adf_window read = reach_of(b, load, &b->box);
+  adf_interval bounds = summary[read.low / ADF_SUMMARY_RUN];
+  for (int64_t run = read.low / ADF_SUMMARY_RUN + 1; run <= read.high / ADF_SUMMARY_RUN; run++)
+    bounds = adf_hull(bounds, summary[run]);
+  return bounds;
+}
+
+static adf_interval bound(const bounder *b, const adf_instruction *i) {
+  if (adf_is_uniform(i)) return adf_interval_of_number(i->number);
+  if (i->code == ADF_COUNTER)
+    return (adf_interval){(double)b->box.begin[i->detail], (double)(b->box.end[i->detail] - 1)};
+  if (i->code == ADF_ADDRESS) return b->bounds[i->operands[0]];
+  if (i->code == ADF_LOAD) return bound_lookup(b, i);
+  if (i->code != ADF_OPERATION) return ADF_ANY_NUMBER;
+  adf_interval operands[3] = {ADF_ANY_NUMBER, ADF_ANY_NUMBER, ADF_ANY_NUMBER};
+  for (int k = 0; k < i->count; k++) operands[k] = b->bounds[i->operands[k]];
+  return adf_interval_of(i->detail, operands);
+}
+
+/* A tile that crosses the seam of a ring has a window on each side of it. */
+static void add_windows(adf_schedule *schedule, const bounder *b, const adf_instruction *store,
+                        int tile) {
+  const adf_access *access = adf_access_of(b->program, store);
+  int buffer = adf_find_written(schedule, access->buffer), axis = schedule->axis;
+  if (schedule->written[buffer].sharing == ADF_OWNED) return;
+  adf_box parts[2] = {b->box, b->box};
+  int64_t period = access->periods[axis], seam = b->box.end[axis];
+  if (period)
+    seam = adf_lesser(
+        seam, b->box.begin[axis] + period - (b->box.begin[axis] + access->phases[axis]) % period);
+  parts[0].end[axis] = parts[1].begin[axis] = seam;
+  for (int k = 0; k < 2 && adf_extent(&parts[k], axis) > 0; k++) {
+    adf_window window = reach_of(b, store, &parts[k]);
+    window.buffer = buffer;
+    window.tile = tile;
+    schedule->windows[schedule->window_count++] = window;
+  }
+}
+
+static int by_buffer_and_low(const void *a, const void *b) {
+  const adf_window *x = a, *y = b;
+  if (x->buffer != y->buffer) return x->buffer - y->buffer;
+  return (x->low > y->low) - (x->low < y->low);
+}
+
+bool adf_find_windows(adf_schedule *schedule) {
+  const adf_program *program = schedule->program;
+  adf_pool *pool = program->instructions.pool;
+  size_t stores = 0;
+  int32_t last_address = ADF_NONE;
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    stores += adf_is_store(i);
+    if (adf_is_store(i) && adf_address_of(i) > last_address) last_address = adf_address_of(i);
+  }
+  bounder b = {.program = program,
+               .bounds = adf_take(pool, (size_t)last_address + 1, sizeof(adf_interval))};
+  schedule->windows = adf_take(pool, 2 * stores * (size_t)schedule->tile_count, sizeof(adf_window));
+  bool found = b.bounds && schedule->windows;
+  for (int tile = 0; tile < schedule->tile_count && found; tile++) {
+    b.box = adf_tile_box(schedule, tile);
+    for (int32_t k = 0; k <= last_address; k++)
+      b.bounds[k] = bound(&b, adf_instruction_at(program, k));
+    for (int32_t k = 0; k < program->instructions.count; k++)
+      if (adf_is_store(adf_instruction_at(program, k)))
+        add_windows(schedule, &b, adf_instruction_at(program, k), tile);
+  }
+  adf_give(pool, b.bounds);
+  if (found)
+    qsort(schedule->windows, (size_t)schedule->window_count, sizeof(adf_window), by_buffer_and_low);
+  return found;
+}

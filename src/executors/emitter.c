@@ -1,0 +1,61 @@
+/* The text of each intrinsic comes from the one list that defines it. */
+#include "executors/emitter.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "math/operations.h"
+
+/* adfold/detail/helpers.h, as the build found it. */
+static const char helpers[] = {
+#include "helpers_text.inc"
+    0};
+
+static const char preamble[] =
+    "#define AD_DETAIL_LIKELY(condition) (condition)\n"
+    "#define AD_DETAIL_UNLIKELY(condition) (condition)\n"
+    "#define AD_DETAIL_KEEP_BRANCH()\n"
+    "#define AD_DETAIL_NAN from_bits(0x7ff8000000000000ULL)\n"
+    "#define ad_detail_log_gamma lgamma\n"
+    "AD_DETAIL_INLINE double from_bits(unsigned long long bits) {\n"
+    "  union { unsigned long long bits; double number; } both;\n"
+    "  both.bits = bits;\n"
+    "  return both.number;\n"
+    "}\n";
+
+void adf_emit_intrinsics(FILE *source, const adf_program *program) {
+  static const char *const parameters[] = {"", "double x", "double x, double y",
+                                           "double x, double y, double w"};
+  bool used[AD_DETAIL_OPERATIONS] = {[AD_DETAIL_OP_max] = true};
+  for (int32_t k = 0; k < program->instructions.count; k++)
+    if (adf_instruction_at(program, k)->code == ADF_OPERATION)
+      used[adf_instruction_at(program, k)->detail] = true;
+  fprintf(source, "%s%s", preamble, helpers);
+  for (int k = 0; k < AD_DETAIL_OPERATIONS; k++) {
+    const adf_operation *operation = adf_operation_at(k);
+    if (used[k])
+      fprintf(source, "AD_DETAIL_INLINE double op_%s(%s) { return %s; }\n", operation->name,
+              parameters[operation->operands], operation->source);
+  }
+}
+
+void adf_emit_operand(FILE *source, const adf_program *program, int32_t number) {
+  const adf_instruction *i = adf_instruction_at(program, number);
+  uint64_t bits;
+  memcpy(&bits, &i->number, sizeof bits);
+  if (i->code == ADF_LITERAL)
+    fprintf(source, "from_bits(0x%" PRIx64 "ULL)", bits);
+  else
+    fprintf(source, "v%" PRId32, number);
+}
+
+void adf_emit_operation(FILE *source, const adf_program *program, int32_t number) {
+  const adf_instruction *i = adf_instruction_at(program, number);
+  fprintf(source, "    const double v%" PRId32 " = op_%s(", number,
+          adf_operation_at(i->detail)->name);
+  for (int k = 0; k < i->count; k++) {
+    if (k > 0) fputs(", ", source);
+    adf_emit_operand(source, program, i->operands[k]);
+  }
+  fputs(");\n", source);
+}

@@ -1,0 +1,46 @@
+/* An executor: where buffers live, and how a plan is run. It never sees the user's tape. */
+#ifndef ADFOLD_EXECUTORS_EXECUTOR_H
+#define ADFOLD_EXECUTORS_EXECUTOR_H
+
+#include "kernel/program.h"
+
+struct adf_kernel;
+
+/* One tape's use of an executor. */
+typedef struct adf_engine {
+  const struct adf_executor *executor;
+  adf_pool *pool;
+  int threads; /* for the pass in hand */
+  void *state;
+  char description[128];
+  char failure[300]; /* the cause of the last error */
+} adf_engine;
+
+typedef struct adf_executor {
+  const char *name;
+  bool on_host; /* its buffers are ordinary memory */
+  ad_status (*open)(adf_engine *engine);
+  void (*close)(adf_engine *engine);
+  ad_status (*allocate)(adf_engine *engine, size_t bytes, void **buffer);
+  void (*release)(adf_engine *engine, void *buffer);
+  ad_status (*upload)(adf_engine *engine, void *buffer, const void *host, size_t bytes);
+  ad_status (*download)(adf_engine *engine, void *host, const void *buffer, size_t bytes);
+  /* Runs a plan over a box that is not empty, and writes each of its totals. */
+  ad_status (*run)(adf_engine *engine, const adf_program *program, adf_total *totals);
+
+  /* An executor that has these takes kernels whole, in place of their plans. */
+  ad_status (*evaluate)(adf_engine *engine, struct adf_kernel *kernel);
+  ad_status (*differentiate)(adf_engine *engine, struct adf_kernel *kernel);
+} adf_executor;
+
+extern const adf_executor adf_reference_executor, adf_simd_executor, adf_jit_executor,
+    adf_cuda_executor;
+
+/* Opens the executor of that name, or the default for "". */
+ad_status adf_engine_open(adf_engine *engine, const char *name);
+
+/* Sets the engine's `failure`, and returns the status. */
+ad_status adf_engine_fail(adf_engine *engine, ad_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif

@@ -1,0 +1,84 @@
+/* Finds the cache, and checks its files. */
+#include "executors/jit/cache.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "executors/loaded.h"
+
+static char *folder_from(const char *variable, const char *suffix) {
+  const char *value = secure_getenv(variable);
+  char *folder = NULL;
+  return value && *value && asprintf(&folder, "%s%s", value, suffix) >= 0 ? folder : NULL;
+}
+
+char *adf_cache_folder(void) {
+  char *folder = folder_from("ADFOLD_CACHE", "");
+  if (!folder) folder = folder_from("XDG_CACHE_HOME", "/adfold");
+  if (!folder) folder = folder_from("HOME", "/.cache/adfold");
+  if (!folder) return NULL;
+  for (char *slash = strchr(folder + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    mkdir(folder, S_IRWXU);
+    *slash = '/';
+  }
+  mkdir(folder, S_IRWXU);
+
+  /* Whoever can write here can run code in this process. */
+  struct stat status;
+  if (stat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+      (status.st_mode & (S_IWGRP | S_IWOTH)) == 0)
+    return folder;
+  free(folder);
+  return NULL;
+}
+
+char *adf_cache_path(const char *folder, const char *key) {
+  char *path = NULL;
+  return asprintf(&path, "%s/v1-%016" PRIx64 ".so", folder, adf_hash(key, strlen(key))) >= 0 ? path
+                                                                                             : NULL;
+}
+
+/* All of a file, which the caller frees. Or null. */
+static char *read_whole(FILE *file, size_t *size) {
+  struct stat status;
+  if (!file || fstat(fileno(file), &status) != 0) return NULL;
+  *size = (size_t)status.st_size;
+  char *bytes = malloc(*size + 1);
+  rewind(file);
+  if (bytes && fread(bytes, 1, *size, file) == *size) return bytes;
+  free(bytes);
+  return NULL;
+}
+
+bool adf_cache_holds(const char *path, const char *key) {
+  FILE *file = fopen(path, "rbe");
+  size_t size = 0, key_size = strlen(key);
+  char *bytes = read_whole(file, &size);
+  bool holds = bytes && size > key_size + sizeof(uint64_t);
+  if (holds) {
+    size -= sizeof(uint64_t);
+    uint64_t checksum = adf_hash(bytes, size);
+    holds = memcmp(bytes + size, &checksum, sizeof checksum) == 0 &&
+            memcmp(bytes + size - key_size, key, key_size) == 0;
+  }
+  free(bytes);
+  if (file) fclose(file);
+  return holds;
+}
+
+bool adf_cache_seal(const char *path, const char *key) {
+  FILE *file = fopen(path, "a+be");
+  if (!file) return false;
+  size_t size = 0;
+  char *bytes = fputs(key, file) >= 0 && fflush(file) == 0 ? read_whole(file, &size) : NULL;
+  uint64_t checksum = bytes ? adf_hash(bytes, size) : 0;
+  bool sealed =
+      bytes && fseek(file, 0, SEEK_END) == 0 && fwrite(&checksum, sizeof checksum, 1, file) == 1;
+  free(bytes);
+  return fclose(file) == 0 && sealed;
+}

@@ -1,0 +1,165 @@
+/* The simd executor, with each run of arithmetic compiled into one loop. Loads, stores and threads
+ * stay the library's, so the two give the same bits. */
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "executors/cpu/cpu.h"
+#include "executors/emitter.h"
+#include "executors/jit/library.h"
+#include "executors/loaded.h"
+
+enum { MOST_FLAGS = 24 };
+
+typedef struct {
+  adf_engine *engine;
+  const adf_steps *steps;
+} job;
+
+/* True if an input has one number for the whole block. */
+static bool is_scalar(const adf_steps *steps, int32_t value) {
+  if (value >= steps->program->instructions.count) return steps->has_long_rows;
+  return adf_is_uniform(adf_instruction_at(steps->program, value));
+}
+
+static void emit_step(FILE *source, const adf_steps *steps, const adf_step *step) {
+  int32_t count = steps->program->instructions.count;
+  fprintf(source, "static void step%td(const double *const *in, double *const *out, int count) {\n",
+          step - steps->steps);
+  for (int32_t k = 0; k < step->input_count; k++)
+    fprintf(source,
+            is_scalar(steps, step->inputs[k]) ? "  const double v%" PRId32 " = *in[%" PRId32 "];\n"
+                                              : "  const double *in%" PRId32 " = in[%" PRId32
+                                                "];\n",
+            step->inputs[k] % count, k);
+  for (int32_t k = 0; k < step->output_count; k++)
+    fprintf(source, "  double *out%" PRId32 " = out[%" PRId32 "];\n", step->outputs[k], k);
+  fprintf(source,
+          "  const long end = (count + %d) & -%d;\n#pragma omp simd\n  for (long k = 0; k < end; "
+          "k++) {\n",
+          ADF_GROUP - 1, ADF_GROUP);
+  for (int32_t k = 0; k < step->input_count; k++)
+    if (!is_scalar(steps, step->inputs[k]))
+      fprintf(source, "    const double v%" PRId32 " = in%" PRId32 "[k];\n",
+              step->inputs[k] % count, step->inputs[k] % count);
+  for (int32_t k = 0; k < step->member_count; k++)
+    adf_emit_operation(source, steps->program, step->members[k]);
+  for (int32_t k = 0; k < step->output_count; k++)
+    fprintf(source, "    out%" PRId32 "[k] = v%" PRId32 ";\n", step->outputs[k], step->outputs[k]);
+  fputs("  }\n}\n", source);
+}
+
+static void emit(FILE *source, const adf_steps *steps) {
+  fputs(
+      "#include <float.h>\n#include <math.h>\n#include <stdbool.h>\n"
+      "#define AD_DETAIL_INLINE static inline __attribute__((always_inline))\n"
+      "#define AD_DETAIL_FUNCTION static inline\n",
+      source);
+  adf_emit_intrinsics(source, steps->program);
+  for (int32_t k = 0; k < steps->step_count; k++)
+    if (steps->steps[k].kind == ADF_STEP_COMPILED) emit_step(source, steps, &steps->steps[k]);
+  fputs("void (*const adfold_steps[])(const double *const *, double *const *, int) = {", source);
+  for (int32_t k = 0; k < steps->step_count; k++)
+    if (steps->steps[k].kind == ADF_STEP_COMPILED) fprintf(source, "step%" PRId32 ", ", k);
+  fputs("0};\n", source);
+}
+
+static ad_status load(void *data, void **functions) {
+  const job *j = data;
+  const char *flags[MOST_FLAGS] = {"-std=c11",
+                                   "-O2",
+                                   "-shared",
+                                   "-fPIC",
+                                   "-fopenmp-simd",
+                                   "-ffp-contract=off",
+                                   "-fno-math-errno",
+                                   "-fno-trapping-math",
+                                   "-lm"};
+  int count = 0;
+  while (flags[count]) count++;
+  for (const char *const *flag = j->steps->isa->flags; *flag; flag++) flags[count++] = *flag;
+
+  char *text = NULL;
+  size_t size;
+  FILE *source = open_memstream(&text, &size);
+  if (!source) return AD_ERROR_MEMORY;
+  emit(source, j->steps);
+  bool whole = !ferror(source);
+  void *library = NULL;
+  ad_status status = fclose(source) == 0 && whole
+                         ? adf_load_library(j->engine, text, flags, &library)
+                         : AD_ERROR_MEMORY;
+  free(text);
+  if (status != AD_OK) return status;
+  *functions = dlsym(library, "adfold_steps");
+  return *functions ? AD_OK
+                    : adf_engine_fail(j->engine, AD_ERROR_EXECUTOR,
+                                      "what %s compiled holds no kernel", adf_compiler());
+}
+
+/* All that the source and its compilation depend on, without the cost of writing it. */
+static size_t write_key(const adf_steps *steps, int64_t *key) {
+  const int64_t *start = key;
+  *key++ = (int64_t)(intptr_t)steps->isa;
+  *key++ = (int64_t)adf_hash(adf_compiler(), strlen(adf_compiler()));
+  for (const adf_step *step = steps->steps; step < steps->steps + steps->step_count; step++) {
+    if (step->kind != ADF_STEP_COMPILED) continue;
+    *key++ =
+        step->input_count | (int64_t)step->output_count << 16 | (int64_t)step->member_count << 32;
+    for (int32_t k = 0; k < step->input_count; k++)
+      *key++ = 2 * (step->inputs[k] % steps->program->instructions.count) +
+               is_scalar(steps, step->inputs[k]);
+    for (int32_t k = 0; k < step->output_count; k++) *key++ = step->outputs[k];
+    for (int32_t k = 0; k < step->member_count; k++) {
+      const adf_instruction *i = adf_instruction_at(steps->program, step->members[k]);
+      *key++ = (int64_t)step->members[k] << 32 | i->detail;
+      for (int n = 0; n < i->count; n++) {
+        const adf_instruction *operand = adf_instruction_at(steps->program, i->operands[n]);
+        *key++ = operand->code == ADF_LITERAL ? ADF_NONE : i->operands[n];
+        if (operand->code == ADF_LITERAL) memcpy(key++, &operand->number, sizeof *key);
+      }
+    }
+  }
+  return (size_t)(key - start) * sizeof *key;
+}
+
+static ad_status link_steps(adf_engine *engine, adf_steps *steps) {
+  enum { KEY_WORDS_PER_INSTRUCTION = 12 };
+  int64_t *key = adf_take(engine->pool, (size_t)steps->program->instructions.count + 1,
+                          sizeof(int64_t[KEY_WORDS_PER_INSTRUCTION]));
+  if (!key) return AD_ERROR_MEMORY;
+  void *code = NULL;
+  ad_status status =
+      adf_find_or_load(key, write_key(steps, key), load, &(job){engine, steps}, &code);
+  adf_give(engine->pool, key);
+  const adf_compiled *functions = code;
+  for (int32_t k = 0; k < steps->step_count && status == AD_OK; k++)
+    if (steps->steps[k].kind == ADF_STEP_COMPILED) steps->steps[k].compiled = *functions++;
+  return status;
+}
+
+static ad_status run(adf_engine *engine, const adf_program *program, adf_total *totals) {
+  if (adf_points(&program->box) == 1 || program->instructions.count > ADF_MOST_EMITTED)
+    return adf_simd_run(engine, program, totals);
+  adf_steps steps;
+  ad_status status =
+      adf_steps_make(&steps, program, adf_isa_of(engine), true) ? AD_OK : AD_ERROR_MEMORY;
+  if (status == AD_OK && steps.most_operands > 0) status = link_steps(engine, &steps);
+  if (status == AD_OK) status = adf_cpu_launch(engine, &steps, totals);
+  adf_steps_free(&steps);
+  return status;
+}
+
+/* Compiling an empty plan shows at once whether this executor can run. */
+static ad_status open(adf_engine *engine) {
+  ad_status status = adf_cpu_open(engine);
+  if (status != AD_OK) return status;
+  snprintf(engine->description, sizeof engine->description, "jit (%s, %s)",
+           adf_isa_of(engine)->name, adf_isa_of(engine)->math);
+  return link_steps(engine,
+                    &(adf_steps){.program = &(adf_program){.order = 0}, .isa = adf_isa_of(engine)});
+}
+
+const adf_executor adf_jit_executor = {
+    .name = "jit", ADF_CPU_MEMORY, .open = open, .close = adf_cpu_close, .run = run};

@@ -1,0 +1,147 @@
+/* Runs the compiler, with no shell, in a folder of its own. The result enters the cache by a
+ * rename, so that two processes can fill it at once. */
+#include "executors/jit/library.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "executors/jit/cache.h"
+
+enum { MOST_ARGUMENTS = 32, LONGEST_NAME = 16 };
+
+typedef struct {
+  adf_engine *engine;
+  char folder[PATH_MAX];
+  char source[PATH_MAX + LONGEST_NAME], library[PATH_MAX + LONGEST_NAME],
+      log[PATH_MAX + LONGEST_NAME];
+} build;
+
+const char *adf_compiler(void) {
+  const char *compiler = secure_getenv("ADFOLD_CC");
+  return compiler && *compiler ? compiler : "cc";
+}
+
+/* The paths are absolute, so that the compiler cannot take one for an option. */
+static bool make_folder(build *b, const char *parent) {
+  char pattern[PATH_MAX];
+  if (!parent || snprintf(pattern, sizeof pattern, "%s/adfold-XXXXXX", parent) >= PATH_MAX ||
+      !mkdtemp(pattern) || !realpath(pattern, b->folder))
+    return false;
+  snprintf(b->source, sizeof b->source, "%s/kernel.c", b->folder);
+  snprintf(b->library, sizeof b->library, "%s/kernel.so", b->folder);
+  snprintf(b->log, sizeof b->log, "%s/log", b->folder);
+  return true;
+}
+
+static ad_status report_log(const build *b) {
+  char line[160] = "it gave no message";
+  FILE *log = fopen(b->log, "re");
+  while (log && fgets(line, sizeof line, log) && !strstr(line, "error")) continue;
+  if (log) fclose(log);
+  line[strcspn(line, "\n")] = '\0';
+  return adf_engine_fail(b->engine, AD_ERROR_EXECUTOR,
+                         "the jit executor's compiler, %s, failed: %s", adf_compiler(), line);
+}
+
+static int spawn(const build *b, const char *const *flags, pid_t *child) {
+  const char *arguments[MOST_ARGUMENTS] = {adf_compiler(), b->source, "-o", b->library};
+  int count = 4;
+  while (*flags) arguments[count++] = *flags++;
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, b->log, O_WRONLY | O_CREAT,
+                                   S_IRUSR | S_IWUSR);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  int error = posix_spawnp(child, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+static ad_status compile(const build *b, const char *source, const char *const *flags) {
+  FILE *file = fopen(b->source, "we");
+  bool written = file && fputs(source, file) >= 0;
+  if (!file || fclose(file) != 0 || !written)
+    return adf_engine_fail(b->engine, AD_ERROR_EXECUTOR, "the jit executor cannot write %s: %s",
+                           b->source, strerror(errno));
+  pid_t child;
+  int error = spawn(b, flags, &child), outcome = 0;
+  if (error != 0)
+    return adf_engine_fail(
+        b->engine, AD_ERROR_EXECUTOR,
+        "the jit executor cannot run the C compiler \"%s\" (%s); install one, name "
+        "its program in ADFOLD_CC, or use the simd executor",
+        adf_compiler(), strerror(error));
+  /* If the program ignores SIGCHLD there is no outcome, so the library's presence decides too. */
+  while (waitpid(child, &outcome, 0) < 0 && errno == EINTR) continue;
+  return outcome == 0 && access(b->library, R_OK) == 0 ? AD_OK : report_log(b);
+}
+
+static ad_status build_and_load(adf_engine *engine, const char *source, const char *const *flags,
+                                const char *key, const char *cache, void **library) {
+  build *b = calloc(1, sizeof *b);
+  if (!b) return AD_ERROR_MEMORY;
+  b->engine = engine;
+  const char *temporary = secure_getenv("TMPDIR");
+  if (!temporary || !*temporary) temporary = P_tmpdir;
+  bool in_cache = make_folder(b, cache);
+  if (!in_cache && !make_folder(b, temporary)) {
+    free(b);
+    return adf_engine_fail(
+        engine, AD_ERROR_EXECUTOR,
+        "the jit executor can write to neither its cache nor %s; set ADFOLD_CACHE "
+        "to a folder of your own",
+        temporary);
+  }
+  ad_status status = compile(b, source, flags);
+  char *path = status == AD_OK && in_cache && adf_cache_seal(b->library, key)
+                   ? adf_cache_path(cache, key)
+                   : NULL;
+  if (status == AD_OK) *library = dlopen(b->library, RTLD_NOW | RTLD_LOCAL);
+  if (status == AD_OK && !*library)
+    status = adf_engine_fail(engine, AD_ERROR_EXECUTOR,
+                             "the jit executor cannot load what it compiled: %s", dlerror());
+  if (status != AD_OK || !path || rename(b->library, path) != 0) unlink(b->library);
+  unlink(b->source);
+  unlink(b->log);
+  rmdir(b->folder);
+  free(path);
+  free(b);
+  return status;
+}
+
+static char *key_of(const char *source, const char *const *flags) {
+  char *key = NULL;
+  size_t size;
+  FILE *text = open_memstream(&key, &size);
+  if (!text) return NULL;
+  fputs(adf_compiler(), text);
+  while (*flags) fprintf(text, "\n%s", *flags++);
+  fprintf(text, "\n%s", source);
+  bool whole = !ferror(text);
+  if (fclose(text) == 0 && whole) return key;
+  free(key);
+  return NULL;
+}
+
+ad_status adf_load_library(adf_engine *engine, const char *source, const char *const *flags,
+                           void **library) {
+  char *key = key_of(source, flags), *cache = adf_cache_folder();
+  char *path = key && cache ? adf_cache_path(cache, key) : NULL;
+  *library = path && adf_cache_holds(path, key) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+  ad_status status = *library ? AD_OK
+                     : key    ? build_and_load(engine, source, flags, key, cache, library)
+                              : AD_ERROR_MEMORY;
+  free(key);
+  free(cache);
+  free(path);
+  return status;
+}

@@ -1,0 +1,208 @@
+/* The oracle. It runs a kernel's own terms point by point, with the scalar operations, and takes
+ * adjoints from a private tape. It shares nothing with the plans but their copies and fills. */
+#include <adfold/adfold.h>
+#include <string.h>
+
+#include "executors/cpu/cpu.h"
+#include "kernel/kernel.h"
+#include "math/operations.h"
+
+typedef struct {
+  adf_kernel *kernel;
+  ad_tape *tape; /* null unless adjoints are wanted */
+  int64_t point[ADF_MAX_AXES];
+  ad_real *terms;
+} walker;
+
+/* The element that a read or a place names. False if it is out of range. */
+static bool locate(const walker *w, const adf_term *element, const ad_shape *shape,
+                   int64_t *offset) {
+  *offset = 0;
+  for (int d = 0; d < element->count; d++) {
+    double index = w->terms[element->operands[d]].value;
+    if (!(index >= 0 && index < (double)shape->extents[d])) return false;
+    *offset += (int64_t)index * shape->strides[d];
+  }
+  return true;
+}
+
+static ad_real leaf(const walker *w, const adf_term *term, double value, double tangent) {
+  if (term->is_active && w->tape) return ad_input(w->tape, value);
+  return term->is_active && adf_is_forward(w->kernel->mode) ? ad_dual(value, tangent)
+                                                            : ad_constant(value);
+}
+
+static ad_real read_element(const walker *w, const adf_term *read) {
+  const adf_data *source = adf_source_of(w->kernel, read);
+  ad_shape dense = adf_dense(source->shape);
+  int64_t offset, position;
+  if (!locate(w, read, &source->shape, &offset) || !locate(w, read, &dense, &position))
+    return ad_constant(source->bounds.low);
+  double value = source->type == ADF_FLOAT64 ? ((const double *)source->values)[offset]
+                 : source->type == ADF_INT32 ? (double)((const int32_t *)source->values)[offset]
+                                             : (double)((const int64_t *)source->values)[offset];
+  return leaf(w, read, value, source->tangents ? source->tangents[position] : 0);
+}
+
+static ad_real evaluate_term(const walker *w, const adf_term *term) {
+  ad_real x[AD_MAX_OPERANDS] = {{0}};
+  for (int k = 0; k < term->count; k++) x[k] = w->terms[term->operands[k]];
+  switch (term->kind) {
+    case ADF_NODE_SCALAR:
+      return leaf(w, term, term->scalar.value, term->scalar.scale);
+    case ADF_NODE_AXIS:
+      return ad_constant((double)w->point[term->detail]);
+    case ADF_NODE_READ:
+      return read_element(w, term);
+    case ADF_NODE_WRAP: {
+      double period = term->scalar.value;
+      return ad_constant(fmod(fmod(x[0].value, period) + period, period));
+    }
+    case ADF_NODE_PRIMITIVE:
+      return ad_apply(adf_primitive_of(w->kernel, term), x);
+    default:
+      return adf_operation_at(term->detail)->apply(x);
+  }
+}
+
+/* Goes to the point at a step of the walk, evaluates every term there, and returns its position. */
+static int64_t visit(walker *w, int64_t step, int order) {
+  const adf_kernel *kernel = w->kernel;
+  int64_t position = 0;
+  for (int axis = kernel->box.rank - 1; axis >= 0; axis--) {
+    int64_t extent = adf_extent(&kernel->box, axis), counter = step % extent;
+    w->point[axis] =
+        kernel->box.begin[axis] + (axis == 0 && order < 0 ? extent - 1 - counter : counter);
+    position += w->point[axis] * kernel->weights[axis];
+    step /= extent;
+  }
+  for (int32_t k = 0; k < kernel->terms.count; k++)
+    w->terms[k] = evaluate_term(w, adf_term_at(kernel, k));
+  return position;
+}
+
+/* True if an output counts at the point in hand. For a store, `offset` is its element. */
+static bool is_live(const walker *w, const adf_output *output, int64_t *offset) {
+  if (output->mask != ADF_NONE && w->terms[output->mask].value == 0) return false;
+  return adf_writes_total(output) ||
+         locate(w, &output->place, &adf_written_by(w->kernel, output)->shape, offset);
+}
+
+static void add_to_max(adf_output *output, double value, double tangent, int64_t position) {
+  adf_total *top = &output->total;
+  if (isnan(top->value)) return;
+  if (top->count == 0 || !(value <= top->value)) {
+    *top = (adf_total){value, position, 1};
+    output->tangent = tangent;
+  } else if (value == top->value) {
+    top->count++;
+    output->tangent += tangent;
+  }
+}
+
+static void apply_output(const walker *w, adf_output *output, int64_t position) {
+  int64_t offset = 0;
+  if (!is_live(w, output, &offset)) return;
+  double value = w->terms[output->value].value, tangent = ad_tangent(w->terms[output->value]);
+  if (output->code == ADF_TOTAL_MAX) {
+    add_to_max(output, value, tangent, position);
+  } else if (output->code == ADF_TOTAL_SUM) {
+    output->total.value += value;
+    output->tangent += tangent;
+  } else {
+    const adf_data *target = adf_written_by(w->kernel, output);
+    double *element = (double *)target->values + offset;
+    *element = output->code == ADF_ASSIGN ? value
+               : output->code == ADF_ADD  ? *element + value
+                                          : ad_value(ad_max(*element, value));
+    if (target->tangents)
+      target->tangents[offset] =
+          output->code == ADF_ASSIGN ? tangent : target->tangents[offset] + tangent;
+  }
+}
+
+static ad_status evaluate(adf_engine *engine, adf_kernel *kernel) {
+  walker w = {.kernel = kernel,
+              .terms = adf_take(engine->pool, (size_t)kernel->terms.count, sizeof(ad_real))};
+  if (!w.terms) return AD_ERROR_MEMORY;
+  for (int64_t step = 0, points = adf_points(&kernel->box); step < points; step++) {
+    int64_t position = visit(&w, step, kernel->order);
+    for (int k = 0; k < kernel->output_count; k++) apply_output(&w, &kernel->outputs[k], position);
+  }
+  for (int k = 0; k < kernel->output_count; k++)
+    if (kernel->outputs[k].total.count > 1)
+      kernel->outputs[k].tangent /= (double)kernel->outputs[k].total.count;
+  adf_give(engine->pool, w.terms);
+  return AD_OK;
+}
+
+/* An assignment takes its element's adjoint away, since the old value is lost. */
+static double take_seed(const walker *w, const adf_output *output, int64_t position) {
+  int64_t offset = 0;
+  if (!is_live(w, output, &offset)) return 0;
+  if (output->code == ADF_TOTAL_SUM) return output->seed;
+  if (output->code == ADF_TOTAL_MAX) {
+    bool wins =
+        position == output->total.position || w->terms[output->value].value == output->total.value;
+    return wins ? output->seed / (double)output->total.count : 0;
+  }
+  double *adjoint = adf_written_by(w->kernel, output)->adjoint,
+         seed = adjoint ? adjoint[offset] : 0;
+  if (adjoint && output->code == ADF_ASSIGN) adjoint[offset] = 0;
+  return seed;
+}
+
+static void collect_adjoints(const walker *w) {
+  adf_kernel *kernel = w->kernel;
+  for (int k = 0; k < kernel->parameter_count; k++)
+    kernel->parameters[k].adjoint += ad_adjoint(w->tape, w->terms[kernel->parameters[k].term]);
+  for (int32_t k = 0; k < kernel->terms.count; k++) {
+    const adf_term *term = adf_term_at(kernel, k);
+    if (term->kind != ADF_NODE_READ || !term->is_active) continue;
+    const adf_data *source = adf_source_of(kernel, term);
+    ad_shape dense = adf_dense(source->shape);
+    int64_t position;
+    if (locate(w, term, &dense, &position))
+      source->adjoint[position] += ad_adjoint(w->tape, w->terms[k]);
+  }
+}
+
+static ad_status differentiate(adf_engine *engine, adf_kernel *kernel) {
+  size_t outputs = (size_t)kernel->output_count;
+  walker w = {
+      .kernel = kernel,
+      .tape = ad_tape_create(&(ad_options){.size = sizeof(ad_options), .threads = 1}),
+      .terms = adf_take(engine->pool, (size_t)kernel->terms.count + outputs, sizeof(ad_real))};
+  double *seeds = adf_take(engine->pool, outputs, sizeof *seeds);
+  ad_status status = w.tape && w.terms && seeds ? AD_OK : AD_ERROR_MEMORY;
+  for (int64_t step = 0, points = adf_points(&kernel->box); step < points && status == AD_OK;
+       step++) {
+    ad_tape_reset(w.tape);
+    int64_t position = visit(&w, step, -kernel->order);
+    ad_real *values = w.terms + kernel->terms.count;
+    for (size_t k = 0; k < outputs; k++) {
+      values[k] = w.terms[kernel->outputs[k].value];
+      seeds[k] = take_seed(&w, &kernel->outputs[k], position);
+    }
+    status = ad_backward_seeded(w.tape, kernel->output_count, values, seeds);
+    collect_adjoints(&w);
+  }
+  ad_tape_destroy(w.tape);
+  adf_give(engine->pool, w.terms);
+  adf_give(engine->pool, seeds);
+  return status;
+}
+
+static ad_status open(adf_engine *engine) {
+  ad_status status = adf_cpu_open(engine);
+  snprintf(engine->description, sizeof engine->description, "reference");
+  return status;
+}
+
+const adf_executor adf_reference_executor = {.name = "reference",
+                                             ADF_CPU_MEMORY,
+                                             .open = open,
+                                             .close = adf_cpu_close,
+                                             .run = adf_simd_run,
+                                             .evaluate = evaluate,
+                                             .differentiate = differentiate};

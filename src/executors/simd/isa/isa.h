@@ -1,0 +1,64 @@
+/* The files of this folder are built once for each instruction set, which ADF_ISA names. */
+#ifndef ADFOLD_EXECUTORS_SIMD_ISA_ISA_H
+#define ADFOLD_EXECUTORS_SIMD_ISA_ISA_H
+
+/* Traps are masked here, so the helpers' branches may become vector selects. */
+#define AD_DETAIL_KEEP_BRANCH() ((void)0)
+
+#include "executors/simd/code.h"
+
+#define ADF_JOIN_NAMES(name, isa) name##_##isa
+#define ADF_NAME_FOR(name, isa) ADF_JOIN_NAMES(name, isa)
+#define ADF_FOR_ISA(name) ADF_NAME_FOR(name, ADF_ISA)
+
+#define adf_resolve_arithmetic ADF_FOR_ISA(adf_resolve_arithmetic)
+#define adf_resolve_vector_math ADF_FOR_ISA(adf_resolve_vector_math)
+#define adf_resolve_memory ADF_FOR_ISA(adf_resolve_memory)
+#define adf_resolve_total ADF_FOR_ISA(adf_resolve_total)
+
+/* Each gives the function for a step of its kind. That for vector math is null if there is none. */
+adf_step_function adf_resolve_arithmetic(const adf_step *step);
+adf_step_function adf_resolve_vector_math(const adf_step *step);
+adf_step_function adf_resolve_memory(const adf_step *step);
+adf_step_function adf_resolve_total(const adf_step *step);
+
+#if defined(__AVX512F__)
+enum { ADF_VECTOR = 8 };
+#elif defined(__AVX2__)
+enum { ADF_VECTOR = 4 };
+#else
+enum { ADF_VECTOR = 2 };
+#endif
+
+typedef double adf_vector __attribute__((vector_size(8 * ADF_VECTOR), aligned(8), may_alias));
+typedef int64_t adf_lanes __attribute__((vector_size(8 * ADF_VECTOR), aligned(8), may_alias));
+
+static inline adf_vector adf_vector_at(const double *x) { return *(const adf_vector *)x; }
+static inline void adf_put_vector(double *x, adf_vector v) { *(adf_vector *)x = v; }
+
+static inline adf_vector adf_splat(double x) {
+  adf_vector v;
+  for (int lane = 0; lane < ADF_VECTOR; lane++) v[lane] = x;
+  return v;
+}
+
+static inline bool adf_any(adf_lanes mask) {
+  int64_t any = 0;
+  for (int lane = 0; lane < ADF_VECTOR; lane++) any |= mask[lane];
+  return any != 0;
+}
+
+static inline adf_operand adf_input(const adf_step *step, const adf_frame *frame, int k) {
+  return frame->values[step->inputs[k]];
+}
+
+/* Where an operand's number for a point of the block is. */
+static inline const double *adf_lane(adf_operand x, int point) {
+  return x.at + (x.advance ? point : 0);
+}
+
+static inline double *adf_output(const adf_step *step, const adf_frame *frame, int k) {
+  return frame->registers + frame->steps->homes[step->outputs[k]];
+}
+
+#endif

@@ -1,0 +1,116 @@
+/* The chain rule in a plan. Partials come from the list of intrinsics. Signs and numeric factors
+ * are moved outwards, where they fold into each other and cost nothing. */
+#include "kernel/builder.h"
+
+static bool is_operation(const adf_instruction *i, int operation) {
+  return i->code == ADF_OPERATION && i->detail == operation;
+}
+
+static bool is_literal(const adf_instruction *i, double number) {
+  return i->code == ADF_LITERAL && i->number == number;
+}
+
+/* A number by which plain multiplication is already strong. */
+static bool is_ordinary(const adf_instruction *i) {
+  return adf_is_uniform(i) && i->number != 0 && isfinite(i->number);
+}
+
+/* One so near 1 that moving it across other factors changes no more than rounding. */
+static bool is_moderate(const adf_instruction *i) {
+  return adf_is_uniform(i) && fabs(i->number) >= 0x1p-20 && fabs(i->number) <= 0x1p20;
+}
+
+static int32_t negative(adf_program *program, int32_t x) {
+  if (x == ADF_NONE) return x;
+  adf_instruction i = *adf_instruction_at(program, x);
+  return is_operation(&i, AD_DETAIL_OP_neg) ? i.operands[0] : ADF_OPERATE(program, neg, x);
+}
+
+int32_t adf_derivative_sum(adf_program *program, int32_t a, int32_t b) {
+  if (a == ADF_NONE || b == ADF_NONE) return a == ADF_NONE ? b : a;
+  adf_instruction x = *adf_instruction_at(program, a), y = *adf_instruction_at(program, b);
+  bool minus_a = is_operation(&x, AD_DETAIL_OP_neg), minus_b = is_operation(&y, AD_DETAIL_OP_neg);
+  if (minus_a && minus_b)
+    return negative(program, ADF_OPERATE(program, add, x.operands[0], y.operands[0]));
+  if (minus_a) return ADF_OPERATE(program, sub, b, x.operands[0]);
+  if (minus_b) return ADF_OPERATE(program, sub, a, y.operands[0]);
+  return ADF_OPERATE(program, add, a, b);
+}
+
+static int32_t unsigned_product(adf_program *program, int32_t a, int32_t b) {
+  if (adf_is_uniform(adf_instruction_at(program, b))) {
+    int32_t number = b;
+    b = a, a = number;
+  }
+  adf_instruction x = *adf_instruction_at(program, a), y = *adf_instruction_at(program, b);
+  if (is_literal(&x, 0) || is_literal(&y, 0)) return ADF_NONE;
+  if (is_literal(&x, 1)) return b;
+  if (is_literal(&x, -1)) return negative(program, b);
+  if (!is_ordinary(&x)) return ADF_OPERATE(program, strong, a, b);
+  if (is_moderate(&x) && is_operation(&y, AD_DETAIL_OP_mul) &&
+      is_moderate(adf_instruction_at(program, y.operands[0])))
+    return ADF_OPERATE(program, mul, ADF_OPERATE(program, mul, a, y.operands[0]), y.operands[1]);
+  return ADF_OPERATE(program, mul, a, b);
+}
+
+int32_t adf_derivative_product(adf_program *program, int32_t derivative, int32_t partial) {
+  if (derivative == ADF_NONE) return ADF_NONE;
+  int32_t factors[] = {derivative, partial};
+  bool minus = false;
+  for (int k = 0; k < 2; k++) {
+    const adf_instruction *factor = adf_instruction_at(program, factors[k]);
+    if (!is_operation(factor, AD_DETAIL_OP_neg)) continue;
+    factors[k] = factor->operands[0];
+    minus = !minus;
+  }
+  for (int k = 0; k < 2 && minus; k++) {
+    if (adf_instruction_at(program, factors[k])->code != ADF_NUMBER) continue;
+    factors[k] = negative(program, factors[k]);
+    minus = false;
+  }
+  int32_t product = unsigned_product(program, factors[0], factors[1]);
+  return minus ? negative(program, product) : product;
+}
+
+int32_t adf_derivative_where(adf_program *program, int32_t mask, int32_t derivative) {
+  if (mask == ADF_NONE || derivative == ADF_NONE) return derivative;
+  return ADF_OPERATE(program, choose, mask, derivative, adf_literal(program, 0));
+}
+
+#define AD_OP(name, ...) ADF_OPERATE(program, name, __VA_ARGS__)
+#define AD_NUMBER(literal) adf_literal(program, literal)
+
+#define DEFINE(name, operand, formula)                                                      \
+  static int32_t name##_by_##operand(adf_program *program, int32_t x, int32_t y, int32_t w, \
+                                     int32_t z) {                                           \
+    (void)program, (void)x, (void)y, (void)w, (void)z;                                      \
+    return formula;                                                                         \
+  }
+#define DEFINE_UNARY(name, value, by_x) DEFINE(name, x, by_x)
+#define DEFINE_BINARY(name, value, by_x, by_y) DEFINE(name, x, by_x) DEFINE(name, y, by_y)
+#define DEFINE_TERNARY(name, value, by_x, by_y, by_w) \
+  DEFINE(name, x, by_x) DEFINE(name, y, by_y) DEFINE(name, w, by_w)
+#define DEFINE_PICK(name, value, by_x) \
+  DEFINE(name, x, by_x) DEFINE(name, y, AD_OP(sub, AD_NUMBER(1.0), by_x))
+AD_DETAIL_INTRINSICS(DEFINE_UNARY, DEFINE_BINARY, DEFINE_TERNARY, DEFINE_PICK, AD_DETAIL_SKIP,
+                     AD_DETAIL_SKIP)
+
+#define ROW_1(name, ...) [AD_DETAIL_OP_##name] = {name##_by_x},
+#define ROW_2(name, ...) [AD_DETAIL_OP_##name] = {name##_by_x, name##_by_y},
+#define ROW_3(name, ...) [AD_DETAIL_OP_##name] = {name##_by_x, name##_by_y, name##_by_w},
+static int32_t (*const partials[AD_DETAIL_OPERATIONS][3])(adf_program *, int32_t, int32_t, int32_t,
+                                                          int32_t) = {
+    AD_DETAIL_INTRINSICS(ROW_1, ROW_2, ROW_3, ROW_2, AD_DETAIL_SKIP, AD_DETAIL_SKIP)};
+
+int32_t adf_chain(adf_program *program, int operation, int operand, const int32_t *operands,
+                  int32_t result, int32_t derivative) {
+  if (derivative == ADF_NONE) return ADF_NONE;
+  if (operation == AD_DETAIL_OP_choose && operand == 1)
+    return adf_derivative_where(program, operands[0], derivative);
+  if (operation == AD_DETAIL_OP_choose && operand == 2)
+    return AD_OP(choose, operands[0], AD_NUMBER(0.0), derivative);
+  if (!partials[operation][operand]) return ADF_NONE;
+  return adf_derivative_product(
+      program, derivative,
+      partials[operation][operand](program, operands[0], operands[1], operands[2], result));
+}

@@ -1,0 +1,79 @@
+/* One version of an array's elements. Versions never change: a store makes a new one, which takes
+ * over the old one's buffers if nothing else reads them. */
+#ifndef ADFOLD_KERNEL_DATA_H
+#define ADFOLD_KERNEL_DATA_H
+
+#include "kernel/workspace.h"
+#include "tape/mode.h"
+
+#define ADF_MAX_ELEMENTS (INT64_C(1) << 40)
+
+typedef struct adf_data {
+  adf_workspace *workspace;
+  int64_t holders; /* keep this struct */
+  int64_t readers; /* keep the values and tangents, and are holders too */
+  adf_type type;
+  ad_shape shape; /* with the strides of `values`. Tangents and adjoints are dense. */
+  int64_t size;
+  adf_mode mode;
+  void *values;
+  double *tangents;
+  double *adjoint; /* during a sweep; null while it is all zero */
+
+  /* The user's buffers. */
+  const double *lent;
+  double *gradient;
+  ad_shape user_shape;
+  uint64_t checksum;
+  bool is_listed;
+  struct adf_data *next_listed;
+
+  /* An index map's bounds: of each run of elements, and of all. */
+  adf_interval *summary, bounds;
+  bool released;
+} adf_data;
+
+/* Checks a user's shape, fills in its strides, and gives its number of elements. */
+bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size);
+
+ad_shape adf_dense(ad_shape shape);
+bool adf_is_dense(const ad_shape *shape);
+
+/* Copies between a dense buffer and one with the shape's strides, in ordinary memory. */
+void adf_pack_strided(const ad_shape *shape, size_t element, void *dense, const void *strided);
+void adf_unpack_strided(const ad_shape *shape, size_t element, void *strided, const void *dense);
+
+/* A dense constant with one reader, and no buffers yet. Null fails the call, as do all below. */
+adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type);
+
+void adf_data_hold(adf_data *data);
+void adf_data_drop(adf_data *data);
+void adf_data_add_reader(adf_data *data);
+void adf_data_drop_reader(adf_data *data);
+
+static inline adf_mode adf_taped_mode(const adf_workspace *workspace) {
+  return (adf_mode){adf_variable_id(workspace->tape, 0), workspace->tape};
+}
+
+/* An uninitialised buffer of the executor's, for all of an array's elements. */
+void *adf_buffer_create(const adf_data *data);
+void adf_buffer_release(const adf_data *data, void *buffer);
+
+/* A new buffer, filled from the user's, which has the strides of `shape`. */
+void *adf_buffer_upload(const adf_data *data, const ad_shape *shape, const void *host);
+
+/* Copies a dense buffer to the user's, which has the strides of `shape`. */
+bool adf_buffer_download(const adf_data *data, const ad_shape *shape, void *host,
+                         const void *buffer);
+
+/* Passes over dense buffers of doubles. The source of a copy has the strides of `shape`. */
+bool adf_buffer_fill(const adf_data *data, double *buffer, double value);
+bool adf_buffer_copy(const adf_data *data, double *buffer, const ad_shape *shape,
+                     const double *source);
+bool adf_buffer_add(const adf_data *data, double *buffer, const double *source);
+
+/* Ends a plan, runs it and frees it. `what` describes it to people. */
+bool adf_run_program(adf_workspace *workspace, adf_program *program, const char *what,
+                     adf_total *totals);
+
+#endif

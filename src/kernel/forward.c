@@ -1,0 +1,138 @@
+/* The plans for a kernel's values and tangents. */
+#include "kernel/lowering.h"
+
+/* Sums whose only active operands are this few scalars take their partials as they go. */
+enum { MOST_EAGER_PARTIALS = 16 };
+
+static void lower_tangents(adf_lowering *lowering) {
+  const adf_kernel *kernel = lowering->kernel;
+  adf_program *program = &lowering->program;
+  int32_t *tangents = lowering->derivatives;
+  for (int32_t k = 0; k < kernel->terms.count; k++) {
+    const adf_term *term = adf_term_at(kernel, k);
+    if (!term->is_active) continue;
+    if (term->kind == ADF_NODE_SCALAR) {
+      tangents[k] = adf_number(program, term->scalar.scale);
+    } else if (term->kind == ADF_NODE_READ) {
+      const adf_data *source = adf_source_of(kernel, term);
+      tangents[k] = adf_lower_load(lowering, term, source, source->tangents, true);
+    } else {
+      for (int n = 0; n < term->count; n++)
+        tangents[k] = adf_derivative_sum(
+            program, tangents[k], adf_lower_chain(lowering, k, n, tangents[term->operands[n]]));
+    }
+  }
+}
+
+/* Adds a total, or returns ADF_NONE for a derivative that is zero. */
+static int add_sum(adf_lowering *lowering, int32_t derivative, int32_t mask) {
+  if (derivative == ADF_NONE) return ADF_NONE;
+  return adf_add_total(&lowering->program, ADF_TOTAL_SUM, derivative, mask);
+}
+
+static double sum_at(const adf_lowering *lowering, int total) {
+  return total == ADF_NONE ? 0 : lowering->totals[total].value;
+}
+
+/* An output's totals in the plan: of its value, and of its tangent. */
+typedef struct {
+  int value, tangent;
+} output_totals;
+
+static output_totals lower_output(adf_lowering *lowering, const adf_output *output) {
+  int32_t value = lowering->values[output->value], tangent = lowering->derivatives[output->value];
+  int32_t mask = adf_lower_mask(lowering, output);
+  if (adf_writes_total(output)) {
+    int total = adf_add_total(&lowering->program, output->code, value, mask);
+    return (output_totals){
+        total, add_sum(lowering, output->code == ADF_TOTAL_SUM ? tangent : ADF_NONE, mask)};
+  }
+  const adf_data *target = adf_written_by(lowering->kernel, output);
+  adf_lower_store(lowering, output, output->code, target->values, value);
+  if (tangent == ADF_NONE && output->code == ADF_ASSIGN)
+    tangent = adf_literal(&lowering->program, 0);
+  if (target->tangents && tangent != ADF_NONE)
+    adf_lower_store(lowering, output, output->code, target->tangents, tangent);
+  return (output_totals){ADF_NONE, ADF_NONE};
+}
+
+static bool takes_partials_eagerly(const adf_kernel *kernel) {
+  if (!adf_is_reverse(kernel->mode) || kernel->target_count > 0) return false;
+  for (int32_t k = 0; k < kernel->sources.count; k++)
+    if (((adf_data **)kernel->sources.records)[k]->mode.id != 0) return false;
+  for (int k = 0; k < kernel->output_count; k++)
+    if (kernel->outputs[k].code != ADF_TOTAL_SUM &&
+        adf_has_active_value(kernel, &kernel->outputs[k]))
+      return false;
+  return (int64_t)kernel->output_count * kernel->parameter_count <= MOST_EAGER_PARTIALS;
+}
+
+static void lower_partials(adf_lowering *lowering, int *totals) {
+  const adf_kernel *kernel = lowering->kernel;
+  for (int k = 0; k < kernel->output_count; k++) {
+    const adf_output *output = &kernel->outputs[k];
+    for (int32_t term = 0; term < kernel->terms.count; term++)
+      lowering->derivatives[term] = ADF_NONE;
+    lowering->derivatives[output->value] = adf_literal(&lowering->program, 1);
+    adf_lower_adjoints(lowering);
+    for (int n = 0; n < kernel->parameter_count; n++)
+      *totals++ = add_sum(lowering, lowering->derivatives[kernel->parameters[n].term],
+                          adf_lower_mask(lowering, output));
+  }
+}
+
+static void run_values(adf_kernel *kernel, output_totals *totals) {
+  adf_lowering lowering;
+  if (!adf_lower(&lowering, kernel, NULL)) return;
+  bool eager = takes_partials_eagerly(kernel), forward = adf_is_forward(kernel->mode);
+  int partials[MOST_EAGER_PARTIALS] = {0};
+  if (forward) lower_tangents(&lowering);
+  for (int k = 0; k < kernel->output_count; k++)
+    totals[k] = lower_output(&lowering, &kernel->outputs[k]);
+  if (eager) {
+    lower_partials(&lowering, partials);
+    kernel->partials = adf_workspace_take(kernel->workspace, MOST_EAGER_PARTIALS, sizeof(double));
+  }
+
+  if (adf_lowering_run(&lowering, eager     ? "values and partials"
+                                  : forward ? "values and tangents"
+                                            : "values")) {
+    for (int k = 0; k < kernel->output_count; k++) {
+      if (totals[k].value != ADF_NONE) kernel->outputs[k].total = lowering.totals[totals[k].value];
+      kernel->outputs[k].tangent = sum_at(&lowering, totals[k].tangent);
+    }
+    for (int k = 0; eager && k < kernel->output_count * kernel->parameter_count; k++)
+      kernel->partials[k] = sum_at(&lowering, partials[k]);
+  }
+  adf_lowering_free(&lowering);
+}
+
+/* The tangent of a max is the mean of its winners'. */
+static void run_winners(adf_kernel *kernel, adf_output *output) {
+  adf_lowering lowering;
+  if (!adf_lower(&lowering, kernel, output)) return;
+  lower_tangents(&lowering);
+  int32_t share = adf_number(&lowering.program, 1 / (double)output->total.count);
+  int total =
+      add_sum(&lowering,
+              adf_derivative_product(&lowering.program, lowering.derivatives[output->value], share),
+              adf_lower_winners(&lowering, output));
+  if (adf_lowering_run(&lowering, "tangent of the winners"))
+    output->tangent = sum_at(&lowering, total);
+  adf_lowering_free(&lowering);
+}
+
+bool adf_plan_forward(adf_kernel *kernel) {
+  adf_workspace *workspace = kernel->workspace;
+  output_totals *totals =
+      adf_workspace_take(workspace, (size_t)kernel->output_count, sizeof *totals);
+  if (totals) run_values(kernel, totals);
+  adf_workspace_give(workspace, totals);
+  for (int k = 0; k < kernel->output_count && adf_is_forward(kernel->mode); k++) {
+    adf_output *output = &kernel->outputs[k];
+    if (output->code == ADF_TOTAL_MAX && output->total.count > 0 &&
+        adf_has_active_value(kernel, output))
+      run_winners(kernel, output);
+  }
+  return workspace->status == AD_OK;
+}

@@ -1,0 +1,96 @@
+/* A kernel: a request, copied out of the graph so that it outlives its nodes. The tape keeps one as
+ * an external function. */
+#ifndef ADFOLD_KERNEL_KERNEL_H
+#define ADFOLD_KERNEL_KERNEL_H
+
+#include "kernel/request.h"
+
+/* A node, with numbers for pointers. Equal ones are merged. */
+typedef struct adf_term {
+  uint8_t kind, count, unproven;
+  bool is_active;
+  int32_t detail; /* its axis, intrinsic, source or primitive */
+  int32_t operands[AD_MAX_OPERANDS];
+  ad_real scalar; /* for a wrap, the period */
+} adf_term;
+
+typedef struct adf_output {
+  adf_code code;
+  int32_t value, mask; /* the mask may be ADF_NONE */
+  adf_term place;      /* for a store: its indices, with the target for `detail` */
+  adf_total total;
+  double tangent; /* of a total, in forward mode */
+  double seed;    /* of a total, in a sweep */
+} adf_output;
+
+/* A written array, before and after. */
+typedef struct adf_target {
+  adf_data *old, *next;
+} adf_target;
+
+/* An active scalar. */
+typedef struct adf_parameter {
+  int32_t term;
+  double adjoint;
+} adf_parameter;
+
+typedef struct adf_kernel {
+  adf_workspace *workspace;
+  const char *name;
+  adf_mode mode;
+  adf_box box; /* its rank is at least 1 */
+  int64_t weights[ADF_MAX_AXES];
+  int order, ragged_axis;
+  int32_t ragged_first, ragged_last;
+
+  adf_set terms, sources, primitives;
+  int32_t sources_held; /* as a reader */
+  int output_count, target_count, parameter_count;
+  adf_output *outputs;
+  adf_target *targets;
+  adf_parameter *parameters;
+
+  /* Each output's partial by each parameter, if they were taken in the forward pass. */
+  double *partials;
+} adf_kernel;
+
+static inline const adf_term *adf_term_at(const adf_kernel *kernel, int32_t number) {
+  return (const adf_term *)kernel->terms.records + number;
+}
+
+static inline adf_data *adf_source_of(const adf_kernel *kernel, const adf_term *read) {
+  return ((adf_data **)kernel->sources.records)[read->detail];
+}
+
+static inline const ad_primitive *adf_primitive_of(const adf_kernel *kernel, const adf_term *call) {
+  return (const ad_primitive *)kernel->primitives.records + call->detail;
+}
+
+static inline bool adf_writes_total(const adf_output *output) {
+  return output->code >= ADF_TOTAL_SUM;
+}
+
+/* The new version that a store writes. */
+static inline adf_data *adf_written_by(const adf_kernel *kernel, const adf_output *store) {
+  return kernel->targets[store->place.detail].next;
+}
+
+static inline bool adf_has_active_value(const adf_kernel *kernel, const adf_output *output) {
+  return adf_term_at(kernel, output->value)->is_active;
+}
+
+/* Copies a request. If it can have faults, one more output follows its writes: their max. */
+adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request);
+
+/* Lets go of the arrays that a kernel reads, or of all that it has. Null is ignored. */
+void adf_kernel_drop_sources(adf_kernel *kernel);
+void adf_kernel_free(adf_kernel *kernel);
+
+/* Runs a kernel's plans: for its values and tangents, and for its adjoints. */
+bool adf_plan_forward(adf_kernel *kernel);
+bool adf_plan_reverse(adf_kernel *kernel);
+
+/* Zeroes the adjoints of the elements that were assigned, since their old values are lost. */
+bool adf_plan_erasure(adf_kernel *kernel);
+
+#endif

@@ -1,0 +1,185 @@
+/* Runs a request, and puts it on the tape as an external function. */
+#include "kernel/gradients.h"
+#include "kernel/kernel.h"
+#include "tape/entry.h"
+#include "tape/strong.h"
+#include "tape/threads.h"
+
+/* A new version starts as the old one. It takes the old buffers if only the handle reads them. */
+static void start_target(adf_target target) {
+  adf_data *old = target.old, *next = target.next;
+  bool is_unset = !old->values;
+  if (old->readers == 1 && !old->lent) {
+    next->values = old->values;
+    next->tangents = old->tangents;
+    old->values = old->tangents = NULL;
+  }
+  if (!next->values) {
+    next->values = adf_buffer_create(next);
+    if (next->values && !is_unset) adf_buffer_copy(next, next->values, &old->shape, old->values);
+  }
+  if (next->tangents || !adf_is_forward(next->mode)) return;
+  next->tangents = adf_buffer_create(next);
+  if (next->tangents && old->tangents)
+    adf_buffer_copy(next, next->tangents, NULL, old->tangents);
+  else if (next->tangents && !is_unset)
+    adf_buffer_fill(next, next->tangents, 0);
+}
+
+static void evaluate(adf_kernel *kernel) {
+  for (int k = 0; k < kernel->target_count; k++) start_target(kernel->targets[k]);
+  adf_engine *engine = adf_engine_of(kernel->workspace);
+  if (!engine || adf_points(&kernel->box) == 0) return;
+  if (engine->executor->evaluate)
+    adf_check_engine(kernel->workspace, engine->executor->evaluate(engine, kernel));
+  else
+    adf_plan_forward(kernel);
+}
+
+/* A total that no point reached is a constant. */
+static bool has_derivative(const adf_kernel *kernel, const adf_output *output) {
+  return adf_writes_total(output) && adf_has_active_value(kernel, output) &&
+         adf_points(&kernel->box) > 0 && (output->code == ADF_TOTAL_SUM || output->total.count > 0);
+}
+
+/* Returns false if nothing that the kernel gave has an adjoint. */
+static bool take_seeds(adf_kernel *kernel, const double *adjoints) {
+  bool seeded = false;
+  for (int k = 0; k < kernel->output_count; k++) {
+    adf_output *output = &kernel->outputs[k];
+    output->seed = has_derivative(kernel, output) ? *adjoints++ : 0;
+    seeded |= output->seed != 0;
+  }
+  for (int k = 0; k < kernel->target_count; k++) seeded |= kernel->targets[k].next->adjoint != NULL;
+  return seeded;
+}
+
+static void differentiate_whole(adf_kernel *kernel, adf_engine *engine) {
+  for (int32_t k = 0; k < kernel->sources.count; k++) {
+    adf_data *source = ((adf_data **)kernel->sources.records)[k];
+    if (adf_is_reverse(source->mode) && !adf_adjoint_of(source)) return;
+  }
+  adf_check_engine(kernel->workspace, engine->executor->differentiate(engine, kernel));
+}
+
+static void differentiate(adf_kernel *kernel) {
+  adf_engine *engine = adf_engine_of(kernel->workspace);
+  if (!engine || adf_points(&kernel->box) == 0) return;
+  /* A recurrence's steps pass adjoints on through every one of its arrays. */
+  for (int k = 0; k < kernel->target_count && kernel->order; k++)
+    if (!adf_adjoint_of(kernel->targets[k].next)) return;
+
+  if (kernel->partials) {
+    for (int k = 0; k < kernel->output_count; k++)
+      for (int n = 0; n < kernel->parameter_count; n++)
+        kernel->parameters[n].adjoint +=
+            adf_strong(kernel->outputs[k].seed, kernel->partials[k * kernel->parameter_count + n]);
+  } else if (engine->executor->differentiate) {
+    differentiate_whole(kernel, engine);
+  } else if (adf_plan_reverse(kernel)) {
+    adf_plan_erasure(kernel);
+  }
+}
+
+static ad_status reverse(ad_sweep *sweep, void *data) {
+  adf_kernel *kernel = data;
+  if (!take_seeds(kernel, adf_output_adjoints(sweep))) return AD_OK;
+  adf_visit visit = adf_enter_unchecked(kernel->workspace, "ad_backward");
+  for (int k = 0; k < kernel->parameter_count; k++) kernel->parameters[k].adjoint = 0;
+  differentiate(kernel);
+  for (int k = 0; k < kernel->parameter_count; k++)
+    ad_add_input_adjoint(sweep, k, kernel->parameters[k].adjoint);
+  for (int k = 0; k < kernel->target_count; k++) {
+    adf_data *old = kernel->targets[k].old;
+    adf_adjoint_pass_on(kernel->targets[k].next, adf_is_reverse(old->mode) ? old : NULL);
+  }
+  return adf_leave(&visit);
+}
+
+static void destroy(void *kernel) { adf_kernel_free(kernel); }
+
+static bool needs_recording(const adf_kernel *kernel, int64_t *scalar_outputs) {
+  bool writes_taped = false;
+  for (int k = 0; k < kernel->target_count; k++)
+    writes_taped |= adf_is_reverse(kernel->targets[k].next->mode);
+  for (int k = 0; k < kernel->output_count; k++)
+    *scalar_outputs += has_derivative(kernel, &kernel->outputs[k]);
+  return adf_is_reverse(kernel->mode) && (writes_taped || *scalar_outputs > 0);
+}
+
+/* Returns null if the tape did not take the kernel. */
+static const adf_entry *record(adf_kernel *kernel) {
+  adf_workspace *workspace = kernel->workspace;
+  int64_t outputs = 0;
+  if (!needs_recording(kernel, &outputs)) return NULL;
+  ad_external function = {.name = kernel->name, .reverse = reverse, .destroy = destroy};
+  adf_entry *entry = NULL;
+  ad_real *inputs = adf_workspace_take(workspace, (size_t)kernel->parameter_count, sizeof *inputs);
+  if (inputs && adf_check(workspace, adf_entry_create(workspace->tape, &function, kernel,
+                                                      kernel->parameter_count, &entry))) {
+    for (int k = 0; k < kernel->parameter_count; k++)
+      inputs[k] = adf_term_at(kernel, kernel->parameters[k].term)->scalar;
+    adf_entry_bind_all(entry, inputs);
+    adf_check(workspace, adf_entry_commit(entry, outputs));
+  }
+  adf_workspace_give(workspace, inputs);
+  if (workspace->status != AD_OK) return NULL;
+
+  for (int k = 0; k < kernel->target_count; k++) adf_gradients_list(kernel->targets[k].next);
+  for (int32_t k = 0; k < kernel->sources.count; k++)
+    adf_gradients_list(((adf_data **)kernel->sources.records)[k]);
+  if (kernel->partials) adf_kernel_drop_sources(kernel);
+  adf_set_close(&kernel->terms);
+  adf_set_close(&kernel->sources);
+  return entry;
+}
+
+static void report_totals(const adf_kernel *kernel, const adf_entry *entry,
+                          const adf_request *request) {
+  int64_t recorded = 0;
+  for (int k = 0; k < request->write_count; k++) {
+    const adf_output *output = &kernel->outputs[k];
+    adf_write *write = &request->writes[k];
+    bool is_empty_sum = output->code == ADF_TOTAL_SUM && adf_points(&kernel->box) == 0;
+    write->result = ad_constant(is_empty_sum ? 0 : output->total.value);
+    write->position = output->total.position;
+    write->winners = output->total.count;
+    if (!has_derivative(kernel, output)) continue;
+    write->result = entry ? adf_entry_output(entry, recorded++, output->total.value)
+                          : (ad_real){output->total.value, output->tangent, kernel->mode.id};
+  }
+}
+
+/* Each handle takes its new version. After a failure it carries the error, since its old buffers
+ * may have been written to. */
+static void publish(const adf_kernel *kernel, const adf_request *request) {
+  for (int k = 0; k < request->write_count; k++) {
+    adf_node *handle = request->writes[k].place ? request->writes[k].place->array : NULL;
+    if (handle && kernel->workspace->status != AD_OK) handle->status = kernel->workspace->status;
+    if (!handle || handle->status != AD_OK) continue;
+    adf_data *next = adf_written_by(kernel, &kernel->outputs[k]);
+    adf_data_add_reader(next);
+    adf_data_drop_reader(handle->data);
+    handle->data = next;
+  }
+  for (int k = 0; k < kernel->target_count; k++) adf_data_drop_reader(kernel->targets[k].next);
+}
+
+bool adf_run(adf_workspace *workspace, const adf_request *request) {
+  fenv_t traps = adf_mask_traps();
+  adf_kernel *kernel = adf_capture(workspace, request);
+  const adf_entry *entry = NULL;
+  if (workspace->status == AD_OK) evaluate(kernel);
+  if (workspace->status == AD_OK && kernel->output_count > request->write_count &&
+      kernel->outputs[request->write_count].total.value > 0)
+    adf_report_fault(workspace, request, kernel->outputs[request->write_count].total);
+  if (workspace->status == AD_OK) entry = record(kernel);
+  if (workspace->status == AD_OK) report_totals(kernel, entry, request);
+  if (kernel) publish(kernel, request);
+  if (!entry) adf_kernel_free(kernel);
+  adf_restore_traps(&traps);
+
+  for (int k = 0; k < request->write_count && workspace->status != AD_OK; k++)
+    request->writes[k].result = adf_error_value(NAN, workspace->status);
+  return workspace->status == AD_OK;
+}

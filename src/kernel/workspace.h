@@ -1,0 +1,77 @@
+/* What the kernel layer keeps on a tape. A public function holds its lock from start to end. */
+#ifndef ADFOLD_KERNEL_WORKSPACE_H
+#define ADFOLD_KERNEL_WORKSPACE_H
+
+#include <adfold/kernel.h>
+
+#include "executors/executor.h"
+#include "tape/tape.h"
+
+typedef struct adf_workspace {
+  adf_attachment attachment;
+  ad_tape *tape;
+  pthread_mutex_t lock; /* recursive */
+  adf_engine engine;    /* its executor is null until it is first needed */
+  /* Set for a private tape that works for another, whose index maps it may then read. */
+  struct adf_workspace *parent;
+
+  /* The call in hand. Once it has failed, whatever would make a node returns null. */
+  const char *caller;
+  ad_status status;
+
+  struct adf_node **nodes; /* in the order of their serial numbers */
+  size_t node_count, nodes_since_collection;
+  uint64_t serials_used, visit;
+  struct adf_node *spare_nodes;
+  struct adf_node_slab *slabs;
+
+  struct adf_data *listed; /* the arrays that sweeps attend to */
+  bool overlaps_checked;
+
+  FILE *explanation;
+  char *explanation_text;
+  size_t explanation_size;
+} adf_workspace;
+
+/* A public function's stay in a workspace. These nest. */
+typedef struct adf_visit {
+  adf_workspace *workspace; /* null if it could not be entered */
+  ad_status status;         /* and then why */
+  const char *outer_caller;
+  ad_status outer_status;
+} adf_visit;
+
+adf_visit adf_enter(ad_tape *tape, const char *caller);
+
+/* For the hooks and callbacks that run while the tape is being swept. */
+adf_visit adf_enter_unchecked(adf_workspace *workspace, const char *caller);
+
+/* Enters the workspace that a node's or a handle's id belongs to. */
+adf_visit adf_enter_by_id(uint64_t id, const char *caller);
+
+/* Returns how the call has fared. */
+ad_status adf_leave(const adf_visit *visit);
+
+/* Fails the call in hand, unless it has failed before. The message starts with the caller's name.
+ * Returns null, for the convenience of functions that return a pointer. */
+void *adf_refuse(adf_workspace *workspace, ad_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Fails the call in hand with a status whose cause is already noted, or is its usual one. Returns
+ * true if the call is still sound. */
+bool adf_check(adf_workspace *workspace, ad_status status);
+
+/* The same for a status that came from the engine. */
+bool adf_check_engine(adf_workspace *workspace, ad_status status);
+
+/* The engine, opened if need be, or null. */
+adf_engine *adf_engine_of(adf_workspace *workspace);
+
+/* Memory from the tape's pool. Null fails the call. */
+void *adf_workspace_take(adf_workspace *workspace, size_t count, size_t size);
+
+static inline void adf_workspace_give(adf_workspace *workspace, void *memory) {
+  adf_give(&workspace->tape->pool, memory);
+}
+
+#endif
