@@ -4,9 +4,11 @@
 #include "form.h"
 
 extern const form scalar_form;
+extern const form kernel_form;
 
 const form *const forms[] = {
     &scalar_form,
+    &kernel_form,
     NULL,
 };
 

@@ -25,8 +25,8 @@ static void reach(adf_workspace *workspace, adf_node ***list, int32_t *count, ad
   grown[(*count)++] = node;
 }
 
-adf_node **adf_gather(adf_workspace *workspace, int root_count, adf_node *const *roots,
-                      bool bounds_count, int32_t *count) {
+adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *const *roots,
+                           bool bounds_count, int32_t *count) {
   adf_node **list = NULL;
   *count = 0;
   workspace->visit++;
@@ -57,7 +57,7 @@ bool adf_add_axis(adf_workspace *workspace, adf_axes *axes, adf_node *axis) {
 
 bool adf_add_free_axes(adf_workspace *workspace, adf_axes *axes, adf_node *node) {
   int32_t count;
-  adf_node **nodes = adf_gather(workspace, 1, &node, true, &count);
+  adf_node **nodes = adf_nodes_under(workspace, 1, &node, true, &count);
   for (int32_t k = 0; k < count; k++)
     if (nodes[k]->kind == ADF_NODE_AXIS) adf_add_axis(workspace, axes, nodes[k]);
   adf_workspace_give(workspace, nodes);

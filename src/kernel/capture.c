@@ -66,7 +66,7 @@ static adf_node **gather_nodes(const capture *c, int32_t *count) {
   if (roots && c->fault) roots[rooted++] = c->fault, roots[rooted++] = c->live;
   if (roots && c->ragged)
     roots[rooted++] = c->ragged->operands[0], roots[rooted++] = c->ragged->operands[1];
-  adf_node **nodes = adf_gather(c->workspace, rooted, roots, false, count);
+  adf_node **nodes = adf_nodes_under(c->workspace, rooted, roots, false, count);
   adf_workspace_give(c->workspace, roots);
   return nodes;
 }

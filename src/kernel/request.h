@@ -33,8 +33,8 @@ void adf_point_at(const adf_axes *axes, int64_t position, int64_t *point);
 
 /* The nodes that the roots are made of, operands first. Null roots are skipped. The caller gives
  * the list back. If `bounds_count`, a ragged axis is made of its bounds. */
-adf_node **adf_gather(adf_workspace *workspace, int root_count, adf_node *const *roots,
-                      bool bounds_count, int32_t *count);
+adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *const *roots,
+                           bool bounds_count, int32_t *count);
 
 typedef struct adf_write {
   adf_code code; /* an effect. ADF_RAISE takes no derivative. */
