@@ -22,7 +22,7 @@ static const char usage[] =
     "                   (default: all)\n"
     "  --form LIST      scalar, loop, kernel, or the peers adept and jax\n"
     "                   (default: adfold's three; at size gpu, kernel)\n"
-    "  --executor LIST  for kernels: reference, simd or cuda\n"
+    "  --executor LIST  for kernels: reference, simd, jit or cuda\n"
     "                   (default: $ADFOLD_EXECUTOR, or simd; at size gpu, cuda)\n"
     "  --threads LIST   thread counts (default: OpenMP's)\n"
     "  --expected FILE  the right results (default: bench/expected.csv)\n"
@@ -98,7 +98,7 @@ static void settle_forms(options *o, const list *asked) {
   }
 }
 
-/* The library knows its executors, so it is asked: a tape with a bad one fails at once. */
+/* The library knows its executors, and which of them can run here. */
 static void settle_executors(options *o) {
   bool needed = o->executors.count > 0;
   for (int k = 0; k < o->form_count; k++) needed |= o->forms[k]->uses_executor;
@@ -110,8 +110,7 @@ static void settle_executors(options *o) {
   for (int k = 0; needed && k < o->executors.count; k++) {
     const char *name = o->executors.items[k];
     ad_tape *tape = ad_tape_create(&(ad_options){.size = sizeof(ad_options), .executor = name});
-    if (ad_backward(tape, ad_input(tape, 0.0)))
-      refuse("--executor '%s': %s", name, ad_tape_message(tape));
+    if (!ad_tape_executor(tape)) refuse("--executor '%s': %s", name, ad_tape_message(tape));
     ad_tape_destroy(tape);
   }
 }

@@ -35,6 +35,7 @@ expect 1 'WRONG.*max is wrong in form scalar' --form scalar --workload max --exp
 expect 2 "'huge' is unknown; choose from small, cpu, gpu" --size huge
 expect 2 "'mix' is unknown; choose from max, cfl" --workload max,mix
 expect 2 "'vector' is unknown; choose from scalar" --form vector
+expect 2 "--executor 'abacus'" --executor abacus
 expect 2 'empty item' --workload max,
 expect 2 'pendulum has no size gpu' --size gpu --workload pendulum
 expect 2 "'0' is not a whole number" --threads 0

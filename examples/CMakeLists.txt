@@ -1,0 +1,18 @@
+# Each C file is a program, built as a user would build it.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)
+  target_link_libraries(${name} PRIVATE adfold::adfold OpenMP::OpenMP_C)
+  adfold_warnings(${name})
+endforeach()
+
+# At this size the demo's field is the benchmark's small cfl, whose value is in bench/expected.csv.
+add_test(NAME Demo.FindsTheLargestWaveSpeed COMMAND demo --size 37 --threads 2)
+set_tests_properties(Demo.FindsTheLargestWaveSpeed PROPERTIES
+  PASS_REGULAR_EXPRESSION "speed is 4\\.573873012196.*\n3 of the 4107 .*passed: .*kernel, value"
+  FAIL_REGULAR_EXPRESSION "demo: ")
+add_test(NAME Demo.NamesABadSize COMMAND demo --size 0)
+set_tests_properties(Demo.NamesABadSize PROPERTIES
+  PASS_REGULAR_EXPRESSION "--size '0' is not a whole number")
