@@ -70,7 +70,7 @@ static void add_within(const ad_sweep *sweep, const double *adjoints, int64_t st
 static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t step) {
   const adf_entry *entry = sweep->entry;
   int threads = adf_threads(sweep->adder->tape, entry->input_count / ADF_GRAIN);
-  if (threads == 1 || sweep->adder->writers) {
+  if (threads == 1 || sweep->adder->by_block) {
     for (int64_t k = 0; k < entry->input_count; k++) add_to_input(sweep, k, adjoints[k * step]);
     return;
   }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "tape/inputs.h"
 #include "tape/mode.h"
 #include "tape/strong.h"
 #include "tape/sweep.h"
@@ -60,7 +61,8 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
 
 ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *outputs,
                              const double *seeds) {
-  if (!tape || tape->sweeping) return adf_check_open(tape, "ad_backward");
+  ad_status refusal = adf_check_idle(tape, "ad_backward");
+  if (refusal != AD_OK || !tape) return refusal;
   tape->sweeping = true;
   tape->swept = false;
   tape->adjoint_count = 0;
@@ -73,6 +75,7 @@ ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *output
   tape->sweeping = false;
   tape->swept = status == AD_OK;
   if (tape->swept) tape->adjoint_count = tape->id_count;
+  adf_write_gradients(tape);
   return adf_show(tape, status);
 }
 

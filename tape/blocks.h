@@ -11,9 +11,12 @@ typedef struct adf_block {
   _Atomic uint32_t level; /* of its newest variable */
   uint16_t owner;         /* the lane that records in it, or 0 for inputs */
   /* The one lane that may add to its adjoints directly while lanes are swept side by side: its
-   * owner, or the first to use an input. The others go through shadows. */
+   * owner, or the lowest that uses its inputs. The others go through shadows. */
   _Atomic uint16_t writer;
   _Atomic bool full; /* its level is final */
+  /* So many of its ids come from loops that have ended, and are at most at this level. */
+  _Atomic uint8_t sealed;
+  _Atomic uint32_t sealed_level;
 } adf_block;
 
 /* Pages double in size and never move, so that readers need no lock. */

@@ -10,6 +10,11 @@ ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *dat
   ad_status status = adf_check_open(tape, function->name);
   if (status == AD_OK) status = adf_lane_of_thread(tape, &lane);
   if (status != AD_OK) return status;
+  if (lane->role == ADF_SCRATCH_LANE && !(function->flags & AD_EXTERNAL_THREAD_SAFE))
+    return adf_fail(tape, AD_ERROR_UNSUPPORTED,
+                    "%s is not thread-safe, but the body of ad_parallel_reduce is swept on the "
+                    "loop's threads; call it before the loop, or in ad_parallel_for",
+                    function->name);
 
   size_t inputs = (size_t)input_count, tiles = (size_t)adf_pieces(input_count, ADF_ENTRY_TILE);
   adf_entry made = {.function = *function, .data = data, .lane = lane, .input_count = input_count};
@@ -28,9 +33,12 @@ void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const doub
   int64_t first = tile * ADF_ENTRY_TILE;
   int64_t count = adf_lesser(ADF_ENTRY_TILE, entry->input_count - first);
   adf_span span = {UINT32_MAX, 0};
+  bool local = entry->lane->role == ADF_SCRATCH_LANE;
   for (int64_t k = 0; k < count; k++) {
     uint32_t index = (uint32_t)adf_index_of(tape, x[k].id);
     double scale = x[k].id == 0 ? 0 : partials ? adf_strong(x[k].scale, partials[k]) : x[k].scale;
+    if (local && scale != 0 && entry->failure == AD_OK)
+      entry->failure = adf_lane_admit(entry->lane, x[k].id, &index);
     entry->indices[first + k] = index;
     entry->scales[first + k] = scale;
     if (scale == 0) continue;
@@ -49,20 +57,23 @@ void adf_entry_bind_all(adf_entry *entry, const ad_real *x) {
 }
 
 /* A thread-safe entry is swept with its lane, like a statement. Any other has a level to itself,
- * above all that came before it, so it may touch any adjoint. */
-static ad_status find_level(const adf_entry *entry) {
-  if (!adf_is_thread_safe(entry)) return adf_lane_rise_above_all(entry->lane);
+ * above all that came before it, so it may touch any adjoint. In a tile's lane that level would
+ * depend on timing, so there it stays in place, and the sweep takes the tiles one at a time. */
+static ad_status find_level(adf_entry *entry) {
+  adf_lane *lane = entry->lane;
+  if (lane->role == ADF_SCRATCH_LANE) return entry->failure;
+  entry->exclusive = !adf_is_thread_safe(entry) && lane->role == ADF_THREAD_LANE;
+  if (entry->exclusive) return adf_lane_rise_above_all(lane);
   ad_status status = AD_OK;
+  uint32_t index;
   for (int64_t k = 0; k < entry->input_count && status == AD_OK; k++)
     if (entry->scales[k] != 0)
-      status =
-          adf_lane_admit(entry->lane, adf_variable_id(entry->lane->front.tape, entry->indices[k]));
+      status = adf_lane_admit(lane, adf_variable_id(lane->front.tape, entry->indices[k]), &index);
   return status;
 }
 
 ad_status adf_entry_commit(adf_entry *entry, int64_t output_count) {
   entry->output_count = output_count;
   ad_status status = find_level(entry);
-  if (status != AD_OK) return status;
-  return adf_lane_append(entry->lane, entry, (uint64_t)output_count, &entry->first_output);
+  return status == AD_OK ? adf_lane_append(entry->lane, entry) : status;
 }

@@ -22,10 +22,15 @@ typedef struct adf_entry {
   uint32_t *indices;
   double *scales;  /* 0 for a constant */
   adf_span *spans; /* the indices that each tile touches */
+  uint64_t first_id;
   uint32_t first_output;
+  bool exclusive;    /* it has a level to itself */
+  ad_status failure; /* of binding */
 } adf_entry;
 
-/* Begins an entry on the calling thread's lane. */
+/* Begins an entry on the calling thread's lane. The body of a reduction takes only thread-safe
+ * ones.
+ */
 ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *data,
                            int64_t input_count, adf_entry **entry);
 
@@ -41,8 +46,7 @@ void adf_entry_bind_all(adf_entry *entry, const ad_real *x);
 ad_status adf_entry_commit(adf_entry *entry, int64_t output_count);
 
 static inline ad_real adf_entry_output(const adf_entry *entry, int64_t output, double value) {
-  uint64_t index = entry->first_output + (uint64_t)output;
-  return (ad_real){value, 1, adf_variable_id(entry->lane->front.tape, index)};
+  return (ad_real){value, 1, entry->first_id + (uint64_t)output * AD_DETAIL_ID_STEP};
 }
 
 static inline bool adf_is_thread_safe(const adf_entry *entry) {

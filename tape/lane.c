@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tape/entry.h"
+#include "tape/scratch.h"
 #include "tape/threads.h"
 
 /* Reservations double, so that small tapes stay small and busy lanes seldom take the tape's lock.
@@ -12,8 +13,7 @@ enum {
   LONGEST_RUN = 64 * ADF_BLOCK_IDS,
   SMALLEST_CHUNK = 4 << 10,
   LARGEST_CHUNK = 2 << 20,
-  SPARE_CHUNK = 16 << 10,
-  BLOCK_SPAN = ADF_BLOCK_IDS * AD_DETAIL_ID_STEP
+  SPARE_CHUNK = 16 << 10
 };
 
 typedef struct adf_chunk {
@@ -62,12 +62,12 @@ static adf_block *block_of(const adf_lane *lane, uint64_t id) {
   return adf_block_at(&tape->blocks, adf_index_of(tape, id) / ADF_BLOCK_IDS);
 }
 
-static uint64_t last_of_block(uint64_t id) { return id | (BLOCK_SPAN - 1); }
+static uint64_t last_of_block(uint64_t id) { return id | (ADF_BLOCK_SPAN - 1); }
 
-static void remember(adf_lane *lane, uint64_t last) {
-  ad_detail_known *entry = ad_detail_entry(&lane->front, last);
-  entry->offset = (uint32_t)(0 - lane->front.tape->base);
-  __atomic_store_n(&entry->last, last, __ATOMIC_RELAXED);
+/* Remembers the first `count` ids of the block that holds `id`. */
+static void remember(adf_lane *lane, uint64_t id, uint32_t count) {
+  uint64_t first = adf_first_of_block(id) - (ADF_BLOCK_IDS - count) * AD_DETAIL_ID_STEP;
+  adf_lane_remember(lane, id, first, (uint32_t)adf_index_of(lane->front.tape, first));
 }
 
 /* Ends the room at the front, and counts the statements that went into it. */
@@ -78,7 +78,7 @@ static void settle(adf_lane *lane) {
   last->count = (uint32_t)(lane->front.next_statement - last->statements);
 }
 
-static adf_segment *add_segment(adf_lane *lane) {
+adf_segment *adf_lane_add_segment(adf_lane *lane) {
   adf_segment *segments =
       adf_grow(&lane->front.tape->pool, lane->segments, lane->segment_count + 1, sizeof *segments);
   if (!segments) return NULL;
@@ -86,7 +86,7 @@ static adf_segment *add_segment(adf_lane *lane) {
   return &segments[lane->segment_count++];
 }
 
-static void move_to_level(adf_lane *lane, uint32_t level) {
+void adf_lane_move(adf_lane *lane, uint32_t level) {
   settle(lane);
   lane->level = level;
   lane->extending = false;
@@ -103,35 +103,68 @@ static ad_status rise_above(adf_lane *lane, uint32_t level) {
   if (level >= INT32_MAX) return refuse_level(tape);
   uint32_t top = atomic_load(&tape->top_level);
   while (top <= level && !atomic_compare_exchange_weak(&tape->top_level, &top, level + 1)) continue;
-  move_to_level(lane, level + 1);
+  adf_lane_move(lane, level + 1);
+  return AD_OK;
+}
+
+ad_status adf_take_levels(ad_tape *tape, uint32_t count, uint32_t *first) {
+  if (atomic_load(&tape->top_level) >= INT32_MAX) return refuse_level(tape);
+  *first = atomic_fetch_add(&tape->top_level, count) + 1;
   return AD_OK;
 }
 
 ad_status adf_lane_rise_above_all(adf_lane *lane) {
-  ad_tape *tape = lane->front.tape;
-  if (atomic_load(&tape->top_level) >= INT32_MAX) return refuse_level(tape);
-  move_to_level(lane, atomic_fetch_add(&tape->top_level, 1) + 1);
+  uint32_t level = 0;
+  ad_status status = adf_take_levels(lane->front.tape, 1, &level);
+  if (status == AD_OK) adf_lane_move(lane, level);
+  return status;
+}
+
+/* The lowest number wins, so that the choice does not depend on who came first. */
+static void claim_inputs(adf_block *block, uint16_t lane) {
+  uint16_t writer = atomic_load_explicit(&block->writer, memory_order_relaxed);
+  while ((writer == 0 || writer > lane) &&
+         !atomic_compare_exchange_weak(&block->writer, &writer, lane))
+    continue;
+}
+
+/* A level that another lane's variable is not above. Sets `*count` to how many of the block's ids
+ * that holds for: one that is still being filled may yet rise. */
+static uint32_t level_of(const adf_block *block, uint32_t place, uint32_t *count) {
+  *count = atomic_load_explicit(&block->sealed, memory_order_acquire);
+  if (place < *count) return atomic_load_explicit(&block->sealed_level, memory_order_relaxed);
+  *count = atomic_load_explicit(&block->full, memory_order_acquire) ? ADF_BLOCK_IDS : place + 1;
+  return atomic_load_explicit(&block->level, memory_order_relaxed);
+}
+
+ad_status adf_lane_admit(adf_lane *lane, uint64_t id, uint32_t *index) {
+  if (ad_detail_find(&lane->front, id, index)) return AD_OK;
+  if (lane->role == ADF_SCRATCH_LANE) return adf_scratch_admit((adf_scratch *)lane, id, index);
+  *index = (uint32_t)adf_index_of(lane->front.tape, id);
+  adf_block *block = block_of(lane, id);
+  uint32_t count = ADF_BLOCK_IDS;
+  if (block->owner == 0) {
+    claim_inputs(block, lane->number);
+  } else if (block->owner != lane->number) {
+    uint32_t level = level_of(block, *index % ADF_BLOCK_IDS, &count);
+    ad_status status = level >= lane->level ? rise_above(lane, level) : AD_OK;
+    if (status != AD_OK) return status;
+  }
+  remember(lane, id, count);
   return AD_OK;
 }
 
-ad_status adf_lane_admit(adf_lane *lane, uint64_t id) {
-  if (ad_detail_knows(ad_detail_entry(&lane->front, id), id)) return AD_OK;
-  adf_block *block = block_of(lane, id);
-  if (block->owner == lane->number) {
-    remember(lane, last_of_block(id));
-    return AD_OK;
+void adf_lane_seal(adf_lane *lane) {
+  uint64_t end = lane->front.next_id;
+  if (end % ADF_BLOCK_SPAN == 0) {
+    if (lane->open_block)
+      atomic_store_explicit(&lane->open_block->full, true, memory_order_release);
+    return;
   }
-
-  /* A block that is still being filled may yet rise, so only the ids up to this one are safe. */
-  bool full = atomic_load_explicit(&block->full, memory_order_acquire);
-  uint32_t level = atomic_load_explicit(&block->level, memory_order_relaxed);
-  ad_status status = level >= lane->level ? rise_above(lane, level) : AD_OK;
-  if (status != AD_OK) return status;
-  uint16_t none = 0;
-  if (atomic_load_explicit(&block->writer, memory_order_relaxed) == none)
-    atomic_compare_exchange_strong(&block->writer, &none, lane->number);
-  remember(lane, full ? last_of_block(id) : id | AD_DETAIL_DERIVED);
-  return AD_OK;
+  adf_block *block = block_of(lane, end);
+  atomic_store_explicit(&block->sealed_level, lane->level, memory_order_relaxed);
+  atomic_store_explicit(&block->sealed, (uint8_t)(end % ADF_BLOCK_SPAN / AD_DETAIL_ID_STEP),
+                        memory_order_release);
 }
 
 static uint64_t next_run(uint64_t last_run) {
@@ -153,25 +186,26 @@ static ad_status reserve_ids(adf_lane *lane, uint64_t count) {
   return AD_OK;
 }
 
-/* Closes the block that statements last went into. The next starts at the tape's highest level,
- * so that lanes that record side by side are swept side by side. */
+/* Closes the block that statements last went into. A thread's next one starts at the tape's highest
+ * level, so that lanes that record side by side are swept side by side. */
 static void cross_block(adf_lane *lane) {
   if (lane->open_block) atomic_store_explicit(&lane->open_block->full, true, memory_order_release);
   lane->open_block = NULL;
   uint32_t top = atomic_load_explicit(&lane->front.tape->top_level, memory_order_relaxed);
-  if (top > lane->level) move_to_level(lane, top);
+  if (top > lane->level && lane->role == ADF_THREAD_LANE) adf_lane_move(lane, top);
 }
 
 ad_status adf_lane_open(adf_lane *lane) {
+  if (lane->role == ADF_SCRATCH_LANE) return adf_scratch_open((adf_scratch *)lane, 1);
   ad_detail_lane *front = &lane->front;
   settle(lane);
-  if (front->next_id % BLOCK_SPAN == 0) cross_block(lane);
+  if (front->next_id % ADF_BLOCK_SPAN == 0) cross_block(lane);
   ad_status status = reserve_ids(lane, 1);
   if (status != AD_OK) return status;
   if (front->next_statement == lane->statements_end && !add_statement_chunk(lane))
     return adf_note(front->tape, AD_ERROR_MEMORY);
   if (!lane->extending) {
-    adf_segment *segment = add_segment(lane);
+    adf_segment *segment = adf_lane_add_segment(lane);
     if (!segment) return adf_note(front->tape, AD_ERROR_MEMORY);
     *segment = (adf_segment){.statements = front->next_statement,
                              .first = (uint32_t)adf_index_of(front->tape, front->next_id),
@@ -184,13 +218,13 @@ ad_status adf_lane_open(adf_lane *lane) {
   front->end_id = last - front->next_id < room ? last + 1 : front->next_id + room;
   lane->open_block = block_of(lane, last);
   atomic_store_explicit(&lane->open_block->level, lane->level, memory_order_relaxed);
-  remember(lane, last);
+  remember(lane, last, ADF_BLOCK_IDS);
   return AD_OK;
 }
 
-ad_status adf_lane_open_inputs(adf_lane *lane) {
+ad_status adf_lane_open_inputs(adf_lane *lane, uint64_t count) {
   ad_detail_lane *front = &lane->front;
-  if (front->next_input == lane->input_run_end) {
+  if (count > (lane->input_run_end - front->next_input) / AD_DETAIL_ID_STEP) {
     uint64_t first, size = next_run(lane->input_run_ids);
     ad_status status = adf_blocks_reserve(front->tape, 0, &size, &first);
     if (status != AD_OK) return status;
@@ -207,17 +241,20 @@ void adf_lane_pause(adf_lane *lane) {
   lane->front.end_input = lane->front.next_input;
 }
 
-ad_status adf_lane_append(adf_lane *lane, adf_entry *entry, uint64_t outputs, uint32_t *first) {
+ad_status adf_lane_append(adf_lane *lane, adf_entry *entry) {
+  if (lane->role == ADF_SCRATCH_LANE) return adf_scratch_append((adf_scratch *)lane, entry);
   ad_detail_lane *front = &lane->front;
+  uint64_t outputs = (uint64_t)entry->output_count;
   settle(lane);
   lane->extending = false;
   ad_status status = reserve_ids(lane, outputs);
   if (status != AD_OK) return status;
-  adf_segment *segment = add_segment(lane);
+  adf_segment *segment = adf_lane_add_segment(lane);
   if (!segment) return adf_note(front->tape, AD_ERROR_MEMORY);
   *segment = (adf_segment){.entry = entry, .level = lane->level, .is_external = true};
 
-  *first = outputs ? (uint32_t)adf_index_of(front->tape, front->next_id) : 0;
+  entry->first_id = front->next_id;
+  entry->first_output = outputs ? (uint32_t)adf_index_of(front->tape, front->next_id) : 0;
   uint64_t end = front->next_id + outputs * AD_DETAIL_ID_STEP;
   for (uint64_t id = front->next_id; id < end; id = last_of_block(id) + 1) {
     adf_block *block = block_of(lane, id);
@@ -228,19 +265,29 @@ ad_status adf_lane_append(adf_lane *lane, adf_entry *entry, uint64_t outputs, ui
   return AD_OK;
 }
 
-void adf_lane_clear(adf_lane *lane) {
-  ad_detail_lane *front = &lane->front;
-  adf_pool *pool = &front->tape->pool;
+void adf_lane_release(adf_lane *lane) {
   for (size_t k = lane->segment_count; k-- > 0;)
     if (lane->segments[k].is_external) adf_entry_destroy(lane->segments[k].entry);
   for (chunk *held = lane->chunks, *next; held; held = next) {
     next = held->next;
-    adf_give(pool, held);
+    adf_give(&lane->front.tape->pool, held);
   }
-  adf_give(pool, lane->segments);
+  lane->segment_count = 0;
+  lane->chunks = NULL;
+  lane->spare = NULL;
+}
 
-  for (size_t k = 0; k < sizeof front->known / sizeof *front->known; k++)
-    __atomic_store_n(&front->known[k].last, 0, __ATOMIC_RELAXED);
+void adf_lane_forget(adf_lane *lane) {
+  for (int entry = 0; entry < 1 << AD_DETAIL_KNOWN_BITS; entry++)
+    __atomic_store_n(&lane->front.known.shift[entry], ADF_NO_SHIFT, __ATOMIC_RELAXED);
+  __atomic_store_n(&lane->front.tape_shift, ADF_NO_SHIFT, __ATOMIC_RELAXED);
+}
+
+void adf_lane_clear(adf_lane *lane) {
+  ad_detail_lane *front = &lane->front;
+  adf_lane_release(lane);
+  adf_give(&front->tape->pool, lane->segments);
+  adf_lane_forget(lane);
   front->next_id = front->end_id = front->next_input = front->end_input = 0;
   front->next_statement = NULL;
   memset(&lane->level, 0, offsetof(adf_lane, holders) - offsetof(adf_lane, level));

@@ -1,10 +1,17 @@
-/* A lane is what one thread records on one tape: a list of segments, whose levels never fall. */
+/* A lane is what one thread, or one tile of a loop, records on one tape: a list of segments, whose
+ * levels never fall. */
 #ifndef ADFOLD_TAPE_LANE_H
 #define ADFOLD_TAPE_LANE_H
 
 #include "tape/tape.h"
 
-enum { ADF_MAX_LANES = UINT16_MAX };
+enum { ADF_MAX_LANES = UINT16_MAX, ADF_BLOCK_SPAN = ADF_BLOCK_IDS * AD_DETAIL_ID_STEP };
+
+typedef enum adf_lane_role {
+  ADF_THREAD_LANE,
+  ADF_TILE_LANE,   /* see crew.h */
+  ADF_SCRATCH_LANE /* see scratch.h */
+} adf_lane_role;
 
 /* Statements with consecutive indices and one level, or one external function. A change of level
  * costs a segment, and wastes neither ids nor statements. */
@@ -21,6 +28,7 @@ typedef struct adf_segment {
 typedef struct adf_lane {
   _Alignas(ADF_CACHE_LINE) ad_detail_lane front;
   uint16_t number; /* from 1 */
+  adf_lane_role role;
 
   /* From here to `holders` is what a reset clears. */
   uint32_t level;
@@ -41,20 +49,48 @@ typedef struct adf_lane {
   struct adf_lane *next_of_thread;
 } adf_lane;
 
+/* A shift that covers no id: it belongs to the middle of a reserved kind. */
+#define ADF_NO_SHIFT UINT64_C(0x8a5a5a5a5a5a5a5a)
+
+/* Lets inline code use those ids of `id`'s block that are within a block's length from `first`. */
+static inline void adf_lane_remember(adf_lane *lane, uint64_t id, uint64_t first, uint32_t index) {
+  uint32_t entry = ad_detail_entry(id);
+  lane->front.known.index[entry] = index;
+  __atomic_store_n(&lane->front.known.shift[entry], 0 - first, __ATOMIC_RELAXED);
+}
+
+/* Makes inline code forget every id. */
+void adf_lane_forget(adf_lane *lane);
+
+static inline uint64_t adf_first_of_block(uint64_t id) { return id - id % ADF_BLOCK_SPAN; }
+
 /* The calling thread's lane on a tape, which becomes its current one. */
 ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane);
+
+/* Adds a lane to a tape whose lock the caller holds. The caller is one of its two holders. */
+ad_status adf_lane_add(ad_tape *tape, adf_lane **added);
+
+/* From here to adf_leave_loop, the calling thread runs the bodies of a loop. It records on `lane`,
+ * unless that is null, in place of its own lane on that tape. */
+void adf_enter_loop(adf_lane *lane);
+void adf_leave_loop(void);
+bool adf_in_loop(void);
+
+/* The lane that the calling thread was lent for a loop, or null. */
+adf_lane *adf_lent_lane(void);
 
 /* Lets go of all of a tape's lanes, which must be clear. */
 void adf_lanes_retire(ad_tape *tape);
 
-/* Lets a lane use a variable of its tape: goes to a higher level if it must, and remembers that. */
-ad_status adf_lane_admit(adf_lane *lane, uint64_t id);
+/* Lets a lane use a variable of its tape: goes to a higher level if it must, and remembers that.
+ * Sets `*index` to what stands for the variable in the lane's statements. */
+ad_status adf_lane_admit(adf_lane *lane, uint64_t id, uint32_t *index);
 
 /* Makes room for at least one statement at the front. */
 ad_status adf_lane_open(adf_lane *lane);
 
-/* Makes room for at least one input at the front. */
-ad_status adf_lane_open_inputs(adf_lane *lane);
+/* Makes room for `count` inputs at the front: at least one, and at most a block's. */
+ad_status adf_lane_open_inputs(adf_lane *lane, uint64_t count);
 
 /* Brings the segments up to date, and sends the next statement or input to the slow path. */
 void adf_lane_pause(adf_lane *lane);
@@ -62,14 +98,28 @@ void adf_lane_pause(adf_lane *lane);
 /* Goes to a level that no lane has used yet. */
 ad_status adf_lane_rise_above_all(adf_lane *lane);
 
-/* Appends an external function, and sets `*first` to the index of its first output. */
-ad_status adf_lane_append(adf_lane *lane, struct adf_entry *entry, uint64_t outputs,
-                          uint32_t *first);
+/* Goes to a level that is not below the lane's own. */
+void adf_lane_move(adf_lane *lane, uint32_t level);
+
+/* Takes `count` levels that no lane has used yet, and sets `*first` to the lowest. */
+ad_status adf_take_levels(ad_tape *tape, uint32_t count, uint32_t *first);
+
+/* Fixes the level of the variables so far, for those who read them while the lane goes on. */
+void adf_lane_seal(adf_lane *lane);
+
+/* A new last segment, or null. */
+adf_segment *adf_lane_add_segment(adf_lane *lane);
+
+/* Appends an external function, and gives it its outputs. */
+ad_status adf_lane_append(adf_lane *lane, struct adf_entry *entry);
 
 /* Memory that lasts until the next reset, aligned for any type, or null. */
 void *adf_lane_allocate(adf_lane *lane, size_t count, size_t size);
 
-/* Runs the destructors of a paused lane's external functions, and forgets all that it holds. */
+/* Runs the destructors of a lane's external functions, and gives back their memory. */
+void adf_lane_release(adf_lane *lane);
+
+/* Releases a paused lane, and forgets all that it holds. */
 void adf_lane_clear(adf_lane *lane);
 
 #endif

@@ -6,10 +6,18 @@
 #include "tape/lane.h"
 
 /* Knows no ids and has no room, so that a thread's first operation takes the slow path. */
-static adf_lane no_lane;
+__extension__ static adf_lane no_lane = {
+    .front = {.tape_shift = ADF_NO_SHIFT,
+              .known.shift = {[0 ...(1 << AD_DETAIL_KNOWN_BITS) - 1] = ADF_NO_SHIFT}}};
 
 __thread ad_detail_lane *ad_detail_lane_v1 __attribute__((tls_model("initial-exec"))) =
     &no_lane.front;
+
+/* The loop whose bodies the thread is running. */
+static __thread struct {
+  adf_lane *lane;
+  bool running;
+} loop __attribute__((tls_model("initial-exec")));
 
 /* Its value is the thread's lanes, the most recently used first. */
 static pthread_key_t lanes_key;
@@ -54,10 +62,12 @@ static adf_lane *extract(adf_lane **list, const ad_tape *tape) {
   return NULL;
 }
 
-static ad_status add_lane(ad_tape *tape, adf_lane **added) {
+ad_status adf_lane_add(ad_tape *tape, adf_lane **added) {
   if (tape->lane_count == ADF_MAX_LANES)
-    return adf_fail(tape, AD_ERROR_LIMIT, "at most %d live threads may record on one tape",
-                    ADF_MAX_LANES);
+    return adf_fail(
+        tape, AD_ERROR_LIMIT,
+        "a tape has at most %d lanes: one for each live thread, and up to 64 for each running loop",
+        ADF_MAX_LANES);
   adf_lane **lanes = adf_grow(&tape->pool, tape->lanes, tape->lane_count + 1, sizeof(adf_lane *));
   if (lanes) tape->lanes = lanes;
   if (!lanes || !adf_pool_charge(&tape->pool, sizeof(adf_lane)))
@@ -65,6 +75,7 @@ static ad_status add_lane(ad_tape *tape, adf_lane **added) {
   adf_lane *lane = aligned_alloc(ADF_CACHE_LINE, sizeof *lane);
   if (!lane) return adf_note(tape, AD_ERROR_MEMORY);
   memset(lane, 0, sizeof *lane);
+  adf_lane_forget(lane);
   lane->front.tape = tape;
   lane->level = ADF_FIRST_LEVEL;
   lane->holders = 2;
@@ -80,7 +91,7 @@ static ad_status take_over_or_add(ad_tape *tape, adf_lane **taken) {
     if (atomic_compare_exchange_strong(&tape->lanes[k]->holders, &tape_alone, 2))
       *taken = tape->lanes[k];
   }
-  ad_status status = *taken ? AD_OK : add_lane(tape, taken);
+  ad_status status = *taken ? AD_OK : adf_lane_add(tape, taken);
   pthread_mutex_unlock(&tape->lock);
   return status;
 }
@@ -88,6 +99,11 @@ static ad_status take_over_or_add(ad_tape *tape, adf_lane **taken) {
 ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
   *lane = (adf_lane *)ad_detail_lane_v1;
   if (tape_of(*lane) == tape) return AD_OK;
+  if (loop.lane && tape_of(loop.lane) == tape) {
+    *lane = loop.lane;
+    ad_detail_lane_v1 = &loop.lane->front;
+    return AD_OK;
+  }
   if (!has_key()) return adf_fail(tape, AD_ERROR_LIMIT, "the process has no pthread key to spare");
 
   adf_lane *list = pthread_getspecific(lanes_key), *found = extract(&list, tape);
@@ -102,6 +118,22 @@ ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
   return adf_note(tape, AD_ERROR_MEMORY);
 }
 
+void adf_enter_loop(adf_lane *lane) {
+  loop.lane = lane;
+  loop.running = true;
+  if (lane) ad_detail_lane_v1 = &lane->front;
+}
+
+void adf_leave_loop(void) {
+  if (loop.lane) ad_detail_lane_v1 = &no_lane.front;
+  loop.lane = NULL;
+  loop.running = false;
+}
+
+bool adf_in_loop(void) { return loop.running; }
+
+adf_lane *adf_lent_lane(void) { return loop.lane; }
+
 void adf_lanes_retire(ad_tape *tape) {
   if (tape->lane_count > 0 && has_key()) {
     adf_lane *list = pthread_getspecific(lanes_key), *own = extract(&list, tape);
@@ -110,6 +142,7 @@ void adf_lanes_retire(ad_tape *tape) {
   }
   for (uint32_t k = 0; k < tape->lane_count; k++) {
     __atomic_store_n(&tape->lanes[k]->front.tape, NULL, __ATOMIC_RELAXED);
+    if (tape->lanes[k]->role == ADF_TILE_LANE) tape->lanes[k]->holders--; /* its crew's hold */
     let_go(tape->lanes[k]);
   }
   adf_give(&tape->pool, tape->lanes);

@@ -3,15 +3,25 @@
 
 #include <math.h>
 
+#include "tape/scratch.h"
 #include "tape/threads.h"
 
 static adf_mode failed(ad_tape *tape, ad_status status) {
   return (adf_mode){adf_error_id(adf_note(tape, status)), tape};
 }
 
+/* A variable of a loop's body counts as one of the loop's tape, until that call returns. */
+static adf_mode mode_of_local(uint64_t id) {
+  const adf_lane *lane = adf_lent_lane();
+  if (!lane || lane->role != ADF_SCRATCH_LANE || !adf_is_in_reach((const adf_scratch *)lane, id))
+    return failed(NULL, AD_ERROR_ESCAPED);
+  return (adf_mode){adf_variable_id(lane->front.tape, 0), lane->front.tape};
+}
+
 adf_mode adf_mode_of(uint64_t id) {
   if (id == 0 || adf_is_error(id) || adf_kind(id) == AD_DETAIL_KIND_DUAL)
     return (adf_mode){id, NULL};
+  if (adf_kind(id) == AD_DETAIL_KIND_LOCAL) return mode_of_local(id);
   ad_tape *tape = adf_tape_of(id);
   if (tape && adf_owns(tape, id)) return (adf_mode){id, tape};
   if (tape && ad_detail_is_node(id)) return failed(tape, AD_ERROR_NODE);
@@ -37,13 +47,15 @@ adf_mode adf_mode_of_all(int64_t count, const ad_real *x) {
   for (; first < count && mode.id == 0; first++) mode = adf_mode_of(x[first].id);
   if (adf_is_error(mode.id)) return mode;
 
-  /* Any element that the first one's mode does not cover is an error. Report the earliest. */
+  /* An element that the first one's mode does not cover is an error, or a loop body's variable. */
   int64_t misfit = count;
   int threads = adf_threads(mode.tape, (count - first) / ADF_GRAIN);
 #pragma omp parallel for num_threads(threads) if (threads > 1) reduction(min : misfit)
   for (int64_t k = first; k < count; k++)
     if (!adf_mode_covers(mode, x[k].id) && k < misfit) misfit = k;
-  return misfit < count ? adf_mode_with(mode, x[misfit].id) : mode;
+  for (int64_t k = misfit; k < count && !adf_is_error(mode.id); k++)
+    mode = adf_mode_with(mode, x[k].id);
+  return mode;
 }
 
 ad_status ad_status_of(ad_real x) {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { SLAB_SHADOWS = 31 };
+enum { SLAB_SHADOWS = 15 };
 
 typedef struct adf_shadow_slab {
   struct adf_shadow_slab *next;

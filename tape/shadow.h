@@ -9,6 +9,7 @@
 typedef struct adf_shadow {
   _Alignas(ADF_CACHE_LINE) struct adf_shadow *next;
   uint32_t block;
+  uint32_t count; /* for adf_gradient_create */
   _Alignas(ADF_CACHE_LINE) double adjoints[ADF_BLOCK_IDS];
 } adf_shadow;
 
@@ -25,22 +26,36 @@ typedef struct adf_adder {
   adf_shadow overflow; /* takes what is added once memory has run out */
 } adf_adder;
 
-adf_shadow *adf_shadow_create(adf_adder *adder, uint32_t block);
+__attribute__((cold)) adf_shadow *adf_shadow_create(adf_adder *adder, uint32_t block);
+
+static inline void adf_add_to_shadow(adf_adder *adder, uint32_t index, double adjoint) {
+  adf_shadow *shadow = adder->by_block[index / ADF_BLOCK_IDS];
+  if (AD_DETAIL_UNLIKELY(!shadow)) shadow = adf_shadow_create(adder, index / ADF_BLOCK_IDS);
+  shadow->adjoints[index % ADF_BLOCK_IDS] += adjoint;
+}
 
 static inline void adf_add_beside_others(adf_adder *adder, uint32_t index, double adjoint) {
-  uint32_t block = index / ADF_BLOCK_IDS;
-  if (adder->writers[block] == adder->lane) {
+  if (adder->writers[index / ADF_BLOCK_IDS] == adder->lane)
     adder->adjoints[index] += adjoint;
-    return;
-  }
-  adf_shadow *shadow = adder->by_block[block];
-  if (AD_DETAIL_UNLIKELY(!shadow)) shadow = adf_shadow_create(adder, block);
-  shadow->adjoints[index % ADF_BLOCK_IDS] += adjoint;
+  else
+    adf_add_to_shadow(adder, index, adjoint);
+}
+
+/* In a scratch lane, the indices from here on stand for variables from outside the loop. */
+#define ADF_OUTER (UINT32_C(1) << 31)
+
+static inline void adf_add_in_scratch(adf_adder *adder, uint32_t index, double adjoint) {
+  if (index < ADF_OUTER)
+    adder->adjoints[index] += adjoint;
+  else
+    adf_add_to_shadow(adder, index - ADF_OUTER, adjoint);
 }
 
 static inline void adf_add(adf_adder *adder, uint32_t index, double adjoint) {
   if (adder->writers)
     adf_add_beside_others(adder, index, adjoint);
+  else if (adder->by_block)
+    adf_add_in_scratch(adder, index, adjoint);
   else
     adder->adjoints[index] += adjoint;
 }

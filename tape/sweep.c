@@ -9,7 +9,7 @@
 
 /* A level is split among threads only if that saves this many statements. The choice depends on the
  * recording alone, so the order of addition does not depend on the number of threads. */
-enum { SAVING_WORTH_A_BARRIER = 4096, ENTRY_COST = 64 };
+enum { SAVING_WORTH_A_BARRIER = 4096, ENTRY_COST = 64, PREFETCH_BYTES = 1536 };
 
 /* How far the sweep of one lane has come. Lanes wait in a list for the level of their next segment.
  */
@@ -26,41 +26,55 @@ typedef struct {
   uint16_t *active;        /* the lanes of the level in hand, in order */
   int active_count;
   const adf_entry *exclusive; /* the level's external function that must run alone, if any */
+  bool one_at_a_time;         /* a tile of the level has a callback that is not thread-safe */
   uint16_t *writers;
   adf_adder *adders;
   int adder_count;
   _Atomic ad_status status;
 } sweep;
 
-static bool is_finite_and_not_zero(double x) {
-  uint64_t bits;
-  memcpy(&bits, &x, sizeof bits);
-  return (bits << 1) - 1 < (UINT64_C(0x7ff) << 53) - 1;
+/* What adf_add_beside_others needs, in a form that stays in registers. */
+typedef struct {
+  adf_adder *adder;
+  double *adjoints;
+  const uint16_t *writers; /* null while no other lane is being swept */
+  uint16_t lane;
+} target;
+
+static inline __attribute__((always_inline)) void add(target to, uint32_t index, double adjoint) {
+  if (!to.writers || AD_DETAIL_LIKELY(to.writers[index / ADF_BLOCK_IDS] == to.lane))
+    to.adjoints[index] += adjoint;
+  else
+    adf_add_to_shadow(to.adder, index, adjoint);
 }
 
 static inline __attribute__((always_inline)) void sweep_statements(const adf_segment *segment,
-                                                                   adf_adder *adder,
-                                                                   bool beside_others) {
-  double *adjoints = adder->adjoints;
-  const double *results = adjoints + segment->first;
-  const ad_detail_statement *statements = segment->statements;
-  for (int64_t k = (int64_t)segment->count - 1; k >= 0; k--) {
-    const ad_detail_statement *statement = &statements[k];
-    double adjoint = results[k];
-    double to_x = statement->partial[0] * adjoint, to_y = statement->partial[1] * adjoint;
-    if (!is_finite_and_not_zero(adjoint)) {
+                                                                   target to) {
+  const ad_detail_statement *first = segment->statements, *statement = first + segment->count;
+  const double *result = to.adjoints + segment->first + segment->count;
+  while (statement != first) {
+    statement--;
+    double adjoint = *--result, to_x, to_y;
+    if (AD_DETAIL_LIKELY(adf_is_finite_and_not_zero(adjoint))) {
+      __builtin_prefetch((const char *)statement - PREFETCH_BYTES);
+      to_x = statement->partial[0] * adjoint;
+      to_y = statement->partial[1] * adjoint;
+    } else {
       if (adjoint == 0) continue;
       to_x = adf_strong(statement->partial[0], adjoint);
       to_y = adf_strong(statement->partial[1], adjoint);
     }
-    if (beside_others) {
-      adf_add_beside_others(adder, statement->operand[0], to_x);
-      adf_add_beside_others(adder, statement->operand[1], to_y);
-    } else {
-      adjoints[statement->operand[0]] += to_x;
-      adjoints[statement->operand[1]] += to_y;
-    }
+    add(to, statement->operand[0], to_x);
+    add(to, statement->operand[1], to_y);
   }
+}
+
+static __attribute__((noinline)) void sweep_segment(const adf_segment *segment, adf_adder *adder) {
+  const uint16_t *writers = adder->writers;
+  if (writers)
+    sweep_statements(segment, (target){adder, adder->adjoints, writers, adder->lane});
+  else
+    sweep_statements(segment, (target){.adjoints = adder->adjoints});
 }
 
 static void keep_first_failure(sweep *s, ad_status status) {
@@ -76,14 +90,10 @@ static void sweep_lane(sweep *s, uint16_t lane, adf_adder *adder) {
   const adf_segment *segments = segments_of(s, lane);
   adder->lane = lane;
   for (size_t k = s->lanes[lane].end; k-- > s->lanes[lane].begin;) {
-    if (segments[k].is_external) {
-      if (adf_is_thread_safe(segments[k].entry))
-        keep_first_failure(s, adf_sweep_entry(segments[k].entry, adder));
-    } else if (adder->writers) {
-      sweep_statements(&segments[k], adder, true);
-    } else {
-      sweep_statements(&segments[k], adder, false);
-    }
+    if (!segments[k].is_external)
+      sweep_segment(&segments[k], adder);
+    else if (!segments[k].entry->exclusive)
+      keep_first_failure(s, adf_sweep_entry(segments[k].entry, adder));
   }
 }
 
@@ -151,8 +161,10 @@ static int64_t enter_level(sweep *s, uint16_t lane, uint32_t level) {
       cost += segment->count;
     else if (adf_is_thread_safe(segment->entry))
       cost += ENTRY_COST + segment->entry->input_count;
-    else
+    else if (segment->entry->exclusive)
       s->exclusive = segment->entry;
+    else
+      s->one_at_a_time = true;
   }
   return cost;
 }
@@ -165,6 +177,7 @@ static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
   int64_t total = 0, longest = 0;
   s->active_count = 0;
   s->exclusive = NULL;
+  s->one_at_a_time = false;
   for (uint16_t lane = s->first_waiting[level]; lane; lane = s->lanes[lane].next_waiting) {
     int64_t cost = enter_level(s, lane, level);
     total += cost;
@@ -173,10 +186,10 @@ static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
   }
   if (s->active_count > 1) qsort(s->active, (size_t)s->active_count, sizeof *s->active, by_number);
 
-  if (total - longest >= SAVING_WORTH_A_BARRIER)
+  if (total - longest >= SAVING_WORTH_A_BARRIER && !s->one_at_a_time)
     sweep_side_by_side(s);
   else
-    for (int k = 0; k < s->active_count; k++) sweep_lane(s, s->active[k], alone);
+    for (int k = s->active_count - 1; k >= 0; k--) sweep_lane(s, s->active[k], alone);
   if (s->exclusive && s->status == AD_OK)
     keep_first_failure(s, adf_sweep_entry(s->exclusive, alone));
   for (int k = 0; k < s->active_count; k++) wait_for_next_level(s, s->active[k]);

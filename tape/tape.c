@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tape/lane.h"
+#include "tape/crew.h"
 #include "tape/threads.h"
 
 enum { LARGEST_SIZED_STRUCT = 4096 };
@@ -71,6 +71,7 @@ static uint64_t forget_recording(ad_tape *tape) {
   adf_attachment *attachment = tape->attachment;
   uint64_t used = attachment ? attachment->reset(attachment) : 0;
   if (tape->id_count > used) used = tape->id_count;
+  tape->outlets = NULL;
   adf_blocks_clear(tape);
   adf_give(&tape->pool, tape->adjoints);
   tape->adjoints = NULL;
@@ -82,8 +83,9 @@ static uint64_t forget_recording(ad_tape *tape) {
 }
 
 static bool refuse_in_callback(ad_tape *tape, const char *caller) {
-  if (tape->sweeping) adf_break(tape, adf_check_open(tape, caller));
-  return tape->sweeping;
+  ad_status status = adf_check_idle(tape, caller);
+  adf_break(tape, status);
+  return status != AD_OK;
 }
 
 void ad_tape_reset(ad_tape *tape) {
@@ -100,6 +102,7 @@ void ad_tape_destroy(ad_tape *tape) {
   adf_ids_close(tape->base, forget_recording(tape));
   adf_attachment *attachment = tape->attachment;
   if (attachment) attachment->destroy(attachment);
+  adf_crews_free(tape);
   adf_lanes_retire(tape);
   adf_pool_destroy(&tape->pool);
   adf_failures_destroy(&tape->failures);
@@ -123,7 +126,15 @@ ad_status adf_check_open(ad_tape *tape, const char *caller) {
   return atomic_load_explicit(&tape->broken, memory_order_relaxed);
 }
 
+ad_status adf_check_idle(ad_tape *tape, const char *caller) {
+  if (!tape || tape->sweeping) return adf_check_open(tape, caller);
+  if (tape->running_loops == 0) return AD_OK;
+  return adf_fail(tape, AD_ERROR_BUSY,
+                  "%s: a loop is still running on the tape; call this after it", caller);
+}
+
 int adf_threads(const ad_tape *tape, int64_t tasks) {
+  if (tasks <= 1 || adf_in_loop()) return 1;
   int threads = tape ? tape->options.threads : 0;
   if (threads <= 0 || threads > ADF_MAX_THREADS) threads = omp_get_max_threads();
   return (int)adf_greater(1, adf_lesser(threads, tasks));

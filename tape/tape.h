@@ -44,6 +44,9 @@ struct ad_tape {
   _Atomic uint64_t id_count; /* whole blocks */
   struct adf_lane **lanes;
   uint32_t lane_count;
+  struct adf_crew *crews;
+  struct adf_outlet *outlets;
+  _Atomic int running_loops;
   adf_failures failures;
   adf_pool pool;
 };
@@ -63,6 +66,9 @@ static inline bool adf_owns(const ad_tape *tape, uint64_t id) {
 
 /* AD_OK if `caller` may add to the tape, which may be null. Else the reason, which is noted. */
 ad_status adf_check_open(ad_tape *tape, const char *caller);
+
+/* AD_OK if `caller` may sweep, reset or destroy the tape: not from a callback or a loop's body. */
+ad_status adf_check_idle(ad_tape *tape, const char *caller);
 
 /* Copies a user's struct that starts with its size over a zeroed one of the library's. False if the
  * size is below `least`, or the struct comes from a later release and uses its new fields. */

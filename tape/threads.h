@@ -19,7 +19,8 @@ static inline int64_t adf_pieces(int64_t count, int64_t size) {
   return count / size + (count % size > 0);
 }
 
-/* The threads for a loop of so many tasks: at least 1. The tape may be null. */
+/* The threads for a loop of so many tasks: at least 1, and no more in a loop's body. The tape may
+ * be null. */
 int adf_threads(const ad_tape *tape, int64_t tasks);
 
 /* Traps belong to a thread, so each thread of a team masks and restores its own. */

@@ -14,7 +14,7 @@ typedef enum ad_status {
   AD_ERROR_MODE,        /* duals met taped values, or duals of another direction */
   AD_ERROR_MEMORY,      /* memory ran out, or the tape's memory limit was reached */
   AD_ERROR_LIMIT,       /* one of the limits in docs/limits.md was passed */
-  AD_ERROR_BUSY,        /* a tape was used by a callback of its own sweep */
+  AD_ERROR_BUSY,        /* a tape was used by a callback of its own sweep, or swept in a loop */
   AD_ERROR_CALLBACK,    /* a user's callback failed */
   AD_ERROR_UNSUPPORTED, /* the operation does not exist in this mode, form or executor */
   AD_ERROR_RANGE,       /* an index is out of range */

@@ -49,6 +49,12 @@ AD_API ad_real ad_input(ad_tape *tape, double value);
 /* Makes x[k] an input with values[k], for k below count, on the tape's threads. */
 AD_API ad_status ad_inputs(ad_tape *tape, int64_t count, const double *values, ad_real *x);
 
+/* As ad_inputs, and each sweep until the next reset also writes these inputs' adjoints to
+ * `gradient`, or NaN if it fails. That is faster than ad_adjoints, and x may be overwritten
+ * meanwhile. */
+AD_API ad_status ad_inputs_with_gradient(ad_tape *tape, int64_t count, const double *values,
+                                         ad_real *x, double *gradient);
+
 /* Sweeps the tape from `output`, starting from zero adjoints. It can be repeated, and recording can
  * go on afterwards. Returns the error that `output` carries, if any. A constant has gradient 0. */
 AD_API ad_status ad_backward(ad_tape *tape, ad_real output);

@@ -105,6 +105,31 @@ TEST(Recording, ArraysOfInputsHaveTheirOwnAdjoints) {
   }
 }
 
+TEST(Recording, EachSweepWritesTheGradientOfInputsThatWereOverwrittenLarge) {
+  for (int count : {1, 200, 5000, 2100000}) {
+    Tape tape(2);
+    ad_real y = ad_input(tape, 3.0);
+    for (int k = 0; k < 100; k++) ad_input(tape, 0.0);
+    std::vector<double> values(count, 2), gradient(count, -1), expected(count);
+    std::vector<ad_real> x(count);
+    ASSERT_EQ(ad_inputs_with_gradient(tape, count, values.data(), x.data(), gradient.data()),
+              AD_OK);
+    for (int sweep = 1; sweep <= 2; sweep++) {
+      x.back() = ad_mul(x.back(), y);
+      ASSERT_EQ(ad_backward(tape, x.back()), AD_OK);
+      expected.back() = std::pow(3, sweep);
+      ASSERT_TRUE(gradient == expected) << count;
+    }
+    EXPECT_EQ(ad_backward(tape, ad_dual(1.0, 1.0)), AD_ERROR_MODE);
+    EXPECT_TRUE(std::isnan(gradient[0]) && std::isnan(gradient.back()));
+    ad_tape_reset(tape);
+    ExpectUsable(tape);
+    EXPECT_TRUE(std::isnan(gradient[0]));
+    EXPECT_EQ(ad_inputs_with_gradient(tape, 1, values.data(), x.data(), nullptr),
+              AD_ERROR_ARGUMENT);
+  }
+}
+
 TEST(Misuse, AValueFromBeforeAResetIsStaleWhereverItGoes) {
   Tape tape;
   ad_real old = ad_input(tape, 3.0), old_product = ad_mul(old, ad_input(tape, 1.0));

@@ -39,79 +39,102 @@ typedef struct ad_detail_statement {
   uint32_t operand[2];
 } ad_detail_statement;
 
-/* A block whose ids, up to `last`, a lane may use as operands. */
+/* The ids that a lane may use as operands. A block's hash picks its entry, which covers a block's
+ * length of ids. Neighbours never share an entry, so an entry that is shifted down or up covers
+ * just the start or the end of its block. The fields are apart so that they need no address
+ * arithmetic. */
 typedef struct ad_detail_known {
-  uint64_t last;
-  uint32_t offset; /* from an id's serial number to its index */
+  uint64_t shift[1 << AD_DETAIL_KNOWN_BITS]; /* takes the first id to 0 */
+  uint32_t index[1 << AD_DETAIL_KNOWN_BITS]; /* of the first id */
 } ad_detail_known;
 
 /* The front of a lane: all that recording touches, until a block ends or a lookup misses. */
 typedef struct ad_detail_lane {
+  ad_detail_known known;
   uint64_t next_id, end_id;
   ad_detail_statement *next_statement;
   uint64_t next_input, end_input;
   struct ad_tape *tape;
-  ad_detail_known known[1 << AD_DETAIL_KNOWN_BITS];
+  uint64_t tape_shift; /* takes the first id of the tape's recording to 0 */
 } ad_detail_lane;
 
 /* The lane that this thread last recorded on. It is never null. */
 AD_API __thread ad_detail_lane *ad_detail_lane_v1 __attribute__((tls_model("initial-exec")));
 
-/* Hashed, so that arrays a power of two apart do not evict each other. Neighbouring blocks never
- * share an entry, which ad_detail_knows relies on. */
-AD_DETAIL_INLINE ad_detail_known *ad_detail_entry(ad_detail_lane *lane, uint64_t id) {
-  return &lane->known[(id >> AD_DETAIL_BLOCK_SHIFT) * UINT64_C(0x9E3779B97F4A7C15) >>
-                      (64 - AD_DETAIL_KNOWN_BITS)];
+/* Hashed, so that arrays a power of two apart do not evict each other. */
+AD_DETAIL_INLINE uint32_t ad_detail_entry(uint64_t id) {
+  uint32_t block = id >> AD_DETAIL_BLOCK_SHIFT & UINT32_MAX;
+  return block * UINT32_C(0x9E3779B1) >> (32 - AD_DETAIL_KNOWN_BITS);
 }
 
-/* Atomic, because a reset on another thread may be clearing the entry. */
-AD_DETAIL_INLINE bool ad_detail_knows(const ad_detail_known *entry, uint64_t id) {
-  return (__atomic_load_n(&entry->last, __ATOMIC_RELAXED) - id) >> AD_DETAIL_BLOCK_SHIFT == 0;
+/* True if the lane knows an id, whose index it then sets. Shifts are loaded atomically, because a
+ * reset on another thread may be clearing them. */
+AD_DETAIL_INLINE bool ad_detail_find(const ad_detail_lane *lane, uint64_t id, uint32_t *index) {
+  uint64_t entry = ad_detail_entry(id);
+  uint64_t distance = id + __atomic_load_n(&lane->known.shift[entry], __ATOMIC_RELAXED);
+  if (AD_DETAIL_UNLIKELY(distance >= 1 << AD_DETAIL_BLOCK_SHIFT)) return false;
+  *index = lane->known.index[entry] + (distance >> 1 & UINT32_MAX);
+  return true;
 }
 
-AD_DETAIL_INLINE uint32_t ad_detail_index(const ad_detail_known *entry, uint64_t id) {
-  return entry->offset + ((id >> 1) & UINT32_MAX);
+/* True if an id is a variable of the lane's tape that has not gone stale. */
+AD_DETAIL_INLINE bool ad_detail_is_current(const ad_detail_lane *lane, uint64_t id) {
+  uint32_t index;
+  return (id + __atomic_load_n(&lane->tape_shift, __ATOMIC_RELAXED)) >> 33 == 0 ||
+         ad_detail_find(lane, id, &index);
 }
 
-/* The slow halves of the functions below, and of ad_input. Each returns an id or an error. */
-AD_API uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y, double by_y);
-AD_API uint64_t ad_detail_keep_v1(uint64_t kept, uint64_t dropped);
-AD_API uint64_t ad_detail_input_v1(struct ad_tape *tape);
+#define AD_DETAIL_COLD __attribute__((cold))
+
+/* The slow halves of ad_detail_record, of a pick and of ad_input. Each returns an id or an error.
+ */
+AD_API AD_DETAIL_COLD uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y,
+                                                   double by_y);
+AD_API AD_DETAIL_COLD uint64_t ad_detail_keep_v1(uint64_t kept, uint64_t dropped);
+AD_API AD_DETAIL_COLD uint64_t ad_detail_input_v1(struct ad_tape *tape);
 
 /* An operation with an operand of a special kind. Fields go one by one, to stay in registers. */
-AD_API uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale, uint64_t x_id,
-                                     double y_value, double y_scale, uint64_t y_id, double w_value,
-                                     double w_scale, uint64_t w_id);
+AD_API AD_DETAIL_COLD uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale,
+                                                    uint64_t x_id, double y_value, double y_scale,
+                                                    uint64_t y_id, double w_value, double w_scale,
+                                                    uint64_t w_id);
 
 /* Fails the tape of a node that was asked for its value, and returns NaN. */
 AD_API double ad_detail_node_value_v1(uint64_t id);
 
-/* Records a new variable with the given partials by two different ones, and returns its id. */
-AD_DETAIL_INLINE uint64_t ad_detail_record(uint64_t x, double by_x, uint64_t y, double by_y) {
-  ad_detail_lane *lane = ad_detail_lane_v1;
-  const ad_detail_known *x_entry = ad_detail_entry(lane, x), *y_entry = ad_detail_entry(lane, y);
-  if (AD_DETAIL_UNLIKELY(!ad_detail_knows(x_entry, x) || !ad_detail_knows(y_entry, y) ||
-                         lane->next_id == lane->end_id))
-    return ad_detail_record_v1(x, by_x, y, by_y);
-  uint32_t x_index = ad_detail_index(x_entry, x), y_index = ad_detail_index(y_entry, y);
-  ad_detail_statement *statement = lane->next_statement++;
+/* Room for a statement, and its operands' indices. */
+typedef struct ad_detail_room {
+  ad_detail_lane *lane;
+  uint32_t x, y;
+} ad_detail_room;
+
+/* True if both ids are variables that the thread's lane can record on at once. */
+AD_DETAIL_INLINE bool ad_detail_find_room(uint64_t x, uint64_t y, ad_detail_room *room) {
+  ad_detail_lane *lane = room->lane = ad_detail_lane_v1;
+  return ad_detail_find(lane, x, &room->x) && ad_detail_find(lane, y, &room->y) &&
+         AD_DETAIL_LIKELY(lane->next_id != lane->end_id);
+}
+
+/* Fills the room, and returns the new variable's id. */
+AD_DETAIL_INLINE uint64_t ad_detail_fill(ad_detail_room room, double by_x, double by_y) {
+  ad_detail_statement *statement = room.lane->next_statement++;
+  uint64_t id = room.lane->next_id;
+  room.lane->next_id = id + AD_DETAIL_ID_STEP;
   statement->partial[0] = by_x;
   statement->partial[1] = by_y;
-  statement->operand[0] = x_index;
-  statement->operand[1] = y_index;
-  uint64_t id = lane->next_id;
-  lane->next_id = id + AD_DETAIL_ID_STEP;
+  statement->operand[0] = room.x;
+  /* Atomic only so that it is not packed into a vector with the other, which takes longer. */
+  __atomic_store_n(&statement->operand[1], room.y, __ATOMIC_RELAXED);
+  __builtin_prefetch(statement + 32, 1);
+  if (id == 0 || ad_detail_is_special(id)) __builtin_unreachable();
   return id;
 }
 
-/* The id of a result that follows one of two different variables. It records nothing, but the
- * dropped one is still checked, because no zero clears an error. */
-AD_DETAIL_INLINE uint64_t ad_detail_keep(uint64_t kept, uint64_t dropped) {
-  ad_detail_lane *lane = ad_detail_lane_v1;
-  if (AD_DETAIL_UNLIKELY(!ad_detail_knows(ad_detail_entry(lane, kept), kept) ||
-                         !ad_detail_knows(ad_detail_entry(lane, dropped), dropped)))
-    return ad_detail_keep_v1(kept, dropped);
-  return kept | AD_DETAIL_DERIVED;
+/* Records a new variable with the given partials by two different ones, and returns its id. */
+AD_DETAIL_INLINE uint64_t ad_detail_record(uint64_t x, double by_x, uint64_t y, double by_y) {
+  ad_detail_room room;
+  if (AD_DETAIL_LIKELY(ad_detail_find_room(x, y, &room))) return ad_detail_fill(room, by_x, by_y);
+  return ad_detail_record_v1(x, by_x, y, by_y);
 }
 
 #endif

@@ -9,10 +9,27 @@
 AD_DETAIL_INLINE double ad_detail_scaled(double scale, double partial) {
   if (__builtin_constant_p(partial) && partial != 0 && isless(fabs(partial), HUGE_VAL))
     return scale * partial;
+#ifdef __NO_TRAPPING_MATH__
+  double product = scale * partial;
+  if (AD_DETAIL_LIKELY(product == product)) return product;
+#else
   if (AD_DETAIL_LIKELY(islessgreater(scale, 0.0) && islessgreater(partial, 0.0)))
     return scale * partial;
+#endif
   AD_DETAIL_KEEP_BRANCH();
   return ad_detail_strong(scale, partial);
+}
+
+/* True for a dual or a variable: neither a constant nor special. */
+AD_DETAIL_INLINE bool ad_detail_is_active(uint64_t id) { return id - 1 < INT64_MAX; }
+
+/* True where the compiler sees that an operand is a constant. */
+AD_DETAIL_INLINE bool ad_detail_is_literal(uint64_t id) {
+  return __builtin_constant_p(id) && id == 0;
+}
+
+AD_DETAIL_INLINE bool ad_detail_differ(uint64_t x, uint64_t y) {
+  return (x ^ y) > AD_DETAIL_DERIVED;
 }
 
 /* The result z of an operation whose only operand with a derivative is x. */
@@ -20,30 +37,44 @@ AD_DETAIL_INLINE ad_real ad_detail_follow(double z, ad_real x, double by_x) {
   return ad_detail_make(z, ad_detail_scaled(x.scale, by_x), x.id | AD_DETAIL_DERIVED);
 }
 
-/* The result z of an operation on two operands with derivatives. */
-AD_DETAIL_INLINE ad_real ad_detail_join(double z, ad_real x, double by_x, ad_real y, double by_y) {
-  by_x = ad_detail_scaled(x.scale, by_x);
-  by_y = ad_detail_scaled(y.scale, by_y);
-  if ((x.id ^ y.id) <= AD_DETAIL_DERIVED) {
-    AD_DETAIL_KEEP_BRANCH();
-    return ad_detail_make(z, by_x + by_y, x.id | AD_DETAIL_DERIVED);
-  }
-  return ad_detail_make(z, 1.0, ad_detail_record(x.id, by_x, y.id, by_y));
+/* The result z of an operation on any two operands that are not special, given its derivatives by
+ * their ids. That by a constant's is not used. */
+AD_DETAIL_INLINE ad_real ad_detail_join(double z, uint64_t x, double by_x, uint64_t y,
+                                        double by_y) {
+  if (y == 0) return x == 0 ? ad_constant(z) : ad_detail_make(z, by_x, x | AD_DETAIL_DERIVED);
+  if (x == 0) return ad_detail_make(z, by_y, y | AD_DETAIL_DERIVED);
+  if (ad_detail_differ(x, y)) return ad_detail_make(z, 1.0, ad_detail_record_v1(x, by_x, y, by_y));
+  AD_DETAIL_KEEP_BRANCH();
+  return ad_detail_make(z, by_x + by_y, x | AD_DETAIL_DERIVED);
 }
 
-/* The result z of an operation on any two operands that are not special. */
+/* The same, given its partials by the operands themselves. */
 AD_DETAIL_INLINE ad_real ad_detail_combine(double z, ad_real x, double by_x, ad_real y,
                                            double by_y) {
-  if (y.id == 0) return x.id == 0 ? ad_constant(z) : ad_detail_follow(z, x, by_x);
-  return x.id == 0 ? ad_detail_follow(z, y, by_y) : ad_detail_join(z, x, by_x, y, by_y);
+  by_x = x.id == 0 ? 0 : ad_detail_scaled(x.scale, by_x);
+  by_y = y.id == 0 ? 0 : ad_detail_scaled(y.scale, by_y);
+  ad_detail_room room;
+  if (ad_detail_differ(x.id, y.id) && ad_detail_find_room(x.id, y.id, &room))
+    return ad_detail_make(z, 1.0, ad_detail_fill(room, by_x, by_y));
+  return ad_detail_join(z, x.id, by_x, y.id, by_y);
 }
 
-/* The same where z is one of the operands, so that only a tie needs a statement. */
+/* The same where z is one of the operands, so that only a tie needs a statement. The other operand
+ * is still checked, because no zero clears an error. */
 AD_DETAIL_INLINE ad_real ad_detail_pick(double z, ad_real x, ad_real y, double by_x) {
-  if (x.id == 0 || y.id == 0 || (x.id ^ y.id) <= AD_DETAIL_DERIVED || by_x == 0.5)
+  if (x.id == 0 || y.id == 0 || !ad_detail_differ(x.id, y.id) || by_x == 0.5)
     return ad_detail_combine(z, x, by_x, y, 1 - by_x);
-  if (by_x == 0) return ad_detail_make(z, y.scale, ad_detail_keep(y.id, x.id));
-  return ad_detail_make(z, x.scale, ad_detail_keep(x.id, y.id));
+  if (by_x == 0) return ad_detail_make(z, y.scale, ad_detail_keep_v1(y.id, x.id));
+  return ad_detail_make(z, x.scale, ad_detail_keep_v1(x.id, y.id));
+}
+
+AD_DETAIL_INLINE ad_real ad_detail_derived(ad_real x) {
+  return ad_detail_make(x.value, x.scale, x.id | AD_DETAIL_DERIVED);
+}
+
+AD_DETAIL_INLINE bool ad_detail_are_current(uint64_t x, uint64_t y) {
+  const ad_detail_lane *lane = ad_detail_lane_v1;
+  return ad_detail_is_current(lane, x) && ad_detail_is_current(lane, y);
 }
 
 AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, ad_real y,
@@ -57,23 +88,41 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
 #define AD_NUMBER(literal) (literal)
 
 /* Each operation starts so. Its operands are a, b and c, and their numbers x, y and w. */
-#define AD_DETAIL_BEGIN(name, a, b, c, ...)                                         \
+#define AD_DETAIL_VALUES(name, a, b, c, ...)                                        \
   __attribute__((unused)) const double x = (a).value, y = (b).value, w = (c).value; \
-  const double z = ad_detail_value_##name(__VA_ARGS__);                             \
-  if (AD_DETAIL_UNLIKELY(ad_detail_is_special((a).id | (b).id | (c).id)))           \
+  const double z = ad_detail_value_##name(__VA_ARGS__)
+#define AD_DETAIL_PASS_SPECIAL(name, a, b, c)                             \
+  if (AD_DETAIL_UNLIKELY(ad_detail_is_special((a).id | (b).id | (c).id))) \
   return ad_detail_special(AD_DETAIL_OP_##name, z, a, b, c)
+#define AD_DETAIL_BEGIN(name, a, b, c, ...)     \
+  AD_DETAIL_VALUES(name, a, b, c, __VA_ARGS__); \
+  AD_DETAIL_PASS_SPECIAL(name, a, b, c)
 
-/* A partial is computed only if its operand has a derivative. */
-#define AD_DETAIL_SCALAR_UNARY(name, value, by_x)                     \
-  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a) {              \
-    AD_DETAIL_BEGIN(name, a, ad_constant(0.0), ad_constant(0.0), x);  \
-    return a.id == 0 ? ad_constant(z) : ad_detail_follow(z, a, by_x); \
+/* Each tries the case of reverse mode first, since its tests rule out the others. A partial is
+ * computed only if its operand has a derivative. */
+#define AD_DETAIL_SCALAR_UNARY(name, value, by_x)                                         \
+  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a) {                                  \
+    AD_DETAIL_VALUES(name, a, ad_constant(0.0), ad_constant(0.0), x);                     \
+    if (AD_DETAIL_LIKELY(ad_detail_is_active(a.id))) return ad_detail_follow(z, a, by_x); \
+    AD_DETAIL_PASS_SPECIAL(name, a, ad_constant(0.0), ad_constant(0.0));                  \
+    return ad_constant(z);                                                                \
   }
-#define AD_DETAIL_SCALAR_BINARY(name, value, by_x, by_y)                                   \
-  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) {                        \
-    AD_DETAIL_BEGIN(name, a, b, ad_constant(0.0), x, y);                                   \
-    if (b.id == 0) return a.id == 0 ? ad_constant(z) : ad_detail_follow(z, a, by_x);       \
-    return a.id == 0 ? ad_detail_follow(z, b, by_y) : ad_detail_join(z, a, by_x, b, by_y); \
+#define AD_DETAIL_SCALAR_BINARY(name, value, by_x, by_y)                                           \
+  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) {                                \
+    AD_DETAIL_VALUES(name, a, b, ad_constant(0.0), x, y);                                          \
+    ad_detail_room room;                                                                           \
+    if (ad_detail_is_literal(b.id)) {                                                              \
+      if (AD_DETAIL_LIKELY(ad_detail_is_active(a.id))) return ad_detail_follow(z, a, by_x);        \
+    } else if (ad_detail_is_literal(a.id)) {                                                       \
+      if (AD_DETAIL_LIKELY(ad_detail_is_active(b.id))) return ad_detail_follow(z, b, by_y);        \
+    } else if (AD_DETAIL_LIKELY(ad_detail_differ(a.id, b.id) &&                                    \
+                                ad_detail_find_room(a.id, b.id, &room))) {                         \
+      const double by_a = ad_detail_scaled(a.scale, by_x), by_b = ad_detail_scaled(b.scale, by_y); \
+      return ad_detail_make(z, 1.0, ad_detail_fill(room, by_a, by_b));                             \
+    }                                                                                              \
+    AD_DETAIL_PASS_SPECIAL(name, a, b, ad_constant(0.0));                                          \
+    return ad_detail_join(z, a.id, a.id == 0 ? 0 : ad_detail_scaled(a.scale, by_x), b.id,          \
+                          b.id == 0 ? 0 : ad_detail_scaled(b.scale, by_y));                        \
   }
 #define AD_DETAIL_SCALAR_TERNARY(name, value, by_x, by_y, by_w)                \
   AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b, ad_real c) { \
@@ -82,10 +131,17 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
     if (ad_detail_is_special(first.id)) return first;                          \
     return ad_detail_combine(z, first, 1.0, c, by_w);                          \
   }
-#define AD_DETAIL_SCALAR_PICK(name, value, by_x)                    \
-  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) { \
-    AD_DETAIL_BEGIN(name, a, b, ad_constant(0.0), x, y);            \
-    return ad_detail_pick(z, a, b, by_x);                           \
+#define AD_DETAIL_SCALAR_PICK(name, value, by_x)                                         \
+  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) {                      \
+    AD_DETAIL_VALUES(name, a, b, ad_constant(0.0), x, y);                                \
+    if (!ad_detail_is_literal(a.id) && !ad_detail_is_literal(b.id) &&                    \
+        AD_DETAIL_LIKELY(ad_detail_are_current(a.id, b.id))) {                           \
+      const bool larger_wins = ad_detail_value_##name(1.0, 0.0) == 1;                    \
+      if (isgreater(x, y)) return ad_detail_derived(larger_wins ? a : b);                \
+      if (AD_DETAIL_LIKELY(isless(x, y))) return ad_detail_derived(larger_wins ? b : a); \
+    }                                                                                    \
+    AD_DETAIL_PASS_SPECIAL(name, a, b, ad_constant(0.0));                                \
+    return ad_detail_pick(z, a, b, by_x);                                                \
   }
 #define AD_DETAIL_SCALAR_TEST(name, operands, value) AD_DETAIL_SCALAR_TEST_##operands(name)
 #define AD_DETAIL_SCALAR_TEST_1(name)                                \

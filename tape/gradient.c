@@ -1,0 +1,155 @@
+/* Packs sparse gradients, and adds them to the adjoints in a sweep. */
+#include "tape/gradient.h"
+
+#include <string.h>
+
+#include "tape/strong.h"
+#include "tape/sweep.h"
+#include "tape/threads.h"
+
+enum {
+  MOST_IN_SPARSE_PAGE = 127,
+  STRIP = 16,          /* partials that are tested for zero at once */
+  BLOCKS_TOGETHER = 8, /* neighbours that go to the same thread */
+  PAGES_WORTH_A_THREAD = 256
+};
+
+static bool is_zero_strip(const double *partials) {
+  uint64_t bits[STRIP], any = 0;
+  memcpy(bits, partials, sizeof bits);
+  for (int k = 0; k < STRIP; k++) any |= bits[k];
+  return any << 1 == 0;
+}
+
+/* How many partials the page for a shadow holds. */
+static uint32_t count_page(const adf_shadow *shadow) {
+  uint32_t count = 0;
+  for (int first = 0; first < ADF_BLOCK_IDS; first += STRIP) {
+    if (is_zero_strip(shadow->adjoints + first)) continue;
+    count += STRIP;
+    if (count > MOST_IN_SPARSE_PAGE) return ADF_BLOCK_IDS;
+  }
+  count = 0;
+  for (int first = 0; first < ADF_BLOCK_IDS; first += STRIP)
+    if (!is_zero_strip(shadow->adjoints + first))
+      for (int k = first; k < first + STRIP; k++) count += shadow->adjoints[k] != 0;
+  return count;
+}
+
+static size_t doubles_of_page(uint32_t count) {
+  return count == ADF_BLOCK_IDS ? count : count + (count + sizeof(double) - 1) / sizeof(double);
+}
+
+static void fill_page(const adf_shadow *shadow, uint32_t count, double *partials) {
+  if (count == ADF_BLOCK_IDS) {
+    memcpy(partials, shadow->adjoints, sizeof shadow->adjoints);
+    return;
+  }
+  uint8_t *places = (uint8_t *)(partials + count);
+  for (uint32_t k = 0, filled = 0; filled < count; k++) {
+    partials[filled] = shadow->adjoints[k];
+    places[filled] = (uint8_t)k;
+    filled += shadow->adjoints[k] != 0;
+  }
+}
+
+adf_gradient *adf_gradient_create(adf_pool *pool, adf_shadow *shadows, const uint32_t *blocks) {
+  size_t pages = 0, doubles = 0;
+  for (adf_shadow *shadow = shadows; shadow; shadow = shadow->next) {
+    shadow->count = count_page(shadow);
+    pages += shadow->count > 0;
+    doubles += doubles_of_page(shadow->count);
+  }
+  adf_gradient *gradient =
+      adf_take(pool, 1, sizeof *gradient + pages * sizeof(adf_page) + doubles * sizeof(double));
+  if (!gradient) return NULL;
+  *gradient = (adf_gradient){.weight = 1, .page_count = (int64_t)pages};
+
+  /* The newest shadow comes first, and pages keep the order of use, which suits the prefetcher. */
+  double *partials = (double *)(gradient->pages + pages) + doubles;
+  for (const adf_shadow *shadow = shadows; shadow; shadow = shadow->next) {
+    if (shadow->count == 0) continue;
+    partials -= doubles_of_page(shadow->count);
+    fill_page(shadow, shadow->count, partials);
+    gradient->pages[--pages] = (adf_page){blocks[shadow->block], shadow->count, partials};
+  }
+  return gradient;
+}
+
+void adf_gradients_free(adf_pool *pool, adf_gradient *list) {
+  for (adf_gradient *next; list; list = next) {
+    next = list->next;
+    adf_give(pool, list);
+  }
+}
+
+typedef struct {
+  ad_tape *tape;
+  adf_gradient *list;
+  int64_t page_count;
+} recorded;
+
+static void add_page(const adf_page *page, double factor, double *adjoints) {
+  const double *partials = page->partials;
+  double *target = adjoints + (size_t)page->block * ADF_BLOCK_IDS;
+  if (page->count < ADF_BLOCK_IDS) {
+    const uint8_t *places = (const uint8_t *)(partials + page->count);
+    for (uint32_t k = 0; k < page->count; k++) target[places[k]] += factor * partials[k];
+  } else if (adf_is_finite_and_not_zero(factor)) {
+#pragma omp simd
+    for (int k = 0; k < ADF_BLOCK_IDS; k++) target[k] += factor * partials[k];
+  } else {
+    for (int k = 0; k < ADF_BLOCK_IDS; k++) target[k] += adf_strong(factor, partials[k]);
+  }
+}
+
+/* Each block belongs to one thread, so the order of addition is the list's on any number. */
+static void add_share(const recorded *r, const double *output_adjoints, unsigned thread,
+                      unsigned threads) {
+  for (const adf_gradient *gradient = r->list; gradient; gradient = gradient->next) {
+    double factor = adf_strong(output_adjoints[gradient->output], gradient->weight);
+    for (int64_t k = 0; k < gradient->page_count && factor != 0; k++)
+      if (gradient->pages[k].block / BLOCKS_TOGETHER % threads == thread)
+        add_page(&gradient->pages[k], factor, r->tape->adjoints);
+  }
+}
+
+static ad_status reverse(ad_sweep *sweep, void *data) {
+  const recorded *r = data;
+  int threads = adf_threads(r->tape, r->page_count / PAGES_WORTH_A_THREAD);
+#pragma omp parallel num_threads(threads) if (threads > 1)
+  {
+    fenv_t traps = adf_mask_traps();
+    add_share(r, adf_output_adjoints(sweep), (unsigned)omp_get_thread_num(),
+              (unsigned)omp_get_num_threads());
+    adf_restore_traps(&traps);
+  }
+  return AD_OK;
+}
+
+static void destroy(void *data) {
+  recorded *r = data;
+  adf_gradients_free(&r->tape->pool, r->list);
+}
+
+static ad_status record(const recorded *made, const char *name, int64_t output_count,
+                        adf_entry **entry) {
+  const ad_external function = {
+      .size = sizeof function, .name = name, .reverse = reverse, .destroy = destroy};
+  ad_status status = adf_entry_create(made->tape, &function, NULL, 0, entry);
+  if (status != AD_OK) return status;
+  recorded *kept = (*entry)->data = adf_lane_allocate((*entry)->lane, 1, sizeof *kept);
+  if (!kept) return adf_note(made->tape, AD_ERROR_MEMORY);
+  *kept = *made;
+  return adf_entry_commit(*entry, output_count);
+}
+
+ad_status adf_gradients_record(ad_tape *tape, const char *name, adf_gradient *list,
+                               int64_t output_count, adf_entry **entry) {
+  recorded made = {tape, list, 0};
+  for (const adf_gradient *gradient = list; gradient; gradient = gradient->next)
+    made.page_count += gradient->page_count;
+  ad_status status = record(&made, name, output_count, entry);
+  if (status != AD_OK) destroy(&made);
+  return status;
+}

@@ -1,0 +1,75 @@
+/* A scratch lane records a batch of a reduction's terms, sweeps them while they are in cache, and
+ * forgets them. It is no part of the tape.
+ *
+ * Its own variables are local: their ids are never reused, and only those of the term in hand are
+ * in reach. Each block of the tape that it reads gets a slot, and the adjoints of those blocks
+ * gather in shadows: one set for each channel, which is a result that the terms feed. */
+#ifndef ADFOLD_TAPE_SCRATCH_H
+#define ADFOLD_TAPE_SCRATCH_H
+
+#include "tape/entry.h"
+#include "tape/gradient.h"
+
+typedef struct adf_scratch {
+  adf_lane lane;               /* its segments are the batch's external functions */
+  uint64_t batch_id, reach_id; /* the first of the batch, and the first that is in reach */
+  ad_detail_statement *statements;
+  double *adjoints; /* one for each statement; zero between sweeps */
+  size_t capacity;
+  bool sweeping;
+  ad_status failure; /* of a sweep */
+
+  uint32_t *blocks; /* by slot */
+  uint32_t *slots;  /* a hash table by block, twice as long; holds a slot plus 1, or 0 */
+  uint32_t slot_count, slot_capacity;
+  int channel_count;
+  adf_adder channels[];
+} adf_scratch;
+
+/* A scratch lane for the calling thread, with an empty batch, or null. */
+adf_scratch *adf_scratch_create(ad_tape *tape, int channels);
+void adf_scratch_destroy(adf_scratch *scratch);
+
+static inline bool adf_is_in_reach(const adf_scratch *scratch, uint64_t id) {
+  return id - scratch->reach_id < scratch->lane.front.next_id - scratch->reach_id;
+}
+
+static inline uint32_t adf_local_index(const adf_scratch *scratch, uint64_t id) {
+  return (uint32_t)((id - scratch->batch_id) / AD_DETAIL_ID_STEP);
+}
+
+/* Makes inline code forget the local ids so far. */
+__attribute__((cold)) void adf_scratch_forget(adf_scratch *scratch);
+
+/* Puts the variables so far out of reach. The caller has the first id in reach and the next. */
+static inline void adf_scratch_end_term(adf_scratch *scratch, uint64_t reach_id, uint64_t next_id) {
+  if (AD_DETAIL_UNLIKELY((next_id ^ reach_id) >= ADF_BLOCK_SPAN)) adf_scratch_forget(scratch);
+  scratch->reach_id = next_id;
+  adf_lane_remember(&scratch->lane, next_id, next_id, adf_local_index(scratch, next_id));
+}
+
+/* Brings all of the batch's variables within reach, so that its terms can be joined. */
+static inline void adf_scratch_reach_batch(adf_scratch *scratch) {
+  scratch->reach_id = scratch->batch_id;
+}
+
+/* Adds to a channel the gradient of the sum of seeds[k] times the variable ids[k], which is the
+ * batch's, the tape's or the constant. Traps must be masked. */
+void adf_scratch_sweep(adf_scratch *scratch, int channel, int64_t count, const uint64_t *ids,
+                       const double *seeds);
+
+/* Forgets the batch, and begins the next. */
+void adf_scratch_end_batch(adf_scratch *scratch);
+
+/* Empties a channel. */
+void adf_scratch_discard(adf_scratch *scratch, int channel);
+
+/* Empties a channel into a gradient, which the caller gives back to the pool. Null on failure. */
+adf_gradient *adf_scratch_take(adf_scratch *scratch, int channel);
+
+/* A scratch lane's halves of adf_lane_admit, adf_lane_open and adf_lane_append. */
+ad_status adf_scratch_admit(adf_scratch *scratch, uint64_t id, uint32_t *index);
+ad_status adf_scratch_open(adf_scratch *scratch, uint64_t count);
+ad_status adf_scratch_append(adf_scratch *scratch, adf_entry *entry);
+
+#endif
