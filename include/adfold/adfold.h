@@ -10,6 +10,7 @@
 #include <adfold/external.h>
 #include <adfold/index.h>
 #include <adfold/kernel.h>
+#include <adfold/loop.h>
 #include <adfold/openmp.h>
 #include <adfold/operations.h>
 #include <adfold/partial.h>
