@@ -4,10 +4,12 @@
 #include "form.h"
 
 extern const form scalar_form;
+extern const form loop_form;
 extern const form kernel_form;
 
 const form *const forms[] = {
     &scalar_form,
+    &loop_form,
     &kernel_form,
     NULL,
 };
