@@ -186,7 +186,7 @@ ad_status ad_parallel_for(ad_tape *tape, ad_box box,
   j.body = body;
   j.data = data;
   ad_status status = adf_loop_begin(&j.loop, "ad_parallel_for", tape, &box, body != NULL);
-  if (status == AD_OK && j.loop.size > 0) status = run(&j);
+  if (status == AD_OK && body && j.loop.size > 0) status = run(&j);
 
   /* No value carries the failure of a loop that never ran, and what it should have stored is old.
    */

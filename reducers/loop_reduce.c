@@ -107,7 +107,7 @@ static void reduce_array(const adf_loop *loop, const adf_fold *fold, const ad_re
 static ad_status reduce_in_place(const adf_reduce_job *job) {
   const adf_loop *loop = &job->loop;
   ad_real few[VALUES_ON_STACK], terms[AD_MAX_TERMS], *arrays = few;
-  if (loop->size > VALUES_ON_STACK / job->term_count)
+  if (loop->size > VALUES_ON_STACK || loop->size * job->term_count > VALUES_ON_STACK)
     arrays = adf_take(loop->pool, (size_t)loop->size, (size_t)job->term_count * sizeof *arrays);
   if (!arrays) return adf_note(loop->tape, AD_ERROR_MEMORY);
 

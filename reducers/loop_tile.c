@@ -121,10 +121,8 @@ static inline __attribute__((always_inline)) void record_run(batch *b, ad_point 
 static __attribute__((noinline)) void record_batch(batch *b, ad_point *point, int64_t limit) {
   const adf_reduce_job *job = b->job;
   const int last = job->loop.box.rank - 1;
-  for (int k = 0; k < job->term_count; k++) {
-    b->taped[k] = false;
-    b->modes[k] = (adf_mode){0};
-  }
+  memset(b->taped, 0, (size_t)job->term_count * sizeof *b->taped);
+  memset(b->modes, 0, (size_t)job->term_count * sizeof *b->modes);
   b->count = 0;
   while (b->count < limit && !is_full(b)) {
     int64_t run = adf_lesser(limit - b->count, job->loop.box.end[last] - point->index[last]);

@@ -19,7 +19,7 @@ typedef struct {
 static ad_status run_forward(const call *c, uint64_t direction) {
   if (!c->function.forward) return AD_ERROR_UNSUPPORTED;
   double *input_tangents =
-      calloc((size_t)c->input_count + (size_t)c->output_count, sizeof *input_tangents);
+      calloc((size_t)c->input_count + (size_t)c->output_count + 1, sizeof *input_tangents);
   if (!input_tangents) return AD_ERROR_MEMORY;
   double *output_tangents = input_tangents + c->input_count;
   for (int64_t k = 0; k < c->input_count; k++) input_tangents[k] = ad_tangent(c->inputs[k]);

@@ -29,7 +29,8 @@ adf_mode adf_mode_join(adf_mode first, adf_mode second);
 /* True if joining this id would change nothing. It is cheap enough to ask of every element. */
 static inline bool adf_mode_covers(adf_mode mode, uint64_t id) {
   if (id == 0) return true;
-  return adf_is_reverse(mode) ? adf_owns(mode.tape, id) : mode.id != 0 && (id ^ mode.id) <= 1;
+  if (adf_is_reverse(mode)) return mode.tape && adf_owns(mode.tape, id);
+  return mode.id != 0 && (id ^ mode.id) <= AD_DETAIL_DERIVED;
 }
 
 static inline adf_mode adf_mode_with(adf_mode mode, uint64_t id) {
