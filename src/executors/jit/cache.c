@@ -1,6 +1,7 @@
 /* Finds the cache, and checks its files. */
 #include "executors/jit/cache.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,31 +11,53 @@
 
 #include "executors/loaded.h"
 
-static char *folder_from(const char *variable, const char *suffix) {
-  const char *value = secure_getenv(variable);
+static char *folder_from(const char *value, const char *suffix) {
   char *folder = NULL;
   return value && *value && asprintf(&folder, "%s%s", value, suffix) >= 0 ? folder : NULL;
 }
 
-char *adf_cache_folder(void) {
-  char *folder = folder_from("ADFOLD_CACHE", "");
-  if (!folder) folder = folder_from("XDG_CACHE_HOME", "/adfold");
-  if (!folder) folder = folder_from("HOME", "/.cache/adfold");
-  if (!folder) return NULL;
-  for (char *slash = strchr(folder + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+/* Whoever can write to the cache can run code in this process. */
+static bool is_private(const struct stat *status) {
+  return status->st_uid == geteuid() && (status->st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+/* Makes a folder and its parents, except those that end in its first `kept` characters. */
+static void make_folders(char *folder, size_t kept) {
+  for (char *slash = strchr(folder + kept + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
     *slash = '\0';
     mkdir(folder, S_IRWXU);
     *slash = '/';
   }
   mkdir(folder, S_IRWXU);
+}
 
-  /* Whoever can write here can run code in this process. */
+char *adf_cache_folder(void) {
+  const char *home = secure_getenv("HOME");
+  char *wanted = folder_from(secure_getenv("ADFOLD_CACHE"), "");
+  if (!wanted) wanted = folder_from(secure_getenv("XDG_CACHE_HOME"), "/adfold");
+  size_t kept = wanted || !home ? 0 : strlen(home); /* a missing home is not ours to make */
+  if (!wanted) wanted = folder_from(home, "/.cache/adfold");
+  if (!wanted) return NULL;
+  make_folders(wanted, kept);
+  char *folder = adf_loadable_folder(wanted);
+  free(wanted);
   struct stat status;
-  if (stat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-      (status.st_mode & (S_IWGRP | S_IWOTH)) == 0)
+  if (folder && stat(folder, &status) == 0 && S_ISDIR(status.st_mode) && is_private(&status))
     return folder;
   free(folder);
   return NULL;
+}
+
+char *adf_loadable_folder(const char *path) {
+  static const char *const tokens[] = {"$ORIGIN", "$LIB", "$PLATFORM", "${"};
+  char *folder = realpath(path, NULL);
+  for (size_t k = 0; folder && k < sizeof tokens / sizeof *tokens; k++) {
+    if (!strstr(folder, tokens[k])) continue;
+    free(folder);
+    folder = NULL;
+    errno = EINVAL;
+  }
+  return folder;
 }
 
 char *adf_cache_path(const char *folder, const char *key) {
@@ -43,10 +66,10 @@ char *adf_cache_path(const char *folder, const char *key) {
                                                                                              : NULL;
 }
 
-/* All of a file, which the caller frees. Or null. */
+/* All of a private file, which the caller frees. Or null. */
 static char *read_whole(FILE *file, size_t *size) {
   struct stat status;
-  if (!file || fstat(fileno(file), &status) != 0) return NULL;
+  if (!file || fstat(fileno(file), &status) != 0 || !is_private(&status)) return NULL;
   *size = (size_t)status.st_size;
   char *bytes = malloc(*size + 1);
   rewind(file);
@@ -72,7 +95,7 @@ bool adf_cache_holds(const char *path, const char *key) {
 }
 
 bool adf_cache_seal(const char *path, const char *key) {
-  FILE *file = fopen(path, "a+be");
+  FILE *file = chmod(path, S_IRWXU) == 0 ? fopen(path, "a+be") : NULL;
   if (!file) return false;
   size_t size = 0;
   char *bytes = fputs(key, file) >= 0 && fflush(file) == 0 ? read_whole(file, &size) : NULL;

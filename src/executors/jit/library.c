@@ -19,6 +19,8 @@ enum { MOST_ARGUMENTS = 32, LONGEST_NAME = 16 };
 
 typedef struct {
   adf_engine *engine;
+  const char *text, *key;
+  const char *const *flags;
   char folder[PATH_MAX];
   char source[PATH_MAX + LONGEST_NAME], library[PATH_MAX + LONGEST_NAME],
       log[PATH_MAX + LONGEST_NAME];
@@ -31,10 +33,12 @@ const char *adf_compiler(void) {
 
 /* The paths are absolute, so that the compiler cannot take one for an option. */
 static bool make_folder(build *b, const char *parent) {
-  char pattern[PATH_MAX];
-  if (!parent || snprintf(pattern, sizeof pattern, "%s/adfold-XXXXXX", parent) >= PATH_MAX ||
-      !mkdtemp(pattern) || !realpath(pattern, b->folder))
-    return false;
+  char *absolute = adf_loadable_folder(parent);
+  if (!absolute) return false;
+  int length = snprintf(b->folder, sizeof b->folder, "%s/adfold-XXXXXX", absolute);
+  free(absolute);
+  errno = ENAMETOOLONG;
+  if (length >= PATH_MAX || !mkdtemp(b->folder)) return false;
   snprintf(b->source, sizeof b->source, "%s/kernel.c", b->folder);
   snprintf(b->library, sizeof b->library, "%s/kernel.so", b->folder);
   snprintf(b->log, sizeof b->log, "%s/log", b->folder);
@@ -42,19 +46,24 @@ static bool make_folder(build *b, const char *parent) {
 }
 
 static ad_status report_log(const build *b) {
-  char line[160] = "it gave no message";
+  char line[PATH_MAX + 256];
+  const char *cause = "it made no library, and gave no message";
   FILE *log = fopen(b->log, "re");
-  while (log && fgets(line, sizeof line, log) && !strstr(line, "error")) continue;
+  while (log && !strstr(cause, "error") && fgets(line, sizeof line, log)) {
+    line[strcspn(line, "\n")] = '\0';
+    cause = strncmp(line, b->folder, strlen(b->folder)) == 0 ? line + strlen(b->folder) : line;
+  }
   if (log) fclose(log);
-  line[strcspn(line, "\n")] = '\0';
   return adf_engine_fail(b->engine, AD_ERROR_EXECUTOR,
-                         "the jit executor's compiler, %s, failed: %s", adf_compiler(), line);
+                         "the jit executor's compiler \"%s\" failed (%.140s); name gcc or clang in "
+                         "ADFOLD_CC, or use the simd executor",
+                         adf_compiler(), cause);
 }
 
-static int spawn(const build *b, const char *const *flags, pid_t *child) {
+static int spawn(const build *b, pid_t *child) {
   const char *arguments[MOST_ARGUMENTS] = {adf_compiler(), b->source, "-o", b->library};
   int count = 4;
-  while (*flags) arguments[count++] = *flags++;
+  for (const char *const *flag = b->flags; *flag; flag++) arguments[count++] = *flag;
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -66,14 +75,14 @@ static int spawn(const build *b, const char *const *flags, pid_t *child) {
   return error;
 }
 
-static ad_status compile(const build *b, const char *source, const char *const *flags) {
+static ad_status compile(const build *b) {
   FILE *file = fopen(b->source, "we");
-  bool written = file && fputs(source, file) >= 0;
+  bool written = file && fputs(b->text, file) >= 0;
   if (!file || fclose(file) != 0 || !written)
     return adf_engine_fail(b->engine, AD_ERROR_EXECUTOR, "the jit executor cannot write %s: %s",
                            b->source, strerror(errno));
   pid_t child;
-  int error = spawn(b, flags, &child), outcome = 0;
+  int error = spawn(b, &child), outcome = 0;
   if (error != 0)
     return adf_engine_fail(
         b->engine, AD_ERROR_EXECUTOR,
@@ -85,37 +94,32 @@ static ad_status compile(const build *b, const char *source, const char *const *
   return outcome == 0 && access(b->library, R_OK) == 0 ? AD_OK : report_log(b);
 }
 
-static ad_status build_and_load(adf_engine *engine, const char *source, const char *const *flags,
-                                const char *key, const char *cache, void **library) {
-  build *b = calloc(1, sizeof *b);
-  if (!b) return AD_ERROR_MEMORY;
-  b->engine = engine;
-  const char *temporary = secure_getenv("TMPDIR");
-  if (!temporary || !*temporary) temporary = P_tmpdir;
-  bool in_cache = make_folder(b, cache);
-  if (!in_cache && !make_folder(b, temporary)) {
-    free(b);
-    return adf_engine_fail(
-        engine, AD_ERROR_EXECUTOR,
-        "the jit executor can write to neither its cache nor %s; set ADFOLD_CACHE "
-        "to a folder of your own",
-        temporary);
-  }
-  ad_status status = compile(b, source, flags);
-  char *path = status == AD_OK && in_cache && adf_cache_seal(b->library, key)
-                   ? adf_cache_path(cache, key)
-                   : NULL;
+/* Builds in a new folder under `parent`. The library is kept at `path`, unless that is null. */
+static ad_status build_under(build *b, const char *parent, const char *path, void **library) {
+  if (!make_folder(b, parent))
+    return adf_engine_fail(b->engine, AD_ERROR_EXECUTOR,
+                           "the jit executor has no usable cache, and cannot build in %.120s (%s); "
+                           "set ADFOLD_CACHE to a folder that only you can write to",
+                           parent, strerror(errno));
+  ad_status status = compile(b);
+  bool keeps = status == AD_OK && path && adf_cache_seal(b->library, b->key);
   if (status == AD_OK) *library = dlopen(b->library, RTLD_NOW | RTLD_LOCAL);
   if (status == AD_OK && !*library)
-    status = adf_engine_fail(engine, AD_ERROR_EXECUTOR,
+    status = adf_engine_fail(b->engine, AD_ERROR_EXECUTOR,
                              "the jit executor cannot load what it compiled: %s", dlerror());
-  if (status != AD_OK || !path || rename(b->library, path) != 0) unlink(b->library);
+  if (status != AD_OK || !keeps || rename(b->library, path) != 0) unlink(b->library);
   unlink(b->source);
   unlink(b->log);
   rmdir(b->folder);
-  free(path);
-  free(b);
   return status;
+}
+
+/* A cache may be read-only, full or mounted without execution, so any failure there is retried. */
+static ad_status build_and_load(build *b, const char *cache, const char *path, void **library) {
+  if (path && build_under(b, cache, path, library) == AD_OK) return AD_OK;
+  b->engine->failure[0] = '\0';
+  const char *temporary = secure_getenv("TMPDIR");
+  return build_under(b, temporary && *temporary ? temporary : P_tmpdir, NULL, library);
 }
 
 static char *key_of(const char *source, const char *const *flags) {
@@ -137,9 +141,16 @@ ad_status adf_load_library(adf_engine *engine, const char *source, const char *c
   char *key = key_of(source, flags), *cache = adf_cache_folder();
   char *path = key && cache ? adf_cache_path(cache, key) : NULL;
   *library = path && adf_cache_holds(path, key) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-  ad_status status = *library ? AD_OK
-                     : key    ? build_and_load(engine, source, flags, key, cache, library)
-                              : AD_ERROR_MEMORY;
+  build *b = key && !*library ? calloc(1, sizeof *b) : NULL;
+  ad_status status = *library ? AD_OK : AD_ERROR_MEMORY;
+  if (b) {
+    b->engine = engine;
+    b->text = source;
+    b->key = key;
+    b->flags = flags;
+    status = build_and_load(b, cache, path, library);
+  }
+  free(b);
   free(key);
   free(cache);
   free(path);
