@@ -14,6 +14,7 @@
 #include <adfold/openmp.h>
 #include <adfold/operations.h>
 #include <adfold/partial.h>
+#include <adfold/plain.h>
 #include <adfold/real.h>
 #include <adfold/reducers.h>
 #include <adfold/scans.h>

@@ -2,6 +2,7 @@
 #ifndef ADFOLD_EXECUTORS_EXECUTOR_H
 #define ADFOLD_EXECUTORS_EXECUTOR_H
 
+#include "executors/plain.h"
 #include "kernel/program.h"
 
 struct adf_kernel;
@@ -27,6 +28,8 @@ typedef struct adf_executor {
   ad_status (*download)(adf_engine *engine, void *host, const void *buffer, size_t bytes);
   /* Runs a plan over a box that is not empty, and writes each of its totals. */
   ad_status (*run)(adf_engine *engine, const adf_program *program, adf_total *totals);
+  /* Tallies a plain array that is not empty. The caller has masked its own traps. */
+  ad_status (*reduce)(adf_engine *engine, const adf_plain *plain, adf_tally *tally);
 
   /* An executor that has these takes kernels whole, in place of their plans. */
   ad_status (*evaluate)(adf_engine *engine, struct adf_kernel *kernel);

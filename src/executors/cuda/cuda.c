@@ -252,6 +252,14 @@ static ad_status run(adf_engine *engine, const adf_program *program, adf_total *
   return adf_gpu_leave(engine, status);
 }
 
+/* The host's share of the arithmetic, and NVRTC's own, must not trap. */
+static ad_status run_masked(adf_engine *engine, const adf_program *program, adf_total *totals) {
+  fenv_t traps = adf_mask_traps();
+  ad_status status = run(engine, program, totals);
+  adf_restore_traps(&traps);
+  return status;
+}
+
 static ad_status open(adf_engine *engine) {
   const adf_cuda *cuda = adf_cuda_open(engine);
   if (!cuda) return AD_ERROR_EXECUTOR;
@@ -266,7 +274,7 @@ static ad_status open(adf_engine *engine) {
 static void close(adf_engine *engine) {
   adf_gpu *gpu = engine->state;
   adf_gpu_free_idle(engine);
-  adf_give(engine->pool, gpu->buffers);
+  adf_give(engine->pool, gpu->idle);
   adf_give(engine->pool, gpu);
 }
 
@@ -277,4 +285,5 @@ const adf_executor adf_cuda_executor = {.name = "cuda",
                                         .release = adf_gpu_release,
                                         .upload = adf_gpu_upload,
                                         .download = adf_gpu_download,
-                                        .run = run};
+                                        .run = run_masked,
+                                        .reduce = adf_gpu_reduce};

@@ -8,8 +8,6 @@
 #include "executors/loaded.h"
 #include "tape/threads.h"
 
-/* From cuda.h. */
-enum { OUT_OF_MEMORY = 2, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
 enum { THREADS_PER_BLOCK = 256 };
 
 static adf_cuda cuda;
@@ -35,8 +33,8 @@ static bool open_device(void) {
   int device = 0, major = 0, minor = 0, result = cuda.cuInit(0);
   if (result == 0) result = cuda.cuDeviceGet(&device, 0);
   if (result == 0) result = cuda.cuDeviceGetName(cuda.device_name, sizeof cuda.device_name, device);
-  if (result == 0) result = cuda.cuDeviceGetAttribute(&major, CAPABILITY_MAJOR, device);
-  if (result == 0) result = cuda.cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, device);
+  if (result == 0) result = cuda.cuDeviceGetAttribute(&major, ADF_CUDA_CAPABILITY_MAJOR, device);
+  if (result == 0) result = cuda.cuDeviceGetAttribute(&minor, ADF_CUDA_CAPABILITY_MINOR, device);
   if (result == 0) result = cuda.cuDevicePrimaryCtxRetain(&cuda.context, device);
   if (result != 0)
     snprintf(open_failure, sizeof open_failure, "there is no usable GPU (%s)", describe(result));
@@ -53,9 +51,10 @@ static bool open_driver(void) {
          FIND(driver, cuDeviceGetAttribute) && FIND(driver, cuDevicePrimaryCtxRetain) &&
          FIND(driver, cuCtxPushCurrent_v2) && FIND(driver, cuCtxPopCurrent_v2) &&
          FIND(driver, cuMemAlloc_v2) && FIND(driver, cuMemFree_v2) &&
-         FIND(driver, cuMemcpyHtoD_v2) && FIND(driver, cuMemcpyDtoH_v2) &&
-         FIND(driver, cuMemsetD8_v2) && FIND(driver, cuModuleLoadData) &&
-         FIND(driver, cuModuleGetFunction) && FIND(driver, cuLaunchKernel);
+         FIND(driver, cuMemGetAddressRange_v2) && FIND(driver, cuMemcpyHtoD_v2) &&
+         FIND(driver, cuMemcpyDtoH_v2) && FIND(driver, cuMemsetD8_v2) &&
+         FIND(driver, cuModuleLoadData) && FIND(driver, cuModuleGetFunction) &&
+         FIND(driver, cuLaunchKernel);
 }
 
 static bool open_compiler(void) {
@@ -89,7 +88,7 @@ const adf_cuda *adf_cuda_open(adf_engine *engine) {
 
 ad_status adf_cuda_check(adf_engine *engine, int result) {
   if (result == 0) return AD_OK;
-  if (result == OUT_OF_MEMORY)
+  if (result == ADF_CUDA_OUT_OF_MEMORY)
     return adf_engine_fail(
         engine, AD_ERROR_MEMORY,
         "the GPU's memory ran out; release arrays that are done with, or reset the tape");
@@ -116,7 +115,7 @@ static ad_status compile(void *data, void **function) {
   char target[32];
   snprintf(target, sizeof target, "--gpu-architecture=sm_%d", cuda.architecture);
   /* A max recomputes its terms to find the ties, so a*b + c must round alike wherever it stands. */
-  const char *const options[] = {target, "--fmad=false", "--disable-warnings"};
+  const char *const options[] = {target, "--fmad=false", "--device-int128", "--disable-warnings"};
   void *program = NULL, *module = NULL;
   if (cuda.nvrtcCreateProgram(&program, j->source, "adfold.cu", 0, NULL, NULL) != 0)
     return AD_ERROR_MEMORY;

@@ -5,6 +5,9 @@
 
 #include "executors/executor.h"
 
+/* From cuda.h. */
+enum { ADF_CUDA_OUT_OF_MEMORY = 2, ADF_CUDA_CAPABILITY_MAJOR = 75, ADF_CUDA_CAPABILITY_MINOR = 76 };
+
 /* Every function gives 0 for success. A device address has the size of a pointer. */
 typedef struct adf_cuda {
   int (*cuInit)(unsigned flags);
@@ -17,6 +20,7 @@ typedef struct adf_cuda {
   int (*cuCtxPopCurrent_v2)(void **context);
   int (*cuMemAlloc_v2)(void **buffer, size_t bytes);
   int (*cuMemFree_v2)(void *buffer);
+  int (*cuMemGetAddressRange_v2)(void **base, size_t *bytes, void *buffer);
   int (*cuMemcpyHtoD_v2)(void *to, const void *from, size_t bytes);
   int (*cuMemcpyDtoH_v2)(void *to, const void *from, size_t bytes);
   int (*cuMemsetD8_v2)(void *buffer, unsigned char byte, size_t bytes);

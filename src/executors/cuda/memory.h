@@ -8,8 +8,8 @@
 /* An engine's state. */
 typedef struct adf_gpu {
   const adf_cuda *cuda;
-  struct adf_gpu_buffer *buffers;
-  size_t buffer_count;
+  struct adf_gpu_buffer *idle;
+  size_t idle_count;
 } adf_gpu;
 
 /* The calling thread's own context is put back afterwards. */

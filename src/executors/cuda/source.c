@@ -41,11 +41,7 @@ static const char preamble[] =
     "  }\n"
     "}\n";
 
-typedef union {
-  int64_t n;
-  double x;
-  const void *p;
-} word;
+typedef adf_gpu_word word;
 
 typedef struct {
   const adf_gpu_kernel *kernel;
@@ -99,10 +95,9 @@ static void write_offset(writer *w, const adf_instruction *i) {
 }
 
 static void write_element(writer *w, const adf_instruction *i) {
-  static const char *const types[] = {
-      [ADF_FLOAT64] = "double", [ADF_INT32] = "int", [ADF_INT64] = "whole"};
   const adf_access *access = adf_access_of(w->program, i);
-  fprintf(w->text, "((%s *)a.w[%d].p)[", types[access->type], pointer(w, access->buffer));
+  fprintf(w->text, "((%s *)a.w[%d].p)[", adf_gpu_type_name((adf_type)access->type),
+          pointer(w, access->buffer));
   write_offset(w, i);
   fputc(']', w->text);
 }
@@ -127,7 +122,9 @@ static void write_values(writer *w) {
     } else if (i->code == ADF_COUNTER) {
       fprintf(w->text, "    const double v%" PRId32 " = (double)i%" PRId32 ";\n", k, i->detail);
     } else if (i->code == ADF_ADDRESS) {
-      fprintf(w->text, "    const whole v%" PRId32 " = (whole)v%" PRId32 ";\n", k, i->operands[0]);
+      fprintf(w->text, "    const whole v%" PRId32 " = (whole)", k);
+      adf_emit_operand(w->text, w->program, i->operands[0]);
+      fputs(";\n", w->text);
     } else if (i->code == ADF_LOAD) {
       fprintf(w->text, "    const double v%" PRId32 " = (double)", k);
       write_element(w, i);
@@ -280,6 +277,14 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_gpu_kernel *kernel) {
   return status;
 }
 
+ad_status adf_gpu_run_text(adf_engine *engine, const char *text, int64_t threads, word *words) {
+  char *source = NULL;
+  if (asprintf(&source, "%s%s", preamble, text) < 0) return AD_ERROR_MEMORY;
+  ad_status status = adf_cuda_launch(engine, source, threads, words);
+  free(source);
+  return status;
+}
+
 ad_status adf_gpu_join(adf_engine *engine, adf_code code, const adf_total *totals, int64_t count,
                        adf_total *results, int64_t joined_count) {
   static const char body[] =
@@ -295,12 +300,10 @@ ad_status adf_gpu_join(adf_engine *engine, adf_code code, const adf_total *total
       "  }\n"
       "  ((total *)a.w[3].p)[thread] = t;\n"
       "}\n";
-  char source[sizeof preamble + sizeof body];
-  snprintf(source, sizeof source, "%s%s", preamble, body);
   word words[] = {{.n = code == ADF_TOTAL_MAX},
                   {.p = totals},
                   {.n = count},
                   {.p = results},
                   {.n = joined_count}};
-  return adf_cuda_launch(engine, source, joined_count, words);
+  return adf_gpu_run_text(engine, body, joined_count, words);
 }

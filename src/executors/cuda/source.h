@@ -34,6 +34,21 @@ typedef struct adf_gpu_kernel {
 
 ad_status adf_gpu_run(adf_engine *engine, const adf_gpu_kernel *kernel);
 
+static inline const char *adf_gpu_type_name(adf_type type) {
+  return type == ADF_FLOAT64 ? "double" : type == ADF_INT32 ? "int" : "whole";
+}
+
+/* One argument of a kernel. */
+typedef union adf_gpu_word {
+  int64_t n;
+  double x;
+  const void *p;
+} adf_gpu_word;
+
+/* Runs a kernel of the library's own, whose text follows the preamble of all kernels. */
+ad_status adf_gpu_run_text(adf_engine *engine, const char *text, int64_t threads,
+                           adf_gpu_word *words);
+
 /* Joins `count` totals into `joined` ones, each of every `joined`-th. */
 ad_status adf_gpu_join(adf_engine *engine, adf_code code, const adf_total *totals, int64_t count,
                        adf_total *results, int64_t joined);

@@ -161,5 +161,9 @@ static ad_status open(adf_engine *engine) {
                     &(adf_steps){.program = &(adf_program){.order = 0}, .isa = adf_isa_of(engine)});
 }
 
-const adf_executor adf_jit_executor = {
-    .name = "jit", ADF_CPU_MEMORY, .open = open, .close = adf_cpu_close, .run = run};
+const adf_executor adf_jit_executor = {.name = "jit",
+                                       ADF_CPU_MEMORY,
+                                       .open = open,
+                                       .close = adf_cpu_close,
+                                       .run = run,
+                                       .reduce = adf_cpu_reduce};

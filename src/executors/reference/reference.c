@@ -204,5 +204,6 @@ const adf_executor adf_reference_executor = {.name = "reference",
                                              .open = open,
                                              .close = adf_cpu_close,
                                              .run = adf_simd_run,
+                                             .reduce = adf_reference_reduce,
                                              .evaluate = evaluate,
                                              .differentiate = differentiate};

@@ -18,5 +18,9 @@ static ad_status open(adf_engine *engine) {
   return status;
 }
 
-const adf_executor adf_simd_executor = {
-    .name = "simd", ADF_CPU_MEMORY, .open = open, .close = adf_cpu_close, .run = adf_simd_run};
+const adf_executor adf_simd_executor = {.name = "simd",
+                                        ADF_CPU_MEMORY,
+                                        .open = open,
+                                        .close = adf_cpu_close,
+                                        .run = adf_simd_run,
+                                        .reduce = adf_cpu_reduce};
