@@ -1,0 +1,71 @@
+adfold_test_program(executors_tests bench_workloads)
+
+add_executable(executors_user user/main.c)
+target_link_libraries(executors_user PRIVATE adfold)
+adfold_warnings(executors_user)
+
+# NVIDIA's two libraries, as stand-ins that run kernels on the host.
+set(stand_in ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
+function(adfold_stand_in name version)
+  add_library(stand_in_${name} SHARED stand_in/${name}.c)
+  set_target_properties(stand_in_${name} PROPERTIES
+    OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${stand_in})
+  target_compile_definitions(stand_in_${name} PRIVATE _GNU_SOURCE)
+  target_link_libraries(stand_in_${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  adfold_warnings(stand_in_${name})
+  target_compile_options(stand_in_${name} PRIVATE -Wno-missing-prototypes)
+  add_dependencies(executors_tests stand_in_${name})
+endfunction()
+adfold_stand_in(cuda 1)
+adfold_stand_in(nvrtc 13)
+
+# A change to what the stand-in adds to a kernel starts a new cache.
+set(version "")
+foreach(file module.h nvrtc.c prelude.inc)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS stand_in/${file})
+  file(READ stand_in/${file} text)
+  string(MD5 version "${version}${text}")
+endforeach()
+file(MAKE_DIRECTORY ${stand_in}/${version})
+target_compile_definitions(stand_in_nvrtc PRIVATE
+  STAND_IN_CC="${CMAKE_C_COMPILER}" STAND_IN_CACHE="${stand_in}/${version}"
+  STAND_IN_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/stand_in")
+
+add_dependencies(executors_tests executors_user)
+target_compile_definitions(executors_tests PRIVATE
+  USER_PROGRAM="$<TARGET_FILE:executors_user>" STAND_IN_FOLDER="${stand_in}"
+  C_COMPILER="${CMAKE_C_COMPILER}")
+
+# Runs those of a program's tests that match, none of which may then be skipped, on the stand-ins.
+# Further arguments are variables for its environment.
+function(adfold_test_on_stand_in name program filter)
+  add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "LD_LIBRARY_PATH=${stand_in};${ARGN}"
+    FAIL_REGULAR_EXPRESSION "SKIPPED; 0 tests from;stand-in: leaked")
+endfunction()
+
+function(adfold_skipped_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo ${reason})
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION ${reason})
+endfunction()
+
+adfold_test_on_stand_in(StandIn.RunsTheExecutorsTests executors_tests *Gpu*)
+
+find_library(ADFOLD_NVRTC nvrtc PATHS /usr/local/cuda/lib64)
+if(ADFOLD_NVRTC)
+  adfold_test_on_stand_in(Nvrtc.CompilesWhatIsEmitted executors_tests *Gpu*-*Large*
+                          STAND_IN_ALSO=${ADFOLD_NVRTC})
+else()
+  adfold_skipped_test(Nvrtc.CompilesWhatIsEmitted "no NVRTC")
+endif()
+
+find_path(ADFOLD_CUDA_INCLUDE nvrtc.h PATHS /usr/local/cuda/include)
+if(ADFOLD_CUDA_INCLUDE)
+  add_test(NAME Cuda.IsDeclaredAsInTheToolkit
+    COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only -I${ADFOLD_CUDA_INCLUDE}
+            -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
+            ${CMAKE_CURRENT_SOURCE_DIR}/stand_in/declarations.cpp)
+else()
+  adfold_skipped_test(Cuda.IsDeclaredAsInTheToolkit "no CUDA headers")
+endif()

@@ -1,0 +1,393 @@
+// How the executors meet their surroundings: variables, compilers, folders and drivers. Each test
+// runs user/main.c in a folder and an environment of its own.
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace {
+
+namespace fs = std::filesystem;
+using std::string;
+
+string Read(const fs::path &path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
+size_t Count(const string &text, const string &words) {
+  size_t count = 0;
+  for (size_t at = 0; (at = text.find(words, at)) != string::npos; at++) count++;
+  return count;
+}
+
+testing::AssertionResult Says(const string &output, const string &words, size_t times = 2) {
+  if (Count(output, words) == times) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "wanted " << times << " of \"" << words << "\" in:\n"
+                                     << output;
+}
+
+std::vector<fs::path> Entries(const fs::path &folder) {
+  return {fs::directory_iterator(folder), fs::directory_iterator()};
+}
+
+std::vector<char *> Pointers(std::vector<string> &texts) {
+  std::vector<char *> pointers(texts.size() + 1);
+  for (size_t k = 0; k < texts.size(); k++) pointers[k] = texts[k].data();
+  return pointers;
+}
+
+class Environment : public testing::Test {
+ protected:
+  void SetUp() override {
+    string pattern = testing::TempDir() + "adfold-test-XXXXXX";
+    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
+    root = pattern;
+    for (const char *folder : {"home", "tmp"}) fs::create_directory(root / folder);
+    variables = {{"PATH", getenv("PATH")}, {"HOME", root / "home"}, {"TMPDIR", root / "tmp"}};
+  }
+
+  void TearDown() override {
+    EXPECT_TRUE(Entries(root / "tmp").empty()) << "temporary files were left behind";
+    fs::remove_all(root);
+  }
+
+  pid_t Start(std::vector<string> arguments, const string &output) {
+    std::vector<string> settings;
+    settings.reserve(variables.size());
+    for (const auto &[name, value] : variables) settings.push_back((name + '=').append(value));
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addchdir_np(&actions, root.c_str());
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child = -1;
+    posix_spawnp(&child, arguments[0].c_str(), &actions, nullptr, Pointers(arguments).data(),
+                 Pointers(settings).data());
+    posix_spawn_file_actions_destroy(&actions);
+    return child;
+  }
+
+  static bool Succeeds(pid_t child) {
+    int outcome = -1;
+    return child > 0 && waitpid(child, &outcome, 0) == child && outcome == 0;
+  }
+
+  string Run(std::vector<string> arguments = {}) {
+    arguments.insert(arguments.begin(), USER_PROGRAM);
+    EXPECT_TRUE(Succeeds(Start(arguments, "output")));
+    string output = Read(root / "output");
+    EXPECT_TRUE(Says(output, "\n", 3)) << "only the program itself may print";
+    return output;
+  }
+
+  string Script(const string &name, const string &commands) {
+    std::ofstream(root / name) << "#!/bin/sh\n" << commands << "\n";
+    fs::permissions(root / name, fs::perms::owner_all);
+    return root / name;
+  }
+
+  fs::path root;
+  std::map<string, string> variables;
+};
+
+TEST_F(Environment, TheDefaultExecutorIsSimd) {
+  EXPECT_TRUE(Says(Run(), "right: simd ("));
+  variables["ADFOLD_EXECUTOR"] = variables["ADFOLD_ISA"] = "";
+  EXPECT_TRUE(Says(Run(), "right: simd ("));
+}
+
+TEST_F(Environment, AVariableChoosesTheExecutor) {
+  for (const string name : {"reference", "simd", "jit"}) {
+    variables["ADFOLD_EXECUTOR"] = name;
+    EXPECT_TRUE(Says(Run(), "right: " + name));
+  }
+}
+
+TEST_F(Environment, AnUnknownExecutorIsNamed) {
+  for (const string &name : {string("SIMD"), string("%s%n"), "simd" + string(1000, 'd')}) {
+    variables["ADFOLD_EXECUTOR"] = name;
+    string output = Run();
+    EXPECT_TRUE(Says(output, "AD_ERROR_EXECUTOR"));
+    EXPECT_TRUE(Says(output, "no executor \"" + name.substr(0, 8)));
+    EXPECT_TRUE(Says(output, "simd, jit, cuda or reference"));
+  }
+}
+
+// Under Valgrind this process sees fewer instruction sets than its children do.
+bool ProcessorHas(const string &isa) {
+  string flags = Read("/proc/cpuinfo");
+  if (isa == "avx512") return Count(flags, " avx512dq") > 0;
+  return isa == "baseline" || (isa == "avx2" && Count(flags, " avx2") > 0);
+}
+
+TEST_F(Environment, AVariableChoosesAnInstructionSetThatTheProcessorHas) {
+  for (const char *executor : {"simd", "jit"})
+    for (const string isa : {"baseline", "avx2", "avx512", "neon -o x"}) {
+      variables["ADFOLD_EXECUTOR"] = executor;
+      variables["ADFOLD_ISA"] = isa;
+      EXPECT_TRUE(Says(Run(), ProcessorHas(isa) ? string("right: ") + executor + " (" + isa
+                                                : "ADFOLD_ISA is \"" + isa + '"'));
+    }
+}
+
+class Jit : public Environment {
+ protected:
+  void SetUp() override {
+    Environment::SetUp();
+    cache = root / "home/.cache/adfold";
+    variables["ADFOLD_EXECUTOR"] = "jit";
+    variables["ADFOLD_CC"] = Script("counting-cc", "echo >>calls; exec '" C_COMPILER "' \"$@\"");
+  }
+
+  // Runs the program, which must be right, and gives how often it started the compiler.
+  size_t Compilations(const std::vector<string> &arguments = {}) {
+    fs::remove(root / "calls");
+    EXPECT_TRUE(Says(Run(arguments), "right: jit"));
+    return Read(root / "calls").size();
+  }
+
+  fs::path cache;
+};
+
+TEST_F(Jit, AMissingCompilerIsNamed) {
+  variables["ADFOLD_CC"] = "no-such-cc";
+  string output = Run();
+  EXPECT_TRUE(Says(output, "AD_ERROR_EXECUTOR"));
+  EXPECT_TRUE(Says(output, "cannot run the C compiler \"no-such-cc\" (No such file"));
+  variables.erase("ADFOLD_CC");
+  variables["PATH"] = root / "home";
+  EXPECT_TRUE(Says(Run(), "cannot run the C compiler \"cc\""));
+  variables["ADFOLD_EXECUTOR"] = "simd";
+  EXPECT_TRUE(Says(Run(), "right: simd"));
+}
+
+TEST_F(Jit, ACompilerThatFailsIsQuotedAndLeavesNothing) {
+  const std::pair<const char *, const char *> cases[] = {
+      {"echo note; echo \"$1: error: no licence\" >&2; echo more; exit 1", "error: no licence)"},
+      {"exit 0", "made no library"},
+      {"echo half >\"$3\"; exit 1", "failed ("},
+      {"echo text >\"$3\"", "cannot load what it compiled"}};
+  for (const auto &[commands, words] : cases) {
+    variables["ADFOLD_CC"] = Script("bad-cc", commands);
+    EXPECT_TRUE(Says(Run(), words));
+    EXPECT_TRUE(Entries(cache).empty());
+  }
+}
+
+TEST_F(Jit, ACachedRunStartsNoCompiler) {
+  size_t first = Compilations();
+  EXPECT_GT(first, 1U);
+  EXPECT_EQ(Entries(cache).size(), first);
+  EXPECT_EQ(fs::status(cache).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(Compilations(), 0U);
+}
+
+TEST_F(Jit, AnotherCompilerDoesNotShareFiles) {
+  size_t first = Compilations();
+  fs::copy_file(variables["ADFOLD_CC"], root / "other-cc");
+  variables["ADFOLD_CC"] = root / "other-cc";
+  EXPECT_EQ(Compilations(), first);
+}
+
+TEST_F(Jit, VariablesMoveTheCache) {
+  variables["XDG_CACHE_HOME"] = root / "xdg";
+  size_t compilations = Compilations();
+  EXPECT_EQ(compilations, Entries(root / "xdg/adfold").size());
+  variables["ADFOLD_CACHE"] = "relative/folder/";
+  EXPECT_EQ(Compilations(), compilations);
+  EXPECT_EQ(compilations, Entries(root / "relative/folder").size());
+  EXPECT_TRUE(Entries(root / "home").empty());
+}
+
+TEST_F(Jit, TwoProcessesFillTheCacheAtOnce) {
+  // Neither compiles until both have missed the cache.
+  variables["ADFOLD_CC"] = Script("meeting-cc",
+                                  "echo >>calls; touch met-$PPID\n"
+                                  "for k in $(seq 1000); do\n"
+                                  "  [ $(ls met-* | wc -l) = 2 ] && exec '" C_COMPILER
+                                  "' \"$@\"\n"
+                                  "  sleep 0.02\n"
+                                  "done");
+  pid_t first = Start({USER_PROGRAM}, "first"), second = Start({USER_PROGRAM}, "second");
+  EXPECT_TRUE(Succeeds(first));
+  EXPECT_TRUE(Succeeds(second));
+  EXPECT_TRUE(Says(Read(root / "first") + Read(root / "second"), "right: jit", 4));
+  EXPECT_EQ(Compilations(), 0U);
+  for (const fs::path &file : Entries(cache)) EXPECT_EQ(file.extension(), ".so");
+}
+
+TEST_F(Jit, ADamagedFileIsMadeAgain) {
+  size_t count = Compilations();
+  std::vector<fs::path> files = Entries(cache);
+  ASSERT_GT(files.size(), 1U);
+  string whole = Read(files[0]), flipped = whole;
+  flipped[whole.size() / 4] ^= 1;
+  for (const string &damaged : {string(), whole.substr(0, whole.size() / 3),
+                                whole.substr(0, whole.size() - 1), flipped, Read(files[1])}) {
+    std::ofstream(files[0]) << damaged;
+    EXPECT_EQ(Compilations(), 1U);
+    EXPECT_EQ(Compilations(), 0U);
+  }
+  EXPECT_EQ(Entries(cache).size(), count);
+}
+
+TEST_F(Jit, RunsWithoutAUsableHome) {
+  std::ofstream(root / "file") << "not a folder";
+  // Not even root can write under /proc, or under a file.
+  for (const fs::path &home : {fs::path("/proc/self"), root / "file", root / "missing"}) {
+    variables["HOME"] = home;
+    EXPECT_GT(Compilations(), 0U);
+  }
+  EXPECT_FALSE(fs::exists(root / "missing"));
+  variables.erase("HOME");
+  EXPECT_GT(Compilations(), 0U);
+}
+
+TEST_F(Jit, RunsWhenItsCacheIsFull) {
+  variables["ADFOLD_CC"] =
+      Script("full-cc",
+             "case $3 in */.cache/*) exit 1;; esac; echo >>calls; exec '" C_COMPILER "' \"$@\"");
+  EXPECT_GT(Compilations(), 0U);
+  EXPECT_TRUE(Entries(cache).empty());
+}
+
+TEST_F(Jit, NamesTheCureIfItCanWriteNowhere) {
+  variables["HOME"] = variables["TMPDIR"] = "/proc/self";
+  string output = Run();
+  EXPECT_TRUE(Says(output, "AD_ERROR_EXECUTOR"));
+  EXPECT_TRUE(Says(output, "cannot build in /proc/self"));
+  EXPECT_TRUE(Says(output, "set ADFOLD_CACHE"));
+}
+
+TEST_F(Jit, AFolderThatOthersCanWriteIsNeitherReadNorWritten) {
+  size_t count = Compilations();
+  fs::remove(Entries(cache)[0]);
+  for (fs::perms others : {fs::perms::group_write, fs::perms::others_write}) {
+    fs::permissions(cache, fs::perms::owner_all | others);
+    EXPECT_EQ(Compilations(), count);
+    EXPECT_EQ(Entries(cache).size(), count - 1);
+  }
+}
+
+TEST_F(Jit, AFolderOfAnotherUserIsNotRead) {
+  size_t count = Compilations();
+  if (chown(cache.c_str(), geteuid() + 1, getegid()) != 0) GTEST_SKIP() << "this needs root";
+  EXPECT_EQ(Compilations(), count);
+}
+
+TEST_F(Jit, AFileThatOthersCanWriteIsNeitherLoadedNorMade) {
+  mode_t before = umask(0);
+  size_t count = Compilations();
+  umask(before);
+  EXPECT_EQ(Entries(cache).size(), count);
+  EXPECT_EQ(Compilations(), 0U);
+  fs::permissions(Entries(cache)[0], fs::perms::others_write, fs::perm_options::add);
+  EXPECT_EQ(Compilations(), 1U);
+}
+
+const char kOdd[] = "-o a b'\"; touch ran; $(touch ran) `touch ran` %s%n \\ @x \xc3\xa9";
+
+TEST_F(Jit, OddCharactersInPathsStayText) {
+  fs::rename(variables["ADFOLD_CC"], root / (string(kOdd) + "cc"));
+  variables["ADFOLD_CC"] = root / (string(kOdd) + "cc");
+  variables["ADFOLD_CACHE"] = string(kOdd) + "\n";
+  size_t count = Compilations();
+  EXPECT_EQ(Entries(root / variables["ADFOLD_CACHE"]).size(), count);
+  EXPECT_EQ(Compilations(), 0U);
+  variables["ADFOLD_CC"] = "touch ran";
+  EXPECT_TRUE(Says(Run(), "cannot run the C compiler \"touch ran\""));
+  EXPECT_FALSE(fs::exists(root / "ran"));
+}
+
+TEST_F(Jit, AFolderWhoseNameTheLoaderWouldExpandIsLeftAlone) {
+  size_t count = Compilations();
+  variables["ADFOLD_CACHE"] = root / "$LIB";
+  EXPECT_EQ(Compilations(), count);
+  EXPECT_TRUE(Entries(root / "$LIB").empty());
+}
+
+TEST_F(Jit, APrimitivesNameDoesNotReachTheSource) {
+  EXPECT_GT(Compilations({"*/\n#error marker\n\"); marker(); /*"}), 0U);
+  for (const fs::path &file : Entries(cache)) EXPECT_EQ(Count(Read(file), "marker"), 0U);
+  EXPECT_EQ(Compilations({kOdd}), 0U);
+}
+
+TEST_F(Jit, ADecimalCommaChangesNothing) {
+  if (!Succeeds(Start({"localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./comma"}, "output")))
+    GTEST_SKIP() << "localedef cannot make de_DE";
+  variables["LOCPATH"] = root;
+  variables["LC_NUMERIC"] = "comma";
+  EXPECT_GT(Compilations(), 0U);
+  EXPECT_TRUE(Says(Read(root / "output"), "one half is 0,5", 1));
+  variables.erase("LC_NUMERIC");
+  EXPECT_EQ(Compilations(), 0U);
+}
+
+class StandIn : public Environment {
+ protected:
+  void SetUp() override {
+    Environment::SetUp();
+    variables["ADFOLD_EXECUTOR"] = "cuda";
+    variables["LD_LIBRARY_PATH"] = root.string() + ":" STAND_IN_FOLDER;
+  }
+
+  // The loader stops at an empty file, so this hides a library that is installed too.
+  void Hide(const char *library) { std::ofstream(root / library).flush(); }
+
+  void ExpectRefusal(const string &cause) {
+    string output = Run();
+    EXPECT_TRUE(Says(output, "AD_ERROR_EXECUTOR"));
+    EXPECT_TRUE(Says(output, cause));
+  }
+};
+
+TEST_F(StandIn, RunsAndFreesAllThatItTook) {
+  EXPECT_TRUE(Says(Run(), "right: cuda (stand-in 0, sm_90)"));
+}
+
+TEST_F(StandIn, AMissingDriverIsNamed) {
+  Hide("libcuda.so.1");
+  ExpectRefusal("there is no NVIDIA driver");
+}
+
+TEST_F(StandIn, AMissingDeviceIsNamed) {
+  variables["STAND_IN_NO_DEVICE"] = "1";
+  ExpectRefusal("there is no usable GPU (no device)");
+}
+
+TEST_F(StandIn, AMissingNvrtcIsNamed) {
+  for (const char *library : {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"}) Hide(library);
+  ExpectRefusal("there is no NVRTC");
+}
+
+TEST_F(StandIn, AFailedCompilationQuotesTheLog) {
+  variables["STAND_IN_ALSO"] = "./nothing";
+  ExpectRefusal("NVRTC failed for sm_90: cannot load ./nothing");
+}
+
+TEST_F(StandIn, MemoryMayRunOutAtAnyAllocation) {
+  int allocation = 1;
+  for (;; allocation++) {
+    variables["STAND_IN_FULL_AT"] = std::to_string(allocation);
+    string output = Run();
+    if (Count(output, "right") == 2) break;
+    EXPECT_TRUE(Says(output, "AD_ERROR_MEMORY", 1));
+    EXPECT_TRUE(Says(output, "the GPU's memory ran out", 1));
+    ASSERT_TRUE(Says(output, "\nright: cuda", 1)) << "at allocation " << allocation;
+  }
+  EXPECT_GT(allocation, 3);
+}
+
+}  // namespace

@@ -1,0 +1,229 @@
+/* A stand-in for libcuda.so.1, whose device is the calling thread. It is stricter than a GPU. The
+ * host cannot read a device address; a buffer starts as NaN and ends at a page that faults; and a
+ * stray copy, a stray argument or a call without a context fails.
+ *
+ * STAND_IN_FULL_AT=N refuses the Nth allocation, and its retry. STAND_IN_NO_DEVICE hides the
+ * device.
+ */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <search.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "module.h"
+
+enum {
+  SUCCESS = 0,
+  INVALID_VALUE = 1,
+  OUT_OF_MEMORY = 2,
+  NO_DEVICE = 100,
+  INVALID_IMAGE = 200,
+  INVALID_CONTEXT = 201,
+  ILLEGAL_ADDRESS = 700
+};
+enum { CAPABILITY_MAJOR = 75, MOST_ARGUMENT_BYTES = 32764, MOST_BLOCK_THREADS = 1024 };
+
+#define LARGEST_BUFFER ((size_t)1 << 32)
+#define DEVICE_BITS (UINT64_C(0x5555) << 48) /* no host address has them */
+
+typedef struct {
+  uint64_t begin, end; /* device addresses */
+  char *host, *pages;
+  size_t mapped;
+} buffer;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *buffers; /* a tree */
+static long allocations, live;
+static _Thread_local int contexts;
+
+static int compare(const void *left, const void *right) {
+  const buffer *a = left, *b = right;
+  return a->end <= b->begin ? -1 : b->end <= a->begin;
+}
+
+/* The buffer that holds all of a range, or null. */
+static buffer *find(uint64_t address, size_t bytes) {
+  pthread_mutex_lock(&lock);
+  buffer **node = tfind(&(buffer){.begin = address, .end = address + 1}, &buffers, compare);
+  buffer *found = node && bytes <= (*node)->end - address ? *node : NULL;
+  pthread_mutex_unlock(&lock);
+  return found;
+}
+
+static char *on_host(uint64_t address, size_t bytes) {
+  const buffer *b = find(address, bytes);
+  return b ? b->host + (address - b->begin) : NULL;
+}
+
+__attribute__((destructor)) static void report_leaks(void) {
+  if (live > 0 || contexts > 0)
+    fprintf(stderr, "stand-in: leaked %ld buffers and %d contexts\n", live, contexts);
+}
+
+int cuInit(unsigned flags) {
+  return flags ? INVALID_VALUE : getenv("STAND_IN_NO_DEVICE") ? NO_DEVICE : SUCCESS;
+}
+
+int cuGetErrorString(int error, const char **text) {
+  *text = error == NO_DEVICE         ? "no device"
+          : error == INVALID_CONTEXT ? "no context"
+          : error == INVALID_IMAGE   ? "no module"
+          : error == ILLEGAL_ADDRESS ? "an argument is not a device address"
+                                     : "a bad argument";
+  return SUCCESS;
+}
+
+/* The real NVRTC asks any driver that it finds for this. */
+int cuGetExportTable(const void **table, const void *name) {
+  (void)name;
+  *table = NULL;
+  return INVALID_VALUE;
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return SUCCESS;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+  snprintf(name, (size_t)size, "stand-in %d", device);
+  return SUCCESS;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  (void)device;
+  *value = attribute == CAPABILITY_MAJOR ? 9 : 0;
+  return SUCCESS;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+  (void)device;
+  *context = &buffers;
+  return SUCCESS;
+}
+
+int cuCtxPushCurrent_v2(void *context) {
+  if (context != &buffers) return INVALID_CONTEXT;
+  contexts++;
+  return SUCCESS;
+}
+
+int cuCtxPopCurrent_v2(void **context) {
+  if (contexts == 0) return INVALID_CONTEXT;
+  contexts--;
+  *context = &buffers;
+  return SUCCESS;
+}
+
+static bool is_full(void) {
+  const char *setting = getenv("STAND_IN_FULL_AT");
+  pthread_mutex_lock(&lock);
+  long beyond = setting ? ++allocations - strtol(setting, NULL, 10) : -1;
+  pthread_mutex_unlock(&lock);
+  return beyond == 0 || beyond == 1;
+}
+
+int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
+  if (contexts == 0) return INVALID_CONTEXT;
+  if (bytes == 0) return INVALID_VALUE;
+  if (is_full() || bytes > LARGEST_BUFFER) return OUT_OF_MEMORY;
+  size_t page = (size_t)sysconf(_SC_PAGESIZE), usable = (bytes + page - 1) / page * page;
+  buffer *b = malloc(sizeof *b);
+  char *pages =
+      mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (!b || pages == MAP_FAILED) abort();
+  mprotect(pages + usable, page, PROT_NONE);
+  memset(pages, 0xff, usable);
+  char *host = pages + usable - bytes;
+  *address = (uintptr_t)host | DEVICE_BITS;
+  *b = (buffer){*address, *address + bytes, host, pages, usable + page};
+  pthread_mutex_lock(&lock);
+  if (!tsearch(b, &buffers, compare)) abort();
+  live++;
+  pthread_mutex_unlock(&lock);
+  return SUCCESS;
+}
+
+int cuMemFree_v2(uint64_t address) {
+  if (contexts == 0) return INVALID_CONTEXT;
+  buffer *b = find(address, 0);
+  if (!b || b->begin != address) abort(); /* the executor cannot report this */
+  pthread_mutex_lock(&lock);
+  tdelete(b, &buffers, compare);
+  live--;
+  pthread_mutex_unlock(&lock);
+  munmap(b->pages, b->mapped);
+  free(b);
+  return SUCCESS;
+}
+
+int cuMemGetAddressRange_v2(uint64_t *base, size_t *bytes, uint64_t address) {
+  const buffer *b = find(address, 0);
+  if (contexts == 0 || !b) return contexts ? INVALID_VALUE : INVALID_CONTEXT;
+  *base = b->begin;
+  *bytes = b->end - b->begin;
+  return SUCCESS;
+}
+
+static int copy(void *to, const void *from, size_t bytes) {
+  if (contexts == 0 || !to || !from) return contexts ? INVALID_VALUE : INVALID_CONTEXT;
+  memcpy(to, from, bytes);
+  return SUCCESS;
+}
+
+int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
+  return copy(on_host(to, bytes), from, bytes);
+}
+
+int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
+  return copy(to, on_host(from, bytes), bytes);
+}
+
+int cuMemsetD8_v2(uint64_t address, unsigned char byte, size_t bytes) {
+  char *host = on_host(address, bytes);
+  if (contexts == 0 || !host) return contexts ? INVALID_VALUE : INVALID_CONTEXT;
+  memset(host, byte, bytes);
+  return SUCCESS;
+}
+
+int cuModuleLoadData(void **library, const void *image) {
+  if (contexts == 0) return INVALID_CONTEXT;
+  *library = dlopen(image, RTLD_NOW | RTLD_LOCAL);
+  return *library ? SUCCESS : INVALID_IMAGE;
+}
+
+int cuModuleGetFunction(void **function, void *library, const char *name) {
+  *function = strcmp(name, "run") == 0 ? dlsym(library, "stand_in_module") : NULL;
+  return *function ? SUCCESS : INVALID_VALUE;
+}
+
+int cuLaunchKernel(const module *kernel, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
+                   unsigned threads_x, unsigned threads_y, unsigned threads_z,
+                   unsigned shared_bytes, void *stream, void **parameters, void **extra) {
+  if (contexts == 0) return INVALID_CONTEXT;
+  if (blocks_x == 0 || threads_x == 0 || threads_x > MOST_BLOCK_THREADS ||
+      blocks_y * blocks_z * threads_y * threads_z != 1 || shared_bytes || stream || extra ||
+      kernel->argument_bytes > MOST_ARGUMENT_BYTES)
+    return INVALID_VALUE;
+  union {
+    uint64_t address;
+    char *host;
+  } words[MOST_ARGUMENT_BYTES / sizeof(uint64_t)];
+  const uint64_t *given = parameters[0];
+  memcpy(words, given, kernel->argument_bytes);
+  for (const int *k = kernel->pointers; *k >= 0; k++) {
+    words[*k].host = on_host(given[*k], 0);
+    if (!words[*k].host) return ILLEGAL_ADDRESS;
+  }
+  pthread_mutex_lock(&lock); /* a module has one threadIdx */
+  kernel->run(words, blocks_x, threads_x);
+  pthread_mutex_unlock(&lock);
+  return SUCCESS;
+}

@@ -1,0 +1,24 @@
+/* Makes a kernel's source valid C. It includes no header, which would double the time to compile. */
+#define KERNEL static
+#define AD_DETAIL_INLINE static inline
+#define AD_DETAIL_FUNCTION static inline
+#define bool _Bool
+#define HUGE_VAL __builtin_huge_val()
+#define DBL_MIN __DBL_MIN__
+#define DBL_MAX __DBL_MAX__
+#define isless __builtin_isless
+#define islessequal __builtin_islessequal
+#define isgreater __builtin_isgreater
+#define isgreaterequal __builtin_isgreaterequal
+
+typedef double unary(double), binary(double, double);
+unary acos, acosh, asin, asinh, atan, atanh, cbrt, ceil, cos, cosh, erf, erfc, exp, exp2, expm1,
+    fabs, floor, lgamma, log, log10, log1p, log2, logb, nearbyint, rint, round, sin, sinh, sqrt, tan,
+    tanh, tgamma, trunc;
+binary atan2, copysign, fdim, fmod, hypot, nextafter, pow, remainder;
+double fma(double, double, double), frexp(double, int *), ldexp(double, int);
+void sincos(double, double *, double *);
+
+static struct {
+  unsigned x;
+} blockIdx, blockDim, threadIdx;
