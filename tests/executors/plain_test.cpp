@@ -236,7 +236,7 @@ TEST_P(Plain, AProductOfDoublesLeavesTheRangeOnlyIfItsResultDoes) {
 
 TEST_P(Plain, TheFirstNanWinsAndRaisesNoTrap) {
   for (int64_t length : kLengths) {
-    Doubles x = Spread<double>({INFINITY, NAN, NAN}, length, -INFINITY);
+    Doubles x = Spread<double>({INFINITY, NAN, NAN}, length, -HUGE_VAL);
     feclearexcept(FE_ALL_EXCEPT);
     for (const ad_reducer *reducer : {AD_MIN, AD_MAX}) {
       EXPECT_EQ(Locate(reducer, x), (length - 1) / 2);

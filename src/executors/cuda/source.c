@@ -64,7 +64,7 @@ static int pointer(writer *w, const void *p) { return argument(w, (word){.p = p}
 static void write_counters(writer *w, unsigned axes, const char *position) {
   const adf_box *box = &w->kernel->box;
   fprintf(w->text, "    whole rest_%s = %s;\n", position, position);
-  for (int axis = box->rank - 1; axis >= 0; axis--) {
+  for (int axis = ADF_MAX_AXES - 1; axis >= 0; axis--) {
     if (!(axes >> axis & 1)) continue;
     fprintf(w->text, "    const whole i%d = a.w[%d].n + rest_%s", axis, whole(w, box->begin[axis]),
             position);
