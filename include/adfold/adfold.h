@@ -6,6 +6,7 @@
 #include <adfold/array.h>
 #include <adfold/box.h>
 #include <adfold/check.h>
+#include <adfold/checkpoint.h>
 #include <adfold/drivers.h>
 #include <adfold/external.h>
 #include <adfold/index.h>

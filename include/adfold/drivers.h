@@ -1,8 +1,9 @@
 /* Drivers: derivatives of a whole function, from plain arrays to plain arrays.
  *
  * A driver uses its tape as a workspace and resets it afterwards, so that the next call reuses the
- * memory. No other thread may use the tape meanwhile. If the tape holds a recording, the driver
- * leaves it alone and works on a temporary tape with the same options.
+ * memory. No other thread may use the tape meanwhile. If the tape holds a recording, arrays or
+ * ranges, the driver leaves it alone and works on a temporary tape with the same options. Either
+ * way, the function can read the tape's index maps.
  *
  * On failure every derivative is NaN, and ad_tape_message has the cause. Values are still written:
  * they are NaN only if the function did not run. A NaN that the function computes is no failure. */

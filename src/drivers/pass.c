@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "drivers/private_tape.h"
 #include "tape/mode.h"
 
 /* Marks a result that the function has yet to write. No operation makes this error. */
@@ -17,8 +18,7 @@ static void fill_with_nan(int64_t count, double *numbers) {
 static ad_status take_workspace(adf_pass *pass) {
   ad_tape *given = pass->given;
   if (!given) return AD_ERROR_ARGUMENT;
-  bool in_use = given->id_count > 0 || given->sweeping;
-  pass->tape = in_use ? ad_tape_create(&given->options) : given;
+  pass->tape = adf_is_in_use(given) ? adf_private_tape(given, given->options.memory_limit) : given;
   if (!pass->tape) return AD_ERROR_MEMORY;
 
   /* A needless reset would free the memory that the last call left for this one. */

@@ -1,0 +1,27 @@
+/* See private_tape.h. */
+#include "drivers/private_tape.h"
+
+#include "kernel/workspace.h"
+
+static adf_workspace *workspace_of(const ad_tape *tape) {
+  adf_attachment *attachment = tape->attachment;
+  return (adf_workspace *)attachment;
+}
+
+bool adf_is_in_use(const ad_tape *tape) {
+  const adf_workspace *workspace = workspace_of(tape);
+  return tape->id_count > 0 || tape->sweeping ||
+         (workspace && (workspace->node_count > 0 || workspace->listed));
+}
+
+ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
+  ad_options options = parent->options;
+  options.memory_limit = memory_limit;
+  ad_tape *tape = ad_tape_create(&options);
+  if (!tape || !workspace_of(parent)) return tape;
+  adf_visit visit = adf_enter(tape, "a private tape");
+  if (visit.workspace) visit.workspace->parent = workspace_of(parent);
+  if (adf_leave(&visit) != AD_ERROR_MEMORY) return tape;
+  ad_tape_destroy(tape);
+  return NULL;
+}

@@ -1,0 +1,1 @@
+adfold_test_program(checkpoint_tests)
