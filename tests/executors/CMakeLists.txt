@@ -34,7 +34,12 @@ target_compile_definitions(stand_in_nvrtc PRIVATE
 add_dependencies(executors_tests executors_user)
 target_compile_definitions(executors_tests PRIVATE
   USER_PROGRAM="$<TARGET_FILE:executors_user>" STAND_IN_FOLDER="${stand_in}"
-  C_COMPILER="${CMAKE_C_COMPILER}")
+  C_COMPILER="${CMAKE_C_COMPILER}" TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")
+
+add_test(NAME Plain.IsRightWithTheBaselineInstructions
+         COMMAND executors_tests --gtest_filter=Host/Plain.*/simd --gtest_brief=1)
+set_tests_properties(Plain.IsRightWithTheBaselineInstructions PROPERTIES
+  ENVIRONMENT ADFOLD_ISA=baseline FAIL_REGULAR_EXPRESSION " 0 tests from")
 
 # Runs those of a program's tests that match, none of which may then be skipped, on the stand-ins.
 # Further arguments are variables for its environment.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <numeric>
 #include <optional>
@@ -44,6 +45,7 @@ std::vector<T> Spread(const std::vector<T> &values, int64_t length, T filler) {
 class Plain : public testing::TestWithParam<const char *> {
  protected:
   void SetUp() override {
+    setenv("ADFOLD_CACHE", TEST_CACHE, 1);
     if (!ad_tape_executor(tape) && std::strcmp(GetParam(), "cuda") == 0)
       GTEST_SKIP() << tape.Message();
   }
