@@ -258,10 +258,13 @@ void adf_kernel_free(adf_kernel *kernel) {
     adf_data_drop(kernel->targets[k].old);
     adf_data_drop(kernel->targets[k].next);
   }
+  for (int32_t k = 0; kernel->gradients && k < kernel->sources.count; k++)
+    adf_data_drop_reader(kernel->gradients[k]);
   adf_set_free(&kernel->terms);
   adf_set_free(&kernel->sources);
   adf_set_free(&kernel->primitives);
   adf_workspace *workspace = kernel->workspace;
-  void *owned[] = {kernel->outputs, kernel->targets, kernel->parameters, kernel->partials, kernel};
+  void *owned[] = {kernel->outputs,  kernel->targets,   kernel->parameters,
+                   kernel->partials, kernel->gradients, kernel};
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_workspace_give(workspace, owned[k]);
 }

@@ -52,6 +52,9 @@ typedef struct adf_kernel {
 
   /* Each output's partial by each parameter, if they were taken in the forward pass. */
   double *partials;
+  /* By source: the gradient of the one active sum, if it was taken in the forward pass. Null for a
+   * passive source. */
+  adf_data **gradients;
 } adf_kernel;
 
 static inline const adf_term *adf_term_at(const adf_kernel *kernel, int32_t number) {

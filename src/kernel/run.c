@@ -69,7 +69,7 @@ static void differentiate(adf_kernel *kernel) {
   for (int k = 0; k < kernel->target_count && kernel->order; k++)
     if (!adf_adjoint_of(kernel->targets[k].next)) return;
 
-  if (kernel->partials) {
+  if (kernel->partials && !kernel->gradients) {
     for (int k = 0; k < kernel->output_count; k++)
       for (int n = 0; n < kernel->parameter_count; n++)
         kernel->parameters[n].adjoint +=
@@ -128,7 +128,7 @@ static const adf_entry *record(adf_kernel *kernel) {
   for (int k = 0; k < kernel->target_count; k++) adf_gradients_list(kernel->targets[k].next);
   for (int32_t k = 0; k < kernel->sources.count; k++)
     adf_gradients_list(((adf_data **)kernel->sources.records)[k]);
-  if (kernel->partials) adf_kernel_drop_sources(kernel);
+  if (kernel->partials && !kernel->gradients) adf_kernel_drop_sources(kernel);
   adf_set_close(&kernel->terms);
   adf_set_close(&kernel->sources);
   return entry;
