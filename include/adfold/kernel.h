@@ -9,9 +9,9 @@
 #include <adfold/index.h>
 #include <adfold/reducers.h>
 
-/* ad_at(array, i, ...) is an element. If the indices are all constant, it is a plain scalar. A read
- * that is out of range fails the kernel, unless it is in the arm that an ad_select does not take.
- */
+/* ad_at(array, i, ...) is an element. If the indices are all constant, it is a plain scalar. The
+ * element of an array of rank 0 is a node, so that it stays on the device. A read that is out of
+ * range fails the kernel, unless it is in the arm that an ad_select does not take. */
 AD_API ad_real ad_at_n(ad_array array, int count, const ad_index *indices);
 #define ad_at(...) ad_at_n(AD_DETAIL_FIRST(__VA_ARGS__), AD_DETAIL_INDICES(__VA_ARGS__))
 
@@ -20,8 +20,8 @@ AD_API ad_real ad_at_n(ad_array array, int count, const ad_index *indices);
  * nest. A failure gives NaN that carries the error. */
 AD_API ad_real ad_fold_n(const ad_reducer *reducer, ad_real term, int count,
                          const ad_index *ranges);
-#define ad_fold(reducer, term, ...) \
-  ad_fold_n(reducer, AD_DETAIL_REAL(term), AD_DETAIL_INDICES(0, __VA_ARGS__))
+#define ad_fold(reducer, ...) \
+  ad_fold_n(reducer, AD_DETAIL_REAL(AD_DETAIL_FIRST(__VA_ARGS__)), AD_DETAIL_INDICES(__VA_ARGS__))
 
 /* ad_fold_wide(reducer, terms, results, i, ...) is ad_fold for a reducer of any width. Its join is
  * called with nodes, so it must branch with ad_select. */
@@ -43,7 +43,8 @@ AD_API ad_status ad_fold_loc_n(const ad_reducer *reducer, int width, const ad_re
 /* ad_map(value, i, ...) is a new array with one dimension for each range, which must not be ragged.
  * Element 0 is the value at the range's beginning. */
 AD_API ad_array ad_map_n(ad_real value, int count, const ad_index *ranges);
-#define ad_map(value, ...) ad_map_n(AD_DETAIL_REAL(value), AD_DETAIL_INDICES(0, __VA_ARGS__))
+#define ad_map(...) \
+  ad_map_n(AD_DETAIL_REAL(AD_DETAIL_FIRST(__VA_ARGS__)), AD_DETAIL_INDICES(__VA_ARGS__))
 
 /* A list of stores and folds that run together. It is a handle, with a private field. */
 typedef struct ad_kernel {
@@ -56,7 +57,9 @@ AD_API ad_kernel ad_kernel_begin(ad_tape *tape);
 /* ad_store(kernel, value, array, i, ...) assigns to an element, at every point of the ranges on
  * which the value and the indices depend. Assigning to one element twice is an error.
  * ad_store_with(kernel, reducer, value, array, i, ...) joins the values into the element instead,
- * with a reducer of width 1: AD_SUM is a scatter-add. A failure here also fails ad_kernel_run. */
+ * with a reducer of width 1: AD_SUM is a scatter-add. The old value comes first, and then the
+ * points in row-major order, with the oldest range outermost. A failure here also fails
+ * ad_kernel_run. */
 AD_API ad_status ad_store_n(ad_kernel kernel, const ad_reducer *reducer, ad_real value,
                             ad_array array, int count, const ad_index *indices);
 #define ad_store(kernel, value, ...) ad_store_with(kernel, NULL, value, __VA_ARGS__)

@@ -151,7 +151,7 @@ static const adf_data *any_data_of(const adf_visit *visit, ad_array array) {
 }
 
 ad_shape ad_array_shape(ad_array array) {
-  adf_visit visit = adf_enter_by_id(array.id, "ad_array_shape");
+  adf_visit visit = adf_enter_to_read(array, "ad_array_shape");
   const adf_data *data = any_data_of(&visit, array);
   ad_shape shape = data ? data->shape : (ad_shape){.rank = -1};
   memset(shape.strides, 0, sizeof shape.strides);
@@ -160,7 +160,7 @@ ad_shape ad_array_shape(ad_array array) {
 }
 
 ad_status ad_array_status(ad_array array) {
-  adf_visit visit = adf_enter_by_id(array.id, "ad_array_status");
+  adf_visit visit = adf_enter_to_read(array, "ad_array_status");
   any_data_of(&visit, array);
   return adf_leave(&visit);
 }

@@ -34,7 +34,17 @@ adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *c
   for (int32_t k = 0; k < *count; k++)
     if (bounds_count || list[k]->kind != ADF_NODE_AXIS)
       for (int n = 0; n < list[k]->count; n++) reach(workspace, &list, count, list[k]->operands[n]);
-  if (workspace->status != AD_OK) *count = 0;
+
+  /* A nested fold's array is stale as soon as its anchors are, not just after a collection. */
+  int32_t wanted = *count;
+  for (int32_t k = 0; k < *count; k++) {
+    adf_node *node = list[k];
+    if (node->kind == ADF_NODE_READ && node->array && node->array->count > 0)
+      reach(workspace, &list, count, node->array);
+    for (int n = 0; n < node->count && k >= wanted; n++)
+      reach(workspace, &list, count, node->operands[n]);
+  }
+  *count = workspace->status == AD_OK ? wanted : 0;
   if (*count > 1) qsort(list, (size_t)*count, sizeof(adf_node *), by_serial);
   return list;
 }
@@ -62,6 +72,10 @@ bool adf_add_free_axes(adf_workspace *workspace, adf_axes *axes, adf_node *node)
     if (nodes[k]->kind == ADF_NODE_AXIS) adf_add_axis(workspace, axes, nodes[k]);
   adf_workspace_give(workspace, nodes);
   return workspace->status == AD_OK;
+}
+
+void adf_sort_axes(adf_axes *axes) {
+  qsort(axes->at, (size_t)axes->rank, sizeof(adf_node *), by_serial);
 }
 
 adf_node *adf_axes_mask(adf_workspace *workspace, const adf_axes *axes) {
@@ -101,6 +115,35 @@ void adf_point_at(const adf_axes *axes, int64_t position, int64_t *point) {
   }
 }
 
+/* The anchor is a chain of reads that are never run, one for each array. */
+adf_node *adf_anchor_node(adf_workspace *workspace, int root_count, adf_node *const *roots,
+                          adf_node *earlier) {
+  int32_t count;
+  adf_node **nodes = adf_nodes_under(workspace, root_count, roots, false, &count);
+  uint64_t seen = ++workspace->visit;
+  for (int32_t k = 0; k < count; k++) {
+    const adf_node *read = nodes[k];
+    if (read->kind != ADF_NODE_READ) continue;
+    if (read->array && (read->array->is_recurring || read->array->visit == seen)) continue;
+    if (read->array) read->array->visit = seen;
+    earlier = adf_node_create(workspace, ADF_NODE_READ, earlier != NULL, &earlier);
+    if (!earlier) break;
+    adf_data_hold(earlier->data = read->data);
+    earlier->array = read->array;
+  }
+  adf_workspace_give(workspace, nodes);
+  return earlier;
+}
+
+adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node *anchor,
+                             const adf_axes *axes) {
+  adf_node *anchors[AD_MAX_OPERANDS] = {anchor};
+  int count = anchor != NULL;
+  for (int d = 0; axes && d < axes->rank && count < AD_MAX_OPERANDS; d++)
+    anchors[count++] = axes->at[d];
+  return adf_array_node(workspace, data, count, anchors);
+}
+
 adf_node *adf_temporary(adf_workspace *workspace, int rank, const int64_t *extents,
                         adf_node *anchor, const adf_axes *axes) {
   if (rank > AD_MAX_RANK)
@@ -108,9 +151,6 @@ adf_node *adf_temporary(adf_workspace *workspace, int rank, const int64_t *exten
                       AD_MAX_RANK);
   ad_shape shape = {.rank = rank};
   for (int d = 0; d < rank; d++) shape.extents[d] = extents[d];
-  adf_node *anchors[AD_MAX_OPERANDS] = {anchor};
-  int count = anchor != NULL;
-  for (int d = 0; axes && d < axes->rank && count < AD_MAX_OPERANDS; d++)
-    anchors[count++] = axes->at[d];
-  return adf_array_node(workspace, adf_data_create(workspace, shape, ADF_FLOAT64), count, anchors);
+  return adf_anchored_array(workspace, adf_data_create(workspace, shape, ADF_FLOAT64), anchor,
+                            axes);
 }

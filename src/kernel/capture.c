@@ -158,6 +158,7 @@ static int32_t add_term(const capture *c, const adf_node *node) {
   } else if (node->kind == ADF_NODE_PRIMITIVE) {
     ad_primitive primitive;
     memset(&primitive, 0, sizeof primitive); /* the set compares its padding too */
+    primitive.size = sizeof primitive;
     primitive.name = node->primitive.name;
     primitive.operands = node->primitive.operands;
     primitive.value = node->primitive.value;

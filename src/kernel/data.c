@@ -74,6 +74,15 @@ void adf_unpack_strided(const ad_shape *shape, size_t element, void *strided, co
   copy_strided(shape, element, strided, shape->strides, dense, adf_dense(*shape).strides);
 }
 
+int64_t adf_user_offset(const adf_data *data, int64_t position) {
+  int64_t offset = 0;
+  for (int d = data->user_shape.rank - 1; d > 0; d--) {
+    offset += position % data->user_shape.extents[d] * data->user_shape.strides[d];
+    position /= data->user_shape.extents[d];
+  }
+  return offset + position * data->user_shape.strides[0];
+}
+
 adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type) {
   int64_t size = 0;
   if (!adf_check_shape(workspace, &shape, &size) || !adf_engine_of(workspace)) return NULL;

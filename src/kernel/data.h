@@ -10,8 +10,9 @@
 
 typedef struct adf_data {
   adf_workspace *workspace;
-  int64_t holders; /* keep this struct */
-  int64_t readers; /* keep the values and tangents, and are holders too */
+  /* Several tapes may read one index map at once. */
+  _Atomic int64_t holders; /* keep this struct */
+  _Atomic int64_t readers; /* keep the values and tangents, and are holders too */
   adf_type type;
   ad_shape shape; /* with the strides of `values`. Tangents and adjoints are dense. */
   int64_t size;
@@ -42,6 +43,9 @@ bool adf_is_dense(const ad_shape *shape);
 /* Copies between a dense buffer and one with the shape's strides, in ordinary memory. */
 void adf_pack_strided(const ad_shape *shape, size_t element, void *dense, const void *strided);
 void adf_unpack_strided(const ad_shape *shape, size_t element, void *strided, const void *dense);
+
+/* Where the element at a row-major position lies in the user's buffers. */
+int64_t adf_user_offset(const adf_data *data, int64_t position);
 
 /* A dense constant with one reader, and no buffers yet. Null fails the call, as do all below. */
 adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type);

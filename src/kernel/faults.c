@@ -5,11 +5,22 @@
 
 static const char cure[] = "mask the read with ad_select, or shorten the range";
 
-/* The indices of a read at the point of a fault. False for a read inside a nested fold, whose own
- * point is no longer known. */
+static bool follows_a_recurrence(adf_workspace *workspace, adf_node *read) {
+  int32_t count;
+  bool follows = false;
+  adf_node **nodes = adf_nodes_under(workspace, 1, &read, false, &count);
+  for (int32_t k = 0; k < count; k++)
+    follows |= nodes[k]->kind == ADF_NODE_READ && nodes[k]->array && nodes[k]->array->is_recurring;
+  adf_workspace_give(workspace, nodes);
+  return follows;
+}
+
+/* The indices of a read at the point of a fault. False where they are no longer known: inside a
+ * nested fold, or if they come from a recurrence's previous values. */
 static bool indices_at(adf_workspace *workspace, const adf_request *request, int64_t position,
                        adf_node *read, adf_write *indices) {
   adf_axes axes = request->axes;
+  if (follows_a_recurrence(workspace, read)) return false;
   if (!adf_add_free_axes(workspace, &axes, read) || axes.rank > request->axes.rank) return false;
   int64_t point[ADF_MAX_AXES];
   adf_point_at(&axes, position, point);

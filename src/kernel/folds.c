@@ -64,6 +64,7 @@ static ad_status fold(const char *caller, const ad_reducer *given, int width, co
 }
 
 ad_real ad_fold_n(const ad_reducer *reducer, ad_real term, int count, const ad_index *ranges) {
+  if (count == 0 && !ad_detail_is_node(term.id)) return ad_reduce(reducer, 1, &term);
   ad_real result;
   fold("ad_fold", reducer, 1, &term, &result, count, ranges);
   return result;

@@ -3,7 +3,6 @@
 #include "kernel/gradients.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 void adf_gradients_list(adf_data *data) {
@@ -51,84 +50,20 @@ bool adf_adjoint_pass_on(adf_data *from, adf_data *to) {
   return passed;
 }
 
-/* Where the element at a row-major position lies in the user's buffers. */
-static int64_t user_offset(const adf_data *data, int64_t position) {
-  int64_t offset = 0;
-  for (int d = data->user_shape.rank - 1; d > 0; d--) {
-    offset += position % data->user_shape.extents[d] * data->user_shape.strides[d];
-    position /= data->user_shape.extents[d];
-  }
-  return offset + position * data->user_shape.strides[0];
-}
-
 uint64_t adf_checksum(const adf_data *data) {
   uint64_t sum = 0;
   for (int64_t k = 0; k < data->size; k++) {
     uint64_t bits;
-    memcpy(&bits, data->lent + user_offset(data, k), sizeof bits);
+    memcpy(&bits, data->lent + adf_user_offset(data, k), sizeof bits);
     sum = ((sum << 29 | sum >> 35) ^ bits) * UINT64_C(0x9E3779B97F4A7C15);
   }
   return sum;
 }
 
-typedef struct {
-  uintptr_t begin, end;
-  adf_data *writer; /* the array whose gradient this is, or null for borrowed values */
-} span;
-
-/* Strided buffers may interleave without overlapping, so only their first element is compared. */
-static span span_of(adf_data *data, const double *buffer) {
-  uintptr_t count = adf_is_dense(&data->user_shape) ? (uintptr_t)data->size : 1;
-  return (span){(uintptr_t)buffer, (uintptr_t)buffer + count * sizeof *buffer, NULL};
-}
-
-static int by_beginning(const void *a, const void *b) {
-  uintptr_t x = ((const span *)a)->begin, y = ((const span *)b)->begin;
-  return (x > y) - (x < y);
-}
-
-static size_t list_spans(const adf_workspace *workspace, span *spans) {
-  size_t count = 0;
-  for (adf_data *data = workspace->listed; data; data = data->next_listed) {
-    if (data->size == 0) continue;
-    if (data->lent && spans) spans[count] = span_of(data, data->lent);
-    count += data->lent != NULL;
-    if (data->gradient && spans) {
-      spans[count] = span_of(data, data->gradient);
-      spans[count].writer = data;
-    }
-    count += data->gradient != NULL;
-  }
-  return count;
-}
-
-/* A gradient that overlaps another, or borrowed values, would come out wrong. It is never written,
- * and the tape fails until it is reset. */
-static void check_overlaps(adf_workspace *workspace) {
-  size_t count = workspace->overlaps_checked ? 0 : list_spans(workspace, NULL);
-  span *spans = count > 1 ? adf_workspace_take(workspace, count, sizeof *spans) : NULL;
-  if (!spans) return;
-  list_spans(workspace, spans);
-  qsort(spans, count, sizeof *spans, by_beginning);
-  uintptr_t reach = 0;
-  for (size_t k = 0; k < count; k++) {
-    bool overlaps = reach > spans[k].begin || (k + 1 < count && spans[k].end > spans[k + 1].begin);
-    if (spans[k].end > reach) reach = spans[k].end;
-    if (!overlaps || !spans[k].writer) continue;
-    spans[k].writer->gradient = NULL;
-    adf_refuse(workspace, AD_ERROR_ARGUMENT,
-               "an array's gradient buffer overlaps another's, or a borrowed array; give each "
-               "input a gradient of its own");
-    adf_break(workspace->tape, AD_ERROR_ARGUMENT);
-  }
-  adf_workspace_give(workspace, spans);
-  workspace->overlaps_checked = true;
-}
-
 ad_status adf_gradients_begin(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
-  check_overlaps(workspace);
+  adf_check_overlaps(workspace);
   if (workspace->tape->options.check_borrowed)
     for (const adf_data *data = workspace->listed; data; data = data->next_listed)
       if (data->lent && adf_checksum(data) != data->checksum)
@@ -143,7 +78,7 @@ ad_status adf_gradients_begin(adf_attachment *attachment) {
 ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
-  check_overlaps(workspace);
+  adf_check_overlaps(workspace);
   if (status != AD_OK) workspace->status = status;
   for (adf_data *data = workspace->listed; data; data = data->next_listed) {
     if (data->gradient && workspace->status == AD_OK && adf_adjoint_of(data) &&
@@ -154,7 +89,7 @@ ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
   if (workspace->status != AD_OK)
     for (const adf_data *data = workspace->listed; data; data = data->next_listed)
       for (int64_t k = 0; data->gradient && k < data->size; k++)
-        data->gradient[user_offset(data, k)] = NAN;
+        data->gradient[adf_user_offset(data, k)] = NAN;
   return adf_leave(&visit);
 }
 

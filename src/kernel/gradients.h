@@ -19,6 +19,9 @@ bool adf_adjoint_pass_on(adf_data *from, adf_data *to);
 
 uint64_t adf_checksum(const adf_data *data);
 
+/* Fails the call, and the tape, if a listed gradient overlaps another or a borrowed array. */
+void adf_check_overlaps(adf_workspace *workspace);
+
 /* The hooks of the tape's attachment. */
 ad_status adf_gradients_begin(adf_attachment *attachment);
 ad_status adf_gradients_end(adf_attachment *attachment, ad_status status);

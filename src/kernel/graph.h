@@ -56,6 +56,9 @@ typedef struct adf_node {
   int32_t term;
 } adf_node;
 
+/* Marks a result that a user's callback has yet to write. No operation makes this error. */
+#define ADF_UNWRITTEN ((ad_real){NAN, 1, adf_error_id(AD_OK)})
+
 /* A node of no particular kind, whose operands are set. */
 adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
                           adf_node *const *operands);

@@ -153,7 +153,7 @@ bool adf_group_by_free_ranges(adf_grouping *grouping, adf_workspace *workspace, 
   if (workspace->status != AD_OK) return false;
 
   grouping->is_plain = grouping->rank == 0;
-  grouping->anchor = terms[0];
+  if (!grouping->is_plain) grouping->anchor = adf_anchor_node(workspace, term_count, terms, NULL);
   /* An outer ad_select may yet mask a nested fold, so its faults wait until it is used. */
   grouping->ignores_faults = !grouping->is_plain;
   if (fault && !grouping->is_plain) {

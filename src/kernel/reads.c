@@ -98,7 +98,7 @@ adf_node *adf_settle(adf_workspace *workspace, adf_node *read) {
 static adf_visit enter(ad_array array, int count, const ad_index *indices, const char *caller) {
   for (int d = 0; indices && d < count && d < AD_MAX_RANK && adf_is_index_map(array.id); d++)
     if (indices[d].id != 0) return adf_enter_by_id(indices[d].id, caller);
-  return adf_enter_by_id(array.id, caller);
+  return adf_enter_to_read(array, caller);
 }
 
 ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
@@ -106,7 +106,8 @@ ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return adf_error_value(NAN, visit.status);
   adf_node *read = adf_user_read_node(workspace, array, count, indices);
-  ad_real element = adf_real_of_node(workspace, adf_settle(workspace, read));
+  bool stays_a_node = count == 0 && !adf_is_index_map(array.id);
+  ad_real element = adf_real_of_node(workspace, stays_a_node ? read : adf_settle(workspace, read));
   if (!ad_detail_is_node(element.id)) adf_graph_collect(&visit);
   adf_leave(&visit);
   return element;

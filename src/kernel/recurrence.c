@@ -24,11 +24,16 @@ static void build_step(recurrence *r, ad_recurrence_step step, void *data) {
     if (r->arrays[k]) r->arrays[k]->is_recurring = true;
     r->previous[k] = adf_read_node(workspace, r->arrays[k], &row, NULL);
     previous[k] = adf_real_of_node(workspace, r->previous[k]);
-    next[k] = adf_error_value(NAN, AD_ERROR_CALLBACK); /* if the step leaves one out */
+    next[k] = ADF_UNWRITTEN;
   }
   if (workspace->status == AD_OK) step(previous, next, data);
   adf_check(workspace, workspace->tape->broken);
-  for (int k = 0; k < r->width; k++) r->next[k] = adf_node_of_real(workspace, next[k]);
+  for (int k = 0; k < r->width; k++) {
+    if (next[k].id == ADF_UNWRITTEN.id)
+      adf_refuse(workspace, AD_ERROR_CALLBACK, "the step did not write value %d; write all %d", k,
+                 r->width);
+    r->next[k] = adf_node_of_real(workspace, next[k]);
+  }
 }
 
 static void find_parallel_axes(recurrence *r) {
@@ -99,13 +104,18 @@ static void run_steps(recurrence *r, adf_node **results) {
         .code = ADF_ASSIGN,
         .value = live ? ADF_NODE(workspace, choose, live, r->next[k], r->previous[k]) : r->next[k],
         .place = element(r, k, row)};
+  adf_node *anchor = adf_anchor_node(workspace, r->width, r->initial,
+                                     adf_anchor_node(workspace, r->width, r->next, NULL));
   adf_run(workspace, &(adf_request){.axes = r->axes,
                                     .write_count = r->width,
                                     .writes = writes,
                                     .order = r->direction,
                                     .fills_padding = true});
   for (int k = 0; k < r->width && workspace->status == AD_OK; k++) {
-    r->arrays[k]->is_recurring = false;
+    adf_node *stand_in = r->arrays[k];
+    adf_data_add_reader(stand_in->data);
+    r->arrays[k] = adf_anchored_array(workspace, stand_in->data, anchor, &r->axes);
+    adf_node_release(workspace, stand_in);
     results[k] = element(r, k, row);
   }
 }

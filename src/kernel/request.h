@@ -19,6 +19,9 @@ bool adf_add_axis(adf_workspace *workspace, adf_axes *axes, adf_node *axis);
 /* Appends the axes that a node depends on, the oldest first. */
 bool adf_add_free_axes(adf_workspace *workspace, adf_axes *axes, adf_node *node);
 
+/* Puts the oldest first. */
+void adf_sort_axes(adf_axes *axes);
+
 /* Where all the axes are live. Null if none is ragged. */
 adf_node *adf_axes_mask(adf_workspace *workspace, const adf_axes *axes);
 
@@ -35,6 +38,11 @@ void adf_point_at(const adf_axes *axes, int64_t position, int64_t *point);
  * the list back. If `bounds_count`, a ragged axis is made of its bounds. */
 adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *const *roots,
                            bool bounds_count, int32_t *count);
+
+/* An anchor that is gone once any array that the roots read is released or stored into, or
+ * `earlier`, which may be null, is gone. It is null if there is nothing to wait for. */
+adf_node *adf_anchor_node(adf_workspace *workspace, int root_count, adf_node *const *roots,
+                          adf_node *earlier);
 
 typedef struct adf_write {
   adf_code code; /* an effect. ADF_RAISE takes no derivative. */
@@ -64,8 +72,11 @@ bool adf_run(adf_workspace *workspace, const adf_request *request);
 /* Fails the call for the read whose fault a request has found, at a position. */
 void adf_report_fault(adf_workspace *workspace, const adf_request *request, adf_total fault);
 
-/* A new array, whose elements are unset. It lives no longer than the anchor, if any, and the axes.
- */
+/* A handle, as from adf_array_node, that lives no longer than the anchor and the axes, if any. */
+adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node *anchor,
+                             const adf_axes *axes);
+
+/* The same for a new array, whose elements are unset. */
 adf_node *adf_temporary(adf_workspace *workspace, int rank, const int64_t *extents,
                         adf_node *anchor, const adf_axes *axes);
 

@@ -118,9 +118,10 @@ typedef struct {
 } runner;
 
 static void find_axes(adf_workspace *workspace, adf_store_item *item) {
-  /* The place's axes come first, so that the loops follow the array's layout. */
+  /* Where order is free, the place's axes come first, so that the loops follow the layout. */
   if (item->place) adf_add_free_axes(workspace, &item->axes, item->place);
   adf_add_free_axes(workspace, &item->axes, item->term);
+  if (effect_of(item) == ADF_LITERAL) adf_sort_axes(&item->axes);
   if (item->axes.rank > AD_MAX_RANK)
     adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
                AD_MAX_RANK);

@@ -13,11 +13,17 @@ bool adf_join_nodes(adf_workspace *workspace, const ad_reducer *reducer, adf_nod
   for (int k = 0; k < reducer->width; k++) {
     x[k] = adf_real_of_node(workspace, left[k]);
     y[k] = adf_real_of_node(workspace, right[k]);
-    joined[k] = adf_error_value(NAN, AD_ERROR_CALLBACK); /* if the join leaves one out */
+    joined[k] = ADF_UNWRITTEN;
   }
   if (workspace->status == AD_OK) reducer->join(x, y, joined, reducer->data);
   adf_check(workspace, workspace->tape->broken);
-  for (int k = 0; k < reducer->width; k++) result[k] = adf_node_of_real(workspace, joined[k]);
+  for (int k = 0; k < reducer->width; k++) {
+    if (joined[k].id == ADF_UNWRITTEN.id)
+      adf_refuse(workspace, AD_ERROR_CALLBACK,
+                 "the join of the reducer %s did not write result %d; write all %d", reducer->name,
+                 k, reducer->width);
+    result[k] = adf_node_of_real(workspace, joined[k]);
+  }
   return workspace->status == AD_OK;
 }
 

@@ -76,6 +76,12 @@ adf_visit adf_enter_by_id(uint64_t id, const char *caller) {
   return tape ? adf_enter(tape, caller) : (adf_visit){.status = AD_ERROR_STALE};
 }
 
+adf_visit adf_enter_to_read(ad_array array, const char *caller) {
+  ad_tape *tape = adf_is_index_map(array.id) ? adf_index_map_tape(array.id) : NULL;
+  return tape && tape->sweeping ? adf_enter_unchecked(workspace_of(tape), caller)
+                                : adf_enter_by_id(array.id, caller);
+}
+
 ad_status adf_leave(const adf_visit *visit) {
   adf_workspace *workspace = visit->workspace;
   if (!workspace) return visit->status;

@@ -49,6 +49,9 @@ adf_visit adf_enter_unchecked(adf_workspace *workspace, const char *caller);
 /* Enters the workspace that a node's or a handle's id belongs to. */
 adf_visit adf_enter_by_id(uint64_t id, const char *caller);
 
+/* The same for a call that only reads an array. An index map can be read in its tape's sweep. */
+adf_visit adf_enter_to_read(ad_array array, const char *caller);
+
 /* Returns how the call has fared. */
 ad_status adf_leave(const adf_visit *visit);
 
