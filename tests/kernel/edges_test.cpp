@@ -1,0 +1,348 @@
+// Kernels against mathematics: the rules at edges, high-precision partials, and worked examples.
+#include <cfenv>
+#include <cmath>
+
+#include "kernel/executors.hpp"
+#include "support/edge_cases.hpp"
+#include "support/reducer_cases.hpp"
+#include "support/reference.hpp"
+
+namespace {
+
+using Numbers = std::vector<double>;
+
+class Edges : public OnExecutor {};
+class Examples : public OnExecutor {};
+ON_INTERPRETERS(Edges);
+ON_EVERY_EXECUTOR(Examples);
+
+// What a function of several operands gives at each of many points, in one kernel.
+struct Columns {
+  Numbers values;
+  std::vector<Numbers> partials;  // by operand
+};
+
+using Function = std::function<ad_real(const ad_real *)>;
+
+Columns InReverse(const char *executor, const Function &f, const std::vector<Numbers> &operands) {
+  Tape tape(0, executor);
+  size_t count = operands[0].size();
+  Columns columns = {Numbers(count), operands};
+  ad_index i = ad_range(tape, 0, static_cast<int64_t>(count));
+  std::vector<ad_real> x, y(count);
+  for (size_t k = 0; k < operands.size(); k++)
+    x.push_back(ad_at(
+        ad_array_input(tape, ad_shape(count), operands[k].data(), columns.partials[k].data()), i));
+  ad_array result = ad_map(f(x.data()), i);
+  ad_array_values(result, columns.values.data());
+  ad_array_unpack(result, y.data());
+  EXPECT_EQ(
+      ad_backward_seeded(tape, static_cast<int64_t>(count), y.data(), Numbers(count, 1).data()),
+      AD_OK)
+      << tape.Message();
+  return columns;
+}
+
+Columns Forward(const char *executor, const Function &f, const std::vector<Numbers> &operands) {
+  Tape tape(0, executor);
+  size_t count = operands[0].size();
+  Columns columns = {Numbers(count), operands};
+  ad_index i = ad_range(tape, 0, static_cast<int64_t>(count));
+  for (size_t by = 0; by < operands.size(); by++) {
+    std::vector<ad_real> x;
+    for (size_t k = 0; k < operands.size(); k++)
+      x.push_back(ad_at(
+          ad_array_dual(tape, ad_shape(count), operands[k].data(), Numbers(count, k == by).data()),
+          i));
+    ad_array result = ad_map(f(x.data()), i);
+    ad_array_values(result, columns.values.data());
+    EXPECT_EQ(ad_array_tangents(result, columns.partials[by].data()), AD_OK) << tape.Message();
+  }
+  return columns;
+}
+
+void ExpectEveryEdgeCase(const char *executor) {
+  for (const EdgeCase &edge : EdgeCases()) {
+    std::vector<Numbers> operands;
+    for (double input : edge.inputs) operands.emplace_back(9, input);
+    for (auto *mode : {InReverse, Forward}) {
+      Columns columns = mode(executor, edge.function, operands);
+      for (size_t point : {0, 8}) {
+        EXPECT_PRED2(Matches, columns.values[point], edge.value) << edge.name;
+        for (size_t k = 0; k < operands.size(); k++)
+          EXPECT_PRED2(Matches, columns.partials[k][point], edge.gradient[k])
+              << edge.name << " by operand " << k << (mode == Forward ? ", forward" : "");
+      }
+    }
+  }
+}
+
+TEST_P(Edges, EveryOperationKeepsItsRules) { ExpectEveryEdgeCase(executor()); }
+
+// Scalars take another way through a plan than arrays do.
+TEST_P(Edges, EveryOperationKeepsItsRulesOnParameters) {
+  Tape tape(0, executor());
+  for (const EdgeCase &edge : EdgeCases()) {
+    ad_index i = ad_range(tape, 0, 1);
+    ad_real always = ad_less(ad_index_value(i), 1);
+    std::vector<ad_real> inputs, x;
+    for (double input : edge.inputs) {
+      inputs.push_back(ad_input(tape, input));
+      x.push_back(ad_select(always, inputs.back(), 0));
+    }
+    ad_real y = ad_fold(AD_SUM, edge.function(x.data()), i);
+    ASSERT_EQ(ad_backward(tape, y), AD_OK) << tape.Message();
+    EXPECT_PRED2(Matches, ad_value(y), edge.value) << edge.name;
+    for (size_t k = 0; k < x.size(); k++)
+      EXPECT_PRED2(Matches, ad_adjoint(tape, inputs[k]), edge.gradient[k]) << edge.name;
+    ad_tape_reset(tape);
+  }
+}
+
+enum class Form { kPlain, kNested, kRagged, kScattered };
+
+ad_real Reduce(ad_tape *tape, Form form, const ad_reducer *reducer, ad_array x, int64_t count) {
+  ad_index i = ad_range(tape, 0, count), row = ad_range(tape, 0, 2);
+  if (form == Form::kPlain) return ad_fold(reducer, ad_at(x, i), i);
+  if (form == Form::kNested) {
+    ad_real term = ad_select(ad_index_value(row), ad_at(x, i), 1);
+    return ad_at(ad_map(ad_fold(reducer, term, i), row), 1);
+  }
+  if (form == Form::kRagged) {
+    ad_index k = ad_between(tape, 0, ad_index_add(row, count));
+    return ad_at(ad_map(ad_fold(reducer, ad_at(x, k), k), row), 0);
+  }
+  ad_array bins = ad_array_filled(tape, ad_shape(2), *reducer->identity);
+  ad_kernel kernel = ad_kernel_begin(tape);
+  ad_store_with(kernel, reducer, ad_at(x, i), bins, 1);
+  ad_kernel_run(kernel);
+  return ad_at(bins, 1);
+}
+
+void ExpectReducerEdge(const char *executor, Form form, const reducer_cases::Edge &edge) {
+  SCOPED_TRACE(std::string(edge.reducer->name) + testing::PrintToString(edge.x) + " in form " +
+               std::to_string(static_cast<int>(form)));
+  Tape tape(0, executor);
+  auto count = static_cast<int64_t>(edge.x.size());
+  Numbers values = edge.x, gradient(count + 1);
+  values.push_back(1);
+  ad_array x = ad_array_input(tape, ad_shape(count + 1), values.data(), gradient.data());
+  ad_real y = Reduce(tape, form, edge.reducer, x, count);
+  ASSERT_EQ(ad_backward(tape, y), AD_OK) << tape.Message();
+  EXPECT_PRED2(Matches, ad_value(y), edge.value);
+  EXPECT_EQ(gradient[count], 0);
+  for (int64_t k = 0; k < count; k++) {
+    Numbers direction(count + 1);
+    direction[k] = 1;
+    x = ad_array_dual(tape, ad_shape(count + 1), values.data(), direction.data());
+    EXPECT_PRED2(Matches, gradient[k], edge.gradient[k]);
+    EXPECT_PRED2(Matches, ad_tangent(Reduce(tape, form, edge.reducer, x, count)), edge.gradient[k]);
+  }
+}
+
+TEST_P(Edges, EveryReducerKeepsItsRulesInEveryForm) {
+  for (const reducer_cases::Edge &edge : reducer_cases::Edges()) {
+    for (Form form : {Form::kPlain, Form::kNested, Form::kRagged})
+      ExpectReducerEdge(executor(), form, edge);
+    bool ties_with_the_old_value = edge.reducer == AD_MAX && edge.value == -HUGE_VAL;
+    if (!ties_with_the_old_value) ExpectReducerEdge(executor(), Form::kScattered, edge);
+  }
+}
+
+TEST_P(Edges, ALocationIsTheFirstWinner) {
+  const std::pair<Numbers, int64_t> rows[] = {
+      {{1, 3, 3}, 1}, {{-HUGE_VAL, -HUGE_VAL}, 0}, {{1, NAN, 5, NAN}, 1}, {{}, -1}};
+  for (const auto &[values, winner] : rows) {
+    Tape tape(0, executor());
+    Numbers gradient(values.size()), expected(values.size());
+    auto count = static_cast<int64_t>(values.size());
+    ad_index i = ad_range(tape, 0, count);
+    ad_real top,
+        x = ad_at(ad_array_input(tape, ad_shape(count), values.data(), gradient.data()), i);
+    int64_t where = 99;
+    ASSERT_EQ(ad_fold_loc(AD_MAX, 1, &x, &top, &where, i), AD_OK);
+    ASSERT_EQ(ad_backward(tape, top), AD_OK);
+    if (winner >= 0) expected[winner] = 1;
+    EXPECT_EQ(where, winner);
+    EXPECT_EQ(gradient, expected);
+    EXPECT_PRED2(Matches, ad_value(top), winner >= 0 ? values[winner] : -HUGE_VAL);
+  }
+}
+
+TEST_P(Edges, TiesAndNanAreFoundAcrossTiles) {
+  const int64_t n = 20011;
+  Tape tape(3, executor());
+  Numbers values(n, -1), gradient(n), expected(n);
+  for (int64_t k : {130, 9000, 9001, 20010}) values[k] = 2, expected[k] = 0.25;
+  for (bool with_nan : {false, true}) {
+    if (with_nan) values[15000] = values[4999] = NAN, expected = Numbers(n), expected[4999] = 1;
+    ad_tape_reset(tape);
+    ad_index i = ad_range(tape, 0, n);
+    ad_real top, x = ad_at(ad_array_input(tape, ad_shape(n), values.data(), gradient.data()), i);
+    int64_t where = 0;
+    ASSERT_EQ(ad_backward(tape, ad_fold(AD_MAX, x, i)), AD_OK);
+    EXPECT_TRUE(gradient == expected);
+    ad_fold_loc(AD_MAX, 1, &x, &top, &where, i);
+    EXPECT_EQ(where, with_nan ? 4999 : 130);
+  }
+}
+
+TEST_P(Edges, NothingTrapsInAKernel) {
+  const int64_t n = 9001;
+  Numbers values(n, -1), gradient(n), roots(n);
+  values[5] = 4, values[6] = 0;
+  Tape tape(2, executor());
+  const int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
+#pragma omp parallel num_threads(2)
+  feenableexcept(traps);
+  ad_index i = ad_range(tape, 0, n);
+  ad_real x = ad_at(ad_array_input(tape, ad_shape(n), values.data(), gradient.data()), i);
+  ad_real root = ad_select(ad_greater(x, 0), ad_div(ad_max(ad_sqrt(x), ad_log(x)), x), 0);
+  ad_real rest = ad_at(ad_map(ad_index_value(ad_index_floor(ad_abs(root))), i), 5);
+  ad_real y = ad_add(ad_fold(AD_SUM, root, i), ad_fold(AD_NORM2, ad_mul(rest, x), i));
+  ad_status status = ad_backward(tape, ad_add(y, ad_fold(AD_LOGSUMEXP, ad_mul(1000, root), i)));
+  int still_enabled = fegetexcept();
+#pragma omp parallel num_threads(2)
+  fedisableexcept(traps);
+  EXPECT_EQ(status, AD_OK);
+  EXPECT_EQ(ad_value(y), 0.5);
+  EXPECT_PRED2(Matches, gradient[5], -1001.0 / 16);
+  EXPECT_EQ(gradient[6], 0);
+  if (still_enabled != 0) {  // Valgrind has no traps
+    EXPECT_EQ(still_enabled, traps);
+  }
+}
+
+TEST_P(Edges, BuildingAnyOperationRaisesNoFlag) {
+  Tape tape(1, executor());
+  const ad_real node = ad_index_value(ad_range(tape, 0, 3));
+  const ad_real nodes[] = {node, node, node};
+  for (const EdgeCase &edge : EdgeCases()) {
+    feclearexcept(FE_ALL_EXCEPT);
+    edge.function(nodes);
+    EXPECT_EQ(fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), 0) << edge.name;
+  }
+}
+
+#ifdef ADFOLD_HAVE_MPFR
+// Evaluates with one instruction set, or with the best for "".
+Evaluator Through(const char *executor, const char *isa, decltype(Forward) *mode) {
+  return [=](const Intrinsic &f, const std::vector<Point> &points) {
+    std::vector<Numbers> operands(f.operands);
+    for (const Point &point : points)
+      for (int k = 0; k < f.operands; k++) operands[k].push_back(point[k]);
+    setenv("ADFOLD_ISA", isa, 1);
+    Columns columns = mode(executor, f.function, operands);
+    unsetenv("ADFOLD_ISA");
+    std::vector<Derivatives> results(points.size());
+    for (size_t n = 0; n < points.size(); n++) {
+      const Point &x = points[n];
+      const ad_real constants[] = {ad_constant(x[0]), ad_constant(x[1]), ad_constant(x[2])};
+      double scalar = ad_value(f.function(constants));
+      results[n].value = columns.values[n];
+      EXPECT_TRUE(Matches(results[n].value, scalar) ||
+                  std::fabs(results[n].value - scalar) < DBL_MIN)
+          << reference::Mismatch(f, x, -1, results[n].value, scalar) << isa;
+      for (int k = 0; k < f.operands; k++) results[n].partials[k] = columns.partials[k][n];
+    }
+    return results;
+  };
+}
+
+TEST_P(Edges, PartialsKeepTwelveDigitsOverTheWholeRangeLarge) {
+  if (GetParam() == "reference") GTEST_SKIP() << "it runs the scalar operations";
+  for (const Intrinsic &f : Intrinsics())
+    EXPECT_EQ(Mismatches(f, {Through(executor(), "", InReverse), Through(executor(), "", Forward),
+                             Through(executor(), "baseline", InReverse)}),
+              "");
+}
+#endif
+
+TEST(Baseline, EveryOperationKeepsItsRules) {
+  setenv("ADFOLD_ISA", "baseline", 1);
+  ExpectEveryEdgeCase("simd");
+  unsetenv("ADFOLD_ISA");
+}
+
+TEST_P(Examples, ATenByTenSumIsExact) {
+  Tape tape(0, executor());
+  Numbers cells, gradient(100);
+  for (int row = 0; row < 10; row++)
+    for (int column = 0; column < 10; column++) cells.push_back(0.5 * row * column);
+  ad_array x = ad_array_input(tape, ad_shape(10, 10), cells.data(), gradient.data());
+  ad_index i = ad_range(tape, 0, 10), j = ad_range(tape, 0, 10);
+  ad_real sum = ad_fold(AD_SUM, ad_at(x, i, j), i, j);
+  ASSERT_EQ(ad_backward(tape, sum), AD_OK);
+  EXPECT_EQ(ad_value(sum), 1012.5);
+  EXPECT_EQ(gradient, Numbers(100, 1));
+  ad_real formula = ad_mul(0.5, ad_index_value(ad_index_mul(i, j)));
+  EXPECT_EQ(ad_value(ad_fold(AD_SUM, ad_fold(AD_SUM, formula, j), i)), 1012.5);
+}
+
+TEST_P(Examples, TenComplexNumbersSum) {
+  Tape tape(0, executor());
+  ad_index k = ad_range(tape, 0, 10);
+  ad_real half = ad_input(tape, 0.5), sum[2];
+  const ad_real terms[] = {ad_mul(half, ad_index_value(k)), ad_mul(-0.5, ad_index_value(k))};
+  ASSERT_EQ(ad_fold_wide(&reducer_cases::kComplexSum, terms, sum, k), AD_OK);
+  ASSERT_EQ(ad_backward(tape, ad_add(sum[0], sum[1])), AD_OK);
+  EXPECT_EQ(ad_value(sum[0]), 22.5);
+  EXPECT_EQ(ad_value(sum[1]), -22.5);
+  EXPECT_EQ(ad_adjoint(tape, half), 45);
+}
+
+TEST_P(Examples, TheLargestDifferenceComesWithItsOperandsAndItsPlace) {
+  Tape tape(0, executor());
+  const Numbers first = {9, 9, 9, 9, 2, 1, 9, 3, 4}, second = {0, 0, 0, 0, 1, 8, 0, 3, 5};
+  Numbers by_first(9), by_second(9);
+  ad_index i = ad_range(tape, 1, 3), j = ad_range(tape, 1, 3);
+  ad_real a = ad_at(ad_array_input(tape, ad_shape(3, 3), first.data(), by_first.data()), i, j);
+  ad_real b = ad_at(ad_array_input(tape, ad_shape(3, 3), second.data(), by_second.data()), i, j);
+  ad_real terms[] = {ad_abs(ad_sub(a, b)), a, b}, winner[3];
+  int64_t where[2];
+  ASSERT_EQ(ad_fold_loc(AD_MAX, 3, terms, winner, where, i, j), AD_OK);
+  ASSERT_EQ(ad_backward(tape, ad_add(winner[0], ad_mul(winner[1], winner[2]))), AD_OK);
+  EXPECT_EQ(Numbers({ad_value(winner[0]), ad_value(winner[1]), ad_value(winner[2])}),
+            Numbers({7, 1, 8}));
+  EXPECT_EQ(std::make_pair(where[0], where[1]), std::make_pair(int64_t{1}, int64_t{2}));
+  EXPECT_EQ(by_first, Numbers({0, 0, 0, 0, 0, 7, 0, 0, 0}));
+  EXPECT_EQ(by_second, Numbers({0, 0, 0, 0, 0, 2, 0, 0, 0}));
+}
+
+TEST_P(Examples, ATablesEntryMayBeReplaced) {
+  ad_math math = *ad_math_standard();
+  math.max = [](ad_real x, ad_real y) { return ad_log(ad_add(ad_exp(x), ad_exp(y))); };
+  Columns columns = InReverse(executor(), [&](const ad_real *x) { return math.max(x[0], x[1]); },
+                              {{0}, {std::log(3.0)}});
+  EXPECT_PRED2(Matches, columns.values[0], std::log(4.0));
+  EXPECT_PRED2(Matches, columns.partials[0][0], 0.25);
+}
+
+TEST_P(Examples, APrimitiveRunsOnTheCpuAndIsRefusedByNameOnTheDevice) {
+  double factor = 3;
+  const ad_primitive scaled = {
+      sizeof(ad_primitive),
+      "scaled_product",
+      2,
+      [](const double *x, void *data) { return *static_cast<double *>(data) * x[0] * x[1]; },
+      [](const double *x, double value, double *partials, void *) {
+        partials[0] = value / x[0], partials[1] = value / x[1];
+      },
+      &factor};
+  Function f = [&](const ad_real *x) { return ad_square(ad_apply(&scaled, x)); };
+  if (GetParam() == "cuda") {
+    Tape tape(0, executor());
+    ad_index i = ad_range(tape, 1, 4);
+    const ad_real x[] = {ad_index_value(i), ad_constant(2)};
+    EXPECT_EQ(ad_status_of(ad_fold(AD_SUM, f(x), i)), AD_ERROR_UNSUPPORTED);
+    EXPECT_TRUE(tape.Says("scaled_product")) << tape.Message();
+    return;
+  }
+  for (auto *mode : {InReverse, Forward}) {
+    Columns columns = mode(executor(), f, {Numbers(131, 2), Numbers(131, 5)});
+    EXPECT_EQ(columns.values, Numbers(131, 900));
+    EXPECT_EQ(columns.partials, std::vector<Numbers>({Numbers(131, 900), Numbers(131, 360)}));
+  }
+}
+
+}  // namespace
