@@ -61,6 +61,8 @@ else()
   message(STATUS "The benchmark has no by_hand: that needs x86-64, SLEEF, and clang or gcc 12")
 endif()
 
+add_subdirectory(extra)
+
 # scripts/bench puts conda-forge's Adept in build/adept. Its static library needs no LAPACK here.
 find_path(ADEPT_INCLUDE adept.h HINTS ${PROJECT_SOURCE_DIR}/build/adept/include)
 find_library(ADEPT_LIBRARY NAMES libadept.a adept HINTS ${PROJECT_SOURCE_DIR}/build/adept/lib)

@@ -1,0 +1,1 @@
+adfold_test_program(extra_tests bench_models)
