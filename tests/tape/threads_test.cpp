@@ -101,7 +101,7 @@ TEST(Threads, BarriersCarryAStencilThroughTime) {
 ad_real SumByTasks(const Reals *x, int begin, int end) {
   if (end - begin == 1) return Term(*x, begin);
   ad_real left, right;
-#pragma omp task shared(left) untied if (end - begin > 8)
+#pragma omp task shared(left) if (end - begin > 8)
   left = SumByTasks(x, begin, (begin + end) / 2);
   right = SumByTasks(x, (begin + end) / 2, end);
 #pragma omp taskwait
