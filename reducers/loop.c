@@ -6,6 +6,8 @@
 
 #include "tape/threads.h"
 
+enum { LONG_TILE = 4096 };
+
 ad_box ad_box_1d(int64_t begin, int64_t end) {
   return (ad_box){.rank = 1, .begin = {begin}, .end = {end}};
 }
@@ -44,9 +46,9 @@ static ad_status measure(adf_loop *loop) {
 }
 
 /* About four times the square root: a few costly points each get a tile, and cheap ones do not pay
- * for many. */
-static int count_tiles(int64_t size) {
-  int64_t tiles = ADF_MOST_TILES;
+ * for many. The last doubling is only for tiles that stay long. */
+static int count_tiles(int64_t size, int most) {
+  int64_t tiles = size / most < LONG_TILE ? ADF_CREW_LANES : most;
   while (tiles * tiles / 16 > size) tiles /= 2;
   return (int)adf_lesser(tiles, size);
 }
@@ -65,7 +67,7 @@ static ad_status take_scratch(adf_loop *loop) {
 }
 
 ad_status adf_loop_begin(adf_loop *loop, const char *caller, ad_tape *tape, const ad_box *box,
-                         bool has_body) {
+                         bool has_body, int most_tiles) {
   memset(loop, 0, tape ? offsetof(adf_loop, own_pool) : sizeof *loop);
   loop->caller = caller;
   loop->tape = tape;
@@ -78,7 +80,7 @@ ad_status adf_loop_begin(adf_loop *loop, const char *caller, ad_tape *tape, cons
   if (!has_body) return adf_fail(tape, AD_ERROR_ARGUMENT, "%s: the body is a null pointer", caller);
   ad_status status = measure(loop);
   if (status != AD_OK) return status;
-  loop->tiles = count_tiles(loop->size);
+  loop->tiles = count_tiles(loop->size, most_tiles);
   loop->threads = adf_threads(tape, loop->tiles);
   return take_scratch(loop);
 }
@@ -106,32 +108,14 @@ ad_point adf_loop_point(const adf_loop *loop, int64_t place, int thread) {
   return point;
 }
 
-void adf_loop_run(adf_loop *loop, void (*work)(adf_worker *worker, void *data), void *data) {
-  if (loop->threads == 1) {
-    work(&(adf_worker){0, 0, loop->tiles}, data);
-    return;
-  }
-#pragma omp parallel num_threads(loop->threads)
+void adf_loop_run(adf_loop *loop, void (*work)(int thread, adf_share *tiles, void *data),
+                  void *data) {
+#pragma omp parallel num_threads(loop->threads) if (loop->threads > 1)
   {
-    int thread = omp_get_thread_num(), team = omp_get_num_threads();
-    adf_worker worker = {thread, loop->tiles * thread / team, loop->tiles * (thread + 1) / team};
-    work(&worker, data);
+    int thread = omp_get_thread_num();
+    adf_share tiles = adf_share_of(loop->tiles, loop->taken, thread, omp_get_num_threads());
+    work(thread, &tiles, data);
   }
-}
-
-static bool take_tile(adf_loop *loop, int tile) {
-  return !atomic_load_explicit(&loop->taken[tile], memory_order_relaxed) &&
-         !atomic_exchange_explicit(&loop->taken[tile], true, memory_order_relaxed);
-}
-
-int adf_next_tile(adf_loop *loop, adf_worker *worker) {
-  while (worker->next < worker->share_end)
-    if (take_tile(loop, worker->next++)) return worker->next - 1;
-  for (int back = 1; back <= loop->tiles; back++) {
-    int tile = (worker->share_end - back + loop->tiles) % loop->tiles;
-    if (take_tile(loop, tile)) return tile;
-  }
-  return -1;
 }
 
 typedef struct {
@@ -144,20 +128,25 @@ typedef struct {
 static void run_points(const job *j, int64_t begin, int64_t end, int thread) {
   void (*body)(const ad_point *point, void *data) = j->body;
   void *data = j->data;
-  const ad_box box = j->loop.box;
+  const ad_box *box = &j->loop.box;
   ad_point point = adf_loop_point(&j->loop, begin, thread);
-  for (int64_t place = begin; place < end; place++) {
-    body(&point, data);
-    adf_point_advance(&box, &point);
+  int64_t *index = &point.index[box->rank - 1];
+  while (begin < end) {
+    int64_t length = adf_run_length(box, &point, end - begin);
+    for (int64_t next = *index, stop = next + length; next < stop; next++) {
+      *index = next;
+      body(&point, data);
+    }
+    adf_point_advance(box, &point);
+    begin += length;
   }
 }
 
-static void run_tiles(adf_worker *worker, void *data) {
+static void run_tiles(int thread, adf_share *tiles, void *data) {
   job *j = data;
-  for (int tile; (tile = adf_next_tile(&j->loop, worker)) >= 0;) {
+  for (int tile; (tile = adf_next_task(tiles)) >= 0;) {
     adf_crew_begin_tile(j->crew, tile);
-    run_points(j, adf_tile_begin(&j->loop, tile), adf_tile_begin(&j->loop, tile + 1),
-               worker->thread);
+    run_points(j, adf_tile_begin(&j->loop, tile), adf_tile_begin(&j->loop, tile + 1), thread);
     adf_leave_loop();
   }
 }
@@ -185,7 +174,8 @@ ad_status ad_parallel_for(ad_tape *tape, ad_box box,
   j.crew = NULL;
   j.body = body;
   j.data = data;
-  ad_status status = adf_loop_begin(&j.loop, "ad_parallel_for", tape, &box, body != NULL);
+  ad_status status =
+      adf_loop_begin(&j.loop, "ad_parallel_for", tape, &box, body != NULL, ADF_CREW_LANES);
   if (status == AD_OK && body && j.loop.size > 0) status = run(&j);
 
   /* No value carries the failure of a loop that never ran, and what it should have stored is old.

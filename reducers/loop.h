@@ -5,8 +5,9 @@
 #include <adfold/loop.h>
 
 #include "tape/crew.h"
+#include "tape/share.h"
 
-enum { ADF_MOST_TILES = ADF_CREW_LANES };
+enum { ADF_MOST_TILES = 128 };
 
 /* A tile is a run of consecutive points. Their number depends on the box alone. */
 typedef struct adf_loop {
@@ -26,7 +27,7 @@ typedef struct adf_loop {
 /* Checks the box and the body, and takes the scratch space. The loop must be ended, even after a
  * failure. Until then the tape cannot be swept or reset. */
 ad_status adf_loop_begin(adf_loop *loop, const char *caller, ad_tape *tape, const ad_box *box,
-                         bool has_body);
+                         bool has_body, int most_tiles);
 void adf_loop_end(adf_loop *loop);
 
 /* The place of a tile's first point in the box's order. `tile` may be the number of tiles. */
@@ -34,6 +35,12 @@ int64_t adf_tile_begin(const adf_loop *loop, int tile);
 
 /* The point at a place, with a thread's scratch space. */
 ad_point adf_loop_point(const adf_loop *loop, int64_t place, int thread);
+
+/* How many of the next `limit` points differ only in their last index. */
+static inline int64_t adf_run_length(const ad_box *box, const ad_point *point, int64_t limit) {
+  int64_t rest = box->end[box->rank - 1] - point->index[box->rank - 1];
+  return rest < limit ? rest : limit;
+}
 
 /* Moves to the next point. */
 static inline void adf_point_advance(const ad_box *box, ad_point *point) {
@@ -44,16 +51,8 @@ static inline void adf_point_advance(const ad_box *box, ad_point *point) {
   }
 }
 
-/* One thread's way through the tiles: its own share, which is the same in every loop and so stays
- * in its cache, and then whatever the others have not begun. */
-typedef struct adf_worker {
-  int thread, next, share_end;
-} adf_worker;
-
-/* Calls `work` on each of the loop's threads. */
-void adf_loop_run(adf_loop *loop, void (*work)(adf_worker *worker, void *data), void *data);
-
-/* A tile for this worker, or -1 once all are taken. */
-int adf_next_tile(adf_loop *loop, adf_worker *worker);
+/* Calls `work` on each of the loop's threads, with that thread's share of the tiles. */
+void adf_loop_run(adf_loop *loop, void (*work)(int thread, adf_share *tiles, void *data),
+                  void *data);
 
 #endif

@@ -140,8 +140,8 @@ static ad_status reduce_in_tiles(adf_reduce_job *job) {
 static ad_status reduce(adf_reduce_job *job, const char *caller, ad_tape *tape, int count,
                         const ad_reduction *reductions, const ad_box *box) {
   adf_loop *loop = &job->loop;
-  ad_status status =
-      adf_loop_begin(loop, caller, tape, box, job->returning_body || job->writing_body);
+  ad_status status = adf_loop_begin(loop, caller, tape, box,
+                                    job->returning_body || job->writing_body, ADF_MOST_TILES);
   if (status == AD_OK) status = check_folds(job, count, reductions);
   if (status == AD_OK)
     status = loop->nested || loop->size == 0 ? reduce_in_place(job) : reduce_in_tiles(job);

@@ -62,8 +62,8 @@ static inline adf_outcome *adf_outcome_of(const adf_reduce_job *job, int tile, i
   return &job->outcomes[tile * job->fold_count + fold];
 }
 
-/* Fills in the outcomes of the tiles that a worker takes. `job` is an adf_reduce_job. */
-void adf_reduce_tiles(adf_worker *worker, void *job);
+/* Fills in the outcomes of the tiles that a thread takes. `job` is an adf_reduce_job. */
+void adf_reduce_tiles(int thread, adf_share *tiles, void *job);
 
 /* Writes one reduction's result, and frees its outcomes. */
 void adf_combine_tiles(adf_reduce_job *job, int fold);

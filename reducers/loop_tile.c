@@ -32,6 +32,7 @@ typedef struct {
   bool taped[AD_MAX_TERMS];     /* a column has a variable */
   adf_mode modes[AD_MAX_TERMS]; /* of the rest of a column */
   progress folds[AD_MAX_REDUCTIONS];
+  double bests[AD_MAX_REDUCTIONS]; /* of a max or a min, in any of this thread's tiles */
 } batch;
 
 static const double *values_of(const batch *b, int term) { return b->values + term * b->rows; }
@@ -61,7 +62,7 @@ static adf_mode mode_of_outer(const adf_loop *loop, uint64_t id) {
 }
 
 /* Notes the mode of a term that may be anything, and returns its id or its error. */
-static __attribute__((cold)) uint64_t examine(batch *b, int term, uint64_t id) {
+static __attribute__((noinline)) uint64_t examine(batch *b, int term, uint64_t id) {
   adf_mode own = mode_of_outer(&b->job->loop, id);
   b->modes[term] = adf_mode_join(b->modes[term], own);
   return own.id;
@@ -120,12 +121,11 @@ static inline __attribute__((always_inline)) void record_run(batch *b, ad_point 
 
 static __attribute__((noinline)) void record_batch(batch *b, ad_point *point, int64_t limit) {
   const adf_reduce_job *job = b->job;
-  const int last = job->loop.box.rank - 1;
   memset(b->taped, 0, (size_t)job->term_count * sizeof *b->taped);
   memset(b->modes, 0, (size_t)job->term_count * sizeof *b->modes);
   b->count = 0;
   while (b->count < limit && !is_full(b)) {
-    int64_t run = adf_lesser(limit - b->count, job->loop.box.end[last] - point->index[last]);
+    int64_t run = adf_run_length(&job->loop.box, point, limit - b->count);
     if (!job->returning_body)
       record_run(b, point, run, false, b->scratch);
     else if (b->scratch)
@@ -154,10 +154,9 @@ static void sweep(const batch *b, int channel, int term, bool weighted) {
 }
 
 /* True if the batch cannot change a max or a min. */
-static bool is_beaten(const batch *b, const adf_fold *fold, const progress *p) {
-  if (!p->started) return false;
+static bool is_beaten(const batch *b, const adf_fold *fold) {
   const double *values = values_of(b, fold->first_term);
-  const double best = fold->reducer.detail->value(p->outcome.summary);
+  const double best = b->bests[fold - b->job->folds];
   int64_t k = 0;
   if (*fold->reducer.identity < 0)
     while (k < b->count && values[k] < best) k++;
@@ -196,6 +195,20 @@ static void merge(const adf_rules *rules, progress *p, adf_summary summary, doub
   p->outcome.summary = p->started ? rules->merge(p->outcome.summary, summary, weights) : summary;
 }
 
+/* The same for a max or a min. It sets the batch's partials, and returns false if the
+ * batch loses. Of a batch that is beaten, any one term serves to show that. */
+static bool contest(batch *b, const adf_fold *fold, progress *p, double weights[2]) {
+  const adf_rules *rules = fold->reducer.detail;
+  const double *values = values_of(b, fold->first_term);
+  if (is_beaten(b, fold)) {
+    if (!p->started) p->outcome.summary = rules->summarize(1, values, NULL);
+    return false;
+  }
+  merge(rules, p, rules->summarize(b->count, values, b->partials), weights);
+  b->bests[fold - b->job->folds] = rules->value(p->outcome.summary);
+  return weights[1] != 0;
+}
+
 static void fold_tangents(const batch *b, const adf_fold *fold, adf_outcome *outcome,
                           const double weights[2]) {
   double tangent = 0;
@@ -210,8 +223,6 @@ static void fold_tangents(const batch *b, const adf_fold *fold, adf_outcome *out
 
 /* The channel holds the sum of the winners' gradients, which share equally in the end. */
 static void sweep_winners(batch *b, const adf_fold *fold, const double weights[2]) {
-  if (weights[1] == 0) return;
-  fold->reducer.detail->summarize(b->count, values_of(b, fold->first_term), b->partials);
   for (int64_t k = 0; k < b->count; k++) b->partials[k] = b->partials[k] != 0;
   if (weights[0] == 0 && b->scratch) adf_scratch_discard(b->scratch, fold->first_channel);
   sweep(b, fold->first_channel, fold->first_term, true);
@@ -239,10 +250,12 @@ static void sweep_weighted(batch *b, const adf_fold *fold, progress *p, const do
 static void fold_by_rules(batch *b, const adf_fold *fold, progress *p) {
   const adf_rules *rules = fold->reducer.detail;
   adf_mode mode = p->outcome.mode = mode_with(b, fold->first_term, p->outcome.mode);
-  if (rules->selects && is_beaten(b, fold, p)) return;
   bool weighted = adf_is_reverse(mode) && !rules->unit_partials && !rules->selects;
   double weights[2], *partials = weighted || adf_is_forward(mode) ? b->partials : NULL;
-  merge(rules, p, rules->summarize(b->count, values_of(b, fold->first_term), partials), weights);
+  if (!rules->selects)
+    merge(rules, p, rules->summarize(b->count, values_of(b, fold->first_term), partials), weights);
+  else if (!contest(b, fold, p, weights))
+    return;
   if (adf_is_forward(mode))
     fold_tangents(b, fold, &p->outcome, weights);
   else if (weighted)
@@ -264,16 +277,13 @@ static void finish_by_rules(const batch *b, const adf_fold *fold, progress *p) {
 }
 
 static void fold_located(batch *b, const adf_fold *fold, progress *p) {
-  const adf_rules *rules = fold->reducer.detail;
   adf_outcome *outcome = &p->outcome;
   outcome->mode = mode_with(b, fold->first_term, outcome->mode);
-  if (is_beaten(b, fold, p)) return;
   double weights[2];
-  merge(rules, p, rules->summarize(b->count, values_of(b, fold->first_term), NULL), weights);
-  if (weights[0] != 0 || !reserve_values(b, outcome, fold->width)) return;
+  if (!contest(b, fold, p, weights) || weights[0] != 0) return;
+  if (!reserve_values(b, outcome, fold->width)) return;
 
   int64_t winner = 0;
-  rules->summarize(b->count, values_of(b, fold->first_term), b->partials);
   while (b->partials[winner] == 0) winner++;
   outcome->place = b->first_place + winner;
   outcome->value_count = fold->width;
@@ -366,11 +376,12 @@ static void reduce_tile(batch *b, int tile, int thread) {
   finish_tile(b, tile);
 }
 
-void adf_reduce_tiles(adf_worker *worker, void *job) {
+void adf_reduce_tiles(int thread, adf_share *tiles, void *job) {
   batch b;
   b.job = job;
   b.scratch = NULL;
   b.rows = adf_lesser(BATCH_POINTS, BATCH_VALUES / b.job->term_count);
+  for (int k = 0; k < b.job->fold_count; k++) b.bests[k] = *b.job->folds[k].reducer.identity;
   adf_loop *loop = &b.job->loop;
   if (loop->tape && b.job->failure == AD_OK) {
     b.scratch = adf_scratch_create(loop->tape, b.job->channel_count);
@@ -378,7 +389,7 @@ void adf_reduce_tiles(adf_worker *worker, void *job) {
   }
 
   adf_enter_loop(b.scratch ? &b.scratch->lane : NULL);
-  for (int tile; (tile = adf_next_tile(loop, worker)) >= 0;) reduce_tile(&b, tile, worker->thread);
+  for (int tile; (tile = adf_next_task(tiles)) >= 0;) reduce_tile(&b, tile, thread);
   adf_leave_loop();
   if (b.scratch) fail(&b, b.scratch->failure);
   adf_scratch_destroy(b.scratch);

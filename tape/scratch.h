@@ -39,7 +39,7 @@ static inline uint32_t adf_local_index(const adf_scratch *scratch, uint64_t id) 
 }
 
 /* Makes inline code forget the local ids so far. */
-__attribute__((cold)) void adf_scratch_forget(adf_scratch *scratch);
+void adf_scratch_forget(adf_scratch *scratch);
 
 /* Puts the variables so far out of reach. The caller has the first id in reach and the next. */
 static inline void adf_scratch_end_term(adf_scratch *scratch, uint64_t reach_id, uint64_t next_id) {

@@ -26,7 +26,7 @@ typedef struct adf_adder {
   adf_shadow overflow; /* takes what is added once memory has run out */
 } adf_adder;
 
-__attribute__((cold)) adf_shadow *adf_shadow_create(adf_adder *adder, uint32_t block);
+adf_shadow *adf_shadow_create(adf_adder *adder, uint32_t block);
 
 static inline void adf_add_to_shadow(adf_adder *adder, uint32_t index, double adjoint) {
   adf_shadow *shadow = adder->by_block[index / ADF_BLOCK_IDS];

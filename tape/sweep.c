@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tape/share.h"
 #include "tape/strong.h"
 #include "tape/threads.h"
 
@@ -24,6 +25,7 @@ typedef struct {
   progress *lanes;         /* by number */
   uint16_t *first_waiting; /* by level */
   uint16_t *active;        /* the lanes of the level in hand, in order */
+  _Atomic bool *taken;     /* for each of those */
   int active_count;
   const adf_entry *exclusive; /* the level's external function that must run alone, if any */
   bool one_at_a_time;         /* a tile of the level has a callback that is not thread-safe */
@@ -106,15 +108,15 @@ static bool prepare_side_by_side(sweep *s) {
   s->adders = adf_take(&tape->pool, (size_t)threads, sizeof *s->adders);
   s->writers = s->adders ? adf_take(&tape->pool, blocks, sizeof *s->writers) : NULL;
   if (!s->writers) return false;
+#pragma omp parallel for num_threads(threads) if (blocks > ADF_GRAIN)
   for (size_t block = 0; block < blocks; block++)
     s->writers[block] =
         atomic_load_explicit(&adf_block_at(&tape->blocks, block)->writer, memory_order_relaxed);
   while (s->adder_count < threads) {
     adf_shadow **by_block = adf_take(&tape->pool, blocks, sizeof(adf_shadow *));
     if (!by_block) return false;
-    memset(by_block, 0, blocks * sizeof(adf_shadow *));
-    s->adders[s->adder_count++] = (adf_adder){
-        .tape = tape, .adjoints = tape->adjoints, .writers = s->writers, .by_block = by_block};
+    s->adders[s->adder_count++] =
+        (adf_adder){.tape = tape, .adjoints = tape->adjoints, .by_block = by_block};
   }
   return true;
 }
@@ -128,11 +130,17 @@ static void sweep_side_by_side(sweep *s) {
   {
     fenv_t traps = adf_mask_traps();
     adf_adder *adder = &s->adders[omp_get_thread_num()];
-#pragma omp for schedule(dynamic)
-    for (int k = 0; k < s->active_count; k++) {
+    if (!adder->writers) {
+      memset(adder->by_block, 0, s->tape->id_count / ADF_BLOCK_IDS * sizeof(adf_shadow *));
+      adder->writers = s->writers;
+    }
+    adf_share lanes =
+        adf_share_of(s->active_count, s->taken, omp_get_thread_num(), omp_get_num_threads());
+    for (int k; (k = adf_next_task(&lanes)) >= 0;) {
       sweep_lane(s, s->active[k], adder);
       s->lanes[s->active[k]].shadows = adf_shadows_detach(adder);
     }
+#pragma omp barrier
     for (int k = 0; k < s->active_count; k++)
       adf_shadows_merge(s->lanes[s->active[k]].shadows, adder->adjoints, omp_get_thread_num(),
                         omp_get_num_threads());
@@ -182,6 +190,7 @@ static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
     int64_t cost = enter_level(s, lane, level);
     total += cost;
     longest = adf_greater(longest, cost);
+    atomic_init(&s->taken[s->active_count], false);
     s->active[s->active_count++] = lane;
   }
   if (s->active_count > 1) qsort(s->active, (size_t)s->active_count, sizeof *s->active, by_number);
@@ -213,14 +222,15 @@ ad_status adf_sweep_levels(ad_tape *tape) {
   sweep s = {.tape = tape,
              .lanes = adf_take(pool, lanes, sizeof *s.lanes),
              .first_waiting = adf_take(pool, levels, sizeof *s.first_waiting),
-             .active = adf_take(pool, lanes, sizeof *s.active)};
-  if (s.lanes && s.first_waiting && s.active)
+             .active = adf_take(pool, lanes, sizeof *s.active),
+             .taken = adf_take(pool, lanes, sizeof *s.taken)};
+  if (s.lanes && s.first_waiting && s.active && s.taken)
     sweep_all(&s, levels);
   else
     s.status = adf_note(tape, AD_ERROR_MEMORY);
 
   for (int k = 0; k < s.adder_count; k++) adf_shadows_free(&s.adders[k]);
-  void *owned[] = {s.lanes, s.first_waiting, s.active, s.writers, s.adders};
+  void *owned[] = {s.lanes, s.first_waiting, s.active, (void *)s.taken, s.writers, s.adders};
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(pool, owned[k]);
   return s.status;
 }

@@ -84,20 +84,16 @@ AD_DETAIL_INLINE bool ad_detail_is_current(const ad_detail_lane *lane, uint64_t 
          ad_detail_find(lane, id, &index);
 }
 
-#define AD_DETAIL_COLD __attribute__((cold))
-
 /* The slow halves of ad_detail_record, of a pick and of ad_input. Each returns an id or an error.
  */
-AD_API AD_DETAIL_COLD uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y,
-                                                   double by_y);
-AD_API AD_DETAIL_COLD uint64_t ad_detail_keep_v1(uint64_t kept, uint64_t dropped);
-AD_API AD_DETAIL_COLD uint64_t ad_detail_input_v1(struct ad_tape *tape);
+AD_API uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y, double by_y);
+AD_API uint64_t ad_detail_keep_v1(uint64_t kept, uint64_t dropped);
+AD_API uint64_t ad_detail_input_v1(struct ad_tape *tape);
 
 /* An operation with an operand of a special kind. Fields go one by one, to stay in registers. */
-AD_API AD_DETAIL_COLD uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale,
-                                                    uint64_t x_id, double y_value, double y_scale,
-                                                    uint64_t y_id, double w_value, double w_scale,
-                                                    uint64_t w_id);
+AD_API uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale, uint64_t x_id,
+                                     double y_value, double y_scale, uint64_t y_id, double w_value,
+                                     double w_scale, uint64_t w_id);
 
 /* Fails the tape of a node that was asked for its value, and returns NaN. */
 AD_API double ad_detail_node_value_v1(uint64_t id);

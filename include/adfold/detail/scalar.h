@@ -43,7 +43,8 @@ AD_DETAIL_INLINE ad_real ad_detail_join(double z, uint64_t x, double by_x, uint6
                                         double by_y) {
   if (y == 0) return x == 0 ? ad_constant(z) : ad_detail_make(z, by_x, x | AD_DETAIL_DERIVED);
   if (x == 0) return ad_detail_make(z, by_y, y | AD_DETAIL_DERIVED);
-  if (ad_detail_differ(x, y)) return ad_detail_make(z, 1.0, ad_detail_record_v1(x, by_x, y, by_y));
+  if (AD_DETAIL_UNLIKELY(ad_detail_differ(x, y)))
+    return ad_detail_make(z, 1.0, ad_detail_record_v1(x, by_x, y, by_y));
   AD_DETAIL_KEEP_BRANCH();
   return ad_detail_make(z, by_x + by_y, x | AD_DETAIL_DERIVED);
 }
