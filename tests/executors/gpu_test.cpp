@@ -173,6 +173,28 @@ TEST_F(Gpu, AnArrayThatDoesNotFitIsRefusedAndTheTapeGoesOn) {
   ExpectToWork(tape);
 }
 
+// The sum over i in [0, 4) of a chain of additions onto i, each of a new number.
+ad_real Chain(const Tape &tape, int length) {
+  ad_index i = ad_range(tape, 0, 4);
+  ad_real term = ad_index_value(i);
+  for (int k = 0; k < length; k++) term = ad_add(term, k + 0.25);
+  return ad_fold(AD_SUM, term, i);
+}
+
+// That is more than the 4 KiB to which older drivers limit them.
+TEST_F(Gpu, AKernelTakesAThousandNumbers) {
+  EXPECT_EQ(ad_value(Chain(tape, 1000)), 6 + 4 * (499500 + 250)) << tape.Message();
+}
+
+TEST_F(Gpu, AKernelPastALimitIsRefusedAndTheTapeGoesOn) {
+  EXPECT_EQ(ad_status_of(Chain(tape, 4001)), AD_ERROR_LIMIT);
+  EXPECT_TRUE(tape.Says("takes 4000")) << tape.Message();
+  ExpectToWork(tape);
+  EXPECT_EQ(ad_status_of(Chain(tape, 20001)), AD_ERROR_LIMIT);
+  EXPECT_TRUE(tape.Says("takes 20000")) << tape.Message();
+  ExpectToWork(tape);
+}
+
 TEST_F(Gpu, TapesRunAtOnceOnThreadsOfTheirOwn) {
   std::vector<std::thread> threads(4);
   for (std::thread &thread : threads)

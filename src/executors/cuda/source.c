@@ -49,6 +49,7 @@ typedef struct {
   FILE *text;
   word *words;
   int word_count;
+  bool *needed; /* by instruction */
 } writer;
 
 /* Each gives the number of a new argument, which the source names as a.w[number]. */
@@ -112,10 +113,23 @@ static void write_sine_or_cosine(const writer *w, int32_t number, const adf_inst
           sine ? "other" : "v", number);
 }
 
-/* The compiler drops what the chosen effects do not need. */
+static void find_needed(const writer *w) {
+  int32_t count = w->program->instructions.count;
+  memset(w->needed, 0, (size_t)count * sizeof *w->needed);
+  for (int32_t k = 0; k < w->kernel->effect_count; k++) w->needed[w->kernel->effects[k]] = true;
+  for (int32_t k = count - 1; k >= 0; k--) {
+    const adf_instruction *i = adf_instruction_at(w->program, k);
+    for (int n = 0; n < i->count && w->needed[k]; n++)
+      if (i->operands[n] != ADF_NONE) w->needed[i->operands[n]] = true;
+  }
+}
+
+/* Only what the chosen effects need, so that no other value takes up arguments. */
 static void write_values(writer *w) {
+  find_needed(w);
   for (int32_t k = 0; k < w->program->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(w->program, k);
+    if (!w->needed[k]) continue;
     if (i->code == ADF_NUMBER) {
       fprintf(w->text, "    const double v%" PRId32 " = a.w[%d].x;\n", k,
               argument(w, (word){.x = i->number}));
@@ -241,9 +255,13 @@ static void write_reducing(writer *w) {
 ad_status adf_gpu_run(adf_engine *engine, const adf_gpu_kernel *kernel) {
   char *body = NULL, *source = NULL;
   size_t size;
-  writer w = {kernel, kernel->program, open_memstream(&body, &size),
-              adf_take(engine->pool, MOST_WORDS, sizeof(word)), 0};
-  bool whole_text = w.text && w.words;
+  writer w = {kernel,
+              kernel->program,
+              open_memstream(&body, &size),
+              adf_take(engine->pool, MOST_WORDS, sizeof(word)),
+              0,
+              adf_take(engine->pool, (size_t)kernel->program->instructions.count, sizeof(bool))};
+  bool whole_text = w.text && w.words && w.needed;
   if (whole_text) {
     fprintf(
         w.text,
@@ -274,6 +292,7 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_gpu_kernel *kernel) {
   free(body);
   free(source);
   adf_give(engine->pool, w.words);
+  adf_give(engine->pool, w.needed);
   return status;
 }
 
