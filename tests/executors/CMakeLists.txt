@@ -56,10 +56,16 @@ function(adfold_skipped_test name reason)
 endfunction()
 
 adfold_test_on_stand_in(StandIn.RunsTheExecutorsTests executors_tests *Gpu*)
+adfold_test_on_stand_in(StandIn.RunsTheKernelTestsLarge kernel_tests *Gpu*)
+
+# The suites that are otherwise kept from executors that compile, less the tests of most kernels.
+adfold_test_on_stand_in(StandIn.RunsMoreKernelTestsLarge kernel_tests
+  "Reads.*Gpu:Stores.*Gpu:Ragged.*Gpu:Recurrences.*Gpu:Arrays.*Gpu:Memory.AFold*Gpu-*Every*:*Sparse*:*Duplicates*"
+  ADFOLD_TEST_EVERYWHERE=1)
 
 find_library(ADFOLD_NVRTC nvrtc PATHS /usr/local/cuda/lib64)
 if(ADFOLD_NVRTC)
-  adfold_test_on_stand_in(Nvrtc.CompilesWhatIsEmitted executors_tests *Gpu*-*Large*
+  adfold_test_on_stand_in(Nvrtc.CompilesWhatIsEmitted executors_tests *Gpu*-*Large*:*Thousand*
                           STAND_IN_ALSO=${ADFOLD_NVRTC})
 else()
   adfold_skipped_test(Nvrtc.CompilesWhatIsEmitted "no NVRTC")

@@ -153,6 +153,16 @@ TEST_F(Gpu, ABroadcastsAdjointIsJoinedInParts) {
   EXPECT_EQ(gradient, (std::vector<double>{0, 4 * sum, 6 * sum}));
 }
 
+TEST_F(Gpu, AScatterIsJoinedInSlices) {
+  const int64_t rounds = 10001;
+  std::vector<double> values(7, 1), gradient(7);
+  ad_array x = ad_array_input(tape, ad_shape(7), values.data(), gradient.data());
+  ad_index i = ad_range(tape, 0, 7 * rounds);
+  ad_real term = ad_mul(ad_at(x, ad_index_div(i, rounds)), ad_index_value(i));
+  ASSERT_EQ(ad_backward(tape, ad_fold(AD_SUM, term, i)), AD_OK) << tape.Message();
+  for (int k = 0; k < 7; k++) EXPECT_EQ(gradient[k], rounds * (k * rounds + (rounds - 1) / 2));
+}
+
 TEST_F(Gpu, APrimitiveIsRefusedByNameAndTheTapeGoesOn) {
   ad_primitive primitive = {};
   primitive.size = sizeof primitive;

@@ -10,6 +10,7 @@
 
 enum {
   MOST_THREADS = 1 << 18, /* enough to fill a large GPU, and the same on every one */
+  MOST_STAGED = 1 << 15,
   JOINED_BY_A_THREAD = 32,
   JOINED_BY_THE_HOST = 256
 };
@@ -51,6 +52,7 @@ static adf_gpu_kernel kernel_for(const pass *p, adf_gpu_form form, const int32_t
                           .form = form,
                           .effects = effects,
                           .effect_count = count,
+                          .count = adf_points(&p->box),
                           .threads = adf_lesser(adf_points(&p->box), MOST_THREADS)};
 }
 
@@ -128,27 +130,38 @@ static ad_status run_reducing(const pass *p, const int32_t *effect) {
   return status;
 }
 
-/* A scatter to computed places is joined on the host, in the order of the points. */
+static void join_staged(adf_code code, int64_t count, const adf_staged *staged, double *target) {
+  for (int64_t k = 0; k < count; k++) {
+    double *element = &target[staged[k].element];
+    *element = code == ADF_ADD ? *element + staged[k].value
+                               : ad_detail_value_max(*element, staged[k].value);
+  }
+}
+
+/* A scatter to computed places is joined on the host, in the order of the points, a slice of them
+ * at a time. */
 static ad_status run_staged(const pass *p, const int32_t *effect) {
   adf_engine *engine = p->engine;
   const adf_instruction *store = adf_instruction_at(p->program, *effect);
   const adf_access *access = adf_access_of(p->program, store);
   adf_gpu_kernel kernel = kernel_for(p, ADF_GPU_STAGING, effect, 1);
-  size_t points = (size_t)adf_points(&p->box), bytes = (size_t)access->size * sizeof(double);
-  adf_staged *staged = adf_take(engine->pool, points, sizeof *staged);
+  int64_t points = adf_points(&p->box);
+  size_t slice = (size_t)adf_lesser(points, MOST_STAGED);
+  size_t bytes = (size_t)access->size * sizeof(double);
+  adf_staged *staged = adf_take(engine->pool, slice, sizeof *staged);
   double *target = adf_take(engine->pool, bytes, 1);
   explain(p, "whose scatter the host joins, which is slow");
   ad_status status = staged && target
-                         ? adf_gpu_allocate(engine, points * sizeof *staged, &kernel.scratch)
+                         ? adf_gpu_allocate(engine, slice * sizeof *staged, &kernel.scratch)
                          : AD_ERROR_MEMORY;
-  if (status == AD_OK) status = adf_gpu_run(engine, &kernel);
-  if (status == AD_OK)
-    status = adf_gpu_download(engine, staged, kernel.scratch, points * sizeof *staged);
   if (status == AD_OK) status = adf_gpu_download(engine, target, access->buffer, bytes);
-  for (size_t k = 0; k < points && status == AD_OK; k++) {
-    double *element = &target[staged[k].element];
-    *element = store->code == ADF_ADD ? *element + staged[k].value
-                                      : ad_detail_value_max(*element, staged[k].value);
+  for (; kernel.first < points && status == AD_OK; kernel.first += MOST_STAGED) {
+    kernel.threads = kernel.count = adf_lesser(points - kernel.first, MOST_STAGED);
+    status = adf_gpu_run(engine, &kernel);
+    if (status == AD_OK)
+      status =
+          adf_gpu_download(engine, staged, kernel.scratch, (size_t)kernel.count * sizeof *staged);
+    if (status == AD_OK) join_staged(store->code, kernel.count, staged, target);
   }
   if (status == AD_OK) status = adf_gpu_upload(engine, access->buffer, target, bytes);
   adf_gpu_release(engine, kernel.scratch);

@@ -185,7 +185,7 @@ static void write_effect(writer *w, const adf_instruction *effect) {
   open_effect(w, effect);
   if (w->kernel->form == ADF_GPU_STAGING) {
     fprintf(w->text,
-            "      staged *into = (staged *)a.w[%d].p + point;\n      into->value = value;\n      "
+            "      staged *into = (staged *)a.w[%d].p + slot;\n      into->value = value;\n      "
             "into->element = ",
             pointer(w, w->kernel->scratch));
     write_offset(w, effect);
@@ -209,8 +209,9 @@ static void write_pointwise(writer *w) {
     if (adf_is_total(effect_at(w, k)))
       fprintf(w->text, "  total t%" PRId32 " = {%s, 0, 0};\n", effect_at(w, k)->detail,
               effect_at(w, k)->code == ADF_TOTAL_SUM ? "-0.0" : "-HUGE_VAL");
-  fprintf(w->text, "  for (whole point = thread; point < a.w[%d].n; point += threads) {\n",
-          whole(w, adf_points(&kernel->box)));
+  fprintf(w->text, "  for (whole slot = thread; slot < a.w[%d].n; slot += threads) {\n",
+          whole(w, kernel->count));
+  fprintf(w->text, "    const whole point = a.w[%d].n + slot;\n", whole(w, kernel->first));
   write_counters(w, (1U << kernel->box.rank) - 1, "point");
   write_values(w);
   for (int32_t k = 0; k < kernel->effect_count; k++) write_effect(w, effect_at(w, k));

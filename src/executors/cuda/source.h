@@ -27,7 +27,8 @@ typedef struct adf_gpu_kernel {
   adf_gpu_form form;
   const int32_t *effects;
   int32_t effect_count;
-  unsigned reduced; /* a bit for each axis */
+  int64_t first, count; /* the points of the box to run, unless it is reducing */
+  unsigned reduced;     /* a bit for each axis */
   int64_t threads, parts;
   void *scratch;
 } adf_gpu_kernel;
