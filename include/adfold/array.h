@@ -59,7 +59,8 @@ AD_API ad_array ad_array_copy(ad_array array);
 /* An array of the scalars `x`, in their mode. */
 AD_API ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x);
 
-/* Writes an array's elements to `x`, densely, as scalars in the array's mode. */
+/* Writes an array's elements to `x`, densely, as scalars in the array's mode. This and the next
+ * two write nothing if the array carries an error. */
 AD_API ad_status ad_array_unpack(ad_array array, ad_real *x);
 
 /* Copy out the numbers, or the tangents, densely. A constant's tangents are 0. */

@@ -72,6 +72,15 @@ AD_API ad_status ad_store_n(ad_kernel kernel, const ad_reducer *reducer, ad_real
 AD_API ad_status ad_kernel_fold(ad_kernel kernel, const ad_reducer *reducer, ad_real term,
                                 ad_real *result);
 
+/* ad_kernel_fold_loc(kernel, reducer, width, terms, results, where, i, ...) adds an ad_fold_loc,
+ * which must name all its ranges. `results` and `where` are written when the kernel runs. */
+AD_API ad_status ad_kernel_fold_loc_n(ad_kernel kernel, const ad_reducer *reducer, int width,
+                                      const ad_real *terms, ad_real *results, int64_t *where,
+                                      int count, const ad_index *ranges);
+#define ad_kernel_fold_loc(kernel, reducer, width, terms, results, where, ...) \
+  ad_kernel_fold_loc_n(kernel, reducer, width, terms, results, where,          \
+                       AD_DETAIL_INDICES(0, __VA_ARGS__))
+
 /* Runs the list, in one pass for each set of ranges, and ends it. Reads see the arrays as they were
  * before, and elements that are not written stay. Afterwards, the expressions that read a written
  * array are stale. On failure the written arrays and the results carry the error. */

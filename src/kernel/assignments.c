@@ -1,10 +1,13 @@
 /* Makes sure that no element is assigned twice: by the form of the indices where that shows it, and
  * else by counting. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "kernel/arrays.h"
 #include "kernel/indices.h"
 #include "kernel/stores.h"
+
+enum { MOST_STEPS = 48 };
 
 static bool is_number(const adf_node *node) { return node->kind == ADF_NODE_SCALAR; }
 
@@ -30,7 +33,7 @@ static const adf_node *sole_axis(const adf_node *index) {
   return index;
 }
 
-static bool is_one_to_one(const adf_store_item *item) {
+static bool has_an_index_for_each_axis(const adf_store_item *item) {
   for (int axis = 0; axis < item->axes.rank; axis++) {
     bool found = false;
     for (int d = 0; d < item->rank; d++)
@@ -38,6 +41,53 @@ static bool is_one_to_one(const adf_store_item *item) {
     if (!found) return false;
   }
   return true;
+}
+
+/* Adds factor * index to an access. False unless it is a short sum of axes times numbers. */
+// NOLINTNEXTLINE(misc-no-recursion): `steps` bounds the depth
+static bool add_linear(const adf_axes *axes, const adf_node *index, double factor, int *steps,
+                       adf_access *access) {
+  double reach = fabs(factor) * (fmax(-index->bounds.low, index->bounds.high) + 1);
+  if (--*steps < 0 || reach > (double)ADF_LARGEST_INDEX) return false;
+  if (is_number(index)) access->offset += (int64_t)(factor * index->scalar.value);
+  if (index->kind == ADF_NODE_AXIS) access->strides[adf_find_axis(axes, index)] += (int64_t)factor;
+  if (index->kind != ADF_NODE_OPERATION) return is_number(index) || index->kind == ADF_NODE_AXIS;
+  adf_node *const *x = index->operands;
+  if (index->operation == AD_DETAIL_OP_mul) {
+    int numbered = is_number(x[1]);
+    return is_number(x[numbered]) &&
+           add_linear(axes, x[1 - numbered], factor * x[numbered]->scalar.value, steps, access);
+  }
+  bool adds = index->operation == AD_DETAIL_OP_add;
+  return (adds || index->operation == AD_DETAIL_OP_sub) &&
+         add_linear(axes, x[0], factor, steps, access) &&
+         add_linear(axes, x[1], adds ? factor : -factor, steps, access);
+}
+
+/* The place's row-major position, as strides along the axes. False if it has none. */
+static bool find_strides(const adf_store_item *item, const adf_axes *axes, adf_access *access) {
+  ad_shape shape = adf_dense(item->place->data->shape);
+  int steps = MOST_STEPS;
+  bool found = adf_same_axes(&item->axes, axes);
+  *access = (adf_access){0};
+  for (int d = 0; d < item->rank && found; d++)
+    found = add_linear(axes, item->place->operands[d], (double)shape.strides[d], &steps, access);
+  for (int axis = 0; axis < axes->rank; axis++) found &= access->strides[axis] != 0;
+  return found;
+}
+
+/* True if two stores, which may be one, have the same strides, and their offsets and strides show
+ * that no element is hit twice: x[i * n + j], or x[3 * i] and x[3 * i + 1]. */
+static bool interleave(const adf_store_item *a, const adf_store_item *b) {
+  adf_access first, second;
+  if (!find_strides(a, &a->axes, &first) || !find_strides(b, &a->axes, &second) ||
+      memcmp(first.strides, second.strides, sizeof first.strides) != 0)
+    return false;
+  adf_box box = {.rank = a->axes.rank + 1};
+  for (int axis = 0; axis < a->axes.rank; axis++) box.end[axis] = a->axes.at[axis]->extent;
+  box.end[a->axes.rank] = 2;
+  first.strides[a->axes.rank] = first.offset - second.offset;
+  return (a == b || first.offset != second.offset) && adf_is_one_to_one(&first, &box);
 }
 
 static bool are_apart(const adf_store_item *a, const adf_store_item *b) {
@@ -50,9 +100,9 @@ static bool are_apart(const adf_store_item *a, const adf_store_item *b) {
 
 static bool plainly_distinct(int count, adf_store_item *const *items) {
   for (int k = 0; k < count; k++) {
-    if (!is_one_to_one(items[k])) return false;
+    if (!has_an_index_for_each_axis(items[k]) && !interleave(items[k], items[k])) return false;
     for (int other = 0; other < k; other++)
-      if (!are_apart(items[k], items[other])) return false;
+      if (!are_apart(items[k], items[other]) && !interleave(items[k], items[other])) return false;
   }
   return true;
 }

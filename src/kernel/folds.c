@@ -1,12 +1,11 @@
-/* ad_fold, its kin, and ad_map. */
+/* ad_fold and ad_map. */
 #include "kernel/folds.h"
 
 #include "kernel/arrays.h"
 #include "kernel/indices.h"
 
-/* The ranges say which tape is meant. With none, the terms do. */
-static adf_visit enter(const char *caller, int width, const ad_real *terms, int count,
-                       const ad_index *ranges) {
+adf_visit adf_enter_fold(const char *caller, int width, const ad_real *terms, int count,
+                         const ad_index *ranges) {
   uint64_t id = count > 0 && ranges ? ranges[0].id : 0;
   for (int k = 0; k < width && terms && id == 0; k++)
     if (ad_detail_is_special(terms[k].id) || adf_kind(terms[k].id) == AD_DETAIL_KIND_VARIABLE)
@@ -28,8 +27,8 @@ ad_status adf_leave_with_results(const adf_visit *visit, uint64_t first_serial, 
   return adf_leave(visit);
 }
 
-static bool take_terms(adf_workspace *workspace, int width, const ad_real *terms,
-                       const ad_real *results, adf_node **nodes) {
+bool adf_take_terms(adf_workspace *workspace, int width, const ad_real *terms,
+                    const ad_real *results, adf_node **nodes) {
   if (!terms || !results)
     return adf_refuse(workspace, AD_ERROR_ARGUMENT, "the terms or the results are a null pointer");
   for (int k = 0; k < width; k++) nodes[k] = adf_node_of_real(workspace, terms[k]);
@@ -45,7 +44,7 @@ bool adf_fold_groups(adf_grouping *grouping, const ad_reducer *reducer, adf_node
 /* `width` is 1 if the caller has room for no more, and else 0. */
 static ad_status fold(const char *caller, const ad_reducer *given, int width, const ad_real *terms,
                       ad_real *results, int count, const ad_index *ranges) {
-  adf_visit visit = enter(caller, 1, terms, count, ranges);
+  adf_visit visit = adf_enter_fold(caller, 1, terms, count, ranges);
   adf_workspace *workspace = visit.workspace;
   uint64_t first_serial = adf_next_serial(workspace);
   ad_reducer reducer;
@@ -57,7 +56,7 @@ static ad_status fold(const char *caller, const ad_reducer *given, int width, co
   if (workspace && adf_check(workspace, status) && width != reducer.width)
     adf_refuse(workspace, AD_ERROR_SHAPE, "the reducer %s has width %d; use ad_fold_wide",
                reducer.name, reducer.width);
-  if (workspace && take_terms(workspace, width, terms, results, nodes) &&
+  if (workspace && adf_take_terms(workspace, width, terms, results, nodes) &&
       adf_group_by_free_ranges(&grouping, workspace, width, nodes, count, ranges))
     adf_fold_groups(&grouping, &reducer, nodes);
   return adf_leave_with_results(&visit, first_serial, width, nodes, results);
@@ -73,72 +72,6 @@ ad_real ad_fold_n(const ad_reducer *reducer, ad_real term, int count, const ad_i
 ad_status ad_fold_wide_n(const ad_reducer *reducer, const ad_real *terms, ad_real *results,
                          int count, const ad_index *ranges) {
   return fold("ad_fold_wide", reducer, 0, terms, results, count, ranges);
-}
-
-/* Finds the winner in one pass, and evaluates the terms and the ranges at that point alone. */
-static void locate(const adf_grouping *grouping, adf_node *key, int width, adf_node **terms,
-                   int64_t *where, const ad_index *ranges) {
-  adf_workspace *workspace = grouping->workspace;
-  adf_write writes[AD_MAX_WIDTH + AD_MAX_RANK] = {
-      {.code = ADF_TOTAL_MAX, .value = adf_passive_node(workspace, key)}};
-  adf_request request = {.axes = grouping->axes, .write_count = 1, .writes = writes};
-  if (!adf_run(workspace, &request) || writes[0].winners == 0) {
-    for (int k = 1; k < width; k++) terms[k] = adf_number_node(workspace, 0);
-    terms[0] = adf_number_node(workspace, key == terms[0] ? -HUGE_VAL : HUGE_VAL);
-    return;
-  }
-  int64_t point[ADF_MAX_AXES];
-  adf_point_at(&request.axes, writes[0].position, point);
-  request.point = point;
-  request.write_count = width + request.axes.rank;
-  for (int k = 0; k < request.write_count; k++)
-    writes[k] = (adf_write){
-        .code = ADF_TOTAL_SUM,
-        .value = k < width ? terms[k] : adf_node_of_range(workspace, ranges[k - width])};
-  if (!adf_run(workspace, &request)) return;
-  for (int k = 0; k < width; k++) terms[k] = adf_scalar_node(workspace, writes[k].result);
-  for (int d = 0; where && d < request.axes.rank; d++)
-    where[d] = (int64_t)writes[width + d].result.value;
-}
-
-static void locate_in_groups(adf_grouping *grouping, adf_node *key, int width, adf_node **terms) {
-  adf_workspace *workspace = grouping->workspace;
-  bool negated = key != terms[0];
-  adf_node *top, *zero = adf_number_node(workspace, 0);
-  adf_node *wins = adf_group_first(grouping, adf_group_winners(grouping, key, &top));
-  for (int k = 0; k < width; k++)
-    terms[k] = adf_group_sum(grouping, ADF_NODE(workspace, choose, wins, terms[k], zero));
-  terms[0] = ADF_NODE(workspace, linearized, negated ? ADF_NODE(workspace, neg, top) : top,
-                      adf_number_node(workspace, 1), terms[0]);
-}
-
-ad_status ad_fold_loc_n(const ad_reducer *reducer, int width, const ad_real *terms,
-                        ad_real *results, int64_t *where, int count, const ad_index *ranges) {
-  bool good_width = width >= 1 && width <= AD_MAX_WIDTH;
-  adf_visit visit = enter("ad_fold_loc", good_width ? width : 0, terms, count, ranges);
-  adf_workspace *workspace = visit.workspace;
-  uint64_t first_serial = adf_next_serial(workspace);
-  for (int d = 0; where && d < count && d < AD_MAX_RANK; d++) where[d] = -1;
-  if (workspace && (!good_width || (reducer != AD_MAX && reducer != AD_MIN)))
-    adf_refuse(workspace, AD_ERROR_ARGUMENT, "it takes AD_MAX or AD_MIN, and 1 to %d terms, not %d",
-               AD_MAX_WIDTH, width);
-  if (!good_width) width = 0;
-
-  adf_node *nodes[AD_MAX_WIDTH] = {0};
-  adf_grouping grouping;
-  if (workspace && take_terms(workspace, width, terms, results, nodes) &&
-      adf_group_by_free_ranges(&grouping, workspace, width, nodes, count, ranges)) {
-    adf_node *key = reducer == AD_MAX ? nodes[0] : ADF_NODE(workspace, neg, nodes[0]);
-    if (grouping.is_plain)
-      locate(&grouping, key, width, nodes, where, ranges);
-    else if (where)
-      adf_refuse(workspace, AD_ERROR_NODE,
-                 "the terms depend on a range that is not named, so there is no one location; "
-                 "name it, or give null for `where` and add ad_index_value to the terms");
-    else
-      locate_in_groups(&grouping, key, width, nodes);
-  }
-  return adf_leave_with_results(&visit, first_serial, width, nodes, results);
 }
 
 static adf_data *map(adf_workspace *workspace, ad_real value, int count, const ad_index *ranges) {
@@ -160,7 +93,7 @@ static adf_data *map(adf_workspace *workspace, ad_real value, int count, const a
 }
 
 ad_array ad_map_n(ad_real value, int count, const ad_index *ranges) {
-  adf_visit visit = enter("ad_map", 1, &value, count, ranges);
+  adf_visit visit = adf_enter_fold("ad_map", 1, &value, count, ranges);
   adf_workspace *workspace = visit.workspace;
   uint64_t first_serial = adf_next_serial(workspace);
   adf_data *data = workspace ? map(workspace, value, count, ranges) : NULL;

@@ -1,4 +1,4 @@
-/* ad_kernel: collects stores and folds, and runs those that share their ranges in one pass. */
+/* ad_kernel: collects stores and folds. */
 #include "kernel/stores.h"
 
 #include "kernel/indices.h"
@@ -29,7 +29,7 @@ static adf_node *node_of_kernel(adf_workspace *workspace, ad_kernel kernel) {
   return adf_refuse(workspace, AD_ERROR_ARGUMENT, "a kernel from ad_kernel_begin is needed");
 }
 
-static void resolve(adf_workspace *workspace, adf_store_item *item) {
+void adf_resolve_item(adf_workspace *workspace, adf_store_item *item) {
   item->term = adf_node_of_real(workspace, item->value);
   if (item->result) return;
   item->handle = adf_node_of_array(workspace, item->array);
@@ -39,6 +39,7 @@ static void resolve(adf_workspace *workspace, adf_store_item *item) {
 /* If a store cannot be listed, its array must not look as if it had been done. */
 static void spoil(adf_workspace *workspace, const adf_store_item *item, ad_status status) {
   if (item->result) *item->result = adf_error_value(NAN, status);
+  for (int d = 0; item->where && d < item->rank; d++) item->where[d] = -1;
   bool is_ours = workspace && adf_kind(item->array.id) == AD_DETAIL_KIND_HANDLE &&
                  adf_tape_of(item->array.id) == workspace->tape;
   adf_node *handle =
@@ -55,7 +56,7 @@ static void append(adf_workspace *workspace, adf_node *node, adf_store_item *ite
       item->reducer.width != 1)
     adf_refuse(workspace, AD_ERROR_SHAPE, "the reducer %s has width %d, not 1", item->reducer.name,
                item->reducer.width);
-  resolve(workspace, item);
+  adf_resolve_item(workspace, item);
   if (node->stores->count == MOST_ITEMS)
     adf_refuse(workspace, AD_ERROR_LIMIT, "a kernel holds at most %d stores and folds", MOST_ITEMS);
   if (workspace->status != AD_OK) return;
@@ -86,134 +87,38 @@ ad_status ad_store_n(ad_kernel kernel, const ad_reducer *reducer, ad_real value,
   return add_item("ad_store", kernel, item, reducer, count > 0 && !indices);
 }
 
+/* What a fold's result holds until the kernel has run. */
+static ad_real unrun_result(ad_status status) {
+  return adf_error_value(NAN, status == AD_OK ? AD_ERROR_ARGUMENT : status);
+}
+
 ad_status ad_kernel_fold(ad_kernel kernel, const ad_reducer *reducer, ad_real term,
                          ad_real *result) {
-  if (result) *result = adf_error_value(NAN, AD_ERROR_ARGUMENT); /* until the kernel has run */
+  if (result) *result = unrun_result(AD_OK);
   return add_item("ad_kernel_fold", kernel, (adf_store_item){.value = term, .result = result},
                   reducer, !result);
 }
 
-adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf_node *array) {
-  return adf_read_node(workspace, array, item->place->operands, NULL);
-}
-
-static bool reduces_with(const adf_store_item *item, const ad_reducer *reducer) {
-  return item->reducer.join == reducer->join && item->reducer.data == reducer->data;
-}
-
-/* The effect by which an item goes into a common pass, or ADF_LITERAL if it needs its own. */
-static adf_code effect_of(const adf_store_item *item) {
-  if (reduces_with(item, AD_SUM)) return item->result ? ADF_TOTAL_SUM : ADF_ADD;
-  if (!item->result) return item->reducer.join ? ADF_LITERAL : ADF_ASSIGN;
-  return reduces_with(item, AD_MAX) || reduces_with(item, AD_MIN) ? ADF_TOTAL_MAX : ADF_LITERAL;
-}
-
-typedef struct {
-  adf_workspace *workspace;
-  int count;
-  adf_store_item *items;
-  adf_store_item **chosen;
-  adf_write *writes;
-  adf_node **arrays; /* the handle that each item writes to */
-} runner;
-
-static void find_axes(adf_workspace *workspace, adf_store_item *item) {
-  /* Where order is free, the place's axes come first, so that the loops follow the layout. */
-  if (item->place) adf_add_free_axes(workspace, &item->axes, item->place);
-  adf_add_free_axes(workspace, &item->axes, item->term);
-  if (effect_of(item) == ADF_LITERAL) adf_sort_axes(&item->axes);
-  if (item->axes.rank > AD_MAX_RANK)
-    adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
-               AD_MAX_RANK);
-}
-
-/* Checks the stores into one array, of which `first` is the first. Unless they run in the kernel's
- * only pass, they go into a private copy, so that later passes still read the old version. */
-static void prepare_array(const runner *r, int first, bool in_place) {
-  adf_workspace *workspace = r->workspace;
-  adf_node *handle = r->items[first].handle, *array = handle;
-  if (!in_place) {
-    adf_data_add_reader(handle->data);
-    array = adf_array_node(workspace, handle->data, 0, NULL);
+ad_status ad_kernel_fold_loc_n(ad_kernel kernel, const ad_reducer *reducer, int width,
+                               const ad_real *terms, ad_real *results, int64_t *where, int count,
+                               const ad_index *ranges) {
+  const char *caller = "ad_kernel_fold_loc";
+  adf_visit visit = adf_enter_by_id(kernel.id, caller);
+  adf_workspace *workspace = visit.workspace;
+  adf_node *node = node_of_kernel(workspace, kernel), *nodes[AD_MAX_WIDTH];
+  width = adf_check_location(workspace, reducer, width, where, count);
+  if (node && adf_take_terms(workspace, width, terms, results, nodes))
+    adf_name_ranges(workspace, count, ranges, &(adf_axes){0});
+  for (int k = 0; k < width && node && workspace->status == AD_OK; k++) {
+    adf_store_item item = {.value = terms[k], .result = &results[k], .is_done = k > 0};
+    if (k == 0) item.located = width, item.where = where, item.rank = count;
+    for (int d = 0; d < item.rank; d++) item.indices[d] = ranges[d];
+    append(workspace, node, &item, reducer);
   }
-  int count = 0;
-  for (int k = first; k < r->count; k++) {
-    if (r->items[k].handle != handle) continue;
-    r->arrays[k] = array;
-    r->chosen[count++] = &r->items[k];
-    if (!reduces_with(&r->items[k], &r->items[first].reducer))
-      adf_refuse(workspace, AD_ERROR_ARGUMENT,
-                 "one array is stored into in two ways; use one reducer, or two kernels");
-  }
-  if (!r->items[first].reducer.join && workspace->status == AD_OK)
-    adf_check_assignments(workspace, count, r->chosen);
-}
-
-static void run_common_pass(const runner *r, const adf_axes *axes) {
-  adf_workspace *workspace = r->workspace;
-  adf_request request = {.axes = *axes, .writes = r->writes};
-  for (int k = 0; k < r->count; k++) {
-    adf_store_item *item = &r->items[k];
-    if (effect_of(item) == ADF_LITERAL || !adf_same_axes(&item->axes, axes)) continue;
-    item->is_done = true;
-    r->chosen[request.write_count] = item;
-    r->writes[request.write_count++] = (adf_write){
-        .code = effect_of(item),
-        .value = reduces_with(item, AD_MIN) ? ADF_NODE(workspace, neg, item->term) : item->term,
-        .place = item->place ? adf_place_in(workspace, item, r->arrays[k]) : NULL};
-  }
-  adf_run(workspace, &request);
-  for (int k = 0; k < request.write_count; k++) {
-    ad_real total = r->writes[k].result;
-    if (r->chosen[k]->result)
-      *r->chosen[k]->result = reduces_with(r->chosen[k], AD_MIN) ? ad_neg(total) : total;
-  }
-}
-
-static void run_own_pass(const runner *r, int first) {
-  adf_store_item *item = &r->items[first];
-  if (item->result) {
-    adf_grouping grouping;
-    adf_grouping_init(&grouping, r->workspace);
-    grouping.axes = item->axes;
-    grouping.is_plain = true;
-    adf_fold_groups(&grouping, &item->reducer, &item->term);
-    *item->result = adf_real_of_node(r->workspace, item->term);
-    return;
-  }
-  int count = 0;
-  for (int k = first; k < r->count; k++)
-    if (r->items[k].handle == item->handle && adf_same_axes(&r->items[k].axes, &item->axes))
-      (r->chosen[count++] = &r->items[k])->is_done = true;
-  adf_scatter(r->workspace, count, r->chosen, r->arrays[first]);
-}
-
-static void run_items(const runner *r) {
-  adf_workspace *workspace = r->workspace;
-  bool one_pass = true;
-  for (int k = 0; k < r->count; k++) {
-    resolve(workspace, &r->items[k]);
-    find_axes(workspace, &r->items[k]);
-    one_pass &= effect_of(&r->items[k]) != ADF_LITERAL &&
-                adf_same_axes(&r->items[k].axes, &r->items[0].axes);
-    r->arrays[k] = NULL;
-  }
-  for (int k = 0; k < r->count && workspace->status == AD_OK; k++)
-    if (r->items[k].handle && !r->arrays[k]) prepare_array(r, k, one_pass);
-  for (int k = 0; k < r->count && workspace->status == AD_OK; k++) {
-    if (r->items[k].is_done) continue;
-    if (effect_of(&r->items[k]) == ADF_LITERAL)
-      run_own_pass(r, k);
-    else
-      run_common_pass(r, &r->items[k].axes);
-  }
-  for (int k = 0; k < r->count && workspace->status == AD_OK; k++) {
-    adf_node *handle = r->items[k].handle;
-    if (!handle) continue;
-    adf_data_add_reader(r->arrays[k]->data);
-    adf_data_drop_reader(handle->data);
-    handle->data = r->arrays[k]->data;
-  }
+  ad_status status = workspace ? workspace->status : visit.status;
+  for (int k = 0; k < width && results; k++) results[k] = unrun_result(status);
+  if (node && node->stores->status == AD_OK) node->stores->status = status;
+  return adf_leave(&visit);
 }
 
 ad_status ad_kernel_run(ad_kernel kernel) {
@@ -227,15 +132,9 @@ ad_status ad_kernel_run(ad_kernel kernel) {
   adf_node_release(workspace, node);
   adf_check(workspace, list->status);
 
-  size_t count = (size_t)list->count;
-  runner r = {.workspace = workspace, .count = list->count, .items = list->items};
-  r.chosen = adf_workspace_take(workspace, count, sizeof(adf_store_item *));
-  r.writes = adf_workspace_take(workspace, count, sizeof *r.writes);
-  r.arrays = adf_workspace_take(workspace, count, sizeof(adf_node *));
-  if (r.arrays) run_items(&r);
-  for (int k = 0; k < r.count && workspace->status != AD_OK; k++)
-    spoil(workspace, &r.items[k], workspace->status);
-  void *owned[] = {r.chosen, r.writes, r.arrays, list};
-  for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_workspace_give(workspace, owned[k]);
+  adf_run_items(workspace, list->count, list->items);
+  for (int k = 0; k < list->count && workspace->status != AD_OK; k++)
+    spoil(workspace, &list->items[k], workspace->status);
+  adf_workspace_give(workspace, list);
   return adf_leave_with_results(&visit, first_serial, 0, NULL, NULL);
 }

@@ -13,6 +13,10 @@ typedef struct adf_store_item {
   int rank;
   ad_index indices[AD_MAX_RANK];
   ad_real *result;
+  /* The width of a fold with a location, whose ranges are the indices. An item that is done already
+   * follows for each value of its payload. */
+  int located;
+  int64_t *where;
 
   adf_node *term, *place;
   adf_node *handle; /* the user's; the place may be in a private copy */
@@ -25,6 +29,12 @@ static inline bool adf_same_axes(const adf_axes *a, const adf_axes *b) {
     if (adf_find_axis(b, a->at[d]) == ADF_NONE) return false;
   return a->rank == b->rank;
 }
+
+/* Finds the nodes of what the user gave. */
+void adf_resolve_item(adf_workspace *workspace, adf_store_item *item);
+
+/* Gives the written arrays their new versions, and writes the folds' results. */
+void adf_run_items(adf_workspace *workspace, int count, adf_store_item *items);
 
 /* The item's place, in the current version of another handle. */
 adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf_node *array);

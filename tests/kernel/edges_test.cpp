@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernel/executors.hpp"
+#include "kernel/manual.h"
 #include "support/edge_cases.hpp"
 #include "support/reducer_cases.hpp"
 #include "support/reference.hpp"
@@ -264,6 +265,40 @@ TEST(Baseline, EveryOperationKeepsItsRules) {
   unsetenv("ADFOLD_ISA");
 }
 
+TEST(Manual, ItsExamplesDoWhatTheySay) {
+  Tape tape;
+  auto array = [&](const Numbers &x) {
+    return ad_array_constant(tape, ad_shape(x.size()), x.data());
+  };
+  auto map = [&](const std::vector<int32_t> &x) {
+    return ad_array_int32(tape, ad_shape(x.size()), x.data());
+  };
+  auto read = [](ad_array x, size_t count) {
+    Numbers values(count);
+    EXPECT_EQ(ad_array_values(x, values.data()), AD_OK);
+    return values;
+  };
+  Numbers gradient(2);
+  EXPECT_EQ(rosenbrock(tape, 2, Numbers{2, 3}.data(), gradient.data()), 101);
+  EXPECT_EQ(gradient, Numbers({802, -200}));
+  EXPECT_EQ(read(differences(tape, 3, array({1, 4, 9})), 3), Numbers({3, 5, 0}));
+  EXPECT_EQ(
+      read(multiply(tape, map({0, 2, 2, 3}), map({0, 1, 1}), array({1, 2, 3}), array({5, 7})), 3),
+      Numbers({19, 0, 21}));
+  EXPECT_EQ(read(smooth(tape, 3, 2, array({4, 0, 0})), 3), Numbers({1, 1, 2}));
+
+  ad_real found[3];
+  int64_t where = 0;
+  ASSERT_EQ(worst(tape, 3, array({1, 2, 3}), array({1, 7, 4}), found, &where), AD_OK);
+  EXPECT_EQ(std::make_pair(where, ad_value(found[2])), std::make_pair(int64_t{1}, 7.0));
+  ad_array height = array({8, 4, 0});
+  EXPECT_EQ(ad_value(flow(tape, 2, map({0, 0}), map({1, 2}), height)), 2);
+  EXPECT_EQ(read(height, 3), Numbers({5, 5, 2}));
+  ad_array pressure = ad_array_filled(tape, ad_shape(2, 2), 0);
+  ASSERT_EQ(weigh(tape, 2, map({2, 1}), ad_array_filled(tape, ad_shape(2, 2), 1), pressure), AD_OK);
+  EXPECT_EQ(read(pressure, 4), Numbers({9.81, 2 * 9.81, 9.81, 0}));
+}
+
 TEST_P(Examples, ATenByTenSumIsExact) {
   Tape tape(0, executor());
   Numbers cells, gradient(100);
@@ -307,6 +342,33 @@ TEST_P(Examples, TheLargestDifferenceComesWithItsOperandsAndItsPlace) {
   EXPECT_EQ(std::make_pair(where[0], where[1]), std::make_pair(int64_t{1}, int64_t{2}));
   EXPECT_EQ(by_first, Numbers({0, 0, 0, 0, 0, 7, 0, 0, 0}));
   EXPECT_EQ(by_second, Numbers({0, 0, 0, 0, 0, 2, 0, 0, 0}));
+}
+
+TEST_P(Examples, AKernelStoresAndLocatesInOnePass) {
+  Tape tape(0, executor());
+  Numbers values = {4, 1, 9, 1, 7, 9}, gradient(6);
+  ad_array x = ad_array_input(tape, ad_shape(2, 3), values.data(), gradient.data());
+  ad_index i = ad_range(tape, 0, 2), j = ad_range(tape, 0, 3), none = ad_range(tape, 0, 0);
+  ad_real terms[] = {ad_at(x, i, j), ad_square(ad_at(x, i, ad_wrap(ad_shift(j, 1), 3)))};
+  ad_real by_rows[2], by_columns[2], top, nothing[2];
+  int64_t row_first[2], column_first[2], nowhere[3];
+  ad_kernel kernel = ad_kernel_begin(tape);
+  ad_store(kernel, ad_neg(terms[0]), x, i, j);
+  ad_kernel_fold_loc(kernel, AD_MIN, 2, terms, by_rows, row_first, i, j);
+  ad_kernel_fold_loc(kernel, AD_MIN, 2, terms, by_columns, column_first, j, i);
+  ad_kernel_fold_loc(kernel, AD_MAX, 1, terms, &top, nullptr, i, j);
+  ad_kernel_fold_loc(kernel, AD_MAX, 2, terms, nothing, nowhere, i, j, none);
+  ASSERT_EQ(ad_kernel_run(kernel), AD_OK) << tape.Message();
+  ASSERT_EQ(ad_backward(tape, ad_add(ad_add(by_rows[1], by_columns[1]), top)), AD_OK);
+  ad_array_values(x, values.data());
+  EXPECT_EQ(values, Numbers({-4, -1, -9, -1, -7, -9}));
+  EXPECT_EQ(gradient, Numbers({0, 0, 19, 0, 14, 0}));
+  EXPECT_EQ(Numbers({ad_value(by_rows[0]), ad_value(by_rows[1]), ad_value(by_columns[1]),
+                     ad_value(top), ad_value(nothing[0]), ad_value(nothing[1])}),
+            Numbers({1, 81, 49, 9, -HUGE_VAL, 0}));
+  EXPECT_EQ(std::vector<int64_t>(
+                {row_first[0], row_first[1], column_first[0], column_first[1], nowhere[2]}),
+            std::vector<int64_t>({0, 1, 0, 1, -1}));
 }
 
 TEST_P(Examples, ATablesEntryMayBeReplaced) {

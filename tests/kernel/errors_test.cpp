@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -152,6 +153,40 @@ TEST_P(BadInput, AnElementMayNotBeAssignedTwice) {
   ad_store(kernel, 1, x, 0);
   ad_store_with(kernel, AD_SUM, 2, x, 9);
   EXPECT_TRUE(Refused(ad_kernel_run(kernel), AD_ERROR_ARGUMENT, "two ways"));
+}
+
+TEST_P(BadInput, LinearStoresAreRefusedExactlyWhenTheyCollide) {
+  for (int trial = 0; trial < 7 * 7 * 9; trial++) {
+    const int64_t a = trial % 7 - 3, b = trial / 7 % 7 * 2 - 4, gap = trial / 49;
+    ad_array y = ad_array_filled(tape, ad_shape(80), 0);
+    ad_index j = ad_range(tape, 0, 3), k = ad_range(tape, 1, 3);
+    ad_index place = ad_index_sub(ad_index_mul(a, j), ad_shift(ad_index_mul(k, b), -40));
+    ad_kernel kernel = ad_kernel_begin(tape);
+    std::set<int64_t> hit;
+    for (int64_t offset = 0; offset <= gap; offset += std::max<int64_t>(gap, 1)) {
+      ad_store(kernel, 1, y, ad_shift(place, offset));
+      for (int64_t n = 0; n < 6; n++) hit.insert(a * (n / 2) - b * (1 + n % 2) + offset);
+    }
+    bool collides = hit.size() < (gap ? 12U : 6U);
+    EXPECT_TRUE(Refused(ad_kernel_run(kernel), collides ? AD_ERROR_RANGE : AD_OK)) << trial;
+  }
+}
+
+TEST_P(BadInput, AKernelsLocationFailsWithIt) {
+  ad_real terms[] = {Element(i), Element(ad_shift(i, 1))}, winner[2];
+  int64_t where = 0;
+  ad_kernel kernel = ad_kernel_begin(tape);
+  EXPECT_EQ(ad_kernel_fold_loc(kernel, AD_MAX, 2, terms, winner, &where, i), AD_OK);
+  EXPECT_TRUE(Refused(ad_kernel_run(kernel), AD_ERROR_RANGE, "index 10"));
+  EXPECT_EQ(ad_status_of(winner[1]), AD_ERROR_RANGE);
+  EXPECT_EQ(where, -1);
+  kernel = ad_kernel_begin(tape);
+  EXPECT_EQ(ad_kernel_fold_loc(kernel, AD_SUM, 2, terms, winner, &where, i), AD_ERROR_ARGUMENT);
+  EXPECT_TRUE(Refused(ad_kernel_run(kernel), AD_ERROR_ARGUMENT, "AD_MAX or AD_MIN"));
+  terms[0] = Element(i);
+  kernel = ad_kernel_begin(tape);
+  ad_kernel_fold_loc(kernel, AD_MAX, 1, terms, winner, &where, ad_range(tape, 0, 2));
+  EXPECT_TRUE(Refused(ad_kernel_run(kernel), AD_ERROR_SHAPE, "not named"));
 }
 
 TEST_P(BadInput, ShapesAndRangesMustAgree) {
@@ -473,6 +508,29 @@ TEST_P(Memory, AFoldTakesNoMoreForMorePointsLarge) {
   EXPECT_LT(peak_for(10 * few), peak_for(few) + 2 * few);
 }
 
+// Padded to its longest row, this matrix would have 10^10 entries.
+TEST(SparseMatrices, OneHugeRowCostsOnlyItsEntriesLarge) {
+  const int32_t n = 100000;
+  Tape tape(0, "simd", 64 << 20);
+  std::vector<int32_t> offsets(n + 1);
+  for (int32_t row = 0; row < n; row++) offsets[row + 1] = offsets[row] + (row == 500 ? n + 1 : 1);
+  Numbers values(2 * n, 3), gradient(2 * n);
+  ad_array map = ad_array_int32(tape, ad_shape(n + 1), offsets.data());
+  ad_array a = ad_array_input(tape, ad_shape(2 * n), values.data(), gradient.data());
+  ad_index row = ad_range(tape, 0, n);
+  ad_index k = ad_between(tape, ad_lookup(map, row), ad_lookup(map, ad_shift(row, 1)));
+  ad_kernel kernel = ad_kernel_begin(tape);
+  ad_store(kernel, ad_mul(2, ad_at(a, k)), a, k);
+  ad_kernel_run(kernel);
+  ad_real entry = ad_at(a, k),
+          by_row = ad_add(ad_fold(AD_SUM, entry, k), ad_fold(AD_MAX, entry, k));
+  ad_real y = ad_add(ad_fold(AD_SUM, by_row, row), ad_fold(AD_SUM, entry, k, row));
+  ASSERT_EQ(ad_backward(tape, y), AD_OK) << tape.Message();
+  EXPECT_EQ(ad_value(y), 30.0 * n);
+  EXPECT_EQ(gradient[0], 6);
+  EXPECT_DOUBLE_EQ(gradient[9999], 4 + 2.0 / (n + 1));
+}
+
 TEST_P(Memory, AChainOfAMillionNodesRunsLarge) {
   ad_index k = ad_range(tape, 0, 2);
   ad_real first = Element(k), sum = first;
@@ -558,6 +616,25 @@ TEST_P(Company, ThreadsBuildKernelsOnOneTape) {
   for (std::thread &thread : threads) thread.join();
   ASSERT_EQ(ad_backward(tape, ad_reduce(AD_SUM, 4, parts)), AD_OK) << tape.Message();
   for (int k = 0; k < 10; k++) EXPECT_EQ(gradient[k], 100 * values[k]);
+}
+
+TEST_P(Company, ALoopsBodyMayRunKernelsUnlessItIsSweptAtOnce) {
+  std::vector<ad_real> powers(3);
+  std::function<ad_real(int64_t)> power_sum = [&](int64_t k) {
+    return Sum(ad_pow(Element(i), static_cast<double>(k)));
+  };
+  std::function<void(int64_t)> keep = [&](int64_t k) { powers[k] = power_sum(k); };
+  auto body = [](const ad_point *point, void *f) {
+    (*static_cast<decltype(keep) *>(f))(*point->index);
+  };
+  ASSERT_EQ(ad_parallel_for(tape, ad_box_1d(0, 3), body, &keep), AD_OK);
+  ASSERT_EQ(ad_backward(tape, ad_reduce(AD_SUM, 3, powers.data())), AD_OK) << tape.Message();
+  for (int k = 0; k < 10; k++) EXPECT_DOUBLE_EQ(gradient[k], 1 + 2 * values[k]);
+  auto term = [](const ad_point *point, void *f) {
+    return (*static_cast<decltype(power_sum) *>(f))(*point->index);
+  };
+  EXPECT_TRUE(Refused(ad_parallel_reduce(tape, AD_SUM, ad_box_1d(0, 3), term, &power_sum),
+                      AD_ERROR_UNSUPPORTED, "before the loop"));
 }
 
 TEST_P(Company, ARecordingGoesOnAfterASweep) {
