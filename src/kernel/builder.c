@@ -59,6 +59,11 @@ int32_t adf_load(adf_program *program, const adf_access *access, int32_t address
                     access);
 }
 
+static bool has_exact_reciprocal(double x) {
+  int exponent;
+  return isnormal(x) && fabs(frexp(x, &exponent)) == 0.5 && isnormal(1 / x);
+}
+
 int32_t adf_operate(adf_program *program, int operation, const int32_t *operands) {
   if (operation == AD_DETAIL_OP_linearized) return operands[0];
   /* Traps are masked in kernels, so a quotient needs no guard. */
@@ -74,6 +79,13 @@ int32_t adf_operate(adf_program *program, int operation, const int32_t *operands
     instruction.operands[k] = operands[k];
     if (adf_is_uniform(operand)) x[k] = operand->number;
     if (operand->code > latest_code) latest_code = operand->code;
+  }
+  if (latest_code > ADF_NUMBER && operation == AD_DETAIL_OP_div && has_exact_reciprocal(x[1])) {
+    instruction.detail = AD_DETAIL_OP_mul;
+    instruction.operands[1] = operands[0];
+    instruction.operands[0] =
+        add(program, (adf_instruction){.code = adf_instruction_at(program, operands[1])->code,
+                                       .number = 1 / x[1]});
   }
   if (latest_code > ADF_NUMBER) return add(program, instruction);
   return add(program,

@@ -37,20 +37,34 @@ int32_t adf_derivative_sum(adf_program *program, int32_t a, int32_t b) {
   return ADF_OPERATE(program, add, a, b);
 }
 
-static int32_t unsigned_product(adf_program *program, int32_t a, int32_t b) {
-  if (adf_is_uniform(adf_instruction_at(program, b))) {
-    int32_t number = b;
-    b = a, a = number;
-  }
-  adf_instruction x = *adf_instruction_at(program, a), y = *adf_instruction_at(program, b);
-  if (is_literal(&x, 0) || is_literal(&y, 0)) return ADF_NONE;
-  if (is_literal(&x, 1)) return b;
-  if (is_literal(&x, -1)) return negative(program, b);
-  if (!is_ordinary(&x)) return ADF_OPERATE(program, strong, a, b);
-  if (is_moderate(&x) && is_operation(&y, AD_DETAIL_OP_mul) &&
-      is_moderate(adf_instruction_at(program, y.operands[0])))
-    return ADF_OPERATE(program, mul, ADF_OPERATE(program, mul, a, y.operands[0]), y.operands[1]);
-  return ADF_OPERATE(program, mul, a, b);
+/* True for a moderate number times something. */
+static bool has_factor(const adf_program *program, const adf_instruction *i) {
+  return is_operation(i, AD_DETAIL_OP_mul) &&
+         is_moderate(adf_instruction_at(program, i->operands[0]));
+}
+
+static int32_t scaled(adf_program *program, int32_t number, int32_t x) {
+  adf_instruction factor = *adf_instruction_at(program, number),
+                  i = *adf_instruction_at(program, x);
+  if (is_literal(&factor, 1)) return x;
+  if (is_literal(&factor, -1)) return negative(program, x);
+  if (!is_ordinary(&factor)) return ADF_OPERATE(program, strong, number, x);
+  if (is_moderate(&factor) && has_factor(program, &i))
+    return ADF_OPERATE(program, mul, ADF_OPERATE(program, mul, number, i.operands[0]),
+                       i.operands[1]);
+  return ADF_OPERATE(program, mul, number, x);
+}
+
+static int32_t unsigned_product(adf_program *program, int32_t derivative, int32_t partial) {
+  adf_instruction d = *adf_instruction_at(program, derivative);
+  adf_instruction p = *adf_instruction_at(program, partial);
+  if (is_literal(&d, 0) || is_literal(&p, 0)) return ADF_NONE;
+  if (adf_is_uniform(&p)) return scaled(program, partial, derivative);
+  if (adf_is_uniform(&d)) return scaled(program, derivative, partial);
+  /* The 2 of a square goes to the derivative, which the terms of a sum of squares share. */
+  if (has_factor(program, &p) && adf_instruction_at(program, p.operands[0])->code == ADF_LITERAL)
+    return ADF_OPERATE(program, strong, scaled(program, p.operands[0], derivative), p.operands[1]);
+  return ADF_OPERATE(program, strong, derivative, partial);
 }
 
 int32_t adf_derivative_product(adf_program *program, int32_t derivative, int32_t partial) {
@@ -110,6 +124,12 @@ int32_t adf_chain(adf_program *program, int operation, int operand, const int32_
   if (operation == AD_DETAIL_OP_choose && operand == 2)
     return AD_OP(choose, operands[0], AD_NUMBER(0.0), derivative);
   if (!partials[operation][operand]) return ADF_NONE;
+  /* For z = number / y, the partial -z / y needs no second division. */
+  if (operation == AD_DETAIL_OP_div && operand == 1 &&
+      is_moderate(adf_instruction_at(program, operands[0]))) {
+    int32_t less_reciprocal = AD_OP(mul, AD_OP(div, AD_NUMBER(-1.0), operands[0]), result);
+    return adf_derivative_product(program, derivative, AD_OP(mul, less_reciprocal, result));
+  }
   return adf_derivative_product(
       program, derivative,
       partials[operation][operand](program, operands[0], operands[1], operands[2], result));

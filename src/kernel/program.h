@@ -72,9 +72,16 @@ typedef struct adf_access {
   int32_t fresh; /* the buffer is uninitialised, and stands for zeros */
 } adf_access;
 
+static inline int64_t adf_wrapped(const adf_access *access, int axis, int64_t counter) {
+  int64_t period = access->periods[axis];
+  if (period == 0) return counter;
+  counter += access->phases[axis];
+  if (counter >= period) counter -= period; /* which nearly always spares a division */
+  return counter < period ? counter : counter % period;
+}
+
 static inline int64_t adf_step_along(const adf_access *access, int axis, int64_t counter) {
-  if (access->periods[axis]) counter = (counter + access->phases[axis]) % access->periods[axis];
-  return counter * access->strides[axis];
+  return adf_wrapped(access, axis, counter) * access->strides[axis];
 }
 
 typedef struct adf_box {

@@ -73,6 +73,13 @@ static void merge(const adf_written *written, int copies, int64_t begin, int64_t
   }
 }
 
+static void zero(const launch *l, const adf_written *written, int64_t begin, int64_t end) {
+  if (written->size >= ADF_STREAMED_ELEMENTS)
+    l->steps->isa->zero(written->buffer + begin, end - begin);
+  else
+    memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
+}
+
 /* Every thread of the team calls this. */
 static void run_share(const launch *l, int thread, int threads) {
   const adf_schedule *schedule = &l->schedule;
@@ -81,7 +88,7 @@ static void run_share(const launch *l, int thread, int threads) {
   for (int k = 0; k < schedule->written_count; k++) {
     const adf_written *written = &schedule->written[k];
     int64_t begin = written->size * thread / threads, end = written->size * (thread + 1) / threads;
-    if (written->fresh) memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
+    if (written->fresh) zero(l, written, begin, end);
     zeroed |= written->fresh;
   }
 

@@ -9,6 +9,7 @@
 #include "executors/emitter.h"
 #include "executors/jit/library.h"
 #include "executors/loaded.h"
+#include "math/operations.h"
 
 enum { MOST_FLAGS = 24 };
 
@@ -23,30 +24,71 @@ static bool is_scalar(const adf_steps *steps, int32_t value) {
   return adf_is_uniform(adf_instruction_at(steps->program, value));
 }
 
+/* Each intrinsic gets a loop over one vector's lanes. Compilers vectorise those reliably, whereas
+ * they give up on one long loop with many conditions. Plain arithmetic needs no loop. */
+static void emit_vector_intrinsics(FILE *source, const adf_steps *steps) {
+  static const char *const parameters[] = {"", "vector x", "vector x, vector y",
+                                           "vector x, vector y, vector w"};
+  static const char *const lanes[] = {"", "x[k]", "x[k], y[k]", "x[k], y[k], w[k]"};
+  bool used[AD_DETAIL_OPERATIONS] = {false};
+  for (const adf_step *step = steps->steps; step < steps->steps + steps->step_count; step++)
+    for (int32_t k = 0; k < step->member_count; k++)
+      used[adf_instruction_at(steps->program, step->members[k])->detail] = true;
+  fprintf(source,
+          "enum { LANES = %d };\n"
+          "typedef double vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));\n"
+          "#define SPLAT(x) ((x) - (vector){0})\n",
+          steps->isa->lanes);
+  for (int k = 0; k < AD_DETAIL_OPERATIONS; k++) {
+    const adf_operation *operation = adf_operation_at(k);
+    if (!used[k]) continue;
+    fprintf(source, "AD_DETAIL_INLINE vector all_%s(%s) {\n", operation->name,
+            parameters[operation->operands]);
+    if (strspn(operation->source, "xyw+-*/ ") == strlen(operation->source))
+      fprintf(source, "  return %s;\n}\n", operation->source);
+    else
+      fprintf(source,
+              "  vector z;\n#pragma omp simd\n  for (int k = 0; k < LANES; k++) z[k] = op_%s(%s);\n"
+              "  return z;\n}\n",
+              operation->name, lanes[operation->operands]);
+  }
+}
+
+static void emit_member(FILE *source, const adf_program *program, int32_t number) {
+  const adf_instruction *i = adf_instruction_at(program, number);
+  fprintf(source, "    const vector v%" PRId32 " = all_%s(", number,
+          adf_operation_at(i->detail)->name);
+  for (int k = 0; k < i->count; k++) {
+    bool literal = adf_instruction_at(program, i->operands[k])->code == ADF_LITERAL;
+    fprintf(source, "%s%s(", k > 0 ? ", " : "", literal ? "SPLAT" : "");
+    adf_emit_operand(source, program, i->operands[k]);
+    fputc(')', source);
+  }
+  fputs(");\n", source);
+}
+
 static void emit_step(FILE *source, const adf_steps *steps, const adf_step *step) {
   int32_t count = steps->program->instructions.count;
   fprintf(source, "static void step%td(const double *const *in, double *const *out, int count) {\n",
           step - steps->steps);
   for (int32_t k = 0; k < step->input_count; k++)
     fprintf(source,
-            is_scalar(steps, step->inputs[k]) ? "  const double v%" PRId32 " = *in[%" PRId32 "];\n"
-                                              : "  const double *in%" PRId32 " = in[%" PRId32
-                                                "];\n",
+            is_scalar(steps, step->inputs[k])
+                ? "  const vector v%" PRId32 " = SPLAT(*in[%" PRId32 "]);\n"
+                : "  const double *in%" PRId32 " = in[%" PRId32 "];\n",
             step->inputs[k] % count, k);
   for (int32_t k = 0; k < step->output_count; k++)
     fprintf(source, "  double *out%" PRId32 " = out[%" PRId32 "];\n", step->outputs[k], k);
-  fprintf(source,
-          "  const long end = (count + %d) & -%d;\n#pragma omp simd\n  for (long k = 0; k < end; "
-          "k++) {\n",
-          ADF_GROUP - 1, ADF_GROUP);
+  fputs("  for (long k = 0; k < count; k += LANES) {\n", source);
   for (int32_t k = 0; k < step->input_count; k++)
     if (!is_scalar(steps, step->inputs[k]))
-      fprintf(source, "    const double v%" PRId32 " = in%" PRId32 "[k];\n",
+      fprintf(source, "    const vector v%" PRId32 " = *(const vector *)(in%" PRId32 " + k);\n",
               step->inputs[k] % count, step->inputs[k] % count);
   for (int32_t k = 0; k < step->member_count; k++)
-    adf_emit_operation(source, steps->program, step->members[k]);
+    emit_member(source, steps->program, step->members[k]);
   for (int32_t k = 0; k < step->output_count; k++)
-    fprintf(source, "    out%" PRId32 "[k] = v%" PRId32 ";\n", step->outputs[k], step->outputs[k]);
+    fprintf(source, "    *(vector *)(out%" PRId32 " + k) = v%" PRId32 ";\n", step->outputs[k],
+            step->outputs[k]);
   fputs("  }\n}\n", source);
 }
 
@@ -57,6 +99,7 @@ static void emit(FILE *source, const adf_steps *steps) {
       "#define AD_DETAIL_FUNCTION static inline\n",
       source);
   adf_emit_intrinsics(source, steps->program);
+  emit_vector_intrinsics(source, steps);
   for (int32_t k = 0; k < steps->step_count; k++)
     if (steps->steps[k].kind == ADF_STEP_COMPILED) emit_step(source, steps, &steps->steps[k]);
   fputs("void (*const adfold_steps[])(const double *const *, double *const *, int) = {", source);

@@ -11,7 +11,10 @@
 #include "kernel/program.h"
 
 /* Arithmetic runs on whole groups, so the last group of a block may hold leftovers. */
-enum { ADF_BLOCK = 128, ADF_GROUP = 8 };
+enum { ADF_BLOCK = 256, ADF_GROUP = 16 };
+
+/* Arrays from these sizes on are prefetched, and written past the cache. */
+enum { ADF_PREFETCHED_ELEMENTS = 1 << 15, ADF_STREAMED_ELEMENTS = 1 << 21 };
 
 typedef enum adf_step_kind {
   ADF_STEP_INSTRUCTION,
@@ -44,7 +47,9 @@ struct adf_step {
   int32_t *inputs, *outputs; /* an input may be ADF_NONE */
   int32_t input_count, output_count;
   uint8_t kind, inner, outer;
-  uint8_t type; /* of what a load reads */
+  uint8_t type;    /* of what a load reads */
+  bool subtracts;  /* an addition of a negative takes the positive as its input */
+  bool prefetches; /* it is the first to touch a buffer that is too large for the cache */
   /* For a compiled step: the instructions that it stands for, and their code. */
   const int32_t *members;
   int32_t member_count;
@@ -55,6 +60,8 @@ struct adf_step {
 typedef struct adf_isa {
   const char *name, *math;
   const char *const *flags; /* that a compiler needs for it, up to a null */
+  int lanes;                /* the doubles in a vector */
+  void (*zero)(double *run, int64_t count);
   adf_step_function (*resolve)(const adf_step *step);
   void (*run)(adf_frame *frame, const adf_box *box);
 } adf_isa;

@@ -106,7 +106,8 @@ void adf_frame_read_totals(const adf_frame *frame, adf_total *totals) {
     if (!i || !adf_is_total(i)) continue;
     const double *s = frame->sums[i->detail];
     totals[i->detail] = frame->tops[i->detail];
-    if (i->code == ADF_TOTAL_SUM)
-      totals[i->detail].value = ((s[0] + s[1]) + (s[2] + s[3])) + ((s[4] + s[5]) + (s[6] + s[7]));
+    if (i->code != ADF_TOTAL_SUM) continue;
+    totals[i->detail].value = s[0];
+    for (int lane = 1; lane < ADF_GROUP; lane++) totals[i->detail].value += s[lane];
   }
 }

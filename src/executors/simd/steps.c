@@ -32,6 +32,11 @@ static bool is_operation(const adf_instruction *i, int operation) {
   return i->code == ADF_OPERATION && i->detail == operation;
 }
 
+static bool subtracts(const maker *m, const adf_instruction *i) {
+  return i->code == ADF_ADD && is_operation(at(m, i->operands[ADF_VALUE]), AD_DETAIL_OP_neg) &&
+         adf_is_cell(m->steps, i->operands[ADF_VALUE]);
+}
+
 static void count_uses(const maker *m) {
   for (int32_t k = 0; k < m->count; k++) {
     const adf_instruction *i = at(m, k);
@@ -44,6 +49,14 @@ static void count_uses(const maker *m) {
     }
     if (is_operation(i, AD_DETAIL_OP_sin)) m->notes[i->operands[0]].sine = k;
     if (is_operation(i, AD_DETAIL_OP_cos)) m->notes[i->operands[0]].cosine = k;
+  }
+  for (int32_t k = 0; k < m->count; k++) {
+    if (!subtracts(m, at(m, k))) continue;
+    int32_t negative = at(m, k)->operands[ADF_VALUE];
+    note *positive = &m->notes[at(m, negative)->operands[0]];
+    m->notes[negative].is_done = --m->notes[negative].uses == 0;
+    positive->uses += !m->notes[negative].is_done;
+    positive->user = k;
   }
   if (m->program->ragged_axis == ADF_NONE) return;
   m->notes[m->program->ragged_first].uses += 2;
@@ -141,6 +154,13 @@ static void add_sine_cosine(maker *m, int32_t number) {
     if (step->outputs[k] != ADF_NONE) m->notes[step->outputs[k]].is_done = true;
 }
 
+static void add_subtraction(maker *m, int32_t number) {
+  const adf_instruction *i = at(m, number);
+  int32_t operands[] = {at(m, i->operands[ADF_VALUE])->operands[0], ADF_NONE,
+                        i->operands[ADF_PLACE]};
+  add_step_of(m, ADF_STEP_INSTRUCTION, i, operands, 3, number)->subtracts = true;
+}
+
 static void add_interpreted(maker *m, int32_t number) {
   const adf_instruction *i = at(m, number);
   if (m->notes[number].is_done || waits_for_user(m, number)) return;
@@ -152,6 +172,8 @@ static void add_interpreted(maker *m, int32_t number) {
     add_pair(m, number);
   else if (is_operation(i, AD_DETAIL_OP_sin) || is_operation(i, AD_DETAIL_OP_cos))
     add_sine_cosine(m, number);
+  else if (subtracts(m, i))
+    add_subtraction(m, number);
   else
     add_step_of(m, ADF_STEP_INSTRUCTION, i, i->operands, i->count, number);
 }
@@ -219,7 +241,7 @@ static int by_stage(const void *a, const void *b, void *notes) {
 static void add_in_stages(maker *m) {
   int32_t *order = take_list(m, m->count), count = 0;
   for (int32_t k = 0; k < m->count; k++) {
-    if (!adf_is_cell(m->steps, k)) continue;
+    if (!adf_is_cell(m->steps, k) || m->notes[k].is_done) continue;
     const adf_instruction *i = at(m, k);
     int32_t stage = 0;
     for (int n = 0; n < i->count; n++)
@@ -239,6 +261,29 @@ static void add_in_stages(maker *m) {
       add_compiled(m, order + first, end - first);
     else
       add_interpreted(m, order[first]);
+  }
+}
+
+static const adf_access *access_of(const adf_steps *steps, const adf_step *step) {
+  const adf_instruction *i = step->instruction;
+  bool accesses = i && step->kind != ADF_STEP_SPREAD && (i->code == ADF_LOAD || adf_is_store(i));
+  return accesses ? adf_access_of(steps->program, i) : NULL;
+}
+
+/* Accesses that are a few elements apart, as in a stencil, need only one prefetch. */
+static void choose_prefetches(const adf_steps *steps) {
+  enum { COMPARED = 32 };
+  for (int32_t k = 0; k < steps->step_count; k++) {
+    const adf_access *access = access_of(steps, &steps->steps[k]);
+    bool prefetches = access && access->size >= ADF_PREFETCHED_ELEMENTS;
+    for (int32_t n = k - 1; prefetches && n >= 0 && n >= k - COMPARED; n--) {
+      const adf_access *earlier = access_of(steps, &steps->steps[n]);
+      prefetches = !earlier || earlier->buffer != access->buffer ||
+                   llabs(earlier->offset - access->offset) > ADF_BLOCK ||
+                   adf_address_of(steps->steps[k].instruction) !=
+                       adf_address_of(steps->steps[n].instruction);
+    }
+    steps->steps[k].prefetches = prefetches;
   }
 }
 
@@ -263,6 +308,7 @@ bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa 
     if (compiles) add_in_stages(&m);
     for (int32_t k = 0; k < m.count && !compiles; k++)
       if (adf_is_cell(steps, k)) add_interpreted(&m, k);
+    choose_prefetches(steps);
     for (int32_t k = 0; k < steps->step_count; k++)
       steps->steps[k].run = isa->resolve(&steps->steps[k]);
   }

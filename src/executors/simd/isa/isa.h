@@ -7,6 +7,10 @@
 
 #include "executors/simd/code.h"
 
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
 #define ADF_JOIN_NAMES(name, isa) name##_##isa
 #define ADF_NAME_FOR(name, isa) ADF_JOIN_NAMES(name, isa)
 #define ADF_FOR_ISA(name) ADF_NAME_FOR(name, ADF_ISA)
@@ -15,6 +19,9 @@
 #define adf_resolve_vector_math ADF_FOR_ISA(adf_resolve_vector_math)
 #define adf_resolve_memory ADF_FOR_ISA(adf_resolve_memory)
 #define adf_resolve_total ADF_FOR_ISA(adf_resolve_total)
+#define adf_stream_zeros ADF_FOR_ISA(adf_stream_zeros)
+
+void adf_stream_zeros(double *run, int64_t count);
 
 /* Each gives the function for a step of its kind. That for vector math is null if there is none. */
 adf_step_function adf_resolve_arithmetic(const adf_step *step);
@@ -36,16 +43,49 @@ typedef int64_t adf_lanes __attribute__((vector_size(8 * ADF_VECTOR), aligned(8)
 static inline adf_vector adf_vector_at(const double *x) { return *(const adf_vector *)x; }
 static inline void adf_put_vector(double *x, adf_vector v) { *(adf_vector *)x = v; }
 
-static inline adf_vector adf_splat(double x) {
-  adf_vector v;
-  for (int lane = 0; lane < ADF_VECTOR; lane++) v[lane] = x;
-  return v;
-}
+static inline adf_vector adf_splat(double x) { return x - (adf_vector){0}; }
 
 static inline bool adf_any(adf_lanes mask) {
-  int64_t any = 0;
-  for (int lane = 0; lane < ADF_VECTOR; lane++) any |= mask[lane];
-  return any != 0;
+#if defined(__AVX512F__)
+  return _mm512_test_epi64_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_pd((__m256d)mask) != 0;
+#else
+  return (mask[0] | mask[1]) != 0;
+#endif
+}
+
+/* x where it is larger, and else y. */
+static inline adf_vector adf_larger(adf_vector x, adf_vector y) {
+#if defined(__AVX512F__)
+  return _mm512_max_pd(x, y);
+#elif defined(__AVX2__)
+  return _mm256_max_pd(x, y);
+#else
+  adf_lanes larger = x > y;
+  return (adf_vector)(((adf_lanes)x & larger) | ((adf_lanes)y & ~larger));
+#endif
+}
+
+/* Writes past the cache, which saves reading the lines that are about to be overwritten. The
+ * address is aligned for a vector. Other threads see what was written only after adf_end_streams.
+ */
+static inline void adf_stream_vector(double *x, adf_vector v) {
+#if defined(__AVX512F__)
+  _mm512_stream_pd(x, v);
+#elif defined(__AVX2__)
+  _mm256_stream_pd(x, v);
+#elif defined(__SSE2__)
+  _mm_stream_pd(x, v);
+#else
+  adf_put_vector(x, v);
+#endif
+}
+
+static inline void adf_end_streams(void) {
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
 }
 
 static inline adf_operand adf_input(const adf_step *step, const adf_frame *frame, int k) {

@@ -3,14 +3,7 @@
 
 #include "executors/simd/isa/isa.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
-enum {
-  PREFETCH_BYTES = 2048,
-  STREAMED_ELEMENTS = 1 << 21 /* an array that is this large would not stay in cache */
-};
+enum { PREFETCH_BYTES = 2 * ADF_BLOCK * sizeof(double) };
 
 /* A block's elements: each row starts at its own, and goes on by a stride, plus offsets if any. */
 typedef struct {
@@ -61,8 +54,7 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
       for (int row = 0; row < frame->rows; row++)
         e->starts[row] += addresses[frame->first_row + row];
   }
-  if (period &&
-      (frame->point[frame->axis] + access->phases[frame->axis]) % period + frame->width > period)
+  if (period && adf_wrapped(access, frame->axis, frame->point[frame->axis]) + frame->width > period)
     unwrap(frame, access, e);
   e->is_one_run &= !e->offsets;
 }
@@ -76,7 +68,9 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
       statement;                                                                      \
     }
 
-static inline void prefetch_after(const void *run, size_t bytes) {
+static inline void prefetch_after(const adf_step *step, const void *run, size_t bytes) {
+  if (!step->prefetches) return;
+#pragma GCC unroll 4
   for (size_t k = 0; k < bytes; k += ADF_CACHE_LINE)
     __builtin_prefetch((const char *)run + PREFETCH_BYTES + k);
 }
@@ -94,7 +88,7 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
   const double *run = buffer + e.starts[0];
   frame->values[step->outputs[0]].at = z;
   if (e.is_one_run) {
-    prefetch_after(run, (size_t)count * sizeof *run);
+    prefetch_after(step, run, (size_t)count * sizeof *run);
     if (count % ADF_GROUP == 0)
       frame->values[step->outputs[0]].at = run;
     else
@@ -122,7 +116,7 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
       return;                                                                \
     }                                                                        \
     const from *run = buffer + e.starts[0];                                  \
-    prefetch_after(run, (size_t)frame->count * sizeof *run);                 \
+    prefetch_after(step, run, (size_t)frame->count * sizeof *run);           \
     for (int k = 0, count = frame->count; k < count; k++) z[k] = (to)run[k]; \
   }
 DEFINE_INTEGER_LOAD(load_int32, int32_t, double)
@@ -130,14 +124,17 @@ DEFINE_INTEGER_LOAD(load_int64, int64_t, double)
 DEFINE_INTEGER_LOAD(load_int32_address, int32_t, int64_t)
 DEFINE_INTEGER_LOAD(load_int64_address, int64_t, int64_t)
 
-/* Writes past the cache, which saves reading the lines that are about to be overwritten. */
-static void stream(double *run, adf_operand x, int count) {
-  int k = 0;
-#ifdef __SSE2__
-  for (; (uintptr_t)(run + k) % sizeof(__m128d) != 0 && k < count; k++) run[k] = *adf_lane(x, k);
-  for (; k + 2 <= count; k += 2) _mm_stream_pd(run + k, _mm_loadu_pd(adf_lane(x, k)));
-#endif
-  for (; k < count; k++) run[k] = *adf_lane(x, k);
+static inline void stream(double *run, adf_operand x, int64_t count) {
+  int64_t k = 0, step = x.advance != 0;
+  for (; (uintptr_t)(run + k) % sizeof(adf_vector) != 0 && k < count; k++) run[k] = x.at[k * step];
+  for (; k + ADF_VECTOR <= count; k += ADF_VECTOR)
+    adf_stream_vector(run + k, adf_vector_at(x.at + k * step));
+  for (; k < count; k++) run[k] = x.at[k * step];
+}
+
+void adf_stream_zeros(double *run, int64_t count) {
+  stream(run, (adf_operand){(const double[ADF_VECTOR]){0}, 0}, count);
+  adf_end_streams();
 }
 
 static void assign(const adf_step *step, adf_frame *frame) {
@@ -151,41 +148,40 @@ static void assign(const adf_step *step, adf_frame *frame) {
     FOR_EACH_ELEMENT(frame, e, if (*adf_lane(mask, k) != 0) buffer[element] = *adf_lane(x, k))
   } else if (!e.is_one_run) {
     FOR_EACH_ELEMENT(frame, e, buffer[element] = *adf_lane(x, k))
-  } else if (frame->accesses[step->instruction->detail].size >= STREAMED_ELEMENTS &&
+  } else if (frame->accesses[step->instruction->detail].size >= ADF_STREAMED_ELEMENTS &&
              !frame->steps->program->order) {
     stream(buffer + e.starts[0], x, count);
   } else {
     double *run = buffer + e.starts[0];
     int k = 0;
-    prefetch_after(run, (size_t)count * sizeof *run);
+    prefetch_after(step, run, (size_t)count * sizeof *run);
     for (; k + ADF_VECTOR <= count; k += ADF_VECTOR)
       adf_put_vector(run + k, adf_vector_at(adf_lane(x, k)));
     for (; k < count; k++) run[k] = *adf_lane(x, k);
   }
 }
 
-static inline void add_run(double *run, const double *x, int count) {
+AD_DETAIL_INLINE void add_run(double *run, const double *x, int count, double sign) {
   int k = 0;
+#pragma GCC unroll 4
   for (; k + ADF_VECTOR <= count; k += ADF_VECTOR)
-    adf_put_vector(run + k, adf_vector_at(run + k) + adf_vector_at(x + k));
-  for (; k < count; k++) run[k] += x[k];
+    adf_put_vector(run + k, adf_vector_at(run + k) + sign * adf_vector_at(x + k));
+  for (; k < count; k++) run[k] += sign * x[k];
 }
 
 static inline double sum_of_run(const double *x, int count) {
-  adf_vector even = {0}, odd = {0};
+  adf_vector parts[4] = {{0}};
   int k = 0;
-  for (; k + 2 * ADF_VECTOR <= count; k += 2 * ADF_VECTOR) {
-    even += adf_vector_at(x + k);
-    odd += adf_vector_at(x + k + ADF_VECTOR);
-  }
+  for (; k + 4 * ADF_VECTOR <= count; k += 4 * ADF_VECTOR)
+    for (int part = 0; part < 4; part++) parts[part] += adf_vector_at(x + k + part * ADF_VECTOR);
+  adf_vector all = (parts[0] + parts[1]) + (parts[2] + parts[3]);
   double sum = 0;
-  even += odd;
-  for (int lane = 0; k > 0 && lane < ADF_VECTOR; lane++) sum += even[lane];
+  for (int lane = 0; k > 0 && lane < ADF_VECTOR; lane++) sum += all[lane];
   for (; k < count; k++) sum += x[k];
   return sum;
 }
 
-static void add(const adf_step *step, adf_frame *frame) {
+AD_DETAIL_INLINE void add_signed(const adf_step *step, adf_frame *frame, double sign) {
   double *buffer = frame->buffers[step->instruction->detail];
   adf_operand x = adf_input(step, frame, ADF_VALUE);
   int rows = frame->rows, width = frame->width;
@@ -193,20 +189,24 @@ static void add(const adf_step *step, adf_frame *frame) {
   find_elements(step, frame, step->inputs[ADF_PLACE], &e);
   double *run = buffer + e.starts[0];
   if (x.advance && e.is_one_run) {
-    prefetch_after(run, (size_t)frame->count * sizeof *run);
-    add_run(run, x.at, frame->count);
+    prefetch_after(step, run, (size_t)frame->count * sizeof *run);
+    add_run(run, x.at, frame->count, sign);
   } else if (x.advance && is_gather(frame, &e)) {
 #pragma GCC unroll 4
-    for (int k = 0; k < width; k++) run[e.offsets[k]] += x.at[k];
+    for (int k = 0; k < width; k++) run[e.offsets[k]] += sign * x.at[k];
   } else if (x.advance && !e.offsets && e.stride == 1) {
-    for (int row = 0; row < rows; row++) add_run(buffer + e.starts[row], x.at + row * width, width);
+    for (int row = 0; row < rows; row++)
+      add_run(buffer + e.starts[row], x.at + row * width, width, sign);
   } else if (x.advance && !e.offsets && e.stride == 0) {
     for (int row = 0; row < rows; row++)
-      buffer[e.starts[row]] += sum_of_run(x.at + row * width, width);
+      buffer[e.starts[row]] += sign * sum_of_run(x.at + row * width, width);
   } else {
-    FOR_EACH_ELEMENT(frame, e, buffer[element] += *adf_lane(x, k))
+    FOR_EACH_ELEMENT(frame, e, buffer[element] += sign * *adf_lane(x, k))
   }
 }
+
+static void add(const adf_step *step, adf_frame *frame) { add_signed(step, frame, 1); }
+static void subtract(const adf_step *step, adf_frame *frame) { add_signed(step, frame, -1); }
 
 static void raise_to(const adf_step *step, adf_frame *frame) {
   double *buffer = frame->buffers[step->instruction->detail];
@@ -219,6 +219,7 @@ static void raise_to(const adf_step *step, adf_frame *frame) {
 
 adf_step_function adf_resolve_memory(const adf_step *step) {
   adf_code code = step->instruction->code;
+  if (step->subtracts) return subtract;
   if (code != ADF_LOAD) return code == ADF_ASSIGN ? assign : code == ADF_ADD ? add : raise_to;
   if (step->type == ADF_FLOAT64) return load_doubles;
   if (step->kind == ADF_STEP_LOAD_ADDRESS)

@@ -7,61 +7,75 @@ enum { VECTORS = ADF_GROUP / ADF_VECTOR };
 static void add_to_sum(const adf_step *step, adf_frame *frame) {
   adf_operand x = adf_input(step, frame, ADF_VALUE);
   double *sums = frame->sums[step->instruction->detail];
-  adf_vector even[VECTORS], odd[VECTORS];
+  adf_vector block[VECTORS];
   int k = 0, count = frame->count;
-  for (int v = 0; v < VECTORS; v++) even[v] = odd[v] = adf_splat(-0.0);
-  for (; k + 2 * ADF_GROUP <= count; k += 2 * ADF_GROUP, x.at += 2 * x.advance)
-    for (int v = 0; v < VECTORS; v++) {
-      even[v] += adf_vector_at(x.at + v * ADF_VECTOR);
-      odd[v] += adf_vector_at(x.at + x.advance + v * ADF_VECTOR);
-    }
+  for (int v = 0; v < VECTORS; v++) block[v] = adf_splat(-0.0);
+  for (; k + ADF_GROUP <= count; k += ADF_GROUP, x.at += x.advance)
+    for (int v = 0; v < VECTORS; v++) block[v] += adf_vector_at(x.at + v * ADF_VECTOR);
   for (int v = 0; v < VECTORS; v++)
-    adf_put_vector(sums + v * ADF_VECTOR,
-                   adf_vector_at(sums + v * ADF_VECTOR) + (even[v] + odd[v]));
-  for (int rest = 0; rest < count - k; rest++) sums[rest % ADF_GROUP] += *adf_lane(x, rest);
+    adf_put_vector(sums + v * ADF_VECTOR, adf_vector_at(sums + v * ADF_VECTOR) + block[v]);
+  for (int lane = 0; lane < count - k; lane++) sums[lane] += x.at[lane];
 }
 
-/* Not below: so a NaN on either side counts. */
-static inline adf_lanes reaches(adf_vector x, adf_vector top) { return ~(x < top); }
-
-static bool can_win(adf_operand x, const adf_operand *mask, int count, double top) {
-  adf_vector bar = adf_splat(top);
-  adf_lanes any = {0};
-  for (int k = 0; k < count; k += ADF_VECTOR) {
-    adf_lanes high = reaches(adf_vector_at(adf_lane(x, k)), bar);
-    if (mask) high &= adf_vector_at(adf_lane(*mask, k)) != 0;
-    any |= high;
-  }
-  return adf_any(any);
-}
-
-static void search(const adf_frame *frame, adf_operand x, const adf_operand *mask, adf_total *top) {
-  const adf_program *program = frame->steps->program;
-  int64_t first = 0, along_row = frame->rows > 1 ? program->weights[frame->steps->row_axis] : 0;
-  for (int axis = 0; axis < program->box.rank; axis++)
-    first += frame->point[axis] * program->weights[axis];
-  adf_total best = *top;
-  for (int row = 0, k = 0; row < frame->rows; row++)
-    for (int column = 0; column < frame->width; column++, k++) {
-      double value = *adf_lane(x, k);
-      if (value < best.value || (mask && *adf_lane(*mask, k) == 0)) continue;
-      adf_total point = {value, first + row * along_row + column * program->weights[frame->axis],
-                         1};
-      best = value > best.value ? point : adf_join_totals(ADF_TOTAL_MAX, best, point);
+/* The largest number in the block's whole groups, and in `*has_nan` whether it missed a NaN. */
+AD_DETAIL_INLINE double largest(adf_operand x, const adf_operand *mask, int count, bool *has_nan) {
+  adf_vector lowest = adf_splat(-HUGE_VAL), tops[VECTORS];
+  adf_lanes nans = {0};
+  for (int v = 0; v < VECTORS; v++) tops[v] = lowest;
+  for (int k = 0; k + ADF_GROUP <= count; k += ADF_GROUP, x.at += x.advance)
+    for (int v = 0; v < VECTORS; v++) {
+      adf_vector values = adf_vector_at(x.at + v * ADF_VECTOR);
+      if (mask) {
+        adf_lanes live = adf_vector_at(adf_lane(*mask, k) + v * ADF_VECTOR) != 0;
+        values = (adf_vector)(((adf_lanes)values & live) | ((adf_lanes)lowest & ~live));
+      }
+      tops[v] = adf_larger(values, tops[v]);
+      nans |= values != values;  // NOLINT(misc-redundant-expression): the test for NaN
     }
-  *top = best;
+  *has_nan = adf_any(nans);
+  for (int v = 1; v < VECTORS; v++) tops[0] = adf_larger(tops[v], tops[0]);
+  double top = -HUGE_VAL;
+  for (int lane = 0; lane < ADF_VECTOR; lane++) top = tops[0][lane] > top ? tops[0][lane] : top;
+  return top;
+}
+
+static int64_t position_of(const adf_frame *frame, int point) {
+  const adf_program *program = frame->steps->program;
+  int row = frame->rows > 1 ? point / frame->width : 0;
+  int64_t position = (point - row * frame->width) * program->weights[frame->axis];
+  if (row > 0) position += row * program->weights[frame->steps->row_axis];
+  for (int axis = 0; axis < program->box.rank; axis++)
+    position += frame->point[axis] * program->weights[axis];
+  return position;
+}
+
+/* Offers every point from `first` on that is not below the bar. */
+static void search(const adf_step *step, const adf_frame *frame, int first, double bar) {
+  adf_operand x = adf_input(step, frame, ADF_VALUE);
+  const adf_operand *mask =
+      step->inputs[ADF_MASK] == ADF_NONE ? NULL : &frame->values[step->inputs[ADF_MASK]];
+  adf_total *top = &frame->tops[step->instruction->detail];
+  for (int start = first; start < frame->count; start += ADF_VECTOR) {
+    if (!adf_any(~(adf_vector_at(adf_lane(x, start)) < bar))) continue;
+    for (int k = start; k < start + ADF_VECTOR && k < frame->count; k++)
+      if (!(*adf_lane(x, k) < bar) && (!mask || *adf_lane(*mask, k) != 0))
+        *top = adf_join_totals(ADF_TOTAL_MAX, *top,
+                               (adf_total){*adf_lane(x, k), position_of(frame, k), 1});
+  }
 }
 
 /* Few blocks hold a new winner, and only those are searched. */
 static void add_to_max(const adf_step *step, adf_frame *frame) {
   adf_operand x = adf_input(step, frame, ADF_VALUE);
-  adf_total *top = &frame->tops[step->instruction->detail];
-  if (step->inputs[ADF_MASK] == ADF_NONE) {
-    if (can_win(x, NULL, frame->count, top->value)) search(frame, x, NULL, top);
-    return;
-  }
-  adf_operand mask = adf_input(step, frame, ADF_MASK);
-  if (can_win(x, &mask, frame->count, top->value)) search(frame, x, &mask, top);
+  int count = frame->count, mask = step->inputs[ADF_MASK];
+  double best = frame->tops[step->instruction->detail].value;
+  bool has_nan;
+  double top = mask == ADF_NONE ? largest(x, NULL, count, &has_nan)
+                                : largest(x, &frame->values[mask], count, &has_nan);
+  if (has_nan || top >= best)
+    search(step, frame, 0, top);
+  else if (count % ADF_GROUP != 0)
+    search(step, frame, count - count % ADF_GROUP, best);
 }
 
 adf_step_function adf_resolve_total(const adf_step *step) {

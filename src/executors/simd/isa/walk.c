@@ -4,16 +4,17 @@
 #include "executors/simd/isa/isa.h"
 #include "tape/threads.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
+/* A row's last vector may run into the next row, which is written afterwards, or the padding. */
 static void count_points(const adf_step *step, adf_frame *frame) {
+  static const double ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   int axis = step->instruction->detail, width = frame->width;
-  double *z = adf_output(step, frame, 0), first = (double)frame->point[axis];
-  double along = axis == frame->axis;
-  for (int row = 0; row < frame->rows; row++, z += width)
-    for (int k = 0; k < width; k++) z[k] = first + along * k;
+  double *z = adf_output(step, frame, 0), along = axis == frame->axis;
+  adf_vector first = (double)frame->point[axis] + along * adf_vector_at(ramp);
+  for (int row = 0, rows = frame->rows; row < rows; row++, z += width) {
+    adf_vector counters = first;
+    for (int k = 0; k < width; k += ADF_VECTOR, counters += along * ADF_VECTOR)
+      adf_put_vector(z + k, counters);
+  }
 }
 
 /* A whole number plus 1.5 * 2^52 has that number in its lowest bits. */
@@ -25,7 +26,6 @@ static void to_address(const adf_step *step, adf_frame *frame) {
     *(adf_lanes *)(z + k) = (adf_lanes)(adf_vector_at(x + k) + shift) - (adf_lanes)shift;
 }
 
-/* A row's last vector may run into the next row, which is written afterwards, or the padding. */
 static void spread(const adf_step *step, adf_frame *frame) {
   const double *rows = adf_input(step, frame, 0).at + frame->first_row;
   double *z = adf_output(step, frame, 0);
@@ -137,9 +137,7 @@ static void run(adf_frame *frame, const adf_box *box) {
       frame->point[axis] = box->begin[axis];
     }
   }
-#ifdef __SSE2__
-  if (!frame->steps->program->order) _mm_sfence(); /* for what was streamed */
-#endif
+  if (!frame->steps->program->order) adf_end_streams();
 }
 
 #define QUOTED(text) #text
@@ -152,5 +150,7 @@ const adf_isa ADF_FOR_ISA(adf_isa) = {.name = NAME_OF(ADF_ISA),
                                       .math = "libm, since SLEEF was not found",
 #endif
                                       .flags = (const char *const[]){ADF_ISA_FLAGS NULL},
+                                      .lanes = ADF_VECTOR,
+                                      .zero = adf_stream_zeros,
                                       .resolve = resolve,
                                       .run = run};
