@@ -11,7 +11,7 @@
 #include "executors/loaded.h"
 #include "math/operations.h"
 
-enum { MOST_FLAGS = 24 };
+enum { MOST_FLAGS = 24, MOST_INTERLEAVED = 64 };
 
 typedef struct {
   adf_engine *engine;
@@ -54,42 +54,56 @@ static void emit_vector_intrinsics(FILE *source, const adf_steps *steps) {
   }
 }
 
-static void emit_member(FILE *source, const adf_program *program, int32_t number) {
-  const adf_instruction *i = adf_instruction_at(program, number);
-  fprintf(source, "    const vector v%" PRId32 " = all_%s(", number,
-          adf_operation_at(i->detail)->name);
+/* A value's variable, for one of the vectors that an iteration works on. */
+static void emit_value(FILE *source, const adf_steps *steps, int32_t number, int copy) {
+  const adf_program *program = steps->program;
+  bool is_shared = adf_is_uniform(adf_instruction_at(program, number)) ||
+                   (!adf_is_cell(steps, number) && steps->has_long_rows);
+  fputs(adf_instruction_at(program, number)->code == ADF_LITERAL ? "SPLAT(" : "(", source);
+  adf_emit_operand(source, program, number);
+  fprintf(source, is_shared ? ")" : "_%d)", copy);
+}
+
+static void emit_member(FILE *source, const adf_steps *steps, int32_t number, int copy) {
+  const adf_instruction *i = adf_instruction_at(steps->program, number);
+  fprintf(source, "    const vector v%" PRId32 "_%d = all_%s(", number, copy, adf_operation_at(i->detail)->name);
   for (int k = 0; k < i->count; k++) {
-    bool literal = adf_instruction_at(program, i->operands[k])->code == ADF_LITERAL;
-    fprintf(source, "%s%s(", k > 0 ? ", " : "", literal ? "SPLAT" : "");
-    adf_emit_operand(source, program, i->operands[k]);
-    fputc(')', source);
+    if (k > 0) fputs(", ", source);
+    emit_value(source, steps, i->operands[k], copy);
   }
   fputs(");\n", source);
 }
 
-static void emit_step(FILE *source, const adf_steps *steps, const adf_step *step) {
+/* A short body is one chain of dependent operations, so two vectors go through it side by side. */
+static void emit_loop(FILE *source, const adf_steps *steps, const adf_step *step) {
   int32_t count = steps->program->instructions.count;
+  int copies = step->member_count <= MOST_INTERLEAVED ? 2 : 1;
+  fprintf(source, "  for (long k = 0; k < count; k += %d * LANES) {\n", copies);
+  for (int32_t k = 0; k < step->input_count; k++)
+    for (int copy = 0; copy < copies && !is_scalar(steps, step->inputs[k]); copy++)
+      fprintf(source, "    const vector v%" PRId32 "_%d = ((const vector *)(in%" PRId32 " + k))[%d];\n",
+              step->inputs[k] % count, copy, step->inputs[k] % count, copy);
+  for (int32_t k = 0; k < step->member_count; k++)
+    for (int copy = 0; copy < copies; copy++) emit_member(source, steps, step->members[k], copy);
+  for (int32_t k = 0; k < step->output_count; k++)
+    for (int copy = 0; copy < copies; copy++)
+      fprintf(source, "    ((vector *)(out%" PRId32 " + k))[%d] = v%" PRId32 "_%d;\n", step->outputs[k], copy,
+              step->outputs[k], copy);
+  fputs("  }\n", source);
+}
+
+static void emit_step(FILE *source, const adf_steps *steps, const adf_step *step) {
   fprintf(source, "static void step%td(const double *const *in, double *const *out, int count) {\n",
           step - steps->steps);
   for (int32_t k = 0; k < step->input_count; k++)
     fprintf(source,
-            is_scalar(steps, step->inputs[k])
-                ? "  const vector v%" PRId32 " = SPLAT(*in[%" PRId32 "]);\n"
-                : "  const double *in%" PRId32 " = in[%" PRId32 "];\n",
-            step->inputs[k] % count, k);
+            is_scalar(steps, step->inputs[k]) ? "  const vector v%" PRId32 " = SPLAT(*in[%" PRId32 "]);\n"
+                                              : "  const double *in%" PRId32 " = in[%" PRId32 "];\n",
+            step->inputs[k] % steps->program->instructions.count, k);
   for (int32_t k = 0; k < step->output_count; k++)
     fprintf(source, "  double *out%" PRId32 " = out[%" PRId32 "];\n", step->outputs[k], k);
-  fputs("  for (long k = 0; k < count; k += LANES) {\n", source);
-  for (int32_t k = 0; k < step->input_count; k++)
-    if (!is_scalar(steps, step->inputs[k]))
-      fprintf(source, "    const vector v%" PRId32 " = *(const vector *)(in%" PRId32 " + k);\n",
-              step->inputs[k] % count, step->inputs[k] % count);
-  for (int32_t k = 0; k < step->member_count; k++)
-    emit_member(source, steps->program, step->members[k]);
-  for (int32_t k = 0; k < step->output_count; k++)
-    fprintf(source, "    *(vector *)(out%" PRId32 " + k) = v%" PRId32 ";\n", step->outputs[k],
-            step->outputs[k]);
-  fputs("  }\n}\n", source);
+  emit_loop(source, steps, step);
+  fputs("}\n", source);
 }
 
 static void emit(FILE *source, const adf_steps *steps) {
@@ -114,7 +128,7 @@ static ad_status load(void *data, void **functions) {
                                    "-O2",
                                    "-shared",
                                    "-fPIC",
-                                   "-fopenmp-simd",
+                                   "-fopenmp-simd", "-fno-tree-ter",
                                    "-ffp-contract=off",
                                    "-fno-math-errno",
                                    "-fno-trapping-math",

@@ -3,7 +3,8 @@
 
 #include "executors/simd/isa/isa.h"
 
-enum { PREFETCH_BYTES = 2 * ADF_BLOCK * sizeof(double) };
+/* Far ahead and into the second level, since the first is full of registers. */
+enum { PREFETCH_BYTES = 16 << 10, PREFETCH_LOCALITY = 2 };
 
 /* A block's elements: each row starts at its own, and goes on by a stride, plus offsets if any. */
 typedef struct {
@@ -72,7 +73,7 @@ static inline void prefetch_after(const adf_step *step, const void *run, size_t 
   if (!step->prefetches) return;
 #pragma GCC unroll 4
   for (size_t k = 0; k < bytes; k += ADF_CACHE_LINE)
-    __builtin_prefetch((const char *)run + PREFETCH_BYTES + k);
+    __builtin_prefetch((const char *)run + PREFETCH_BYTES + k, 0, PREFETCH_LOCALITY);
 }
 
 static bool is_gather(const adf_frame *frame, const elements *e) {

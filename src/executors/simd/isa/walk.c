@@ -4,7 +4,7 @@
 #include "executors/simd/isa/isa.h"
 #include "tape/threads.h"
 
-/* A row's last vector may run into the next row, which is written afterwards, or the padding. */
+/* A row's last group may run into the next row, which is written afterwards, or the padding. */
 static void count_points(const adf_step *step, adf_frame *frame) {
   static const double ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   int axis = step->instruction->detail, width = frame->width;
@@ -12,8 +12,8 @@ static void count_points(const adf_step *step, adf_frame *frame) {
   adf_vector first = (double)frame->point[axis] + along * adf_vector_at(ramp);
   for (int row = 0, rows = frame->rows; row < rows; row++, z += width) {
     adf_vector counters = first;
-    for (int k = 0; k < width; k += ADF_VECTOR, counters += along * ADF_VECTOR)
-      adf_put_vector(z + k, counters);
+    for (int k = 0; k < width; k += ADF_GROUP, counters += along * ADF_GROUP)
+      for (int n = 0; n < ADF_GROUP; n += ADF_VECTOR) adf_put_vector(z + k + n, counters + along * n);
   }
 }
 
