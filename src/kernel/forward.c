@@ -1,8 +1,7 @@
 /* The plans for a kernel's values and tangents. */
 #include "kernel/lowering.h"
 
-/* Sums whose only active operands are this few scalars take their partials as they go. */
-enum { MOST_EAGER_PARTIALS = 16 };
+enum { MOST_EAGER_PARTIALS = 16, FEWEST_EAGER_POINTS = 1024, POINTS_FOR_AN_ELEMENT = 8 };
 
 static void lower_tangents(adf_lowering *lowering) {
   const adf_kernel *kernel = lowering->kernel;
@@ -56,15 +55,52 @@ static output_totals lower_output(adf_lowering *lowering, const adf_output *outp
   return (output_totals){ADF_NONE, ADF_NONE};
 }
 
-static bool takes_partials_eagerly(const adf_kernel *kernel) {
+static adf_data *source_at(const adf_kernel *kernel, int32_t number) {
+  return ((adf_data **)kernel->sources.records)[number];
+}
+
+/* True if the adjoint pass would mostly repeat work that is dear beside the size of the gradients:
+ * many points for each element, or a gather at each. */
+static bool gradients_are_cheap(const adf_lowering *lowering, int64_t elements) {
+  bool gathers = false;
+  for (int32_t k = 0; k < lowering->program.instructions.count; k++)
+    gathers |= adf_instruction_at(&lowering->program, k)->code == ADF_ADDRESS;
+  int64_t points = adf_points(&lowering->kernel->box);
+  return points >= FEWEST_EAGER_POINTS &&
+         elements <= (gathers ? 2 * points : points / POINTS_FOR_AN_ELEMENT);
+}
+
+/* Sums may take their derivatives as they go, and need no pass in the sweep. */
+static bool takes_partials_eagerly(const adf_lowering *lowering, int64_t *elements) {
+  const adf_kernel *kernel = lowering->kernel;
   if (!adf_is_reverse(kernel->mode) || kernel->target_count > 0) return false;
-  for (int32_t k = 0; k < kernel->sources.count; k++)
-    if (((adf_data **)kernel->sources.records)[k]->mode.id != 0) return false;
-  for (int k = 0; k < kernel->output_count; k++)
-    if (kernel->outputs[k].code != ADF_TOTAL_SUM &&
-        adf_has_active_value(kernel, &kernel->outputs[k]))
-      return false;
+  int active_sums = 0;
+  for (int k = 0; k < kernel->output_count; k++) {
+    if (!adf_has_active_value(kernel, &kernel->outputs[k])) continue;
+    if (kernel->outputs[k].code != ADF_TOTAL_SUM) return false;
+    active_sums++;
+  }
+  bool has_arrays = false;
+  for (int32_t k = 0; k < kernel->sources.count; k++) {
+    has_arrays |= source_at(kernel, k)->mode.id != 0;
+    if (source_at(kernel, k)->mode.id != 0) *elements += source_at(kernel, k)->size;
+  }
+  if (has_arrays &&
+      (active_sums != 1 || *elements == 0 || !gradients_are_cheap(lowering, *elements)))
+    return false;
   return (int64_t)kernel->output_count * kernel->parameter_count <= MOST_EAGER_PARTIALS;
+}
+
+/* Each gets its buffer when the plan first adds to it. */
+static void make_gradients(adf_kernel *kernel) {
+  size_t count = (size_t)kernel->sources.count;
+  kernel->gradients = adf_workspace_take(kernel->workspace, count, sizeof(adf_data *));
+  for (int32_t k = 0; k < kernel->sources.count && kernel->gradients; k++) {
+    const adf_data *source = source_at(kernel, k);
+    kernel->gradients[k] =
+        source->mode.id ? adf_data_create(kernel->workspace, adf_dense(source->shape), ADF_FLOAT64)
+                        : NULL;
+  }
 }
 
 static void lower_partials(adf_lowering *lowering, int *totals) {
@@ -73,23 +109,26 @@ static void lower_partials(adf_lowering *lowering, int *totals) {
     const adf_output *output = &kernel->outputs[k];
     for (int32_t term = 0; term < kernel->terms.count; term++)
       lowering->derivatives[term] = ADF_NONE;
-    lowering->derivatives[output->value] = adf_literal(&lowering->program, 1);
+    lowering->derivatives[output->value] = adf_derivative_where(
+        &lowering->program, adf_lower_mask(lowering, output), adf_literal(&lowering->program, 1));
     adf_lower_adjoints(lowering);
     for (int n = 0; n < kernel->parameter_count; n++)
-      *totals++ = add_sum(lowering, lowering->derivatives[kernel->parameters[n].term],
-                          adf_lower_mask(lowering, output));
+      *totals++ = add_sum(lowering, lowering->derivatives[kernel->parameters[n].term], ADF_NONE);
   }
 }
 
 static void run_values(adf_kernel *kernel, output_totals *totals) {
   adf_lowering lowering;
   if (!adf_lower(&lowering, kernel, NULL)) return;
-  bool eager = takes_partials_eagerly(kernel), forward = adf_is_forward(kernel->mode);
+  int64_t gradient_elements = 0;
+  bool eager = takes_partials_eagerly(&lowering, &gradient_elements),
+       forward = adf_is_forward(kernel->mode);
   int partials[MOST_EAGER_PARTIALS] = {0};
   if (forward) lower_tangents(&lowering);
   for (int k = 0; k < kernel->output_count; k++)
     totals[k] = lower_output(&lowering, &kernel->outputs[k]);
-  if (eager) {
+  if (eager && gradient_elements > 0) make_gradients(kernel);
+  if (eager && kernel->workspace->status == AD_OK) {
     lower_partials(&lowering, partials);
     kernel->partials = adf_workspace_take(kernel->workspace, MOST_EAGER_PARTIALS, sizeof(double));
   }

@@ -3,12 +3,23 @@
 #include "kernel/gradients.h"
 #include "kernel/lowering.h"
 
+/* Where a source's adjoint is summed: in the forward pass that is the kernel's own gradient. */
+static double *adjoint_buffer(const adf_kernel *kernel, const adf_term *read, bool *fresh) {
+  adf_data *source = adf_source_of(kernel, read);
+  if (!kernel->gradients) return adf_adjoint_begin(source, fresh) ? source->adjoint : NULL;
+  adf_data *gradient = kernel->gradients[read->detail];
+  *fresh = !gradient->values;
+  if (*fresh) gradient->values = adf_buffer_create(gradient);
+  return gradient->values;
+}
+
 static void add_to_source(adf_lowering *lowering, const adf_term *read, int32_t adjoint) {
-  adf_data *source = adf_source_of(lowering->kernel, read);
-  bool fresh;
-  if (source->size == 0 || !adf_adjoint_begin(source, &fresh)) return;
+  const adf_data *source = adf_source_of(lowering->kernel, read);
+  bool fresh = false;
+  double *buffer = source->size > 0 ? adjoint_buffer(lowering->kernel, read, &fresh) : NULL;
+  if (!buffer) return;
   adf_access access;
-  int32_t address = adf_lower_access(lowering, read, source, source->adjoint, true, &access);
+  int32_t address = adf_lower_access(lowering, read, source, buffer, true, &access);
   access.fresh = fresh;
   adf_store(&lowering->program, ADF_ADD, &access, address, adjoint, ADF_NONE);
 }
@@ -93,7 +104,37 @@ static void run_adjoints(adf_kernel *kernel, const adf_output *winner) {
   adf_lowering_free(&lowering);
 }
 
+static void add_scaled_gradient(adf_data *source, const adf_data *gradient, double seed) {
+  bool fresh;
+  if (!gradient || !gradient->values || !adf_adjoint_begin(source, &fresh)) return;
+  adf_access from = {.buffer = gradient->values, .size = source->size, .strides = {1}}, to = from;
+  to.buffer = source->adjoint;
+  adf_program program;
+  if (adf_program_begin(&program, &source->workspace->tape->pool,
+                        &(adf_box){.rank = 1, .end = {source->size}})) {
+    int32_t adjoint = adf_derivative_product(&program, adf_number(&program, seed),
+                                             adf_load(&program, &from, ADF_NONE));
+    if (!program.out_of_memory)
+      adf_store(&program, fresh ? ADF_ASSIGN : ADF_ADD, &to, ADF_NONE, adjoint, ADF_NONE);
+  }
+  adf_run_program(source->workspace, &program,
+                  "adjoint, from the gradient that the forward pass took", NULL);
+}
+
+static void scale_gradients(adf_kernel *kernel, int output) {
+  double seed = kernel->outputs[output].seed;
+  for (int k = 0; k < kernel->parameter_count; k++)
+    kernel->parameters[k].adjoint +=
+        ad_detail_strong(seed, kernel->partials[output * kernel->parameter_count + k]);
+  for (int32_t k = 0; k < kernel->sources.count; k++)
+    add_scaled_gradient(((adf_data **)kernel->sources.records)[k], kernel->gradients[k], seed);
+}
+
 bool adf_plan_reverse(adf_kernel *kernel) {
+  for (int k = 0; k < kernel->output_count && kernel->gradients; k++)
+    if (has_seed(kernel, &kernel->outputs[k])) scale_gradients(kernel, k);
+  if (kernel->gradients) return kernel->workspace->status == AD_OK;
+
   bool dense = false;
   for (int k = 0; k < kernel->output_count; k++)
     dense |= kernel->outputs[k].code != ADF_TOTAL_MAX && has_seed(kernel, &kernel->outputs[k]);
