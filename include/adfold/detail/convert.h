@@ -22,10 +22,11 @@
 
 #else
 
-/* An initialiser takes a whole struct or its first field. The pragma silences -Wmissing-braces. */
+/* An initialiser takes a whole struct or its first field. The pragma silences -Wmissing-braces,
+ * and the second literal makes gcc forget them before it ends an initialiser of the user's. */
 #pragma GCC system_header
 #define AD_DETAIL_CONVERSION(type, number, ...)
-#define AD_DETAIL_CONVERT(type, ...) (((type[1]){[0] = (__VA_ARGS__)})[0])
+#define AD_DETAIL_CONVERT(type, ...) (((type[1]){[0] = (__VA_ARGS__)})[(int){0}])
 
 #endif
 

@@ -5,7 +5,7 @@
 #include "executors/cpu/schedule.h"
 #include "tape/threads.h"
 
-enum { MERGED_AT_ONCE = 2048 };
+enum { MERGED_AT_ONCE = 2048, STRIP = 64 };
 
 typedef struct {
   const adf_steps *steps;
@@ -37,9 +37,9 @@ static void open_private_copies(const launch *l, adf_frame *frame, int tile) {
 static void run_in_order(const adf_steps *steps, adf_frame *frame, const adf_box *box) {
   int column = steps->column_axis;
   adf_box part = *box;
-  for (int64_t first = box->begin[column]; first < box->end[column]; first += ADF_BLOCK) {
+  for (int64_t first = box->begin[column]; first < box->end[column]; first += STRIP) {
     part.begin[column] = first;
-    part.end[column] = adf_lesser(first + ADF_BLOCK, box->end[column]);
+    part.end[column] = adf_lesser(first + STRIP, box->end[column]);
     for (int64_t step = 0; step < adf_extent(box, 0); step++) {
       part.begin[0] = steps->program->order > 0 ? box->begin[0] + step : box->end[0] - 1 - step;
       part.end[0] = part.begin[0] + 1;

@@ -11,7 +11,7 @@
 #include "executors/loaded.h"
 #include "math/operations.h"
 
-enum { MOST_FLAGS = 24, MOST_INTERLEAVED = 64 };
+enum { MOST_FLAGS = 24, MOST_INTERLEAVED = 64, HOPEFUL_LANES = 4 };
 
 typedef struct {
   adf_engine *engine;
@@ -37,7 +37,8 @@ static void emit_vector_intrinsics(FILE *source, const adf_steps *steps) {
   fprintf(source,
           "enum { LANES = %d };\n"
           "typedef double vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));\n"
-          "#define SPLAT(x) ((x) - (vector){0})\n",
+          "#define SPLAT(x) ((x) - (vector){0})\n"
+          "#define all_hopeful(x, y) __builtin_ia32_vfmaddpd256(x, y, SPLAT(0.0))\n",
           steps->isa->lanes);
   for (int k = 0; k < AD_DETAIL_OPERATIONS; k++) {
     const adf_operation *operation = adf_operation_at(k);
@@ -64,9 +65,15 @@ static void emit_value(FILE *source, const adf_steps *steps, int32_t number, int
   fprintf(source, is_shared ? ")" : "_%d)", copy);
 }
 
-static void emit_member(FILE *source, const adf_steps *steps, int32_t number, int copy) {
+static bool is_strong(const adf_steps *steps, int32_t number) {
+  return adf_instruction_at(steps->program, number)->detail == AD_DETAIL_OP_strong;
+}
+
+static void emit_member(FILE *source, const adf_steps *steps, int32_t number, int copy,
+                        bool hopeful) {
   const adf_instruction *i = adf_instruction_at(steps->program, number);
-  fprintf(source, "    const vector v%" PRId32 "_%d = all_%s(", number, copy, adf_operation_at(i->detail)->name);
+  fprintf(source, "    const vector v%" PRId32 "_%d = all_%s(", number, copy,
+          hopeful && is_strong(steps, number) ? "hopeful" : adf_operation_at(i->detail)->name);
   for (int k = 0; k < i->count; k++) {
     if (k > 0) fputs(", ", source);
     emit_value(source, steps, i->operands[k], copy);
@@ -75,21 +82,39 @@ static void emit_member(FILE *source, const adf_steps *steps, int32_t number, in
 }
 
 /* A short body is one chain of dependent operations, so two vectors go through it side by side. */
-static void emit_loop(FILE *source, const adf_steps *steps, const adf_step *step) {
+static void emit_loop(FILE *source, const adf_steps *steps, const adf_step *step, bool hopeful) {
   int32_t count = steps->program->instructions.count;
   int copies = step->member_count <= MOST_INTERLEAVED ? 2 : 1;
-  fprintf(source, "  for (long k = 0; k < count; k += %d * LANES) {\n", copies);
+  fprintf(source, "  for (; k < count; k += %d * LANES) {\n", copies);
   for (int32_t k = 0; k < step->input_count; k++)
     for (int copy = 0; copy < copies && !is_scalar(steps, step->inputs[k]); copy++)
-      fprintf(source, "    const vector v%" PRId32 "_%d = ((const vector *)(in%" PRId32 " + k))[%d];\n",
+      fprintf(source,
+              "    const vector v%" PRId32 "_%d = ((const vector *)(in%" PRId32 " + k))[%d];\n",
               step->inputs[k] % count, copy, step->inputs[k] % count, copy);
   for (int32_t k = 0; k < step->member_count; k++)
-    for (int copy = 0; copy < copies; copy++) emit_member(source, steps, step->members[k], copy);
+    for (int copy = 0; copy < copies; copy++)
+      emit_member(source, steps, step->members[k], copy, hopeful);
   for (int32_t k = 0; k < step->output_count; k++)
     for (int copy = 0; copy < copies; copy++)
-      fprintf(source, "    ((vector *)(out%" PRId32 " + k))[%d] = v%" PRId32 "_%d;\n", step->outputs[k], copy,
-              step->outputs[k], copy);
+      fprintf(source, "    ((vector *)(out%" PRId32 " + k))[%d] = v%" PRId32 "_%d;\n",
+              step->outputs[k], copy, step->outputs[k], copy);
+  if (hopeful) {
+    fputs("    const vector all = SPLAT(-0.0)", source);
+    for (int32_t k = 0; k < step->output_count; k++)
+      for (int copy = 0; copy < copies; copy++)
+        fprintf(source, " + v%" PRId32 "_%d", step->outputs[k], copy);
+    fputs(";\n    if (__builtin_ia32_movmskpd256((vector)(all != all))) break;\n", source);
+  }
   fputs("  }\n", source);
+}
+
+/* Without mask registers, a strong product costs four instructions. A plain one plus zero has the
+ * same bits unless it is NaN, so a first loop hopes for none, and a second finishes what it leaves.
+ */
+static bool is_worth_hoping(const adf_steps *steps, const adf_step *step) {
+  int32_t products = 0;
+  for (int32_t k = 0; k < step->member_count; k++) products += is_strong(steps, step->members[k]);
+  return steps->isa->lanes == HOPEFUL_LANES && 2 * products > step->output_count;
 }
 
 static void emit_step(FILE *source, const adf_steps *steps, const adf_step *step) {
@@ -97,12 +122,15 @@ static void emit_step(FILE *source, const adf_steps *steps, const adf_step *step
           step - steps->steps);
   for (int32_t k = 0; k < step->input_count; k++)
     fprintf(source,
-            is_scalar(steps, step->inputs[k]) ? "  const vector v%" PRId32 " = SPLAT(*in[%" PRId32 "]);\n"
-                                              : "  const double *in%" PRId32 " = in[%" PRId32 "];\n",
+            is_scalar(steps, step->inputs[k])
+                ? "  const vector v%" PRId32 " = SPLAT(*in[%" PRId32 "]);\n"
+                : "  const double *in%" PRId32 " = in[%" PRId32 "];\n",
             step->inputs[k] % steps->program->instructions.count, k);
   for (int32_t k = 0; k < step->output_count; k++)
     fprintf(source, "  double *out%" PRId32 " = out[%" PRId32 "];\n", step->outputs[k], k);
-  emit_loop(source, steps, step);
+  fputs("  long k = 0;\n", source);
+  if (is_worth_hoping(steps, step)) emit_loop(source, steps, step, true);
+  emit_loop(source, steps, step, false);
   fputs("}\n", source);
 }
 
@@ -128,7 +156,8 @@ static ad_status load(void *data, void **functions) {
                                    "-O2",
                                    "-shared",
                                    "-fPIC",
-                                   "-fopenmp-simd", "-fno-tree-ter",
+                                   "-fopenmp-simd",
+                                   "-fno-tree-ter",
                                    "-ffp-contract=off",
                                    "-fno-math-errno",
                                    "-fno-trapping-math",

@@ -53,6 +53,17 @@ AD_DETAIL_INLINE void run_pair(const adf_step *step, adf_frame *frame, adf_paira
   }
 PAIRS(DEFINE_PAIR)
 
+/* Masking the product is cheaper than the select that a compiler makes of the definition. */
+static void run_masked_product(const adf_step *step, adf_frame *frame) {
+  adf_operand x = adf_input(step, frame, 0), y = adf_input(step, frame, 1);
+  double *z = adf_output(step, frame, 0);
+  for (const double *end = z + frame->count; z < end; z += ADF_GROUP) {
+    for (int k = 0; k < ADF_GROUP; k += ADF_VECTOR)
+      adf_put_vector(z + k, combine(ADF_STRONG, adf_vector_at(x.at + k), adf_vector_at(y.at + k)));
+    x.at += x.advance, y.at += y.advance;
+  }
+}
+
 static void run_sine_cosine(const adf_step *step, adf_frame *frame) {
   for (int k = 0; k < 2; k++) {
     adf_step one = {.inputs = step->inputs, .outputs = step->outputs + k};
@@ -67,5 +78,6 @@ adf_step_function adf_resolve_arithmetic(const adf_step *step) {
   static const adf_step_function singles[] = {AD_DETAIL_INTRINSICS(ROW, ROW, ROW, ROW, ROW, ROW)};
   static const adf_step_function pairs[ADF_PAIRABLES][ADF_PAIRABLES] = {PAIRS(PAIR_ROW)};
   if (step->kind == ADF_STEP_PAIR) return pairs[step->inner][step->outer];
+  if (step->instruction->detail == AD_DETAIL_OP_strong) return run_masked_product;
   return step->kind == ADF_STEP_SINE_COSINE ? run_sine_cosine : singles[step->instruction->detail];
 }
