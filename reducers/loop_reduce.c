@@ -131,6 +131,7 @@ static ad_status reduce_in_tiles(adf_reduce_job *job) {
   job->outcomes = adf_take(loop->pool, count, sizeof *job->outcomes);
   if (!job->outcomes) return adf_note(loop->tape, AD_ERROR_MEMORY);
   job->failure = loop->tape ? adf_check_open(loop->tape, loop->caller) : AD_OK;
+  for (int tile = 0; tile < loop->tiles; tile++) atomic_init(&job->arrivals[tile], 0);
   adf_loop_run(loop, adf_reduce_tiles, job);
   for (int fold = 0; fold < job->fold_count; fold++) adf_combine_tiles(job, fold);
   adf_give(loop->pool, job->outcomes);

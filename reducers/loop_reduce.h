@@ -5,8 +5,8 @@
 
 #include "reducers/loop.h"
 #include "reducers/rules.h"
-#include "tape/gradient.h"
 #include "tape/mode.h"
+#include "tape/scratch.h"
 
 /* A checked reduction. */
 typedef struct adf_fold {
@@ -18,8 +18,11 @@ typedef struct adf_fold {
 
 /* What one reduction made of one tile. */
 typedef struct adf_outcome {
-  /* A built-in reducer's. The value's gradient is the sum of the tile's gradients. */
-  adf_summary summary;
+  /* A built-in reducer's. The gradients add up to that of `group`, which stands for this tile and
+   * those after it that it has absorbed. */
+  adf_summary summary, group;
+  bool absorbed;
+  adf_gradient *unseen; /* of the terms whose partial is 0, if a NaN would spread to them */
   double tangent;
   bool has_tangent; /* a term has one, even if its partial is 0 */
 
@@ -41,8 +44,9 @@ typedef struct adf_reduce_job {
   int fold_count, term_count, channel_count;
   adf_fold folds[AD_MAX_REDUCTIONS];
   ad_real identities[AD_MAX_TERMS];
-  adf_outcome *outcomes;     /* by tile, and then by reduction */
-  _Atomic ad_status failure; /* that every taped result carries */
+  adf_outcome *outcomes;                     /* by tile, and then by reduction */
+  _Atomic uint32_t arrivals[ADF_MOST_TILES]; /* see loop_merge.c; a bit for each reduction */
+  _Atomic ad_status failure;                 /* that every taped result carries */
 } adf_reduce_job;
 
 static inline void adf_call_body(const adf_reduce_job *job, const ad_point *point, ad_real *terms) {
@@ -64,6 +68,10 @@ static inline adf_outcome *adf_outcome_of(const adf_reduce_job *job, int tile, i
 
 /* Fills in the outcomes of the tiles that a thread takes. `job` is an adf_reduce_job. */
 void adf_reduce_tiles(int thread, adf_share *tiles, void *job);
+
+/* Merges a finished tile's gradient with its neighbours'. The reducer is built in, and is no max or
+ * min. Traps must be masked. */
+void adf_merge_upward(adf_reduce_job *job, adf_scratch *scratch, int tile, int fold);
 
 /* Writes one reduction's result, and frees its outcomes. */
 void adf_combine_tiles(adf_reduce_job *job, int fold);

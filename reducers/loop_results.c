@@ -48,7 +48,7 @@ static void record(const adf_reduce_job *job, kept *list, int64_t count, ad_real
 /* Merges the tiles' summaries and modes, and gives each tile's weight. */
 static adf_summary merge_tiles(const adf_reduce_job *job, int fold, adf_mode *mode,
                                double *weights) {
-  adf_summary summaries[ADF_MOST_TILES];
+  adf_summary summaries[ADF_MOST_TILES] = {0};
   *mode = (adf_mode){0};
   for (int tile = 0; tile < job->loop.tiles; tile++) {
     summaries[tile] = adf_outcome_of(job, tile, fold)->summary;
@@ -57,20 +57,39 @@ static adf_summary merge_tiles(const adf_reduce_job *job, int fold, adf_mode *mo
   return adf_merge_all(job->folds[fold].reducer.detail, job->loop.tiles, summaries, weights);
 }
 
+/* The weight of each tile's gradients, which are by the value of its group. */
+static void weigh_groups(const adf_reduce_job *job, int fold, double *weights) {
+  const adf_rules *rules = job->folds[fold].reducer.detail;
+  adf_summary groups[ADF_MOST_TILES] = {0};
+  int count = 0;
+  for (int tile = 0; tile < job->loop.tiles; tile++)
+    if (!adf_outcome_of(job, tile, fold)->absorbed)
+      groups[count++] = adf_outcome_of(job, tile, fold)->group;
+  adf_summary whole = adf_merge_all(rules, count, groups, weights);
+  for (int tile = job->loop.tiles - 1; tile >= 0; tile--) {
+    double weight = adf_outcome_of(job, tile, fold)->absorbed ? 0 : weights[--count];
+    weights[tile] = rules->selects && weight != 0 ? 1 / whole.total : weight;
+  }
+}
+
 static void combine_by_rules(const adf_reduce_job *job, int fold, kept *list) {
   const adf_rules *rules = job->folds[fold].reducer.detail;
   adf_mode mode;
   double weights[ADF_MOST_TILES], tangent = 0;
-  adf_summary whole = merge_tiles(job, fold, &mode, weights);
-  double value = rules->value(whole);
+  double value = rules->value(merge_tiles(job, fold, &mode, weights));
   bool all_nan = rules->nan_spreads && isnan(value);
+  if (adf_is_reverse(mode)) weigh_groups(job, fold, weights);
   for (int tile = 0; tile < job->loop.tiles; tile++) {
     adf_outcome *outcome = adf_outcome_of(job, tile, fold);
     tangent +=
         all_nan && outcome->has_tangent ? value : adf_strong(weights[tile], outcome->tangent);
-    double weight = rules->selects && weights[tile] != 0 ? 1 / whole.total : weights[tile];
+    if (outcome->unseen) {
+      outcome->unseen->weight = 0;
+      outcome->unseen->next = outcome->gradients;
+      outcome->gradients = outcome->unseen;
+    }
     for (adf_gradient *gradient = outcome->gradients; gradient; gradient = gradient->next)
-      gradient->weight = all_nan ? value : adf_strong(gradient->weight, weight);
+      gradient->weight = all_nan ? value : adf_strong(gradient->weight, weights[tile]);
     keep(job->loop.pool, outcome, 0, list);
   }
   ad_real *result = job->folds[fold].given.result;

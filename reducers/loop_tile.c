@@ -19,7 +19,7 @@ static const double least_factor = 0x1p-20;
 typedef struct {
   adf_outcome outcome;
   double factor; /* the running value's gradient is this times the channel's */
-  bool started;
+  bool started, has_unseen;
 } progress;
 
 /* Each term of the body has a column, with a row for each point. */
@@ -243,6 +243,7 @@ static void sweep_weighted(batch *b, const adf_fold *fold, progress *p, const do
   }
   sweep(b, fold->first_channel, fold->first_term, true);
   if (!unseen || !rules->nan_spreads) return;
+  p->has_unseen = true;
   for (int64_t k = 0; k < b->count; k++) b->partials[k] = b->partials[k] == 0;
   sweep(b, fold->first_channel + 1, fold->first_term, true);
 }
@@ -268,12 +269,13 @@ static void fold_by_rules(batch *b, const adf_fold *fold, progress *p) {
 
 /* Each gradient's weight is by the value as it stood when the next one began, so they multiply. */
 static void finish_by_rules(const batch *b, const adf_fold *fold, progress *p) {
-  if (adf_is_reverse(p->outcome.mode)) {
-    put_aside(b, fold->first_channel, p->factor, 0, &p->outcome);
-    for (adf_gradient *newer = p->outcome.gradients; newer && newer->next; newer = newer->next)
-      newer->next->weight = adf_strong(newer->next->weight, newer->weight);
-    if (fold->reducer.detail->nan_spreads) put_aside(b, fold->first_channel + 1, 0, 0, &p->outcome);
-  }
+  adf_outcome *outcome = &p->outcome;
+  outcome->group = outcome->summary;
+  if (!adf_is_reverse(outcome->mode) || !b->scratch) return;
+  put_aside(b, fold->first_channel, p->factor, 0, outcome);
+  for (adf_gradient *newer = outcome->gradients; newer && newer->next; newer = newer->next)
+    newer->next->weight = adf_strong(newer->next->weight, newer->weight);
+  if (p->has_unseen) outcome->unseen = adf_scratch_take(b->scratch, fold->first_channel + 1);
 }
 
 static void fold_located(batch *b, const adf_fold *fold, progress *p) {
@@ -356,11 +358,15 @@ static void finish_tile(batch *b, int tile) {
       finish_by_rules(b, &job->folds[k], &b->folds[k]);
     *adf_outcome_of(job, tile, k) = b->folds[k].outcome;
   }
-  adf_restore_traps(&traps);
 
   /* A reduction that met an error leaves its channels as they were. */
   for (int channel = 0; channel < job->channel_count && b->scratch; channel++)
     adf_scratch_discard(b->scratch, channel);
+  for (int k = 0; k < job->fold_count && b->scratch; k++) {
+    const adf_rules *rules = job->folds[k].reducer.detail;
+    if (rules && !rules->selects) adf_merge_upward(b->job, b->scratch, tile, k);
+  }
+  adf_restore_traps(&traps);
 }
 
 static void reduce_tile(batch *b, int tile, int thread) {

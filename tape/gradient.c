@@ -89,9 +89,8 @@ typedef struct {
   int64_t page_count;
 } recorded;
 
-static void add_page(const adf_page *page, double factor, double *adjoints) {
+void adf_add_page(const adf_page *page, double factor, double *target) {
   const double *partials = page->partials;
-  double *target = adjoints + (size_t)page->block * ADF_BLOCK_IDS;
   if (page->count < ADF_BLOCK_IDS) {
     const uint8_t *places = (const uint8_t *)(partials + page->count);
     for (uint32_t k = 0; k < page->count; k++) target[places[k]] += factor * partials[k];
@@ -110,7 +109,8 @@ static void add_share(const recorded *r, const double *output_adjoints, unsigned
     double factor = adf_strong(output_adjoints[gradient->output], gradient->weight);
     for (int64_t k = 0; k < gradient->page_count && factor != 0; k++)
       if (gradient->pages[k].block / BLOCKS_TOGETHER % threads == thread)
-        add_page(&gradient->pages[k], factor, r->tape->adjoints);
+        adf_add_page(&gradient->pages[k], factor,
+                     r->tape->adjoints + (size_t)gradient->pages[k].block * ADF_BLOCK_IDS);
   }
 }
 

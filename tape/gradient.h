@@ -24,6 +24,9 @@ typedef struct adf_gradient {
 /* Packs shadows, whose `block` is a place in `blocks`. The weight is 1. Null if memory ran out. */
 adf_gradient *adf_gradient_create(adf_pool *pool, adf_shadow *shadows, const uint32_t *blocks);
 
+/* Adds a multiple of a page, which is not 0, to a block's 256 numbers. */
+void adf_add_page(const adf_page *page, double factor, double *target);
+
 void adf_gradients_free(adf_pool *pool, adf_gradient *list);
 
 /* Records `output_count` variables with these gradients, which are added in the list's order. Takes

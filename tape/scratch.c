@@ -275,7 +275,47 @@ void adf_scratch_sweep(adf_scratch *scratch, int channel, int64_t count, const u
   if (count_made > 0) memset(scratch->adjoints, 0, (size_t)count_made * sizeof(double));
   scratch->sweeping = false;
   front->end_id = end_id;
-  if (adder->out_of_memory) keep_first_failure(scratch, adf_note(front->tape, AD_ERROR_MEMORY));
+}
+
+/* Where a channel keeps the shadow for a page, or null on failure. */
+static adf_shadow **link_of(adf_scratch *scratch, int channel, const adf_page *page) {
+  uint32_t slot = 0;
+  keep_first_failure(scratch, find_slot(scratch, page->block, &slot));
+  return scratch->failure == AD_OK ? &scratch->channels[channel].by_block[slot] : NULL;
+}
+
+/* Points the channel's links for a gradient's pages at `mark`. Returns how many were set already.
+ */
+static int64_t mark_pages(adf_scratch *scratch, int channel, const adf_gradient *gradient,
+                          adf_shadow *mark) {
+  int64_t count = 0;
+  for (int64_t k = 0; k < gradient->page_count; k++) {
+    adf_shadow **link = link_of(scratch, channel, &gradient->pages[k]);
+    if (!link) break;
+    count += *link != NULL;
+    *link = mark;
+  }
+  return count;
+}
+
+int64_t adf_scratch_common_pages(adf_scratch *scratch, int channel, const adf_gradient *first,
+                                 const adf_gradient *second) {
+  mark_pages(scratch, channel, first, &scratch->channels[channel].overflow);
+  int64_t common = mark_pages(scratch, channel, second, NULL);
+  mark_pages(scratch, channel, first, NULL);
+  return common;
+}
+
+void adf_scratch_add(adf_scratch *scratch, int channel, const adf_gradient *gradient,
+                     double factor) {
+  adf_adder *adder = &scratch->channels[channel];
+  for (int64_t k = 0; k < gradient->page_count; k++) {
+    adf_shadow **link = link_of(scratch, channel, &gradient->pages[k]);
+    if (!link) return;
+    adf_shadow *shadow =
+        *link ? *link : adf_shadow_create(adder, (uint32_t)(link - adder->by_block));
+    adf_add_page(&gradient->pages[k], factor, shadow->adjoints);
+  }
 }
 
 void adf_scratch_discard(adf_scratch *scratch, int channel) {
@@ -287,6 +327,7 @@ adf_gradient *adf_scratch_take(adf_scratch *scratch, int channel) {
   adf_gradient *gradient =
       adf_gradient_create(pool_of(scratch), scratch->channels[channel].made, scratch->blocks);
   adf_scratch_discard(scratch, channel);
-  if (!gradient) keep_first_failure(scratch, adf_note(scratch->lane.front.tape, AD_ERROR_MEMORY));
+  if (!gradient || scratch->channels[channel].out_of_memory)
+    keep_first_failure(scratch, adf_note(scratch->lane.front.tape, AD_ERROR_MEMORY));
   return gradient;
 }

@@ -61,6 +61,14 @@ void adf_scratch_sweep(adf_scratch *scratch, int channel, int64_t count, const u
 /* Forgets the batch, and begins the next. */
 void adf_scratch_end_batch(adf_scratch *scratch);
 
+/* How many blocks two gradients share. The channel must be empty, and stays so. */
+int64_t adf_scratch_common_pages(adf_scratch *scratch, int channel, const adf_gradient *first,
+                                 const adf_gradient *second);
+
+/* Adds a multiple of a gradient, without its weight, to a channel. */
+void adf_scratch_add(adf_scratch *scratch, int channel, const adf_gradient *gradient,
+                     double factor);
+
 /* Empties a channel. */
 void adf_scratch_discard(adf_scratch *scratch, int channel);
 

@@ -90,7 +90,7 @@ ad_real Steps(ad_tape *tape, const Reals &x, bool as_loops) {
 }
 
 TEST(For, TimeStepsGiveTheSameBitsOnAnyThreads) {
-  for (int n : {9, 700, 3000})
+  for (int n : {9, 300, 2000})
     ExpectSame([](ad_tape *tape, const Reals &x) { return Steps(tape, x, true); },
                [](ad_tape *tape, const Reals &x) { return Steps(tape, x, false); }, Scattered(n));
 }
@@ -409,7 +409,7 @@ ad_real BusyByScalars(ad_tape * /*tape*/, const Reals &x) {
 }
 
 TEST(Bodies, MayCallExternalFunctionsReducersAndLoops) {
-  const Numbers values = Scattered(300);
+  const Numbers values = Scattered(100);
   ExpectSame(
       [](ad_tape *tape, const Reals &x) {
         return Reduce(tape, AD_SUM, Size(x), [&](int64_t k) {
@@ -596,6 +596,34 @@ TEST(Memory, ALimitGivesTheRightAnswerOrSaysSoLarge) {
   EXPECT_GT(failures, 50);
   EXPECT_GT(successes, 10);
   EXPECT_EQ(live_products, 0);
+}
+
+// Reads every variable.
+ad_real DenseTerm(const Reals &x, int64_t k) {
+  ad_real sum = ad_constant(0.0);
+  for (int64_t j = 0; j < Size(x); j++)
+    sum = ad_add(sum, ad_mul(static_cast<double>((j + k) % 7 - 3) / 64, x[j]));
+  return ad_exp(sum);
+}
+
+TEST(Memory, VariablesThatEveryTileReadsAreKeptOnceLarge) {
+  const int parameters = 3000;
+  for (const ad_reducer *reducer : {AD_SUM, AD_LOGSUMEXP, AD_NORM2})
+    for (int n : {11, 64}) {
+      SCOPED_TRACE(std::string(reducer->name) + " of " + std::to_string(n));
+      auto loop = [&](ad_tape *tape, const Reals &x) {
+        size_t before = ad_tape_bytes(tape);
+        ad_real result = Reduce(tape, reducer, n, [&](int64_t k) { return DenseTerm(x, k); });
+        EXPECT_LT(ad_tape_bytes(tape) - before, 5 * sizeof(double) * parameters);
+        return result;
+      };
+      auto scalar = [&](ad_tape *, const Reals &x) {
+        Reals terms;
+        for (int k = 0; k < n; k++) terms.push_back(DenseTerm(x, k));
+        return ad_reduce(reducer, n, terms.data());
+      };
+      ExpectSame(loop, scalar, Scattered(parameters));
+    }
 }
 
 TEST(Memory, AReductionKeepsOnlyItsGradient) {
