@@ -6,7 +6,7 @@
 
 #include "tape/threads.h"
 
-enum { LONG_TILE = 4096 };
+enum { FEWEST_TILES = 16, LONG_TILE = 4096 };
 
 ad_box ad_box_1d(int64_t begin, int64_t end) {
   return (ad_box){.rank = 1, .begin = {begin}, .end = {end}};
@@ -45,11 +45,11 @@ static ad_status measure(adf_loop *loop) {
   return AD_OK;
 }
 
-/* About four times the square root: a few costly points each get a tile, and cheap ones do not pay
- * for many. The last doubling is only for tiles that stay long. */
+/* About the square root, but at least a few: costly points each get a tile, and cheap ones do not
+ * pay for many. The last doubling is only for tiles that stay long. */
 static int count_tiles(int64_t size, int most) {
   int64_t tiles = size / most < LONG_TILE ? ADF_CREW_LANES : most;
-  while (tiles * tiles / 16 > size) tiles /= 2;
+  while (tiles > FEWEST_TILES && tiles * tiles > size) tiles /= 2;
   return (int)adf_lesser(tiles, size);
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 static void keep(adf_pool *pool, adf_outcome *outcome, int64_t first_output, kept *list) {
   for (adf_gradient *gradient = outcome->gradients, *next; gradient; gradient = next) {
     next = gradient->next;
-    if (gradient->weight == 0 || gradient->page_count == 0) {
+    if (gradient->weight == 0 || gradient->page_count + gradient->stray_count == 0) {
       adf_give(pool, gradient);
       continue;
     }

@@ -11,7 +11,8 @@ enum {
   MOST_IN_SPARSE_PAGE = 127,
   STRIP = 16,          /* partials that are tested for zero at once */
   BLOCKS_TOGETHER = 8, /* neighbours that go to the same thread */
-  PAGES_WORTH_A_THREAD = 256
+  PAGES_WORTH_A_THREAD = 256,
+  STRAYS_PER_PAGE = 32 /* that take as long to add */
 };
 
 static bool is_zero_strip(const double *partials) {
@@ -53,17 +54,26 @@ static void fill_page(const adf_shadow *shadow, uint32_t count, double *partials
   }
 }
 
-adf_gradient *adf_gradient_create(adf_pool *pool, adf_shadow *shadows, const uint32_t *blocks) {
+adf_gradient *adf_gradient_create(adf_pool *pool, adf_shadow *shadows, size_t stray_count,
+                                  const adf_stray *strays, const uint32_t *blocks) {
   size_t pages = 0, doubles = 0;
   for (adf_shadow *shadow = shadows; shadow; shadow = shadow->next) {
     shadow->count = count_page(shadow);
     pages += shadow->count > 0;
     doubles += doubles_of_page(shadow->count);
   }
-  adf_gradient *gradient =
-      adf_take(pool, 1, sizeof *gradient + pages * sizeof(adf_page) + doubles * sizeof(double));
+  size_t bytes = sizeof(adf_gradient) + pages * sizeof(adf_page) + doubles * sizeof(double);
+  adf_gradient *gradient = adf_take(pool, 1, bytes + stray_count * sizeof *strays);
   if (!gradient) return NULL;
-  *gradient = (adf_gradient){.weight = 1, .page_count = (int64_t)pages};
+  *gradient = (adf_gradient){.weight = 1,
+                             .page_count = (int64_t)pages,
+                             .stray_count = (int64_t)stray_count,
+                             .strays = (adf_stray *)((char *)gradient + bytes)};
+  for (size_t k = 0; k < stray_count; k++) {
+    uint32_t block = blocks[strays[k].index / ADF_BLOCK_IDS];
+    gradient->strays[k] =
+        (adf_stray){strays[k].partial, block * ADF_BLOCK_IDS + strays[k].index % ADF_BLOCK_IDS};
+  }
 
   /* The newest shadow comes first, and pages keep the order of use, which suits the prefetcher. */
   double *partials = (double *)(gradient->pages + pages) + doubles;
@@ -111,6 +121,11 @@ static void add_share(const recorded *r, const double *output_adjoints, unsigned
       if (gradient->pages[k].block / BLOCKS_TOGETHER % threads == thread)
         adf_add_page(&gradient->pages[k], factor,
                      r->tape->adjoints + (size_t)gradient->pages[k].block * ADF_BLOCK_IDS);
+    for (int64_t k = 0; k < gradient->stray_count && factor != 0; k++) {
+      adf_stray stray = gradient->strays[k];
+      if (stray.index / ADF_BLOCK_IDS / BLOCKS_TOGETHER % threads == thread)
+        r->tape->adjoints[stray.index] += factor * stray.partial;
+    }
   }
 }
 
@@ -148,7 +163,7 @@ ad_status adf_gradients_record(ad_tape *tape, const char *name, adf_gradient *li
                                int64_t output_count, adf_entry **entry) {
   recorded made = {tape, list, 0};
   for (const adf_gradient *gradient = list; gradient; gradient = gradient->next)
-    made.page_count += gradient->page_count;
+    made.page_count += gradient->page_count + gradient->stray_count / STRAYS_PER_PAGE;
   ad_status status = record(&made, name, output_count, entry);
   if (status != AD_OK) destroy(&made);
   return status;

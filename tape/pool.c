@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 enum { SMALLEST_LOG = 8, STEP_BITS = 4, LARGER_CLASSES_TRIED = 3, HUGE_PAGE = 2 << 20 };
+enum { TRIES_BEFORE_SLEEP = 100 };
 static const size_t largest_piece = (size_t)1 << 47;
 
 typedef struct adf_piece {
@@ -14,6 +15,13 @@ typedef struct adf_piece {
   uint64_t idle_since;
   int size_class;
 } piece;
+
+/* The lock is held for far less time than it takes to sleep and wake. */
+static void lock(adf_pool *pool) {
+  for (int tries = 0; tries < TRIES_BEFORE_SLEEP; tries++)
+    if (pthread_mutex_trylock(&pool->lock) == 0) return;
+  pthread_mutex_lock(&pool->lock);
+}
 
 /* Rounds a size up to that of its class. */
 static int round_to_class(size_t *bytes) {
@@ -89,7 +97,7 @@ void *adf_take(adf_pool *pool, size_t count, size_t size) {
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > largest_piece) return NULL;
   bytes += sizeof(piece);
   int size_class = round_to_class(&bytes);
-  pthread_mutex_lock(&pool->lock);
+  lock(pool);
   size_t peak = pool->peak;
   piece *found = reuse(pool, size_class);
   if (!found) found = allocate(pool, bytes, size_class);
@@ -101,7 +109,7 @@ void *adf_take(adf_pool *pool, size_t count, size_t size) {
 void adf_give(adf_pool *pool, void *memory) {
   if (!memory) return;
   piece *given = (piece *)memory - 1;
-  pthread_mutex_lock(&pool->lock);
+  lock(pool);
   given->idle_since = pool->round;
   given->next = pool->idle[given->size_class];
   pool->idle[given->size_class] = given;
@@ -120,27 +128,27 @@ void *adf_grow(adf_pool *pool, void *items, size_t count, size_t size) {
 }
 
 bool adf_pool_charge(adf_pool *pool, size_t bytes) {
-  pthread_mutex_lock(&pool->lock);
+  lock(pool);
   bool fits = charge(pool, bytes);
   pthread_mutex_unlock(&pool->lock);
   return fits;
 }
 
 void adf_pool_end_round(adf_pool *pool) {
-  pthread_mutex_lock(&pool->lock);
+  lock(pool);
   free_idle_before(pool, pool->round++);
   pthread_mutex_unlock(&pool->lock);
 }
 
 size_t adf_pool_used(adf_pool *pool) {
-  pthread_mutex_lock(&pool->lock);
+  lock(pool);
   size_t used = pool->held - pool->idle_bytes;
   pthread_mutex_unlock(&pool->lock);
   return used;
 }
 
 size_t adf_pool_peak(adf_pool *pool) {
-  pthread_mutex_lock(&pool->lock);
+  lock(pool);
   size_t peak = pool->peak;
   pthread_mutex_unlock(&pool->lock);
   return peak;

@@ -1,12 +1,9 @@
-/* Records and sweeps batches of terms. */
+/* Records batches of terms. */
 #include "tape/scratch.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
-#include "tape/strong.h"
-#include "tape/sweep.h"
 #include "tape/threads.h"
 
 enum { FIRST_CAPACITY = 160, FIRST_SLOTS = 16, MOST_SLOTS = ADF_OUTER / ADF_BLOCK_IDS };
@@ -50,7 +47,11 @@ static bool grow_slots(adf_scratch *scratch) {
   adf_pool *pool = pool_of(scratch);
   uint32_t used = scratch->slot_count, capacity = used ? 2 * used : FIRST_SLOTS;
   for (int channel = 0; channel < scratch->channel_count; channel++) {
-    adf_adder *adder = &scratch->channels[channel];
+    uint8_t *additions = adf_grow(pool, scratch->channels[channel].additions, capacity, 1);
+    if (!additions) return false;
+    memset(additions + used, 0, capacity - used);
+    scratch->channels[channel].additions = additions;
+    adf_adder *adder = &scratch->channels[channel].adder;
     adf_shadow **by_block = adf_grow(pool, adder->by_block, capacity, sizeof(adf_shadow *));
     if (!by_block) return false;
     memset(by_block + used, 0, (capacity - used) * sizeof(adf_shadow *));
@@ -69,7 +70,7 @@ static bool grow_slots(adf_scratch *scratch) {
 }
 
 adf_scratch *adf_scratch_create(ad_tape *tape, int channels) {
-  size_t bytes = sizeof(adf_scratch) + (size_t)channels * sizeof(adf_adder);
+  size_t bytes = sizeof(adf_scratch) + (size_t)channels * sizeof(adf_channel);
   adf_scratch *scratch = adf_take(&tape->pool, 1, bytes);
   if (!scratch) return NULL;
   memset(scratch, 0, bytes);
@@ -77,7 +78,7 @@ adf_scratch *adf_scratch_create(ad_tape *tape, int channels) {
   scratch->lane.front.tape = tape;
   scratch->lane.role = ADF_SCRATCH_LANE;
   scratch->channel_count = channels;
-  for (int channel = 0; channel < channels; channel++) scratch->channels[channel].tape = tape;
+  for (int channel = 0; channel < channels; channel++) scratch->channels[channel].adder.tape = tape;
   begin_batch(scratch, next_local_id);
   if (grow_slots(scratch)) return scratch;
   adf_scratch_destroy(scratch);
@@ -87,9 +88,12 @@ adf_scratch *adf_scratch_create(ad_tape *tape, int channels) {
 void adf_scratch_destroy(adf_scratch *scratch) {
   if (!scratch) return;
   next_local_id = scratch->lane.front.next_id;
-  for (int channel = 0; channel < scratch->channel_count; channel++)
-    adf_shadows_free(&scratch->channels[channel]);
   adf_pool *pool = pool_of(scratch);
+  for (int channel = 0; channel < scratch->channel_count; channel++) {
+    adf_shadows_free(&scratch->channels[channel].adder);
+    adf_give(pool, scratch->channels[channel].additions);
+    adf_give(pool, scratch->channels[channel].strays);
+  }
   void *owned[] = {scratch->lane.segments, scratch->statements, scratch->adjoints,
                    scratch->blocks,        scratch->slots,      scratch};
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(pool, owned[k]);
@@ -121,7 +125,7 @@ static ad_status refuse_size(const adf_scratch *scratch) {
                   ADF_OUTER);
 }
 
-static ad_status find_slot(adf_scratch *scratch, uint32_t block, uint32_t *slot) {
+ad_status adf_scratch_slot(adf_scratch *scratch, uint32_t block, uint32_t *slot) {
   uint32_t *place = place_of(scratch, block);
   if (*place == 0) {
     if (scratch->slot_count == scratch->slot_capacity) {
@@ -144,7 +148,7 @@ ad_status adf_scratch_admit(adf_scratch *scratch, uint64_t id, uint32_t *index) 
     first_index = adf_local_index(scratch, first);
   } else {
     uint64_t block = adf_index_of(scratch->lane.front.tape, id) / ADF_BLOCK_IDS;
-    ad_status status = find_slot(scratch, (uint32_t)block, &first_index);
+    ad_status status = adf_scratch_slot(scratch, (uint32_t)block, &first_index);
     if (status != AD_OK) return status;
     first_index = ADF_OUTER + first_index * ADF_BLOCK_IDS;
   }
@@ -192,142 +196,4 @@ ad_status adf_scratch_append(adf_scratch *scratch, adf_entry *entry) {
   front->next_id += (uint64_t)entry->output_count * AD_DETAIL_ID_STEP;
   front->next_statement += entry->output_count;
   return AD_OK;
-}
-
-static void keep_first_failure(adf_scratch *scratch, ad_status status) {
-  if (scratch->failure == AD_OK) scratch->failure = status;
-}
-
-static void seed(adf_scratch *scratch, adf_adder *adder, int64_t count, const uint64_t *ids,
-                 const double *seeds) {
-  const uint64_t batch_id = scratch->batch_id, span = scratch->lane.front.next_id - batch_id;
-  double *adjoints = scratch->adjoints;
-  for (int64_t k = 0; k < count; k++) {
-    if (ids[k] - batch_id < span) {
-      adjoints[(ids[k] - batch_id) / AD_DETAIL_ID_STEP] += seeds[k];
-    } else if (ids[k] != 0 && seeds[k] != 0) {
-      uint32_t index;
-      ad_status status = AD_OK;
-      if (!ad_detail_find(&scratch->lane.front, ids[k], &index))
-        status = adf_scratch_admit(scratch, ids[k], &index);
-      if (status == AD_OK)
-        adf_add_to_shadow(adder, index - ADF_OUTER, seeds[k]);
-      else
-        keep_first_failure(scratch, status);
-    }
-  }
-}
-
-/* adf_add_in_scratch, with the adder's fields in registers. */
-static inline void add(adf_adder *adder, double *adjoints, adf_shadow *const *by_block,
-                       uint32_t index, double adjoint) {
-  if (index < ADF_OUTER) {
-    adjoints[index] += adjoint;
-    return;
-  }
-  size_t slot = (size_t)(index / ADF_BLOCK_IDS) - ADF_OUTER / ADF_BLOCK_IDS;
-  adf_shadow *shadow = by_block[slot];
-  if (AD_DETAIL_UNLIKELY(!shadow)) shadow = adf_shadow_create(adder, (uint32_t)slot);
-  shadow->adjoints[index % ADF_BLOCK_IDS] += adjoint;
-}
-
-static void sweep_statements(const adf_scratch *scratch, adf_adder *adder, int64_t begin,
-                             int64_t end) {
-  if (begin == end) return;
-  const ad_detail_statement *first = scratch->statements + begin;
-  const ad_detail_statement *statement = scratch->statements + end;
-  double *adjoints = scratch->adjoints, *result = adjoints + end;
-  adf_shadow *const *by_block = adder->by_block;
-  do {
-    statement--;
-    result--;
-    double to_x = statement->partial[0] * *result, to_y = statement->partial[1] * *result;
-    if (AD_DETAIL_UNLIKELY(isunordered(to_x, to_y))) {
-      __asm__("" ::: "memory"); /* so that the usual path need not keep the factors */
-      to_x = adf_strong(statement->partial[0], *result);
-      to_y = adf_strong(statement->partial[1], *result);
-    }
-    add(adder, adjoints, by_block, statement->operand[0], to_x);
-    add(adder, adjoints, by_block, statement->operand[1], to_y);
-  } while (statement != first);
-}
-
-void adf_scratch_sweep(adf_scratch *scratch, int channel, int64_t count, const uint64_t *ids,
-                       const double *seeds) {
-  ad_detail_lane *front = &scratch->lane.front;
-  adf_adder *adder = &scratch->channels[channel];
-  adder->adjoints = scratch->adjoints;
-  seed(scratch, adder, count, ids, seeds);
-
-  /* A callback that tries to record finds no room, and is refused. */
-  uint64_t end_id = front->end_id;
-  front->end_id = front->next_id;
-  scratch->sweeping = true;
-  const int64_t count_made = adf_local_index(scratch, front->next_id);
-  int64_t end = count_made;
-  for (size_t k = scratch->lane.segment_count; k-- > 0;) {
-    const adf_entry *entry = scratch->lane.segments[k].entry;
-    sweep_statements(scratch, adder, entry->first_output + entry->output_count, end);
-    keep_first_failure(scratch, adf_sweep_entry(entry, adder));
-    end = entry->first_output;
-  }
-  sweep_statements(scratch, adder, 0, end);
-  if (count_made > 0) memset(scratch->adjoints, 0, (size_t)count_made * sizeof(double));
-  scratch->sweeping = false;
-  front->end_id = end_id;
-}
-
-/* Where a channel keeps the shadow for a page, or null on failure. */
-static adf_shadow **link_of(adf_scratch *scratch, int channel, const adf_page *page) {
-  uint32_t slot = 0;
-  keep_first_failure(scratch, find_slot(scratch, page->block, &slot));
-  return scratch->failure == AD_OK ? &scratch->channels[channel].by_block[slot] : NULL;
-}
-
-/* Points the channel's links for a gradient's pages at `mark`. Returns how many were set already.
- */
-static int64_t mark_pages(adf_scratch *scratch, int channel, const adf_gradient *gradient,
-                          adf_shadow *mark) {
-  int64_t count = 0;
-  for (int64_t k = 0; k < gradient->page_count; k++) {
-    adf_shadow **link = link_of(scratch, channel, &gradient->pages[k]);
-    if (!link) break;
-    count += *link != NULL;
-    *link = mark;
-  }
-  return count;
-}
-
-int64_t adf_scratch_common_pages(adf_scratch *scratch, int channel, const adf_gradient *first,
-                                 const adf_gradient *second) {
-  mark_pages(scratch, channel, first, &scratch->channels[channel].overflow);
-  int64_t common = mark_pages(scratch, channel, second, NULL);
-  mark_pages(scratch, channel, first, NULL);
-  return common;
-}
-
-void adf_scratch_add(adf_scratch *scratch, int channel, const adf_gradient *gradient,
-                     double factor) {
-  adf_adder *adder = &scratch->channels[channel];
-  for (int64_t k = 0; k < gradient->page_count; k++) {
-    adf_shadow **link = link_of(scratch, channel, &gradient->pages[k]);
-    if (!link) return;
-    adf_shadow *shadow =
-        *link ? *link : adf_shadow_create(adder, (uint32_t)(link - adder->by_block));
-    adf_add_page(&gradient->pages[k], factor, shadow->adjoints);
-  }
-}
-
-void adf_scratch_discard(adf_scratch *scratch, int channel) {
-  adf_shadows_detach(&scratch->channels[channel]);
-  adf_shadows_recycle(&scratch->channels[channel]);
-}
-
-adf_gradient *adf_scratch_take(adf_scratch *scratch, int channel) {
-  adf_gradient *gradient =
-      adf_gradient_create(pool_of(scratch), scratch->channels[channel].made, scratch->blocks);
-  adf_scratch_discard(scratch, channel);
-  if (!gradient || scratch->channels[channel].out_of_memory)
-    keep_first_failure(scratch, adf_note(scratch->lane.front.tape, AD_ERROR_MEMORY));
-  return gradient;
 }

@@ -10,6 +10,14 @@
 #include "tape/entry.h"
 #include "tape/gradient.h"
 
+/* The first few additions to a block are only listed, so that scattered reads need no shadows. */
+typedef struct adf_channel {
+  adf_adder adder;
+  uint8_t *additions; /* by slot: how many are listed */
+  adf_stray *strays;
+  size_t stray_count, stray_capacity;
+} adf_channel;
+
 typedef struct adf_scratch {
   adf_lane lane;               /* its segments are the batch's external functions */
   uint64_t batch_id, reach_id; /* the first of the batch, and the first that is in reach */
@@ -23,7 +31,7 @@ typedef struct adf_scratch {
   uint32_t *slots;  /* a hash table by block, twice as long; holds a slot plus 1, or 0 */
   uint32_t slot_count, slot_capacity;
   int channel_count;
-  adf_adder channels[];
+  adf_channel channels[];
 } adf_scratch;
 
 /* A scratch lane for the calling thread, with an empty batch, or null. */
@@ -74,6 +82,9 @@ void adf_scratch_discard(adf_scratch *scratch, int channel);
 
 /* Empties a channel into a gradient, which the caller gives back to the pool. Null on failure. */
 adf_gradient *adf_scratch_take(adf_scratch *scratch, int channel);
+
+/* Finds a block's slot, or gives it one. */
+ad_status adf_scratch_slot(adf_scratch *scratch, uint32_t block, uint32_t *slot);
 
 /* A scratch lane's halves of adf_lane_admit, adf_lane_open and adf_lane_append. */
 ad_status adf_scratch_admit(adf_scratch *scratch, uint64_t id, uint32_t *index);
