@@ -4,7 +4,7 @@
 
 #include <adfold/tape.h>
 
-/* True if a reset would lose something: a variable, an array, a range or a recorded kernel. */
+/* True if a reset would be refused, or would lose a variable, an array, a range or a kernel. */
 bool adf_is_in_use(const ad_tape *tape);
 
 /* A tape with the options of `parent`, whose index maps it can read, or null. */

@@ -11,6 +11,9 @@ namespace {
 
 constexpr size_t kAmple = size_t{64} << 20;
 
+// What the user's tape takes to record and sweep any external function.
+constexpr size_t kOwnSweep = 30000;
+
 // A loop whose callbacks are closures.
 struct Loop {
   std::function<ad_status(ad_step *)> step;
@@ -146,7 +149,6 @@ struct Outcome {
   double value, clock;
   std::vector<double> gradient;
   int64_t steps, checkpoints;
-  size_t peak;
 };
 
 // A budget of 0 stores the loop whole.
@@ -158,12 +160,11 @@ Outcome WaveGradient(size_t budget, const char *executor = nullptr, int threads 
   ad_real scalars[] = {wave.probes[1], wave.constants[0], wave.constants[1]};
   wave.loop.budget = budget;
   ad_status status = budget ? wave.loop.Run(tape) : wave.loop.RunWhole(tape);
-  size_t peak = ad_tape_peak_bytes(tape);
   ad_real result = wave.Result(tape);
   if (status == AD_OK) status = ad_backward(tape, result);
   ad_adjoints(tape, 3, scalars, &gradient[3 * Wave::kCells]);
-  Outcome outcome = {status,          ad_value(result),      wave.clock, gradient,
-                     wave.loop.steps, wave.loop.checkpoints, peak};
+  Outcome outcome = {status,   ad_value(result), wave.clock,
+                     gradient, wave.loop.steps,  wave.loop.checkpoints};
   ad_tape_reset(tape);
   return outcome;
 }
@@ -309,10 +310,11 @@ TEST(Checkpoint, LargeSchedulesMeetTheBinomialBound) {
       Growth g(length, 60000);
       std::vector<int64_t> runs(length);
       g.loop.budget = budget;
+      size_t before = ad_tape_bytes(g.tape);
       ASSERT_EQ(g.RunWith([&](ad_step *s) { return runs[s->number]++, AD_OK; }), AD_OK);
       g.ExpectGradient();
       int64_t slots = g.loop.checkpoints;
-      EXPECT_LE(ad_tape_peak_bytes(g.tape), budget + 100000);
+      EXPECT_LE(ad_tape_peak_bytes(g.tape), before + budget + kOwnSweep);
       EXPECT_GE(slots * 65000 + 500000, budget);
 
       // Placing checkpoints online repeats no step more often than knowing the length would.
@@ -356,6 +358,7 @@ TEST(Checkpoint, CheckpointsMakeWayForAStepThatNeedsMore) {
   for (bool only_recorded : {false, true}) {
     Growth g(60, 20000);
     g.loop.budget = 1000000;
+    size_t before = ad_tape_bytes(g.tape);
     auto hungry = [=](ad_step *s) {
       ad_real x = *s->state[0].scalars, unused = x;
       for (int k = 0; s->number == 57 && only_recorded && k < 9000; k++)
@@ -366,7 +369,7 @@ TEST(Checkpoint, CheckpointsMakeWayForAStepThatNeedsMore) {
     ASSERT_EQ(g.RunWith(hungry), AD_OK) << g.tape.Message();
     g.ExpectGradient();
     EXPECT_LT(g.loop.checkpoints, 25);
-    EXPECT_LE(ad_tape_peak_bytes(g.tape), g.loop.budget + 100000);
+    EXPECT_LE(ad_tape_peak_bytes(g.tape), before + g.loop.budget + kOwnSweep);
   }
 }
 
@@ -424,7 +427,7 @@ TEST(Checkpoint, AReplayThatDiffersFailsTheSweep) {
 }
 
 TEST(Checkpoint, AnUndeclaredValueIsANamedError) {
-  enum { kOperand, kCost, kInKernel, kArray, kAsState, kKinds };
+  enum { kOperand, kCost, kInKernel, kArray, kAsState, kInBody, kKinds };
   for (int kind = 0; kind < 4 * kKinds; kind++) {
     Growth g(5);
     bool plain = kind % 2 != 0, late = kind / 2 % 2 != 0;
@@ -443,6 +446,8 @@ TEST(Checkpoint, AnUndeclaredValueIsANamedError) {
       if (kind / 4 == kInKernel) *own = ad_map(ad_mul(ad_at(*own, i), hidden), i);
       if (kind / 4 == kArray) s->cost = ad_fold(AD_SUM, ad_at(array, i), i);
       if (kind / 4 == kAsState) *own = array;
+      if (kind / 4 == kInBody)
+        s->cost = ad_parallel_reduce(s->tape, AD_SUM, ad_box_1d(0, 3), Wave::Swell, &hidden);
       return AD_OK;
     };
     EXPECT_EQ(g.RunWith(capture), AD_ERROR_TAPE) << kind;
