@@ -1,8 +1,8 @@
 /* Runs a schedule's tiles on threads. */
 #include <string.h>
 
+#include "executors/cpu/bands.h"
 #include "executors/cpu/cpu.h"
-#include "executors/cpu/schedule.h"
 #include "tape/threads.h"
 
 enum { MERGED_AT_ONCE = 2048, STRIP = 64 };
@@ -21,15 +21,12 @@ static double *copy_of(const adf_written *written, int tile) {
 }
 
 static void open_private_copies(const launch *l, adf_frame *frame, int tile) {
-  const adf_program *program = l->steps->program;
   for (int k = 0; k < l->schedule.written_count; k++) {
     const adf_written *written = &l->schedule.written[k];
     if (written->sharing != ADF_PRIVATE) continue;
     double *copy = copy_of(written, tile), start = written->code == ADF_RAISE ? -HUGE_VAL : 0;
     for (int64_t n = 0; tile > 0 && n < written->size; n++) copy[n] = start;
-    for (int32_t n = 0; n < program->accesses.count; n++)
-      if (((const adf_access *)program->accesses.records)[n].buffer == written->buffer)
-        frame->buffers[n] = copy;
+    adf_frame_redirect(frame, written->buffer, copy);
   }
 }
 
@@ -56,6 +53,8 @@ static void run_tile(const launch *l, adf_frame *frame, int tile) {
   adf_frame_clear_totals(frame);
   if (program->order)
     run_in_order(l->steps, frame, &box);
+  else if (l->schedule.slices_at_once > 0)
+    adf_run_with_bands(&l->schedule, frame, tile);
   else
     l->steps->isa->run(frame, &box);
   adf_frame_read_totals(frame, l->totals + (size_t)tile * (size_t)program->total_count);
@@ -75,7 +74,7 @@ static void merge(const adf_written *written, int copies, int64_t begin, int64_t
 
 static void zero(const launch *l, const adf_written *written, int64_t begin, int64_t end) {
   if (written->size >= ADF_STREAMED_ELEMENTS)
-    l->steps->isa->zero(written->buffer + begin, end - begin);
+    l->steps->isa->stream(written->buffer + begin, NULL, end - begin);
   else
     memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
 }
@@ -91,6 +90,8 @@ static void run_share(const launch *l, int thread, int threads) {
     if (written->fresh) zero(l, written, begin, end);
     zeroed |= written->fresh;
   }
+
+  l->steps->isa->end_streams();
 
   for (int colour = 0; colour < schedule->colour_count; colour++) {
     if (threads > 1 && (zeroed || colour > 0)) {
@@ -108,14 +109,19 @@ static void run_share(const launch *l, int thread, int threads) {
         run_tile(l, frame, tiles[k]);
   }
 
-  bool waited = threads == 1;
+  l->steps->isa->end_streams();
+  bool merges = schedule->slices_at_once > 0;
+  for (int k = 0; k < schedule->written_count; k++)
+    merges |= schedule->written[k].sharing == ADF_PRIVATE;
+  if (merges && threads > 1) {
+#pragma omp barrier
+  }
+  for (int tile = thread; tile < schedule->tile_count && schedule->slices_at_once > 0;
+       tile += threads)
+    adf_finish_bands(schedule, tile);
   for (int k = 0; k < schedule->written_count; k++) {
     const adf_written *written = &schedule->written[k];
     if (written->sharing != ADF_PRIVATE) continue;
-    if (!waited) {
-#pragma omp barrier
-    }
-    waited = true;
     int64_t end = written->size * (thread + 1) / threads;
     for (int64_t first = written->size * thread / threads; first < end; first += MERGED_AT_ONCE)
       merge(written, schedule->tile_count, first, adf_lesser(first + MERGED_AT_ONCE, end));

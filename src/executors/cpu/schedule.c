@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "executors/cpu/bands.h"
 #include "tape/threads.h"
 
 enum {
@@ -133,6 +134,8 @@ static bool share(adf_schedule *schedule) {
     return true;
   }
   schedule->tile_count = (int)adf_lesser(schedule->tile_count, MOST_SHARING_TILES);
+  if (!adf_plan_bands(schedule)) return false;
+  if (schedule->slices_at_once > 0) return true;
   if (!adf_find_windows(schedule)) return false;
   colour(schedule);
   bool too_many =
@@ -142,6 +145,7 @@ static bool share(adf_schedule *schedule) {
 
 static void explain(const adf_schedule *schedule, const adf_steps *steps, FILE *text) {
   static const char *const sharings[] = {"directly", "directly, with overlapping tiles in turns",
+                                         "through a sliding band, which is streamed out",
                                          "through a private copy for each tile"};
   fprintf(text, "  vectors along axis %d; %d tiles along axis %d, in %d turns\n",
           steps->column_axis, schedule->tile_count, schedule->axis, schedule->colour_count);

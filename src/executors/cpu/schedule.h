@@ -12,8 +12,15 @@ enum { ADF_MOST_TILES = 256 };
 typedef enum adf_sharing {
   ADF_OWNED,    /* each element is written by one tile */
   ADF_COLOURED, /* tiles that may touch the same elements have different colours, and take turns */
+  ADF_BANDED,   /* each tile sums a sliding band of it */
   ADF_PRIVATE   /* each tile but the first has a copy, and those are merged in order */
 } adf_sharing;
+
+/* The points with counter c along the tiles' axis add to `width` elements from start + c * stride.
+ */
+typedef struct adf_band {
+  int64_t start, stride, width;
+} adf_band;
 
 typedef struct adf_written {
   double *buffer;
@@ -22,7 +29,8 @@ typedef struct adf_written {
   adf_sharing sharing;
   bool fresh;
   int store_count;
-  double *copies;
+  adf_band band;
+  double *copies; /* or bands, by tile */
 } adf_written;
 
 /* The elements [low, high] of a written buffer, which one tile may touch. */
@@ -35,6 +43,7 @@ typedef struct adf_schedule {
   const adf_program *program;
   int axis, tile_count, colour_count;
   int64_t granule;
+  int64_t slices_at_once; /* 0 unless a buffer is banded */
   uint8_t colours[ADF_MOST_TILES];
   int written_count;
   adf_written *written;

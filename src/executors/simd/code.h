@@ -61,7 +61,10 @@ typedef struct adf_isa {
   const char *name, *math;
   const char *const *flags; /* that a compiler needs for it, up to a null */
   int lanes;                /* the doubles in a vector */
-  void (*zero)(double *run, int64_t count);
+  /* Copies past the cache, or writes zeros for a null source. Other threads see what any step has
+   * streamed only after end_streams. */
+  void (*stream)(double *run, const double *source, int64_t count);
+  void (*end_streams)(void);
   adf_step_function (*resolve)(const adf_step *step);
   void (*run)(adf_frame *frame, const adf_box *box);
 } adf_isa;
@@ -121,6 +124,9 @@ struct adf_frame {
 
 size_t adf_frame_bytes(const adf_steps *steps);
 adf_frame *adf_frame_init(const adf_steps *steps, void *memory);
+/* Has the accesses to a buffer go to another. */
+void adf_frame_redirect(adf_frame *frame, const void *buffer, void *other);
+
 void adf_frame_clear_totals(adf_frame *frame);
 void adf_frame_read_totals(const adf_frame *frame, adf_total *totals);
 

@@ -93,6 +93,11 @@ adf_frame *adf_frame_init(const adf_steps *steps, void *memory) {
   return frame;
 }
 
+void adf_frame_redirect(adf_frame *frame, const void *buffer, void *other) {
+  for (int32_t k = 0; k < frame->steps->program->accesses.count; k++)
+    if (frame->accesses[k].buffer == buffer) frame->buffers[k] = other;
+}
+
 void adf_frame_clear_totals(adf_frame *frame) {
   for (int total = 0; total < frame->steps->program->total_count; total++) {
     frame->tops[total] = adf_no_total(ADF_TOTAL_MAX);

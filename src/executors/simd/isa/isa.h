@@ -19,9 +19,9 @@
 #define adf_resolve_vector_math ADF_FOR_ISA(adf_resolve_vector_math)
 #define adf_resolve_memory ADF_FOR_ISA(adf_resolve_memory)
 #define adf_resolve_total ADF_FOR_ISA(adf_resolve_total)
-#define adf_stream_zeros ADF_FOR_ISA(adf_stream_zeros)
+#define adf_stream ADF_FOR_ISA(adf_stream)
 
-void adf_stream_zeros(double *run, int64_t count);
+void adf_stream(double *run, const double *source, int64_t count);
 
 /* Each gives the function for a step of its kind. That for vector math is null if there is none. */
 adf_step_function adf_resolve_arithmetic(const adf_step *step);

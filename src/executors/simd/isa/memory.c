@@ -76,6 +76,14 @@ static inline void prefetch_after(const adf_step *step, const void *run, size_t 
     __builtin_prefetch((const char *)run + PREFETCH_BYTES + k, 0, PREFETCH_LOCALITY);
 }
 
+/* Rows that lie close together are probably followed by those beyond them, as in a sorted mesh. */
+static void prefetch_rows(const adf_step *step, const adf_frame *frame, const double *buffer,
+                          const elements *e) {
+  int64_t span = e->starts[frame->rows - 1] - e->starts[0] + frame->width;
+  if (span > 0 && span <= 2 * ADF_BLOCK)
+    prefetch_after(step, buffer + e->starts[0], (size_t)span * sizeof *buffer);
+}
+
 static bool is_gather(const adf_frame *frame, const elements *e) {
   return e->offsets && frame->rows == 1 && e->stride == 0;
 }
@@ -98,6 +106,7 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) z[k] = run[e.offsets[k]];
   } else if (!e.offsets && e.stride == 1 && frame->width % ADF_VECTOR == 0) {
+    prefetch_rows(step, frame, buffer, &e);
     for (int row = 0, rows = frame->rows, width = frame->width; row < rows; row++, z += width)
       for (int k = 0; k < width; k += ADF_VECTOR)
         adf_put_vector(z + k, adf_vector_at(buffer + e.starts[row] + k));
@@ -133,9 +142,9 @@ static inline void stream(double *run, adf_operand x, int64_t count) {
   for (; k < count; k++) run[k] = x.at[k * step];
 }
 
-void adf_stream_zeros(double *run, int64_t count) {
-  stream(run, (adf_operand){(const double[ADF_VECTOR]){0}, 0}, count);
-  adf_end_streams();
+void adf_stream(double *run, const double *source, int64_t count) {
+  static const double zeros[ADF_VECTOR];
+  stream(run, source ? (adf_operand){source, ADF_GROUP} : (adf_operand){zeros, 0}, count);
 }
 
 static void assign(const adf_step *step, adf_frame *frame) {
@@ -190,12 +199,14 @@ AD_DETAIL_INLINE void add_signed(const adf_step *step, adf_frame *frame, double 
   find_elements(step, frame, step->inputs[ADF_PLACE], &e);
   double *run = buffer + e.starts[0];
   if (x.advance && e.is_one_run) {
-    prefetch_after(step, run, (size_t)frame->count * sizeof *run);
+    if (buffer == frame->accesses[step->instruction->detail].buffer)
+      prefetch_after(step, run, (size_t)frame->count * sizeof *run);
     add_run(run, x.at, frame->count, sign);
   } else if (x.advance && is_gather(frame, &e)) {
 #pragma GCC unroll 4
     for (int k = 0; k < width; k++) run[e.offsets[k]] += sign * x.at[k];
   } else if (x.advance && !e.offsets && e.stride == 1) {
+    prefetch_rows(step, frame, buffer, &e);
     for (int row = 0; row < rows; row++)
       add_run(buffer + e.starts[row], x.at + row * width, width, sign);
   } else if (x.advance && !e.offsets && e.stride == 0) {

@@ -64,18 +64,34 @@ static void search(const adf_step *step, const adf_frame *frame, int first, doub
   }
 }
 
+static int64_t count_ties(const adf_step *step, const adf_frame *frame, int count, double top) {
+  adf_operand x = adf_input(step, frame, ADF_VALUE);
+  int32_t mask = step->inputs[ADF_MASK];
+  adf_lanes ties = {0};
+  for (int k = 0; k < count; k += ADF_VECTOR) {
+    adf_lanes tied = adf_vector_at(adf_lane(x, k)) == top;
+    if (mask != ADF_NONE) tied &= adf_vector_at(adf_lane(frame->values[mask], k)) != 0;
+    ties -= tied;
+  }
+  int64_t total = 0;
+  for (int lane = 0; lane < ADF_VECTOR; lane++) total += ties[lane];
+  return total;
+}
+
 /* Few blocks hold a new winner, and only those are searched. */
 static void add_to_max(const adf_step *step, adf_frame *frame) {
   adf_operand x = adf_input(step, frame, ADF_VALUE);
   int count = frame->count, mask = step->inputs[ADF_MASK];
-  double best = frame->tops[step->instruction->detail].value;
+  adf_total *best = &frame->tops[step->instruction->detail];
   bool has_nan;
   double top = mask == ADF_NONE ? largest(x, NULL, count, &has_nan)
                                 : largest(x, &frame->values[mask], count, &has_nan);
-  if (has_nan || top >= best)
-    search(step, frame, 0, top);
-  else if (count % ADF_GROUP != 0)
-    search(step, frame, count - count % ADF_GROUP, best);
+  int searched_from = count - count % ADF_GROUP;
+  if (!has_nan && top == best->value && best->count > 0 && position_of(frame, 0) > best->position)
+    best->count += count_ties(step, frame, searched_from, top);
+  else if (has_nan || top >= best->value)
+    searched_from = 0;
+  if (searched_from < count) search(step, frame, searched_from, searched_from ? best->value : top);
 }
 
 adf_step_function adf_resolve_total(const adf_step *step) {

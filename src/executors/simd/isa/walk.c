@@ -13,7 +13,8 @@ static void count_points(const adf_step *step, adf_frame *frame) {
   for (int row = 0, rows = frame->rows; row < rows; row++, z += width) {
     adf_vector counters = first;
     for (int k = 0; k < width; k += ADF_GROUP, counters += along * ADF_GROUP)
-      for (int n = 0; n < ADF_GROUP; n += ADF_VECTOR) adf_put_vector(z + k + n, counters + along * n);
+      for (int n = 0; n < ADF_GROUP; n += ADF_VECTOR)
+        adf_put_vector(z + k + n, counters + along * n);
   }
 }
 
@@ -137,7 +138,6 @@ static void run(adf_frame *frame, const adf_box *box) {
       frame->point[axis] = box->begin[axis];
     }
   }
-  if (!frame->steps->program->order) adf_end_streams();
 }
 
 #define QUOTED(text) #text
@@ -151,6 +151,7 @@ const adf_isa ADF_FOR_ISA(adf_isa) = {.name = NAME_OF(ADF_ISA),
 #endif
                                       .flags = (const char *const[]){ADF_ISA_FLAGS NULL},
                                       .lanes = ADF_VECTOR,
-                                      .zero = adf_stream_zeros,
+                                      .stream = adf_stream,
+                                      .end_streams = adf_end_streams,
                                       .resolve = resolve,
                                       .run = run};

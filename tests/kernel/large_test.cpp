@@ -1,0 +1,48 @@
+// Arrays too large for the cache, which take paths of their own: streamed stores and sliding bands.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <vector>
+
+#include "support/tape.hpp"
+
+namespace {
+
+struct Stencil {
+  int64_t rows, columns, row_step, column_step, margin;
+};
+
+// The sum of x[i, j] x[i + row_step, j + column_step], over a box that leaves a margin untouched.
+void ExpectTheGradientOfAPlainLoop(const Stencil &s, int threads) {
+  std::vector<double> x(s.rows * s.columns), gradient(x.size(), NAN), expected(x.size(), 0);
+  for (size_t k = 0; k < x.size(); k++) x[k] = static_cast<double>(k % 1013) - 500;
+  const int64_t first_row = s.rows > 1 ? s.margin : 0, end_row = s.rows - s.row_step - first_row;
+  const int64_t end_column = s.columns - s.column_step - s.margin;
+  for (int64_t i = first_row; i < end_row; i++)
+    for (int64_t j = s.margin; j < end_column; j++) {
+      int64_t here = i * s.columns + j, there = here + s.row_step * s.columns + s.column_step;
+      expected[here] += x[there];
+      expected[there] += x[here];
+    }
+
+  Tape tape(threads, "simd");
+  ad_array a = ad_array_borrow(tape, ad_shape(s.rows, s.columns), x.data(), gradient.data());
+  ad_index i = ad_range(tape, first_row, end_row), j = ad_range(tape, s.margin, end_column);
+  ad_real there = ad_at(a, ad_shift(i, s.row_step), ad_shift(j, s.column_step));
+  ad_tape_explain(tape, true);
+  ASSERT_EQ(ad_backward(tape, ad_fold(AD_SUM, ad_mul(ad_at(a, i, j), there), i, j)), AD_OK);
+  EXPECT_NE(std::string(ad_tape_explanation(tape)).find("band"), std::string::npos);
+  EXPECT_TRUE(gradient == expected);
+}
+
+TEST(LargeArrays, AStencilsAdjointIsWholeAtEveryEdgeOfEveryTile) {
+  for (const Stencil &s : {Stencil{1, 2100007, 0, 1, 0}, Stencil{1, 2100007, 0, 1500, 37},
+                           Stencil{1451, 1447, 1, 1, 0}, Stencil{1451, 1447, 3, 0, 5},
+                           Stencil{1451, 1447, 0, 2, 9}, Stencil{131101, 16, 1, 1, 1}})
+    for (int threads : {1, 3}) {
+      SCOPED_TRACE(testing::Message() << s.rows << " by " << s.columns << ", " << s.row_step);
+      ExpectTheGradientOfAPlainLoop(s, threads);
+    }
+}
+
+}  // namespace
