@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tape/lane.h"
+
 static bool fits_memory(int64_t count, int width) {
   return count >= 0 && count <= INT64_MAX / (AD_MAX_WIDTH * (int64_t)sizeof(ad_real)) && width > 0;
 }
@@ -129,6 +131,9 @@ bool adf_call_mode(const adf_call *call, adf_mode *mode) {
   *mode = (adf_mode){call->first_id, call->tape};
   if (!adf_is_reverse(*mode)) return mode->id == 0 || adf_is_forward(*mode);
 
+  /* The body of a loop's reduction is swept at once, so an entry would save nothing there. */
+  const adf_lane *lent = adf_lent_lane();
+  if (lent && lent->role == ADF_SCRATCH_LANE) return false;
   return call->tape && adf_owns(call->tape, call->first_id);
 }
 

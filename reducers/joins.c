@@ -1,6 +1,8 @@
 /* Reduces groups with a user's reducer, on threads. */
 #include "reducers/joins.h"
 
+#include <adfold/loop.h>
+
 #include "reducers/groups.h"
 #include "reducers/serial.h"
 
@@ -27,16 +29,16 @@ typedef struct {
   void *data;
 } tasks;
 
-static bool run_task(int64_t number, void *data) {
+static void run_point(const ad_point *point, void *data) {
   const tasks *t = data;
-  t->task(number, t->data);
-  return true;
+  t->task(point->index[0], t->data);
 }
 
 ad_status adf_run_joins(adf_mode mode, int64_t count, void (*task)(int64_t number, void *data),
                         void *data) {
   tasks t = {task, data};
-  adf_run_tasks(adf_is_reverse(mode) ? 1 : adf_threads(NULL, count), count, run_task, &t);
+  if (count > 1) return ad_parallel_for(mode.tape, ad_box_1d(0, count), run_point, &t);
+  if (count == 1) task(0, data);
   return AD_OK;
 }
 

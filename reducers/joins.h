@@ -1,4 +1,5 @@
-/* Users' reducers. Their joins are recorded like any other code, on one thread. */
+/* Users' reducers. Their joins are recorded like any other code, by a loop whose lanes belong to
+ * tiles, so the order of addition in the sweep does not depend on the threads. */
 #ifndef ADFOLD_REDUCERS_JOINS_H
 #define ADFOLD_REDUCERS_JOINS_H
 

@@ -79,6 +79,29 @@ TEST(Reduce, KeepsItsValueWhenMemoryRunsOut) {
   EXPECT_EQ(ad_status_of(norm), AD_ERROR_MEMORY);
 }
 
+ad_real RowNorm(const ad_point *point, void *data) {
+  const ad_real *row = static_cast<const ad_real *>(data) + 25 * point->index[0];
+  ad_real locals[25];
+  for (int k = 0; k < 25; k++) locals[k] = (ad_add)(row[k], row[(k + 1) % 25]);
+  ad_real sum = (ad_add)(ad_reduce(AD_NORM2, 25, locals), ad_reduce(AD_SUM, 25, row));
+  return (ad_add)(sum, ad_reduce(AD_MAX, 25, locals));
+}
+
+TEST(Reduce, WorksOnRowsInUsersAndTheLibrarysLoops) {
+  Tape tape(3);
+  Reals x = Inputs(tape, Numbers(25 * 400, 1)), rows(400);
+#pragma omp parallel for num_threads(3)
+  for (int64_t row = 0; row < 400; row++) {
+    ad_point point = {{row}, nullptr};
+    rows[row] = RowNorm(&point, x.data());
+  }
+  for (ad_real total : {ad_reduce(AD_SUM, 400, rows.data()),
+                        ad_parallel_reduce(tape, AD_SUM, ad_box_1d(0, 400), RowNorm, x.data())}) {
+    EXPECT_EQ(ad_value(total), 400 * (10 + 25 + 2));
+    for (double partial : Gradient(tape, total, x)) ASSERT_NEAR(partial, 0.4 + 1 + 0.08, 1e-14);
+  }
+}
+
 TEST(Location, PicksTheFirstNanOrElseTheFirstTie) {
   for (int threads : {1, 2, 7})
     for (int64_t gap : {1, 30000}) {

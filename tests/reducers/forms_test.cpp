@@ -78,9 +78,21 @@ ad_status RunScan(const Form &form, ad_tape * /*tape*/, Reducer r, int64_t count
   return (form.exclusive ? ad_exclusive_scan : ad_inclusive_scan)(r, count, kInPlace ? y : x, y);
 }
 
+ad_status RunLoop(const Form & /*form*/, ad_tape *tape, Reducer r, int64_t count, const ad_real *x,
+                  ad_real *y) {
+  std::pair<const ad_real *, int> array(x, r->width);
+  auto body = [](const ad_point *point, ad_real *terms, void *data) {
+    auto [elements, width] = *static_cast<std::pair<const ad_real *, int> *>(data);
+    std::copy_n(elements + point->index[0] * width, width, terms);
+  };
+  ad_reduction reduction = ad_into(r, y);
+  return ad_parallel_reduce_many(tape, 1, &reduction, ad_box_1d(0, count), body, &array);
+}
+
 std::vector<Form> Forms() {
   return {
       {"Array", Fixed<1>, Whole, RunArray},
+      {"Loop", Fixed<1>, Whole, RunLoop},
       {"InclusiveScan", AsMany, nullptr, RunScan<false>},
       {"InclusiveScanInPlace", AsMany, nullptr, RunScan<true>},
       {"ExclusiveScan", AsMany, nullptr, RunScan<false>, true},
