@@ -562,6 +562,33 @@ TEST(Checkpoint, ArraysMayBeSharedAndChangeShape) {
   for (int k = 0; k < 6; k++) EXPECT_NEAR(gradients[0][k], gradients[1][k], 1e-12);
 }
 
+// The state is one number of rank 0 and an empty array. A map gives each step its power.
+TEST(Checkpoint, AReplayReadsIndexMapsAtFixedPlaces) {
+  const int32_t powers[] = {2, 1, 3};
+  double x = 1.1, gradient = 0;
+  Loop loop;
+  Tape tape;
+  ad_array map = ad_array_int32(tape, ad_shape(3), powers);
+  ad_array state[] = {ad_array_input(tape, ad_shape{}, &x, &gradient),
+                      ad_array_filled(tape, ad_shape(0), 0)};
+  loop.state = {ad_array_buffer(2, state)};
+  loop.step = [&](ad_step *s) {
+    ad_real power = ad_index_value(ad_lookup(map, s->number)), value;
+    ad_array_unpack(s->state[0].arrays[0], &value);
+    value = ad_pow(value, power);
+    s->state[0].arrays[0] = ad_array_pack(s->tape, ad_shape{}, &value);
+    s->done = s->number + 1 == ad_array_shape(map).extents[0];
+    return AD_OK;
+  };
+  ASSERT_EQ(loop.Run(tape), AD_OK) << tape.Message();
+  ad_real result;
+  ad_array_unpack(state[0], &result);
+  ASSERT_EQ(ad_backward(tape, result), AD_OK) << tape.Message();
+  EXPECT_NEAR(gradient, 6 * std::pow(x, 5), 1e-13);
+  ad_array_release(map);
+  EXPECT_EQ(ad_backward(tape, result), AD_ERROR_STALE);
+}
+
 TEST(Checkpoint, LoopsNest) {
   Growth g(12);
   auto twice = [](ad_step *s) {
