@@ -19,8 +19,8 @@ static void reach(adf_workspace *workspace, adf_node ***list, int32_t *count, ad
     return;
   }
   adf_node **grown =
-      adf_grow(&workspace->tape->pool, *list, (size_t)(*count | 63) + 1, sizeof node);
-  if (!adf_check(workspace, grown ? AD_OK : AD_ERROR_MEMORY)) return;
+      adf_workspace_grow(workspace, *list, (size_t)(*count | 63) + 1, sizeof(adf_node *));
+  if (!grown) return;
   *list = grown;
   grown[(*count)++] = node;
 }

@@ -197,9 +197,9 @@ static void add_parameters(adf_kernel *kernel) {
   for (int32_t k = 0; k < kernel->terms.count; k++) {
     const adf_term *term = adf_term_at(kernel, k);
     if (term->kind != ADF_NODE_SCALAR || !term->is_active) continue;
-    adf_parameter *grown = adf_grow(kernel->terms.pool, kernel->parameters,
-                                    (size_t)kernel->parameter_count + 1, sizeof *grown);
-    if (!adf_check(kernel->workspace, grown ? AD_OK : AD_ERROR_MEMORY)) return;
+    adf_parameter *grown = adf_workspace_grow(kernel->workspace, kernel->parameters,
+                                              (size_t)kernel->parameter_count + 1, sizeof *grown);
+    if (!grown) return;
     kernel->parameters = grown;
     grown[kernel->parameter_count++] = (adf_parameter){k, 0};
   }

@@ -57,21 +57,22 @@ adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b) {
   return !a ? b : !b ? a : ADF_PLAIN_NODE(workspace, logical_and, a, b);
 }
 
+static adf_node *fault_of(const adf_node *node) { return node ? node->fault : NULL; }
+
 static adf_node *fault_of_all(adf_workspace *workspace, int count, adf_node *const *operands) {
   adf_node *fault = NULL;
-  for (int k = 0; k < count && workspace->status == AD_OK; k++)
-    fault = adf_either_fault(workspace, fault, operands[k]->fault);
+  for (int k = 0; k < count; k++) fault = adf_either_fault(workspace, fault, fault_of(operands[k]));
   return fault;
 }
 
 /* Only the arm that is taken counts. */
 static adf_node *fault_of_choice(adf_workspace *workspace, adf_node *const *operands) {
-  adf_node *yes = operands[1]->fault, *no = operands[2]->fault;
+  adf_node *yes = fault_of(operands[1]), *no = fault_of(operands[2]);
   if (yes != no) {
     adf_node *none = adf_number_node(workspace, 0);
     yes = ADF_PLAIN_NODE(workspace, choose, operands[0], yes ? yes : none, no ? no : none);
   }
-  return adf_either_fault(workspace, operands[0]->fault, yes);
+  return adf_either_fault(workspace, fault_of(operands[0]), yes);
 }
 
 adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *const *operands) {

@@ -107,7 +107,7 @@ void adf_name_ranges(adf_workspace *workspace, int count, const ad_index *ranges
   if (count < 0 || count > AD_MAX_RANK || (count > 0 && !ranges))
     adf_refuse(workspace, count > AD_MAX_RANK ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
                "it takes an array of 0 to %d ranges, not %d or a null pointer", AD_MAX_RANK, count);
-  for (int d = 0; d < count && workspace->status == AD_OK; d++) {
+  for (int d = 0; ranges && d < count && workspace->status == AD_OK; d++) {
     const adf_node *range = adf_node_of_range(workspace, ranges[d]);
     if (range && adf_add_axis(workspace, named, range->axis) && named->rank == d)
       adf_refuse(workspace, AD_ERROR_ARGUMENT, "range %d is named twice", d);

@@ -145,7 +145,7 @@ static void run_items(const runner *r) {
   }
   for (int k = 0; k < r->count && workspace->status == AD_OK; k++) {
     adf_node *handle = r->items[k].handle;
-    if (!handle) continue;
+    if (!handle || !r->arrays[k]) continue;
     adf_data_add_reader(r->arrays[k]->data);
     adf_data_drop_reader(handle->data);
     handle->data = r->arrays[k]->data;

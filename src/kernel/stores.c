@@ -59,10 +59,9 @@ static void append(adf_workspace *workspace, adf_node *node, adf_store_item *ite
   adf_resolve_item(workspace, item);
   if (node->stores->count == MOST_ITEMS)
     adf_refuse(workspace, AD_ERROR_LIMIT, "a kernel holds at most %d stores and folds", MOST_ITEMS);
-  if (workspace->status != AD_OK) return;
   size_t bytes = sizeof(store_list) + ((size_t)node->stores->count + 1) * sizeof *item;
-  store_list *list = adf_grow(&workspace->tape->pool, node->stores, bytes, 1);
-  if (!adf_check(workspace, list ? AD_OK : AD_ERROR_MEMORY)) return;
+  store_list *list = adf_workspace_grow(workspace, node->stores, bytes, 1);
+  if (!list) return;
   node->stores = list;
   list->items[list->count++] = *item;
 }

@@ -78,7 +78,7 @@ static level store_level(level made, const adf_axes *along, adf_node *const *val
 static level shrink(const level *from) {
   adf_workspace *workspace = from->grouping->workspace;
   adf_axes along = {1, {adf_axis_node(workspace, from->length / RADIX)}};
-  adf_node *joined[AD_MAX_WIDTH], *next[AD_MAX_WIDTH];
+  adf_node *joined[AD_MAX_WIDTH] = {0}, *next[AD_MAX_WIDTH] = {0};
   adf_node *first = adf_scaled_node(workspace, along.at[0], RADIX);
   read_element(from, first, joined);
   for (int k = 1; k < RADIX; k++) {
@@ -104,7 +104,7 @@ bool adf_group_join(adf_grouping *grouping, const ad_reducer *reducer, adf_node 
   /* What a level has left over at its end comes after all that the next level holds. */
   for (bool has_result = false; rest.length > 0 && workspace->status == AD_OK;) {
     for (int64_t k = rest.length - 1; k >= rest.length / RADIX * RADIX; k--) {
-      adf_node *element[AD_MAX_WIDTH];
+      adf_node *element[AD_MAX_WIDTH] = {0};
       read_element(&rest, adf_number_node(workspace, (double)k), has_result ? element : terms);
       if (has_result) adf_join_nodes(workspace, reducer, element, terms, terms);
       has_result = true;

@@ -133,6 +133,13 @@ void *adf_workspace_take(adf_workspace *workspace, size_t count, size_t size) {
   return memory;
 }
 
+void *adf_workspace_grow(adf_workspace *workspace, void *items, size_t count, size_t size) {
+  if (workspace->status != AD_OK) return NULL;
+  void *grown = adf_grow(&workspace->tape->pool, items, count, size);
+  if (!grown) adf_check(workspace, AD_ERROR_MEMORY);
+  return grown;
+}
+
 const char *ad_tape_executor(ad_tape *tape) {
   adf_visit visit = adf_enter(tape, "ad_tape_executor");
   const adf_engine *engine = visit.workspace ? adf_engine_of(visit.workspace) : NULL;

@@ -73,6 +73,9 @@ adf_engine *adf_engine_of(adf_workspace *workspace);
 /* Memory from the tape's pool. Null fails the call. */
 void *adf_workspace_take(adf_workspace *workspace, size_t count, size_t size);
 
+/* adf_grow from the tape's pool. Null fails the call, and leaves `items` as it was. */
+void *adf_workspace_grow(adf_workspace *workspace, void *items, size_t count, size_t size);
+
 static inline void adf_workspace_give(adf_workspace *workspace, void *memory) {
   adf_give(&workspace->tape->pool, memory);
 }

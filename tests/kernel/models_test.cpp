@@ -387,7 +387,7 @@ TEST_P(Stores, PassesOverDifferentRangesAllReadTheOldVersions) {
   }
 }
 
-TEST_P(Ragged, TrianglesFoldWithEveryReducer) {
+TEST_P(Ragged, TrianglesFoldWithEveryReducerLarge) {
   for (const ad_reducer *reducer : reducer_cases::All()) {
     SCOPED_TRACE(reducer->name);
     AtSizes({1, 6, 67}, [reducer](Twin &t, int64_t n) {
@@ -400,7 +400,7 @@ TEST_P(Ragged, TrianglesFoldWithEveryReducer) {
   }
 }
 
-TEST_P(Ragged, SparseRowsMayBeEmptyOrHuge) {
+TEST_P(Ragged, SparseRowsMayBeEmptyOrHugeLarge) {
   for (const ad_reducer *reducer : NarrowReducers()) {
     SCOPED_TRACE(reducer->name);
     AtSizes({0, 7, 66, 131}, [reducer](Twin &t, int64_t longest) {
