@@ -134,8 +134,8 @@ TEST(Reduce, EveryReducerAgreesWithItsTextbookFormula) {
     const int width = reducer->width;
     const Numbers values = reducer_cases::Samples(reducer, n), direction = Scattered(n * width);
     reducer_cases::Reference reference(reducer);
-    std::vector<reducer_cases::Exact> exact;
-    for (int k = 0; k < n * width; k++) exact.push_back({values[k], direction[k]});
+    std::vector<reducer_cases::Exact> exact(values.size());
+    for (int k = 0; k < n * width; k++) exact[k] = {values[k], direction[k]};
     for (int k = 0; k < n; k++) reference.Add(&exact[k * width]);
     auto last = [&](ad_tape *tape, const Reals &x) {
       Reals result(width);
@@ -254,7 +254,7 @@ TEST(Reduce, ALocationIsTheFirstWinnersPointInEveryDimension) {
 
   ASSERT_EQ(ReduceMany(tape, {located}, ad_box_between(3, end, begin), body), AD_OK);
   EXPECT_EQ(index, (std::array<int64_t, 3>{-1, -1, -1}));
-  EXPECT_EQ(ad_value(winner[0]), -INFINITY);
+  EXPECT_EQ(ad_value(winner[0]), -HUGE_VAL);
 }
 
 TEST(Reduce, TiesShareAcrossBatchesAndTilesLarge) {
@@ -299,7 +299,7 @@ TEST(Edges, ScalarRulesHoldInBodiesLarge) {
 }
 
 TEST(Edges, AnEmptyBoxGivesTheIdentityAsAConstant) {
-  const double identities[] = {0, 1, -INFINITY, INFINITY, -INFINITY, 0};
+  const double identities[] = {0, 1, -HUGE_VAL, HUGE_VAL, -HUGE_VAL, 0};
   Tape tape;
   for (size_t k = 0; k < kBuiltIn.size(); k++) {
     ad_real result = Reduce(tape, kBuiltIn[k], -3, nullptr);
@@ -330,7 +330,7 @@ TEST(Edges, ReducersRulesHoldHoweverTermsAreSpreadLarge) {
 
 TEST(Edges, ALocationPicksTheFirstNaNOrTie) {
   for (const Numbers &x :
-       {Numbers{1, 3, 3}, Numbers{1, NAN, 5, NAN}, Numbers{-INFINITY, -INFINITY}}) {
+       {Numbers{1, 3, 3}, Numbers{1, NAN, 5, NAN}, Numbers{-HUGE_VAL, -HUGE_VAL}}) {
     const int64_t first = x.size() == 2 ? 0 : 1;
     auto function = [&](ad_tape *tape, const Reals &keys) {
       ad_real winner = {};
@@ -356,7 +356,7 @@ TEST(Edges, PartialsRaiseNoTrap) {
   fedisableexcept(FE_ALL_EXCEPT);
   ASSERT_EQ(ad_backward(tape, ad_add(product, root)), AD_OK);
   EXPECT_PRED2(Matches, ad_adjoint(tape, x[0]), 1);
-  EXPECT_EQ(ad_adjoint(tape, x[1]), INFINITY);
+  EXPECT_EQ(ad_adjoint(tape, x[1]), HUGE_VAL);
 }
 
 // The product of two values, as an external function that counts its live instances.
@@ -618,8 +618,8 @@ TEST(Memory, VariablesThatEveryTileReadsAreKeptOnceLarge) {
         return result;
       };
       auto scalar = [&](ad_tape *, const Reals &x) {
-        Reals terms;
-        for (int k = 0; k < n; k++) terms.push_back(DenseTerm(x, k));
+        Reals terms(n);
+        for (int k = 0; k < n; k++) terms[k] = DenseTerm(x, k);
         return ad_reduce(reducer, n, terms.data());
       };
       ExpectSame(loop, scalar, Scattered(parameters));
