@@ -14,7 +14,7 @@ static int32_t *slot_for(const adf_set *set, const void *record) {
   for (size_t k = 0; k < set->record_size; k += sizeof hash) {
     uint64_t word;
     memcpy(&word, (const char *)record + k, sizeof word);
-    hash = ((hash << 23 | hash >> 41) ^ word) * UINT64_C(0x9E3779B97F4A7C15);
+    hash = (hash << 23 | hash >> 41) + word * UINT64_C(0x9E3779B97F4A7C15);
   }
   for (uint32_t k = (uint32_t)((hash ^ hash >> 29) * UINT64_C(0xBF58476D1CE4E5B9) >> 32);; k++) {
     int32_t *slot = &set->slots[k & (set->slot_count - 1)];
