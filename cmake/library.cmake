@@ -45,7 +45,7 @@ set(helpers ${PROJECT_SOURCE_DIR}/include/adfold/detail/helpers.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${helpers})
 file(READ ${helpers} helpers_text HEX)
 string(REGEX REPLACE "(..)" "0x\\1," helpers_text "${helpers_text}")
-file(CONFIGURE OUTPUT generated/helpers_text.inc CONTENT "${helpers_text}")
+file(CONFIGURE OUTPUT generated/helpers_text.inc CONTENT "${helpers_text}\n")
 target_include_directories(adfold_core PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 include(${CMAKE_CURRENT_LIST_DIR}/vector.cmake)

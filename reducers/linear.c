@@ -42,10 +42,11 @@ static bool bind_tile(int64_t tile, void *data) {
 
 ad_status adf_linear_entry(const adf_call *call, ad_status (*reverse)(ad_sweep *, void *),
                            size_t data_bytes, int64_t count, adf_entry **entry) {
-  ad_external function = {.size = sizeof function,
-                          .name = call->caller,
-                          .reverse = reverse,
-                          .flags = count < 2 * ADF_GRAIN ? AD_EXTERNAL_THREAD_SAFE : 0};
+  ad_external function = {
+      .size = sizeof function,
+      .name = call->caller,
+      .reverse = reverse,
+      .flags = count < 2 * ADF_GRAIN || adf_in_loop() ? AD_EXTERNAL_THREAD_SAFE : 0};
   ad_status status = adf_entry_create(call->tape, &function, NULL, count, entry);
   if (status != AD_OK || data_bytes == 0) return status;
   (*entry)->data = adf_lane_allocate((*entry)->lane, data_bytes, 1);

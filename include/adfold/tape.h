@@ -14,11 +14,10 @@ typedef struct ad_tape ad_tape;
 /* Set `size` to sizeof(ad_options). Zero in any other field means its default. */
 typedef struct ad_options {
   size_t size;
-  int threads;         /* for all that the library runs; the default is OpenMP's current count */
-  bool check_borrowed; /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
-  const char
-      *executor;       /* "simd", "cuda" or "reference"; the default is $ADFOLD_EXECUTOR, or simd */
-  size_t memory_limit; /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
+  int threads;          /* for all that the library runs; the default is OpenMP's current count */
+  bool check_borrowed;  /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
+  const char *executor; /* simd, jit, cuda or reference; the default is $ADFOLD_EXECUTOR, or simd */
+  size_t memory_limit;  /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
 } ad_options;
 
 /* Makes a tape, which the caller destroys. `options` may be null, and is copied. Returns null if

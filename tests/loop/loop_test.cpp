@@ -127,6 +127,17 @@ TEST(Reduce, EachBuiltInReducerAgreesWithTheArrayFormLarge) {
     }
 }
 
+TEST(Reduce, ABodyMayReduceALongArrayFromOutsideLarge) {
+  Tape tape(2);
+  Reals x(40000);
+  for (ad_real &element : x) element = ad_input(tape, 1.0);
+  ad_real sum =
+      Reduce(tape, AD_SUM, 3, [&](int64_t) { return ad_reduce(AD_SUM, Size(x), x.data()); });
+  ASSERT_EQ(ad_backward(tape, sum), AD_OK) << tape.Message();
+  EXPECT_EQ(ad_value(sum), 3 * 40000);
+  for (const ad_real &element : x) ASSERT_EQ(ad_adjoint(tape, element), 3);
+}
+
 TEST(Reduce, EveryReducerAgreesWithItsTextbookFormula) {
   const int n = 700;
   for (const ad_reducer *reducer : reducer_cases::All()) {
