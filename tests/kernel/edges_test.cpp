@@ -195,7 +195,10 @@ TEST_P(Edges, NothingTrapsInAKernel) {
   Tape tape(2, executor());
   const int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
 #pragma omp parallel num_threads(2)
-  feenableexcept(traps);
+  {
+    feclearexcept(FE_ALL_EXCEPT);  // a flag that an earlier test left would trap at once
+    feenableexcept(traps);
+  }
   ad_index i = ad_range(tape, 0, n);
   ad_real x = ad_at(ad_array_input(tape, ad_shape(n), values.data(), gradient.data()), i);
   ad_real root = ad_select(ad_greater(x, 0), ad_div(ad_max(ad_sqrt(x), ad_log(x)), x), 0);

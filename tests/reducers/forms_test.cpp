@@ -242,6 +242,7 @@ void CheckEdges(const Form &form, int64_t gap) {
 }
 
 TEST_P(EveryReducer, KeepsTheEdgeRulesWithTrapsOn) {
+  feclearexcept(FE_ALL_EXCEPT);
   feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
   for (int64_t gap : {2, 10}) CheckEdges(GetParam(), gap);
   fedisableexcept(FE_ALL_EXCEPT);
