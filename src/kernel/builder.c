@@ -72,9 +72,10 @@ int32_t adf_operate(adf_program *program, int operation, const int32_t *operands
   const adf_operation *rule = adf_operation_at(operation);
   adf_instruction instruction = {
       .code = ADF_OPERATION, .count = (uint8_t)rule->operands, .detail = operation};
-  double x[3] = {0};
+  enum { MOST_OPERANDS = 3 };
+  double x[MOST_OPERANDS] = {0};
   uint8_t latest_code = ADF_LITERAL;
-  for (int k = 0; k < rule->operands; k++) {
+  for (int k = 0; k < rule->operands && k < MOST_OPERANDS; k++) {
     const adf_instruction *operand = adf_instruction_at(program, operands[k]);
     instruction.operands[k] = operands[k];
     if (adf_is_uniform(operand)) x[k] = operand->number;
