@@ -39,6 +39,9 @@ file(GLOB sources CONFIGURE_DEPENDS
   tape/*.c reducers/*.c src/math/*.c src/kernel/*.c src/drivers/*.c src/executors/*.c
   src/executors/*/*.c)
 adfold_objects(adfold_core ${sources})
+# Clang otherwise assumes that traps are off, and computes both arms of a guard.
+target_compile_options(adfold_core PRIVATE
+  "$<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap;-Wno-pass-failed>")
 
 # Generated code holds the text of the helpers that the intrinsics are written in.
 set(helpers ${PROJECT_SOURCE_DIR}/include/adfold/detail/helpers.h)

@@ -10,3 +10,7 @@ string(REPLACE "```c\n" "*/\n" text "${text}")
 string(REPLACE "```\n" "/*\n" text "${text}")
 file(CONFIGURE OUTPUT manual.c CONTENT "#include \"kernel/manual.h\"\n/*\n@text@*/\n" @ONLY)
 target_sources(kernel_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/manual.c)
+
+# As docs/scalar.md asks of a program that builds kernels with traps on.
+set_source_files_properties(edges_test.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
