@@ -249,7 +249,7 @@ adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
 
 void adf_kernel_drop_sources(adf_kernel *kernel) {
   while (kernel->sources_held > 0)
-    adf_data_drop_reader(((adf_data **)kernel->sources.records)[--kernel->sources_held]);
+    adf_data_drop_reader(adf_source_at(kernel, --kernel->sources_held));
 }
 
 void adf_kernel_free(adf_kernel *kernel) {

@@ -55,10 +55,6 @@ static output_totals lower_output(adf_lowering *lowering, const adf_output *outp
   return (output_totals){ADF_NONE, ADF_NONE};
 }
 
-static adf_data *source_at(const adf_kernel *kernel, int32_t number) {
-  return ((adf_data **)kernel->sources.records)[number];
-}
-
 /* True if the adjoint pass would mostly repeat work that is dear beside the size of the gradients:
  * many points for each element, or a gather at each. */
 static bool gradients_are_cheap(const adf_lowering *lowering, int64_t elements) {
@@ -82,8 +78,8 @@ static bool takes_partials_eagerly(const adf_lowering *lowering, int64_t *elemen
   }
   bool has_arrays = false;
   for (int32_t k = 0; k < kernel->sources.count; k++) {
-    has_arrays |= source_at(kernel, k)->mode.id != 0;
-    if (source_at(kernel, k)->mode.id != 0) *elements += source_at(kernel, k)->size;
+    has_arrays |= adf_source_at(kernel, k)->mode.id != 0;
+    if (adf_source_at(kernel, k)->mode.id != 0) *elements += adf_source_at(kernel, k)->size;
   }
   if (has_arrays &&
       (active_sums != 1 || *elements == 0 || !gradients_are_cheap(lowering, *elements)))
@@ -96,7 +92,7 @@ static void make_gradients(adf_kernel *kernel) {
   size_t count = (size_t)kernel->sources.count;
   kernel->gradients = adf_workspace_take(kernel->workspace, count, sizeof(adf_data *));
   for (int32_t k = 0; k < kernel->sources.count && kernel->gradients; k++) {
-    const adf_data *source = source_at(kernel, k);
+    const adf_data *source = adf_source_at(kernel, k);
     kernel->gradients[k] =
         source->mode.id ? adf_data_create(kernel->workspace, adf_dense(source->shape), ADF_FLOAT64)
                         : NULL;

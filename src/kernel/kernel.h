@@ -61,8 +61,12 @@ static inline const adf_term *adf_term_at(const adf_kernel *kernel, int32_t numb
   return (const adf_term *)kernel->terms.records + number;
 }
 
+static inline adf_data *adf_source_at(const adf_kernel *kernel, int32_t number) {
+  return ((adf_data **)kernel->sources.records)[number];
+}
+
 static inline adf_data *adf_source_of(const adf_kernel *kernel, const adf_term *read) {
-  return ((adf_data **)kernel->sources.records)[read->detail];
+  return adf_source_at(kernel, read->detail);
 }
 
 static inline const ad_primitive *adf_primitive_of(const adf_kernel *kernel, const adf_term *call) {

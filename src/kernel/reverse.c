@@ -127,7 +127,7 @@ static void scale_gradients(adf_kernel *kernel, int output) {
     kernel->parameters[k].adjoint +=
         ad_detail_strong(seed, kernel->partials[output * kernel->parameter_count + k]);
   for (int32_t k = 0; k < kernel->sources.count; k++)
-    add_scaled_gradient(((adf_data **)kernel->sources.records)[k], kernel->gradients[k], seed);
+    add_scaled_gradient(adf_source_at(kernel, k), kernel->gradients[k], seed);
 }
 
 bool adf_plan_reverse(adf_kernel *kernel) {

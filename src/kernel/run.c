@@ -56,7 +56,7 @@ static bool take_seeds(adf_kernel *kernel, const double *adjoints) {
 
 static void differentiate_whole(adf_kernel *kernel, adf_engine *engine) {
   for (int32_t k = 0; k < kernel->sources.count; k++) {
-    adf_data *source = ((adf_data **)kernel->sources.records)[k];
+    adf_data *source = adf_source_at(kernel, k);
     if (adf_is_reverse(source->mode) && !adf_adjoint_of(source)) return;
   }
   adf_check_engine(kernel->workspace, engine->executor->differentiate(engine, kernel));
@@ -126,8 +126,7 @@ static const adf_entry *record(adf_kernel *kernel) {
   if (workspace->status != AD_OK) return NULL;
 
   for (int k = 0; k < kernel->target_count; k++) adf_gradients_list(kernel->targets[k].next);
-  for (int32_t k = 0; k < kernel->sources.count; k++)
-    adf_gradients_list(((adf_data **)kernel->sources.records)[k]);
+  for (int32_t k = 0; k < kernel->sources.count; k++) adf_gradients_list(adf_source_at(kernel, k));
   if (kernel->partials && !kernel->gradients) adf_kernel_drop_sources(kernel);
   adf_set_close(&kernel->terms);
   adf_set_close(&kernel->sources);
