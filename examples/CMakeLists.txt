@@ -16,3 +16,10 @@ set_tests_properties(Demo.FindsTheLargestWaveSpeed PROPERTIES
 add_test(NAME Demo.NamesABadSize COMMAND demo --size 0)
 set_tests_properties(Demo.NamesABadSize PROPERTIES
   PASS_REGULAR_EXPRESSION "--size '0' is not a whole number")
+
+# An example with several files, or that needs another library, has a folder of its own.
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder ${folders})
+  cmake_path(GET folder PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
