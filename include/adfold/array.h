@@ -12,10 +12,14 @@ typedef struct ad_array {
   uint64_t id;
 } ad_array;
 
+/* Where a user's buffers lie. The cuda executor takes either, and the others only the host's. */
+typedef enum ad_memory { AD_HOST, AD_DEVICE } ad_memory;
+
 /* An array's extents, and the layout of the user's buffers for it. Strides count elements, and may
  * be negative. If all are 0, the buffers are dense and row-major. All-zero bytes are rank 0. */
 typedef struct ad_shape {
   int rank;
+  ad_memory memory;
   int64_t extents[AD_MAX_RANK];
   int64_t strides[AD_MAX_RANK];
 } ad_shape;
@@ -26,6 +30,13 @@ typedef struct ad_shape {
 
 /* A shape with one stride for each extent, as in ad_strided(ad_shape(rows, columns), 1, rows). */
 #define ad_strided(shape, ...) ad_detail_strided(shape, ad_shape(__VA_ARGS__))
+
+/* A shape whose buffers are in the memory of the tape's GPU. The library reads and writes them in
+ * the order of the tape's stream, and does not wait for that. */
+AD_DETAIL_INLINE ad_shape ad_on_device(ad_shape shape) {
+  shape.memory = AD_DEVICE;
+  return shape;
+}
 
 /* An input, copied from `values`. Each sweep overwrites `gradient`, with NaN if it fails, so that
  * buffer must last until the last one. If `gradient` is null, the array is a constant. */
@@ -81,7 +92,7 @@ AD_API ad_status ad_array_release(ad_array array);
 
 AD_DETAIL_INLINE ad_shape ad_detail_shape(int rank, int64_t a, int64_t b, int64_t c, int64_t d,
                                           int64_t e, int64_t f) {
-  ad_shape shape = {rank, {a, b, c, d, e, f}, {0, 0, 0, 0, 0, 0}};
+  ad_shape shape = {rank, AD_HOST, {a, b, c, d, e, f}, {0, 0, 0, 0, 0, 0}};
   return shape;
 }
 

@@ -18,6 +18,8 @@ typedef struct ad_options {
   bool check_borrowed;  /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
   const char *executor; /* simd, jit, cuda or reference; the default is $ADFOLD_EXECUTOR, or simd */
   size_t memory_limit;  /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
+  int device;           /* for cuda: the GPU, as cudaSetDevice numbers them */
+  void *stream;         /* for cuda: a cudaStream_t of that GPU, which outlives the tape */
 } ad_options;
 
 /* Makes a tape, which the caller destroys. `options` may be null, and is copied. Returns null if

@@ -67,7 +67,7 @@ int Count(const std::vector<T> &list) {
 }
 
 ad_shape ShapeOf(const Integers &extents, const Integers &strides = {}) {
-  ad_shape shape = {Count(extents), {}, {}};
+  ad_shape shape = {Count(extents), AD_HOST, {}, {}};
   std::copy(extents.begin(), extents.end(), shape.extents);
   std::copy(strides.begin(), strides.end(), shape.strides);
   return shape;
