@@ -1,5 +1,6 @@
 # The workloads, as a library that the tests share, and the benchmark that times them.
 include(CheckCSourceCompiles)
+include(CheckLanguage)
 
 option(ADFOLD_BENCH_NATIVE "Build the benchmark for this processor; Valgrind may then fail" OFF)
 
@@ -26,6 +27,15 @@ adfold_warnings(bench_workloads)
 target_include_directories(bench_workloads PUBLIC .)
 target_compile_definitions(bench_workloads PUBLIC BENCH_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(bench_workloads PUBLIC adfold bench_problems)
+
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  find_package(OpenMP REQUIRED COMPONENTS C CXX)
+  target_sources(bench_workloads PRIVATE cxx.cpp)
+  target_link_libraries(bench_workloads PRIVATE OpenMP::OpenMP_CXX)
+  target_compile_definitions(bench_workloads PRIVATE BENCH_CXX)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.c peers/*.c)
 add_executable(bench ${sources})

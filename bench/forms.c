@@ -4,11 +4,15 @@
 #include "form.h"
 
 extern const form scalar_form;
+extern const form cxx_form;
 extern const form loop_form;
 extern const form kernel_form;
 
 const form *const forms[] = {
     &scalar_form,
+#ifdef BENCH_CXX
+    &cxx_form,
+#endif
     &loop_form,
     &kernel_form,
     NULL,

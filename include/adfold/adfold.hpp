@@ -1,0 +1,16 @@
+// adfold for C++17: a scalar with operators, an owning tape, and lambdas as the bodies of loops.
+// It is a thin layer over the C library, all of which it includes. See docs/cxx.md.
+#ifndef ADFOLD_ADFOLD_HPP
+#define ADFOLD_ADFOLD_HPP
+
+#include <adfold/adfold.h>
+
+#include <adfold/cxx/complex.hpp>
+#include <adfold/cxx/eigen.hpp>
+#include <adfold/cxx/kernel.hpp>
+#include <adfold/cxx/loop.hpp>
+#include <adfold/cxx/math.hpp>
+#include <adfold/cxx/real.hpp>
+#include <adfold/cxx/tape.hpp>
+
+#endif

@@ -1,0 +1,70 @@
+// Makes adfold::real an Eigen scalar, whether Eigen is included before this, after it or never.
+// Include <adfold/adfold.hpp>.
+//
+// Matrices of real and of double are not declared to mix: Eigen's mixed products cast their scalar
+// factors to double, and would drop the derivative.
+#ifndef ADFOLD_CXX_EIGEN_HPP
+#define ADFOLD_CXX_EIGEN_HPP
+
+#include <adfold/cxx/real.hpp>
+
+namespace Eigen {
+
+template <class Scalar>
+struct NumTraits;
+
+template <>
+struct NumTraits<adfold::real> {
+  using Real = adfold::real;
+  using NonInteger = Real;
+  using Nested = Real;
+  using Literal = Real;
+  using Limits = std::numeric_limits<Real>;
+
+  enum {
+    IsInteger = 0,
+    IsSigned = 1,
+    IsComplex = 0,
+    RequireInitialization = 1,
+    ReadCost = 3,
+    AddCost = 40,  // instructions, which also keeps Eigen from unrolling
+    MulCost = 40
+  };
+
+  static constexpr Real epsilon() { return Limits::epsilon(); }
+  static constexpr Real dummy_precision() { return 1e-12; }
+  static constexpr Real highest() { return Limits::max(); }
+  static constexpr Real lowest() { return Limits::lowest(); }
+  static constexpr Real infinity() { return Limits::infinity(); }
+  static constexpr Real quiet_NaN() { return Limits::quiet_NaN(); }
+  static constexpr int digits() { return Limits::digits; }
+  static constexpr int digits10() { return Limits::digits10; }
+  static constexpr int max_digits10() { return Limits::max_digits10; }
+  static constexpr int min_exponent() { return Limits::min_exponent; }
+  static constexpr int max_exponent() { return Limits::max_exponent; }
+};
+
+// Eigen's triangular solves skip an entry that these call zero, so a zero with a derivative must
+// not be one. After Eigen they specialise its templates, and before it they overload them.
+namespace numext {
+
+#ifdef EIGEN_META_H
+#define AD_DETAIL_EIGEN_HOOK template <>
+#else
+#define AD_DETAIL_EIGEN_HOOK
+#endif
+
+AD_DETAIL_EIGEN_HOOK inline bool equal_strict(const adfold::real &x, const adfold::real &y) {
+  return x == y && (ad_real(x).id | ad_real(y).id) == 0;
+}
+
+AD_DETAIL_EIGEN_HOOK inline bool not_equal_strict(const adfold::real &x, const adfold::real &y) {
+  return !equal_strict(x, y);
+}
+
+#undef AD_DETAIL_EIGEN_HOOK
+
+}  // namespace numext
+}  // namespace Eigen
+
+#endif

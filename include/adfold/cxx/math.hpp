@@ -1,0 +1,82 @@
+// The operations of operations.h and the rest of <cmath>, for adfold::real. An unqualified call
+// finds them by its arguments, any of which may be a plain number. Include <adfold/adfold.hpp>.
+//
+// None is a template, so each wins over a template such as std::max that is also in scope.
+#ifndef ADFOLD_CXX_MATH_HPP
+#define ADFOLD_CXX_MATH_HPP
+
+#include <adfold/cxx/real.hpp>
+#include <cmath>
+
+// clang-format off
+#define AD_DETAIL_STANDARD_UNARY(X)                                                            \
+  X(abs) X(fabs) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p)      \
+  X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh)       \
+  X(atanh) X(erf) X(erfc) X(lgamma) X(tgamma) X(floor) X(ceil) X(trunc) X(round) X(rint)       \
+  X(nearbyint) X(logb)
+#define AD_DETAIL_STANDARD_BINARY(X)                                                           \
+  X(max) X(min) X(fmax) X(fmin) X(fdim) X(hypot) X(pow) X(atan2) X(fmod) X(remainder)          \
+  X(copysign) X(nextafter)
+#define AD_DETAIL_STANDARD_TERNARY(X) X(fma) X(clamp)
+#define AD_DETAIL_STANDARD_QUESTIONS(X)                                                        \
+  X(isnan) X(isinf) X(isfinite) X(isnormal) X(signbit) X(fpclassify) X(ilogb) X(lround)        \
+  X(llround) X(lrint) X(llrint)
+
+namespace adfold {
+
+#define AD_DETAIL_UNARY(name) \
+  AD_DETAIL_FORCED real name(real x) noexcept { return ad_##name(x); }
+#define AD_DETAIL_BINARY(name) \
+  AD_DETAIL_FORCED real name(real x, real y) noexcept { return ad_##name(x, y); }
+#define AD_DETAIL_TERNARY(name) \
+  AD_DETAIL_FORCED real name(real x, real y, real w) noexcept { return ad_##name(x, y, w); }
+
+AD_DETAIL_STANDARD_UNARY(AD_DETAIL_UNARY)
+AD_DETAIL_STANDARD_BINARY(AD_DETAIL_BINARY)
+AD_DETAIL_STANDARD_TERNARY(AD_DETAIL_TERNARY)
+AD_DETAIL_UNARY(square)
+
+// Conditions as reals of 0 or 1, and select(condition, x, y). These work in kernels too.
+AD_DETAIL_BINARY(less)
+AD_DETAIL_BINARY(less_equal)
+AD_DETAIL_BINARY(greater)
+AD_DETAIL_BINARY(greater_equal)
+AD_DETAIL_BINARY(equal)
+AD_DETAIL_BINARY(not_equal)
+AD_DETAIL_BINARY(logical_and)
+AD_DETAIL_BINARY(logical_or)
+AD_DETAIL_UNARY(logical_not)
+AD_DETAIL_TERNARY(select)
+
+// Questions about the number, with a bool or an integer for an answer. They fail a node's tape.
+#define AD_DETAIL_QUESTION(name) \
+  inline auto name(real x) noexcept { return std::name(x.value()); }
+#define AD_DETAIL_ORDER(name) \
+  inline bool name(real x, real y) noexcept { return std::name(x.value(), y.value()); }
+
+AD_DETAIL_STANDARD_QUESTIONS(AD_DETAIL_QUESTION)
+AD_DETAIL_ORDER(isless)
+AD_DETAIL_ORDER(islessequal)
+AD_DETAIL_ORDER(isgreater)
+AD_DETAIL_ORDER(isgreaterequal)
+AD_DETAIL_ORDER(islessgreater)
+AD_DETAIL_ORDER(isunordered)
+// clang-format on
+
+#undef AD_DETAIL_UNARY
+#undef AD_DETAIL_BINARY
+#undef AD_DETAIL_TERNARY
+#undef AD_DETAIL_QUESTION
+#undef AD_DETAIL_ORDER
+
+inline real hypot(real x, real y, real w) noexcept { return hypot(hypot(x, y), w); }
+inline real ldexp(real x, int exponent) noexcept { return ad_ldexp(x, exponent); }
+inline real scalbn(real x, int exponent) noexcept { return ad_scalbn(x, exponent); }
+inline real scalbln(real x, long exponent) noexcept { return ad_scalbln(x, exponent); }
+inline real frexp(real x, int *exponent) noexcept { return ad_frexp(x, exponent); }
+inline real modf(real x, real *whole) noexcept { return ad_modf(x, whole); }
+inline real remquo(real x, real y, int *quotient) noexcept { return ad_remquo(x, y, quotient); }
+
+}  // namespace adfold
+
+#endif

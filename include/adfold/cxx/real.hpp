@@ -1,0 +1,159 @@
+// The scalar adfold::real and its operators. Include <adfold/adfold.hpp>.
+#ifndef ADFOLD_CXX_REAL_HPP
+#define ADFOLD_CXX_REAL_HPP
+
+#if __cplusplus < 201703L
+#error "<adfold/adfold.hpp> needs C++17 or later; <adfold/adfold.h> serves older C++"
+#endif
+
+#include <adfold/openmp.h>
+#include <adfold/operations.h>
+
+#include <iosfwd>
+#include <limits>
+#include <type_traits>
+
+// As in C, an operation must be inlined to see which of its operands are plain numbers.
+#define AD_DETAIL_FORCED inline __attribute__((always_inline))
+
+namespace adfold {
+
+// An ad_real with operators. It adds no data, so every C function takes it, and arrays of it.
+class real : public ad_real {
+ public:
+  constexpr real() noexcept : real(0.0) {}
+  constexpr real(double number) noexcept : ad_real{number, 0.0, 0} {}
+  constexpr real(const ad_real &x) noexcept : ad_real(x) {}
+
+  // The number, as ad_value gives it: asking a kernel's node fails its tape.
+  AD_DETAIL_FORCED constexpr double value() const noexcept {
+    return __builtin_is_constant_evaluated() ? ad_real::value : ad_value(*this);
+  }
+
+  // A cast drops the derivative, so none is implicit.
+  template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
+  explicit constexpr operator Number() const noexcept {
+    return static_cast<Number>(value());
+  }
+
+  double tangent() const noexcept { return ad_tangent(*this); }
+  ad_status status() const noexcept { return ad_status_of(*this); }
+
+  // Kokkos 3 joins through volatile references. As templates, these leave copying trivial.
+  template <class Real, std::enable_if_t<std::is_same_v<Real, real>, int> = 0>
+  real(const volatile Real &x) noexcept : real(const_cast<const real &>(x)) {}
+  template <class = void>
+  void operator=(real x) volatile noexcept {  // NOLINT(misc-unconventional-assign-operator)
+    const_cast<real &>(*this) = x;
+  }
+
+ private:
+  using ad_real::id;
+  using ad_real::scale;
+};
+
+static_assert(std::is_trivially_copyable_v<real> && sizeof(real) == sizeof(ad_real));
+
+// The number in a real, or a plain number itself: for code that serves both.
+AD_DETAIL_FORCED constexpr double value(real x) noexcept { return x.value(); }
+
+// A number with a tangent, for forward mode.
+inline real dual(double number, double tangent) noexcept { return ad_dual(number, tangent); }
+
+// x, as a variable with an adjoint of its own. See ad_watch.
+inline real watch(real x) noexcept { return ad_watch(x); }
+
+// Arithmetic, on any mix of reals and numbers. On constants it is constexpr.
+
+AD_DETAIL_FORCED constexpr real operator+(real x) noexcept { return x; }
+AD_DETAIL_FORCED constexpr real operator-(real x) noexcept {
+  return __builtin_is_constant_evaluated() ? real(-x.value()) : real(ad_neg(x));
+}
+
+#define AD_DETAIL_ARITHMETIC(symbol, name)                                        \
+  AD_DETAIL_FORCED constexpr real operator symbol(real x, real y) noexcept {      \
+    if (__builtin_is_constant_evaluated()) return x.value() symbol y.value();     \
+    return ad_##name(x, y);                                                       \
+  }                                                                               \
+  AD_DETAIL_FORCED constexpr real &operator symbol##=(real &x, real y) noexcept { \
+    return x = x symbol y;                                                        \
+  }                                                                               \
+  inline void operator symbol##=(volatile real &x, real y) noexcept { x = real(x) symbol y; }
+AD_DETAIL_ARITHMETIC(+, add)
+AD_DETAIL_ARITHMETIC(-, sub)
+AD_DETAIL_ARITHMETIC(*, mul)
+AD_DETAIL_ARITHMETIC(/, div)
+#undef AD_DETAIL_ARITHMETIC
+
+constexpr real &operator++(real &x) noexcept { return x += 1; }
+constexpr real &operator--(real &x) noexcept { return x -= 1; }
+constexpr real operator++(real &x, int) noexcept {
+  real old = x;
+  ++x;
+  return old;
+}
+constexpr real operator--(real &x, int) noexcept {
+  real old = x;
+  --x;
+  return old;
+}
+
+// Comparisons are of the numbers, so they fail the tape of a node. Kernels use less and select.
+#define AD_DETAIL_COMPARISON(symbol)                                         \
+  AD_DETAIL_FORCED constexpr bool operator symbol(real x, real y) noexcept { \
+    return x.value() symbol y.value();                                       \
+  }
+AD_DETAIL_COMPARISON(==)
+AD_DETAIL_COMPARISON(!=)
+AD_DETAIL_COMPARISON(<)
+AD_DETAIL_COMPARISON(<=)
+AD_DETAIL_COMPARISON(>)
+AD_DETAIL_COMPARISON(>=)
+#undef AD_DETAIL_COMPARISON
+
+// Streams carry the number alone, so what is read is a constant. A failed read leaves x as it was.
+template <class Char, class Traits>
+std::basic_ostream<Char, Traits> &operator<<(std::basic_ostream<Char, Traits> &stream, real x) {
+  return stream << x.value();
+}
+
+template <class Char, class Traits>
+std::basic_istream<Char, Traits> &operator>>(std::basic_istream<Char, Traits> &stream, real &x) {
+  double number = 0;
+  if (stream >> number) x = number;
+  return stream;
+}
+
+#ifdef _OPENMP
+// clang-format off
+#pragma omp declare reduction(+ : real : omp_out += omp_in) initializer(omp_priv = real(0.0))
+#pragma omp declare reduction(- : real : omp_out += omp_in) initializer(omp_priv = real(0.0))
+#pragma omp declare reduction(* : real : omp_out *= omp_in) initializer(omp_priv = real(1.0))
+#pragma omp declare reduction(max : real : omp_out = (ad_max)(omp_out, omp_in)) \
+    initializer(omp_priv = real(-HUGE_VAL))
+#pragma omp declare reduction(min : real : omp_out = (ad_min)(omp_out, omp_in)) \
+    initializer(omp_priv = real(HUGE_VAL))
+// clang-format on
+#endif
+
+}  // namespace adfold
+
+// The limits of double, as constants. The bytes are not a double's, so it is no IEC 559 type.
+template <>
+class std::numeric_limits<adfold::real> : public std::numeric_limits<double> {
+  using plain = std::numeric_limits<double>;
+
+ public:
+  static constexpr bool is_iec559 = false;
+  static constexpr adfold::real min() noexcept { return plain::min(); }
+  static constexpr adfold::real max() noexcept { return plain::max(); }
+  static constexpr adfold::real lowest() noexcept { return plain::lowest(); }
+  static constexpr adfold::real epsilon() noexcept { return plain::epsilon(); }
+  static constexpr adfold::real round_error() noexcept { return plain::round_error(); }
+  static constexpr adfold::real infinity() noexcept { return plain::infinity(); }
+  static constexpr adfold::real quiet_NaN() noexcept { return plain::quiet_NaN(); }
+  static constexpr adfold::real signaling_NaN() noexcept { return plain::signaling_NaN(); }
+  static constexpr adfold::real denorm_min() noexcept { return plain::denorm_min(); }
+};
+
+#endif

@@ -1,0 +1,61 @@
+// A tape that destroys itself. Include <adfold/adfold.hpp>.
+#ifndef ADFOLD_CXX_TAPE_HPP
+#define ADFOLD_CXX_TAPE_HPP
+
+#include <adfold/tape.h>
+
+#include <adfold/cxx/real.hpp>
+#include <memory>
+#include <vector>
+
+namespace adfold {
+
+// Owns an ad_tape, and converts to it for any C function. It moves, and does not copy. Each member
+// is the function of tape.h with its name, and fails as that does. A tape that could not be made,
+// or was moved from, is null: its inputs carry an error, and its sweeps fail.
+class tape {
+ public:
+  tape() noexcept : tape_(ad_tape_create(nullptr)) {}
+
+  // `size` need not be set.
+  explicit tape(ad_options options) noexcept {
+    options.size = sizeof options;
+    tape_.reset(ad_tape_create(&options));
+  }
+
+  operator ad_tape *() const noexcept { return tape_.get(); }
+
+  real input(double number) const noexcept { return ad_input(*this, number); }
+
+  // One input for each number. If they cannot be made, each carries the error.
+  std::vector<real> inputs(const std::vector<double> &numbers) const {
+    std::vector<real> x(numbers.size());
+    ad_inputs(*this, static_cast<int64_t>(x.size()), numbers.data(), x.data());
+    return x;
+  }
+
+  ad_status backward(real output) const noexcept { return ad_backward(*this, output); }
+
+  double adjoint(real x) const noexcept { return ad_adjoint(*this, x); }
+
+  // NaN for those that have no adjoint.
+  std::vector<double> adjoints(const std::vector<real> &x) const {
+    std::vector<double> numbers(x.size(), std::numeric_limits<double>::quiet_NaN());
+    ad_adjoints(*this, static_cast<int64_t>(x.size()), x.data(), numbers.data());
+    return numbers;
+  }
+
+  void reset() const noexcept { ad_tape_reset(*this); }
+  size_t bytes() const noexcept { return ad_tape_bytes(*this); }
+  const char *message() const noexcept { return ad_tape_message(*this); }
+
+ private:
+  struct destroy {
+    void operator()(ad_tape *owned) const noexcept { ad_tape_destroy(owned); }
+  };
+  std::unique_ptr<ad_tape, destroy> tape_;
+};
+
+}  // namespace adfold
+
+#endif
