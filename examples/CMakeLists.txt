@@ -1,11 +1,23 @@
+function(adfold_example_settings target)
+  set_target_properties(${target} PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)
+  target_link_libraries(${target} PUBLIC adfold::adfold OpenMP::OpenMP_C)
+  adfold_warnings(${target})
+endfunction()
+
 # Each C file is a program, built as a user would build it.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  set_target_properties(${name} PROPERTIES C_STANDARD 11 C_EXTENSIONS OFF)
-  target_link_libraries(${name} PRIVATE adfold::adfold OpenMP::OpenMP_C)
-  adfold_warnings(${name})
+  adfold_example_settings(${name})
+endforeach()
+
+# Each file of expected/ is what an example must print, worked out on paper.
+file(GLOB outputs CONFIGURE_DEPENDS expected/*.txt)
+foreach(output ${outputs})
+  cmake_path(GET output STEM name)
+  add_test(NAME Example.${name}
+    COMMAND bash -o pipefail -c [["$0" | diff "$1" -]] $<TARGET_FILE:${name}> ${output})
 endforeach()
 
 # At this size the demo's field is the benchmark's small cfl, whose value is in bench/expected.csv.

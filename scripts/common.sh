@@ -22,6 +22,8 @@ present() {
     libsleef-dev) compiles "${CC:-cc}" c sleef.h ;;
     libmpfr-dev) compiles "${CC:-cc}" c mpfr.h ;;
     libgtest-dev) compiles "${CXX:-c++}" c++ gtest/gtest.h ;;
+    libnlopt-dev) compiles "${CC:-cc}" c nlopt.h ;;
+    gnuplot-nox) command -v gnuplot ;;
     *) command -v "$1" ;;
   esac &>/dev/null
 }

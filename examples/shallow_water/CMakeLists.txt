@@ -1,0 +1,21 @@
+find_package(NLopt QUIET)
+find_package(Gnuplot QUIET)
+if(NOT NLopt_FOUND OR NOT GNUPLOT_FOUND)
+  message(STATUS "adfold: leaving out the shallow-water example, which needs NLopt and gnuplot")
+  return()
+endif()
+
+# The whole program but its team (team.h), which each variant adds.
+add_library(shallow_water_program OBJECT coast.c main.c model.c pictures.c)
+adfold_example_settings(shallow_water_program)
+target_link_libraries(shallow_water_program PUBLIC NLopt::nlopt)
+target_include_directories(shallow_water_program PUBLIC .)
+target_compile_definitions(shallow_water_program PRIVATE _POSIX_C_SOURCE=200809L
+  GNUPLOT="${GNUPLOT_EXECUTABLE}" PICTURES_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/pictures.gp")
+
+add_executable(shallow_water alone.c)
+adfold_example_settings(shallow_water)
+target_link_libraries(shallow_water PRIVATE shallow_water_program)
+
+add_test(NAME ShallowWater.LowersTheLargestWave
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test.sh $<TARGET_FILE:shallow_water>)
