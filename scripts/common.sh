@@ -22,6 +22,8 @@ present() {
     libsleef-dev) compiles "${CC:-cc}" c sleef.h ;;
     libmpfr-dev) compiles "${CC:-cc}" c mpfr.h ;;
     libgtest-dev) compiles "${CXX:-c++}" c++ gtest/gtest.h ;;
+    libeigen3-dev) compiles "${CXX:-c++}" c++ eigen3/Eigen/src/Core/util/Constants.h ;;
+    libtrilinos-kokkos-dev) compiles "${CXX:-c++}" c++ Kokkos_Macros.hpp -I/usr/include/trilinos ;;
     libnlopt-dev) compiles "${CC:-cc}" c nlopt.h ;;
     gnuplot-nox) command -v gnuplot ;;
     *) command -v "$1" ;;

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "peers/peers.h"
 
@@ -77,6 +78,12 @@ static bool is_peer(const form *f) {
   return false;
 }
 
+/* Each of adfold's forms is set beside the peers, and the C++ one beside the same loops in C. */
+static bool is_measured_against(const form *own, const form *other) {
+  if (is_peer(other)) return !is_peer(own);
+  return !strcmp(own->name, "cxx") && !strcmp(other->name, "scalar");
+}
+
 void report_means(int count, const series *all) {
   puts("\nGeometric means of the ratios of times. On several threads they leave out pendulum.");
   printf("%-8s%-10s%7s  %-12s%9s%9s%9s\n", "form", "executor", "threads", "over", "workloads",
@@ -89,7 +96,7 @@ void report_means(int count, const series *all) {
       if (theirs.form == own.form) {
         if (theirs.executor == own.executor && theirs.threads == 1 && own.threads > 1)
           print_mean(s, other, "one thread");
-      } else if (is_peer(theirs.form) && !is_peer(own.form)) {
+      } else if (is_measured_against(own.form, theirs.form)) {
         if (theirs.form->serial || theirs.threads == own.threads)
           print_mean(s, other, theirs.form->name);
       }

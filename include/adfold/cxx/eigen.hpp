@@ -44,25 +44,29 @@ struct NumTraits<adfold::real> {
   static constexpr int max_exponent() { return Limits::max_exponent; }
 };
 
-// Eigen's triangular solves skip an entry that these call zero, so a zero with a derivative must
-// not be one. After Eigen they specialise its templates, and before it they overload them.
+// Eigen's triangular solves skip an entry that is zero, which a zero with a derivative must not be
+// taken for. This is Eigen 5's hook.
+namespace internal {
+
+template <class Scalar>
+struct is_identically_zero_impl;
+
+template <>
+struct is_identically_zero_impl<adfold::real> {
+  static bool run(const ad_real &x) { return x.id == 0 && x.value == 0; }
+};
+
+}  // namespace internal
+
+// Eigen 3.4 asks this instead. After Eigen it specialises a template, and before it overloads it.
 namespace numext {
 
 #ifdef EIGEN_META_H
-#define AD_DETAIL_EIGEN_HOOK template <>
-#else
-#define AD_DETAIL_EIGEN_HOOK
+template <>
 #endif
-
-AD_DETAIL_EIGEN_HOOK inline bool equal_strict(const adfold::real &x, const adfold::real &y) {
-  return x == y && (ad_real(x).id | ad_real(y).id) == 0;
+inline bool not_equal_strict(const adfold::real &x, const adfold::real &y) {
+  return x != y || (ad_real(x).id | ad_real(y).id) != 0;
 }
-
-AD_DETAIL_EIGEN_HOOK inline bool not_equal_strict(const adfold::real &x, const adfold::real &y) {
-  return !equal_strict(x, y);
-}
-
-#undef AD_DETAIL_EIGEN_HOOK
 
 }  // namespace numext
 }  // namespace Eigen

@@ -1,0 +1,11 @@
+// adfold::real in Kokkos 3.4 or later, on host execution spaces, and Views of double as the arrays
+// of kernels, on any. Include it before the code that uses the type. See docs/kokkos.md.
+#ifndef ADFOLD_KOKKOS_HPP
+#define ADFOLD_KOKKOS_HPP
+
+#include <adfold/adfold.hpp>
+#include <adfold/cxx/kokkos_complex.hpp>
+#include <adfold/cxx/kokkos_scalar.hpp>
+#include <adfold/cxx/kokkos_views.hpp>
+
+#endif

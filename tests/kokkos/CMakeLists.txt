@@ -1,0 +1,7 @@
+include(${PROJECT_SOURCE_DIR}/cmake/kokkos.cmake)
+if(TARGET adfold_kokkos)
+  adfold_test_program(kokkos_tests adfold_kokkos)
+else()
+  add_test(NAME Kokkos.IsInstalled COMMAND ${CMAKE_COMMAND} -E echo "no Kokkos")
+  set_tests_properties(Kokkos.IsInstalled PROPERTIES SKIP_REGULAR_EXPRESSION "no Kokkos")
+endif()
