@@ -15,7 +15,8 @@ set_target_properties(kokkos_time_step PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS
 target_link_libraries(kokkos_time_step PRIVATE adfold::adfold adfold_kokkos)
 adfold_warnings(kokkos_time_step)
 
-# In the deepest cell c = sqrt(9.81 * 10) and dt = 50 / (0.5 + c), whose slope is -dt c / (20 (0.5 + c)).
+# In the deepest cell c = sqrt(9.81 * 10) and dt = 50 / (0.5 + c),
+# whose slope is -dt c / (20 (0.5 + c)).
 add_test(NAME Example.Kokkos COMMAND kokkos_time_step)
 set_tests_properties(Example.Kokkos PROPERTIES PASS_REGULAR_EXPRESSION
   "scalar: dt = 4\\.80559, d dt / d depth\\(500\\) = -0\\.228733\nkernel: dt = 4\\.80559, d dt / d depth\\(500\\) = -0\\.228733")

@@ -4,7 +4,9 @@
 #include <numeric>
 #include <sstream>
 
+#include "cxx/templates.hpp"
 #include "support/gradient.hpp"
+#include "trial.h"
 
 namespace {
 
@@ -262,6 +264,21 @@ TEST(Lambdas, ThrowToTheLoopsCaller) {
   EXPECT_THROW(adfold::parallel_for(r.tape, adfold::box(0, 9000), body), std::out_of_range);
   EXPECT_TRUE(
       r.Gives(adfold::parallel_reduce(r.tape, AD_SUM, adfold::box(0, 9), body), 18, {18, 9}));
+}
+
+// tests/workloads runs the same templates on adfold::real, as the form cxx.
+TEST(Templates, GiveTheExpectedValuesWithDouble) {
+  using models = templates::models<double>;
+#define MODEL(name) &models::name##_model,
+  double (models::*const all[])() = {WORKLOADS(MODEL)};
+  for (int k = 0; k < WORKLOAD_COUNT; k++) {
+    const expected row = expected_read(BENCH_FOLDER "/expected.csv", workloads[k].name, "small");
+    problem p = workloads[k].create(row.n);
+    models m(p);
+    m.x.assign(p.x, p.x + p.inputs);
+    EXPECT_NEAR((m.*all[k])(), row.value, TOLERANCE * std::abs(row.value)) << workloads[k].name;
+    problem_destroy(&p);
+  }
 }
 
 }  // namespace

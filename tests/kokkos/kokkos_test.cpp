@@ -229,7 +229,7 @@ TEST(KokkosTeams, ReduceAtEveryLevelThroughScratch) {
   auto policy = Kokkos::TeamPolicy<Host>(2, std::min(2, Host().concurrency()));
   Real result;  // the sum over two rows of the largest element times the sum of squares
   Kokkos::parallel_reduce(
-      policy.set_scratch_size(0, Kokkos::PerTeam(Scratch::shmem_size(4))),
+      policy.set_scratch_size(0, Kokkos::PerTeam(static_cast<int>(Scratch::shmem_size(4)))),
       KOKKOS_LAMBDA(const Team &team, Real &total) {
         const Scratch squares(team.team_scratch(0), 4);
         Real top, sum;

@@ -18,8 +18,8 @@ struct reduction_identity<adfold::real> {
   static constexpr adfold::real min() noexcept { return AD_MIN_IDENTITY; }
 };
 
-// The very functions that an unqualified call finds, so that the two never compete. Before 3.7
-// Kokkos has its math in Experimental, where later versions keep deprecated names.
+// The very functions that an unqualified call finds, so that the two never compete. Kokkos 3 also
+// has its math in Experimental.
 #define AD_DETAIL_USING(name) using adfold::name;
 #define AD_DETAIL_USING_MATH                  \
   AD_DETAIL_STANDARD_UNARY(AD_DETAIL_USING)   \

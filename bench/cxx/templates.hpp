@@ -1,7 +1,7 @@
 // The ten workloads, written once for any scalar type: ordinary operators, unqualified math and the
 // user's own OpenMP pragmas. The loops are those of scalar.c, so the two forms can be compared.
-#ifndef ADFOLD_BENCH_TEMPLATES_HPP
-#define ADFOLD_BENCH_TEMPLATES_HPP
+#ifndef ADFOLD_BENCH_CXX_TEMPLATES_HPP
+#define ADFOLD_BENCH_CXX_TEMPLATES_HPP
 
 #include <algorithm>
 #include <cmath>
