@@ -13,9 +13,7 @@ const form *const forms[] = {
 #ifdef BENCH_CXX
     &cxx_form,
 #endif
-    &loop_form,
-    &kernel_form,
-    NULL,
+    &loop_form,   &kernel_form, NULL,
 };
 
 const form_entry *form_find(const form *f, const char *workload) {
