@@ -43,12 +43,14 @@ adfold_objects(adfold_core ${sources})
 target_compile_options(adfold_core PRIVATE
   "$<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap;-Wno-pass-failed>")
 
-# Generated code holds the text of the helpers that the intrinsics are written in.
-set(helpers ${PROJECT_SOURCE_DIR}/include/adfold/detail/helpers.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${helpers})
-file(READ ${helpers} helpers_text HEX)
-string(REGEX REPLACE "(..)" "0x\\1," helpers_text "${helpers_text}")
-file(CONFIGURE OUTPUT generated/helpers_text.inc CONTENT "${helpers_text}\n")
+# Generated code holds the text of these files, each of which becomes the bytes in NAME_text.inc.
+foreach(file include/adfold/detail/helpers.h src/executors/jit/call.h src/executors/jit/prelude.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+  file(READ ${PROJECT_SOURCE_DIR}/${file} text HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," text "${text}")
+  get_filename_component(name ${file} NAME_WE)
+  file(CONFIGURE OUTPUT generated/${name}_text.inc CONTENT "${text}\n")
+endforeach()
 target_include_directories(adfold_core PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 include(${CMAKE_CURRENT_LIST_DIR}/vector.cmake)

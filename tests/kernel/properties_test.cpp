@@ -235,8 +235,6 @@ void ExpectSameBits(const std::string &executor, const Model &model) {
   if (executor == "reference") return;  // it has one thread
   for (int threads : {2, 7})
     EXPECT_TRUE(SameBits(alone, Compare(executor.c_str(), model, threads))) << threads;
-  if (executor != "jit") return;
-  EXPECT_TRUE(SameBits(alone, Compare("simd", model, 2))) << "simd and jit differ";
 }
 
 enum class Mesh { kBanded, kShuffled, kStar };

@@ -80,10 +80,10 @@ static int64_t first_element(const adf_written *written, int64_t slice) {
 }
 
 /* Writes out what no later slice reaches, and moves the rest to the front. */
-static void slide(const adf_frame *frame, const adf_written *written, double *band, int64_t first,
+static void slide(const adf_worker *worker, const adf_written *written, double *band, int64_t first,
                   int64_t slices) {
   int64_t element = first_element(written, first), done = slices * written->band.stride;
-  frame->steps->isa->stream(written->buffer + element, band,
+  worker->pass->isa->stream(written->buffer + element, band,
                             adf_lesser(done, written->size - element));
   memmove(band, band + done, (size_t)written->band.width * sizeof *band);
   memset(band + written->band.width, 0, (size_t)done * sizeof *band);
@@ -100,7 +100,7 @@ static void begin_tile(const adf_schedule *schedule, const adf_written *written,
     memset(written->buffer + after, 0, (size_t)(written->size - after) * sizeof(double));
 }
 
-void adf_run_with_bands(const adf_schedule *schedule, adf_frame *frame, int tile) {
+void adf_run_with_bands(const adf_schedule *schedule, adf_worker *worker, int tile) {
   const adf_written *all = schedule->written, *end = all + schedule->written_count;
   adf_box box = adf_tile_box(schedule, tile), part = box;
   int axis = schedule->axis;
@@ -110,13 +110,12 @@ void adf_run_with_bands(const adf_schedule *schedule, adf_frame *frame, int tile
     part.end[axis] = adf_lesser(part.begin[axis] + schedule->slices_at_once, box.end[axis]);
     for (const adf_written *written = all; written < end; written++)
       if (written->sharing == ADF_BANDED)
-        adf_frame_redirect(
-            frame, written->buffer,
-            band_of(schedule, written, tile) - first_element(written, part.begin[axis]));
-    frame->steps->isa->run(frame, &part);
+        adf_redirect(worker, written->buffer,
+                     band_of(schedule, written, tile) - first_element(written, part.begin[axis]));
+    worker->pass->run(worker, &part);
     for (const adf_written *written = all; written < end; written++)
       if (written->sharing == ADF_BANDED)
-        slide(frame, written, band_of(schedule, written, tile), part.begin[axis],
+        slide(worker, written, band_of(schedule, written, tile), part.begin[axis],
               adf_extent(&part, axis));
   }
 }

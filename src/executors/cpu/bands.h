@@ -10,7 +10,7 @@
 bool adf_plan_bands(adf_schedule *schedule);
 
 /* Runs a tile of a schedule that has bands. */
-void adf_run_with_bands(const adf_schedule *schedule, adf_frame *frame, int tile);
+void adf_run_with_bands(const adf_schedule *schedule, adf_worker *worker, int tile);
 
 /* Once every tile has run, adds what this one left for the elements after its own. */
 void adf_finish_bands(const adf_schedule *schedule, int tile);

@@ -2,8 +2,8 @@
 #ifndef ADFOLD_EXECUTORS_CPU_CPU_H
 #define ADFOLD_EXECUTORS_CPU_CPU_H
 
+#include "executors/cpu/pass.h"
 #include "executors/executor.h"
-#include "executors/simd/code.h"
 
 /* Picks the instruction set, which becomes the engine's state. */
 ad_status adf_cpu_open(adf_engine *engine);
@@ -19,8 +19,8 @@ ad_status adf_cpu_copy(adf_engine *engine, void *to, const void *from, size_t by
   .on_host = true, .allocate = adf_cpu_allocate, .release = adf_cpu_release, \
   .upload = adf_cpu_copy, .download = adf_cpu_copy
 
-/* Runs a plan's steps on threads, with the same bits on any number of them. */
-ad_status adf_cpu_launch(adf_engine *engine, const adf_steps *steps, adf_total *totals);
+/* Runs a pass on threads, with the same bits on any number of them. */
+ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *totals);
 
 ad_status adf_simd_run(adf_engine *engine, const adf_program *program, adf_total *totals);
 

@@ -8,11 +8,11 @@
 enum { MERGED_AT_ONCE = 2048, STRIP = 64 };
 
 typedef struct {
-  const adf_steps *steps;
+  const adf_pass *pass;
   adf_schedule schedule;
   adf_total *totals; /* by tile */
-  char *frames;      /* by thread */
-  size_t frame_bytes;
+  char *memory;      /* by thread: its buffers' addresses, and then its scratch */
+  size_t buffer_bytes, thread_bytes;
 } launch;
 
 static double *copy_of(const adf_written *written, int tile) {
@@ -20,44 +20,47 @@ static double *copy_of(const adf_written *written, int tile) {
   return written->copies + (tile - 1) * written->size;
 }
 
-static void open_private_copies(const launch *l, adf_frame *frame, int tile) {
+static void open_private_copies(const launch *l, adf_worker *worker, int tile) {
   for (int k = 0; k < l->schedule.written_count; k++) {
     const adf_written *written = &l->schedule.written[k];
     if (written->sharing != ADF_PRIVATE) continue;
     double *copy = copy_of(written, tile), start = written->code == ADF_RAISE ? -HUGE_VAL : 0;
     for (int64_t n = 0; tile > 0 && n < written->size; n++) copy[n] = start;
-    adf_frame_redirect(frame, written->buffer, copy);
+    adf_redirect(worker, written->buffer, copy);
   }
 }
 
 /* A strip of columns goes all the way down before the next, so that it stays in cache. */
-static void run_in_order(const adf_steps *steps, adf_frame *frame, const adf_box *box) {
-  int column = steps->column_axis;
+static void run_in_order(const adf_pass *pass, adf_worker *worker, const adf_box *box) {
+  int column = pass->column_axis;
   adf_box part = *box;
   for (int64_t first = box->begin[column]; first < box->end[column]; first += STRIP) {
     part.begin[column] = first;
     part.end[column] = adf_lesser(first + STRIP, box->end[column]);
     for (int64_t step = 0; step < adf_extent(box, 0); step++) {
-      part.begin[0] = steps->program->order > 0 ? box->begin[0] + step : box->end[0] - 1 - step;
+      part.begin[0] = pass->program->order > 0 ? box->begin[0] + step : box->end[0] - 1 - step;
       part.end[0] = part.begin[0] + 1;
-      steps->isa->run(frame, &part);
+      pass->run(worker, &part);
     }
     if (column == 0) return;
   }
 }
 
-static void run_tile(const launch *l, adf_frame *frame, int tile) {
-  const adf_program *program = l->steps->program;
+static void run_tile(const launch *l, adf_worker *worker, int tile) {
+  const adf_program *program = l->pass->program;
   adf_box box = adf_tile_box(&l->schedule, tile);
-  open_private_copies(l, frame, tile);
-  adf_frame_clear_totals(frame);
+  open_private_copies(l, worker, tile);
+  worker->totals = l->totals + (size_t)tile * (size_t)program->total_count;
+  for (int32_t k = 0; k < program->instructions.count && program->total_count > 0; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    if (adf_is_total(i)) worker->totals[i->detail] = adf_no_total(i->code);
+  }
   if (program->order)
-    run_in_order(l->steps, frame, &box);
+    run_in_order(l->pass, worker, &box);
   else if (l->schedule.slices_at_once > 0)
-    adf_run_with_bands(&l->schedule, frame, tile);
+    adf_run_with_bands(&l->schedule, worker, tile);
   else
-    l->steps->isa->run(frame, &box);
-  adf_frame_read_totals(frame, l->totals + (size_t)tile * (size_t)program->total_count);
+    l->pass->run(worker, &box);
 }
 
 static void merge(const adf_written *written, int copies, int64_t begin, int64_t end) {
@@ -74,15 +77,25 @@ static void merge(const adf_written *written, int copies, int64_t begin, int64_t
 
 static void zero(const launch *l, const adf_written *written, int64_t begin, int64_t end) {
   if (written->size >= ADF_STREAMED_ELEMENTS)
-    l->steps->isa->stream(written->buffer + begin, NULL, end - begin);
+    l->pass->isa->stream(written->buffer + begin, NULL, end - begin);
   else
     memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
+}
+
+static adf_worker worker_for(const launch *l, int thread) {
+  const adf_set *accesses = &l->pass->program->accesses;
+  char *memory = l->memory + (size_t)thread * l->thread_bytes;
+  adf_worker worker = {l->pass, (void **)memory, NULL, memory + l->buffer_bytes};
+  for (int32_t k = 0; k < accesses->count; k++)
+    worker.buffers[k] = ((const adf_access *)accesses->records)[k].buffer;
+  if (l->pass->prepare) l->pass->prepare(&worker);
+  return worker;
 }
 
 /* Every thread of the team calls this. */
 static void run_share(const launch *l, int thread, int threads) {
   const adf_schedule *schedule = &l->schedule;
-  adf_frame *frame = adf_frame_init(l->steps, l->frames + (size_t)thread * l->frame_bytes);
+  adf_worker worker = worker_for(l, thread);
   bool zeroed = false;
   for (int k = 0; k < schedule->written_count; k++) {
     const adf_written *written = &schedule->written[k];
@@ -91,7 +104,7 @@ static void run_share(const launch *l, int thread, int threads) {
     zeroed |= written->fresh;
   }
 
-  l->steps->isa->end_streams();
+  l->pass->isa->end_streams();
 
   for (int colour = 0; colour < schedule->colour_count; colour++) {
     if (threads > 1 && (zeroed || colour > 0)) {
@@ -103,13 +116,13 @@ static void run_share(const launch *l, int thread, int threads) {
     /* Ragged rows cost what they like, so those tiles are dealt out in turn. Others stay together,
      * so that a thread finds in its cache what it wrote in the last pass. */
     if (schedule->program->ragged_axis != ADF_NONE)
-      for (int k = thread; k < count; k += threads) run_tile(l, frame, tiles[k]);
+      for (int k = thread; k < count; k += threads) run_tile(l, &worker, tiles[k]);
     else
       for (int k = count * thread / threads; k < count * (thread + 1) / threads; k++)
-        run_tile(l, frame, tiles[k]);
+        run_tile(l, &worker, tiles[k]);
   }
 
-  l->steps->isa->end_streams();
+  l->pass->isa->end_streams();
   bool merges = schedule->slices_at_once > 0;
   for (int k = 0; k < schedule->written_count; k++)
     merges |= schedule->written[k].sharing == ADF_PRIVATE;
@@ -129,7 +142,7 @@ static void run_share(const launch *l, int thread, int threads) {
 }
 
 static void join_tiles(const launch *l, adf_total *totals) {
-  const adf_program *program = l->steps->program;
+  const adf_program *program = l->pass->program;
   int tiles = l->schedule.tile_count, width = program->total_count;
   for (int32_t k = 0; k < program->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(program, k);
@@ -143,16 +156,18 @@ static void join_tiles(const launch *l, adf_total *totals) {
   }
 }
 
-ad_status adf_cpu_launch(adf_engine *engine, const adf_steps *steps, adf_total *totals) {
-  launch l = {.steps = steps, .frame_bytes = adf_frame_bytes(steps)};
-  bool ready = adf_schedule_make(&l.schedule, steps);
+ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *totals) {
+  size_t buffer_bytes = (size_t)pass->program->accesses.count * sizeof(void *);
+  launch l = {.pass = pass, .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
+  l.thread_bytes = l.buffer_bytes + pass->scratch_bytes;
+  bool ready = adf_schedule_make(&l.schedule, pass);
   int threads =
       (int)adf_lesser(engine->threads, adf_pieces(l.schedule.tile_count, l.schedule.colour_count));
-  l.frames = adf_take(engine->pool, (size_t)threads, l.frame_bytes);
+  l.memory = adf_take(engine->pool, (size_t)threads, l.thread_bytes);
   l.totals =
-      adf_take(engine->pool, (size_t)l.schedule.tile_count * (size_t)steps->program->total_count,
+      adf_take(engine->pool, (size_t)l.schedule.tile_count * (size_t)pass->program->total_count,
                sizeof *l.totals);
-  ready = ready && l.frames && l.totals;
+  ready = ready && l.memory && l.totals;
   if (ready && threads == 1) {
     run_share(&l, 0, 1);
   } else if (ready) {
@@ -164,7 +179,7 @@ ad_status adf_cpu_launch(adf_engine *engine, const adf_steps *steps, adf_total *
     }
   }
   if (ready) join_tiles(&l, totals);
-  adf_give(engine->pool, l.frames);
+  adf_give(engine->pool, l.memory);
   adf_give(engine->pool, l.totals);
   adf_schedule_free(&l.schedule);
   return ready ? AD_OK : AD_ERROR_MEMORY;

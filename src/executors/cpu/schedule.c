@@ -57,14 +57,14 @@ static int find_shared(adf_schedule *schedule, int axis) {
   return shared;
 }
 
-static void choose_axis(adf_schedule *schedule, const adf_steps *steps) {
+static void choose_axis(adf_schedule *schedule, const adf_pass *pass) {
   const adf_box *box = &schedule->program->box;
   int64_t wanted = adf_lesser(adf_points(box) / POINTS_WORTH_A_TILE, ADF_MOST_TILES), best = 0;
   for (int axis = schedule->program->order != 0; axis < box->rank && wanted > 1; axis++) {
-    int64_t granule = axis == steps->column_axis ? ADF_BLOCK : 1;
+    int64_t granule = axis == pass->column_axis ? ADF_BLOCK : 1;
     int64_t tiles = adf_lesser(wanted, adf_pieces(adf_extent(box, axis), granule));
     int64_t score = 4 * adf_lesser(tiles, ENOUGH_TILES) + 2 * (find_shared(schedule, axis) == 0) +
-                    (axis != steps->column_axis);
+                    (axis != pass->column_axis);
     if (score <= best) continue;
     best = score;
     schedule->axis = axis;
@@ -143,20 +143,20 @@ static bool share(adf_schedule *schedule) {
   return !too_many || use_private_copies(schedule);
 }
 
-static void explain(const adf_schedule *schedule, const adf_steps *steps, FILE *text) {
+static void explain(const adf_schedule *schedule, const adf_pass *pass, FILE *text) {
   static const char *const sharings[] = {"directly", "directly, with overlapping tiles in turns",
                                          "through a sliding band, which is streamed out",
                                          "through a private copy for each tile"};
-  fprintf(text, "  vectors along axis %d; %d tiles along axis %d, in %d turns\n",
-          steps->column_axis, schedule->tile_count, schedule->axis, schedule->colour_count);
+  fprintf(text, "  vectors along axis %d; %d tiles along axis %d, in %d turns\n", pass->column_axis,
+          schedule->tile_count, schedule->axis, schedule->colour_count);
   const adf_program *program = schedule->program;
   for (int32_t k = 0; k < program->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(program, k);
     if (i->code != ADF_LOAD && !adf_is_store(i)) continue;
     const adf_access *access = adf_access_of(program, i);
-    int64_t stride = access->strides[steps->column_axis];
+    int64_t stride = access->strides[pass->column_axis];
     int32_t address = adf_address_of(i);
-    bool scattered = address != ADF_NONE && adf_is_cell(steps, address);
+    bool scattered = address != ADF_NONE && adf_is_cell(pass, address);
     fprintf(text, "  %s %" PRId64 " elements: %s%s",
             i->code == ADF_LOAD     ? "reads"
             : i->code == ADF_ASSIGN ? "assigns"
@@ -175,16 +175,16 @@ static void explain(const adf_schedule *schedule, const adf_steps *steps, FILE *
   }
 }
 
-bool adf_schedule_make(adf_schedule *schedule, const adf_steps *steps) {
-  const adf_program *program = steps->program;
+bool adf_schedule_make(adf_schedule *schedule, const adf_pass *pass) {
+  const adf_program *program = pass->program;
   *schedule = (adf_schedule){.program = program, .tile_count = 1, .colour_count = 1, .granule = 1};
   schedule->written =
       adf_take(program->instructions.pool, (size_t)program->accesses.count, sizeof(adf_written));
   if (!schedule->written) return false;
   list_written(schedule);
-  choose_axis(schedule, steps);
+  choose_axis(schedule, pass);
   if (!share(schedule)) return false;
-  if (program->explanation) explain(schedule, steps, program->explanation);
+  if (program->explanation) explain(schedule, pass, program->explanation);
   return true;
 }
 

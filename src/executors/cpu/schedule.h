@@ -4,7 +4,7 @@
 #ifndef ADFOLD_EXECUTORS_CPU_SCHEDULE_H
 #define ADFOLD_EXECUTORS_CPU_SCHEDULE_H
 
-#include "executors/simd/code.h"
+#include "executors/cpu/pass.h"
 
 enum { ADF_MOST_TILES = 256 };
 
@@ -52,7 +52,7 @@ typedef struct adf_schedule {
 } adf_schedule;
 
 /* False if memory ran out. Either way, the schedule must be freed. */
-bool adf_schedule_make(adf_schedule *schedule, const adf_steps *steps);
+bool adf_schedule_make(adf_schedule *schedule, const adf_pass *pass);
 void adf_schedule_free(adf_schedule *schedule);
 
 adf_box adf_tile_box(const adf_schedule *schedule, int tile);

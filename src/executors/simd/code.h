@@ -6,23 +6,14 @@
 #ifndef ADFOLD_EXECUTORS_SIMD_CODE_H
 #define ADFOLD_EXECUTORS_SIMD_CODE_H
 
-#include <adfold/operations.h>
-
-#include "kernel/program.h"
-
-/* Arithmetic runs on whole groups, so the last group of a block may hold leftovers. */
-enum { ADF_BLOCK = 256, ADF_GROUP = 16 };
-
-/* Arrays from these sizes on are prefetched, and written past the cache. */
-enum { ADF_PREFETCHED_ELEMENTS = 1 << 15, ADF_STREAMED_ELEMENTS = 1 << 21 };
+#include "executors/cpu/pass.h"
 
 typedef enum adf_step_kind {
   ADF_STEP_INSTRUCTION,
   ADF_STEP_SPREAD,       /* a row's value, at each of its points */
   ADF_STEP_LOAD_ADDRESS, /* a lookup that is only used as an address */
   ADF_STEP_PAIR,         /* outer(inner(x, y), w) */
-  ADF_STEP_SINE_COSINE,
-  ADF_STEP_COMPILED
+  ADF_STEP_SINE_COSINE
 } adf_step_kind;
 
 /* The operations that pair up. The last is a subtraction with its operands swapped. */
@@ -35,11 +26,6 @@ typedef enum adf_pairable {
   ADF_PAIRABLES
 } adf_pairable;
 
-typedef struct adf_frame adf_frame;
-typedef struct adf_step adf_step;
-typedef void (*adf_step_function)(const adf_step *step, adf_frame *frame);
-typedef void (*adf_compiled)(const double *const *inputs, double *const *outputs, int count);
-
 /* A value is an instruction's number, or that plus the count of instructions for its spread. */
 struct adf_step {
   adf_step_function run;
@@ -50,53 +36,24 @@ struct adf_step {
   uint8_t type;    /* of what a load reads */
   bool subtracts;  /* an addition of a negative takes the positive as its input */
   bool prefetches; /* it is the first to touch a buffer that is too large for the cache */
-  /* For a compiled step: the instructions that it stands for, and their code. */
-  const int32_t *members;
-  int32_t member_count;
-  adf_compiled compiled;
 };
 
-/* One source, built for each instruction set. */
-typedef struct adf_isa {
-  const char *name, *math;
-  const char *const *flags; /* that a compiler needs for it, up to a null */
-  int lanes;                /* the doubles in a vector */
-  /* Copies past the cache, or writes zeros for a null source. Other threads see what any step has
-   * streamed only after end_streams. */
-  void (*stream)(double *run, const double *source, int64_t count);
-  void (*end_streams)(void);
-  adf_step_function (*resolve)(const adf_step *step);
-  void (*run)(adf_frame *frame, const adf_box *box);
-} adf_isa;
-
-extern const adf_isa adf_isa_baseline, adf_isa_avx2, adf_isa_avx512;
-
 typedef struct adf_steps {
-  const adf_program *program;
-  const adf_isa *isa;
-  int column_axis, row_axis; /* the row axis is ADF_NONE if there is only one */
-  bool has_long_rows;        /* a block never holds two */
+  adf_pass pass;
+  int row_axis;       /* along which rows are batched; ADF_NONE if there is only one axis */
+  bool has_long_rows; /* a block never holds two */
   adf_step *steps;
   int32_t row_step_count, step_count; /* those for rows come first */
   int32_t *homes;                     /* each value's place among the registers, in doubles */
   int32_t register_doubles;
-  int32_t most_operands; /* of a compiled step */
   int32_t *lists;
 } adf_steps;
 
-static inline bool adf_is_cell(const adf_steps *steps, int32_t number) {
-  const adf_instruction *i = adf_instruction_at(steps->program, number);
-  return adf_is_effect(i) || (i->axes >> steps->column_axis & 1);
-}
-
-/* If `compiles`, runs of arithmetic become compiled steps, whose code the caller must supply. False
- * if memory ran out. Either way, the steps must be freed. */
-bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa *isa,
-                    bool compiles);
+/* False if memory ran out. Either way, the steps must be freed. */
+bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa *isa);
 void adf_steps_free(adf_steps *steps);
 
-/* Parts of adf_steps_make. */
-void adf_choose_axes(adf_steps *steps);
+/* A part of adf_steps_make, which also says how to make frames. */
 bool adf_assign_registers(adf_steps *steps);
 
 /* Where a value's numbers are. One that is the same at every point holds a single group. */
@@ -105,7 +62,7 @@ typedef struct adf_operand {
   ptrdiff_t advance; /* from one group to the next */
 } adf_operand;
 
-/* One thread's state. */
+/* A worker's scratch. */
 struct adf_frame {
   const adf_steps *steps;
   const adf_access *accesses;
@@ -114,7 +71,6 @@ struct adf_frame {
   double *registers;
   double (*sums)[ADF_GROUP];
   adf_total *tops;
-  void **pointers; /* for a compiled step */
 
   /* The block in hand: its first point, and `rows` runs of `width` points along `axis`. */
   int64_t point[ADF_MAX_AXES];
@@ -122,12 +78,7 @@ struct adf_frame {
   int first_row; /* within the batch */
 };
 
-size_t adf_frame_bytes(const adf_steps *steps);
-adf_frame *adf_frame_init(const adf_steps *steps, void *memory);
-/* Has the accesses to a buffer go to another. */
-void adf_frame_redirect(adf_frame *frame, const void *buffer, void *other);
-
 void adf_frame_clear_totals(adf_frame *frame);
-void adf_frame_read_totals(const adf_frame *frame, adf_total *totals);
+void adf_frame_join_totals(const adf_frame *frame, adf_total *totals);
 
 #endif

@@ -1,10 +1,11 @@
 /* The default executor: it interprets a plan on vectors and threads, and needs no compiler. */
 #include "executors/cpu/cpu.h"
+#include "executors/simd/code.h"
 
 ad_status adf_simd_run(adf_engine *engine, const adf_program *program, adf_total *totals) {
   adf_steps steps;
-  ad_status status = adf_steps_make(&steps, program, adf_isa_of(engine), false)
-                         ? adf_cpu_launch(engine, &steps, totals)
+  ad_status status = adf_steps_make(&steps, program, adf_isa_of(engine))
+                         ? adf_cpu_launch(engine, &steps.pass, totals)
                          : AD_ERROR_MEMORY;
   adf_steps_free(&steps);
   return status;

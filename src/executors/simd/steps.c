@@ -1,17 +1,8 @@
-/* Turns a plan's instructions into steps: pairs of them for the interpreter, and whole runs of
- * arithmetic for a compiler. */
-#include <stdlib.h>
-#include <string.h>
-
+/* Turns a plan's instructions into the interpreter's steps. */
 #include "executors/simd/code.h"
-
-/* Keeps a compiler's time in proportion to the plan's size. */
-enum { MOST_MEMBERS = 256 };
 
 typedef struct {
   int32_t uses, user;   /* how often it is an operand, and of which instruction last */
-  int32_t stage;        /* odd for compiled instructions */
-  int32_t step;         /* that computes it, or last took it as an input of a compiled one */
   int32_t sine, cosine; /* the instructions that take those of it, if any */
   bool is_done, is_spread;
 } note;
@@ -34,14 +25,13 @@ static bool is_operation(const adf_instruction *i, int operation) {
 
 static bool subtracts(const maker *m, const adf_instruction *i) {
   return i->code == ADF_ADD && is_operation(at(m, i->operands[ADF_VALUE]), AD_DETAIL_OP_neg) &&
-         adf_is_cell(m->steps, i->operands[ADF_VALUE]);
+         adf_is_cell(&m->steps->pass, i->operands[ADF_VALUE]);
 }
 
 static void count_uses(const maker *m) {
   for (int32_t k = 0; k < m->count; k++) {
     const adf_instruction *i = at(m, k);
-    m->notes[k] = (note){
-        .step = ADF_NONE, .sine = ADF_NONE, .cosine = ADF_NONE, .is_done = adf_is_uniform(i)};
+    m->notes[k] = (note){.sine = ADF_NONE, .cosine = ADF_NONE, .is_done = adf_is_uniform(i)};
     for (int n = 0; n < i->count; n++) {
       if (i->operands[n] == ADF_NONE) continue;
       m->notes[i->operands[n]].uses++;
@@ -78,14 +68,16 @@ static adf_step *add_step(maker *m, adf_step_kind kind, const adf_instruction *i
                      .output_count = output != ADF_NONE,
                      .kind = (uint8_t)kind};
   step->outputs[0] = output;
-  if (i && i->code == ADF_LOAD) step->type = (uint8_t)adf_access_of(m->program, i)->type;
+  if (kind == ADF_STEP_SPREAD || (i->code != ADF_LOAD && !adf_is_store(i))) return step;
+  step->type = (uint8_t)adf_access_of(m->program, i)->type;
+  step->prefetches = adf_prefetches(m->program, (int32_t)(i - at(m, 0)));
   return step;
 }
 
 /* The value by which a step takes an operand. A row's value is first spread over the block, unless
  * it is an address, which loads and stores take by rows. */
 static int32_t input(maker *m, bool for_cell, int32_t number) {
-  if (number == ADF_NONE || !for_cell || adf_is_cell(m->steps, number) ||
+  if (number == ADF_NONE || !for_cell || adf_is_cell(&m->steps->pass, number) ||
       adf_is_uniform(at(m, number)) || at(m, number)->code == ADF_ADDRESS)
     return number;
   if (!m->notes[number].is_spread) {
@@ -101,7 +93,7 @@ static adf_step *add_step_of(maker *m, adf_step_kind kind, const adf_instruction
                              const int32_t *operands, int32_t count, int32_t number) {
   int32_t *inputs = take_list(m, count);
   for (int32_t n = 0; n < count; n++)
-    inputs[n] = input(m, adf_is_cell(m->steps, number), operands[n]);
+    inputs[n] = input(m, adf_is_cell(&m->steps->pass, number), operands[n]);
   m->notes[number].is_done = true;
   return add_step(m, kind, i, inputs, count, adf_is_effect(at(m, number)) ? ADF_NONE : number);
 }
@@ -122,7 +114,7 @@ static bool waits_for_user(const maker *m, int32_t number) {
   if (i->code == ADF_LOAD)
     return user->code == ADF_ADDRESS && adf_access_of(m->program, i)->type != ADF_FLOAT64;
   if (pairable(i) == ADF_NONE || pairable(user) == ADF_NONE || user->count != 2 ||
-      !adf_is_cell(m->steps, number))
+      !adf_is_cell(&m->steps->pass, number))
     return false;
   /* A pair is two instructions, so none of the others involved may be waiting too. */
   int32_t other = user->operands[user->operands[0] == number];
@@ -161,7 +153,7 @@ static void add_subtraction(maker *m, int32_t number) {
   add_step_of(m, ADF_STEP_INSTRUCTION, i, operands, 3, number)->subtracts = true;
 }
 
-static void add_interpreted(maker *m, int32_t number) {
+static void add_steps_for(maker *m, int32_t number) {
   const adf_instruction *i = at(m, number);
   if (m->notes[number].is_done || waits_for_user(m, number)) return;
   if (i->code == ADF_ADDRESS && !m->notes[i->operands[0]].is_done)
@@ -178,137 +170,27 @@ static void add_interpreted(maker *m, int32_t number) {
     add_step_of(m, ADF_STEP_INSTRUCTION, i, i->operands, i->count, number);
 }
 
-/* The intrinsics that compile to vector instructions, with no call. */
-static bool is_compilable(const adf_instruction *i) {
-  static const int operations[] = {
-      AD_DETAIL_OP_add,           AD_DETAIL_OP_sub,         AD_DETAIL_OP_mul,
-      AD_DETAIL_OP_div,           AD_DETAIL_OP_neg,         AD_DETAIL_OP_square,
-      AD_DETAIL_OP_abs,           AD_DETAIL_OP_fabs,        AD_DETAIL_OP_sqrt,
-      AD_DETAIL_OP_strong,        AD_DETAIL_OP_choose,      AD_DETAIL_OP_sign,
-      AD_DETAIL_OP_max,           AD_DETAIL_OP_min,         AD_DETAIL_OP_fmax,
-      AD_DETAIL_OP_fmin,          AD_DETAIL_OP_at_least,    AD_DETAIL_OP_at_most,
-      AD_DETAIL_OP_max_share,     AD_DETAIL_OP_fmax_share,  AD_DETAIL_OP_div_partial,
-      AD_DETAIL_OP_unless_nan,    AD_DETAIL_OP_less,        AD_DETAIL_OP_less_equal,
-      AD_DETAIL_OP_greater,       AD_DETAIL_OP_equal,       AD_DETAIL_OP_not_equal,
-      AD_DETAIL_OP_greater_equal, AD_DETAIL_OP_logical_and, AD_DETAIL_OP_logical_or,
-      AD_DETAIL_OP_logical_not};
-  for (size_t k = 0; i->code == ADF_OPERATION && k < sizeof operations / sizeof *operations; k++)
-    if (i->detail == operations[k]) return true;
-  return false;
-}
-
-static void add_compiled(maker *m, const int32_t *members, int32_t count) {
-  int32_t inputs[3 * MOST_MEMBERS], input_count = 0, own = m->steps->step_count + m->count;
-  for (int32_t k = 0; k < count; k++) m->notes[members[k]].step = own;
-  for (int32_t k = 0; k < count; k++)
-    for (int n = 0; n < at(m, members[k])->count; n++) {
-      int32_t operand = at(m, members[k])->operands[n];
-      if (m->notes[operand].step == own) continue;
-      m->notes[operand].step = own;
-      if (at(m, operand)->code != ADF_LITERAL) inputs[input_count++] = input(m, true, operand);
-    }
-  adf_step *step =
-      add_step(m, ADF_STEP_COMPILED, NULL,
-               memcpy(take_list(m, input_count), inputs, (size_t)input_count * sizeof *inputs),
-               input_count, ADF_NONE);
-  step->members = members;
-  step->member_count = count;
-
-  /* A member is an output unless all its uses are by members. */
-  for (int32_t k = 0; k < count; k++)
-    for (int n = 0; n < at(m, members[k])->count; n++) {
-      note *operand = &m->notes[at(m, members[k])->operands[n]];
-      operand->uses -= !operand->is_done;
-    }
-  step->outputs = m->free_list;
-  for (int32_t k = 0; k < count; k++) {
-    m->notes[members[k]].is_done = true;
-    if (m->notes[members[k]].uses > 0) step->outputs[step->output_count++] = members[k];
-  }
-  take_list(m, step->output_count);
-  if (input_count + step->output_count > m->steps->most_operands)
-    m->steps->most_operands = input_count + step->output_count;
-}
-
-static int by_stage(const void *a, const void *b, void *notes) {
-  int32_t x = *(const int32_t *)a, y = *(const int32_t *)b;
-  int32_t difference = ((const note *)notes)[x].stage - ((const note *)notes)[y].stage;
-  return difference ? difference : x - y;
-}
-
-/* Alternates between the library's steps and compiled ones, as seldom as the operands allow.
- * Effects come last, and keep their order. */
-static void add_in_stages(maker *m) {
-  int32_t *order = take_list(m, m->count), count = 0;
-  for (int32_t k = 0; k < m->count; k++) {
-    if (!adf_is_cell(m->steps, k) || m->notes[k].is_done) continue;
-    const adf_instruction *i = at(m, k);
-    int32_t stage = 0;
-    for (int n = 0; n < i->count; n++)
-      if (i->operands[n] != ADF_NONE && m->notes[i->operands[n]].stage > stage)
-        stage = m->notes[i->operands[n]].stage;
-    m->notes[k].stage =
-        adf_is_effect(i) ? 2 * m->count + 2 : stage + (stage % 2 != is_compilable(i));
-    order[count++] = k;
-  }
-  qsort_r(order, (size_t)count, sizeof *order, by_stage, m->notes);
-  for (int32_t first = 0, end; first < count; first = end) {
-    int32_t stage = m->notes[order[first]].stage;
-    for (end = first + 1; stage % 2 && end < count && end - first < MOST_MEMBERS &&
-                          m->notes[order[end]].stage == stage;)
-      end++;
-    if (stage % 2)
-      add_compiled(m, order + first, end - first);
-    else
-      add_interpreted(m, order[first]);
-  }
-}
-
-static const adf_access *access_of(const adf_steps *steps, const adf_step *step) {
-  const adf_instruction *i = step->instruction;
-  bool accesses = i && step->kind != ADF_STEP_SPREAD && (i->code == ADF_LOAD || adf_is_store(i));
-  return accesses ? adf_access_of(steps->program, i) : NULL;
-}
-
-/* Accesses that are a few elements apart, as in a stencil, need only one prefetch. */
-static void choose_prefetches(const adf_steps *steps) {
-  enum { COMPARED = 32 };
-  for (int32_t k = 0; k < steps->step_count; k++) {
-    const adf_access *access = access_of(steps, &steps->steps[k]);
-    bool prefetches = access && access->size >= ADF_PREFETCHED_ELEMENTS;
-    for (int32_t n = k - 1; prefetches && n >= 0 && n >= k - COMPARED; n--) {
-      const adf_access *earlier = access_of(steps, &steps->steps[n]);
-      prefetches = !earlier || earlier->buffer != access->buffer ||
-                   llabs(earlier->offset - access->offset) > ADF_BLOCK ||
-                   adf_address_of(steps->steps[k].instruction) !=
-                       adf_address_of(steps->steps[n].instruction);
-    }
-    steps->steps[k].prefetches = prefetches;
-  }
-}
-
-bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa *isa,
-                    bool compiles) {
+bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa *isa) {
   enum { LISTED_PER_INSTRUCTION = AD_MAX_OPERANDS + 8 };
   adf_pool *pool = program->instructions.pool;
   size_t count = (size_t)program->instructions.count;
-  *steps = (adf_steps){.program = program,
-                       .isa = isa,
+  int column = adf_column_axis(program);
+  *steps = (adf_steps){.pass = {program, isa, column, .run = isa->interpret},
+                       .row_axis = adf_best_axis(program, column),
                        .steps = adf_take(pool, 2 * count, sizeof(adf_step)),
                        .lists = adf_take(pool, count, sizeof(int32_t[LISTED_PER_INSTRUCTION]))};
   maker m = {steps, program, program->instructions.count, adf_take(pool, count, sizeof(note)),
              steps->lists};
   bool made = steps->steps && steps->lists && m.notes;
   if (made) {
-    adf_choose_axes(steps);
+    steps->has_long_rows =
+        steps->row_axis == ADF_NONE || adf_extent(&program->box, column) > ADF_BLOCK / 2;
     count_uses(&m);
     for (int32_t k = 0; k < m.count; k++)
-      if (!adf_is_cell(steps, k)) add_interpreted(&m, k);
+      if (!adf_is_cell(&steps->pass, k)) add_steps_for(&m, k);
     steps->row_step_count = steps->step_count;
-    if (compiles) add_in_stages(&m);
-    for (int32_t k = 0; k < m.count && !compiles; k++)
-      if (adf_is_cell(steps, k)) add_interpreted(&m, k);
-    choose_prefetches(steps);
+    for (int32_t k = 0; k < m.count; k++)
+      if (adf_is_cell(&steps->pass, k)) add_steps_for(&m, k);
     for (int32_t k = 0; k < steps->step_count; k++)
       steps->steps[k].run = isa->resolve(&steps->steps[k]);
   }
@@ -317,7 +199,7 @@ bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa 
 }
 
 void adf_steps_free(adf_steps *steps) {
-  adf_pool *pool = steps->program->instructions.pool;
+  adf_pool *pool = steps->pass.program->instructions.pool;
   adf_give(pool, steps->steps);
   adf_give(pool, steps->lists);
   adf_give(pool, steps->homes);

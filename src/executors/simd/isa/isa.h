@@ -20,6 +20,9 @@
 #define adf_resolve_memory ADF_FOR_ISA(adf_resolve_memory)
 #define adf_resolve_total ADF_FOR_ISA(adf_resolve_total)
 #define adf_stream ADF_FOR_ISA(adf_stream)
+#define adf_vector_functions ADF_FOR_ISA(adf_vector_functions)
+
+extern const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS];
 
 void adf_stream(double *run, const double *source, int64_t count);
 

@@ -31,7 +31,7 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
   const adf_steps *steps = frame->steps;
   const adf_access *access = &frame->accesses[step->instruction->detail];
   int64_t start = access->offset, period = access->periods[frame->axis];
-  for (int axis = 0; axis < steps->program->box.rank; axis++)
+  for (int axis = 0; axis < steps->pass.program->box.rank; axis++)
     start += adf_step_along(access, axis, frame->point[axis]);
   e->stride = access->strides[frame->axis];
   e->starts[0] = start;
@@ -49,7 +49,7 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
   }
   if (address != ADF_NONE) {
     const int64_t *addresses = (const int64_t *)frame->values[address].at;
-    if (frame->axis != steps->column_axis || adf_is_cell(steps, address))
+    if (frame->axis != steps->pass.column_axis || adf_is_cell(&steps->pass, address))
       e->offsets = addresses;
     else
       for (int row = 0; row < frame->rows; row++)
@@ -159,7 +159,7 @@ static void assign(const adf_step *step, adf_frame *frame) {
   } else if (!e.is_one_run) {
     FOR_EACH_ELEMENT(frame, e, buffer[element] = *adf_lane(x, k))
   } else if (frame->accesses[step->instruction->detail].size >= ADF_STREAMED_ELEMENTS &&
-             !frame->steps->program->order) {
+             !frame->steps->pass.program->order) {
     stream(buffer + e.starts[0], x, count);
   } else {
     double *run = buffer + e.starts[0];

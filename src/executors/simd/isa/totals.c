@@ -40,7 +40,7 @@ AD_DETAIL_INLINE double largest(adf_operand x, const adf_operand *mask, int coun
 }
 
 static int64_t position_of(const adf_frame *frame, int point) {
-  const adf_program *program = frame->steps->program;
+  const adf_program *program = frame->steps->pass.program;
   int row = frame->rows > 1 ? point / frame->width : 0;
   int64_t position = (point - row * frame->width) * program->weights[frame->axis];
   if (row > 0) position += row * program->weights[frame->steps->row_axis];

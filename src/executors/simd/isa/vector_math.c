@@ -4,6 +4,8 @@
 
 #ifndef ADF_SLEEF
 
+const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS] = {NULL};
+
 adf_step_function adf_resolve_vector_math(const adf_step *step) {
   (void)step;
   return NULL;
@@ -78,6 +80,13 @@ static void run_sine_cosine(const adf_step *step, adf_frame *frame) {
     adf_put_vector(cosines + k, both.y);
   }
 }
+
+#define SLEEF_ROW(name) [AD_DETAIL_OP_##name] = (adf_any_function)SLEEF(name),
+
+const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS] = {
+    [AD_DETAIL_OP_sin] = (adf_any_function)SLEEF(sincos),
+    [AD_DETAIL_OP_cos] = (adf_any_function)SLEEF(sincos),
+    FUNCTIONS(SLEEF_ROW, SLEEF_ROW)};
 
 #define ROW(name) [AD_DETAIL_OP_##name] = run_##name,
 

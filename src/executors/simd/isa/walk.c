@@ -37,30 +37,15 @@ static void spread(const adf_step *step, adf_frame *frame) {
 }
 
 static void call_primitive(const adf_step *step, adf_frame *frame) {
-  const ad_primitive *primitive = step->instruction->primitive;
-  int partial = step->instruction->detail;
-  double *z = adf_output(step, frame, 0), x[AD_MAX_OPERANDS], partials[AD_MAX_OPERANDS];
+  double *z = adf_output(step, frame, 0), x[AD_MAX_OPERANDS];
   for (int k = 0; k < frame->count; k++) {
     for (int n = 0; n < step->input_count; n++) x[n] = *adf_lane(adf_input(step, frame, n), k);
-    z[k] = primitive->value(x, primitive->data);
-    if (partial == ADF_NONE) continue;
-    partials[partial] = NAN; /* shows, if the callback leaves it out */
-    primitive->partials(x, z[k], partials, primitive->data);
-    z[k] = partials[partial];
+    z[k] = adf_call_primitive(step->instruction, x);
   }
-}
-
-static void call_compiled(const adf_step *step, adf_frame *frame) {
-  const double **inputs = (const double **)frame->pointers;
-  double **outputs = (double **)frame->pointers + step->input_count;
-  for (int k = 0; k < step->input_count; k++) inputs[k] = adf_input(step, frame, k).at;
-  for (int k = 0; k < step->output_count; k++) outputs[k] = adf_output(step, frame, k);
-  step->compiled(inputs, outputs, frame->count);
 }
 
 static adf_step_function resolve(const adf_step *step) {
   if (step->kind == ADF_STEP_SPREAD) return spread;
-  if (step->kind == ADF_STEP_COMPILED) return call_compiled;
   switch (step->instruction->code) {
     case ADF_COUNTER:
       return count_points;
@@ -91,8 +76,8 @@ static void run_block(adf_frame *frame, int32_t first, int32_t end, int axis, in
 /* Runs the rows in hand, without the padding of a ragged one. */
 static void run_rows(adf_frame *frame, const adf_box *box, int64_t rows) {
   const adf_steps *steps = frame->steps;
-  const adf_program *program = steps->program;
-  int axis = steps->column_axis;
+  const adf_program *program = steps->pass.program;
+  int axis = steps->pass.column_axis;
   int64_t begin = box->begin[axis], end = box->end[axis];
   if (program->ragged_axis == axis && rows == 1) {
     begin = adf_greater(begin,
@@ -110,11 +95,12 @@ static void run_plane(adf_frame *frame, const adf_box *box) {
   int axis = steps->row_axis;
   if (axis == ADF_NONE) {
     frame->first_row = 0;
-    run_block(frame, 0, steps->row_step_count, steps->column_axis, 1, 1);
+    run_block(frame, 0, steps->row_step_count, steps->pass.column_axis, 1, 1);
     run_rows(frame, box, 1);
     return;
   }
-  int64_t together = steps->has_long_rows ? 1 : ADF_BLOCK / adf_extent(box, steps->column_axis);
+  int64_t together =
+      steps->has_long_rows ? 1 : ADF_BLOCK / adf_extent(box, steps->pass.column_axis);
   int64_t batch = ADF_BLOCK / together * together;
   for (int64_t first = box->begin[axis]; first < box->end[axis]; first += batch) {
     int64_t rows = adf_lesser(batch, box->end[axis] - first);
@@ -128,16 +114,19 @@ static void run_plane(adf_frame *frame, const adf_box *box) {
   }
 }
 
-static void run(adf_frame *frame, const adf_box *box) {
+static void interpret(adf_worker *worker, const adf_box *box) {
+  adf_frame *frame = worker->scratch;
+  adf_frame_clear_totals(frame);
   memcpy(frame->point, box->begin, sizeof frame->point);
   for (int axis = 0; axis >= 0;) {
     run_plane(frame, box);
     for (axis = box->rank - 1; axis >= 0; axis--) {
-      if (axis == frame->steps->column_axis || axis == frame->steps->row_axis) continue;
+      if (axis == frame->steps->pass.column_axis || axis == frame->steps->row_axis) continue;
       if (++frame->point[axis] < box->end[axis]) break;
       frame->point[axis] = box->begin[axis];
     }
   }
+  if (worker->pass->program->total_count > 0) adf_frame_join_totals(frame, worker->totals);
 }
 
 #define QUOTED(text) #text
@@ -151,7 +140,8 @@ const adf_isa ADF_FOR_ISA(adf_isa) = {.name = NAME_OF(ADF_ISA),
 #endif
                                       .flags = (const char *const[]){ADF_ISA_FLAGS NULL},
                                       .lanes = ADF_VECTOR,
+                                      .vector_functions = adf_vector_functions,
                                       .stream = adf_stream,
                                       .end_streams = adf_end_streams,
                                       .resolve = resolve,
-                                      .run = run};
+                                      .interpret = interpret};

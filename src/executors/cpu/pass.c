@@ -1,0 +1,72 @@
+/* What the interpreter and the compiled code decide alike. */
+#include "executors/cpu/pass.h"
+
+#include <stdlib.h>
+
+/* A rough count of cycles for each point. */
+static double cost_of_access(const adf_program *program, const adf_instruction *i, int axis) {
+  const double contiguous = 0.25, scattered = 1.5, per_row = 6;
+  int64_t stride = adf_access_of(program, i)->strides[axis];
+  int32_t address = adf_address_of(i);
+  bool computed = address != ADF_NONE && (adf_instruction_at(program, address)->axes >> axis & 1);
+  double cost = computed || llabs(stride) > 1 ? scattered : contiguous;
+  if (llabs(stride) > ADF_GROUP) cost += 1; /* a cache line for each point */
+  return cost + per_row / (double)adf_extent(&program->box, axis);
+}
+
+static double cost_along(const adf_program *program, int axis) {
+  double cost = 1 / (double)adf_extent(&program->box, axis);
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    if (i->code == ADF_LOAD || adf_is_store(i)) cost += cost_of_access(program, i, axis);
+  }
+  return cost;
+}
+
+int adf_best_axis(const adf_program *program, int other_than) {
+  int best = ADF_NONE;
+  double lowest = HUGE_VAL;
+  for (int axis = program->box.rank - 1; axis >= (program->order != 0); axis--) {
+    double cost = axis == other_than ? HUGE_VAL : cost_along(program, axis);
+    if (cost < lowest) best = axis, lowest = cost;
+  }
+  return best;
+}
+
+/* A long ragged axis is always the column axis, since only there can its padding be skipped. */
+int adf_column_axis(const adf_program *program) {
+  if (program->ragged_axis != ADF_NONE) return program->ragged_axis;
+  return program->box.rank == 1 ? 0 : adf_best_axis(program, ADF_NONE);
+}
+
+/* Accesses that are a few elements apart, as in a stencil, need only one prefetch. */
+bool adf_prefetches(const adf_program *program, int32_t number) {
+  enum { COMPARED = 64 };
+  const adf_instruction *i = adf_instruction_at(program, number);
+  const adf_access *access = adf_access_of(program, i);
+  if (access->size < ADF_PREFETCHED_ELEMENTS) return false;
+  for (int32_t k = number - 1; k >= 0 && k >= number - COMPARED; k--) {
+    const adf_instruction *earlier = adf_instruction_at(program, k);
+    if (earlier->code != ADF_LOAD && !adf_is_store(earlier)) continue;
+    const adf_access *other = adf_access_of(program, earlier);
+    if (other->buffer == access->buffer && llabs(other->offset - access->offset) <= ADF_BLOCK &&
+        adf_address_of(earlier) == adf_address_of(i))
+      return false;
+  }
+  return true;
+}
+
+void adf_redirect(adf_worker *worker, const void *buffer, void *other) {
+  const adf_set *accesses = &worker->pass->program->accesses;
+  for (int32_t k = 0; k < accesses->count; k++)
+    if (((const adf_access *)accesses->records)[k].buffer == buffer) worker->buffers[k] = other;
+}
+
+double adf_call_primitive(const adf_instruction *call, const double *operands) {
+  const ad_primitive *primitive = call->primitive;
+  double value = primitive->value(operands, primitive->data), partials[AD_MAX_OPERANDS];
+  if (call->detail == ADF_NONE) return value;
+  partials[call->detail] = NAN; /* shows, if the callback leaves it out */
+  primitive->partials(operands, value, partials, primitive->data);
+  return partials[call->detail];
+}

@@ -1,0 +1,49 @@
+/* All that a plan's source depends on: its structure, and how each instruction is to be compiled.
+ * It holds no size, address or argument, so its bytes are the key of the compiled code. */
+#ifndef ADFOLD_EXECUTORS_JIT_OUTLINE_H
+#define ADFOLD_EXECUTORS_JIT_OUTLINE_H
+
+#include "executors/cpu/pass.h"
+
+/* Where the elements of a row are, for a load or a store. */
+typedef enum adf_layout { ADF_ONE_ELEMENT, ADF_CONTIGUOUS, ADF_SCATTERED } adf_layout;
+
+typedef struct adf_line {
+  adf_instruction instruction;
+  bool is_cell;
+  bool is_hopeful;           /* it comes from a strong product that is first tried as a plain one */
+  bool is_repeated, is_kept; /* a later stage computes it again, or reads it from a buffer */
+  uint8_t stage, type, layout;
+  uint8_t strided, periodic; /* a bit for each axis */
+  bool prefetches, streams, unused[5];
+  /* Additions to neighbouring elements are summed in registers, and made by the one that lies
+   * lowest, which is its own leader. The others lie `lead` elements beyond it. */
+  int16_t leader, lead;
+} adf_line;
+
+typedef struct adf_outline {
+  const adf_isa *isa;
+  uint64_t compiler; /* a hash of its name */
+  int32_t rank, column_axis;
+  int32_t ragged_first, ragged_last; /* ADF_NONE unless the column axis is ragged */
+  int16_t last_stage, has_main_loop;
+  int32_t count;
+  adf_line lines[];
+} adf_outline;
+
+static inline size_t adf_outline_bytes(int32_t count) {
+  return sizeof(adf_outline) + (size_t)count * sizeof(adf_line);
+}
+
+/* The first instruction that takes the sine or cosine of the same angle, which computes both. Any
+ * other instruction gives itself. */
+int32_t adf_first_of_angle(const adf_outline *outline, int32_t number);
+
+static inline bool adf_is_circular(const adf_instruction *i) {
+  return i->code == ADF_OPERATION &&
+         (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos);
+}
+
+void adf_outline_make(adf_outline *outline, const adf_pass *pass);
+
+#endif

@@ -1,0 +1,215 @@
+/* The vector code that compiled kernels are written in. The library holds this file as text, and
+ * puts it after call.h, the intrinsics, and the definitions of LANES, EACH and the effects' codes.
+ *
+ * EACH(f, ...) is f(0, ...), f(1, ...) and so on, for every lane. A function that takes a `count`
+ * touches the memory of that many lanes alone. */
+
+#define INLINE AD_DETAIL_INLINE
+#define APART static __attribute__((noinline, unused))
+#define FIELD(type, records, offset) (*(const type *)(call->records + (offset)))
+
+/* The points that a stage takes before the next one does. */
+enum { STAGED = 64 };
+
+typedef double vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef int64_t mask __attribute__((vector_size(8 * LANES)));
+
+/* A computed address for each lane. */
+typedef struct {
+  int64_t at[LANES];
+} places;
+
+typedef struct {
+  vector sine, cosine;
+} circle;
+
+static const places nowhere;
+
+#define SPLAT(x) ((x) - (vector){0})
+#define PLUS(k, first) (k + first)
+#define RAMP ((vector){EACH(PLUS, 0)})
+#define EVERY (~(mask){0})
+#define FIRST(count) ((mask)(RAMP < (double)(count)))
+
+INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+INLINE int64_t wrapped(int64_t counter, int64_t period) {
+  if (counter >= period) counter -= period;
+  return counter < period ? counter : counter % period;
+}
+
+INLINE bool any(mask m) {
+#if LANES == 4 && defined(__AVX2__)
+  return __builtin_ia32_movmskpd256((vector)m) != 0;
+#elif LANES == 8 && defined(__AVX512DQ__)
+  typedef long long words __attribute__((vector_size(64)));
+  return __builtin_ia32_cvtq2mask512((words)m) != 0;
+#else
+  return (m[0] | m[1]) != 0;
+#endif
+}
+
+INLINE vector pick(mask m, vector x, vector y) { return (vector)(((mask)x & m) | ((mask)y & ~m)); }
+INLINE vector truth(mask m) { return (vector)((mask)SPLAT(1.0) & m); }
+INLINE mask is_true(vector x) { return (mask)(x != 0); }
+INLINE mask is_nan(vector x) { return (mask)(x != x); }
+
+INLINE mask unordered(vector x, vector y) {
+#if LANES == 4 && defined(__AVX2__)
+  return (mask)__builtin_ia32_cmppd256(x, y, 3);
+#else
+  return is_nan(x) | is_nan(y);
+#endif
+}
+
+INLINE vector strong(vector x, vector y) {
+  return (vector)((mask)(x * y) & is_true(x) & is_true(y));
+}
+
+/* The last `by` lanes of one vector, and then the first of the next. */
+#ifdef __clang__
+#define SLIDE(x, y, by) __builtin_shufflevector(x, y, EACH(PLUS, LANES - by))
+#else
+#define SLIDE(x, y, by) __builtin_shuffle(x, y, (mask){EACH(PLUS, LANES - by)})
+#endif
+
+/* Loads. */
+
+#define LANE(k, x) x[k]
+#define ELEMENT(k, run, stride, a) (run)[k * stride + (a)->at[k]]
+#define GATHER(run, stride, a) ((vector){EACH(ELEMENT, run, stride, a)})
+#define GATHER_PLACES(run, stride, a) ((places){{EACH(ELEMENT, run, stride, a)}})
+
+/* A whole number plus 1.5 * 2^52 has that number in its lowest bits. */
+INLINE places places_of(vector x) {
+  mask whole = (mask)(x + 0x1.8p52) - (mask)SPLAT(0x1.8p52);
+  return (places){{EACH(LANE, whole)}};
+}
+
+#define DEFINE_GATHER(type)                                                                 \
+  APART vector gather_##type(const type *run, int64_t stride, const places *a, int count) { \
+    if (count == LANES) return GATHER(run, stride, a);                                      \
+    vector x = {0};                                                                         \
+    for (int k = 0; k < count; k++) x[k] = (double)ELEMENT(k, run, stride, a);              \
+    return x;                                                                               \
+  }
+DEFINE_GATHER(double)
+DEFINE_GATHER(int32_t)
+DEFINE_GATHER(int64_t)
+
+INLINE vector load(const double *run, int count) {
+  if (count == LANES) return *(const vector *)run;
+#if LANES == 4 && defined(__AVX2__)
+  typedef long long words __attribute__((vector_size(32)));
+  return __builtin_ia32_maskloadpd256((const void *)run, (words)FIRST(count));
+#else
+  return gather_double(run, 1, &nowhere, count);
+#endif
+}
+
+#define PREFETCH(run) __builtin_prefetch((const char *)(run) + 2048)
+
+/* Stores. */
+
+INLINE double join(int effect, double old, double x) {
+  return effect == ASSIGN ? x : effect == ADD ? old + x : op_max(old, x);
+}
+
+INLINE vector join_all(int effect, vector old, vector x) {
+  if (effect == RAISE) return pick((mask)(old < x) | is_nan(x), x, old);
+  if (effect == ADD) return old + x;
+  return x;
+}
+
+INLINE vector identity(int effect) { return SPLAT(effect == RAISE ? -HUGE_VAL : -0.0); }
+
+INLINE double join_lanes(int effect, vector x) {
+#pragma GCC unroll 8
+  for (int half = LANES / 2; half > 0; half /= 2)
+#pragma GCC unroll 8
+    for (int k = 0; k < half; k++) x[k] = join(effect, x[k], x[k + half]);
+  return x[0];
+}
+
+#define JOIN(k, effect, run, stride, a, x) \
+  ELEMENT(k, run, stride, a) = join(effect, ELEMENT(k, run, stride, a), x[k])
+#define SCATTER(effect, run, stride, a, x) (EACH(JOIN, effect, run, stride, a, x))
+
+APART void scatter(int effect, double *run, int64_t stride, const places *a, vector x, mask live) {
+  if (effect == ADD && !any(~live)) {
+    SCATTER(ADD, run, stride, a, x);
+    return;
+  }
+  for (int k = 0; k < LANES; k++)
+    if (live[k]) JOIN(k, effect, run, stride, a, x);
+}
+
+INLINE void store(int effect, double *run, vector x) {
+  *(vector *)run = join_all(effect, *(const vector *)run, x);
+}
+
+/* Writes past the cache, in pairs, since malloc aligns no further. */
+INLINE void stream(double *run, vector x) {
+#ifdef __SSE2__
+  typedef double pair __attribute__((vector_size(16), may_alias));
+  if ((uintptr_t)run % sizeof(pair) == 0) {
+#pragma GCC unroll 4
+    for (int k = 0; k < LANES; k += 2)
+#ifdef __clang__
+      __builtin_nontemporal_store((pair){x[k], x[k + 1]}, (pair *)(run + k));
+#else
+      __builtin_ia32_movntpd(run + k, (pair){x[k], x[k + 1]});
+#endif
+    return;
+  }
+#endif
+  store(ASSIGN, run, x);
+}
+
+/* Maxima. Each lane has its own, with its ties, its first winner and its first NaN. */
+
+typedef struct {
+  vector top, count, position, nan_position;
+} peak;
+
+#define NO_PEAK ((peak){SPLAT(-HUGE_VAL), {0}, SPLAT(HUGE_VAL), SPLAT(HUGE_VAL)})
+
+INLINE void challenge(peak *p, vector x, mask live, int64_t first, int64_t weight) {
+  if (__builtin_expect(!any(~(mask)(x < p->top) & live), 1)) return;
+  vector position = (double)first + RAMP * (double)weight;
+  mask wins = (mask)(x > p->top) & live, ties = (mask)(x == p->top) & live;
+  p->top = pick(wins, x, p->top);
+  p->count = pick(wins, SPLAT(1.0), p->count + truth(ties));
+  p->position = pick(wins | (ties & (mask)(position < p->position)), position, p->position);
+  mask nans = is_nan(x) & live;
+  if (__builtin_expect(any(nans), 0))
+    p->nan_position = pick(nans & (mask)(position < p->nan_position), position, p->nan_position);
+}
+
+APART void report_peak(const adf_jit_call *call, int instruction, peak p) {
+  for (int k = 0; k < LANES; k++) {
+    if (p.count[k] > 0)
+      call->report(call->worker, instruction, p.top[k], (int64_t)p.position[k],
+                   (int64_t)p.count[k]);
+    if (p.nan_position[k] < HUGE_VAL)
+      call->report(call->worker, instruction, AD_DETAIL_NAN, (int64_t)p.nan_position[k], 1);
+  }
+}
+
+/* Calls. */
+
+#define VECTOR_FUNCTION(number, result, ...) \
+  ((result(*)(__VA_ARGS__))call->vector_functions[number])
+
+INLINE bool is_finite(vector z) { return !any(is_nan(z * 0)); }
+
+APART vector call_primitive(const adf_jit_call *call, int64_t offset, int operand_count,
+                            const vector *operands, int count) {
+  vector z = {0};
+  for (int k = 0; k < count; k++) {
+    double x[MOST_OPERANDS];
+    for (int n = 0; n < operand_count; n++) x[n] = operands[n][k];
+    z[k] = call->call_primitive((const void *)(call->instructions + offset), x);
+  }
+  return z;
+}

@@ -1,0 +1,57 @@
+/* Writes the C source of a plan: one function, which runs a box of its points on vectors.
+ *
+ * For instruction N, the source names a row's value vN, a vector of values xN and a test's mask mN.
+ * A load or store has a row that starts at rowN,
+ * of which the elements up to the next seam are at runN. The counter of axis D is cD, but that of
+ * the column axis is `column`. */
+#ifndef ADFOLD_EXECUTORS_JIT_SOURCE_H
+#define ADFOLD_EXECUTORS_JIT_SOURCE_H
+
+#include "executors/jit/outline.h"
+
+/* The function is an adf_compiled, named adfold_kernel. */
+void adf_write_source(FILE *source, const adf_program *program, const adf_outline *outline);
+
+/* What follows is shared by the files that do the writing. */
+
+typedef struct adf_writer {
+  FILE *source;
+  const adf_program *program;
+  const adf_outline *outline;
+  bool is_careful; /* in the loop that takes `count` lanes, and hopes for nothing */
+} adf_writer;
+
+/* As fprintf, with these conversions, each of which takes an int but for the first:
+ *   %s  text                      %d  a number
+ *   %v  an instruction's vector   %m  its value as a mask
+ *   %e  the run, the stride and the places of its load or store, at the vector in hand
+ *   %r  the run alone */
+void adf_print(const adf_writer *w, const char *format, ...);
+
+/* The functions on vectors that the plan's intrinsics need. */
+void adf_write_intrinsics(const adf_writer *w);
+
+/* The statement that computes an instruction that is not an effect. */
+void adf_write_row_value(const adf_writer *w, int32_t number);
+void adf_write_cell_value(const adf_writer *w, int32_t number);
+
+/* Declares a stage's buffer for a value, fills it, or reads it back. */
+void adf_write_buffer(const adf_writer *w, int32_t number);
+void adf_write_keeping(const adf_writer *w, int32_t number);
+void adf_write_recall(const adf_writer *w, int32_t number);
+
+void adf_write_effect(const adf_writer *w, int32_t number);
+
+static inline const adf_line *adf_line_at(const adf_writer *w, int32_t number) {
+  return &w->outline->lines[number];
+}
+
+static inline const char *adf_effect_name(const adf_instruction *i) {
+  return i->code == ADF_ASSIGN ? "ASSIGN" : i->code == ADF_RAISE ? "RAISE" : "ADD";
+}
+
+static inline const char *adf_type_name(const adf_line *line) {
+  return line->type == ADF_INT32 ? "int32_t" : line->type == ADF_INT64 ? "int64_t" : "double";
+}
+
+#endif
