@@ -33,6 +33,8 @@ foreach(isa ${instruction_sets})
   list(JOIN quoted_flags "" quoted_flags)
   target_compile_definitions(adfold_${isa} PRIVATE ADF_ISA=${isa} "ADF_ISA_FLAGS=${quoted_flags}")
   target_compile_options(adfold_${isa} PRIVATE ${${isa}_flags} -fno-trapping-math)
+  # Processors predict a tree of tests far better than one jump with many targets.
+  target_compile_options(adfold_${isa} PRIVATE -fno-jump-tables)
   # The loops of intrinsics that call libm are not expected to vectorise.
   target_compile_options(adfold_${isa} PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
   if(ADFOLD_SLEEF_LIBRARIES)

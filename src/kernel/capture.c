@@ -3,8 +3,8 @@
 
 #include "kernel/kernel.h"
 
-/* Below this extent, executors gain nothing from skipping a ragged axis's padding. */
-enum { SHORTEST_SKIPPED_AXIS = 65 };
+/* Below this extent, the host gains nothing from skipping a ragged axis's padding. */
+enum { SHORTEST_SKIPPED_AXIS = 8 };
 
 typedef struct {
   adf_workspace *workspace;

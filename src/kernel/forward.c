@@ -55,15 +55,27 @@ static output_totals lower_output(adf_lowering *lowering, const adf_output *outp
   return (output_totals){ADF_NONE, ADF_NONE};
 }
 
+/* Those stand together in the list of intrinsics. */
+static bool is_transcendental(int operation) {
+  return operation >= AD_DETAIL_OP_cbrt && operation <= AD_DETAIL_OP_tgamma;
+}
+
+/* Beside a host's pass over memory, a gather or a function such as exp is slow. */
+static bool is_dear(const adf_lowering *lowering, const adf_instruction *i) {
+  if (i->code == ADF_ADDRESS) return true;
+  if (!lowering->kernel->workspace->engine.executor->on_host || i->axes == 0) return false;
+  return i->code == ADF_CALL || (i->code == ADF_OPERATION && is_transcendental(i->detail));
+}
+
 /* True if the adjoint pass would mostly repeat work that is dear beside the size of the gradients:
- * many points for each element, or a gather at each. */
+ * many points for each element, or a slow operation at each. */
 static bool gradients_are_cheap(const adf_lowering *lowering, int64_t elements) {
-  bool gathers = false;
+  bool dear = false;
   for (int32_t k = 0; k < lowering->program.instructions.count; k++)
-    gathers |= adf_instruction_at(&lowering->program, k)->code == ADF_ADDRESS;
+    dear |= is_dear(lowering, adf_instruction_at(&lowering->program, k));
   int64_t points = adf_points(&lowering->kernel->box);
   return points >= FEWEST_EAGER_POINTS &&
-         elements <= (gathers ? 2 * points : points / POINTS_FOR_AN_ELEMENT);
+         elements <= (dear ? 2 * points : points / POINTS_FOR_AN_ELEMENT);
 }
 
 /* Sums may take their derivatives as they go, and need no pass in the sweep. */
@@ -126,6 +138,7 @@ static void run_values(adf_kernel *kernel, output_totals *totals) {
   if (eager && gradient_elements > 0) make_gradients(kernel);
   if (eager && kernel->workspace->status == AD_OK) {
     lower_partials(&lowering, partials);
+    adf_assign_where_possible(&lowering.program);
     kernel->partials = adf_workspace_take(kernel->workspace, MOST_EAGER_PARTIALS, sizeof(double));
   }
 

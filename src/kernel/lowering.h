@@ -45,4 +45,7 @@ int32_t adf_lower_chain(adf_lowering *lowering, int32_t term, int operand, int32
  * adjoints; those of parameters stay in `derivatives`. */
 void adf_lower_adjoints(adf_lowering *lowering);
 
+/* An adjoint that one store covers needs no zeros under it, and is assigned. */
+void adf_assign_where_possible(adf_program *program);
+
 #endif

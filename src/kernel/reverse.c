@@ -47,8 +47,7 @@ static bool shares_its_buffer(const adf_program *program, const adf_instruction 
   return false;
 }
 
-/* An adjoint that one store covers needs no zeros under it. */
-static void assign_where_possible(adf_program *program) {
+void adf_assign_where_possible(adf_program *program) {
   for (int32_t k = 0; k < program->instructions.count; k++) {
     adf_instruction *store = adf_instruction_at(program, k);
     if (!adf_is_store(store) || !adf_access_of(program, store)->fresh ||
@@ -95,7 +94,7 @@ static void run_adjoints(adf_kernel *kernel, const adf_output *winner) {
     int32_t adjoint = lowering.derivatives[kernel->parameters[k].term];
     if (adjoint != ADF_NONE) adf_add_total(program, ADF_TOTAL_SUM, adjoint, ADF_NONE);
   }
-  assign_where_possible(program);
+  adf_assign_where_possible(program);
 
   bool ran = adf_lowering_run(&lowering, winner ? "adjoint of the winners" : "adjoint");
   for (int k = 0, total = 0; k < kernel->parameter_count && ran; k++)

@@ -1,4 +1,5 @@
 /* Runs a schedule's tiles on threads. */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "executors/cpu/bands.h"
@@ -7,11 +8,16 @@
 
 enum { MERGED_AT_ONCE = 2048, STRIP = 64 };
 
+/* By colour: how many tiles of one thread's share have been taken. */
+typedef struct {
+  _Alignas(ADF_CACHE_LINE) atomic_int taken[ADF_MOST_COLOURS];
+} claims;
+
 typedef struct {
   const adf_pass *pass;
   adf_schedule schedule;
   adf_total *totals; /* by tile */
-  char *memory;      /* by thread: its buffers' addresses, and then its scratch */
+  char *memory;      /* by thread: its claims, its buffers' addresses, and then its scratch */
   size_t buffer_bytes, thread_bytes;
 } launch;
 
@@ -82,9 +88,29 @@ static void zero(const launch *l, const adf_written *written, int64_t begin, int
     memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
 }
 
+static claims *claims_of(const launch *l, int thread) {
+  return (claims *)(l->memory + (size_t)thread * l->thread_bytes);
+}
+
+/* A thread starts with its own share, since its cache holds what it wrote there in the last pass.
+ * Then it helps the next ones, as rows and cores differ in speed. */
+static void run_colour(const launch *l, adf_worker *worker, int colour, int thread, int threads) {
+  int tiles[ADF_MOST_TILES], count = 0;
+  for (int tile = 0; tile < l->schedule.tile_count; tile++)
+    if (l->schedule.colours[tile] == colour) tiles[count++] = tile;
+  for (int turn = 0; turn < threads; turn++) {
+    int owner = (thread + turn) % threads;
+    int first = count * owner / threads, share = count * (owner + 1) / threads - first;
+    atomic_int *taken = &claims_of(l, owner)->taken[colour];
+    for (int k; atomic_load_explicit(taken, memory_order_relaxed) < share &&
+                (k = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed)) < share;)
+      run_tile(l, worker, tiles[first + k]);
+  }
+}
+
 static adf_worker worker_for(const launch *l, int thread) {
   const adf_set *accesses = &l->pass->program->accesses;
-  char *memory = l->memory + (size_t)thread * l->thread_bytes;
+  char *memory = (char *)(claims_of(l, thread) + 1);
   adf_worker worker = {l->pass, (void **)memory, NULL, memory + l->buffer_bytes};
   for (int32_t k = 0; k < accesses->count; k++)
     worker.buffers[k] = ((const adf_access *)accesses->records)[k].buffer;
@@ -110,16 +136,7 @@ static void run_share(const launch *l, int thread, int threads) {
     if (threads > 1 && (zeroed || colour > 0)) {
 #pragma omp barrier
     }
-    int tiles[ADF_MOST_TILES], count = 0;
-    for (int tile = 0; tile < schedule->tile_count; tile++)
-      if (schedule->colours[tile] == colour) tiles[count++] = tile;
-    /* Ragged rows cost what they like, so those tiles are dealt out in turn. Others stay together,
-     * so that a thread finds in its cache what it wrote in the last pass. */
-    if (schedule->program->ragged_axis != ADF_NONE)
-      for (int k = thread; k < count; k += threads) run_tile(l, &worker, tiles[k]);
-    else
-      for (int k = count * thread / threads; k < count * (thread + 1) / threads; k++)
-        run_tile(l, &worker, tiles[k]);
+    run_colour(l, &worker, colour, thread, threads);
   }
 
   l->pass->isa->end_streams();
@@ -159,7 +176,7 @@ static void join_tiles(const launch *l, adf_total *totals) {
 ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *totals) {
   size_t buffer_bytes = (size_t)pass->program->accesses.count * sizeof(void *);
   launch l = {.pass = pass, .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
-  l.thread_bytes = l.buffer_bytes + pass->scratch_bytes;
+  l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes;
   bool ready = adf_schedule_make(&l.schedule, pass);
   int threads =
       (int)adf_lesser(engine->threads, adf_pieces(l.schedule.tile_count, l.schedule.colour_count));
@@ -168,6 +185,7 @@ ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *to
       adf_take(engine->pool, (size_t)l.schedule.tile_count * (size_t)pass->program->total_count,
                sizeof *l.totals);
   ready = ready && l.memory && l.totals;
+  for (int thread = 0; thread < threads && ready; thread++) *claims_of(&l, thread) = (claims){{0}};
   if (ready && threads == 1) {
     run_share(&l, 0, 1);
   } else if (ready) {

@@ -10,7 +10,7 @@ static double cost_of_access(const adf_program *program, const adf_instruction *
   int32_t address = adf_address_of(i);
   bool computed = address != ADF_NONE && (adf_instruction_at(program, address)->axes >> axis & 1);
   double cost = computed || llabs(stride) > 1 ? scattered : contiguous;
-  if (llabs(stride) > ADF_GROUP) cost += 1; /* a cache line for each point */
+  if (llabs(stride) > 16) cost += 1; /* a cache line for each point */
   return cost + per_row / (double)adf_extent(&program->box, axis);
 }
 
@@ -35,7 +35,9 @@ int adf_best_axis(const adf_program *program, int other_than) {
 
 /* A long ragged axis is always the column axis, since only there can its padding be skipped. */
 int adf_column_axis(const adf_program *program) {
-  if (program->ragged_axis != ADF_NONE) return program->ragged_axis;
+  enum { LONGEST_SHORT_AXIS = 64 };
+  int ragged = program->ragged_axis;
+  if (ragged != ADF_NONE && adf_extent(&program->box, ragged) > LONGEST_SHORT_AXIS) return ragged;
   return program->box.rank == 1 ? 0 : adf_best_axis(program, ADF_NONE);
 }
 
@@ -54,6 +56,14 @@ bool adf_prefetches(const adf_program *program, int32_t number) {
       return false;
   }
   return true;
+}
+
+bool adf_passes_nan(const adf_instruction *i, int operand) {
+  if (i->code != ADF_OPERATION)
+    return adf_is_effect(i) && i->code != ADF_TOTAL_MAX && operand == ADF_VALUE;
+  return i->detail == AD_DETAIL_OP_add || i->detail == AD_DETAIL_OP_sub ||
+         i->detail == AD_DETAIL_OP_mul || i->detail == AD_DETAIL_OP_neg ||
+         i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);
 }
 
 void adf_redirect(adf_worker *worker, const void *buffer, void *other) {

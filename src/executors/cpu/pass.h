@@ -7,9 +7,8 @@
 
 #include "kernel/program.h"
 
-/* The interpreter works on blocks of points, and so tiles hold whole ones. Arithmetic runs on whole
- * groups, so the last group of a block may hold leftovers. */
-enum { ADF_BLOCK = 256, ADF_GROUP = 16 };
+/* The interpreter works on blocks of points, and so tiles hold whole ones. */
+enum { ADF_BLOCK = 256 };
 
 /* Arrays from these sizes on are prefetched, and written past the cache. */
 enum { ADF_PREFETCHED_ELEMENTS = 1 << 15, ADF_STREAMED_ELEMENTS = 1 << 21 };
@@ -70,6 +69,15 @@ static inline bool adf_is_cell(const adf_pass *pass, int32_t number) {
 
 /* True for the first load or store to run along a buffer that is too large for the cache. */
 bool adf_prefetches(const adf_program *program, int32_t number);
+
+static inline bool adf_is_circular(const adf_instruction *i) {
+  return i->code == ADF_OPERATION &&
+         (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos);
+}
+
+/* True if a NaN in an operand either shows in the result, or makes no difference to it. A plain
+ * product serves for a strong one unless it is NaN, so executors first hope for none. */
+bool adf_passes_nan(const adf_instruction *i, int operand);
 
 /* What an ADF_CALL gives for these operands. */
 double adf_call_primitive(const adf_instruction *call, const double *operands);

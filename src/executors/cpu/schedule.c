@@ -11,7 +11,6 @@ enum {
   POINTS_WORTH_A_TILE = 4096,
   MOST_SHARING_TILES = 64, /* one bit each */
   ENOUGH_TILES = 32,
-  MOST_COLOURS = 4,
   MOST_COPIES = 32,
   COPIED_PER_POINT = 4 /* elements of private copies that a point's work pays for */
 };
@@ -138,8 +137,8 @@ static bool share(adf_schedule *schedule) {
   if (schedule->slices_at_once > 0) return true;
   if (!adf_find_windows(schedule)) return false;
   colour(schedule);
-  bool too_many =
-      schedule->colour_count > MOST_COLOURS || 2 * schedule->colour_count > schedule->tile_count;
+  bool too_many = schedule->colour_count > ADF_MOST_COLOURS ||
+                  2 * schedule->colour_count > schedule->tile_count;
   return !too_many || use_private_copies(schedule);
 }
 

@@ -6,7 +6,7 @@
 
 #include "executors/cpu/pass.h"
 
-enum { ADF_MOST_TILES = 256 };
+enum { ADF_MOST_TILES = 256, ADF_MOST_COLOURS = 4 };
 
 /* How tiles keep out of each other's way in a buffer. */
 typedef enum adf_sharing {

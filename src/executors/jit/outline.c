@@ -75,16 +75,6 @@ static void join_neighbours(adf_outline *outline, const adf_pass *pass) {
   }
 }
 
-/* True if a NaN in an operand either shows in the result, or makes no difference to it. */
-static bool passes_nan(const adf_instruction *i, int operand) {
-  if (i->code != ADF_OPERATION)
-    return adf_is_effect(i) && i->code != ADF_TOTAL_MAX && operand == ADF_VALUE;
-  return i->detail == AD_DETAIL_OP_add || i->detail == AD_DETAIL_OP_sub ||
-         i->detail == AD_DETAIL_OP_mul || i->detail == AD_DETAIL_OP_neg ||
-         i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);
-}
-
-/* A plain product serves for a strong one unless it is NaN, so the main loop hopes for none. */
 static void find_hopes(adf_outline *outline) {
   bool shows = true;
   for (adf_line *line = outline->lines; line < outline->lines + outline->count; line++) {
@@ -94,7 +84,7 @@ static void find_hopes(adf_outline *outline) {
     for (int n = 0; n < i->count; n++) {
       if (i->operands[n] == ADF_NONE || !outline->lines[i->operands[n]].is_hopeful) continue;
       line->is_hopeful = true;
-      shows &= passes_nan(i, n);
+      shows &= adf_passes_nan(i, n);
     }
   }
   for (int32_t k = 0; k < outline->count && !shows; k++) outline->lines[k].is_hopeful = false;

@@ -39,11 +39,6 @@ static inline size_t adf_outline_bytes(int32_t count) {
  * other instruction gives itself. */
 int32_t adf_first_of_angle(const adf_outline *outline, int32_t number);
 
-static inline bool adf_is_circular(const adf_instruction *i) {
-  return i->code == ADF_OPERATION &&
-         (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos);
-}
-
 void adf_outline_make(adf_outline *outline, const adf_pass *pass);
 
 #endif

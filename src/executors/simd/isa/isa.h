@@ -19,12 +19,19 @@
 #define adf_resolve_vector_math ADF_FOR_ISA(adf_resolve_vector_math)
 #define adf_resolve_memory ADF_FOR_ISA(adf_resolve_memory)
 #define adf_resolve_total ADF_FOR_ISA(adf_resolve_total)
+#define adf_run_chain ADF_FOR_ISA(adf_run_chain)
+#define adf_clear_totals ADF_FOR_ISA(adf_clear_totals)
+#define adf_report_totals ADF_FOR_ISA(adf_report_totals)
 #define adf_stream ADF_FOR_ISA(adf_stream)
 #define adf_vector_functions ADF_FOR_ISA(adf_vector_functions)
 
 extern const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS];
 
 void adf_stream(double *run, const double *source, int64_t count);
+void adf_run_chain(const adf_step *step, adf_frame *frame);
+void adf_clear_totals(adf_frame *frame);
+/* Joins a frame's totals to these. */
+void adf_report_totals(const adf_frame *frame, adf_total *totals);
 
 /* Each gives the function for a step of its kind. That for vector math is null if there is none. */
 adf_step_function adf_resolve_arithmetic(const adf_step *step);
@@ -40,6 +47,8 @@ enum { ADF_VECTOR = 4 };
 enum { ADF_VECTOR = 2 };
 #endif
 
+enum { ADF_GROUP = ADF_GROUP_VECTORS * ADF_VECTOR };
+
 typedef double adf_vector __attribute__((vector_size(8 * ADF_VECTOR), aligned(8), may_alias));
 typedef int64_t adf_lanes __attribute__((vector_size(8 * ADF_VECTOR), aligned(8), may_alias));
 
@@ -47,6 +56,10 @@ static inline adf_vector adf_vector_at(const double *x) { return *(const adf_vec
 static inline void adf_put_vector(double *x, adf_vector v) { *(adf_vector *)x = v; }
 
 static inline adf_vector adf_splat(double x) { return x - (adf_vector){0}; }
+
+static inline adf_lanes adf_is_nan(adf_vector x) {
+  return x != x;  // NOLINT(misc-redundant-expression): vectors have no isnan
+}
 
 static inline bool adf_any(adf_lanes mask) {
 #if defined(__AVX512F__)
@@ -91,14 +104,20 @@ static inline void adf_end_streams(void) {
 #endif
 }
 
+/* Asks for what lies some way beyond a run. */
+static inline void adf_prefetch(const void *run, size_t bytes) {
+  enum { AHEAD = 4 << 10 };
+#pragma GCC unroll 4
+  for (size_t k = 0; k < bytes; k += ADF_CACHE_LINE)
+    __builtin_prefetch((const char *)run + AHEAD + k);
+}
+
 static inline adf_operand adf_input(const adf_step *step, const adf_frame *frame, int k) {
   return frame->values[step->inputs[k]];
 }
 
 /* Where an operand's number for a point of the block is. */
-static inline const double *adf_lane(adf_operand x, int point) {
-  return x.at + (x.advance ? point : 0);
-}
+static inline double *adf_lane(adf_operand x, ptrdiff_t point) { return x.at + (point & x.wrap); }
 
 static inline double *adf_output(const adf_step *step, const adf_frame *frame, int k) {
   return frame->registers + frame->steps->homes[step->outputs[k]];

@@ -54,7 +54,7 @@ static adf_tally extreme_of_doubles(const double *x, int count, double sign) {
     for (int v = 0; v < VECTORS; v++) {
       adf_vector term = sign * adf_vector_at(x + k + v * ADF_VECTOR);
       adf_lanes higher = term > tops[v];
-      unordered |= term != term;  // NOLINT(misc-redundant-expression): vectors have no isnan
+      unordered |= adf_is_nan(term);
       tops[v] = (adf_vector)((higher & (adf_lanes)term) | (~higher & (adf_lanes)tops[v]));
     }
   double top = -HUGE_VAL;

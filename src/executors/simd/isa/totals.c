@@ -1,36 +1,59 @@
 /* Adds a block to a sum or a max. */
 #include "executors/simd/isa/isa.h"
 
-enum { VECTORS = ADF_GROUP / ADF_VECTOR };
+/* So many running results hide an instruction's latency. */
+enum { VECTORS = 4, STRIDE = VECTORS * ADF_VECTOR };
 
-/* Each lane of a group has its own sum, so the order of addition is that of the points alone. */
+static double *sums_of(const adf_frame *frame, int total) {
+  return frame->sums + total * ADF_GROUP;
+}
+
+void adf_clear_totals(adf_frame *frame) {
+  for (int total = 0; total < frame->steps->pass.program->total_count; total++) {
+    frame->tops[total] = adf_no_total(ADF_TOTAL_MAX);
+    for (int lane = 0; lane < STRIDE; lane++) sums_of(frame, total)[lane] = -0.0;
+  }
+}
+
+void adf_report_totals(const adf_frame *frame, adf_total *totals) {
+  for (int32_t k = frame->steps->first_for_block; k < frame->steps->step_count; k++) {
+    const adf_instruction *i = frame->steps->steps[k].instruction;
+    if (!adf_is_total(i)) continue;
+    adf_total own = i->code == ADF_TOTAL_SUM ? adf_no_total(i->code) : frame->tops[i->detail];
+    for (int lane = 0; lane < STRIDE && i->code == ADF_TOTAL_SUM; lane++)
+      own.value += sums_of(frame, i->detail)[lane];
+    totals[i->detail] = adf_join_totals(i->code, totals[i->detail], own);
+  }
+}
+
+/* Each lane has its own sum, so the order of addition is that of the points alone. */
 static void add_to_sum(const adf_step *step, adf_frame *frame) {
   adf_operand x = adf_input(step, frame, ADF_VALUE);
-  double *sums = frame->sums[step->instruction->detail];
+  double *sums = sums_of(frame, step->instruction->detail);
   adf_vector block[VECTORS];
   int k = 0, count = frame->count;
   for (int v = 0; v < VECTORS; v++) block[v] = adf_splat(-0.0);
-  for (; k + ADF_GROUP <= count; k += ADF_GROUP, x.at += x.advance)
-    for (int v = 0; v < VECTORS; v++) block[v] += adf_vector_at(x.at + v * ADF_VECTOR);
+  for (; k + STRIDE <= count; k += STRIDE)
+    for (int v = 0; v < VECTORS; v++) block[v] += adf_vector_at(adf_lane(x, k) + v * ADF_VECTOR);
   for (int v = 0; v < VECTORS; v++)
     adf_put_vector(sums + v * ADF_VECTOR, adf_vector_at(sums + v * ADF_VECTOR) + block[v]);
-  for (int lane = 0; lane < count - k; lane++) sums[lane] += x.at[lane];
+  for (int lane = 0; lane < count - k; lane++) sums[lane] += adf_lane(x, k)[lane];
 }
 
-/* The largest number in the block's whole groups, and in `*has_nan` whether it missed a NaN. */
+/* The largest number in the block's whole strides, and in `*has_nan` whether it missed a NaN. */
 AD_DETAIL_INLINE double largest(adf_operand x, const adf_operand *mask, int count, bool *has_nan) {
   adf_vector lowest = adf_splat(-HUGE_VAL), tops[VECTORS];
   adf_lanes nans = {0};
   for (int v = 0; v < VECTORS; v++) tops[v] = lowest;
-  for (int k = 0; k + ADF_GROUP <= count; k += ADF_GROUP, x.at += x.advance)
+  for (int k = 0; k + STRIDE <= count; k += STRIDE)
     for (int v = 0; v < VECTORS; v++) {
-      adf_vector values = adf_vector_at(x.at + v * ADF_VECTOR);
+      adf_vector values = adf_vector_at(adf_lane(x, k) + v * ADF_VECTOR);
       if (mask) {
         adf_lanes live = adf_vector_at(adf_lane(*mask, k) + v * ADF_VECTOR) != 0;
         values = (adf_vector)(((adf_lanes)values & live) | ((adf_lanes)lowest & ~live));
       }
       tops[v] = adf_larger(values, tops[v]);
-      nans |= values != values;  // NOLINT(misc-redundant-expression): the test for NaN
+      nans |= adf_is_nan(values);
     }
   *has_nan = adf_any(nans);
   for (int v = 1; v < VECTORS; v++) tops[0] = adf_larger(tops[v], tops[0]);
@@ -39,14 +62,24 @@ AD_DETAIL_INLINE double largest(adf_operand x, const adf_operand *mask, int coun
   return top;
 }
 
-static int64_t position_of(const adf_frame *frame, int point) {
+static int64_t position_at(const adf_frame *frame, int row, int column) {
   const adf_program *program = frame->steps->pass.program;
-  int row = frame->rows > 1 ? point / frame->width : 0;
-  int64_t position = (point - row * frame->width) * program->weights[frame->axis];
+  int64_t position = column * program->weights[frame->axis];
   if (row > 0) position += row * program->weights[frame->steps->row_axis];
   for (int axis = 0; axis < program->box.rank; axis++)
     position += frame->point[axis] * program->weights[axis];
   return position;
+}
+
+static int64_t position_of(const adf_frame *frame, int point) {
+  if (!frame->is_in_pieces) return position_at(frame, 0, point);
+  int piece = point / frame->width;
+  return position_at(frame, frame->rows[piece], frame->columns[piece] + point % frame->width);
+}
+
+/* No point of the block comes before this. */
+static int64_t lowest_position(const adf_frame *frame) {
+  return position_at(frame, frame->is_in_pieces ? frame->rows[0] : 0, 0);
 }
 
 /* Offers every point from `first` on that is not below the bar. */
@@ -86,8 +119,8 @@ static void add_to_max(const adf_step *step, adf_frame *frame) {
   bool has_nan;
   double top = mask == ADF_NONE ? largest(x, NULL, count, &has_nan)
                                 : largest(x, &frame->values[mask], count, &has_nan);
-  int searched_from = count - count % ADF_GROUP;
-  if (!has_nan && top == best->value && best->count > 0 && position_of(frame, 0) > best->position)
+  int searched_from = count - count % STRIDE;
+  if (!has_nan && top == best->value && best->count > 0 && lowest_position(frame) > best->position)
     best->count += count_ties(step, frame, searched_from, top);
   else if (has_nan || top >= best->value)
     searched_from = 0;

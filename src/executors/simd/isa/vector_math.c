@@ -57,7 +57,7 @@ static void patch(const adf_step *step, const adf_frame *frame) {
 
 static bool all_finite(const double *z, int count) {
   adf_lanes bad = {0};
-  for (int k = 0; k < count; k += ADF_VECTOR) bad |= adf_vector_at(z + k) * 0 != 0;
+  for (int k = 0; k < count; k += ADF_VECTOR) bad |= adf_is_nan(adf_vector_at(z + k) * 0);
   return !adf_any(bad);
 }
 

@@ -4,18 +4,19 @@
 #include "executors/simd/isa/isa.h"
 #include "tape/threads.h"
 
-/* A row's last group may run into the next row, which is written afterwards, or the padding. */
 static void count_points(const adf_step *step, adf_frame *frame) {
-  static const double ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
-  int axis = step->instruction->detail, width = frame->width;
+  static const double lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  int axis = step->instruction->detail;
   double *z = adf_output(step, frame, 0), along = axis == frame->axis;
-  adf_vector first = (double)frame->point[axis] + along * adf_vector_at(ramp);
-  for (int row = 0, rows = frame->rows; row < rows; row++, z += width) {
-    adf_vector counters = first;
-    for (int k = 0; k < width; k += ADF_GROUP, counters += along * ADF_GROUP)
-      for (int n = 0; n < ADF_GROUP; n += ADF_VECTOR)
-        adf_put_vector(z + k + n, counters + along * n);
+  adf_vector first = (double)frame->point[axis] + along * adf_vector_at(lanes);
+  if (frame->is_in_pieces) {
+    /* A single point's vector runs into the next, which is written afterwards, or the padding. */
+    for (int piece = 0, pieces = frame->pieces, width = frame->width; piece < pieces; piece++)
+      adf_put_vector(z + piece * width, first + frame->columns[piece]);
+    return;
   }
+  for (int k = 0, count = frame->count; k < count; k += ADF_GROUP, first += along * ADF_GROUP)
+    for (int n = 0; n < ADF_GROUP; n += ADF_VECTOR) adf_put_vector(z + k + n, first + along * n);
 }
 
 /* A whole number plus 1.5 * 2^52 has that number in its lowest bits. */
@@ -28,12 +29,16 @@ static void to_address(const adf_step *step, adf_frame *frame) {
 }
 
 static void spread(const adf_step *step, adf_frame *frame) {
-  const double *rows = adf_input(step, frame, 0).at + frame->first_row;
-  double *z = adf_output(step, frame, 0);
-  int width = frame->steps->has_long_rows ? ADF_GROUP : frame->width;
-  frame->values[step->outputs[0]].advance = frame->steps->has_long_rows ? 0 : ADF_GROUP;
-  for (int row = 0, count = frame->rows; row < count; row++, z += width)
-    for (int k = 0; k < width; k += ADF_VECTOR) adf_put_vector(z + k, adf_splat(rows[row]));
+  const double *values = adf_input(step, frame, 0).at;
+  double *z = frame->values[step->outputs[0]].at;
+  if (frame->steps->has_long_rows) {
+    adf_vector value = adf_splat(values[frame->row]);
+    for (int k = 0; k < ADF_GROUP; k += ADF_VECTOR) adf_put_vector(z + k, value);
+    return;
+  }
+#pragma GCC unroll 4
+  for (int piece = 0, pieces = frame->pieces, width = frame->width; piece < pieces; piece++)
+    adf_put_vector(z + piece * width, adf_splat(values[frame->rows[piece]]));
 }
 
 static void call_primitive(const adf_step *step, adf_frame *frame) {
@@ -46,6 +51,7 @@ static void call_primitive(const adf_step *step, adf_frame *frame) {
 
 static adf_step_function resolve(const adf_step *step) {
   if (step->kind == ADF_STEP_SPREAD) return spread;
+  if (step->kind == ADF_STEP_CHAINED) return adf_run_chain;
   switch (step->instruction->code) {
     case ADF_COUNTER:
       return count_points;
@@ -62,61 +68,113 @@ static adf_step_function resolve(const adf_step *step) {
   }
 }
 
-static void run_block(adf_frame *frame, int32_t first, int32_t end, int axis, int64_t rows,
-                      int64_t width) {
-  frame->axis = axis;
-  frame->rows = (int)rows;
-  frame->width = (int)width;
-  frame->count = (int)(rows * width);
+static void run_steps(adf_frame *frame, int32_t first, int32_t end) {
   for (const adf_step *step = frame->steps->steps + first, *last = frame->steps->steps + end;
-       step < last; step++)
+       step < last; step += step->length)
     step->run(step, frame);
 }
 
-/* Runs the rows in hand, without the padding of a ragged one. */
-static void run_rows(adf_frame *frame, const adf_box *box, int64_t rows) {
+static void take_run(adf_frame *frame, int axis, int64_t count) {
+  frame->axis = axis;
+  frame->is_in_pieces = false;
+  frame->pieces = 1;
+  frame->width = frame->count = (int)count;
+}
+
+typedef struct {
+  int64_t begin, end;
+} span;
+
+/* The columns of a row, without its padding. */
+static inline span columns_of(const adf_frame *frame, const adf_box *box, int row) {
+  const adf_program *program = frame->steps->pass.program;
+  int axis = frame->steps->pass.column_axis;
+  span columns = {box->begin[axis], box->end[axis]};
+  if (program->ragged_axis != axis) return columns;
+  return (span){
+      adf_greater(columns.begin, (int64_t)*adf_lane(frame->values[program->ragged_first], row)),
+      adf_lesser(columns.end, (int64_t)*adf_lane(frame->values[program->ragged_last], row))};
+}
+
+static void run_long_row(adf_frame *frame, const adf_box *box, int row) {
   const adf_steps *steps = frame->steps;
-  const adf_program *program = steps->pass.program;
   int axis = steps->pass.column_axis;
-  int64_t begin = box->begin[axis], end = box->end[axis];
-  if (program->ragged_axis == axis && rows == 1) {
-    begin = adf_greater(begin,
-                        (int64_t)*adf_lane(frame->values[program->ragged_first], frame->first_row));
-    end =
-        adf_lesser(end, (int64_t)*adf_lane(frame->values[program->ragged_last], frame->first_row));
+  span columns = columns_of(frame, box, row);
+  frame->row = row;
+  run_steps(frame, steps->first_for_row, steps->first_for_block);
+  for (int64_t first = columns.begin; first < columns.end; first += ADF_BLOCK) {
+    frame->point[axis] = first;
+    take_run(frame, axis, adf_lesser(ADF_BLOCK, columns.end - first));
+    run_steps(frame, steps->first_for_block, steps->step_count);
   }
-  for (frame->point[axis] = begin; frame->point[axis] < end; frame->point[axis] += ADF_BLOCK)
-    run_block(frame, steps->row_step_count, steps->step_count, axis, rows,
-              adf_lesser(ADF_BLOCK, end - frame->point[axis]));
+}
+
+/* Runs the first of the listed pieces, and moves the rest to the front. */
+static void run_pieces(adf_frame *frame, int pieces, int listed) {
+  frame->pieces = pieces;
+  frame->count = pieces * frame->width;
+  run_steps(frame, frame->steps->first_for_block, frame->steps->step_count);
+  size_t bytes = (size_t)(listed - pieces) * sizeof(int32_t);
+  memmove(frame->rows, frame->rows + pieces, bytes);
+  memmove(frame->columns, frame->columns + pieces, bytes);
+}
+
+/* Pieces are listed four at a time, so that the length of a ragged row seldom decides a branch. */
+AD_DETAIL_INLINE void run_short_rows(adf_frame *frame, const adf_box *box, int rows, int width) {
+  typedef int32_t four __attribute__((vector_size(16), aligned(4), may_alias));
+  const adf_pass *pass = &frame->steps->pass;
+  int axis = pass->column_axis, listed = 0;
+  int64_t origin = frame->point[axis] = box->begin[axis];
+  frame->axis = axis;
+  frame->width = width;
+  frame->is_in_pieces = true;
+  frame->has_whole_rows = pass->program->ragged_axis != axis &&
+                          adf_extent(box, axis) == adf_extent(&pass->program->box, axis);
+  for (int row = 0; row < rows; row++) {
+    span columns = columns_of(frame, box, row);
+    if (columns.begin >= columns.end) continue;
+    int first = (int)(columns.begin - origin) & -width;
+    int pieces = ((int)(columns.end - origin) - first + width - 1) / width;
+    for (int k = 0; k < pieces; k += 4) {
+      *(four *)(frame->rows + listed + k) = row + (four){0};
+      *(four *)(frame->columns + listed + k) = first + k * width + (four){0, 1, 2, 3} * width;
+    }
+    listed += pieces;
+    if (listed < ADF_BLOCK / width) continue;
+    run_pieces(frame, ADF_BLOCK / width, listed);
+    listed -= ADF_BLOCK / width;
+  }
+  if (listed > 0) run_pieces(frame, listed, listed);
 }
 
 static void run_plane(adf_frame *frame, const adf_box *box) {
   const adf_steps *steps = frame->steps;
-  int axis = steps->row_axis;
+  int axis = steps->row_axis, column = steps->pass.column_axis;
   if (axis == ADF_NONE) {
-    frame->first_row = 0;
-    run_block(frame, 0, steps->row_step_count, steps->pass.column_axis, 1, 1);
-    run_rows(frame, box, 1);
+    frame->row = 0;
+    take_run(frame, column, 1);
+    run_steps(frame, 0, steps->first_for_row);
+    run_long_row(frame, box, 0);
     return;
   }
-  int64_t together =
-      steps->has_long_rows ? 1 : ADF_BLOCK / adf_extent(box, steps->pass.column_axis);
-  int64_t batch = ADF_BLOCK / together * together;
-  for (int64_t first = box->begin[axis]; first < box->end[axis]; first += batch) {
-    int64_t rows = adf_lesser(batch, box->end[axis] - first);
+  for (int64_t first = box->begin[axis]; first < box->end[axis]; first += ADF_BLOCK) {
+    int rows = (int)adf_lesser(ADF_BLOCK, box->end[axis] - first);
     frame->point[axis] = first;
-    run_block(frame, 0, steps->row_step_count, axis, 1, rows);
-    for (int64_t row = 0; row < rows; row += together) {
-      frame->point[axis] = first + row;
-      frame->first_row = (int)row;
-      run_rows(frame, box, adf_lesser(together, rows - row));
-    }
+    take_run(frame, axis, rows);
+    run_steps(frame, 0, steps->first_for_row);
+    if (steps->has_long_rows)
+      for (int row = 0; row < rows; row++, frame->point[axis]++) run_long_row(frame, box, row);
+    else if (adf_extent(box, column) % ADF_VECTOR == 0)
+      run_short_rows(frame, box, rows, ADF_VECTOR);
+    else
+      run_short_rows(frame, box, rows, 1);
   }
 }
 
 static void interpret(adf_worker *worker, const adf_box *box) {
   adf_frame *frame = worker->scratch;
-  adf_frame_clear_totals(frame);
+  adf_clear_totals(frame);
+  frame->doubt = frame->prefetch_count = 0;
   memcpy(frame->point, box->begin, sizeof frame->point);
   for (int axis = 0; axis >= 0;) {
     run_plane(frame, box);
@@ -126,7 +184,7 @@ static void interpret(adf_worker *worker, const adf_box *box) {
       frame->point[axis] = box->begin[axis];
     }
   }
-  if (worker->pass->program->total_count > 0) adf_frame_join_totals(frame, worker->totals);
+  if (worker->pass->program->total_count > 0) adf_report_totals(frame, worker->totals);
 }
 
 #define QUOTED(text) #text
