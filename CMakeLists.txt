@@ -18,6 +18,7 @@ include(cmake/library.cmake)
 if(ADFOLD_INSTALL)
   include(cmake/install.cmake)
 endif()
+include(cmake/mpi.cmake)
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_language(CXX)

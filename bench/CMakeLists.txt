@@ -72,6 +72,9 @@ else()
 endif()
 
 add_subdirectory(extra)
+if(TARGET adfold::mpi)
+  add_subdirectory(mpi)
+endif()
 
 # scripts/bench puts conda-forge's Adept in build/adept. Its static library needs no LAPACK here.
 find_path(ADEPT_INCLUDE adept.h HINTS ${PROJECT_SOURCE_DIR}/build/adept/include)

@@ -1,2 +1,21 @@
 # Defines adfold::adfold, which is shared, and adfold::adfold_static.
 include("${CMAKE_CURRENT_LIST_DIR}/adfold-targets.cmake")
+
+# The component `mpi` adds adfold::mpi and adfold::mpi_static, which bring the system's MPI.
+if("mpi" IN_LIST adfold_FIND_COMPONENTS)
+  get_property(adfold_mpi_language GLOBAL PROPERTY ENABLED_LANGUAGES)
+  list(FILTER adfold_mpi_language INCLUDE REGEX "^(C|CXX)$")
+  list(GET adfold_mpi_language 0 adfold_mpi_language)
+  find_package(MPI QUIET COMPONENTS ${adfold_mpi_language})
+  set(adfold_mpi_FOUND FALSE)
+  if(MPI_${adfold_mpi_language}_FOUND AND EXISTS "${CMAKE_CURRENT_LIST_DIR}/adfold-mpi-targets.cmake")
+    include("${CMAKE_CURRENT_LIST_DIR}/adfold-mpi-targets.cmake")
+    set_property(TARGET adfold::mpi adfold::mpi_static APPEND PROPERTY
+      INTERFACE_LINK_LIBRARIES MPI::MPI_${adfold_mpi_language})
+    set(adfold_mpi_FOUND TRUE)
+  elseif(adfold_FIND_REQUIRED_mpi)
+    set(adfold_FOUND FALSE)
+    set(adfold_NOT_FOUND_MESSAGE "MPI was not found, or adfold was built without it")
+  endif()
+  unset(adfold_mpi_language)
+endif()

@@ -2,9 +2,7 @@
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 
-# Sets up a target that holds part of the library.
-function(adfold_objects target)
-  add_library(${target} OBJECT ${ARGN})
+function(adfold_object_settings target)
   set_target_properties(${target} PROPERTIES
     C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF
     C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
@@ -15,6 +13,12 @@ function(adfold_objects target)
   target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
   target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C)
   adfold_warnings(${target})
+endfunction()
+
+# Sets up a target that holds part of the library.
+function(adfold_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  adfold_object_settings(${target})
   foreach(library adfold adfold_static)
     target_sources(${library} PRIVATE $<TARGET_OBJECTS:${target}>)
   endforeach()

@@ -25,6 +25,8 @@ present() {
     libeigen3-dev) compiles "${CXX:-c++}" c++ eigen3/Eigen/src/Core/util/Constants.h ;;
     libtrilinos-kokkos-dev) compiles "${CXX:-c++}" c++ Kokkos_Macros.hpp -I/usr/include/trilinos ;;
     libnlopt-dev) compiles "${CC:-cc}" c nlopt.h ;;
+    libopenmpi-dev) command -v mpicc ;;
+    openmpi-bin) command -v mpirun ;;
     gnuplot-nox) command -v gnuplot ;;
     *) command -v "$1" ;;
   esac &>/dev/null

@@ -7,6 +7,7 @@
 #include "tape/mode.h"
 #include "tape/strong.h"
 #include "tape/sweep.h"
+#include "tape/team.h"
 #include "tape/threads.h"
 
 /* The error for which a value has no place on this tape, if any. */
@@ -56,7 +57,12 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
     status = adf_sweep_levels(tape);
   }
   if (status == AD_OK) status = tape->broken;
-  return attachment ? attachment->end_sweep(attachment, status) : status;
+  if (attachment) status = attachment->end_sweep(attachment, status);
+
+  /* If another process failed, the gradients that were just written are wrong. */
+  ad_status agreed = adf_agree(tape, ADF_AFTER_SWEEP, status, NULL);
+  if (attachment && status == AD_OK && agreed != AD_OK) attachment->end_sweep(attachment, agreed);
+  return agreed;
 }
 
 ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *outputs,

@@ -41,6 +41,8 @@ static const struct {
     STATUS(AD_ERROR_ESCAPED,
            "a value outlived the call of the loop body that made it; return it as a term, or make "
            "it in ad_parallel_for"),
+    STATUS(AD_ERROR_MPI,
+           "the ranks' calls do not match, a buffer was read before ad_mpi_wait, or MPI failed"),
 };
 
 static bool is_status(ad_status status) { return (unsigned)status < ADF_STATUSES; }

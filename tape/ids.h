@@ -33,7 +33,7 @@ static inline bool adf_is_error(uint64_t id) { return adf_kind(id) == AD_DETAIL_
 /* The status of an error id, and AD_OK for any other. Garbage of that kind counts as stale. */
 static inline ad_status adf_error_status(uint64_t id) {
   if (!adf_is_error(id)) return AD_OK;
-  return adf_serial(id) - 1 < AD_ERROR_ESCAPED ? (ad_status)adf_serial(id) : AD_ERROR_STALE;
+  return adf_serial(id) - 1 < AD_ERROR_MPI ? (ad_status)adf_serial(id) : AD_ERROR_STALE;
 }
 
 static inline ad_real adf_error_value(double value, ad_status status) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tape/crew.h"
+#include "tape/team.h"
 #include "tape/threads.h"
 
 enum { LARGEST_SIZED_STRUCT = 4096 };
@@ -94,11 +95,13 @@ void ad_tape_reset(ad_tape *tape) {
   adf_pool_end_round(&tape->pool);
   adf_failures_clear(&tape->failures);
   tape->broken = AD_OK;
+  if (tape->depth == 0) adf_resume(tape);
   check_options(tape);
 }
 
 void ad_tape_destroy(ad_tape *tape) {
   if (!tape || refuse_in_callback(tape, "ad_tape_destroy")) return;
+  if (tape->team && tape->depth == 0) tape->team->destroy(tape->team);
   adf_ids_close(tape->base, forget_recording(tape));
   adf_attachment *attachment = tape->attachment;
   if (attachment) attachment->destroy(attachment);

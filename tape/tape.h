@@ -34,6 +34,9 @@ struct ad_tape {
   uint64_t adjoint_count; /* 0 unless the last sweep succeeded */
   bool swept;
   _Atomic(adf_attachment *) attachment;
+  struct adf_team *team; /* see team.h; the tape of depth 0 owns it */
+  int depth;             /* a private tape's is 1 more than that of the tape that it works for */
+  uint64_t direction;    /* of the duals that a driver has made; 0 for the user's own */
 
   /* Read for every new block, and so kept apart from what the lock's holders write. */
   _Alignas(ADF_CACHE_LINE) _Atomic uint32_t top_level;
@@ -62,6 +65,11 @@ static inline uint64_t adf_variable_id(const ad_tape *tape, uint64_t index) {
 
 static inline bool adf_owns(const ad_tape *tape, uint64_t id) {
   return adf_index_of(tape, id) < atomic_load_explicit(&tape->id_count, memory_order_acquire);
+}
+
+/* The id of duals that come from another process. */
+static inline uint64_t adf_direction_of(const ad_tape *tape) {
+  return tape->direction ? tape->direction : AD_DETAIL_USER_DUAL;
 }
 
 /* AD_OK if `caller` may add to the tape, which may be null. Else the reason, which is noted. */

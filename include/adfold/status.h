@@ -23,7 +23,8 @@ typedef enum ad_status {
   AD_ERROR_EXECUTOR,    /* the executor is unknown, cannot run here, or failed */
   AD_ERROR_CHANGED,     /* a borrowed buffer changed before the sweep */
   AD_ERROR_OVERFLOW,    /* an integer result, or the size of a box, does not fit 64 bits */
-  AD_ERROR_ESCAPED      /* a value outlived the loop body that made it */
+  AD_ERROR_ESCAPED,     /* a value outlived the loop body that made it */
+  AD_ERROR_MPI          /* the ranks' calls do not match, or MPI failed */
 } ad_status;
 
 /* The status as it is spelled above, such as "AD_ERROR_STALE". The text is static. */

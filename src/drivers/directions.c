@@ -51,7 +51,7 @@ static ad_status seed_with_ones(adf_stepper *s, const adf_state *state) {
 
 /* Records and sweeps the first step, to learn how much of the budget is left for checkpoints. Later
  * steps have one more state beside them, for which `stand_in` holds the room. */
-static ad_status step_and_measure(adf_time_loop *loop, size_t *room) {
+static ad_status step_and_measure(adf_time_loop *loop) {
   adf_stepper *s = &loop->stepper;
   adf_pool *pool = &s->tape->pool;
   adf_state *next = NULL;
@@ -68,17 +68,19 @@ static ad_status step_and_measure(adf_time_loop *loop, size_t *room) {
   if (executor && !executor->on_host) needed += STATES_AT_WORK * loop->state_bytes;
   if (needed > pool->limit) return status != AD_OK ? status : AD_ERROR_MEMORY;
   needed += needed / SLACK_SHARE;
-  *room = needed < pool->limit ? pool->limit - needed : 0;
-  loop->schedule.slots = 1 + (int64_t)(*room / loop->state_bytes);
+  s->room = needed < pool->limit ? pool->limit - needed : 0;
+  adf_votes slots = {{1 + (int64_t)(s->room / loop->state_bytes)}};
+  status = adf_agree(s->tape, ADF_AFTER_MEASURING, status, &slots);
+  loop->schedule.slots = slots.least[0];
   return status;
 }
 
-static ad_status step_and_place(adf_time_loop *loop, size_t room) {
+static ad_status step_and_place(adf_time_loop *loop) {
   adf_stepper *s = &loop->stepper;
   adf_schedule *schedule = &loop->schedule;
   adf_state *next;
   ad_status status = adf_step(s, latest(loop), ADF_KEEPING, &next);
-  while (status == AD_ERROR_MEMORY && schedule->count > 2) {
+  while (status == AD_ERROR_MEMORY && schedule->count > 2 && adf_resume(s->tape)) {
     adf_states_free(s, adf_schedule_thin(schedule));
     schedule->slots = schedule->count - 1;
     status = adf_step(s, latest(loop), ADF_KEEPING, &next);
@@ -86,8 +88,7 @@ static ad_status step_and_place(adf_time_loop *loop, size_t room) {
   if (status != AD_OK) return status;
 
   /* The arrays may have grown. */
-  size_t fitting = 1 + room / adf_state_bytes(s, next->arrays);
-  schedule->slots = adf_lesser(schedule->slots, (int64_t)fitting);
+  schedule->slots = adf_lesser(schedule->slots, s->fitting);
   while (schedule->count - 1 > schedule->slots) adf_states_free(s, adf_schedule_thin(schedule));
   adf_states_free(s, adf_schedule_place(schedule, &next->checkpoint));
   return AD_OK;
@@ -96,16 +97,15 @@ static ad_status step_and_place(adf_time_loop *loop, size_t room) {
 ad_status adf_time_loop_run(adf_time_loop *loop) {
   adf_stepper *s = &loop->stepper;
   bool taped = adf_is_reverse(s->mode);
-  size_t room = 0;
 
   /* The first step stands for all in the user's explanation. */
   s->workspace->explanation = loop->outer_workspace->explanation;
-  ad_status status = taped ? step_and_measure(loop, &room) : step_untaped(loop);
+  ad_status status = taped ? step_and_measure(loop) : step_untaped(loop);
   s->workspace->explanation = NULL;
   while (status == AD_OK) {
     status = end_step(loop);
     if (status != AD_OK || s->done) break;
-    status = taped ? step_and_place(loop, room) : step_untaped(loop);
+    status = taped ? step_and_place(loop) : step_untaped(loop);
   }
   return status;
 }
@@ -159,6 +159,7 @@ static ad_status reverse_latest(adf_time_loop *loop, uint64_t *digest) {
 static ad_status reverse_all(adf_time_loop *loop, ad_sweep *sweep) {
   ad_tape_reset(loop->stepper.tape);
   ad_status status = adf_time_loop_take_seeds(loop, sweep);
+  status = adf_agree(loop->stepper.tape, ADF_BEFORE_REVERSAL, status, NULL);
   uint64_t digest = loop->digest;
   for (int64_t last = loop->steps - 1; last >= 0 && status == AD_OK; last--) {
     while (status == AD_OK && loop->schedule.latest->step < last)
@@ -182,9 +183,13 @@ static int64_t start_over(adf_time_loop *loop) {
 
 ad_status adf_time_loop_reverse(adf_time_loop *loop, ad_sweep *sweep) {
   for (;;) {
+    ad_tape *tape = loop->stepper.tape;
     ad_status status = reverse_all(loop, sweep);
-    int64_t used = adf_lesser(start_over(loop), loop->schedule.slots);
-    if (status != AD_ERROR_MEMORY || used == 1) return status;
-    loop->schedule.slots = used / 2;
+    status = adf_agree(tape, ADF_AFTER_REVERSAL, status, NULL);
+    adf_votes used = {{adf_lesser(start_over(loop), loop->schedule.slots)}};
+    if (status != AD_ERROR_MEMORY || !adf_resume(tape)) return status;
+    if (adf_agree(tape, ADF_AFTER_MEASURING, AD_OK, &used) != AD_OK || used.least[0] == 1)
+      return status;
+    loop->schedule.slots = used.least[0] / 2;
   }
 }

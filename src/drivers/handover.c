@@ -81,12 +81,27 @@ static void find_inputs(adf_time_loop *loop, const adf_visit *visit) {
     if (k >= s->frame.state.arrays && adf_is_reverse(data->mode))
       loop->outer_bytes += (size_t)data->size * sizeof(double);
   }
-  loop->state_bytes = adf_state_bytes(s, s->outer_inputs);
-  if (s->frame.state.arrays > 0) loop->outer_bytes += 2 * loop->state_bytes;
   if (adf_check(outer, adf_mode_status(s->mode)) && s->mode.id != 0 && !adf_is_forward(s->mode) &&
       (!adf_is_reverse(s->mode) || s->mode.tape != loop->outer))
     adf_refuse(outer, AD_ERROR_TAPE,
                "the state or the parameters belong to another tape, or to a loop's body");
+}
+
+/* In a team, a process that has only constants takes the others' mode. */
+static ad_status share_mode(adf_time_loop *loop) {
+  adf_stepper *s = &loop->stepper;
+  ad_tape *outer = loop->outer;
+  adf_votes lacks = {{!adf_is_reverse(s->mode), !adf_is_forward(s->mode)}};
+  ad_status status = adf_agree(outer, ADF_BEFORE_LOOP, AD_OK, &lacks);
+  bool is_taped = !lacks.least[0], is_dual = !lacks.least[1];
+  if (status == AD_OK && is_taped && is_dual)
+    return adf_fail(outer, AD_ERROR_MODE, "%s: some ranks have duals, and others taped values",
+                    caller);
+  if (s->mode.id == 0 && is_taped) s->mode = adf_taped_mode(loop->outer_workspace);
+  if (s->mode.id == 0 && is_dual) s->mode.id = adf_direction_of(outer);
+  loop->state_bytes = adf_state_bytes(s, s->outer_inputs);
+  if (s->frame.state.arrays > 0) loop->outer_bytes += 2 * loop->state_bytes;
+  return status;
 }
 
 static adf_data *view_of(adf_workspace *workspace, const adf_data *source) {
@@ -120,6 +135,7 @@ ad_status adf_time_loop_open(adf_time_loop *loop) {
   ad_status status = visit.workspace ? take_memory(loop) : visit.status;
   if (status == AD_OK) find_inputs(loop, &visit);
   if (status == AD_OK && visit.workspace) status = visit.workspace->status;
+  if (status == AD_OK) status = share_mode(loop);
   if (status == AD_OK) adf_time_loop_limit(loop);
   if (status == AD_OK) status = import(loop);
   adf_leave(&visit);

@@ -7,6 +7,7 @@
 
 #include "drivers/private_tape.h"
 #include "tape/mode.h"
+#include "tape/team.h"
 
 /* Marks a result that the function has yet to write. No operation makes this error. */
 #define UNWRITTEN adf_error_id(AD_OK)
@@ -18,7 +19,9 @@ static void fill_with_nan(int64_t count, double *numbers) {
 static ad_status take_workspace(adf_pass *pass) {
   ad_tape *given = pass->given;
   if (!given) return AD_ERROR_ARGUMENT;
-  pass->tape = adf_is_in_use(given) ? adf_private_tape(given, given->options.memory_limit) : given;
+  /* A team's processes reset their own tapes together, which a driver's resets would not be. */
+  bool stays = adf_is_in_use(given) || given->team;
+  pass->tape = stays ? adf_private_tape(given, given->options.memory_limit) : given;
   if (!pass->tape) return AD_ERROR_MEMORY;
 
   /* A needless reset would free the memory that the last call left for this one. */
@@ -58,7 +61,10 @@ static ad_status check_result(const adf_pass *pass, int64_t k, uint64_t like) {
 
 ad_status adf_pass_run(adf_pass *pass, uint64_t like) {
   for (int64_t k = 0; k < pass->m; k++) pass->y[k] = (ad_real){NAN, 1, UNWRITTEN};
+  uint64_t direction = pass->tape->direction;
+  pass->tape->direction = adf_kind(like) == AD_DETAIL_KIND_DUAL ? like : 0;
   pass->f(pass->tape, pass->n, pass->x, pass->m, pass->y, pass->data);
+  pass->tape->direction = direction;
   pass->ran = true;
 
   ad_status status = adf_check_open(pass->tape, pass->caller);
@@ -77,6 +83,8 @@ void adf_pass_clear(adf_pass *pass) {
 
 ad_status adf_pass_end(adf_pass *pass, ad_status status, int64_t count, double *derivatives) {
   char cause[ADF_MESSAGE_BYTES] = "";
+  status = adf_agree(pass->tape ? pass->tape : pass->given, ADF_AFTER_DRIVER, status, NULL);
+  if (status != AD_OK && pass->tape) adf_resume(pass->tape);
   if (status != AD_OK) {
     adf_show(pass->tape, status);
     snprintf(cause, sizeof cause, "%s",

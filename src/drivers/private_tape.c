@@ -18,7 +18,11 @@ ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
   ad_options options = parent->options;
   options.memory_limit = memory_limit;
   ad_tape *tape = ad_tape_create(&options);
-  if (!tape || !workspace_of(parent)) return tape;
+  if (!tape) return NULL;
+  tape->team = parent->team;
+  tape->depth = parent->depth + 1;
+  tape->direction = parent->direction;
+  if (!workspace_of(parent)) return tape;
   adf_visit visit = adf_enter(tape, "a private tape");
   if (visit.workspace) visit.workspace->parent = workspace_of(parent);
   if (adf_leave(&visit) != AD_ERROR_MEMORY) return tape;

@@ -10,6 +10,7 @@
 #include "kernel/index_maps.h"
 #include "kernel/indices.h"
 #include "tape/entry.h"
+#include "tape/team.h"
 
 static const char caller[] = "the state";
 
@@ -236,6 +237,21 @@ static ad_status call(adf_stepper *s) {
   return status != AD_OK ? adf_note(s->tape, status) : adf_check_open(s->tape, caller);
 }
 
+/* The processes of a team fail together, end together, and keep the same checkpoints. */
+static ad_status agree(adf_stepper *s, ad_status status, adf_state **next) {
+  size_t fitting = *next ? 1 + s->room / adf_state_bytes(s, (*next)->arrays) : 1;
+  adf_votes votes = {{(int64_t)fitting, s->done, !s->done}};
+  status = adf_agree(s->tape, ADF_AFTER_STEP, status, &votes);
+  s->fitting = votes.least[0];
+  if (status == AD_OK && !votes.least[1] && !votes.least[2])
+    status = adf_fail(s->tape, AD_ERROR_MPI,
+                      "some ranks are done and others are not; decide from values that all share");
+  if (status == AD_OK || !*next) return status;
+  adf_states_free(s, &(*next)->checkpoint);
+  *next = NULL;
+  return status;
+}
+
 ad_status adf_step(adf_stepper *s, adf_state *from, adf_manner manner, adf_state **next) {
   if (adf_is_in_use(s->tape) || *ad_tape_message(s->tape)) ad_tape_reset(s->tape);
   adf_index_maps_clear(s->workspace);
@@ -249,7 +265,7 @@ ad_status adf_step(adf_stepper *s, adf_state *from, adf_manner manner, adf_state
   if (status == AD_OK && s->frame.all.arrays > 0) status = load_arrays(s, from, entry);
   if (manner == ADF_CONSUMING) adf_states_free(s, &from->checkpoint);
   if (status == AD_OK) status = call(s);
-  return status != AD_OK ? status : save(s, entry, digest, next);
+  return agree(s, status != AD_OK ? status : save(s, entry, digest, next), next);
 }
 
 /* Adjoints */

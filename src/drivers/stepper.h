@@ -34,6 +34,8 @@ typedef struct adf_stepper {
   double *adjoints;
   double **array_adjoints;
 
+  size_t room;       /* for checkpoints beyond the first */
+  int64_t fitting;   /* how many checkpoints of the newest state's size fit, in every process */
   int64_t number;    /* of the step in hand */
   int64_t steps_run; /* at least once */
   bool done;         /* as the last step to run said */

@@ -114,6 +114,7 @@ ad_status ad_checkpoint_loop(ad_tape *tape, const ad_time_loop *given, ad_real *
     *loop = (adf_time_loop){.stepper = checked, .outer = tape};
     status = run(loop, &recorded);
   }
+  status = adf_agree(tape, ADF_AFTER_LOOP, status, NULL);
 
   if (loop && status == AD_OK) {
     const adf_frame *frame = &loop->stepper.frame;

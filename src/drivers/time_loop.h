@@ -4,6 +4,7 @@
 
 #include "drivers/stepper.h"
 #include "tape/entry.h"
+#include "tape/team.h"
 
 typedef struct adf_time_loop {
   adf_stepper stepper;

@@ -241,7 +241,7 @@ TEST(Misuse, BadOptionsFailEveryRecordingAndSayWhy) {
 
 TEST(Misuse, EveryStatusHasItsOwnNameAndMessage) {
   std::set<std::string> texts;
-  for (int status = AD_OK; status <= AD_ERROR_ESCAPED; status++) {
+  for (int status = AD_OK; status <= AD_ERROR_MPI; status++) {
     EXPECT_TRUE(texts.insert(ad_status_name(static_cast<ad_status>(status))).second);
     EXPECT_TRUE(texts.insert(ad_status_message(static_cast<ad_status>(status))).second);
   }

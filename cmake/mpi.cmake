@@ -1,0 +1,45 @@
+# The shared library `adfold_mpi` and the static `adfold_mpi_static`, if the system has MPI.
+option(ADFOLD_MPI "Build the MPI library if MPI is installed" ON)
+if(ADFOLD_MPI)
+  find_package(MPI 3 QUIET COMPONENTS C)
+endif()
+if(NOT ADFOLD_MPI OR NOT MPI_C_FOUND)
+  message(STATUS "adfold is built without its MPI library")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/mpi/*.c)
+add_library(adfold_mpi_objects OBJECT ${sources})
+adfold_object_settings(adfold_mpi_objects)
+target_link_libraries(adfold_mpi_objects PRIVATE MPI::MPI_C)
+
+add_library(adfold_mpi SHARED $<TARGET_OBJECTS:adfold_mpi_objects>)
+add_library(adfold_mpi_static STATIC $<TARGET_OBJECTS:adfold_mpi_objects>)
+foreach(suffix "" _static)
+  add_library(adfold::mpi${suffix} ALIAS adfold_mpi${suffix})
+  set_target_properties(adfold_mpi${suffix} PROPERTIES
+    OUTPUT_NAME adfold_mpi EXPORT_NAME mpi${suffix} LINKER_LANGUAGE C)
+  target_link_libraries(adfold_mpi${suffix} PUBLIC adfold${suffix} $<BUILD_INTERFACE:MPI::MPI_C>)
+endforeach()
+set_target_properties(adfold_mpi PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
+
+# adfold_mpi_test(NAME RANKS PROGRAM ARGUMENT...) runs a program on this machine alone, on more
+# ranks than it may have cores, and as any user. Other MPIs ignore Open MPI's variables.
+function(adfold_mpi_test name ranks program)
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+           ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${program}> ${MPIEXEC_POSTFLAGS} ${ARGN})
+  set(environment OMP_NUM_THREADS=1 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+      OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+      OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+      OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300 PROCESSORS 2)
+endfunction()
+
+if(ADFOLD_INSTALL)
+  install(TARGETS adfold_mpi adfold_mpi_static EXPORT adfold-mpi)
+  install(EXPORT adfold-mpi NAMESPACE adfold:: FILE adfold-mpi-targets.cmake
+          DESTINATION ${package_folder})
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/adfold-mpi.pc.in adfold-mpi.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/adfold-mpi.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

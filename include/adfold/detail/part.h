@@ -1,0 +1,18 @@
+/* What one message carries: some scalars, an array, or a box within an array. */
+#ifndef ADFOLD_DETAIL_PART_H
+#define ADFOLD_DETAIL_PART_H
+
+#include <adfold/array.h>
+#include <adfold/loop.h>
+
+enum { AD_DETAIL_PART_SCALARS, AD_DETAIL_PART_ARRAY, AD_DETAIL_PART_REGION };
+
+typedef struct ad_detail_part {
+  int kind;
+  int64_t count; /* of the scalars */
+  ad_real *scalars;
+  ad_array array;
+  ad_box box;
+} ad_detail_part;
+
+#endif

@@ -1,0 +1,32 @@
+/* The plan of a reduction over ranks, which keeps their order.
+ *
+ * In each round a rank meets one whose run of ranks borders on its own. They hold the same slice of
+ * the elements. If that is long, each joins one half; else the lower rank joins it all, and the
+ * upper one drops out. The results then spread through the same rounds backwards. So a rank moves
+ * about four times a long buffer, however many ranks there are. */
+#ifndef ADFOLD_MPI_ROUNDS_H
+#define ADFOLD_MPI_ROUNDS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct adf_slice {
+  int64_t begin, count; /* in values */
+} adf_slice;
+
+typedef struct adf_round {
+  int peer;
+  bool is_lower;
+  bool keeps, gives; /* each means one message, even for an empty slice */
+  adf_slice kept, given;
+} adf_round;
+
+typedef struct adf_rounds {
+  int count;
+  adf_round at[32];
+  adf_slice result; /* what this rank is the first to know */
+} adf_rounds;
+
+void adf_plan_rounds(adf_rounds *rounds, int rank, int size, int64_t elements, int width);
+
+#endif

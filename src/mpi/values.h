@@ -1,0 +1,52 @@
+/* Sends, receives and copies that have derivatives. Each goes on the tape by itself, so a call that
+ * is made of them needs no adjoint of its own. Once a call has failed, they do nothing.
+ *
+ * The sweep sends a message's adjoints back where the message was received, and waits for them
+ * where its send began. Those are the same events in the opposite order, so it cannot deadlock. */
+#ifndef ADFOLD_MPI_VALUES_H
+#define ADFOLD_MPI_VALUES_H
+
+#include "mpi/messages.h"
+
+/* A buffer that has been checked, with its number of values. */
+typedef struct adf_values {
+  ad_mpi_buffer buffer;
+  int64_t count;
+} adf_values;
+
+adf_values adf_measure(adf_call *call, ad_mpi_buffer buffer);
+
+static inline adf_values adf_scalars(int64_t count, const ad_real *x) {
+  return (adf_values){ad_mpi_scalars(count, x), count};
+}
+
+static inline bool adf_are_scalars(adf_values values) {
+  return values.buffer.kind == AD_DETAIL_PART_SCALARS;
+}
+
+/* Stops the call unless this is a rank of its communicator. */
+bool adf_check_rank(adf_call *call, const char *role, int rank);
+
+/* Copies the numbers out. Any error joins those that the call carries. */
+adf_flavour adf_read(adf_call *call, adf_values from, double *numbers, double *tangents);
+
+/* Has the call carry the error, if any, that came in a message. */
+void adf_carry(adf_call *call, const adf_header *header);
+
+/* Writes what another rank had a part in. */
+void adf_write(adf_call *call, adf_transfer transfer);
+
+void adf_send_values(adf_call *call, adf_values from, adf_address to);
+void adf_finish_receiving(adf_call *call, adf_request *request, adf_values to);
+void adf_receive_values(adf_call *call, adf_values to, adf_address from);
+
+/* Within this rank. The counts are the same. */
+void adf_copy_values(adf_call *call, adf_values from, adf_values to);
+
+/* Makes a buffer, as far as it is sound, carry an error. */
+void adf_spoil(const adf_call *call, ad_mpi_buffer buffer, ad_status status);
+
+/* Waits for the call's sends, and returns its status. A failure spoils the results. */
+ad_status adf_call_end(adf_call *call, ad_mpi_buffer results);
+
+#endif
