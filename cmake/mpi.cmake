@@ -24,11 +24,12 @@ endforeach()
 set_target_properties(adfold_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
 
-# adfold_mpi_test(NAME RANKS PROGRAM ARGUMENT...) runs a program on this machine alone, on more
-# ranks than it may have cores, and as any user. Other MPIs ignore Open MPI's variables.
+# adfold_mpi_test(NAME RANKS PROGRAM [ARGUMENT]... [THROUGH SCRIPT]) runs a program on this machine
+# alone, on more ranks than it may have cores, and as any user. Other MPIs ignore these variables.
 function(adfold_mpi_test name ranks program)
-  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
-           ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${program}> ${MPIEXEC_POSTFLAGS} ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 3 test "" THROUGH "")
+  add_test(NAME ${name} COMMAND ${test_THROUGH} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+    ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${program}> ${MPIEXEC_POSTFLAGS} ${test_UNPARSED_ARGUMENTS})
   set(environment OMP_NUM_THREADS=1 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
       OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
       OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader

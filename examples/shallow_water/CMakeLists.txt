@@ -19,3 +19,11 @@ target_link_libraries(shallow_water PRIVATE shallow_water_program)
 
 add_test(NAME ShallowWater.LowersTheLargestWave
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test.sh $<TARGET_FILE:shallow_water>)
+
+if(TARGET adfold::mpi)
+  add_executable(shallow_water_mpi ranks.c)
+  adfold_example_settings(shallow_water_mpi)
+  target_link_libraries(shallow_water_mpi PRIVATE shallow_water_program adfold::mpi)
+  adfold_mpi_test(ShallowWater.LowersItOnThreeRanks 3 shallow_water_mpi
+                  THROUGH ${CMAKE_CURRENT_SOURCE_DIR}/test.sh)
+endif()

@@ -7,6 +7,11 @@ team team_join(void) { return (team){.rank = 0, .size = 1}; }
 
 _Noreturn void team_leave(int status) { exit(status); }
 
+ad_status team_share(ad_tape *tape) {
+  (void)tape;
+  return AD_OK;
+}
+
 ad_status team_exchange(ad_tape *tape, int count, ad_array *fields) {
   (void)tape, (void)count, (void)fields;
   return AD_OK;

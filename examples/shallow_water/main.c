@@ -140,6 +140,7 @@ int main(int argc, char **argv) {
   if (rows < members.size) fail("there are more processes than rows", "choose a larger --size");
 
   coast c = coast_on_grid(rows, members, ad_tape_create(NULL));
+  if (team_share(c.tape)) fail("no team", ad_tape_message(c.tape));
   if (!ad_tape_executor(c.tape)) fail("no executor", ad_tape_message(c.tape));
   say(stdout,
       "A wave of %g m crosses %" PRId64 " x %d cells in %" PRId64

@@ -1,5 +1,6 @@
 /* The processes that share the grid. Each owns a band of rows, and holds it between two halo rows.
- * The rest of the program is the same for any team: alone.c is a team of one. */
+ * The rest of the program is the same for any team: alone.c is a team of one, and ranks.c one
+ * of MPI ranks. */
 #ifndef SHALLOW_WATER_TEAM_H
 #define SHALLOW_WATER_TEAM_H
 
@@ -13,6 +14,9 @@ team team_join(void);
 
 /* Ends the process with this exit status. Every member calls it. */
 _Noreturn void team_leave(int status);
+
+/* Makes the members' tapes one recording. */
+ad_status team_share(ad_tape *tape);
 
 /* In each of `count` arrays of two dimensions, fills the first row from the last own row of the
  * member before, and the last row from the first own row of the member after. The halo rows beyond

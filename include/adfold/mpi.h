@@ -48,7 +48,7 @@ AD_API ad_status ad_mpi_agree(ad_tape *tape, ad_status status);
 typedef ad_detail_part ad_mpi_buffer;
 
 /* A call writes through this pointer only if the buffer is its destination. */
-AD_API ad_mpi_buffer ad_mpi_scalars(int64_t count, const ad_real *x);
+AD_API ad_mpi_buffer ad_mpi_scalars(int64_t count, const ad_real *x) AD_DETAIL_UNREAD(2);
 
 /* An array's elements, or those within a box, in row-major order. As a destination the array is
  * stored into, as by ad_store: the other elements stay, and expressions that read it are stale. */

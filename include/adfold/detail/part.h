@@ -5,6 +5,13 @@
 #include <adfold/array.h>
 #include <adfold/loop.h>
 
+/* Keeps gcc from warning that a destination, which is given as const, is uninitialised. */
+#if !defined(__clang__) && __GNUC__ >= 11
+#define AD_DETAIL_UNREAD(argument) __attribute__((access(none, argument)))
+#else
+#define AD_DETAIL_UNREAD(argument)
+#endif
+
 enum { AD_DETAIL_PART_SCALARS, AD_DETAIL_PART_ARRAY, AD_DETAIL_PART_REGION };
 
 typedef struct ad_detail_part {
