@@ -49,6 +49,7 @@ typedef ad_detail_part ad_mpi_buffer;
 
 /* A call writes through this pointer only if the buffer is its destination. */
 AD_API ad_mpi_buffer ad_mpi_scalars(int64_t count, const ad_real *x) AD_DETAIL_UNREAD(2);
+#define ad_mpi_scalars(count, ...) (ad_mpi_scalars)(count, AD_DETAIL_MAY_BE_WRITTEN(__VA_ARGS__))
 
 /* An array's elements, or those within a box, in row-major order. As a destination the array is
  * stored into, as by ad_store: the other elements stay, and expressions that read it are stale. */

@@ -97,7 +97,7 @@ static ad_status share_mode(adf_time_loop *loop) {
   if (status == AD_OK && is_taped && is_dual)
     return adf_fail(outer, AD_ERROR_MODE, "%s: some ranks have duals, and others taped values",
                     caller);
-  if (s->mode.id == 0 && is_taped) s->mode = adf_taped_mode(loop->outer_workspace);
+  if (s->mode.id == 0 && is_taped) s->mode = (adf_mode){adf_variable_id(outer, 0), outer};
   if (s->mode.id == 0 && is_dual) s->mode.id = adf_direction_of(outer);
   loop->state_bytes = adf_state_bytes(s, s->outer_inputs);
   if (s->frame.state.arrays > 0) loop->outer_bytes += 2 * loop->state_bytes;

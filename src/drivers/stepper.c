@@ -239,8 +239,9 @@ static ad_status call(adf_stepper *s) {
 
 /* The processes of a team fail together, end together, and keep the same checkpoints. */
 static ad_status agree(adf_stepper *s, ad_status status, adf_state **next) {
-  size_t fitting = *next ? 1 + s->room / adf_state_bytes(s, (*next)->arrays) : 1;
-  adf_votes votes = {{(int64_t)fitting, s->done, !s->done}};
+  adf_votes votes = {{INT64_MAX, s->done, !s->done}};
+  if (status == AD_OK && s->frame.all.arrays > 0) /* only arrays can grow */
+    votes.least[0] = 1 + (int64_t)(s->room / adf_state_bytes(s, (*next)->arrays));
   status = adf_agree(s->tape, ADF_AFTER_STEP, status, &votes);
   s->fitting = votes.least[0];
   if (status == AD_OK && !votes.least[1] && !votes.least[2])

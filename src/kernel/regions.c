@@ -3,6 +3,9 @@
 
 #include "kernel/builder.h"
 
+/* A halo is moved in less time than a plan takes to make. */
+enum { SMALLEST_PLANNED = 4096 };
+
 /* The region as an array of its own. */
 static adf_data packed_like(const adf_data *data, const adf_region *region) {
   ad_shape shape = {.rank = data->shape.rank};
@@ -23,9 +26,33 @@ static adf_access access_of(const ad_shape *shape, int64_t size, const int64_t *
   return access;
 }
 
+static bool is_on_host(const adf_data *data) { return data->workspace->engine.executor->on_host; }
+
+static void move_by_hand(const adf_box *box, adf_code code, const adf_access *to,
+                         const adf_access *from) {
+  int64_t at[AD_MAX_RANK] = {0}, inner = box->rank - 1;
+  for (int64_t d = 0; d >= 0;) {
+    double *target = (double *)to->buffer + to->offset;
+    int64_t source = from->offset;
+    for (d = 0; d < inner; d++)
+      target += at[d] * to->strides[d], source += at[d] * from->strides[d];
+    for (int64_t k = 0; k < box->end[inner]; k++) {
+      double *element = target + k * to->strides[inner];
+      double number =
+          from->buffer ? ((const double *)from->buffer)[source + k * from->strides[inner]] : 0;
+      *element = code == ADF_ADD ? *element + number : number;
+    }
+    for (d = inner - 1; d >= 0 && ++at[d] == box->end[d]; d--) at[d] = 0;
+  }
+}
+
 static bool move(const adf_data *packed, adf_code code, adf_access to, adf_access from) {
   adf_box box = {.rank = packed->shape.rank ? packed->shape.rank : 1, .end = {1}};
   for (int d = 0; d < packed->shape.rank; d++) box.end[d] = packed->shape.extents[d];
+  if (is_on_host(packed) && packed->size < SMALLEST_PLANNED) {
+    move_by_hand(&box, code, &to, &from);
+    return true;
+  }
   adf_program program;
   if (adf_program_begin(&program, &packed->workspace->tape->pool, &box))
     adf_store(&program, code, &to, ADF_NONE,
@@ -33,8 +60,6 @@ static bool move(const adf_data *packed, adf_code code, adf_access to, adf_acces
               ADF_NONE);
   return adf_run_program(packed->workspace, &program, "copy of a region", NULL);
 }
-
-static bool is_on_host(const adf_data *data) { return data->workspace->engine.executor->on_host; }
 
 bool adf_region_read(const adf_data *data, const adf_region *region, double *host,
                      const double *buffer) {

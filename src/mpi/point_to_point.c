@@ -16,14 +16,14 @@ static bool find_peer(adf_call *call, int peer, int tag, adf_address *address) {
 }
 
 static bool begin_send(adf_call *call, ad_mpi_buffer buffer, int to, int tag) {
-  adf_address address;
+  adf_address address = {0};
   if (!find_peer(call, to, tag, &address)) return false;
   adf_send_values(call, adf_measure(call, buffer), address);
   return true;
 }
 
 static adf_request *begin_receive(adf_call *call, ad_mpi_buffer buffer, int from, int tag) {
-  adf_address address;
+  adf_address address = {0};
   if (!find_peer(call, from, tag, &address)) return NULL;
   adf_measure(call, buffer);
   adf_request *request = adf_request_create(call, &address);

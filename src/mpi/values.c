@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-ad_mpi_buffer ad_mpi_scalars(int64_t count, const ad_real *x) {
+ad_mpi_buffer(ad_mpi_scalars)(int64_t count, const ad_real *x) {
   return (ad_mpi_buffer){.kind = AD_DETAIL_PART_SCALARS, .count = count, .scalars = (ad_real *)x};
 }
 

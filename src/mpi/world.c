@@ -22,9 +22,12 @@ static int close_world(MPI_Comm comm, int key, void *data, void *state) {
                     adf_core->check_open(world->tape, "MPI_Finalize"), NULL);
   adf_channel *channel;
   STAILQ_FOREACH(channel, &world->channels, link) {
+    if (channel->given != MPI_COMM_NULL) MPI_Comm_delete_attr(channel->given, world->channel_key);
     MPI_Comm_free(&channel->users);
     MPI_Comm_free(&channel->own);
   }
+  MPI_Comm_free_keyval(&world->channel_key);
+  MPI_Comm_free_keyval(&world->closing_key);
   MPI_Op_free(&world->ballot_join);
   MPI_Type_free(&world->ballot_type);
   world->is_closed = world->is_settled = true;
@@ -34,17 +37,10 @@ static int close_world(MPI_Comm comm, int key, void *data, void *state) {
 
 static void destroy(adf_team *team) {
   adf_world *world = (adf_world *)team;
-  bool has_mpi = !world->is_closed;
-  if (has_mpi) MPI_Comm_delete_attr(MPI_COMM_SELF, world->closing_key);
+  if (!world->is_closed) MPI_Comm_delete_attr(MPI_COMM_SELF, world->closing_key);
   for (adf_channel *channel = adf_team_channel(world), *next; channel; channel = next) {
     next = STAILQ_NEXT(channel, link);
-    if (has_mpi && channel->given != MPI_COMM_NULL)
-      MPI_Comm_delete_attr(channel->given, world->channel_key);
     free(channel);
-  }
-  if (has_mpi) {
-    MPI_Comm_free_keyval(&world->channel_key);
-    MPI_Comm_free_keyval(&world->closing_key);
   }
   free(world);
 }

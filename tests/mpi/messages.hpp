@@ -146,6 +146,32 @@ TEST(Regions, ReplaceOnlyTheirOwnElements) {
            }});
 }
 
+// The middle of a cube moves up its first dimension by one, whether it is short or long.
+TEST(Regions, MayHaveSeveralDimensions) {
+  for (int side : {4, 19}) {
+    const int64_t sent[] = {1, 1, 1}, received[] = {2, 1, 1};
+    const int64_t sent_end[] = {side - 1, side - 1, side - 1},
+                  received_end[] = {side, side - 1, side - 1};
+    auto is_inside = [=](int place) { return place > 0 && place < side - 1; };
+    CompareIn(kReverse, -1,
+              {Noisy(side * side * side),
+               [&](ad_tape *tape, const Values &x) {
+                 ad_array cube = ad_array_pack(tape, ad_shape(side, side, side), x.data());
+                 ad_mpi_sendrecv(
+                     tape, WORLD, ad_mpi_region(cube, ad_box_between(3, sent, sent_end)), Next(),
+                     ad_mpi_region(cube, ad_box_between(3, received, received_end)), Previous(), 0);
+                 return Unpack(cube, x.size());
+               },
+               [&](const std::vector<Values> &all, int owner) {
+                 Values cube = Of(all, owner);
+                 for (int k = 2 * side * side; k < side * side * side; k++)
+                   if (is_inside(k / side % side) && is_inside(k % side))
+                     cube[k] = Of(all, owner - 1)[k - side * side];
+                 return cube;
+               }});
+  }
+}
+
 TEST(Regions, LeaveABorrowedBufferAloneAndFollowItsStrides) {
   Tape tape;
   Numbers by_columns = {1. + rank, 2, 3, 4}, gradient(4), values(4);

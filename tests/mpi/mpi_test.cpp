@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
 
   // A tape may outlive MPI, as one that a C++ object owns often does.
   Tape tape;
+  ad_mpi_attach(tape, MPI_COMM_SELF);
   ad_real x = Total(tape, ad_input(tape, 1));
   MPI_Finalize();
   return failed || ad_backward(tape, x) != AD_ERROR_MPI;

@@ -67,7 +67,7 @@ TEST(Allreduce, CutsLongBuffersIntoSlices) {
 // Every way to give the ranks these numbers, each as one element.
 TEST(Allreduce, KeepsTheRulesForTiesZerosInfinitiesAndNaN) {
   auto inputs = [](int owner) {
-    const double edges[] = {0, 3, -INFINITY, INFINITY, NAN};
+    const double edges[] = {0, 3, -HUGE_VAL, HUGE_VAL, NAN};
     Numbers x(static_cast<size_t>(std::pow(5, size)));
     for (size_t k = 0; k < x.size(); k++)
       x[k] = edges[k / static_cast<size_t>(std::pow(5, owner)) % 5];
@@ -131,7 +131,7 @@ TEST(Fold, SharesTiesByElementAndLetsTheFirstNaNWin) {
     for (const ad_reducer *reducer : {AD_MAX, AD_MIN, AD_LOGSUMEXP, AD_NORM2}) {
       SCOPED_TRACE(top);
       CompareFolds(reducer, [=](int owner) {
-        if (owner == 1 && size > 2) return std::isinf(top) ? Numbers{} : Numbers{0, -INFINITY};
+        if (owner == 1 && size > 2) return std::isinf(top) ? Numbers{} : Numbers{0, -HUGE_VAL};
         Numbers x(static_cast<size_t>(owner) + 1, top);
         x.push_back(top == -HUGE_VAL ? top : 0);
         return x;
@@ -168,19 +168,19 @@ TEST(Maxloc, PicksTheLowestRankThatHasACandidate) {
   Tape tape;
   const int64_t far = (INT64_C(1) << 62) + 5;
   ad_mpi_loc where;
-  Values winner(2), x = {ad_constant(-INFINITY), ad_constant(rank + 1)};
+  Values winner(2), x = {ad_constant(-HUGE_VAL), ad_constant(rank + 1)};
   ad_mpi_maxloc(tape, WORLD, 2, x.data(), rank == 0 && size > 1 ? -1 : far + rank, winner.data(),
                 &where);
   EXPECT_EQ(where.rank, size > 1);
   EXPECT_EQ(where.index, far + where.rank);
   EXPECT_EQ(ad_value(winner[1]), where.rank + 1);
 
-  x[0] = ad_constant(rank >= size / 2 ? NAN : INFINITY);
+  x[0] = ad_constant(rank >= size / 2 ? std::nan("") : HUGE_VAL);
   ad_mpi_maxloc(tape, WORLD, 2, x.data(), 0, winner.data(), &where);
   EXPECT_EQ(where.rank, size / 2);
 
   EXPECT_EQ(ad_mpi_minloc(tape, WORLD, 2, nullptr, -1, winner.data(), &where), AD_OK);
-  ExpectAgreement(Each(winner, ad_value), {INFINITY, 0}, "the empty winner");
+  ExpectAgreement(Each(winner, ad_value), {HUGE_VAL, 0}, "the empty winner");
   EXPECT_TRUE(where.rank == -1 && where.index == -1);
 }
 

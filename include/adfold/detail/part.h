@@ -5,7 +5,9 @@
 #include <adfold/array.h>
 #include <adfold/loop.h>
 
-/* Keeps gcc from warning that a destination, which is given as const, is uninitialised. */
+/* These keep gcc and clang from warning that a destination, given as const, is uninitialised. */
+AD_DETAIL_INLINE const ad_real *ad_detail_no_scalars(void) { return NULL; }
+#define AD_DETAIL_MAY_BE_WRITTEN(...) (true ? (__VA_ARGS__) : ad_detail_no_scalars())
 #if !defined(__clang__) && __GNUC__ >= 11
 #define AD_DETAIL_UNREAD(argument) __attribute__((access(none, argument)))
 #else
