@@ -36,13 +36,13 @@ static void join_ballots(void *given, void *joined, int *count, MPI_Datatype *ty
   }
 }
 
-int adf_ballots_open(adf_world *world) {
+int adf_mpi_ballots_open(adf_world *world) {
   return MPI_Type_contiguous(sizeof(ballot), MPI_BYTE, &world->ballot_type) ||
          MPI_Type_commit(&world->ballot_type) ||
          MPI_Op_create(join_ballots, 1, &world->ballot_join);
 }
 
-static ballot ballot_of(const adf_call *call, adf_occasion occasion, const adf_votes *votes) {
+static ballot ballot_of(const adf_mpi_call *call, adf_occasion occasion, const adf_votes *votes) {
   const adf_world *world = call->world;
   int depth = adf_core->depth_of(call->tape);
   double claim = world->claim_tape == call->tape ? world->claim : (double)NAN;
@@ -91,14 +91,14 @@ static adf_notice judge(const ballot *all) {
 static int drain(adf_world *world) {
   int code = MPI_SUCCESS;
   for (int64_t under_way = 1; under_way != 0 && code == MPI_SUCCESS;) {
-    adf_drop_arrivals(world);
+    adf_mpi_drop_arrivals(world);
     code = MPI_Allreduce(&world->balance, &under_way, 1, MPI_INT64_T, MPI_SUM,
-                         adf_team_channel(world)->own);
+                         adf_mpi_team_channel(world)->own);
   }
   return code;
 }
 
-static void hold(adf_call *call, adf_occasion occasion, adf_votes *votes) {
+static void hold(adf_mpi_call *call, adf_occasion occasion, adf_votes *votes) {
   adf_world *world = call->world;
   MPI_Comm comm = call->channel->own;
   ballot mine = ballot_of(call, occasion, votes), all = mine;
@@ -110,24 +110,24 @@ static void hold(adf_call *call, adf_occasion occasion, adf_votes *votes) {
     code = MPI_Bcast(&verdict, sizeof verdict, MPI_BYTE, (int)(all.failure & INT32_MAX), comm);
   if (code == MPI_SUCCESS && verdict.status != AD_OK) code = drain(world);
   if (code != MPI_SUCCESS) verdict = (adf_notice){AD_ERROR_MPI, "MPI failed as the ranks agreed"};
-  if (code == MPI_SUCCESS) adf_messages_clear(world);
+  if (code == MPI_SUCCESS) adf_mpi_messages_clear(world);
   world->failure = verdict;
   world->is_echo = false;
   world->is_settled = verdict.status != AD_OK;
   world->failure_depth = (int)all.depth[0];
 }
 
-ad_status adf_world_agree(adf_team *team, ad_tape *tape, adf_occasion occasion, ad_status status,
-                          adf_votes *votes) {
+ad_status adf_mpi_world_agree(adf_team *team, ad_tape *tape, adf_occasion occasion,
+                              ad_status status, adf_votes *votes) {
   adf_world *world = (adf_world *)team;
   if (!world->is_settled) {
-    adf_call call = adf_call_after_recording(tape, adf_team_channel(world), status);
+    adf_mpi_call call = adf_mpi_call_after_recording(tape, adf_mpi_team_channel(world), status);
     hold(&call, occasion, votes);
   }
   return adf_core->fail(tape, (ad_status)world->failure.status, "%s", world->failure.cause);
 }
 
-bool adf_world_resume(adf_team *team, int depth) {
+bool adf_mpi_world_resume(adf_team *team, int depth) {
   adf_world *world = (adf_world *)team;
   if (!world->is_settled || world->is_closed || world->failure_depth < depth) return false;
   world->failure.status = AD_OK;
@@ -136,15 +136,15 @@ bool adf_world_resume(adf_team *team, int depth) {
 }
 
 ad_status ad_mpi_agree(ad_tape *tape, ad_status status) {
-  adf_call call = adf_call_on_team(tape, __func__);
+  adf_mpi_call call = adf_mpi_call_on_team(tape, __func__);
   if (!call.world) return call.failure;
   if (status == AD_OK) status = adf_core->check_open(tape, __func__);
   return adf_core->show(tape,
-                        adf_world_agree(&call.world->team, tape, ADF_ON_REQUEST, status, NULL));
+                        adf_mpi_world_agree(&call.world->team, tape, ADF_ON_REQUEST, status, NULL));
 }
 
 ad_status ad_mpi_backward(ad_tape *tape, ad_real output) {
-  adf_call call = adf_call_on_team(tape, __func__);
+  adf_mpi_call call = adf_mpi_call_on_team(tape, __func__);
   if (!call.world) { /* a failed sweep leaves no old gradient behind */
     ad_backward(tape, adf_error_value(NAN, call.failure));
     return call.failure;

@@ -24,7 +24,7 @@ typedef struct {
 enum { TOTAL, LEAD, TANGENT, MOVING, ROWS };
 
 typedef struct {
-  adf_call *call;
+  adf_mpi_call *call;
   const adf_rules *rules;
   adf_rounds rounds;
   note *note;
@@ -42,48 +42,48 @@ static int64_t count_weights(const adf_rounds *rounds, int64_t terms) {
 
 /* The sweep */
 
-static void sum_upwards(adf_call *call, const adf_rounds *rounds, double *adjoints) {
+static void sum_upwards(adf_mpi_call *call, const adf_rounds *rounds, double *adjoints) {
   for (const adf_round *round = rounds->at; round < rounds->at + rounds->count; round++) {
-    adf_address peer = adf_collective_address(call, round->peer);
+    adf_address peer = adf_mpi_collective_address(call, round->peer);
     if (round->gives)
-      adf_send_numbers(call, adjoints + round->given.begin, round->given.count, peer);
-    adf_message *message = round->keeps ? adf_receive(call, peer, round->kept.count) : NULL;
+      adf_mpi_send_numbers(call, adjoints + round->given.begin, round->given.count, peer);
+    adf_message *message = round->keeps ? adf_mpi_receive(call, peer, round->kept.count) : NULL;
     for (int64_t k = 0; message && k < round->kept.count; k++)
       adjoints[round->kept.begin + k] += message->numbers[k];
     free(message);
   }
 }
 
-static void weigh_downwards(adf_call *call, const note *n, const adf_rounds *rounds,
+static void weigh_downwards(adf_mpi_call *call, const note *n, const adf_rounds *rounds,
                             double *adjoints) {
   const double *weights = n->has_weights ? n->weights + count_weights(rounds, n->terms) : NULL;
   for (int r = rounds->count - 1; r >= 0; r--) {
     const adf_round *round = &rounds->at[r];
-    adf_address peer = adf_collective_address(call, round->peer);
+    adf_address peer = adf_mpi_collective_address(call, round->peer);
     int64_t count = round->kept.count;
     double *own = adjoints + round->kept.begin;
     if (weights) weights -= 2 * count;
-    adf_message *message = round->keeps ? adf_message_create(call, count, count) : NULL;
+    adf_message *message = round->keeps ? adf_mpi_message_create(call, count, count) : NULL;
     for (int64_t k = 0; message && k < count; k++) {
       message->numbers[k] = weights ? adf_strong(weights[2 * k + 1], own[k]) : own[k];
       if (weights) own[k] = adf_strong(weights[2 * k], own[k]);
     }
-    adf_post(call, message, count, peer);
+    adf_mpi_post(call, message, count, peer);
     if (round->gives)
-      adf_receive_numbers(call, adjoints + round->given.begin, round->given.count, peer);
+      adf_mpi_receive_numbers(call, adjoints + round->given.begin, round->given.count, peer);
   }
 }
 
 static ad_status reverse(ad_tape *tape, const void *data, double *from, const double *to) {
   const note *n = data;
-  adf_call call = adf_call_after_recording(tape, n->channel, AD_OK);
+  adf_mpi_call call = adf_mpi_call_after_recording(tape, n->channel, AD_OK);
   call.signature = (adf_signature){.operation = ADF_ADJOINTS, .count = n->elements};
-  double *adjoints = adf_call_allocate(&call, n->elements, sizeof *adjoints);
+  double *adjoints = adf_mpi_call_allocate(&call, n->elements, sizeof *adjoints);
   if (!adjoints) return call.failure;
   if (n->has_results) memcpy(adjoints, to, (size_t)n->elements * sizeof *adjoints);
 
   adf_rounds rounds;
-  adf_plan_rounds(&rounds, n->channel->rank, n->channel->size, n->elements, 1);
+  adf_mpi_plan_rounds(&rounds, n->channel->rank, n->channel->size, n->elements, 1);
   sum_upwards(&call, &rounds, adjoints);
   weigh_downwards(&call, n, &rounds, adjoints);
   for (int64_t k = 0; k < n->terms; k++) {
@@ -91,7 +91,7 @@ static ad_status reverse(ad_tape *tape, const void *data, double *from, const do
     from[k] = n->has_weights ? adf_strong(n->weights[k], adjoint) : adjoint;
   }
   free(adjoints);
-  adf_await_sends(&call, call.ticket);
+  adf_mpi_await_sends(&call, call.ticket);
   return call.failure;
 }
 
@@ -100,7 +100,7 @@ static ad_status reverse(ad_tape *tape, const void *data, double *from, const do
 static void summarize(reduction *r, const adf_rank_terms *given, double *numbers) {
   int64_t terms = given->terms.count, run = given->elements == 1 ? terms : 1;
   const double *tangents = numbers + terms;
-  r->flavour = adf_read(r->call, given->terms, numbers, numbers + terms);
+  r->flavour = adf_mpi_read(r->call, given->terms, numbers, numbers + terms);
   r->is_empty = terms == 0 || given->repeats == 0;
   double *partials = r->note->has_weights ? r->note->weights : NULL;
   for (int64_t k = 0; k < given->elements && !r->is_empty; k++) {
@@ -122,7 +122,7 @@ static bool carries_row(const reduction *r, const adf_header *header, bool is_re
 }
 
 static void send_rows(const reduction *r, adf_slice slice, bool is_result, int peer) {
-  adf_call *call = r->call;
+  adf_mpi_call *call = r->call;
   adf_header header = {.signature = call->signature,
                        .count = slice.count,
                        .flavour = r->flavour,
@@ -133,21 +133,21 @@ static void send_rows(const reduction *r, adf_slice slice, bool is_result, int p
   int64_t numbers = 0;
   for (int row = 0; row < ROWS; row++)
     if (carries_row(r, &header, is_result, row)) numbers += slice.count;
-  adf_message *message = adf_message_create(call, slice.count, numbers);
+  adf_message *message = adf_mpi_message_create(call, slice.count, numbers);
   if (!message) return;
   message->header = header;
   double *next = message->numbers;
   for (int row = 0; row < ROWS; row++)
     if (carries_row(r, &header, is_result, row))
       next = mempcpy(next, r->rows[row] + slice.begin, (size_t)slice.count * sizeof *next);
-  adf_post(call, message, numbers, adf_collective_address(call, peer));
+  adf_mpi_post(call, message, numbers, adf_mpi_collective_address(call, peer));
 }
 
 /* Sets each of `rows` to the message's, or to null. */
 static adf_message *receive_rows(reduction *r, adf_slice slice, bool is_result, int peer,
                                  const double **rows) {
-  adf_call *call = r->call;
-  adf_message *message = adf_receive(call, adf_collective_address(call, peer), slice.count);
+  adf_mpi_call *call = r->call;
+  adf_message *message = adf_mpi_receive(call, adf_mpi_collective_address(call, peer), slice.count);
   if (!message) return NULL;
   const adf_header *header = &message->header;
   const double *next = message->numbers;
@@ -155,13 +155,13 @@ static adf_message *receive_rows(reduction *r, adf_slice slice, bool is_result, 
     rows[row] = carries_row(r, header, is_result, row) ? next : NULL;
     if (rows[row]) next += slice.count;
   }
-  adf_carry(call, header);
+  adf_mpi_carry(call, header);
   if (r->flavour == ADF_CONSTANTS) r->flavour = (adf_flavour)header->flavour;
   if (call->carried == AD_OK && header->flavour != ADF_CONSTANTS && header->flavour != r->flavour) {
     call->carried =
         adf_core->fail(call->tape, AD_ERROR_MODE,
                        "%s: some ranks have duals, and others taped values", call->caller);
-    call->origin = adf_team_channel(call->world)->rank;
+    call->origin = adf_mpi_team_channel(call->world)->rank;
   }
   return message;
 }
@@ -259,27 +259,28 @@ static void run(reduction *r, const adf_rank_terms *given, const ad_mpi_buffer *
 
   /* All ranks know of an error by now, so none records. */
   if (r->call->carried != AD_OK) r->flavour = ADF_CONSTANTS;
-  adf_write(r->call, (adf_transfer){.from = &given->terms.buffer,
-                                    .to = results,
-                                    .flavour = r->flavour,
-                                    .status = r->call->carried,
-                                    .values = r->rows[TOTAL],
-                                    .tangents = r->rows[TANGENT],
-                                    .reverse = reverse,
-                                    .note = r->note,
-                                    .note_bytes = r->note_bytes});
+  adf_mpi_write(r->call, (adf_transfer){.from = &given->terms.buffer,
+                                        .to = results,
+                                        .flavour = r->flavour,
+                                        .status = r->call->carried,
+                                        .values = r->rows[TOTAL],
+                                        .tangents = r->rows[TANGENT],
+                                        .reverse = reverse,
+                                        .note = r->note,
+                                        .note_bytes = r->note_bytes});
 }
 
-double adf_reduce_by_rules(adf_call *call, adf_rank_terms given, const ad_mpi_buffer *results) {
+double adf_mpi_reduce_by_rules(adf_mpi_call *call, adf_rank_terms given,
+                               const ad_mpi_buffer *results) {
   if (call->failure != AD_OK) return 0;
   reduction r = {.call = call, .rules = given.reducer->detail};
   int64_t elements = given.elements, terms = given.terms.count;
-  adf_plan_rounds(&r.rounds, call->channel->rank, call->channel->size, elements, 1);
+  adf_mpi_plan_rounds(&r.rounds, call->channel->rank, call->channel->size, elements, 1);
   bool has_weights = !r.rules->unit_partials;
   r.note_bytes =
       sizeof(note) + (has_weights ? (size_t)count_weights(&r.rounds, terms) : 0) * sizeof(double);
-  r.note = adf_call_allocate(call, 0, r.note_bytes);
-  double *numbers = adf_call_allocate(call, ROWS * elements + 2 * terms, sizeof *numbers);
+  r.note = adf_mpi_call_allocate(call, 0, r.note_bytes);
+  double *numbers = adf_mpi_call_allocate(call, ROWS * elements + 2 * terms, sizeof *numbers);
   if (r.note && numbers) {
     *r.note = (note){call->channel, elements, terms, results != NULL, has_weights};
     for (int row = 0; row < ROWS; row++) r.rows[row] = numbers + row * elements;

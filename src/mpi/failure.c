@@ -8,7 +8,7 @@
 
 /* Every rank hears directly, since one that was to pass the word on may be busy with other work. */
 static void send_notices(adf_world *world) {
-  const adf_channel *team = adf_team_channel(world);
+  const adf_channel *team = adf_mpi_team_channel(world);
   for (int rank = 0; rank < team->size; rank++) {
     MPI_Request request;
     if (rank == team->rank || MPI_Isend(&world->failure, sizeof world->failure, MPI_BYTE, rank,
@@ -20,11 +20,11 @@ static void send_notices(adf_world *world) {
   }
 }
 
-static bool has_failed(const adf_call *call) {
+static bool has_failed(const adf_mpi_call *call) {
   adf_world *world = call->world;
   if (world->failure.status != AD_OK) return true;
   world->failure_depth = adf_core->depth_of(call->tape);
-  MPI_Comm comm = adf_team_channel(world)->own;
+  MPI_Comm comm = adf_mpi_team_channel(world)->own;
   MPI_Status found;
   int is_there = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, ADF_NOTICE_TAG, comm, &is_there, &found);
@@ -36,7 +36,7 @@ static bool has_failed(const adf_call *call) {
   return true;
 }
 
-bool adf_call_listen(adf_call *call) {
+bool adf_mpi_call_listen(adf_mpi_call *call) {
   if (call->failure != AD_OK) return false;
   if (!has_failed(call)) return true;
   const adf_notice *failure = &call->world->failure;
@@ -44,38 +44,39 @@ bool adf_call_listen(adf_call *call) {
   return false;
 }
 
-bool adf_call_check(adf_call *call, ad_status status) {
+bool adf_mpi_call_check(adf_mpi_call *call, ad_status status) {
   if (call->failure != AD_OK || status == AD_OK) return call->failure == AD_OK;
   call->failure = adf_core->fail(call->tape, status, "%s", ad_status_message(status));
   adf_world *world = call->world;
   if (has_failed(call)) return false;
   world->failure.status = call->failure;
   snprintf(world->failure.cause, sizeof world->failure.cause, "rank %d: %s",
-           adf_team_channel(world)->rank, adf_core->cause_of(call->tape, call->failure));
+           adf_mpi_team_channel(world)->rank, adf_core->cause_of(call->tape, call->failure));
   send_notices(world);
   return false;
 }
 
-bool adf_call_stop(adf_call *call, ad_status status, const char *format, ...) {
+bool adf_mpi_call_stop(adf_mpi_call *call, ad_status status, const char *format, ...) {
   if (call->failure != AD_OK) return false;
   char cause[ADF_MESSAGE_BYTES];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(cause, sizeof cause, format, arguments);
   va_end(arguments);
-  return adf_call_check(call, adf_core->fail(call->tape, status, "%s: %s", call->caller, cause));
+  return adf_mpi_call_check(call,
+                            adf_core->fail(call->tape, status, "%s: %s", call->caller, cause));
 }
 
-bool adf_call_check_mpi(adf_call *call, int code) {
+bool adf_mpi_call_check_code(adf_mpi_call *call, int code) {
   if (code == MPI_SUCCESS) return call->failure == AD_OK;
   char text[MPI_MAX_ERROR_STRING] = "";
   int length;
   MPI_Error_string(code, text, &length);
-  return adf_call_stop(call, AD_ERROR_MPI, "%s", text);
+  return adf_mpi_call_stop(call, AD_ERROR_MPI, "%s", text);
 }
 
-void *adf_call_allocate(adf_call *call, int64_t count, size_t size) {
+void *adf_mpi_call_allocate(adf_mpi_call *call, int64_t count, size_t size) {
   void *memory = call->failure == AD_OK ? calloc((size_t)count + 1, size) : NULL;
-  if (!memory) adf_call_stop(call, AD_ERROR_MEMORY, "there is no memory for its buffers");
+  if (!memory) adf_mpi_call_stop(call, AD_ERROR_MEMORY, "there is no memory for its buffers");
   return memory;
 }

@@ -20,24 +20,24 @@ static void pick(const ad_real *left, const ad_real *right, ad_real *result, voi
   memcpy(result, left_wins ? left : right, (size_t)(c->width + PLACE_VALUES) * sizeof *result);
 }
 
-static ad_status locate(adf_call call, contest c, const ad_real *candidate, int64_t index,
+static ad_status locate(adf_mpi_call call, contest c, const ad_real *candidate, int64_t index,
                         ad_real *winner, ad_mpi_loc *where) {
   if (where) *where = (ad_mpi_loc){-1, -1};
   if (c.width < 1 || c.width > AD_MAX_WIDTH) {
-    adf_call_stop(&call, c.width < 1 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
-                  "a candidate has 1 to %d values, not %d", AD_MAX_WIDTH, c.width);
+    adf_mpi_call_stop(&call, c.width < 1 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
+                      "a candidate has 1 to %d values, not %d", AD_MAX_WIDTH, c.width);
     return call.failure;
   }
   call.signature.count = c.width;
   call.signature.detail = c.sign > 0;
-  adf_values results = adf_measure(&call, ad_mpi_scalars(c.width, winner));
+  adf_values results = adf_mpi_measure(&call, ad_mpi_scalars(c.width, winner));
   ad_real x[AD_MAX_WIDTH + PLACE_VALUES] = {0}, *place = x + c.width;
-  adf_values element = adf_scalars(c.width, x);
+  adf_values element = adf_mpi_scalars(c.width, x);
 
   /* A search that failed gives no index, and its error must still reach all. */
   if (index >= 0 || candidate)
-    adf_copy_values(&call, adf_measure(&call, ad_mpi_scalars(c.width, candidate)), element);
-  if (call.failure != AD_OK) return adf_call_end(&call, results.buffer);
+    adf_mpi_copy_values(&call, adf_mpi_measure(&call, ad_mpi_scalars(c.width, candidate)), element);
+  if (call.failure != AD_OK) return adf_mpi_call_end(&call, results.buffer);
   if (index < 0) {
     memset(x, 0, sizeof x);
     x[0] = ad_constant(-c.sign * HUGE_VAL);
@@ -48,9 +48,9 @@ static ad_status locate(adf_call call, contest c, const ad_real *candidate, int6
 
   ad_reducer reducer = {
       .name = call.caller, .width = c.width + PLACE_VALUES, .join = pick, .data = &c};
-  adf_reduce_by_join(&call, &reducer, 1, x);
-  adf_copy_values(&call, element, results);
-  ad_status status = adf_call_end(&call, results.buffer);
+  adf_mpi_reduce_by_join(&call, &reducer, 1, x);
+  adf_mpi_copy_values(&call, element, results);
+  ad_status status = adf_mpi_call_end(&call, results.buffer);
   if (where && call.failure == AD_OK && place[RANK].value >= 0)
     *where = (ad_mpi_loc){(int)place[RANK].value,
                           (int64_t)place[INDEX_HIGH].value << 32 | (int64_t)place[INDEX_LOW].value};
@@ -59,12 +59,12 @@ static ad_status locate(adf_call call, contest c, const ad_real *candidate, int6
 
 ad_status ad_mpi_maxloc(ad_tape *tape, MPI_Comm comm, int width, const ad_real *candidate,
                         int64_t index, ad_real *winner, ad_mpi_loc *where) {
-  return locate(adf_call_on(tape, comm, __func__, ADF_LOCATION), (contest){width, 1}, candidate,
+  return locate(adf_mpi_call_on(tape, comm, __func__, ADF_LOCATION), (contest){width, 1}, candidate,
                 index, winner, where);
 }
 
 ad_status ad_mpi_minloc(ad_tape *tape, MPI_Comm comm, int width, const ad_real *candidate,
                         int64_t index, ad_real *winner, ad_mpi_loc *where) {
-  return locate(adf_call_on(tape, comm, __func__, ADF_LOCATION), (contest){width, -1}, candidate,
-                index, winner, where);
+  return locate(adf_mpi_call_on(tape, comm, __func__, ADF_LOCATION), (contest){width, -1},
+                candidate, index, winner, where);
 }

@@ -11,20 +11,20 @@ static adf_message *allocate(int64_t numbers) {
   return malloc(sizeof(adf_message) + (size_t)numbers * sizeof(double));
 }
 
-adf_message *adf_message_create(adf_call *call, int64_t count, int64_t numbers) {
+adf_message *adf_mpi_message_create(adf_mpi_call *call, int64_t count, int64_t numbers) {
   adf_message *message = call->failure == AD_OK ? allocate(numbers) : NULL;
   if (message)
     *message = (adf_message){.request = MPI_REQUEST_NULL,
                              .ticket = call->ticket,
                              .header = {.signature = call->signature, .count = count}};
   else
-    adf_call_stop(call, AD_ERROR_MEMORY, "there is no memory for a message");
+    adf_mpi_call_stop(call, AD_ERROR_MEMORY, "there is no memory for a message");
   return message;
 }
 
-static bool is_finished(adf_call *call, adf_message *message) {
+static bool is_finished(adf_mpi_call *call, adf_message *message) {
   int done = 0;
-  adf_call_check_mpi(call, MPI_Test(&message->request, &done, MPI_STATUS_IGNORE));
+  adf_mpi_call_check_code(call, MPI_Test(&message->request, &done, MPI_STATUS_IGNORE));
   return done;
 }
 
@@ -37,27 +37,28 @@ static adf_request *first_in_line(const adf_world *world, adf_address from) {
   return request;
 }
 
-static void take_in(adf_call *call, adf_address from) {
+static void take_in(adf_mpi_call *call, adf_address from) {
   MPI_Status found;
   int is_there = 0, words = 0;
-  if (!adf_call_check_mpi(call, MPI_Iprobe(from.peer, from.tag, from.comm, &is_there, &found)) ||
+  if (!adf_mpi_call_check_code(call,
+                               MPI_Iprobe(from.peer, from.tag, from.comm, &is_there, &found)) ||
       !is_there)
     return;
   MPI_Get_count(&found, MPI_INT64_T, &words);
-  adf_message *message = adf_message_create(call, 0, words - HEADER_WORDS);
+  adf_message *message = adf_mpi_message_create(call, 0, words - HEADER_WORDS);
   if (!message) return;
   first_in_line(call->world, from)->message = message;
-  if (adf_call_check_mpi(call, MPI_Irecv(&message->header, words, MPI_INT64_T, from.peer, from.tag,
-                                         from.comm, &message->request)))
+  if (adf_mpi_call_check_code(call, MPI_Irecv(&message->header, words, MPI_INT64_T, from.peer,
+                                              from.tag, from.comm, &message->request)))
     call->world->balance--;
 }
 
 /* One round of any wait. All receives move on, since their senders may be waiting. */
-static bool make_progress(adf_call *call) {
+static bool make_progress(adf_mpi_call *call) {
   const adf_request *request;
   TAILQ_FOREACH(request, &call->world->requests, link)
   if (request->is_receive && !request->message) take_in(call, request->from);
-  return adf_call_listen(call);
+  return adf_mpi_call_listen(call);
 }
 
 static void drop_send(adf_world *world, adf_message *message) {
@@ -65,9 +66,9 @@ static void drop_send(adf_world *world, adf_message *message) {
   free(message);
 }
 
-void adf_post(adf_call *call, adf_message *message, int64_t numbers, adf_address to) {
+void adf_mpi_post(adf_mpi_call *call, adf_message *message, int64_t numbers, adf_address to) {
   if (!message || call->failure != AD_OK ||
-      !adf_call_check_mpi(
+      !adf_mpi_call_check_code(
           call, MPI_Isend(&message->header, (int)(HEADER_WORDS + numbers), MPI_INT64_T, to.peer,
                           to.tag, to.comm, &message->request))) {
     free(message);
@@ -85,7 +86,7 @@ void adf_post(adf_call *call, adf_message *message, int64_t numbers, adf_address
   }
 }
 
-void adf_await_sends(adf_call *call, uint64_t ticket) {
+void adf_mpi_await_sends(adf_mpi_call *call, uint64_t ticket) {
   if (call->failure != AD_OK) return;
   /* Tickets rise along the list. */
   for (adf_message *message = TAILQ_FIRST(&call->world->sends), *next;
@@ -98,8 +99,8 @@ void adf_await_sends(adf_call *call, uint64_t ticket) {
   }
 }
 
-adf_request *adf_request_create(adf_call *call, const adf_address *from) {
-  adf_request *request = adf_call_allocate(call, 0, sizeof *request);
+adf_request *adf_mpi_request_create(adf_mpi_call *call, const adf_address *from) {
+  adf_request *request = adf_mpi_call_allocate(call, 0, sizeof *request);
   if (!request) return NULL;
   *request = (adf_request){
       .ticket = call->ticket, .channel = call->channel, .tape = call->tape, .is_receive = from};
@@ -108,24 +109,25 @@ adf_request *adf_request_create(adf_call *call, const adf_address *from) {
   return request;
 }
 
-static bool check_header(adf_call *call, const adf_header *header, int peer, int64_t count) {
+static bool check_header(adf_mpi_call *call, const adf_header *header, int peer, int64_t count) {
   adf_signature theirs = header->signature, ours = call->signature;
   if (theirs.operation != ours.operation || theirs.root != ours.root ||
       theirs.detail != ours.detail)
-    return adf_call_stop(call, AD_ERROR_MPI,
-                         "rank %d is in another call, or gave another root or reducer; make the "
-                         "same calls in the same order on all ranks",
-                         peer);
+    return adf_mpi_call_stop(
+        call, AD_ERROR_MPI,
+        "rank %d is in another call, or gave another root or reducer; make the "
+        "same calls in the same order on all ranks",
+        peer);
   if (theirs.count == ours.count && header->count == count) return true;
   bool in_all = theirs.count != ours.count;
-  return adf_call_stop(
+  return adf_mpi_call_stop(
       call, AD_ERROR_SHAPE, "rank %d gave %" PRId64 " values where rank %d has %" PRId64, peer,
       in_all ? theirs.count : header->count, call->channel->rank, in_all ? ours.count : count);
 }
 
-adf_message *adf_request_finish(adf_call *call, adf_request *request, int64_t count) {
+adf_message *adf_mpi_request_finish(adf_mpi_call *call, adf_request *request, int64_t count) {
   if (!request || call->failure != AD_OK) return NULL;
-  if (!request->is_receive) adf_await_sends(call, request->ticket);
+  if (!request->is_receive) adf_mpi_await_sends(call, request->ticket);
   while (request->is_receive && call->failure == AD_OK) {
     if (!request->message) take_in(call, request->from);
     if (request->message && is_finished(call, request->message)) break;
@@ -140,18 +142,19 @@ adf_message *adf_request_finish(adf_call *call, adf_request *request, int64_t co
   return message;
 }
 
-adf_message *adf_receive(adf_call *call, adf_address from, int64_t count) {
-  return adf_request_finish(call, adf_request_create(call, &from), count);
+adf_message *adf_mpi_receive(adf_mpi_call *call, adf_address from, int64_t count) {
+  return adf_mpi_request_finish(call, adf_mpi_request_create(call, &from), count);
 }
 
-void adf_send_numbers(adf_call *call, const double *numbers, int64_t count, adf_address to) {
-  adf_message *message = adf_message_create(call, count, count);
+void adf_mpi_send_numbers(adf_mpi_call *call, const double *numbers, int64_t count,
+                          adf_address to) {
+  adf_message *message = adf_mpi_message_create(call, count, count);
   if (message) memcpy(message->numbers, numbers, (size_t)count * sizeof *numbers);
-  adf_post(call, message, count, to);
+  adf_mpi_post(call, message, count, to);
 }
 
-void adf_receive_numbers(adf_call *call, double *numbers, int64_t count, adf_address from) {
-  adf_message *message = adf_receive(call, from, count);
+void adf_mpi_receive_numbers(adf_mpi_call *call, double *numbers, int64_t count, adf_address from) {
+  adf_message *message = adf_mpi_receive(call, from, count);
   if (message) memcpy(numbers, message->numbers, (size_t)count * sizeof *numbers);
   free(message);
 }
@@ -161,7 +164,7 @@ static void drop_arrivals_on(adf_world *world, MPI_Comm comm) {
     MPI_Status found;
     int is_there = 0, count = 0;
     if (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &is_there, &found) || !is_there) return;
-    bool is_notice = comm == adf_team_channel(world)->own && found.MPI_TAG == ADF_NOTICE_TAG;
+    bool is_notice = comm == adf_mpi_team_channel(world)->own && found.MPI_TAG == ADF_NOTICE_TAG;
     MPI_Datatype type = is_notice ? MPI_BYTE : MPI_INT64_T;
     MPI_Get_count(&found, type, &count);
     void *room = malloc((size_t)count * sizeof(int64_t));
@@ -172,7 +175,7 @@ static void drop_arrivals_on(adf_world *world, MPI_Comm comm) {
   }
 }
 
-void adf_drop_arrivals(adf_world *world) {
+void adf_mpi_drop_arrivals(adf_world *world) {
   const adf_channel *channel;
   STAILQ_FOREACH(channel, &world->channels, link) {
     drop_arrivals_on(world, channel->users);
@@ -185,7 +188,7 @@ static void finish_and_free(adf_message *message) {
   free(message);
 }
 
-void adf_messages_clear(adf_world *world) {
+void adf_mpi_messages_clear(adf_world *world) {
   for (adf_request *request = TAILQ_FIRST(&world->requests), *next; request; request = next) {
     next = TAILQ_NEXT(request, link);
     finish_and_free(request->message);

@@ -35,7 +35,7 @@ typedef struct adf_address {
   int peer, tag;
 } adf_address;
 
-static inline adf_address adf_collective_address(const adf_call *call, int peer) {
+static inline adf_address adf_mpi_collective_address(const adf_mpi_call *call, int peer) {
   return (adf_address){call->channel->own, peer, ADF_COLLECTIVE_TAG};
 }
 
@@ -52,32 +52,32 @@ typedef struct adf_request {
 } adf_request;
 
 /* A message for so many values, with room for so many numbers, or null. */
-adf_message *adf_message_create(adf_call *call, int64_t count, int64_t numbers);
+adf_message *adf_mpi_message_create(adf_mpi_call *call, int64_t count, int64_t numbers);
 
 /* Begins to send a message, with so many numbers, and takes it over. Null is ignored. */
-void adf_post(adf_call *call, adf_message *message, int64_t numbers, adf_address to);
+void adf_mpi_post(adf_mpi_call *call, adf_message *message, int64_t numbers, adf_address to);
 
 /* Waits until MPI has finished the sends that the call with this ticket began. */
-void adf_await_sends(adf_call *call, uint64_t ticket);
+void adf_mpi_await_sends(adf_mpi_call *call, uint64_t ticket);
 
 /* A new request, or null. `from` is null for a send. */
-adf_request *adf_request_create(adf_call *call, const adf_address *from);
+adf_request *adf_mpi_request_create(adf_mpi_call *call, const adf_address *from);
 
 /* Ends a request. A receive gives its message, to be freed, or null. The message must have the
  * call's signature, and `count` values. */
-adf_message *adf_request_finish(adf_call *call, adf_request *request, int64_t count);
+adf_message *adf_mpi_request_finish(adf_mpi_call *call, adf_request *request, int64_t count);
 
 /* Both of those. */
-adf_message *adf_receive(adf_call *call, adf_address from, int64_t count);
+adf_message *adf_mpi_receive(adf_mpi_call *call, adf_address from, int64_t count);
 
 /* Sends and receives `count` plain numbers. A receive that fails leaves them alone. */
-void adf_send_numbers(adf_call *call, const double *numbers, int64_t count, adf_address to);
-void adf_receive_numbers(adf_call *call, double *numbers, int64_t count, adf_address from);
+void adf_mpi_send_numbers(adf_mpi_call *call, const double *numbers, int64_t count, adf_address to);
+void adf_mpi_receive_numbers(adf_mpi_call *call, double *numbers, int64_t count, adf_address from);
 
 /* Takes in, and drops, whatever has arrived. */
-void adf_drop_arrivals(adf_world *world);
+void adf_mpi_drop_arrivals(adf_world *world);
 
 /* Frees the requests and the sends, all of whose messages have been received. */
-void adf_messages_clear(adf_world *world);
+void adf_mpi_messages_clear(adf_world *world);
 
 #endif

@@ -15,61 +15,61 @@ static int64_t mark_of(const ad_reducer *reducer) {
   return mark;
 }
 
-static bool take_reducer(adf_call *call, const ad_reducer *given, ad_reducer *reducer) {
+static bool take_reducer(adf_mpi_call *call, const ad_reducer *given, ad_reducer *reducer) {
   ad_status status = adf_core->check_reducer(call->tape, call->caller, given, reducer);
-  adf_call_check(call, status);
+  adf_mpi_call_check(call, status);
   if (status == AD_OK) call->signature.detail = mark_of(reducer);
   return status == AD_OK;
 }
 
-static int64_t count_elements(adf_call *call, const ad_reducer *reducer, adf_values values) {
+static int64_t count_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_values values) {
   if (values.count % reducer->width != 0)
-    adf_call_stop(call, AD_ERROR_SHAPE,
-                  "the reducer %s has width %d, and %" PRId64
-                  " values are no whole number of elements",
-                  reducer->name, reducer->width, values.count);
+    adf_mpi_call_stop(call, AD_ERROR_SHAPE,
+                      "the reducer %s has width %d, and %" PRId64
+                      " values are no whole number of elements",
+                      reducer->name, reducer->width, values.count);
   return values.count / reducer->width;
 }
 
 /* A copy, to be freed, or null. */
-static ad_real *as_scalars(adf_call *call, adf_values values) {
-  ad_real *x = adf_call_allocate(call, values.count, sizeof *x);
-  if (x) adf_copy_values(call, values, adf_scalars(values.count, x));
+static ad_real *as_scalars(adf_mpi_call *call, adf_values values) {
+  ad_real *x = adf_mpi_call_allocate(call, values.count, sizeof *x);
+  if (x) adf_mpi_copy_values(call, values, adf_mpi_scalars(values.count, x));
   return x;
 }
 
-static void join_elements(adf_call *call, const ad_reducer *reducer, adf_values terms,
+static void join_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_values terms,
                           const adf_values *results) {
   ad_real *x = as_scalars(call, terms);
-  adf_values joined = adf_scalars(terms.count, x);
-  adf_reduce_by_join(call, reducer, terms.count / reducer->width, x);
-  adf_copy_values(call, joined, results ? *results : joined);
+  adf_values joined = adf_mpi_scalars(terms.count, x);
+  adf_mpi_reduce_by_join(call, reducer, terms.count / reducer->width, x);
+  adf_mpi_copy_values(call, joined, results ? *results : joined);
   free(x);
 }
 
-static ad_status reduce_elements(adf_call *call, const ad_reducer *given, ad_mpi_buffer from,
+static ad_status reduce_elements(adf_mpi_call *call, const ad_reducer *given, ad_mpi_buffer from,
                                  const ad_mpi_buffer *to) {
   ad_mpi_buffer written = to ? *to : (ad_mpi_buffer){0};
-  adf_values terms = adf_measure(call, from), results = adf_measure(call, written);
+  adf_values terms = adf_mpi_measure(call, from), results = adf_mpi_measure(call, written);
   if (to && results.count != terms.count)
-    adf_call_stop(call, AD_ERROR_SHAPE,
-                  "there are %" PRId64 " terms, and room for %" PRId64 " results", terms.count,
-                  results.count);
+    adf_mpi_call_stop(call, AD_ERROR_SHAPE,
+                      "there are %" PRId64 " terms, and room for %" PRId64 " results", terms.count,
+                      results.count);
   call->signature.count = terms.count;
   ad_reducer reducer;
   if (take_reducer(call, given, &reducer)) {
     int64_t elements = count_elements(call, &reducer, terms);
     if (reducer.detail)
-      adf_reduce_by_rules(call, (adf_rank_terms){&reducer, terms, elements, 1}, to);
+      adf_mpi_reduce_by_rules(call, (adf_rank_terms){&reducer, terms, elements, 1}, to);
     else
       join_elements(call, &reducer, terms, to ? &results : NULL);
   }
-  return adf_call_end(call, written);
+  return adf_mpi_call_end(call, written);
 }
 
 ad_status ad_mpi_allreduce(ad_tape *tape, MPI_Comm comm, const ad_reducer *reducer,
                            ad_mpi_buffer terms, ad_mpi_buffer results) {
-  adf_call call = adf_call_on(tape, comm, __func__, ADF_REDUCTION);
+  adf_mpi_call call = adf_mpi_call_on(tape, comm, __func__, ADF_REDUCTION);
   call.signature.root = -1;
   return reduce_elements(&call, reducer, terms, &results);
 }
@@ -77,30 +77,31 @@ ad_status ad_mpi_allreduce(ad_tape *tape, MPI_Comm comm, const ad_reducer *reduc
 /* The way down is needed all the same: it tells every rank the mode, and so whether to record. */
 ad_status ad_mpi_reduce(ad_tape *tape, MPI_Comm comm, const ad_reducer *reducer,
                         ad_mpi_buffer terms, ad_mpi_buffer results, int root) {
-  adf_call call = adf_call_on(tape, comm, __func__, ADF_REDUCTION);
+  adf_mpi_call call = adf_mpi_call_on(tape, comm, __func__, ADF_REDUCTION);
   call.signature.root = root;
-  adf_check_rank(&call, "root", root);
+  adf_mpi_check_rank(&call, "root", root);
   bool is_root = call.channel && call.channel->rank == root;
   return reduce_elements(&call, reducer, terms, is_root ? &results : NULL);
 }
 
 ad_status ad_mpi_fold_buffer(ad_tape *tape, MPI_Comm comm, const ad_reducer *given,
                              ad_mpi_buffer buffer, ad_real *result) {
-  adf_call call = adf_call_on(tape, comm, __func__, ADF_FOLD);
+  adf_mpi_call call = adf_mpi_call_on(tape, comm, __func__, ADF_FOLD);
   ad_reducer reducer;
-  if (!take_reducer(&call, given, &reducer)) return adf_call_end(&call, ad_mpi_scalars(1, result));
+  if (!take_reducer(&call, given, &reducer))
+    return adf_mpi_call_end(&call, ad_mpi_scalars(1, result));
   ad_mpi_buffer written = ad_mpi_scalars(reducer.width, result);
-  adf_values terms = adf_measure(&call, buffer), results = adf_measure(&call, written);
+  adf_values terms = adf_mpi_measure(&call, buffer), results = adf_mpi_measure(&call, written);
   int64_t elements = count_elements(&call, &reducer, terms);
   if (reducer.detail) {
-    adf_reduce_by_rules(&call, (adf_rank_terms){&reducer, terms, 1, 1}, &written);
+    adf_mpi_reduce_by_rules(&call, (adf_rank_terms){&reducer, terms, 1, 1}, &written);
   } else {
     ad_real *x = as_scalars(&call, terms), own[AD_MAX_WIDTH] = {0};
     if (x) ad_reduce_wide(&reducer, elements, x, own);
     free(x);
-    join_elements(&call, &reducer, adf_scalars(reducer.width, own), &results);
+    join_elements(&call, &reducer, adf_mpi_scalars(reducer.width, own), &results);
   }
-  return adf_call_end(&call, written);
+  return adf_mpi_call_end(&call, written);
 }
 
 /* A kernel's term, and the result of this rank's fold. */
@@ -111,12 +112,12 @@ typedef struct {
   ad_real own;
 } kernel_fold;
 
-static double fold_ranks(adf_call *call, const ad_reducer *reducer, ad_real own, double repeats,
+static double fold_ranks(adf_mpi_call *call, const ad_reducer *reducer, ad_real own, double repeats,
                          ad_real *result) {
   ad_mpi_buffer written = ad_mpi_scalars(1, result);
   call->signature.detail = mark_of(reducer);
-  return adf_reduce_by_rules(call, (adf_rank_terms){reducer, adf_scalars(1, &own), 1, repeats},
-                             &written);
+  return adf_mpi_reduce_by_rules(
+      call, (adf_rank_terms){reducer, adf_mpi_scalars(1, &own), 1, repeats}, &written);
 }
 
 static ad_real sum_of(const kernel_fold *fold, ad_real term) {
@@ -125,7 +126,8 @@ static ad_real sum_of(const kernel_fold *fold, ad_real term) {
 
 /* A rank's result stands for all its terms, except where ranks tie, or meet NaN. Those take a
  * second pass, which all ranks see the need for. */
-static ad_real fold_by_rules(adf_call *call, const ad_reducer *reducer, const kernel_fold *fold) {
+static ad_real fold_by_rules(adf_mpi_call *call, const ad_reducer *reducer,
+                             const kernel_fold *fold) {
   const adf_rules *rules = reducer->detail;
   ad_real result = {0};
   double ties = fold_ranks(call, reducer, fold->own, 1, &result), top = result.value;
@@ -135,7 +137,7 @@ static ad_real fold_by_rules(adf_call *call, const ad_reducer *reducer, const ke
     ad_real repeats = ad_constant(1);
     if (fold->own.value == top)
       repeats = sum_of(fold, ad_equal(ad_reduce(reducer, 1, &fold->term), top));
-    if (adf_call_check(call, ad_status_of(repeats)))
+    if (adf_mpi_call_check(call, ad_status_of(repeats)))
       fold_ranks(call, reducer, fold->own, repeats.value, &result);
   }
   return result;
@@ -143,21 +145,21 @@ static ad_real fold_by_rules(adf_call *call, const ad_reducer *reducer, const ke
 
 ad_real ad_mpi_fold_n(ad_tape *tape, MPI_Comm comm, const ad_reducer *given, ad_real term,
                       int count, const ad_index *ranges) {
-  adf_call call = adf_call_on(tape, comm, "ad_mpi_fold", ADF_FOLD);
+  adf_mpi_call call = adf_mpi_call_on(tape, comm, "ad_mpi_fold", ADF_FOLD);
   ad_real result = {0};
   ad_reducer reducer;
   if (take_reducer(&call, given, &reducer) && reducer.width != 1)
-    adf_call_stop(&call, AD_ERROR_SHAPE,
-                  "the reducer %s has width %d; use ad_fold_wide, and then ad_mpi_allreduce",
-                  reducer.name, reducer.width);
+    adf_mpi_call_stop(&call, AD_ERROR_SHAPE,
+                      "the reducer %s has width %d; use ad_fold_wide, and then ad_mpi_allreduce",
+                      reducer.name, reducer.width);
   if (call.failure == AD_OK) {
     kernel_fold fold = {term, count, ranges, ad_fold_n(given, term, count, ranges)};
-    adf_values results = adf_scalars(1, &result);
+    adf_values results = adf_mpi_scalars(1, &result);
     if (reducer.detail)
       result = fold_by_rules(&call, &reducer, &fold);
     else
-      join_elements(&call, &reducer, adf_scalars(1, &fold.own), &results);
+      join_elements(&call, &reducer, adf_mpi_scalars(1, &fold.own), &results);
   }
-  adf_call_end(&call, ad_mpi_scalars(1, &result));
+  adf_mpi_call_end(&call, ad_mpi_scalars(1, &result));
   return result;
 }

@@ -6,7 +6,8 @@
 
 /* In by_join.c. Replaces `elements` of the reducer's width with their reductions. It needs only the
  * reducer's width, join and data, and the tape records the joins. */
-void adf_reduce_by_join(adf_call *call, const ad_reducer *reducer, int64_t elements, ad_real *x);
+void adf_mpi_reduce_by_join(adf_mpi_call *call, const ad_reducer *reducer, int64_t elements,
+                            ad_real *x);
 
 /* In by_rules.c. A built-in reducer works on plain numbers, and keeps only its weights. */
 typedef struct adf_rank_terms {
@@ -18,6 +19,7 @@ typedef struct adf_rank_terms {
 
 /* `results` is null on a rank that wants none. Returns the total of the first result's summary, or
  * 0 if the results have no derivative. */
-double adf_reduce_by_rules(adf_call *call, adf_rank_terms given, const ad_mpi_buffer *results);
+double adf_mpi_reduce_by_rules(adf_mpi_call *call, adf_rank_terms given,
+                               const ad_mpi_buffer *results);
 
 #endif

@@ -20,7 +20,7 @@ static bool add_round(adf_rounds *rounds, int rank, int peer, int width, bool ma
   return is_lower || halves;
 }
 
-void adf_plan_rounds(adf_rounds *rounds, int rank, int size, int64_t elements, int width) {
+void adf_mpi_plan_rounds(adf_rounds *rounds, int rank, int size, int64_t elements, int width) {
   rounds->count = 0;
   rounds->result = (adf_slice){0, elements * width};
 

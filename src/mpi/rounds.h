@@ -27,6 +27,6 @@ typedef struct adf_rounds {
   adf_slice result; /* what this rank is the first to know */
 } adf_rounds;
 
-void adf_plan_rounds(adf_rounds *rounds, int rank, int size, int64_t elements, int width);
+void adf_mpi_plan_rounds(adf_rounds *rounds, int rank, int size, int64_t elements, int width);
 
 #endif

@@ -17,46 +17,46 @@ ad_mpi_buffer ad_mpi_region(ad_array array, ad_box box) {
   return (ad_mpi_buffer){.kind = AD_DETAIL_PART_REGION, .array = array, .box = box};
 }
 
-adf_values adf_measure(adf_call *call, ad_mpi_buffer buffer) {
+adf_values adf_mpi_measure(adf_mpi_call *call, ad_mpi_buffer buffer) {
   int64_t count = 0;
   if (call->failure == AD_OK &&
-      adf_call_check(call, adf_core->measure(call->tape, call->caller, &buffer, &count)) &&
+      adf_mpi_call_check(call, adf_core->measure(call->tape, call->caller, &buffer, &count)) &&
       count > ADF_MAX_VALUES)
-    adf_call_stop(call, AD_ERROR_LIMIT,
-                  "a buffer holds at most 2^28 values, not %" PRId64 "; split it", count);
+    adf_mpi_call_stop(call, AD_ERROR_LIMIT,
+                      "a buffer holds at most 2^28 values, not %" PRId64 "; split it", count);
   return (adf_values){buffer, call->failure == AD_OK ? count : 0};
 }
 
-bool adf_check_rank(adf_call *call, const char *role, int rank) {
+bool adf_mpi_check_rank(adf_mpi_call *call, const char *role, int rank) {
   if (call->failure != AD_OK) return false;
   return (rank >= 0 && rank < call->channel->size) ||
-         adf_call_stop(call, AD_ERROR_ARGUMENT, "the %s is %d, but the ranks are 0 to %d", role,
-                       rank, call->channel->size - 1);
+         adf_mpi_call_stop(call, AD_ERROR_ARGUMENT, "the %s is %d, but the ranks are 0 to %d", role,
+                           rank, call->channel->size - 1);
 }
 
-static void carry_own(adf_call *call, ad_status status) {
+static void carry_own(adf_mpi_call *call, ad_status status) {
   if (call->carried != AD_OK || status == AD_OK) return;
   call->carried = adf_core->fail(call->tape, status, "%s", ad_status_message(status));
-  call->origin = adf_team_channel(call->world)->rank;
+  call->origin = adf_mpi_team_channel(call->world)->rank;
 }
 
-void adf_carry(adf_call *call, const adf_header *header) {
+void adf_mpi_carry(adf_mpi_call *call, const adf_header *header) {
   if (call->carried != AD_OK || header->status == AD_OK) return;
   ad_status status = (ad_status)header->status;
   call->carried = adf_core->fail(call->tape, status, "%s: an error came from rank %" PRId64 ": %s",
                                  call->caller, header->origin, ad_status_message(status));
   call->origin = header->origin;
-  call->world->is_echo |= header->origin != adf_team_channel(call->world)->rank;
+  call->world->is_echo |= header->origin != adf_mpi_team_channel(call->world)->rank;
 }
 
-adf_flavour adf_read(adf_call *call, adf_values from, double *numbers, double *tangents) {
+adf_flavour adf_mpi_read(adf_mpi_call *call, adf_values from, double *numbers, double *tangents) {
   adf_flavour flavour = ADF_CONSTANTS;
   carry_own(call, adf_core->read(call->tape, call->caller, &from.buffer, from.count, numbers,
                                  tangents, &flavour));
   return flavour;
 }
 
-void adf_write(adf_call *call, adf_transfer transfer) {
+void adf_mpi_write(adf_mpi_call *call, adf_transfer transfer) {
   if (call->failure != AD_OK) return;
   ad_status status = adf_core->write(call->tape, call->caller, &transfer);
   /* The other ranks' sweeps would wait for adjoints that this one cannot send. */
@@ -73,8 +73,8 @@ typedef struct {
 } sent_note;
 
 /* The serial number matches adjoints to their message, in whatever order the receives ended. */
-static adf_call begin_adjoints(ad_tape *tape, const sent_note *note, adf_address *peer) {
-  adf_call call = adf_call_after_recording(tape, note->channel, AD_OK);
+static adf_mpi_call begin_adjoints(ad_tape *tape, const sent_note *note, adf_address *peer) {
+  adf_mpi_call call = adf_mpi_call_after_recording(tape, note->channel, AD_OK);
   call.signature = (adf_signature){.operation = ADF_ADJOINTS, .detail = note->serial};
   *peer = (adf_address){note->channel->own, note->peer,
                         ADF_FIRST_ADJOINT_TAG + (int)(note->serial % ADF_ADJOINT_TAGS)};
@@ -85,8 +85,8 @@ static ad_status reverse_send(ad_tape *tape, const void *data, double *from, con
   (void)to;
   const sent_note *note = data;
   adf_address peer;
-  adf_call call = begin_adjoints(tape, note, &peer);
-  adf_receive_numbers(&call, from, note->count, peer);
+  adf_mpi_call call = begin_adjoints(tape, note, &peer);
+  adf_mpi_receive_numbers(&call, from, note->count, peer);
   return call.failure;
 }
 
@@ -94,16 +94,16 @@ static ad_status reverse_receive(ad_tape *tape, const void *data, double *from, 
   (void)from;
   const sent_note *note = data;
   adf_address peer;
-  adf_call call = begin_adjoints(tape, note, &peer);
-  adf_send_numbers(&call, to, note->count, peer);
+  adf_mpi_call call = begin_adjoints(tape, note, &peer);
+  adf_mpi_send_numbers(&call, to, note->count, peer);
   return call.failure;
 }
 
-void adf_send_values(adf_call *call, adf_values from, adf_address to) {
-  adf_message *message = adf_message_create(call, from.count, 2 * from.count);
+void adf_mpi_send_values(adf_mpi_call *call, adf_values from, adf_address to) {
+  adf_message *message = adf_mpi_message_create(call, from.count, 2 * from.count);
   if (!message) return;
   adf_header *header = &message->header;
-  adf_flavour flavour = adf_read(call, from, message->numbers, message->numbers + from.count);
+  adf_flavour flavour = adf_mpi_read(call, from, message->numbers, message->numbers + from.count);
   if (call->carried == AD_OK && flavour == ADF_TAPED && from.count > 0) {
     sent_note note = {call->channel, to.peer, header->serial = ++call->channel->serial, from.count};
     adf_transfer transfer = {.from = &from.buffer,
@@ -116,28 +116,28 @@ void adf_send_values(adf_call *call, adf_values from, adf_address to) {
   header->flavour = call->carried == AD_OK && from.count > 0 ? flavour : ADF_CONSTANTS;
   header->status = call->carried;
   header->origin = call->origin;
-  adf_post(call, message, header->flavour == ADF_DUALS ? 2 * from.count : from.count, to);
+  adf_mpi_post(call, message, header->flavour == ADF_DUALS ? 2 * from.count : from.count, to);
 }
 
-void adf_finish_receiving(adf_call *call, adf_request *request, adf_values to) {
+void adf_mpi_finish_receiving(adf_mpi_call *call, adf_request *request, adf_values to) {
   sent_note note = {call->channel, request ? request->from.peer : 0, 0, to.count};
-  adf_message *message = adf_request_finish(call, request, to.count);
+  adf_message *message = adf_mpi_request_finish(call, request, to.count);
   if (!message) return;
   note.serial = message->header.serial;
-  adf_carry(call, &message->header);
-  adf_write(call, (adf_transfer){.to = &to.buffer,
-                                 .flavour = (adf_flavour)message->header.flavour,
-                                 .status = (ad_status)message->header.status,
-                                 .values = message->numbers,
-                                 .tangents = message->numbers + to.count,
-                                 .reverse = reverse_receive,
-                                 .note = &note,
-                                 .note_bytes = sizeof note});
+  adf_mpi_carry(call, &message->header);
+  adf_mpi_write(call, (adf_transfer){.to = &to.buffer,
+                                     .flavour = (adf_flavour)message->header.flavour,
+                                     .status = (ad_status)message->header.status,
+                                     .values = message->numbers,
+                                     .tangents = message->numbers + to.count,
+                                     .reverse = reverse_receive,
+                                     .note = &note,
+                                     .note_bytes = sizeof note});
   free(message);
 }
 
-void adf_receive_values(adf_call *call, adf_values to, adf_address from) {
-  adf_finish_receiving(call, adf_request_create(call, &from), to);
+void adf_mpi_receive_values(adf_mpi_call *call, adf_values to, adf_address from) {
+  adf_mpi_finish_receiving(call, adf_mpi_request_create(call, &from), to);
 }
 
 /* Copies */
@@ -148,10 +148,10 @@ static ad_status reverse_copy(ad_tape *tape, const void *count, double *from, co
   return AD_OK;
 }
 
-void adf_copy_values(adf_call *call, adf_values from, adf_values to) {
-  double *numbers = adf_call_allocate(call, 2 * from.count, sizeof *numbers);
+void adf_mpi_copy_values(adf_mpi_call *call, adf_values from, adf_values to) {
+  double *numbers = adf_mpi_call_allocate(call, 2 * from.count, sizeof *numbers);
   if (!numbers) return;
-  adf_flavour flavour = adf_read(call, from, numbers, numbers + from.count);
+  adf_flavour flavour = adf_mpi_read(call, from, numbers, numbers + from.count);
   adf_transfer transfer = {.from = &from.buffer,
                            .to = &to.buffer,
                            .flavour = flavour,
@@ -161,7 +161,7 @@ void adf_copy_values(adf_call *call, adf_values from, adf_values to) {
                            .reverse = reverse_copy,
                            .note = &from.count,
                            .note_bytes = sizeof from.count};
-  if (call->carried != AD_OK || !adf_are_scalars(from) || !adf_are_scalars(to))
+  if (call->carried != AD_OK || !adf_mpi_are_scalars(from) || !adf_mpi_are_scalars(to))
     carry_own(call, adf_core->write(call->tape, call->caller, &transfer));
   else if (from.count > 0)
     memmove(to.buffer.scalars, from.buffer.scalars, (size_t)from.count * sizeof(ad_real));
@@ -170,14 +170,14 @@ void adf_copy_values(adf_call *call, adf_values from, adf_values to) {
 
 /* The end of a call */
 
-void adf_spoil(const adf_call *call, ad_mpi_buffer buffer, ad_status status) {
+void adf_mpi_spoil(const adf_mpi_call *call, ad_mpi_buffer buffer, ad_status status) {
   if (buffer.count <= ADF_MAX_VALUES)
     adf_core->write(call->tape, call->caller, &(adf_transfer){.to = &buffer, .status = status});
 }
 
-ad_status adf_call_end(adf_call *call, ad_mpi_buffer results) {
-  adf_await_sends(call, call->ticket);
+ad_status adf_mpi_call_end(adf_mpi_call *call, ad_mpi_buffer results) {
+  adf_mpi_await_sends(call, call->ticket);
   if (call->failure == AD_OK) return call->carried;
-  adf_spoil(call, results, call->failure);
+  adf_mpi_spoil(call, results, call->failure);
   return call->failure;
 }

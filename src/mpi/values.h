@@ -14,39 +14,39 @@ typedef struct adf_values {
   int64_t count;
 } adf_values;
 
-adf_values adf_measure(adf_call *call, ad_mpi_buffer buffer);
+adf_values adf_mpi_measure(adf_mpi_call *call, ad_mpi_buffer buffer);
 
-static inline adf_values adf_scalars(int64_t count, const ad_real *x) {
+static inline adf_values adf_mpi_scalars(int64_t count, const ad_real *x) {
   return (adf_values){ad_mpi_scalars(count, x), count};
 }
 
-static inline bool adf_are_scalars(adf_values values) {
+static inline bool adf_mpi_are_scalars(adf_values values) {
   return values.buffer.kind == AD_DETAIL_PART_SCALARS;
 }
 
 /* Stops the call unless this is a rank of its communicator. */
-bool adf_check_rank(adf_call *call, const char *role, int rank);
+bool adf_mpi_check_rank(adf_mpi_call *call, const char *role, int rank);
 
 /* Copies the numbers out. Any error joins those that the call carries. */
-adf_flavour adf_read(adf_call *call, adf_values from, double *numbers, double *tangents);
+adf_flavour adf_mpi_read(adf_mpi_call *call, adf_values from, double *numbers, double *tangents);
 
 /* Has the call carry the error, if any, that came in a message. */
-void adf_carry(adf_call *call, const adf_header *header);
+void adf_mpi_carry(adf_mpi_call *call, const adf_header *header);
 
 /* Writes what another rank had a part in. */
-void adf_write(adf_call *call, adf_transfer transfer);
+void adf_mpi_write(adf_mpi_call *call, adf_transfer transfer);
 
-void adf_send_values(adf_call *call, adf_values from, adf_address to);
-void adf_finish_receiving(adf_call *call, adf_request *request, adf_values to);
-void adf_receive_values(adf_call *call, adf_values to, adf_address from);
+void adf_mpi_send_values(adf_mpi_call *call, adf_values from, adf_address to);
+void adf_mpi_finish_receiving(adf_mpi_call *call, adf_request *request, adf_values to);
+void adf_mpi_receive_values(adf_mpi_call *call, adf_values to, adf_address from);
 
 /* Within this rank. The counts are the same. */
-void adf_copy_values(adf_call *call, adf_values from, adf_values to);
+void adf_mpi_copy_values(adf_mpi_call *call, adf_values from, adf_values to);
 
 /* Makes a buffer, as far as it is sound, carry an error. */
-void adf_spoil(const adf_call *call, ad_mpi_buffer buffer, ad_status status);
+void adf_mpi_spoil(const adf_mpi_call *call, ad_mpi_buffer buffer, ad_status status);
 
 /* Waits for the call's sends, and returns its status. A failure spoils the results. */
-ad_status adf_call_end(adf_call *call, ad_mpi_buffer results);
+ad_status adf_mpi_call_end(adf_mpi_call *call, ad_mpi_buffer results);
 
 #endif

@@ -17,9 +17,9 @@ static int forget_given(MPI_Comm comm, int key, void *channel, void *state) {
 static int close_world(MPI_Comm comm, int key, void *data, void *state) {
   (void)comm, (void)key, (void)state;
   adf_world *world = data;
-  if (adf_team_channel(world))
-    adf_world_agree(&world->team, world->tape, ADF_AT_THE_END,
-                    adf_core->check_open(world->tape, "MPI_Finalize"), NULL);
+  if (adf_mpi_team_channel(world))
+    adf_mpi_world_agree(&world->team, world->tape, ADF_AT_THE_END,
+                        adf_core->check_open(world->tape, "MPI_Finalize"), NULL);
   adf_channel *channel;
   STAILQ_FOREACH(channel, &world->channels, link) {
     if (channel->given != MPI_COMM_NULL) MPI_Comm_delete_attr(channel->given, world->channel_key);
@@ -38,7 +38,7 @@ static int close_world(MPI_Comm comm, int key, void *data, void *state) {
 static void destroy(adf_team *team) {
   adf_world *world = (adf_world *)team;
   if (!world->is_closed) MPI_Comm_delete_attr(MPI_COMM_SELF, world->closing_key);
-  for (adf_channel *channel = adf_team_channel(world), *next; channel; channel = next) {
+  for (adf_channel *channel = adf_mpi_team_channel(world), *next; channel; channel = next) {
     next = STAILQ_NEXT(channel, link);
     free(channel);
   }
@@ -51,11 +51,11 @@ static void destroy(adf_team *team) {
 static adf_world *world_create(ad_tape *tape) {
   adf_world *world = malloc(sizeof *world);
   if (!world) return NULL;
-  *world = (adf_world){.team = {adf_world_agree, adf_world_resume, destroy}, .tape = tape};
+  *world = (adf_world){.team = {adf_mpi_world_agree, adf_mpi_world_resume, destroy}, .tape = tape};
   STAILQ_INIT(&world->channels);
   TAILQ_INIT(&world->sends);
   TAILQ_INIT(&world->requests);
-  if (adf_ballots_open(world) ||
+  if (adf_mpi_ballots_open(world) ||
       MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_given, &world->channel_key, NULL) ||
       MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_world, &world->closing_key, NULL) ||
       MPI_Comm_set_attr(MPI_COMM_SELF, world->closing_key, world)) {
@@ -66,7 +66,7 @@ static adf_world *world_create(ad_tape *tape) {
 }
 
 static adf_channel *find_channel(const adf_world *world, MPI_Comm comm) {
-  adf_channel *channel = adf_team_channel(world);
+  adf_channel *channel = adf_mpi_team_channel(world);
   int found = comm != MPI_COMM_NULL && channel->given == comm;
   if (!found && comm != MPI_COMM_NULL)
     MPI_Comm_get_attr(comm, world->channel_key, &channel, &found);
@@ -106,7 +106,7 @@ static ad_status check_tape(ad_tape *tape, const adf_world *world, MPI_Comm comm
                           "%s: this tape works for another; attach that one, before the loop or "
                           "the driver",
                           attach);
-  if (!world || lies_within(comm, adf_team_channel(world)->own)) return AD_OK;
+  if (!world || lies_within(comm, adf_mpi_team_channel(world)->own)) return AD_OK;
   return adf_core->fail(tape, AD_ERROR_ARGUMENT,
                         "%s: this communicator has ranks that the tape's first has not; attach the "
                         "widest one first",
@@ -147,48 +147,49 @@ ad_status ad_mpi_attach(ad_tape *tape, MPI_Comm comm) {
 
 /* Calls */
 
-static adf_call call_through(ad_tape *tape, adf_channel *channel, const char *caller) {
+static adf_mpi_call call_through(ad_tape *tape, adf_channel *channel, const char *caller) {
   adf_world *world = channel->world;
-  adf_call call = {.caller = caller,
-                   .tape = tape,
-                   .world = world,
-                   .channel = channel,
-                   .ticket = ++world->tickets};
-  if (world->failure.status != AD_OK) adf_call_listen(&call);
+  adf_mpi_call call = {.caller = caller,
+                       .tape = tape,
+                       .world = world,
+                       .channel = channel,
+                       .ticket = ++world->tickets};
+  if (world->failure.status != AD_OK) adf_mpi_call_listen(&call);
   return call;
 }
 
-adf_call adf_call_after_recording(ad_tape *tape, adf_channel *channel, ad_status status) {
-  adf_call call = call_through(tape, channel, "adfold_mpi");
-  if (adf_call_check(&call, status) && !TAILQ_EMPTY(&call.world->requests))
-    adf_call_stop(
+adf_mpi_call adf_mpi_call_after_recording(ad_tape *tape, adf_channel *channel, ad_status status) {
+  adf_mpi_call call = call_through(tape, channel, "adfold_mpi");
+  if (adf_mpi_call_check(&call, status) && !TAILQ_EMPTY(&call.world->requests))
+    adf_mpi_call_stop(
         &call, AD_ERROR_MPI,
         "a request is still open; wait for it before the sweep, the loop or the step's end");
   return call;
 }
 
-adf_call adf_call_on_team(ad_tape *tape, const char *caller) {
+adf_mpi_call adf_mpi_call_on_team(ad_tape *tape, const char *caller) {
   adf_world *world = (adf_world *)adf_core->team_of(tape);
   ad_status status = adf_core->check_alone(tape, caller);
-  if (status == AD_OK && world) return call_through(tape, adf_team_channel(world), caller);
+  if (status == AD_OK && world) return call_through(tape, adf_mpi_team_channel(world), caller);
 
   /* Other threads may be here too, so the world is left alone. The next agreement will tell. */
   if (status != AD_OK && world) adf_core->fail_sweeps(tape, status);
   if (status == AD_OK)
     status = adf_core->fail(tape, AD_ERROR_ARGUMENT,
                             "%s: the tape has no communicator; call ad_mpi_attach first", caller);
-  return (adf_call){.caller = caller, .tape = tape, .failure = status};
+  return (adf_mpi_call){.caller = caller, .tape = tape, .failure = status};
 }
 
-adf_call adf_call_on(ad_tape *tape, MPI_Comm comm, const char *caller, adf_operation operation) {
-  adf_call call = adf_call_on_team(tape, caller);
+adf_mpi_call adf_mpi_call_on(ad_tape *tape, MPI_Comm comm, const char *caller,
+                             adf_operation operation) {
+  adf_mpi_call call = adf_mpi_call_on_team(tape, caller);
   call.signature.operation = operation;
   adf_channel *channel =
       call.world && !call.world->is_closed ? find_channel(call.world, comm) : NULL;
   if (channel)
     call.channel = channel;
   else
-    adf_call_stop(&call, AD_ERROR_ARGUMENT,
-                  "the communicator is not attached to the tape; call ad_mpi_attach first");
+    adf_mpi_call_stop(&call, AD_ERROR_ARGUMENT,
+                      "the communicator is not attached to the tape; call ad_mpi_attach first");
   return call;
 }

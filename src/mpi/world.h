@@ -69,7 +69,7 @@ typedef struct adf_signature {
   int64_t operation, count, root, detail;
 } adf_signature;
 
-typedef struct adf_call {
+typedef struct adf_mpi_call {
   const char *caller;
   ad_tape *tape;
   adf_world *world;
@@ -80,47 +80,48 @@ typedef struct adf_call {
   ad_status
       carried;    /* the first error that came with a value. The call goes on, and passes it on. */
   int64_t origin; /* the team's rank at which that arose */
-} adf_call;
+} adf_mpi_call;
 
 /* In world.c. */
 
-static inline adf_channel *adf_team_channel(const adf_world *world) {
+static inline adf_channel *adf_mpi_team_channel(const adf_world *world) {
   return STAILQ_FIRST(&world->channels);
 }
 
 /* A call on the team's communicator, and on any that is attached. */
-adf_call adf_call_on_team(ad_tape *tape, const char *caller);
-adf_call adf_call_on(ad_tape *tape, MPI_Comm comm, const char *caller, adf_operation operation);
+adf_mpi_call adf_mpi_call_on_team(ad_tape *tape, const char *caller);
+adf_mpi_call adf_mpi_call_on(ad_tape *tape, MPI_Comm comm, const char *caller,
+                             adf_operation operation);
 
 /* A call of the library's own, in a sweep or an agreement. It fails at once if `status` is an error
  * or a request is open, since a rank would then wait for adjoints that never come. */
-adf_call adf_call_after_recording(ad_tape *tape, adf_channel *channel, ad_status status);
+adf_mpi_call adf_mpi_call_after_recording(ad_tape *tape, adf_channel *channel, ad_status status);
 
 /* In failure.c. All return true if the call can go on. */
 
 /* Unless the status is AD_OK, stops the call and the team. Its cause is already on the tape. */
-bool adf_call_check(adf_call *call, ad_status status);
+bool adf_mpi_call_check(adf_mpi_call *call, ad_status status);
 
 /* The same with a cause, which follows the caller's name. */
-bool adf_call_stop(adf_call *call, ad_status status, const char *format, ...)
+bool adf_mpi_call_stop(adf_mpi_call *call, ad_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* The same for what an MPI function returned. */
-bool adf_call_check_mpi(adf_call *call, int code);
+bool adf_mpi_call_check_code(adf_mpi_call *call, int code);
 
 /* Stops the call if the team has failed, or a notice says so. */
-bool adf_call_listen(adf_call *call);
+bool adf_mpi_call_listen(adf_mpi_call *call);
 
 /* Zeroed memory, to be freed, or null. */
-void *adf_call_allocate(adf_call *call, int64_t count, size_t size);
+void *adf_mpi_call_allocate(adf_mpi_call *call, int64_t count, size_t size);
 
 /* In agreement.c. */
 
-ad_status adf_world_agree(adf_team *team, ad_tape *tape, adf_occasion occasion, ad_status status,
-                          adf_votes *votes);
-bool adf_world_resume(adf_team *team, int depth);
+ad_status adf_mpi_world_agree(adf_team *team, ad_tape *tape, adf_occasion occasion,
+                              ad_status status, adf_votes *votes);
+bool adf_mpi_world_resume(adf_team *team, int depth);
 
 /* Makes the world's type and operation for agreements, and returns MPI's code. */
-int adf_ballots_open(adf_world *world);
+int adf_mpi_ballots_open(adf_world *world);
 
 #endif
