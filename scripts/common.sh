@@ -4,6 +4,11 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# Without one of these, the tests or examples that need it are left out.
+# shellcheck disable=SC2034 # for the scripts that source this one
+test_packages=(libsleef-dev libmpfr-dev pkg-config libnlopt-dev gnuplot-nox libeigen3-dev
+  libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file)
+
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
 # compiles COMPILER LANGUAGE HEADER [FLAG]...
@@ -15,6 +20,7 @@ present() {
     gcc) command -v "${CC:-cc}" ;;
     g++) command -v "${CXX:-c++}" ;;
     make) command -v make || command -v ninja ;;
+    dpkg-dev) command -v dpkg-shlibdeps ;;
     ninja-build) command -v ninja ;;
     libc6-dev) compiles "${CC:-cc}" c stdio.h ;;
     # gcc comes with its OpenMP, and clang without.
@@ -82,16 +88,26 @@ provide_adept() {
     conda_install adept adept --no-deps
 }
 
-# build PRESET [TARGET]: shows the build's output only if it fails.
-build() {
+# logged PRESET COMMAND...: runs it in the project's root, and shows its output only if it fails.
+logged() {
   local log=$root/build/$1.log
-  mkdir -p "$root/build"
-  say "building in build/$1 (log: build/$1.log)"
-  if present ninja-build; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
-  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
-  (cd "$root" && cmake --preset "$1" && cmake --build --preset "$1" ${2:+--target "$2"}) &>"$log" &&
-    return
+  (cd "$root" && "${@:2}") &>>"$log" && return
   cat "$log" >&2
   say "the build failed"
   exit 1
+}
+
+configure() {
+  mkdir -p "$root/build"
+  : >"$root/build/$1.log"
+  if present ninja-build; then export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}; fi
+  logged "$1" cmake --preset "$1"
+}
+
+# build PRESET [TARGET]
+build() {
+  say "building in build/$1 (log: build/$1.log)"
+  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+  configure "$1"
+  logged "$1" cmake --build --preset "$1" ${2:+--target "$2"}
 }

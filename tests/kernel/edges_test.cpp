@@ -51,6 +51,7 @@ Columns Forward(const char *executor, const Function &f, const std::vector<Numbe
   ad_index i = ad_range(tape, 0, static_cast<int64_t>(count));
   for (size_t by = 0; by < operands.size(); by++) {
     std::vector<ad_real> x;
+    x.reserve(operands.size());
     for (size_t k = 0; k < operands.size(); k++)
       x.push_back(ad_at(
           ad_array_dual(tape, ad_shape(count), operands[k].data(), Numbers(count, k == by).data()),
@@ -65,6 +66,7 @@ Columns Forward(const char *executor, const Function &f, const std::vector<Numbe
 void ExpectEveryEdgeCase(const char *executor) {
   for (const EdgeCase &edge : EdgeCases()) {
     std::vector<Numbers> operands;
+    operands.reserve(edge.inputs.size());
     for (double input : edge.inputs) operands.emplace_back(9, input);
     for (auto *mode : {InReverse, Forward}) {
       Columns columns = mode(executor, edge.function, operands);
