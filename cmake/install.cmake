@@ -1,5 +1,6 @@
 # Installs the headers, both libraries, a CMake package and adfold.pc. The tree can be moved.
 include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME core)
 
 # The static library needs the OpenMP runtime that it was compiled for, whatever compiler or
 # language links it. So the packages name that runtime, and do not search for one.

@@ -12,7 +12,7 @@ enum { FIELDS = 3, REPETITIONS = 3, MAX_SIDE = 32768, MAX_THREADS = 1024, EXIT_U
 static const double gravity = 9.81;
 
 static const char usage[] =
-    "usage: scripts/demo [OPTION]...\n"
+    "usage: scripts/demo [OPTION]...   (installed, it is adfold-demo)\n"
     "Finds the largest wave speed of a shallow-water field, and its gradient.\n"
     "\n"
     "  --size N         the grid has N by N cells, of about 200 bytes each (default: 2000)\n"

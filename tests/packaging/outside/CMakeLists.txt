@@ -1,11 +1,34 @@
-# A user's project, which knows adfold only as an installed package.
-cmake_minimum_required(VERSION 3.16)
-project(outside LANGUAGES C)
+# A user's project in one LANGUAGE, C or CXX, which comes by adfold through one ROUTE.
+cmake_minimum_required(VERSION 3.22)
+project(outside LANGUAGES ${LANGUAGE})
+enable_testing()
+option(BUILD_TESTING "The user's own tests" ON)
 
-find_package(adfold 0.1 REQUIRED)
+if(ROUTE STREQUAL "find_package")
+  find_package(adfold 0.1 REQUIRED OPTIONAL_COMPONENTS ${COMPONENTS})
+elseif(ROUTE STREQUAL "add_subdirectory")
+  add_subdirectory(${ADFOLD} adfold)
+elseif(ROUTE STREQUAL "FetchContent")
+  include(FetchContent)
+  FetchContent_Declare(adfold GIT_REPOSITORY ${ADFOLD} GIT_TAG main)
+  FetchContent_MakeAvailable(adfold)
+endif()
 
-add_executable(shared main.c)
+set(source main.c)
+if(LANGUAGE STREQUAL "CXX")
+  set(source main.cpp)
+  set(CMAKE_CXX_STANDARD 17)
+endif()
+
+add_executable(shared ${source})
 target_link_libraries(shared PRIVATE adfold::adfold)
-
-add_executable(static main.c)
+add_executable(static ${source})
 target_link_libraries(static PRIVATE adfold::adfold_static)
+
+if("mpi" IN_LIST COMPONENTS)
+  set_source_files_properties(ranks.c PROPERTIES LANGUAGE ${LANGUAGE})
+  add_executable(ranks_shared ranks.c)
+  target_link_libraries(ranks_shared PRIVATE adfold::mpi)
+  add_executable(ranks_static ranks.c)
+  target_link_libraries(ranks_static PRIVATE adfold::mpi_static)
+endif()
