@@ -17,7 +17,7 @@ get_target_property(links adfold_static INTERFACE_LINK_LIBRARIES)
 list(FILTER links EXCLUDE REGEX "OpenMP::|Threads::")
 set_target_properties(adfold_static PROPERTIES INTERFACE_LINK_LIBRARIES "${links};${runtime}")
 
-install(DIRECTORY include/adfold TYPE INCLUDE)
+install(DIRECTORY include/adfold TYPE INCLUDE PATTERN mpi.h EXCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(TARGETS adfold adfold_static EXPORT adfold)
 

@@ -38,6 +38,8 @@ function(adfold_mpi_test name ranks program)
 endfunction()
 
 if(ADFOLD_INSTALL)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME mpi)
+  install(FILES include/adfold/mpi.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/adfold)
   install(TARGETS adfold_mpi adfold_mpi_static EXPORT adfold-mpi)
   install(EXPORT adfold-mpi NAMESPACE adfold:: FILE adfold-mpi-targets.cmake
           DESTINATION ${package_folder})
