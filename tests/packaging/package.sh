@@ -137,6 +137,11 @@ case $check in
     [[ -z $components ]] || dpkg-deb --extract packed/adfold-mpi_*.deb unpacked
     [[ -n ${QUICK:-} ]] || serve_find_package "$work/unpacked/usr"
     ;;
+  DefinesEachSymbolOnce)
+    # A static link would take one of the two, and might not say so.
+    twice=$(nm -g --defined-only "$build"/libadfold*.a | grep -oE ' adf?_\w+$' | sort | uniq -d)
+    [[ -z $twice ]] || fail "the static libraries define these twice: $twice"
+    ;;
   ConfiguresWithOnlyC)
     CXX=/no/such/compiler cmake -S "$source" -B . -DBUILD_TESTING=OFF \
       -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,PkgConfig,MPI}=ON
