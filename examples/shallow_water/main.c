@@ -25,7 +25,7 @@ static const char usage[] =
     "Shapes a sea bed to minimise the largest wave along a shore. Writes shallow_water.png and\n"
     "shallow_water.txt in the current folder.\n"
     "\n"
-    "  --size N   cells along the shore; the time grows as N^3 (default: 96)\n"
+    "  --size N   cells along the shore; the time grows as N^3 (default: 84)\n"
     "  --runs N   about how many gradients in each of three stages (default: 10)\n"
     "  --help     print this\n";
 
@@ -135,7 +135,7 @@ static void parse(int argc, char **argv, int *rows, int *runs) {
 
 int main(int argc, char **argv) {
   members = team_join();
-  int rows = 96, runs = 10;
+  int rows = 84, runs = 10;
   parse(argc, argv, &rows, &runs);
   if (rows < members.size) fail("there are more processes than rows", "choose a larger --size");
 

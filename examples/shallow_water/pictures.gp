@@ -69,7 +69,7 @@ set xlabel 'highest water (m)'
 set xrange [0:*]
 set xtics 0.5
 set grid
-set key top right samplen 2
+set key left center Left reverse samplen 2
 plot $shore using 1:3 with lines linewidth 2.5 linecolor '#b2182b' title 'before', \
      $shore using 2:3 with lines linewidth 2.5 linecolor '#2166ac' title 'after'
 unset multiplot
