@@ -33,7 +33,7 @@ static int round_to_class(size_t *bytes) {
 }
 
 static void free_idle_before(adf_pool *pool, uint64_t round) {
-  for (int size_class = 0; size_class < ADF_POOL_CLASSES; size_class++) {
+  for (int size_class = 0; size_class < pool->class_limit; size_class++) {
     for (piece **link = &pool->idle[size_class]; *link;) {
       piece *candidate = *link;
       if (candidate->idle_since >= round) {
@@ -77,6 +77,7 @@ static piece *allocate(adf_pool *pool, size_t bytes, int size_class) {
     return NULL;
   }
   if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
+  if (size_class >= pool->class_limit) pool->class_limit = size_class + 1;
   piece *fresh = memory;
   *fresh = (piece){.bytes = bytes, .size_class = size_class};
   return fresh;

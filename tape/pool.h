@@ -15,6 +15,7 @@ typedef struct adf_pool {
   pthread_mutex_t lock;
   size_t limit, held, idle_bytes, peak;
   uint64_t round;
+  int class_limit; /* no piece has been of this class or a larger one */
   struct adf_piece *idle[ADF_POOL_CLASSES];
 } adf_pool;
 

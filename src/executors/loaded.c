@@ -17,14 +17,21 @@ typedef struct loaded {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static loaded *buckets[BUCKETS];
 
+static uint64_t mixed(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
+  return hash ^ hash >> 32;
+}
+
+/* Four words are mixed side by side, since each takes a multiplication's time. */
 uint64_t adf_hash(const void *bytes, size_t size) {
-  uint64_t hash = size;
-  for (size_t k = 0; k < size; k += sizeof hash) {
-    uint64_t word = 0;
-    memcpy(&word, (const char *)bytes + k, size - k < sizeof word ? size - k : sizeof word);
-    hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
-    hash ^= hash >> 32;
+  uint64_t parts[4] = {0}, words[4], hash = size;
+  size_t done = 0;
+  for (; done + sizeof words <= size; done += sizeof words) {
+    memcpy(words, (const char *)bytes + done, sizeof words);
+    for (int k = 0; k < 4; k++) parts[k] = mixed(parts[k], words[k]);
   }
+  for (int k = 0; k < 4; k++) hash = mixed(hash, parts[k]);
+  for (; done < size; done++) hash = mixed(hash, ((const unsigned char *)bytes)[done]);
   return hash;
 }
 

@@ -9,6 +9,25 @@ static int by_serial(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
+/* A walk finds a short list nearly from the newest to the oldest, so that is reversed and mended.
+ */
+static void sort_nodes(adf_node **nodes, int32_t count) {
+  enum { LONGEST_SHORT_LIST = 64 };
+  if (count > LONGEST_SHORT_LIST) {
+    qsort(nodes, (size_t)count, sizeof(adf_node *), by_serial);
+    return;
+  }
+  adf_node *sorted[LONGEST_SHORT_LIST];
+  for (int32_t k = 0; k < count; k++) {
+    adf_node *node = nodes[count - 1 - k];
+    int32_t place = k;
+    for (; place > 0 && sorted[place - 1]->serial > node->serial; place--)
+      sorted[place] = sorted[place - 1];
+    sorted[place] = node;
+  }
+  for (int32_t k = 0; k < count; k++) nodes[k] = sorted[k];
+}
+
 static void reach(adf_workspace *workspace, adf_node ***list, int32_t *count, adf_node *node) {
   if (!node || node->visit == workspace->visit || workspace->status != AD_OK) return;
   node->visit = workspace->visit;
@@ -45,7 +64,7 @@ adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *c
       reach(workspace, &list, count, node->operands[n]);
   }
   *count = workspace->status == AD_OK ? wanted : 0;
-  if (*count > 1) qsort(list, (size_t)*count, sizeof(adf_node *), by_serial);
+  sort_nodes(list, *count);
   return list;
 }
 
@@ -74,9 +93,7 @@ bool adf_add_free_axes(adf_workspace *workspace, adf_axes *axes, adf_node *node)
   return workspace->status == AD_OK;
 }
 
-void adf_sort_axes(adf_axes *axes) {
-  qsort(axes->at, (size_t)axes->rank, sizeof(adf_node *), by_serial);
-}
+void adf_sort_axes(adf_axes *axes) { sort_nodes(axes->at, axes->rank); }
 
 adf_node *adf_axes_mask(adf_workspace *workspace, const adf_axes *axes) {
   adf_node *mask = NULL;

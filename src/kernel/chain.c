@@ -10,6 +10,8 @@ static bool is_literal(const adf_instruction *i, double number) {
   return i->code == ADF_LITERAL && i->number == number;
 }
 
+static bool is_one(const adf_instruction *i) { return adf_is_uniform(i) && i->number == 1; }
+
 /* A number by which plain multiplication is already strong. */
 static bool is_ordinary(const adf_instruction *i) {
   return adf_is_uniform(i) && i->number != 0 && isfinite(i->number);
@@ -125,6 +127,9 @@ int32_t adf_chain(adf_program *program, int operation, int operand, const int32_
     return AD_OP(choose, operands[0], AD_NUMBER(0.0), derivative);
   if (!partials[operation][operand]) return ADF_NONE;
   /* For z = number / y, the partial -z / y needs no second division. */
+  if (operation == AD_DETAIL_OP_div && operand == 1 &&
+      is_one(adf_instruction_at(program, operands[0])))
+    return adf_derivative_product(program, derivative, AD_OP(neg, AD_OP(square, result)));
   if (operation == AD_DETAIL_OP_div && operand == 1 &&
       is_moderate(adf_instruction_at(program, operands[0]))) {
     int32_t less_reciprocal = AD_OP(mul, AD_OP(div, AD_NUMBER(-1.0), operands[0]), result);

@@ -11,9 +11,11 @@ using namespace twin;
 class RandomKernels : public OnExecutor {};
 class Threads : public OnExecutor {};
 class Meshes : public OnExecutor {};
+class Layouts : public OnExecutor {};
 ON_INTERPRETERS(RandomKernels);
 ON_INTERPRETERS(Threads);
 ON_EVERY_EXECUTOR(Meshes);
+ON_EVERY_EXECUTOR(Layouts);
 
 // Makes a random program of maps, stores, folds and recurrences. Its numbers stay moderate, and it
 // compares only indices, so that rounding cannot send the two forms different ways.
@@ -265,6 +267,46 @@ TEST_P(Meshes, AShuffledOneGivesTheSameBitsOnAnyThreadCountLarge) {
 
 TEST_P(Meshes, OneNodeOnEveryEdgeGivesTheSameBitsOnAnyThreadCountLarge) {
   ExpectSameBits(GetParam(), Springs(Mesh::kStar));
+}
+
+// This row has whole blocks and groups, and ends in part of a vector.
+TEST_P(Layouts, ZeroStaysStrongAnywhereInALongRing) {
+  Compare(executor(), [](Twin &t) {
+    const int64_t n = 703;
+    Numbers values(n);
+    for (int64_t k = 0; k < n; k++) values[k] = 1 + 0.001 * static_cast<double>(k);
+    for (int64_t k : {0, 1, 130, 131, 255, 256, 400, 401, 402, 699, 700, 702}) values[k] = 0;
+    Array x = t.Input({n}, values);
+    Index i = t.Range(n);
+    Real next = x[(i + 1) % n], length = Apply(ad_sqrt, x[i] * x[i] + next * next);
+    t.Keep(t.Tabulate(length * x[(i + -2) % n], {i}));
+  });
+}
+
+TEST_P(Layouts, ShortRaggedRowsKeepTheirTiesAndLeaveTheirPadding) {
+  for (int64_t levels : {16, 11})
+    Compare(executor(), [levels](Twin &t) {
+      const int64_t cells = 300;
+      Numbers values(cells * levels);
+      for (double &value : values) value = static_cast<double>(1 + t.Below(40));
+      Array x = t.Input({cells, levels}, values), sums = t.Filled({cells, levels}, 3);
+      Index c = t.Range(cells), other = t.RandomMap(cells, cells)[c];
+      Index k = t.Between(t.RandomMap(cells, 6)[c], t.RandomMap(cells, levels + 1)[c]);
+      t.Keep(t.Run(
+          {{AD_SUM, x.At({c, k}) * x.At({other, k}), &sums, {other, k}}, {AD_MAX, x.At({c, k})}}));
+      t.Keep(sums);
+    });
+}
+
+TEST_P(Layouts, ManySmallTrianglesGiveTheSameBitsOnAnyThreadCountLarge) {
+  ExpectSameBits(GetParam(), [](Twin &t) {
+    const int64_t n = 2051, side = 9;
+    Array x = t.Borrowed({n, side}, {side + 2, 1}), factor = t.Input({side, side});
+    Array y = t.Input({n, side});
+    Index i = t.Range(n), r = t.Range(side), c = t.Between(0, r + 1);
+    t.Run({{AD_SUM, factor.At({r, c}) * x.At({i, c}), &y, {i, r}}});
+    t.Keep(y);
+  });
 }
 
 TEST_P(Threads, StencilsGiveTheSameBitsLarge) {

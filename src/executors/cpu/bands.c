@@ -46,12 +46,11 @@ static int64_t room_of(const adf_schedule *schedule, const adf_band *band) {
 
 /* Every buffer that tiles would share needs one, or nothing is gained over taking turns. */
 bool adf_plan_bands(adf_schedule *schedule) {
-  const adf_program *program = schedule->program;
   int64_t stride = 0;
   for (int k = 0; k < schedule->written_count; k++) {
     adf_written *written = &schedule->written[k];
     if (written->sharing == ADF_OWNED) continue;
-    if (!written->fresh || written->size < ADF_STREAMED_ELEMENTS || program->order ||
+    if (!written->fresh || written->size < ADF_STREAMED_ELEMENTS || schedule->is_in_strips ||
         !measure(schedule, written, &written->band))
       return true;
     stride = adf_greater(stride, written->band.stride);
@@ -64,7 +63,7 @@ bool adf_plan_bands(adf_schedule *schedule) {
     if (written->sharing == ADF_OWNED) continue;
     written->sharing = ADF_BANDED;
     written->fresh = false;
-    written->copies = adf_take(program->instructions.pool, (size_t)schedule->tile_count,
+    written->copies = adf_take(schedule->program->instructions.pool, (size_t)schedule->tile_count,
                                (size_t)room_of(schedule, &written->band) * sizeof(double));
     if (!written->copies) return false;
   }

@@ -2,7 +2,7 @@
 #ifndef ADFOLD_EXECUTORS_CPU_CPU_H
 #define ADFOLD_EXECUTORS_CPU_CPU_H
 
-#include "executors/cpu/pass.h"
+#include "executors/cpu/strips.h"
 #include "executors/executor.h"
 
 /* Picks the instruction set, which becomes the engine's state. */

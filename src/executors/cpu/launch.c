@@ -6,7 +6,7 @@
 #include "executors/cpu/cpu.h"
 #include "tape/threads.h"
 
-enum { MERGED_AT_ONCE = 2048, STRIP = 64 };
+enum { MERGED_AT_ONCE = 2048 };
 
 /* By colour: how many tiles of one thread's share have been taken. */
 typedef struct {
@@ -17,7 +17,8 @@ typedef struct {
   const adf_pass *pass;
   adf_schedule schedule;
   adf_total *totals; /* by tile */
-  char *memory;      /* by thread: its claims, its buffers' addresses, and then its scratch */
+  char *
+      memory; /* by thread: its claims, its buffers' addresses, its scratch and its turned arrays */
   size_t buffer_bytes, thread_bytes;
 } launch;
 
@@ -36,22 +37,6 @@ static void open_private_copies(const launch *l, adf_worker *worker, int tile) {
   }
 }
 
-/* A strip of columns goes all the way down before the next, so that it stays in cache. */
-static void run_in_order(const adf_pass *pass, adf_worker *worker, const adf_box *box) {
-  int column = pass->column_axis;
-  adf_box part = *box;
-  for (int64_t first = box->begin[column]; first < box->end[column]; first += STRIP) {
-    part.begin[column] = first;
-    part.end[column] = adf_lesser(first + STRIP, box->end[column]);
-    for (int64_t step = 0; step < adf_extent(box, 0); step++) {
-      part.begin[0] = pass->program->order > 0 ? box->begin[0] + step : box->end[0] - 1 - step;
-      part.end[0] = part.begin[0] + 1;
-      pass->run(worker, &part);
-    }
-    if (column == 0) return;
-  }
-}
-
 static void run_tile(const launch *l, adf_worker *worker, int tile) {
   const adf_program *program = l->pass->program;
   adf_box box = adf_tile_box(&l->schedule, tile);
@@ -61,8 +46,8 @@ static void run_tile(const launch *l, adf_worker *worker, int tile) {
     const adf_instruction *i = adf_instruction_at(program, k);
     if (adf_is_total(i)) worker->totals[i->detail] = adf_no_total(i->code);
   }
-  if (program->order)
-    run_in_order(l->pass, worker, &box);
+  if (adf_runs_in_strips(l->pass))
+    adf_run_in_strips(worker, (double *)((char *)worker->scratch + l->pass->scratch_bytes), &box);
   else if (l->schedule.slices_at_once > 0)
     adf_run_with_bands(&l->schedule, worker, tile);
   else
@@ -176,7 +161,7 @@ static void join_tiles(const launch *l, adf_total *totals) {
 ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *totals) {
   size_t buffer_bytes = (size_t)pass->program->accesses.count * sizeof(void *);
   launch l = {.pass = pass, .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
-  l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes;
+  l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes + pass->turning->bytes;
   bool ready = adf_schedule_make(&l.schedule, pass);
   int threads =
       (int)adf_lesser(engine->threads, adf_pieces(l.schedule.tile_count, l.schedule.colour_count));

@@ -46,13 +46,14 @@ bool adf_prefetches(const adf_program *program, int32_t number) {
   enum { COMPARED = 64 };
   const adf_instruction *i = adf_instruction_at(program, number);
   const adf_access *access = adf_access_of(program, i);
-  if (access->size < ADF_PREFETCHED_ELEMENTS) return false;
+  if (access->size < ADF_PREFETCHED_ELEMENTS || program->order || adf_address_of(i) != ADF_NONE)
+    return false;
   for (int32_t k = number - 1; k >= 0 && k >= number - COMPARED; k--) {
     const adf_instruction *earlier = adf_instruction_at(program, k);
     if (earlier->code != ADF_LOAD && !adf_is_store(earlier)) continue;
     const adf_access *other = adf_access_of(program, earlier);
     if (other->buffer == access->buffer && llabs(other->offset - access->offset) <= ADF_BLOCK &&
-        adf_address_of(earlier) == adf_address_of(i))
+        adf_address_of(earlier) == ADF_NONE)
       return false;
   }
   return true;

@@ -15,6 +15,7 @@ enum { ADF_PREFETCHED_ELEMENTS = 1 << 15, ADF_STREAMED_ELEMENTS = 1 << 21 };
 
 typedef struct adf_step adf_step;
 typedef struct adf_frame adf_frame;
+typedef struct adf_turning adf_turning;
 typedef struct adf_worker adf_worker;
 typedef void (*adf_step_function)(const adf_step *step, adf_frame *frame);
 typedef void (*adf_any_function)(void);
@@ -39,6 +40,7 @@ extern const adf_isa adf_isa_baseline, adf_isa_avx2, adf_isa_avx512;
 /* Vectors lie along the column axis. A row is the points that differ on that axis alone. */
 typedef struct adf_pass {
   const adf_program *program;
+  const adf_turning *turning;
   const adf_isa *isa;
   int column_axis;
   size_t scratch_bytes;                /* for each thread */
@@ -67,7 +69,15 @@ static inline bool adf_is_cell(const adf_pass *pass, int32_t number) {
   return adf_is_effect(i) || (i->axes >> pass->column_axis & 1);
 }
 
-/* True for the first load or store to run along a buffer that is too large for the cache. */
+/* True if some rows are padding from end to end, since another axis is ragged. */
+static inline bool adf_has_empty_rows(const adf_pass *pass) {
+  const adf_program *program = pass->program;
+  return program->ragged_axis != ADF_NONE && program->ragged_axis != pass->column_axis &&
+         !adf_is_cell(pass, program->ragged_first) && !adf_is_cell(pass, program->ragged_last);
+}
+
+/* True for the first load or store to run along a buffer that is too large for the cache. A
+ * computed address gives no sign of the next, and a recurrence's strips see to their own. */
 bool adf_prefetches(const adf_program *program, int32_t number);
 
 static inline bool adf_is_circular(const adf_instruction *i) {

@@ -60,6 +60,7 @@ static void choose_axis(adf_schedule *schedule, const adf_pass *pass) {
   const adf_box *box = &schedule->program->box;
   int64_t wanted = adf_lesser(adf_points(box) / POINTS_WORTH_A_TILE, ADF_MOST_TILES), best = 0;
   for (int axis = schedule->program->order != 0; axis < box->rank && wanted > 1; axis++) {
+    if (pass->turning->count > 0 && axis != pass->column_axis) continue;
     int64_t granule = axis == pass->column_axis ? ADF_BLOCK : 1;
     int64_t tiles = adf_lesser(wanted, adf_pieces(adf_extent(box, axis), granule));
     int64_t score = 4 * adf_lesser(tiles, ENOUGH_TILES) + 2 * (find_shared(schedule, axis) == 0) +
@@ -165,7 +166,9 @@ static void explain(const adf_schedule *schedule, const adf_pass *pass, FILE *te
             scattered     ? "one by one, at computed places"
             : stride == 1 ? "contiguous"
             : stride == 0 ? "one for each row"
-                          : "strided",
+            : adf_access_of(pass->program, i)->strides[pass->column_axis] == 1
+                ? "strided, through a transposed copy"
+                : "strided",
             address != ADF_NONE && !scattered ? ", in computed rows" : "");
     if (adf_is_store(i))
       fprintf(text, "; %s",
@@ -175,8 +178,12 @@ static void explain(const adf_schedule *schedule, const adf_pass *pass, FILE *te
 }
 
 bool adf_schedule_make(adf_schedule *schedule, const adf_pass *pass) {
-  const adf_program *program = pass->program;
-  *schedule = (adf_schedule){.program = program, .tile_count = 1, .colour_count = 1, .granule = 1};
+  const adf_program *program = pass->turning->original;
+  *schedule = (adf_schedule){.program = program,
+                             .is_in_strips = adf_runs_in_strips(pass),
+                             .tile_count = 1,
+                             .colour_count = 1,
+                             .granule = 1};
   schedule->written =
       adf_take(program->instructions.pool, (size_t)program->accesses.count, sizeof(adf_written));
   if (!schedule->written) return false;

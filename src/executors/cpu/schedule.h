@@ -4,7 +4,7 @@
 #ifndef ADFOLD_EXECUTORS_CPU_SCHEDULE_H
 #define ADFOLD_EXECUTORS_CPU_SCHEDULE_H
 
-#include "executors/cpu/pass.h"
+#include "executors/cpu/strips.h"
 
 enum { ADF_MOST_TILES = 256, ADF_MOST_COLOURS = 4 };
 
@@ -40,7 +40,8 @@ typedef struct adf_window {
 } adf_window;
 
 typedef struct adf_schedule {
-  const adf_program *program;
+  const adf_program *program; /* as it was before any array was turned */
+  bool is_in_strips;
   int axis, tile_count, colour_count;
   int64_t granule;
   int64_t slices_at_once; /* 0 unless a buffer is banded */

@@ -1,6 +1,7 @@
 /* Compiles each plan into one function, which the library's threads call for their tiles. */
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "executors/cpu/cpu.h"
 #include "executors/jit/call.h"
@@ -24,6 +25,17 @@ typedef struct {
   const adf_outline *outline;
 } job;
 
+/* The outline is the key, and must stay as it is. */
+static bool write_source(FILE *source, const job *j) {
+  size_t bytes = adf_outline_bytes(j->outline->count);
+  adf_outline *finished = adf_take(j->engine->pool, bytes, 1);
+  if (!finished) return false;
+  adf_outline_finish(memcpy(finished, j->outline, bytes));
+  adf_write_source(source, j->program, finished);
+  adf_give(j->engine->pool, finished);
+  return !ferror(source);
+}
+
 static ad_status load(void *data, void **function) {
   const job *j = data;
   const char *flags[MOST_FLAGS] = {"-std=c11",
@@ -44,8 +56,7 @@ static ad_status load(void *data, void **function) {
   size_t size;
   FILE *source = open_memstream(&text, &size);
   if (!source) return AD_ERROR_MEMORY;
-  adf_write_source(source, j->program, j->outline);
-  bool whole = !ferror(source);
+  bool whole = write_source(source, j);
   void *library = NULL;
   ad_status status = fclose(source) == 0 && whole
                          ? adf_load_library(j->engine, text, flags, &library)
@@ -63,7 +74,7 @@ static ad_status compile(adf_engine *engine, compiled_pass *compiled) {
   size_t bytes = adf_outline_bytes(program->instructions.count);
   adf_outline *outline = adf_take(engine->pool, bytes, 1);
   if (!outline) return AD_ERROR_MEMORY;
-  adf_outline_make(outline, &compiled->pass);
+  adf_outline_begin(outline, &compiled->pass);
   ad_status status = adf_find_or_load(outline, bytes, load, &(job){engine, program, outline},
                                       (void **)&compiled->function);
   adf_give(engine->pool, outline);
@@ -101,8 +112,9 @@ static bool is_worth_compiling(const adf_program *program) {
 
 static ad_status run(adf_engine *engine, const adf_program *program, adf_total *totals) {
   if (!is_worth_compiling(program)) return adf_simd_run(engine, program, totals);
-  compiled_pass compiled = {
-      .pass = {program, adf_isa_of(engine), adf_column_axis(program), .run = run_box}};
+  adf_turning turning;
+  compiled_pass compiled = {adf_begin_pass(&turning, program, adf_isa_of(engine)), NULL};
+  compiled.pass.run = run_box;
   ad_status status = compile(engine, &compiled);
   return status == AD_OK ? adf_cpu_launch(engine, &compiled.pass, totals) : status;
 }

@@ -6,7 +6,7 @@
 #include "executors/jit/library.h"
 #include "executors/loaded.h"
 
-enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_STAGED_ROW = 32 };
+enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32 };
 
 /* A longer plan gets only the careful loop, which is much less for the compiler to do. */
 enum { LONGEST_WITH_A_MAIN_LOOP = 300 };
@@ -149,16 +149,20 @@ static void find_stages(adf_outline *outline) {
   }
 }
 
-void adf_outline_make(adf_outline *outline, const adf_pass *pass) {
+void adf_outline_begin(adf_outline *outline, const adf_pass *pass) {
   const adf_program *program = pass->program;
-  bool is_ragged = program->ragged_axis == pass->column_axis;
-  *outline = (adf_outline){.isa = pass->isa,
-                           .compiler = adf_hash(adf_compiler(), strlen(adf_compiler())),
-                           .rank = program->box.rank,
-                           .column_axis = pass->column_axis,
-                           .ragged_first = is_ragged ? program->ragged_first : ADF_NONE,
-                           .ragged_last = is_ragged ? program->ragged_last : ADF_NONE,
-                           .count = program->instructions.count};
+  bool is_ragged = program->ragged_axis == pass->column_axis || adf_has_empty_rows(pass);
+  *outline = (adf_outline){
+      .isa = pass->isa,
+      .compiler = adf_hash(adf_compiler(), strlen(adf_compiler())),
+      .rank = (int16_t)program->box.rank,
+      .column_axis = (int16_t)pass->column_axis,
+      .ragged_axis = is_ragged ? program->ragged_axis : ADF_NONE,
+      .ragged_first = is_ragged ? program->ragged_first : ADF_NONE,
+      .ragged_last = is_ragged ? program->ragged_last : ADF_NONE,
+      .has_main_loop = program->instructions.count <= LONGEST_WITH_A_MAIN_LOOP,
+      .has_long_rows = adf_extent(&program->box, pass->column_axis) >= SHORTEST_LONG_ROW,
+      .count = program->instructions.count};
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_instruction *i = adf_instruction_at(program, k);
     adf_line *line = &outline->lines[k];
@@ -166,11 +170,10 @@ void adf_outline_make(adf_outline *outline, const adf_pass *pass) {
     if (i->code != ADF_LITERAL) line->instruction.sequence = 0;
     if (i->code == ADF_LOAD || adf_is_store(i)) describe_access(line, pass, k);
   }
-  if (outline->count <= LONGEST_STAGED_PLAN &&
-      adf_extent(&program->box, pass->column_axis) >= SHORTEST_STAGED_ROW)
-    find_stages(outline);
-  outline->has_main_loop = outline->count <= LONGEST_WITH_A_MAIN_LOOP;
-  if (!outline->has_main_loop) return;
-  join_neighbours(outline, pass);
-  find_hopes(outline);
+  if (outline->has_main_loop) join_neighbours(outline, pass);
+}
+
+void adf_outline_finish(adf_outline *outline) {
+  if (outline->count <= LONGEST_STAGED_PLAN && outline->has_long_rows) find_stages(outline);
+  if (outline->has_main_loop) find_hopes(outline);
 }

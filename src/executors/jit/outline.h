@@ -24,9 +24,11 @@ typedef struct adf_line {
 typedef struct adf_outline {
   const adf_isa *isa;
   uint64_t compiler; /* a hash of its name */
-  int32_t rank, column_axis;
-  int32_t ragged_first, ragged_last; /* ADF_NONE unless the column axis is ragged */
-  int16_t last_stage, has_main_loop;
+  int16_t rank, column_axis;
+  int32_t ragged_axis; /* ADF_NONE unless its padding can be skipped */
+  int32_t ragged_first, ragged_last;
+  int16_t last_stage;
+  bool has_main_loop, has_long_rows;
   int32_t count;
   adf_line lines[];
 } adf_outline;
@@ -39,6 +41,10 @@ static inline size_t adf_outline_bytes(int32_t count) {
  * other instruction gives itself. */
 int32_t adf_first_of_angle(const adf_outline *outline, int32_t number);
 
-void adf_outline_make(adf_outline *outline, const adf_pass *pass);
+/* Makes as much of an outline as depends on the pass, which serves as its key. */
+void adf_outline_begin(adf_outline *outline, const adf_pass *pass);
+
+/* Adds the stages and hopes, which follow from the rest. */
+void adf_outline_finish(adf_outline *outline);
 
 #endif

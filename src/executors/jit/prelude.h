@@ -45,7 +45,9 @@ INLINE bool any(mask m) {
   typedef long long words __attribute__((vector_size(64)));
   return __builtin_ia32_cvtq2mask512((words)m) != 0;
 #else
-  return (m[0] | m[1]) != 0;
+  int64_t all = 0;
+  for (int k = 0; k < LANES; k++) all |= m[k];
+  return all != 0;
 #endif
 }
 
@@ -108,6 +110,11 @@ INLINE vector load(const double *run, int count) {
 }
 
 #define PREFETCH(run) __builtin_prefetch((const char *)(run) + 2048)
+
+/* The rows ahead have other lengths, so this covers a short row's padding too. */
+INLINE void prefetch_row(const void *row, int64_t bytes) {
+  for (int64_t k = 0; k < bytes; k += 64) PREFETCH((const char *)row + k);
+}
 
 /* Stores. */
 

@@ -127,7 +127,8 @@ static void write_stage(const adf_writer *w, int stage) {
   adf_print(w, is_last ? "{\n" : "{\nint64_t column = first;\nvector counters = first_counters;\n");
   adf_print(w, "for (int64_t k = 0; column <= last; k++, column += LANES, counters += LANES) {\n");
   for (int32_t k = 0; k < w->outline->count; k++)
-    if (adf_line_at(w, k)->prefetches && adf_line_at(w, k)->stage == stage)
+    if (adf_line_at(w, k)->prefetches && adf_line_at(w, k)->stage == stage &&
+        w->outline->has_long_rows)
       adf_print(w, "PREFETCH(run%d + column);\n", k);
   write_values(w, stage);
   if (is_last) write_hopes(w);
@@ -194,7 +195,10 @@ static void write_row(const adf_writer *w) {
   const adf_outline *outline = w->outline;
   adf_print(w, "int64_t column = begin%d, end = end%d;\n", outline->column_axis,
             outline->column_axis);
-  if (outline->ragged_first != ADF_NONE)
+  if (outline->ragged_axis != ADF_NONE && outline->ragged_axis != outline->column_axis)
+    adf_print(w, "if (c%d < %v[0] || c%d >= %v[0]) continue;\n", outline->ragged_axis,
+              outline->ragged_first, outline->ragged_axis, outline->ragged_last);
+  if (outline->ragged_axis == outline->column_axis)
     adf_print(w,
               "column = -lesser(-column, -(int64_t)%v[0]);\n"
               "end = lesser(end, column + (((int64_t)%v[0] - column + LANES - 1) & -LANES));\n",
@@ -206,6 +210,8 @@ static void write_row(const adf_writer *w) {
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_line *line = adf_line_at(w, k);
     if (line->is_cell && is_access(line)) write_row_start(w, k);
+    if (line->prefetches && !outline->has_long_rows)
+      adf_print(w, "prefetch_row(row%d, sizeof *row%d * end%d);\n", k, k, outline->column_axis);
     if (joins_its_row(line))
       adf_print(w, "vector total%d = identity(%s);\n", k, adf_effect_name(&line->instruction));
   }

@@ -88,7 +88,7 @@ typedef struct adf_steps {
 } adf_steps;
 
 /* False if memory ran out. Either way, the steps must be freed. */
-bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa *isa);
+bool adf_steps_make(adf_steps *steps, adf_pass pass);
 void adf_steps_free(adf_steps *steps);
 
 /* A part of adf_steps_make, which also says how to make frames. */
@@ -110,9 +110,9 @@ struct adf_frame {
   void **buffers; /* by access */
   adf_operand *values;
   double *registers;
-  double *sums; /* a group for each total */
-  adf_total *tops;
-  int doubt; /* for how many more groups chains hope for nothing */
+  double *sums;      /* a group for each total */
+  adf_total *totals; /* the worker's */
+  int doubt;         /* for how many more groups chains hope for nothing */
 
   /* Blocks of memory that the next chain is to ask for, a little at a time. */
   const double *prefetches[ADF_MOST_PREFETCHES];

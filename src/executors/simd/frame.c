@@ -107,7 +107,6 @@ static size_t lay_out(const adf_steps *steps, char *memory, adf_frame *frame) {
   part(memory, &used, 1, sizeof *frame);
   frame->values = part(memory, &used, (size_t)value_count(steps), sizeof *frame->values);
   frame->sums = part(memory, &used, totals * (size_t)group_of(steps), sizeof *frame->sums);
-  frame->tops = part(memory, &used, totals, sizeof *frame->tops);
   frame->registers = part(memory, &used, (size_t)steps->register_doubles, sizeof(double));
   return used;
 }

@@ -3,8 +3,9 @@
 #include "executors/simd/code.h"
 
 ad_status adf_simd_run(adf_engine *engine, const adf_program *program, adf_total *totals) {
+  adf_turning turning;
   adf_steps steps;
-  ad_status status = adf_steps_make(&steps, program, adf_isa_of(engine))
+  ad_status status = adf_steps_make(&steps, adf_begin_pass(&turning, program, adf_isa_of(engine)))
                          ? adf_cpu_launch(engine, &steps.pass, totals)
                          : AD_ERROR_MEMORY;
   adf_steps_free(&steps);

@@ -152,8 +152,8 @@ static void add_unchained(maker *m, int32_t number) {
 
 /* Alternates between chains and other steps, as seldom as the operands allow. Effects come last. */
 static void add_window(maker *m, const int32_t *window, int count) {
-  enum { LAST_STAGE = WINDOW + 2 };
-  uint8_t firsts[LAST_STAGE + 2] = {0};
+  int last_stage = (count | 1) + 1;
+  uint8_t firsts[WINDOW + 4] = {0};
   int32_t order[WINDOW];
   for (int k = 0; k < count; k++) {
     const adf_instruction *i = at(m, window[k]);
@@ -161,11 +161,11 @@ static void add_window(maker *m, const int32_t *window, int count) {
     for (int n = 0; n < i->count; n++)
       if (i->operands[n] != ADF_NONE && m->notes[i->operands[n]].stage > stage)
         stage = m->notes[i->operands[n]].stage;
-    stage = adf_is_effect(i) ? LAST_STAGE : stage + (stage % 2 != is_chained(i));
+    stage = adf_is_effect(i) ? last_stage : stage + (stage % 2 != is_chained(i));
     m->notes[window[k]].stage = stage;
     firsts[stage]++;
   }
-  for (int stage = 1; stage <= LAST_STAGE + 1; stage++) firsts[stage] += firsts[stage - 1];
+  for (int stage = 1; stage <= last_stage + 1; stage++) firsts[stage] += firsts[stage - 1];
   for (int k = count - 1; k >= 0; k--) order[--firsts[m->notes[window[k]].stage]] = window[k];
   for (int k = 0; k < count;) {
     int32_t stage = m->notes[order[k]].stage;
@@ -189,12 +189,14 @@ static void add_all(maker *m, bool cells) {
   }
 }
 
-bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa *isa) {
+bool adf_steps_make(adf_steps *steps, adf_pass pass) {
+  const adf_program *program = pass.program;
+  pass.run = pass.isa->interpret;
   adf_pool *pool = program->instructions.pool;
   int32_t count = program->instructions.count;
-  int column = adf_column_axis(program), row = adf_best_axis(program, column);
+  int column = pass.column_axis, row = adf_best_axis(program, column);
   *steps = (adf_steps){
-      .pass = {program, isa, column, .run = isa->interpret},
+      .pass = pass,
       .row_axis = row,
       .has_long_rows = row == ADF_NONE || adf_extent(&program->box, column) > ADF_LONGEST_SHORT_ROW,
       .steps = adf_take(pool, (size_t)count, sizeof(adf_step[ADF_VALUES_PER_INSTRUCTION]))};
@@ -205,11 +207,12 @@ bool adf_steps_make(adf_steps *steps, const adf_program *program, const adf_isa 
     count_uses(&m);
     add_all(&m, false);
     steps->first_for_row = steps->step_count;
-    for (int32_t k = 0; k < count && steps->has_long_rows; k++) adf_add_spreads(&m, k);
+    for (int32_t k = 0; k < count && steps->has_long_rows && steps->first_for_row > 0; k++)
+      adf_add_spreads(&m, k);
     steps->first_for_block = steps->step_count;
     add_all(&m, true);
     for (int32_t k = 0; k < steps->step_count; k += steps->steps[k].length) {
-      steps->steps[k].run = isa->resolve(&steps->steps[k]);
+      steps->steps[k].run = pass.isa->resolve(&steps->steps[k]);
       steps->has_chain |= k >= steps->first_for_block && steps->steps[k].kind == ADF_STEP_CHAINED;
     }
   }

@@ -2,7 +2,7 @@
 #include "executors/simd/isa/isa.h"
 
 /* After a hope has failed, since such failures cluster. */
-enum { CAREFUL_GROUPS = 4 };
+enum { CAREFUL_GROUPS = 2 };
 
 /* A loop over one vector's lanes is what compilers vectorise reliably. */
 #define FIRST_1(x, y, w) x

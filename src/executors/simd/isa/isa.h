@@ -20,8 +20,8 @@
 #define adf_resolve_memory ADF_FOR_ISA(adf_resolve_memory)
 #define adf_resolve_total ADF_FOR_ISA(adf_resolve_total)
 #define adf_run_chain ADF_FOR_ISA(adf_run_chain)
-#define adf_clear_totals ADF_FOR_ISA(adf_clear_totals)
-#define adf_report_totals ADF_FOR_ISA(adf_report_totals)
+#define adf_clear_sums ADF_FOR_ISA(adf_clear_sums)
+#define adf_report_sums ADF_FOR_ISA(adf_report_sums)
 #define adf_stream ADF_FOR_ISA(adf_stream)
 #define adf_vector_functions ADF_FOR_ISA(adf_vector_functions)
 
@@ -29,9 +29,9 @@ extern const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS];
 
 void adf_stream(double *run, const double *source, int64_t count);
 void adf_run_chain(const adf_step *step, adf_frame *frame);
-void adf_clear_totals(adf_frame *frame);
-/* Joins a frame's totals to these. */
-void adf_report_totals(const adf_frame *frame, adf_total *totals);
+void adf_clear_sums(adf_frame *frame);
+/* Adds a frame's sums to its totals. */
+void adf_report_sums(const adf_frame *frame);
 
 /* Each gives the function for a step of its kind. That for vector math is null if there is none. */
 adf_step_function adf_resolve_arithmetic(const adf_step *step);

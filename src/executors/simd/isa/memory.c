@@ -103,11 +103,12 @@ static inline void prefetch_after(const adf_step *step, adf_frame *frame, const 
     adf_prefetch(run, (size_t)frame->count * sizeof *run);
 }
 
-/* Pieces that lie close together are probably followed by those beyond them, as in a sorted mesh.
- */
-static bool prefetches_pieces(const adf_step *step, const adf_frame *frame, const elements *e) {
-  int64_t span = e->starts[frame->pieces - 1] - e->starts[0];
-  return step->prefetches && span > 0 && span <= 32 * ADF_BLOCK;
+/* The rows ahead have other lengths, so this covers the gaps between pieces too. */
+static void prefetch_pieces(const adf_step *step, adf_frame *frame, const double *run,
+                            const elements *e) {
+  int64_t last = e->starts[frame->pieces - 1];
+  for (int64_t at = e->starts[0]; at <= last && last - at <= 4 * ADF_BLOCK; at += ADF_BLOCK)
+    prefetch_after(step, frame, run + at);
 }
 
 /* The element of each point, if one list holds them all. Or null. */
@@ -118,6 +119,10 @@ static const int64_t *list_of(const adf_frame *frame, const elements *e) {
 
 static bool is_in_vectors(const adf_frame *frame, const elements *e) {
   return frame->is_in_pieces && frame->width == ADF_VECTOR && e->stride == 1 && !e->offsets;
+}
+
+static bool is_strided(const adf_frame *frame, const elements *e) {
+  return !frame->is_in_pieces && !e->offsets && !e->is_one_run;
 }
 
 static void load_doubles(const adf_step *step, adf_frame *frame) {
@@ -139,13 +144,11 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) z[k] = run[list[k]];
   } else if (is_in_vectors(frame, &e)) {
-    bool prefetches = prefetches_pieces(step, frame, &e);
+    prefetch_pieces(step, frame, run, &e);
 #pragma GCC unroll 4
-    for (int piece = 0, pieces = frame->pieces; piece < pieces; piece++) {
-      if (prefetches) adf_prefetch(run + e.starts[piece], 1);
+    for (int piece = 0, pieces = frame->pieces; piece < pieces; piece++)
       adf_put_vector(z + piece * ADF_VECTOR, adf_vector_at(run + e.starts[piece]));
-    }
-  } else if (!frame->is_in_pieces && !e.offsets) {
+  } else if (is_strided(frame, &e)) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) z[k] = run[k * e.stride];
   } else {
@@ -199,6 +202,9 @@ static void assign(const adf_step *step, adf_frame *frame) {
   if (step->inputs[ADF_MASK] != ADF_NONE) {
     adf_operand mask = adf_input(step, frame, ADF_MASK);
     FOR_EACH_ELEMENT(frame, e, if (*adf_lane(mask, k) != 0) buffer[element] = *adf_lane(x, k))
+  } else if (is_strided(frame, &e)) {
+#pragma GCC unroll 4
+    for (int k = 0; k < count; k++) run[k * e.stride] = *adf_lane(x, k);
   } else if (!e.is_one_run) {
     FOR_EACH_ELEMENT(frame, e, buffer[element] = *adf_lane(x, k))
   } else if (access_of(step, frame)->size >= ADF_STREAMED_ELEMENTS &&
@@ -268,16 +274,17 @@ AD_DETAIL_INLINE void add_signed(const adf_step *step, adf_frame *frame, double 
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) run[list[k]] += sign * x.at[k];
   } else if (x.wrap && is_in_vectors(frame, &e)) {
-    bool prefetches = prefetches_pieces(step, frame, &e);
+    prefetch_pieces(step, frame, run, &e);
 #pragma GCC unroll 4
-    for (int piece = 0; piece < pieces; piece++) {
-      if (prefetches) adf_prefetch(run + e.starts[piece], 1);
+    for (int piece = 0; piece < pieces; piece++)
       add_vector(run + e.starts[piece], x.at + piece * ADF_VECTOR, sign);
-    }
   } else if (x.wrap && is_one_element && frame->is_in_pieces) {
     add_rows(run, e.starts, x.at, pieces, sign);
   } else if (x.wrap && is_one_element) {
     *run += sign * sum_of_run(x.at, count);
+  } else if (x.wrap && is_strided(frame, &e)) {
+#pragma GCC unroll 4
+    for (int k = 0; k < count; k++) run[k * e.stride] += sign * x.at[k];
   } else {
     FOR_EACH_ELEMENT(frame, e, buffer[element] += sign * *adf_lane(x, k))
   }

@@ -8,21 +8,19 @@ static double *sums_of(const adf_frame *frame, int total) {
   return frame->sums + total * ADF_GROUP;
 }
 
-void adf_clear_totals(adf_frame *frame) {
+void adf_clear_sums(adf_frame *frame) {
   for (int total = 0; total < frame->steps->pass.program->total_count; total++) {
-    frame->tops[total] = adf_no_total(ADF_TOTAL_MAX);
     for (int lane = 0; lane < STRIDE; lane++) sums_of(frame, total)[lane] = -0.0;
   }
 }
 
-void adf_report_totals(const adf_frame *frame, adf_total *totals) {
+void adf_report_sums(const adf_frame *frame) {
   for (int32_t k = frame->steps->first_for_block; k < frame->steps->step_count; k++) {
     const adf_instruction *i = frame->steps->steps[k].instruction;
-    if (!adf_is_total(i)) continue;
-    adf_total own = i->code == ADF_TOTAL_SUM ? adf_no_total(i->code) : frame->tops[i->detail];
-    for (int lane = 0; lane < STRIDE && i->code == ADF_TOTAL_SUM; lane++)
-      own.value += sums_of(frame, i->detail)[lane];
-    totals[i->detail] = adf_join_totals(i->code, totals[i->detail], own);
+    if (i->code != ADF_TOTAL_SUM) continue;
+    double sum = -0.0;
+    for (int lane = 0; lane < STRIDE; lane++) sum += sums_of(frame, i->detail)[lane];
+    frame->totals[i->detail].value += sum;
   }
 }
 
@@ -87,7 +85,7 @@ static void search(const adf_step *step, const adf_frame *frame, int first, doub
   adf_operand x = adf_input(step, frame, ADF_VALUE);
   const adf_operand *mask =
       step->inputs[ADF_MASK] == ADF_NONE ? NULL : &frame->values[step->inputs[ADF_MASK]];
-  adf_total *top = &frame->tops[step->instruction->detail];
+  adf_total *top = &frame->totals[step->instruction->detail];
   for (int start = first; start < frame->count; start += ADF_VECTOR) {
     if (!adf_any(~(adf_vector_at(adf_lane(x, start)) < bar))) continue;
     for (int k = start; k < start + ADF_VECTOR && k < frame->count; k++)
@@ -115,7 +113,7 @@ static int64_t count_ties(const adf_step *step, const adf_frame *frame, int coun
 static void add_to_max(const adf_step *step, adf_frame *frame) {
   adf_operand x = adf_input(step, frame, ADF_VALUE);
   int count = frame->count, mask = step->inputs[ADF_MASK];
-  adf_total *best = &frame->tops[step->instruction->detail];
+  adf_total *best = &frame->totals[step->instruction->detail];
   bool has_nan;
   double top = mask == ADF_NONE ? largest(x, NULL, count, &has_nan)
                                 : largest(x, &frame->values[mask], count, &has_nan);

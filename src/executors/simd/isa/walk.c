@@ -85,21 +85,41 @@ typedef struct {
   int64_t begin, end;
 } span;
 
-/* The columns of a row, without its padding. */
-static inline span columns_of(const adf_frame *frame, const adf_box *box, int row) {
+/* What bounds the columns of a batch's rows. */
+typedef struct {
+  span box;
+  bool is_ragged;
+  adf_operand first, last;
+} limits;
+
+static inline limits limits_of(const adf_frame *frame, const adf_box *box) {
   const adf_program *program = frame->steps->pass.program;
   int axis = frame->steps->pass.column_axis;
-  span columns = {box->begin[axis], box->end[axis]};
-  if (program->ragged_axis != axis) return columns;
-  return (span){
-      adf_greater(columns.begin, (int64_t)*adf_lane(frame->values[program->ragged_first], row)),
-      adf_lesser(columns.end, (int64_t)*adf_lane(frame->values[program->ragged_last], row))};
+  limits l = {.box = {box->begin[axis], box->end[axis]}, .is_ragged = program->ragged_axis == axis};
+  if (l.is_ragged) l.first = frame->values[program->ragged_first];
+  if (l.is_ragged) l.last = frame->values[program->ragged_last];
+  return l;
+}
+
+/* The columns of a row, without its padding. */
+static inline span columns_of(limits l, int row) {
+  if (!l.is_ragged) return l.box;
+  return (span){adf_greater(l.box.begin, (int64_t)*adf_lane(l.first, row)),
+                adf_lesser(l.box.end, (int64_t)*adf_lane(l.last, row))};
+}
+
+static bool is_padding(const adf_frame *frame, int row) {
+  const adf_program *program = frame->steps->pass.program;
+  double counter = (double)frame->point[program->ragged_axis];
+  return counter < *adf_lane(frame->values[program->ragged_first], row) ||
+         counter >= *adf_lane(frame->values[program->ragged_last], row);
 }
 
 static void run_long_row(adf_frame *frame, const adf_box *box, int row) {
   const adf_steps *steps = frame->steps;
   int axis = steps->pass.column_axis;
-  span columns = columns_of(frame, box, row);
+  span columns = columns_of(limits_of(frame, box), row);
+  if (adf_has_empty_rows(&steps->pass) && is_padding(frame, row)) return;
   frame->row = row;
   run_steps(frame, steps->first_for_row, steps->first_for_block);
   for (int64_t first = columns.begin; first < columns.end; first += ADF_BLOCK) {
@@ -128,13 +148,14 @@ AD_DETAIL_INLINE void run_short_rows(adf_frame *frame, const adf_box *box, int r
   frame->axis = axis;
   frame->width = width;
   frame->is_in_pieces = true;
-  frame->has_whole_rows = pass->program->ragged_axis != axis &&
-                          adf_extent(box, axis) == adf_extent(&pass->program->box, axis);
+  limits l = limits_of(frame, box);
+  frame->has_whole_rows =
+      !l.is_ragged && adf_extent(box, axis) == adf_extent(&pass->program->box, axis);
   for (int row = 0; row < rows; row++) {
-    span columns = columns_of(frame, box, row);
+    span columns = columns_of(l, row);
     if (columns.begin >= columns.end) continue;
     int first = (int)(columns.begin - origin) & -width;
-    int pieces = ((int)(columns.end - origin) - first + width - 1) / width;
+    int pieces = (int)((unsigned)(columns.end - origin - first + width - 1) / (unsigned)width);
     for (int k = 0; k < pieces; k += 4) {
       *(four *)(frame->rows + listed + k) = row + (four){0};
       *(four *)(frame->columns + listed + k) = first + k * width + (four){0, 1, 2, 3} * width;
@@ -173,7 +194,8 @@ static void run_plane(adf_frame *frame, const adf_box *box) {
 
 static void interpret(adf_worker *worker, const adf_box *box) {
   adf_frame *frame = worker->scratch;
-  adf_clear_totals(frame);
+  frame->totals = worker->totals;
+  adf_clear_sums(frame);
   frame->doubt = frame->prefetch_count = 0;
   memcpy(frame->point, box->begin, sizeof frame->point);
   for (int axis = 0; axis >= 0;) {
@@ -184,7 +206,7 @@ static void interpret(adf_worker *worker, const adf_box *box) {
       frame->point[axis] = box->begin[axis];
     }
   }
-  if (worker->pass->program->total_count > 0) adf_report_totals(frame, worker->totals);
+  if (worker->pass->program->total_count > 0) adf_report_sums(frame);
 }
 
 #define QUOTED(text) #text

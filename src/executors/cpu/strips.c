@@ -1,0 +1,200 @@
+/* Turns arrays, and runs strips. */
+#include "executors/cpu/strips.h"
+
+#include <string.h>
+
+#include "tape/threads.h"
+
+enum { STRIP = 128, LINE = ADF_CACHE_LINE / sizeof(double), LONGEST_TURNED = 256 };
+enum { LONGEST_SHORT_AXIS = 32, SHORTEST_LONG_AXIS = 2048, POINTS_FOR_A_COPIED_ELEMENT = 4 };
+enum { STEPS_AHEAD = 2, MOST_PREFETCHED = 16 };
+
+static bool is_access(const adf_instruction *i) { return i->code == ADF_LOAD || adf_is_store(i); }
+
+static int64_t length_of(const adf_turned *array) { return array->end - array->begin; }
+
+/* Widens the part of each column that is copied. False if the access goes anywhere else. */
+static bool include(adf_turned *array, const adf_program *program, const adf_instruction *i,
+                    int column) {
+  const adf_access *access = adf_access_of(program, i);
+  int64_t low = access->offset, high = low;
+  for (int axis = 0; axis < program->box.rank; axis++) {
+    int64_t period = access->periods[axis], stride = axis == column ? 0 : access->strides[axis];
+    if (stride < 0) return false;
+    low += stride * (period ? 0 : program->box.begin[axis]);
+    high += stride * ((period ? period : program->box.end[axis]) - 1);
+  }
+  array->begin = adf_lesser(array->begin, low);
+  array->end = adf_greater(array->end, high + 1);
+  array->is_written |= adf_is_store(i);
+  return adf_address_of(i) == ADF_NONE && access->type == ADF_FLOAT64 && !access->periods[column] &&
+         access->strides[column] == array->stride &&
+         length_of(array) <= adf_lesser(array->stride, LONGEST_TURNED);
+}
+
+/* Turns the array that an instruction is the first to touch, if it can be. */
+static void consider(adf_turning *turning, const adf_instruction *first, int column) {
+  const adf_program *program = turning->original;
+  const adf_access *access = adf_access_of(program, first);
+  adf_turned array = {first->detail, false, access->strides[column], INT64_MAX, INT64_MIN};
+  if (array.stride <= 1) return;
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    if (!is_access(i) || adf_access_of(program, i)->buffer != access->buffer) continue;
+    if (i < first || !include(&array, program, i, column)) return;
+  }
+  if (length_of(&array) > 2 * (adf_points(&program->box) / adf_extent(&program->box, column)))
+    return;
+  for (adf_access *a = turning->accesses; a < turning->accesses + program->accesses.count; a++) {
+    if (a->buffer != access->buffer || a->strides[column] != array.stride) continue;
+    a->offset = (a->offset - array.begin) * STRIP;
+    for (int axis = 0; axis < program->box.rank; axis++) a->strides[axis] *= STRIP;
+    a->strides[column] = 1;
+    a->size = 0; /* so that nothing prefetches or streams it */
+  }
+  turning->arrays[turning->count++] = array;
+  turning->bytes += (size_t)length_of(&array) * STRIP * sizeof(double);
+}
+
+static void turn(adf_turning *turning, int column) {
+  const adf_program *program = turning->original;
+  turning->program = *program;
+  turning->program.accesses.records = memcpy(turning->accesses, program->accesses.records,
+                                             (size_t)program->accesses.count * sizeof(adf_access));
+  for (int32_t k = 0; k < program->instructions.count; k++)
+    if (is_access(adf_instruction_at(program, k)))
+      consider(turning, adf_instruction_at(program, k), column);
+}
+
+/* True if every vector is now contiguous, and the copies are used enough to pay for themselves. */
+static bool has_paid(const adf_turning *turning, int column) {
+  const adf_program *program = &turning->program;
+  for (int32_t k = 0; k < program->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    if (!is_access(i)) continue;
+    int32_t address = adf_address_of(i);
+    int64_t stride = adf_access_of(program, i)->strides[column];
+    if ((stride != 0 && stride != 1) ||
+        (address != ADF_NONE && adf_instruction_at(program, address)->axes >> column & 1))
+      return false;
+  }
+  int64_t copied = (int64_t)(turning->bytes / (STRIP * sizeof(double)));
+  return copied * POINTS_FOR_A_COPIED_ELEMENT <=
+         adf_points(&program->box) / adf_extent(&program->box, column);
+}
+
+adf_pass adf_begin_pass(adf_turning *turning, const adf_program *program, const adf_isa *isa) {
+  const adf_box *box = &program->box;
+  int column = adf_column_axis(program), longest = 0;
+  adf_pass plain = {program, turning, isa, column, 0, NULL, NULL};
+  turning->original = program;
+  turning->count = 0;
+  turning->bytes = 0;
+  if (box->rank == 1 || program->accesses.count > ADF_MOST_TURNED_ACCESSES) return plain;
+  for (int axis = 1; axis < box->rank; axis++)
+    if (adf_extent(box, axis) > adf_extent(box, longest)) longest = axis;
+  if (!program->order) {
+    if (adf_extent(box, column) > LONGEST_SHORT_AXIS ||
+        adf_extent(box, longest) < SHORTEST_LONG_AXIS)
+      return plain;
+    column = longest;
+  }
+  turn(turning, column);
+  if (turning->count > 0 && (program->order || has_paid(turning, column)))
+    return (adf_pass){&turning->program, turning, isa, column, 0, NULL, NULL};
+  turning->count = 0;
+  turning->bytes = 0;
+  return plain;
+}
+
+/* It may lie beyond the array. */
+static void prefetch(const double *buffer, int64_t element) {
+  __builtin_prefetch((const char *)buffer + element * (int64_t)sizeof *buffer, 0, 2);
+}
+
+/* A line's worth of columns go side by side, so that every line is used whole. */
+AD_DETAIL_INLINE void transpose(const adf_turned *array, double *restrict columns,
+                                double *restrict copy, int64_t count, bool back) {
+  int64_t stride = array->stride, length = length_of(array);
+  for (int64_t first = 0; first < count; first += LINE)
+    for (int64_t step = 0, end = adf_lesser(first + LINE, count); step < length; step++) {
+      if (!back) prefetch(columns, (first + LINE) * stride + step * LINE);
+#pragma GCC unroll 8
+      for (int64_t column = first; column < end; column++) {
+        double *element = &columns[column * stride + step], *copied = &copy[step * STRIP + column];
+        *(back ? element : copied) = *(back ? copied : element);
+      }
+    }
+}
+
+/* Lists one access to each large array that has a run for every step. */
+static int find_prefetched(const adf_program *program, int32_t *prefetched) {
+  const adf_access *all = program->accesses.records;
+  int count = 0;
+  for (int32_t k = 0; k < program->instructions.count && count < MOST_PREFETCHED; k++) {
+    const adf_instruction *i = adf_instruction_at(program, k);
+    if (!is_access(i)) continue;
+    const adf_access *access = adf_access_of(program, i);
+    bool is_new = access->strides[1] == 1 && access->strides[0] != 0 &&
+                  access->type == ADF_FLOAT64 && access->size >= ADF_PREFETCHED_ELEMENTS;
+    for (int n = 0; n < count; n++) is_new &= all[prefetched[n]].buffer != access->buffer;
+    if (is_new) prefetched[count++] = i->detail;
+  }
+  return count;
+}
+
+/* A strip's steps touch short runs that lie far apart, which no processor foresees. */
+static void run_in_order(adf_worker *worker, adf_box part) {
+  const adf_program *program = worker->pass->program;
+  int32_t prefetched[MOST_PREFETCHED];
+  int count = part.rank == 2 ? find_prefetched(program, prefetched) : 0;
+  for (int64_t step = 0, begin = part.begin[0], end = part.end[0]; step < end - begin; step++) {
+    part.begin[0] = program->order > 0 ? begin + step : end - 1 - step;
+    part.end[0] = part.begin[0] + 1;
+    for (int n = 0; n < count; n++) {
+      const adf_access *access = (const adf_access *)program->accesses.records + prefetched[n];
+      int64_t row = (part.begin[0] + program->order * STEPS_AHEAD) * access->strides[0];
+      for (int64_t column = part.begin[1]; column < part.end[1]; column += LINE)
+        prefetch(worker->buffers[prefetched[n]], access->offset + row + column);
+    }
+    worker->pass->run(worker, &part);
+  }
+}
+
+static void run_strip(adf_worker *worker, double *copies, const adf_box *strip) {
+  const adf_pass *pass = worker->pass;
+  const adf_turning *turning = pass->turning;
+  int64_t first = strip->begin[pass->column_axis], count = adf_extent(strip, pass->column_axis);
+  double *buffers[ADF_MOST_TURNED_ACCESSES];
+  for (int k = 0; k < turning->count; k++) {
+    const adf_turned *array = &turning->arrays[k];
+    buffers[k] = worker->buffers[array->access];
+    transpose(array, buffers[k] + first * array->stride + array->begin, copies, count, false);
+    adf_redirect(worker, turning->accesses[array->access].buffer, copies - first);
+    copies += length_of(array) * STRIP;
+  }
+  if (pass->program->order)
+    run_in_order(worker, *strip);
+  else
+    pass->run(worker, strip);
+  for (int k = turning->count - 1; k >= 0; k--) {
+    const adf_turned *array = &turning->arrays[k];
+    copies -= length_of(array) * STRIP;
+    if (array->is_written)
+      transpose(array, buffers[k] + first * array->stride + array->begin, copies, count, true);
+    adf_redirect(worker, turning->accesses[array->access].buffer, buffers[k]);
+  }
+}
+
+void adf_run_in_strips(adf_worker *worker, double *copies, const adf_box *box) {
+  if (box->rank == 1) {
+    run_in_order(worker, *box);
+    return;
+  }
+  int column = worker->pass->column_axis;
+  adf_box strip = *box;
+  for (; strip.begin[column] < box->end[column]; strip.begin[column] = strip.end[column]) {
+    strip.end[column] = adf_lesser(strip.begin[column] + STRIP, box->end[column]);
+    run_strip(worker, copies, &strip);
+  }
+}
