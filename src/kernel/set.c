@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { FIRST_SLOTS = 256 };
+enum { FIRST_SLOTS = 128 };
 
 static const char *record_at(const adf_set *set, int32_t position) {
   return (const char *)set->records + (size_t)position * set->record_size;

@@ -7,8 +7,9 @@
 
 #include "kernel/program.h"
 
-/* The interpreter works on blocks of points, and so tiles hold whole ones. */
-enum { ADF_BLOCK = 256 };
+/* The interpreter works on blocks of points, and some passes in strips of columns. A tile holds
+ * whole ones. */
+enum { ADF_BLOCK = 512, ADF_STRIP = 128 };
 
 /* Arrays from these sizes on are prefetched, and written past the cache. */
 enum { ADF_PREFETCHED_ELEMENTS = 1 << 15, ADF_STREAMED_ELEMENTS = 1 << 21 };

@@ -5,7 +5,7 @@
 
 #include "tape/threads.h"
 
-enum { STRIP = 128, LINE = ADF_CACHE_LINE / sizeof(double), LONGEST_TURNED = 256 };
+enum { LINE = ADF_CACHE_LINE / sizeof(double), LONGEST_TURNED = 256 };
 enum { LONGEST_SHORT_AXIS = 32, SHORTEST_LONG_AXIS = 2048, POINTS_FOR_A_COPIED_ELEMENT = 4 };
 enum { STEPS_AHEAD = 2, MOST_PREFETCHED = 16 };
 
@@ -47,13 +47,13 @@ static void consider(adf_turning *turning, const adf_instruction *first, int col
     return;
   for (adf_access *a = turning->accesses; a < turning->accesses + program->accesses.count; a++) {
     if (a->buffer != access->buffer || a->strides[column] != array.stride) continue;
-    a->offset = (a->offset - array.begin) * STRIP;
-    for (int axis = 0; axis < program->box.rank; axis++) a->strides[axis] *= STRIP;
+    a->offset = (a->offset - array.begin) * ADF_STRIP;
+    for (int axis = 0; axis < program->box.rank; axis++) a->strides[axis] *= ADF_STRIP;
     a->strides[column] = 1;
     a->size = 0; /* so that nothing prefetches or streams it */
   }
   turning->arrays[turning->count++] = array;
-  turning->bytes += (size_t)length_of(&array) * STRIP * sizeof(double);
+  turning->bytes += (size_t)length_of(&array) * ADF_STRIP * sizeof(double);
 }
 
 static void turn(adf_turning *turning, int column) {
@@ -78,7 +78,7 @@ static bool has_paid(const adf_turning *turning, int column) {
         (address != ADF_NONE && adf_instruction_at(program, address)->axes >> column & 1))
       return false;
   }
-  int64_t copied = (int64_t)(turning->bytes / (STRIP * sizeof(double)));
+  int64_t copied = (int64_t)(turning->bytes / (ADF_STRIP * sizeof(double)));
   return copied * POINTS_FOR_A_COPIED_ELEMENT <=
          adf_points(&program->box) / adf_extent(&program->box, column);
 }
@@ -121,7 +121,7 @@ AD_DETAIL_INLINE void transpose(const adf_turned *array, double *restrict column
       if (!back) prefetch(columns, (first + LINE) * stride + step * LINE);
 #pragma GCC unroll 8
       for (int64_t column = first; column < end; column++) {
-        double *element = &columns[column * stride + step], *copied = &copy[step * STRIP + column];
+        double *element = &columns[column * stride + step], *copied = &copy[step * ADF_STRIP + column];
         *(back ? element : copied) = *(back ? copied : element);
       }
     }
@@ -171,7 +171,7 @@ static void run_strip(adf_worker *worker, double *copies, const adf_box *strip) 
     buffers[k] = worker->buffers[array->access];
     transpose(array, buffers[k] + first * array->stride + array->begin, copies, count, false);
     adf_redirect(worker, turning->accesses[array->access].buffer, copies - first);
-    copies += length_of(array) * STRIP;
+    copies += length_of(array) * ADF_STRIP;
   }
   if (pass->program->order)
     run_in_order(worker, *strip);
@@ -179,7 +179,7 @@ static void run_strip(adf_worker *worker, double *copies, const adf_box *strip) 
     pass->run(worker, strip);
   for (int k = turning->count - 1; k >= 0; k--) {
     const adf_turned *array = &turning->arrays[k];
-    copies -= length_of(array) * STRIP;
+    copies -= length_of(array) * ADF_STRIP;
     if (array->is_written)
       transpose(array, buffers[k] + first * array->stride + array->begin, copies, count, true);
     adf_redirect(worker, turning->accesses[array->access].buffer, buffers[k]);
@@ -194,7 +194,7 @@ void adf_run_in_strips(adf_worker *worker, double *copies, const adf_box *box) {
   int column = worker->pass->column_axis;
   adf_box strip = *box;
   for (; strip.begin[column] < box->end[column]; strip.begin[column] = strip.end[column]) {
-    strip.end[column] = adf_lesser(strip.begin[column] + STRIP, box->end[column]);
+    strip.end[column] = adf_lesser(strip.begin[column] + ADF_STRIP, box->end[column]);
     run_strip(worker, copies, &strip);
   }
 }

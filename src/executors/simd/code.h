@@ -12,7 +12,7 @@
 #include "executors/cpu/pass.h"
 
 /* Arithmetic runs on whole groups, so the last group of a block may hold leftovers. */
-enum { ADF_GROUP_VECTORS = 8, ADF_LONGEST_SHORT_ROW = ADF_BLOCK / 2 };
+enum { ADF_GROUP_VECTORS = 8, ADF_LONGEST_SHORT_ROW = 128 };
 
 /* The intrinsics that a chain can hold, with their counts of operands. */
 // clang-format off
