@@ -7,7 +7,7 @@
 // The same call on scalars, and on an array of them.
 inline Values Through(bool as_array, ad_tape *tape, const Values &x,
                       const std::function<ad_status(ad_mpi_buffer)> &call) {
-  Values copy = x;
+  Values copy = x;  // NOLINT(performance-unnecessary-copy-initialization): the call writes to it
   ad_array array = Pack(tape, x);
   EXPECT_EQ(call(as_array ? ad_mpi_array(array) : ad_mpi_scalars(Count(x), copy.data())), AD_OK);
   return as_array ? Unpack(array, x.size()) : copy;

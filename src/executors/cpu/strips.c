@@ -121,7 +121,8 @@ AD_DETAIL_INLINE void transpose(const adf_turned *array, double *restrict column
       if (!back) prefetch(columns, (first + LINE) * stride + step * LINE);
 #pragma GCC unroll 8
       for (int64_t column = first; column < end; column++) {
-        double *element = &columns[column * stride + step], *copied = &copy[step * ADF_STRIP + column];
+        double *element = &columns[column * stride + step],
+               *copied = &copy[step * ADF_STRIP + column];
         *(back ? element : copied) = *(back ? copied : element);
       }
     }
@@ -166,10 +167,11 @@ static void run_strip(adf_worker *worker, double *copies, const adf_box *strip) 
   const adf_turning *turning = pass->turning;
   int64_t first = strip->begin[pass->column_axis], count = adf_extent(strip, pass->column_axis);
   double *buffers[ADF_MOST_TURNED_ACCESSES];
-  for (int k = 0; k < turning->count; k++) {
-    const adf_turned *array = &turning->arrays[k];
-    buffers[k] = worker->buffers[array->access];
-    transpose(array, buffers[k] + first * array->stride + array->begin, copies, count, false);
+  int turned = 0;
+  for (; turned < turning->count; turned++) {
+    const adf_turned *array = &turning->arrays[turned];
+    buffers[turned] = worker->buffers[array->access];
+    transpose(array, buffers[turned] + first * array->stride + array->begin, copies, count, false);
     adf_redirect(worker, turning->accesses[array->access].buffer, copies - first);
     copies += length_of(array) * ADF_STRIP;
   }
@@ -177,7 +179,7 @@ static void run_strip(adf_worker *worker, double *copies, const adf_box *strip) 
     run_in_order(worker, *strip);
   else
     pass->run(worker, strip);
-  for (int k = turning->count - 1; k >= 0; k--) {
+  for (int k = turned - 1; k >= 0; k--) {
     const adf_turned *array = &turning->arrays[k];
     copies -= length_of(array) * ADF_STRIP;
     if (array->is_written)

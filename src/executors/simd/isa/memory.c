@@ -84,6 +84,9 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
   if (e->is_one_run) e->first += e->starts[0];
 }
 
+// The analyzer cannot see that a block has at least one piece, and that pieces have starts.
+// NOLINTBEGIN(clang-analyzer-core.NullDereference, clang-analyzer-core.Undefined*)
+
 /* The loop for the cases that have none of their own. */
 #define FOR_EACH_ELEMENT(frame, e, statement)                                                \
   for (int piece = 0, k = 0, width = (e).is_one_run ? (frame)->count : (frame)->width;       \
@@ -253,7 +256,8 @@ AD_DETAIL_INLINE void add_rows(double *run, const int64_t *starts, const double 
   for (int piece = 0; piece < pieces;) {
     int64_t start = starts[piece];
     adf_vector sum = adf_vector_at(x + piece * ADF_VECTOR);
-    while (++piece < pieces && starts[piece] == start) sum += adf_vector_at(x + piece * ADF_VECTOR);
+    for (piece++; piece < pieces && starts[piece] == start; piece++)
+      sum += adf_vector_at(x + piece * ADF_VECTOR);
     run[start] += sign * sum_of_lanes(sum);
   }
 }
@@ -312,3 +316,5 @@ adf_step_function adf_resolve_memory(const adf_step *step) {
     return step->type == ADF_INT32 ? load_int32_address : load_int64_address;
   return step->type == ADF_INT32 ? load_int32 : load_int64;
 }
+
+// NOLINTEND(clang-analyzer-core.NullDereference, clang-analyzer-core.Undefined*)
