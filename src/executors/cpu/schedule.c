@@ -61,7 +61,9 @@ static void choose_axis(adf_schedule *schedule, const adf_pass *pass) {
   int64_t wanted = adf_lesser(adf_points(box) / POINTS_WORTH_A_TILE, ADF_MOST_TILES), best = 0;
   for (int axis = schedule->program->order != 0; axis < box->rank && wanted > 1; axis++) {
     if (pass->turning->count > 0 && axis != pass->column_axis) continue;
-    int64_t granule = axis != pass->column_axis ? 1 : schedule->is_in_strips ? ADF_STRIP : ADF_BLOCK;
+    int64_t granule = axis != pass->column_axis ? 1
+                      : schedule->is_in_strips  ? ADF_STRIP
+                                                : ADF_BLOCK;
     int64_t tiles = adf_lesser(wanted, adf_pieces(adf_extent(box, axis), granule));
     int64_t score = 4 * adf_lesser(tiles, ENOUGH_TILES) + 2 * (find_shared(schedule, axis) == 0) +
                     (axis != pass->column_axis);
