@@ -7,6 +7,7 @@
 #include <adfold/box.h>
 #include <adfold/check.h>
 #include <adfold/checkpoint.h>
+#include <adfold/control.h>
 #include <adfold/drivers.h>
 #include <adfold/external.h>
 #include <adfold/index.h>

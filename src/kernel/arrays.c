@@ -98,6 +98,10 @@ ad_array ad_array_filled(ad_tape *tape, ad_shape shape, double value) {
 }
 
 adf_data *adf_data_of(const adf_visit *visit, ad_array array) {
+  if (visit->workspace && adf_is_index_map(array.id)) {
+    adf_data *listed = adf_index_map_find(visit->workspace, array.id);
+    if (!listed || listed->type == ADF_FLOAT64) return listed;
+  }
   const adf_node *node = visit->workspace ? adf_node_of_array(visit->workspace, array) : NULL;
   return node ? node->data : NULL;
 }

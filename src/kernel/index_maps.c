@@ -34,10 +34,13 @@ ad_tape *adf_index_map_tape(uint64_t id) {
 adf_data *adf_index_map_find(adf_workspace *workspace, uint64_t id) {
   ad_tape *tape;
   adf_data *data = find(id, &tape);
-  if (!data) return adf_refuse(workspace, AD_ERROR_STALE, "the index map has been released");
+  if (!data)
+    return adf_refuse(workspace, AD_ERROR_STALE,
+                      "the index map or detached array has been released");
   for (const adf_workspace *reader = workspace; reader; reader = reader->parent)
     if (reader->tape == tape) return data;
-  return adf_refuse(workspace, AD_ERROR_TAPE, "the index map belongs to another tape");
+  return adf_refuse(workspace, AD_ERROR_TAPE,
+                    "the index map or detached array belongs to another tape");
 }
 
 /* Removes one of a workspace's maps, or all of them for an id of 0. */
@@ -101,8 +104,11 @@ static ad_array create(ad_tape *tape, const char *caller, ad_shape shape, adf_ty
     adf_refuse(workspace, AD_ERROR_ARGUMENT, "the values are a null pointer");
   else if (data)
     copy_in(data, values);
+  return adf_leave_with_listed(&visit, data);
+}
 
-  listing *map = data ? adf_workspace_take(workspace, 1, sizeof *map) : NULL;
+ad_array adf_leave_with_listed(const adf_visit *visit, adf_data *data) {
+  listing *map = data ? adf_workspace_take(visit->workspace, 1, sizeof *map) : NULL;
   uint64_t id = 0;
   if (map) {
     pthread_mutex_lock(&lock);
@@ -113,7 +119,7 @@ static ad_array create(ad_tape *tape, const char *caller, ad_shape shape, adf_ty
   } else {
     adf_data_drop_reader(data);
   }
-  ad_status status = adf_leave(&visit);
+  ad_status status = adf_leave(visit);
   return (ad_array){status == AD_OK ? id : adf_error_id(status)};
 }
 

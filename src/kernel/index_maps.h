@@ -1,4 +1,4 @@
-/* Integer arrays. They survive resets, so their ids come from a list of their own. */
+/* Integer arrays, and detached ones. They survive resets, so their ids have a list of their own. */
 #ifndef ADFOLD_KERNEL_INDEX_MAPS_H
 #define ADFOLD_KERNEL_INDEX_MAPS_H
 
@@ -13,6 +13,9 @@ ad_tape *adf_index_map_tape(uint64_t id);
 
 /* A map that this workspace may read. Null fails the call. */
 adf_data *adf_index_map_find(adf_workspace *workspace, uint64_t id);
+
+/* Ends a call that makes an array which survives resets. It takes over the data's one reader. */
+ad_array adf_leave_with_listed(const adf_visit *visit, adf_data *data);
 
 void adf_index_map_release(adf_workspace *workspace, uint64_t id);
 void adf_index_maps_clear(adf_workspace *workspace);

@@ -6,7 +6,8 @@
 adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array) {
   if (adf_is_index_map(array.id))
     return adf_refuse(workspace, AD_ERROR_ARGUMENT,
-                      "an index map cannot be used here; it takes an array of doubles");
+                      "an index map cannot be used here; it takes an array of doubles, and for "
+                      "writing, an ad_array_copy in place of a detached one");
   adf_node *node = adf_node_by_id(workspace, array.id, AD_DETAIL_KIND_HANDLE);
   if (node && node->kind != ADF_NODE_ARRAY)
     return adf_refuse(workspace, AD_ERROR_ARGUMENT, "an array is needed, not a kernel");

@@ -6,6 +6,7 @@
 #error "<adfold/adfold.hpp> needs C++17 or later; <adfold/adfold.h> serves older C++"
 #endif
 
+#include <adfold/control.h>
 #include <adfold/openmp.h>
 #include <adfold/operations.h>
 
@@ -62,6 +63,10 @@ inline real dual(double number, double tangent) noexcept { return ad_dual(number
 
 // x, as a variable with an adjoint of its own. See ad_watch.
 inline real watch(real x) noexcept { return ad_watch(x); }
+
+// x with no derivative, and `number` with the derivative of x. Both work in kernels too.
+inline real stop_derivative(real x) noexcept { return ad_stop_derivative(x); }
+inline real replace_value(real x, real number) noexcept { return ad_replace_value(x, number); }
 
 // Arithmetic, on any mix of reals and numbers. On constants it is constexpr.
 

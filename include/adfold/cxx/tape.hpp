@@ -36,6 +36,13 @@ class tape {
 
   ad_status backward(real output) const noexcept { return ad_backward(*this, output); }
 
+  // As ad_backward_seeded. It fails unless there is one seed for each output.
+  ad_status backward(const std::vector<real> &outputs,
+                     const std::vector<double> &seeds) const noexcept {
+    int64_t count = outputs.size() == seeds.size() ? static_cast<int64_t>(seeds.size()) : -1;
+    return ad_backward_seeded(*this, count, outputs.data(), seeds.data());
+  }
+
   double adjoint(real x) const noexcept { return ad_adjoint(*this, x); }
 
   // NaN for those that have no adjoint.
@@ -55,6 +62,11 @@ class tape {
   };
   std::unique_ptr<ad_tape, destroy> tape_;
 };
+
+// As ad_detach.
+inline ad_status detach(std::vector<real> &x) noexcept {
+  return ad_detach(static_cast<int64_t>(x.size()), x.data());
+}
 
 }  // namespace adfold
 
