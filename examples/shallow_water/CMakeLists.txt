@@ -27,3 +27,5 @@ if(TARGET adfold::mpi)
   adfold_mpi_test(ShallowWater.LowersItOnThreeRanks 3 shallow_water_mpi
                   THROUGH ${CMAKE_CURRENT_SOURCE_DIR}/test.sh)
 endif()
+
+add_test(NAME ShallowWater.DrawsADesignThatMovesNothing COMMAND shallow_water --size 12 --runs 1)

@@ -12,7 +12,7 @@ before = STATS_max_x
 after = STATS_max_y
 stats table using (abs($5)):(abs($3 - $6)) nooutput
 sensitive = STATS_mean_x + 3 * STATS_stddev_x
-moved = STATS_max_y
+moved = STATS_max_y > 0.01 ? STATS_max_y : 0.01  # a short search may move nothing
 
 set contour
 unset surface
