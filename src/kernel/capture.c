@@ -3,8 +3,8 @@
 
 #include "kernel/kernel.h"
 
-/* Below this extent, the host gains nothing from skipping a ragged axis's padding. */
-enum { SHORTEST_SKIPPED_AXIS = 8 };
+/* Below these extents, executors gain nothing from skipping a ragged axis's padding. */
+enum { SHORTEST_SKIPPED_ON_HOST = 8, SHORTEST_SKIPPED_ON_DEVICE = 65 };
 
 typedef struct {
   adf_workspace *workspace;
@@ -14,6 +14,12 @@ typedef struct {
   adf_node **masks;   /* by write */
   adf_node *live, *fault, *ragged;
 } capture;
+
+static bool is_worth_skipping(adf_workspace *workspace, int64_t extent) {
+  const adf_engine *engine = adf_engine_of(workspace);
+  return engine && extent >= (engine->executor->on_host ? SHORTEST_SKIPPED_ON_HOST
+                                                        : SHORTEST_SKIPPED_ON_DEVICE);
+}
 
 static void set_box(capture *c) {
   const adf_request *request = c->request;
@@ -27,8 +33,8 @@ static void set_box(capture *c) {
     kernel->box.end[d] = request->point ? request->point[d] + 1 : empty ? 0 : axis->extent;
     kernel->weights[d] = weight;
     weight *= empty ? 1 : axis->extent;
-    if (axis->count > 0 && axis->extent >= SHORTEST_SKIPPED_AXIS && !request->fills_padding &&
-        (!c->ragged || axis->extent > c->ragged->extent)) {
+    if (axis->count > 0 && is_worth_skipping(c->workspace, axis->extent) &&
+        !request->fills_padding && (!c->ragged || axis->extent > c->ragged->extent)) {
       c->ragged = axis;
       kernel->ragged_axis = d;
     }

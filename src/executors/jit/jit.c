@@ -40,6 +40,7 @@ static ad_status load(void *data, void **function) {
   const job *j = data;
   const char *flags[MOST_FLAGS] = {"-std=c11",
                                    "-O2",
+                                   "-pipe",
                                    "-shared",
                                    "-fPIC",
                                    "-fopenmp-simd",

@@ -64,9 +64,18 @@ INLINE mask unordered(vector x, vector y) {
 #endif
 }
 
-INLINE vector strong(vector x, vector y) {
-  return (vector)((mask)(x * y) & is_true(x) & is_true(y));
+/* x * y + w, with one rounding where that is faster. */
+INLINE vector fused(vector x, vector y, vector w) {
+#ifdef __FMA__
+#pragma omp simd
+  for (int k = 0; k < LANES; k++) w[k] = __builtin_fma(x[k], y[k], w[k]);
+  return w;
+#else
+  return x * y + w;
+#endif
 }
+
+#define STRONG(x, y) ((vector)((mask)(x * y) & (mask)(x != 0) & (mask)(y != 0)))
 
 /* The last `by` lanes of one vector, and then the first of the next. */
 #ifdef __clang__
@@ -182,7 +191,7 @@ typedef struct {
 #define NO_PEAK ((peak){SPLAT(-HUGE_VAL), {0}, SPLAT(HUGE_VAL), SPLAT(HUGE_VAL)})
 
 INLINE void challenge(peak *p, vector x, mask live, int64_t first, int64_t weight) {
-  if (__builtin_expect(!any(~(mask)(x < p->top) & live), 1)) return;
+  if (!any(~(mask)(x < p->top) & live)) return;
   vector position = (double)first + RAMP * (double)weight;
   mask wins = (mask)(x > p->top) & live, ties = (mask)(x == p->top) & live;
   p->top = pick(wins, x, p->top);

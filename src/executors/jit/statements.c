@@ -103,7 +103,7 @@ static void write_intrinsic(const adf_writer *w, int number) {
               "  if (__builtin_expect(!is_finite(z), 0)) z = patch_%s(%s, z);\n  return z;\n}\n",
               name, all, name, each, name, all, number, all, both, name, both);
   } else if (strspn(operation->source, "xyw+-*/ ") == strlen(operation->source)) {
-    adf_print(w, "INLINE vector all_%s(%s) { return %s; }\n", name, all, operation->source);
+    adf_print(w, "#define all_%s(%s) (%s)\n", name, both, operation->source);
   } else {
     adf_print(w,
               "INLINE vector all_%s(%s) {\n  vector z;\n#pragma omp simd\n"
@@ -192,6 +192,30 @@ static void write_address(const adf_writer *w, int32_t number, int32_t index) {
     adf_print(w, "const places x%d = places_of(%v);\n", number, index);
 }
 
+/* The operand of a derivative's sum or difference that is a product to fuse with it, or ADF_NONE.
+ * Values are never fused, since a max must find the same bits when it computes them again. */
+static int fused_operand(const adf_writer *w, const adf_line *line) {
+  const adf_instruction *i = &line->instruction;
+  if (w->is_careful || (i->detail != AD_DETAIL_OP_add && i->detail != AD_DETAIL_OP_sub))
+    return ADF_NONE;
+  for (int k = 1; k >= 0; k--) {
+    const adf_line *operand = adf_line_at(w, i->operands[k]);
+    int operation = operand->instruction.detail;
+    if (operand->is_hopeful && operand->stage == line->stage &&
+        (operation == AD_DETAIL_OP_strong || operation == AD_DETAIL_OP_mul))
+      return k;
+  }
+  return ADF_NONE;
+}
+
+static void write_fused(const adf_writer *w, int32_t number, int operand) {
+  const adf_instruction *i = &adf_line_at(w, number)->instruction;
+  const int32_t *factors = adf_line_at(w, i->operands[operand])->instruction.operands;
+  const char *sign = i->detail == AD_DETAIL_OP_sub ? "-" : "";
+  adf_print(w, "const vector x%d = fused(%s%v, %v, %s%v);\n", number, operand ? sign : "",
+            factors[0], factors[1], operand ? "" : sign, i->operands[!operand]);
+}
+
 void adf_write_cell_value(const adf_writer *w, int32_t number) {
   const adf_line *line = adf_line_at(w, number);
   const adf_instruction *i = &line->instruction;
@@ -210,9 +234,11 @@ void adf_write_cell_value(const adf_writer *w, int32_t number) {
     adf_print(w, ");\nconst vector x%d = truth(m%d);\n", number, number);
   } else if (i->detail == AD_DETAIL_OP_choose) {
     adf_print(w, "const vector x%d = pick(%m, %v, %v);\n", number, x[0], x[1], x[2]);
+  } else if (fused_operand(w, line) != ADF_NONE) {
+    write_fused(w, number, fused_operand(w, line));
   } else if (i->detail == AD_DETAIL_OP_strong) {
     adf_print(w, "const vector x%d = ", number);
-    adf_print(w, line->is_hopeful && !w->is_careful ? "%v * %v;\n" : "strong(%v, %v);\n", x[0],
+    adf_print(w, line->is_hopeful && !w->is_careful ? "%v * %v;\n" : "STRONG(%v, %v);\n", x[0],
               x[1]);
   } else {
     adf_print(w, "const vector x%d = all_%s(", number, adf_operation_at(i->detail)->name);
