@@ -103,12 +103,16 @@ int32_t adf_call(adf_program *program, const ad_primitive *primitive, int partia
   return add(program, call);
 }
 
-/* Where it can, a mask turns into the effect's identity. */
+/* Where it can, a mask turns into the effect's identity. A sign stays outside it, where a
+ * flux's two additions share the rest. */
 static adf_instruction effect(adf_program *program, adf_code code, int32_t value, int32_t mask,
                               int32_t address) {
   if (mask != ADF_NONE && code != ADF_ASSIGN && code != ADF_TOTAL_MAX) {
     int32_t identity = adf_literal(program, code == ADF_RAISE ? -HUGE_VAL : 0);
-    value = ADF_OPERATE(program, choose, mask, value, identity);
+    adf_instruction i = *adf_instruction_at(program, value);
+    bool subtracts = code == ADF_ADD && i.code == ADF_OPERATION && i.detail == AD_DETAIL_OP_neg;
+    value = ADF_OPERATE(program, choose, mask, subtracts ? i.operands[0] : value, identity);
+    if (subtracts) value = ADF_OPERATE(program, neg, value);
     mask = ADF_NONE;
   }
   return (adf_instruction){.code = (uint8_t)code,

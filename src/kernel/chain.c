@@ -28,15 +28,35 @@ static int32_t negative(adf_program *program, int32_t x) {
   return is_operation(&i, AD_DETAIL_OP_neg) ? i.operands[0] : ADF_OPERATE(program, neg, x);
 }
 
+static bool is_zero_at(const adf_program *program, const adf_instruction *choice, int arm) {
+  return is_literal(adf_instruction_at(program, choice->operands[arm]), 0);
+}
+
+/* Derivatives under one mask are joined before it, and the two arms of a choice make a whole. */
+static int32_t joined(adf_program *program, int operation, int32_t a, int32_t b) {
+  adf_instruction x = *adf_instruction_at(program, a), y = *adf_instruction_at(program, b);
+  bool share_a_mask = is_operation(&x, AD_DETAIL_OP_choose) &&
+                      is_operation(&y, AD_DETAIL_OP_choose) && x.operands[0] == y.operands[0];
+  if (share_a_mask && is_zero_at(program, &x, 2) && is_zero_at(program, &y, 2))
+    return adf_derivative_where(
+        program, x.operands[0],
+        adf_operate(program, operation, (const int32_t[3]){x.operands[1], y.operands[1]}));
+  for (int arm = 1; arm <= 2 && share_a_mask && operation == AD_DETAIL_OP_add; arm++)
+    if (x.operands[arm] == y.operands[3 - arm] && is_zero_at(program, &x, 3 - arm) &&
+        is_zero_at(program, &y, arm))
+      return x.operands[arm];
+  return adf_operate(program, operation, (const int32_t[3]){a, b});
+}
+
 int32_t adf_derivative_sum(adf_program *program, int32_t a, int32_t b) {
   if (a == ADF_NONE || b == ADF_NONE) return a == ADF_NONE ? b : a;
   adf_instruction x = *adf_instruction_at(program, a), y = *adf_instruction_at(program, b);
   bool minus_a = is_operation(&x, AD_DETAIL_OP_neg), minus_b = is_operation(&y, AD_DETAIL_OP_neg);
   if (minus_a && minus_b)
-    return negative(program, ADF_OPERATE(program, add, x.operands[0], y.operands[0]));
-  if (minus_a) return ADF_OPERATE(program, sub, b, x.operands[0]);
-  if (minus_b) return ADF_OPERATE(program, sub, a, y.operands[0]);
-  return ADF_OPERATE(program, add, a, b);
+    return negative(program, joined(program, AD_DETAIL_OP_add, x.operands[0], y.operands[0]));
+  if (minus_a) return joined(program, AD_DETAIL_OP_sub, b, x.operands[0]);
+  if (minus_b) return joined(program, AD_DETAIL_OP_sub, a, y.operands[0]);
+  return joined(program, AD_DETAIL_OP_add, a, b);
 }
 
 /* True for a moderate number times something. */

@@ -7,6 +7,7 @@
  * They count from `first`. */
 typedef struct {
   int64_t first, stride;
+  int pieces, width;
   const int64_t *starts;  /* by piece */
   const int64_t *offsets; /* by point */
   int64_t wrapped[ADF_BLOCK];
@@ -49,9 +50,9 @@ static void find_starts(const adf_step *step, adf_frame *frame) {
 /* A block that may cross the seam of a ring goes point by point. */
 static void unwrap(const adf_frame *frame, const adf_access *access, elements *e) {
   int64_t origin = adf_step_along(access, frame->axis, frame->point[frame->axis]);
-  for (int piece = 0, k = 0; piece < frame->pieces; piece++) {
+  for (int piece = 0, k = 0; piece < e->pieces; piece++) {
     int64_t first = frame->point[frame->axis] + (frame->is_in_pieces ? frame->columns[piece] : 0);
-    for (int lane = 0; lane < frame->width; lane++, k++)
+    for (int lane = 0; lane < e->width; lane++, k++)
       e->wrapped[k] = adf_step_along(access, frame->axis, first + lane) - origin +
                       (e->offsets ? e->offsets[k] : 0);
   }
@@ -71,6 +72,8 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
   e->stride = access->strides[frame->axis];
   e->starts = frame->is_in_pieces ? addresses_in(frame, step->inputs[ADF_STARTS]) : &at_first;
   e->offsets = NULL;
+  e->pieces = frame->pieces;
+  e->width = frame->width;
   if (address != ADF_NONE && (frame->axis != pass->column_axis || adf_is_cell(pass, address)))
     e->offsets = addresses_in(frame, address);
   else if (address != ADF_NONE && !frame->is_in_pieces)
@@ -81,20 +84,20 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
     unwrap(frame, access, e);
   e->is_one_run = e->stride == 1 && !e->offsets &&
                   (!frame->is_in_pieces || (step->is_dense && frame->has_whole_rows));
-  if (e->is_one_run) e->first += e->starts[0];
+  if (!e->is_one_run) return;
+  e->first += e->starts[0];
+  e->starts = &at_first;
+  e->pieces = 1;
+  e->width = frame->count;
 }
 
-// The analyzer cannot see that a block has at least one piece, and that pieces have starts.
-// NOLINTBEGIN(clang-analyzer-core.NullDereference, clang-analyzer-core.Undefined*)
-
 /* The loop for the cases that have none of their own. */
-#define FOR_EACH_ELEMENT(frame, e, statement)                                                \
-  for (int piece = 0, k = 0, width = (e).is_one_run ? (frame)->count : (frame)->width;       \
-       k < (frame)->count; piece++)                                                          \
-    for (int64_t at = (e).first + ((e).is_one_run ? 0 : (e).starts[piece]), end = k + width; \
-         k < end; k++, at += (e).stride) {                                                   \
-      int64_t element = at + ((e).offsets ? (e).offsets[k] : 0);                             \
-      statement;                                                                             \
+#define FOR_EACH_ELEMENT(e, statement)                                                \
+  for (int piece = 0, k = 0; piece < (e).pieces; piece++)                             \
+    for (int lane = 0; lane < (e).width; lane++, k++) {                               \
+      int64_t element =                                                               \
+          (e).starts[piece] + lane * (e).stride + ((e).offsets ? (e).offsets[k] : 0); \
+      statement;                                                                      \
     }
 
 /* Asking for a whole block at once would stall until most of it had come, so a chain does it. */
@@ -114,11 +117,12 @@ static void prefetch_pieces(const adf_step *step, adf_frame *frame, const double
     prefetch_after(step, frame, run + at);
 }
 
-/* The element of each point, if one list holds them all. Or null. */
-static const int64_t *list_of(const adf_frame *frame, const elements *e) {
-  if (frame->is_in_pieces) return frame->width == 1 && !e->offsets ? e->starts : NULL;
-  return e->stride == 0 ? e->offsets : NULL;
+/* True if one list holds the element of every point. */
+static bool is_listed(const adf_frame *frame, const elements *e) {
+  return frame->is_in_pieces ? frame->width == 1 && !e->offsets : e->stride == 0 && e->offsets;
 }
+
+static const int64_t *list_of(const elements *e) { return e->offsets ? e->offsets : e->starts; }
 
 static bool is_in_vectors(const adf_frame *frame, const elements *e) {
   return frame->is_in_pieces && frame->width == ADF_VECTOR && e->stride == 1 && !e->offsets;
@@ -135,7 +139,7 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
   elements e;
   find_elements(step, frame, &e);
   double *run = buffer + e.first;
-  const int64_t *list = list_of(frame, &e);
+  const int64_t *list = list_of(&e);
   frame->values[step->outputs[0]].at = z;
   if (e.is_one_run) {
     prefetch_after(step, frame, run);
@@ -143,7 +147,7 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
       frame->values[step->outputs[0]].at = run;
     else
       memcpy(z, run, (size_t)count * sizeof *run);
-  } else if (list) {
+  } else if (is_listed(frame, &e)) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) z[k] = run[list[k]];
   } else if (is_in_vectors(frame, &e)) {
@@ -155,7 +159,7 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) z[k] = run[k * e.stride];
   } else {
-    FOR_EACH_ELEMENT(frame, e, z[k] = buffer[element])
+    FOR_EACH_ELEMENT(e, z[k] = run[element])
   }
 }
 
@@ -167,14 +171,14 @@ static void load_doubles(const adf_step *step, adf_frame *frame) {
     elements e;                                                             \
     find_elements(step, frame, &e);                                         \
     const from *run = buffer + e.first;                                     \
-    const int64_t *list = list_of(frame, &e);                               \
+    const int64_t *list = list_of(&e);                                      \
     if (e.is_one_run) {                                                     \
       if (step->prefetches) adf_prefetch(run, (size_t)count * sizeof *run); \
       for (int k = 0; k < count; k++) z[k] = (to)run[k];                    \
-    } else if (list) {                                                      \
+    } else if (is_listed(frame, &e)) {                                      \
       for (int k = 0; k < count; k++) z[k] = (to)run[list[k]];              \
     } else {                                                                \
-      FOR_EACH_ELEMENT(frame, e, z[k] = (to)buffer[element])                \
+      FOR_EACH_ELEMENT(e, z[k] = (to)run[element])                          \
     }                                                                       \
   }
 DEFINE_INTEGER_LOAD(load_int32, int32_t, double)
@@ -204,12 +208,12 @@ static void assign(const adf_step *step, adf_frame *frame) {
   double *run = buffer + e.first;
   if (step->inputs[ADF_MASK] != ADF_NONE) {
     adf_operand mask = adf_input(step, frame, ADF_MASK);
-    FOR_EACH_ELEMENT(frame, e, if (*adf_lane(mask, k) != 0) buffer[element] = *adf_lane(x, k))
+    FOR_EACH_ELEMENT(e, if (*adf_lane(mask, k) != 0) run[element] = *adf_lane(x, k))
   } else if (is_strided(frame, &e)) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) run[k * e.stride] = *adf_lane(x, k);
   } else if (!e.is_one_run) {
-    FOR_EACH_ELEMENT(frame, e, buffer[element] = *adf_lane(x, k))
+    FOR_EACH_ELEMENT(e, run[element] = *adf_lane(x, k))
   } else if (access_of(step, frame)->size >= ADF_STREAMED_ELEMENTS &&
              !frame->steps->pass.program->order) {
     stream(run, x, count);
@@ -269,12 +273,12 @@ AD_DETAIL_INLINE void add_signed(const adf_step *step, adf_frame *frame, double 
   elements e;
   find_elements(step, frame, &e);
   double *run = buffer + e.first;
-  const int64_t *list = list_of(frame, &e);
+  const int64_t *list = list_of(&e);
   bool is_one_element = e.stride == 0 && !e.offsets;
   if (x.wrap && e.is_one_run) {
     if (buffer == access_of(step, frame)->buffer) prefetch_after(step, frame, run);
     add_run(run, x.at, count, sign);
-  } else if (x.wrap && list) {
+  } else if (x.wrap && is_listed(frame, &e)) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) run[list[k]] += sign * x.at[k];
   } else if (x.wrap && is_in_vectors(frame, &e)) {
@@ -290,7 +294,7 @@ AD_DETAIL_INLINE void add_signed(const adf_step *step, adf_frame *frame, double 
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) run[k * e.stride] += sign * x.at[k];
   } else {
-    FOR_EACH_ELEMENT(frame, e, buffer[element] += sign * *adf_lane(x, k))
+    FOR_EACH_ELEMENT(e, run[element] += sign * *adf_lane(x, k))
   }
 }
 
@@ -302,8 +306,8 @@ static void raise_to(const adf_step *step, adf_frame *frame) {
   adf_operand x = adf_input(step, frame, ADF_VALUE);
   elements e;
   find_elements(step, frame, &e);
-  FOR_EACH_ELEMENT(frame, e,
-                   buffer[element] = ad_detail_value_max(buffer[element], *adf_lane(x, k)))
+  double *run = buffer + e.first;
+  FOR_EACH_ELEMENT(e, run[element] = ad_detail_value_max(run[element], *adf_lane(x, k)))
 }
 
 adf_step_function adf_resolve_memory(const adf_step *step) {
@@ -316,5 +320,3 @@ adf_step_function adf_resolve_memory(const adf_step *step) {
     return step->type == ADF_INT32 ? load_int32_address : load_int64_address;
   return step->type == ADF_INT32 ? load_int32 : load_int64;
 }
-
-// NOLINTEND(clang-analyzer-core.NullDereference, clang-analyzer-core.Undefined*)
