@@ -25,8 +25,7 @@ static void find_first_id(adf_call *call, int width) {
   int64_t values = fits_memory(call->count, width) ? call->count * width : 1, first = 0;
   while (first < values && call->x[first].id == 0) first++;
   call->first_id = first < values ? call->x[first].id : 0;
-  unsigned kind = adf_kind(call->first_id);
-  if (kind == AD_DETAIL_KIND_VARIABLE || kind == AD_DETAIL_KIND_NODE)
+  if (adf_is_variable(call->first_id) || ad_detail_is_node(call->first_id))
     call->tape = adf_tape_of(call->first_id);
 }
 
@@ -131,6 +130,9 @@ bool adf_call_mode(const adf_call *call, adf_mode *mode) {
   *mode = (adf_mode){call->first_id, call->tape};
   if (!adf_is_reverse(*mode)) return mode->id == 0 || adf_is_forward(*mode);
 
+  /* An entry would hide which term a NaN came from. */
+  if (adf_is_traced(mode->id)) return false;
+
   /* The body of a loop's reduction is swept at once, so an entry would save nothing there. */
   const adf_lane *lent = adf_lent_lane();
   if (lent && lent->role == ADF_SCRATCH_LANE) return false;
@@ -142,7 +144,7 @@ ad_status adf_first_error(int64_t count, const ad_real *results) {
   for (int64_t k = 0; k < count; k++) {
     uint64_t id = results[k].id;
     if (adf_is_error(id)) return adf_error_status(id);
-    if (adf_kind(id) != AD_DETAIL_KIND_VARIABLE || adf_mode_covers(sound, id)) continue;
+    if (!adf_is_variable(id) || adf_mode_covers(sound, id)) continue;
     sound = adf_mode_of(id);
     if (adf_is_error(sound.id)) return adf_mode_status(sound);
   }

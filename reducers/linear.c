@@ -3,9 +3,12 @@
 
 #include <adfold/operations.h>
 
+#include "tape/trace.h"
+
 ad_real adf_add_derivative(ad_real sum, double partial, ad_real x) {
   if (x.id == 0 || adf_is_error(sum.id)) return sum;
   if (ad_detail_is_special(x.id)) {
+    if (adf_is_traced(x.id)) return adf_trace_accumulate(sum, partial, x);
     ad_real failed = (ad_add)((ad_real){0, sum.scale, sum.id}, x); /* tells the tape of `sum` */
     return (ad_real){sum.value, failed.scale, failed.id};
   }

@@ -81,7 +81,8 @@ static int64_t locate(const adf_call *call, double sign, ad_real *winner) {
   const ad_real *element = adf_term(terms, best.index);
   memcpy(winner, element, (size_t)terms.width * sizeof *winner);
   for (int part = 0; part < terms.width; part++) {
-    if (winner[part].id != 0 && !ad_detail_is_special(winner[part].id))
+    if (winner[part].id != 0 &&
+        (!ad_detail_is_special(winner[part].id) || adf_is_traced(winner[part].id)))
       winner[part].id |= AD_DETAIL_DERIVED;
   }
 

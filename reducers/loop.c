@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tape/threads.h"
+#include "tape/trace.h"
 
 enum { FEWEST_TILES = 16, LONG_TILE = 4096 };
 
@@ -131,6 +132,7 @@ static void run_points(const job *j, int64_t begin, int64_t end, int thread) {
   const ad_box *box = &j->loop.box;
   ad_point point = adf_loop_point(&j->loop, begin, thread);
   int64_t *index = &point.index[box->rank - 1];
+  const adf_body outer = adf_trace_enter(j->loop.tape, &point, box->rank, false);
   while (begin < end) {
     int64_t length = adf_run_length(box, &point, end - begin);
     for (int64_t next = *index, stop = next + length; next < stop; next++) {
@@ -140,6 +142,7 @@ static void run_points(const job *j, int64_t begin, int64_t end, int thread) {
     adf_point_advance(box, &point);
     begin += length;
   }
+  adf_trace_leave(j->loop.tape, outer);
 }
 
 static void run_tiles(int thread, adf_share *tiles, void *data) {

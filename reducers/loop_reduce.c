@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "tape/trace.h"
+
 enum { VALUES_ON_STACK = 256 };
 
 ad_reduction ad_into(const ad_reducer *reducer, ad_real *result) {
@@ -103,7 +105,8 @@ static void reduce_array(const adf_loop *loop, const adf_fold *fold, const ad_re
   adf_write_location(loop, place, fold->given.index);
 }
 
-/* A loop inside another's body records on that one's lane, and reduces its terms as arrays. */
+/* A loop inside another's body records on that one's lane, and reduces its terms as arrays. So does
+ * a traced one, whose statements must last until the sweep shows which of them matter. */
 static ad_status reduce_in_place(const adf_reduce_job *job) {
   const adf_loop *loop = &job->loop;
   ad_real few[VALUES_ON_STACK], terms[AD_MAX_TERMS], *arrays = few;
@@ -112,6 +115,7 @@ static ad_status reduce_in_place(const adf_reduce_job *job) {
   if (!arrays) return adf_note(loop->tape, AD_ERROR_MEMORY);
 
   ad_point point = loop->size > 0 ? adf_loop_point(loop, 0, 0) : (ad_point){0};
+  const adf_body outer = adf_trace_enter(loop->tape, &point, loop->box.rank, true);
   for (int64_t place = 0; place < loop->size; place++) {
     adf_call_body(job, &point, terms);
     adf_point_advance(&loop->box, &point);
@@ -119,6 +123,7 @@ static ad_status reduce_in_place(const adf_reduce_job *job) {
       memcpy(arrays + fold->first_term * loop->size + place * fold->width, terms + fold->first_term,
              (size_t)fold->width * sizeof *terms);
   }
+  adf_trace_leave(loop->tape, outer);
   for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
     reduce_array(loop, fold, arrays + fold->first_term * loop->size);
   if (arrays != few) adf_give(loop->pool, arrays);
@@ -145,7 +150,8 @@ static ad_status reduce(adf_reduce_job *job, const char *caller, ad_tape *tape, 
                                     job->returning_body || job->writing_body, ADF_MOST_TILES);
   if (status == AD_OK) status = check_folds(job, count, reductions);
   if (status == AD_OK)
-    status = loop->nested || loop->size == 0 ? reduce_in_place(job) : reduce_in_tiles(job);
+    status = loop->nested || loop->size == 0 || (tape && tape->trace) ? reduce_in_place(job)
+                                                                      : reduce_in_tiles(job);
   if (status != AD_OK) refuse(loop, count, reductions, status);
   adf_loop_end(loop);
   if (status != AD_OK) return status;

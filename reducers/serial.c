@@ -3,6 +3,7 @@
 #include "reducers/serial.h"
 
 #include "reducers/linear.h"
+#include "tape/trace.h"
 
 /* A run's summary, and a value that has the derivative of the run's own. */
 typedef struct {
@@ -35,13 +36,15 @@ static branch reduce_branch(const adf_rules *rules, int64_t count, adf_terms ter
   return whole;
 }
 
-static ad_real reduce_numbers(const adf_rules *rules, int64_t count, adf_terms terms) {
+static ad_real reduce_numbers(const ad_reducer *reducer, int64_t count, adf_terms terms) {
+  const adf_rules *rules = reducer->detail;
   branch whole = reduce_branch(rules, count, terms);
   ad_real result = whole.derivative;
   result.value = rules->value(whole.summary);
   if (rules->nan_spreads && isnan(result.value) && count > ADF_RUN)
     for (int64_t k = 0; k < count; k++)
       result = adf_add_derivative(result, NAN, *adf_term(terms, k));
+  if (adf_is_traced(result.id)) adf_trace_name(result, reducer->name);
   return result;
 }
 
@@ -49,9 +52,9 @@ ad_real adf_reduce_serially(const ad_reducer *reducer, int64_t count, adf_terms 
   const adf_rules *rules = reducer->detail;
   if (count == 0) return ad_constant(*reducer->identity);
   if (adf_has_node(count, terms)) return adf_reduce_nodes(reducer, count, terms);
-  if (!rules->partials_trap) return reduce_numbers(rules, count, terms);
+  if (!rules->partials_trap) return reduce_numbers(reducer, count, terms);
   fenv_t traps = adf_mask_traps();
-  ad_real result = reduce_numbers(rules, count, terms);
+  ad_real result = reduce_numbers(reducer, count, terms);
   adf_restore_traps(&traps);
   return result;
 }

@@ -28,6 +28,8 @@ static bool in_range(ad_sweep *sweep, const char *what, int64_t index, int64_t c
   return false;
 }
 
+const adf_entry *adf_entry_of(const ad_sweep *sweep) { return sweep->entry; }
+
 const double *adf_output_adjoints(const ad_sweep *sweep) {
   return sweep->adder->adjoints + sweep->entry->first_output;
 }

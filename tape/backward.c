@@ -9,6 +9,7 @@
 #include "tape/sweep.h"
 #include "tape/team.h"
 #include "tape/threads.h"
+#include "tape/trace.h"
 
 /* The error for which a value has no place on this tape, if any. */
 static ad_status check_belongs(ad_tape *tape, uint64_t id) {
@@ -35,6 +36,7 @@ static ad_status clear_adjoints(ad_tape *tape) {
   adf_give(&tape->pool, tape->adjoints);
   tape->adjoints = adf_take(&tape->pool, (size_t)count, sizeof *tape->adjoints);
   if (!tape->adjoints) return adf_note(tape, AD_ERROR_MEMORY);
+  adf_pool_disown(&tape->pool, tape->adjoints);
   int threads = adf_threads(tape, count / (4 * ADF_GRAIN));
 #pragma omp parallel for num_threads(threads) if (threads > 1)
   for (int part = 0; part < threads; part++) {
@@ -54,6 +56,7 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
     for (int64_t k = 0; k < count; k++)
       if (outputs[k].id != 0)
         tape->adjoints[adf_index_of(tape, outputs[k].id)] += adf_strong(outputs[k].scale, seeds[k]);
+    if (tape->trace) adf_trace_seeds(tape, count, outputs, seeds);
     status = adf_sweep_levels(tape);
   }
   if (status == AD_OK) status = tape->broken;
@@ -74,6 +77,7 @@ ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *output
   tape->adjoint_count = 0;
   for (uint32_t k = 0; k < tape->lane_count; k++) adf_lane_pause(tape->lanes[k]);
 
+  if (tape->trace) adf_trace_begin_sweep(tape);
   fenv_t traps = adf_mask_traps();
   ad_status status = sweep_from(tape, count, outputs, seeds);
   adf_restore_traps(&traps);
@@ -81,6 +85,7 @@ ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *output
   tape->sweeping = false;
   tape->swept = status == AD_OK;
   if (tape->swept) tape->adjoint_count = tape->id_count;
+  if (tape->trace) adf_trace_end_sweep(tape, count, outputs, seeds);
   adf_write_gradients(tape);
   return adf_show(tape, status);
 }

@@ -3,6 +3,7 @@
 
 #include "tape/strong.h"
 #include "tape/threads.h"
+#include "tape/trace.h"
 
 ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *data,
                            int64_t input_count, adf_entry **entry) {
@@ -46,6 +47,7 @@ void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const doub
     if (index > span.highest) span.highest = index;
   }
   entry->spans[tile] = span;
+  if (tape->trace) adf_trace_bind(entry, first, count, x);
 }
 
 void adf_entry_bind_all(adf_entry *entry, const ad_real *x) {
@@ -76,5 +78,7 @@ static ad_status find_level(adf_entry *entry) {
 ad_status adf_entry_commit(adf_entry *entry, int64_t output_count) {
   entry->output_count = output_count;
   ad_status status = find_level(entry);
-  return status == AD_OK ? adf_lane_append(entry->lane, entry) : status;
+  if (status == AD_OK) status = adf_lane_append(entry->lane, entry);
+  if (status == AD_OK && entry->lane->front.tape->trace) adf_trace_commit(entry);
+  return status;
 }

@@ -24,8 +24,9 @@ typedef struct adf_entry {
   adf_span *spans; /* the indices that each tile touches */
   uint64_t first_id;
   uint32_t first_output;
-  bool exclusive;    /* it has a level to itself */
-  ad_status failure; /* of binding */
+  struct adf_making *making; /* on a traced tape */
+  bool exclusive;            /* it has a level to itself */
+  ad_status failure;         /* of binding */
 } adf_entry;
 
 /* Begins an entry on the calling thread's lane. The body of a reduction takes only thread-safe
@@ -56,6 +57,9 @@ static inline bool adf_is_thread_safe(const adf_entry *entry) {
 static inline void adf_entry_destroy(const adf_entry *entry) {
   if (entry->function.destroy) entry->function.destroy(entry->data);
 }
+
+/* For reverse callbacks: the entry that is being swept. */
+const adf_entry *adf_entry_of(const ad_sweep *sweep);
 
 /* For reverse callbacks: all the outputs' adjoints. */
 const double *adf_output_adjoints(const ad_sweep *sweep);

@@ -6,6 +6,7 @@
 
 #include "tape/entry.h"
 #include "tape/mode.h"
+#include "tape/trace.h"
 
 typedef struct {
   ad_external function;
@@ -74,8 +75,13 @@ ad_status ad_external_call(const ad_external *function, int64_t input_count, con
   adf_mode mode = adf_mode_of_all(inputs ? input_count : 0, inputs);
   ad_status status = check(&c, function, mode);
   if (status == AD_OK && adf_is_forward(mode)) status = run_forward(&c, mode.id);
-  if (status == AD_OK && adf_is_reverse(mode)) status = record(&c, mode.tape);
-  if (status == AD_OK && adf_is_reverse(mode)) return AD_OK;
+  if (status == AD_OK && adf_is_reverse(mode)) {
+    bool at_once = mode.tape->trace && adf_trace_body()->is_reduced && c.function.reverse;
+    status = at_once ? adf_trace_external(mode.tape, &c.function, data, input_count, inputs,
+                                          output_count, values, outputs)
+                     : record(&c, mode.tape);
+    if (status == AD_OK && !at_once) return AD_OK;
+  }
 
   if (outputs && (status != AD_OK || mode.id == 0))
     for (int64_t k = 0; k < output_count; k++) {

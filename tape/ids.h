@@ -16,6 +16,13 @@ enum { ADF_BLOCK_IDS = 256, ADF_MAX_TAPES = 1 << 15 };
 
 static inline unsigned adf_kind(uint64_t id) { return (unsigned)(id >> AD_DETAIL_KIND_SHIFT); }
 
+static inline bool adf_is_traced(uint64_t id) { return adf_kind(id) == AD_DETAIL_KIND_TRACED; }
+
+/* Traced or not. The two kinds differ only in the bit that makes an id special. */
+static inline bool adf_is_variable(uint64_t id) {
+  return adf_kind(id & INT64_MAX) == AD_DETAIL_KIND_VARIABLE;
+}
+
 static inline uint64_t adf_serial(uint64_t id) {
   return (id & ((UINT64_C(1) << AD_DETAIL_KIND_SHIFT) - 1)) >> 1;
 }

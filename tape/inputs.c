@@ -7,6 +7,7 @@
 
 #include "tape/lane.h"
 #include "tape/threads.h"
+#include "tape/trace.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -107,6 +108,7 @@ static ad_status make_inputs(const char *caller, ad_tape *tape, int64_t count, c
   if (status == AD_OK && with_gradient)
     status = add_outlet(tape, (outlet){NULL, adf_index_of(tape, id), count, gradient});
   fill_inputs(tape, count, values, status == AD_OK ? id : adf_error_id(status), x);
+  if (status == AD_OK && tape->trace) adf_trace_inputs(tape, count, x);
   for (int64_t k = 0; status != AD_OK && with_gradient && k < count; k++) gradient[k] = NAN;
   return status;
 }

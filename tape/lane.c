@@ -50,6 +50,8 @@ static bool add_statement_chunk(adf_lane *lane) {
   size_t count = (bytes - ADF_CACHE_LINE - sizeof(chunk)) / sizeof(ad_detail_statement);
   ad_detail_statement *statements = add_chunk(lane, count * sizeof *statements);
   if (!statements) return false;
+  adf_pool_disown(&lane->front.tape->pool, lane->chunks);
+  lane->statement_room += (int64_t)count;
   lane->statement_chunk_bytes = bytes;
   lane->front.next_statement = statements;
   lane->statements_end = statements + count;
@@ -66,6 +68,7 @@ static uint64_t last_of_block(uint64_t id) { return id | (ADF_BLOCK_SPAN - 1); }
 
 /* Remembers the first `count` ids of the block that holds `id`. */
 static void remember(adf_lane *lane, uint64_t id, uint32_t count) {
+  if (adf_is_traced(id)) return;
   uint64_t first = adf_first_of_block(id) - (ADF_BLOCK_IDS - count) * AD_DETAIL_ID_STEP;
   adf_lane_remember(lane, id, first, (uint32_t)adf_index_of(lane->front.tape, first));
 }
@@ -253,6 +256,7 @@ ad_status adf_lane_append(adf_lane *lane, adf_entry *entry) {
   if (!segment) return adf_note(front->tape, AD_ERROR_MEMORY);
   *segment = (adf_segment){.entry = entry, .level = lane->level, .is_external = true};
 
+  lane->externals++;
   entry->first_id = front->next_id;
   entry->first_output = outputs ? (uint32_t)adf_index_of(front->tape, front->next_id) : 0;
   uint64_t end = front->next_id + outputs * AD_DETAIL_ID_STEP;

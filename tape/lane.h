@@ -42,7 +42,8 @@ typedef struct adf_lane {
   struct adf_chunk *chunks;
   ad_detail_statement *statements_end;
   size_t statement_chunk_bytes;
-  char *spare, *spare_end; /* for adf_lane_allocate */
+  int64_t statement_room, externals; /* in all the chunks, and in all the segments */
+  char *spare, *spare_end;           /* for adf_lane_allocate */
 
   /* The tape holds a lane, and so does the thread that records on it. The last one frees it. */
   _Atomic int holders;
@@ -58,6 +59,13 @@ static inline void adf_lane_remember(adf_lane *lane, uint64_t id, uint64_t first
   lane->front.known.index[entry] = index;
   __atomic_store_n(&lane->front.known.shift[entry], 0 - first, __ATOMIC_RELAXED);
 }
+
+static inline int64_t adf_lane_statements(const adf_lane *lane) {
+  return lane->statement_room - (lane->statements_end - lane->front.next_statement);
+}
+
+/* Finds the calling thread's lane for two variables, and room there for a statement. */
+ad_status adf_make_room(uint64_t x, uint64_t y, ad_detail_room *room);
 
 /* Makes inline code forget every id. */
 void adf_lane_forget(adf_lane *lane);

@@ -14,9 +14,7 @@ static inline bool adf_is_forward(adf_mode mode) {
   return adf_kind(mode.id) == AD_DETAIL_KIND_DUAL;
 }
 
-static inline bool adf_is_reverse(adf_mode mode) {
-  return adf_kind(mode.id) == AD_DETAIL_KIND_VARIABLE;
-}
+static inline bool adf_is_reverse(adf_mode mode) { return adf_is_variable(mode.id); }
 
 static inline ad_status adf_mode_status(adf_mode mode) { return adf_error_status(mode.id); }
 

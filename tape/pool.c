@@ -13,6 +13,7 @@ typedef struct adf_piece {
   _Alignas(ADF_CACHE_LINE) struct adf_piece *next;
   size_t bytes; /* with this header */
   uint64_t idle_since;
+  size_t *account;
   int size_class;
 } piece;
 
@@ -103,14 +104,29 @@ void *adf_take(adf_pool *pool, size_t count, size_t size) {
   piece *found = reuse(pool, size_class);
   if (!found) found = allocate(pool, bytes, size_class);
   if (!found) pool->peak = peak;
+  if (found && pool->account) *(found->account = pool->account) += found->bytes;
   pthread_mutex_unlock(&pool->lock);
   return found ? found + 1 : NULL;
+}
+
+static void close_account(piece *held) {
+  if (!held->account) return;
+  *held->account -= held->bytes;
+  held->account = NULL;
+}
+
+void adf_pool_disown(adf_pool *pool, void *memory) {
+  if (!memory || !pool->account) return;
+  lock(pool);
+  close_account((piece *)memory - 1);
+  pthread_mutex_unlock(&pool->lock);
 }
 
 void adf_give(adf_pool *pool, void *memory) {
   if (!memory) return;
   piece *given = (piece *)memory - 1;
   lock(pool);
+  close_account(given);
   given->idle_since = pool->round;
   given->next = pool->idle[given->size_class];
   pool->idle[given->size_class] = given;

@@ -15,6 +15,7 @@ typedef struct adf_pool {
   pthread_mutex_t lock;
   size_t limit, held, idle_bytes, peak;
   uint64_t round;
+  size_t *account; /* if not null, counts the bytes of the pieces taken now, until they are given */
   int class_limit; /* no piece has been of this class or a larger one */
   struct adf_piece *idle[ADF_POOL_CLASSES];
 } adf_pool;
@@ -34,6 +35,9 @@ void adf_give(adf_pool *pool, void *memory);
 /* Returns `items` if it has room for `count`, else a larger piece with the same contents. On
  * failure it returns null, and `items` is untouched. */
 void *adf_grow(adf_pool *pool, void *items, size_t count, size_t size);
+
+/* Takes a piece, which may be null, off its account. */
+void adf_pool_disown(adf_pool *pool, void *memory);
 
 /* Counts memory that lives outside the pool. Returns false, counting nothing, past the limit. */
 bool adf_pool_charge(adf_pool *pool, size_t bytes);

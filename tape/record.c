@@ -1,6 +1,7 @@
 /* The slow halves of recording: they run when a block ends or an operand is new to the lane. */
 #include "tape/lane.h"
 #include "tape/mode.h"
+#include "tape/trace.h"
 
 /* Finds the lane on which two variables may be combined. */
 static ad_status enter(uint64_t x, uint64_t y, adf_lane **lane) {
@@ -12,19 +13,29 @@ static ad_status enter(uint64_t x, uint64_t y, adf_lane **lane) {
   }
   ad_status status = adf_check_open(tape, "an operation");
   if (status == AD_OK) status = adf_lane_of_thread(tape, lane);
-  if (status == AD_OK) (*lane)->front.tape_shift = 0 - adf_variable_id(tape, 0);
+  if (status == AD_OK && !tape->trace) (*lane)->front.tape_shift = 0 - adf_variable_id(tape, 0);
   return status;
 }
 
-uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y, double by_y) {
+static inline ad_status make_room(uint64_t x, uint64_t y, ad_detail_room *room) {
   adf_lane *lane = NULL;
-  ad_detail_room room = {0};
   ad_status status = enter(x, y, &lane);
-  if (status != AD_OK || !lane) return adf_error_id(status);
-  room.lane = &lane->front;
-  status = adf_lane_admit(lane, x, &room.x);
-  if (status == AD_OK) status = adf_lane_admit(lane, y, &room.y);
+  if (status != AD_OK || !lane) return status != AD_OK ? status : AD_ERROR_MODE;
+  room->lane = &lane->front;
+  status = adf_lane_admit(lane, x, &room->x);
+  if (status == AD_OK) status = adf_lane_admit(lane, y, &room->y);
   if (status == AD_OK && lane->front.next_id == lane->front.end_id) status = adf_lane_open(lane);
+  return status;
+}
+
+ad_status adf_make_room(uint64_t x, uint64_t y, ad_detail_room *room) {
+  return make_room(x, y, room);
+}
+
+uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y, double by_y) {
+  if (AD_DETAIL_UNLIKELY(adf_is_traced(x))) return adf_trace_statement(x, by_x, y, by_y);
+  ad_detail_room room = {0};
+  ad_status status = make_room(x, y, &room);
   return status == AD_OK ? ad_detail_fill(room, by_x, by_y) : adf_error_id(status);
 }
 
@@ -48,6 +59,6 @@ ad_real(ad_input)(ad_tape *tape, double value) { return ad_input(tape, value); }
 
 ad_real ad_watch(ad_real x) {
   bool own_adjoint = (x.id & AD_DETAIL_DERIVED) == 0;
-  if (own_adjoint || ad_detail_is_special(x.id) || adf_kind(x.id) == AD_DETAIL_KIND_DUAL) return x;
+  if (own_adjoint || !(adf_is_variable(x.id) || adf_kind(x.id) == AD_DETAIL_KIND_LOCAL)) return x;
   return (ad_real){x.value, 1, ad_detail_record(x.id, x.scale, x.id, 0)};
 }

@@ -7,6 +7,7 @@
 #include "tape/share.h"
 #include "tape/strong.h"
 #include "tape/threads.h"
+#include "tape/trace.h"
 
 /* A level is split among threads only if that saves this many statements. The choice depends on the
  * recording alone, so the order of addition does not depend on the number of threads. */
@@ -96,6 +97,20 @@ static void sweep_lane(sweep *s, uint16_t lane, adf_adder *adder) {
       sweep_segment(&segments[k], adder);
     else if (!segments[k].entry->exclusive)
       keep_first_failure(s, adf_sweep_entry(segments[k].entry, adder));
+  }
+}
+
+/* The same, one segment at a time, for the trace to follow. */
+static void trace_lane(sweep *s, uint16_t lane, adf_adder *adder) {
+  const adf_segment *segments = segments_of(s, lane);
+  for (size_t k = s->lanes[lane].end; k-- > s->lanes[lane].begin;) {
+    if (!segments[k].is_external) {
+      sweep_segment(&segments[k], adder);
+      adf_trace_segment(s->tape, &segments[k]);
+    } else if (!segments[k].entry->exclusive) {
+      keep_first_failure(s, adf_sweep_entry(segments[k].entry, adder));
+      adf_trace_entry(segments[k].entry);
+    }
   }
 }
 
@@ -195,12 +210,15 @@ static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
   }
   if (s->active_count > 1) qsort(s->active, (size_t)s->active_count, sizeof *s->active, by_number);
 
-  if (total - longest >= SAVING_WORTH_A_BARRIER && !s->one_at_a_time)
+  if (s->tape->trace)
+    for (int k = s->active_count - 1; k >= 0; k--) trace_lane(s, s->active[k], alone);
+  else if (total - longest >= SAVING_WORTH_A_BARRIER && !s->one_at_a_time)
     sweep_side_by_side(s);
   else
     for (int k = s->active_count - 1; k >= 0; k--) sweep_lane(s, s->active[k], alone);
   if (s->exclusive && s->status == AD_OK)
     keep_first_failure(s, adf_sweep_entry(s->exclusive, alone));
+  if (s->exclusive && s->tape->trace) adf_trace_entry(s->exclusive);
   for (int k = 0; k < s->active_count; k++) wait_for_next_level(s, s->active[k]);
 }
 

@@ -8,6 +8,7 @@
 #include "tape/crew.h"
 #include "tape/team.h"
 #include "tape/threads.h"
+#include "tape/trace.h"
 
 enum { LARGEST_SIZED_STRUCT = 4096 };
 
@@ -46,6 +47,11 @@ static void check_options(ad_tape *tape) {
                              tape->options.threads, ADF_MAX_THREADS));
 }
 
+static void set_first_id(ad_tape *tape) {
+  tape->first_id =
+      adf_id(tape->trace ? AD_DETAIL_KIND_TRACED : AD_DETAIL_KIND_VARIABLE, tape->base);
+}
+
 ad_tape *ad_tape_create(const ad_options *options) {
   ad_tape *tape = aligned_alloc(ADF_CACHE_LINE, sizeof *tape);
   if (!tape) return NULL;
@@ -60,6 +66,11 @@ ad_tape *ad_tape_create(const ad_options *options) {
   adf_pool_init(&tape->pool, tape->options.memory_limit);
   adf_pool_charge(&tape->pool, sizeof *tape);
   tape->top_level = ADF_FIRST_LEVEL;
+  if (tape->options.trace_origins && !adf_trace_create(tape)) {
+    ad_tape_destroy(tape);
+    return NULL;
+  }
+  set_first_id(tape);
   check_options(tape);
   return tape;
 }
@@ -72,6 +83,7 @@ static uint64_t forget_recording(ad_tape *tape) {
   adf_attachment *attachment = tape->attachment;
   uint64_t used = attachment ? attachment->reset(attachment) : 0;
   if (tape->id_count > used) used = tape->id_count;
+  if (tape->trace) adf_trace_reset(tape);
   tape->outlets = NULL;
   adf_blocks_clear(tape);
   adf_give(&tape->pool, tape->adjoints);
@@ -92,6 +104,8 @@ static bool refuse_in_callback(ad_tape *tape, const char *caller) {
 void ad_tape_reset(ad_tape *tape) {
   if (!tape || refuse_in_callback(tape, "ad_tape_reset")) return;
   tape->base = adf_ids_advance(tape->base, forget_recording(tape));
+  set_first_id(tape);
+  adf_labels_reset(&tape->labels);
   adf_pool_end_round(&tape->pool);
   adf_failures_clear(&tape->failures);
   tape->broken = AD_OK;
@@ -107,6 +121,8 @@ void ad_tape_destroy(ad_tape *tape) {
   if (attachment) attachment->destroy(attachment);
   adf_crews_free(tape);
   adf_lanes_retire(tape);
+  if (tape->trace) adf_trace_destroy(tape);
+  adf_labels_destroy(&tape->labels);
   adf_pool_destroy(&tape->pool);
   adf_failures_destroy(&tape->failures);
   pthread_mutex_destroy(&tape->lock);
@@ -137,7 +153,8 @@ ad_status adf_check_idle(ad_tape *tape, const char *caller) {
 }
 
 int adf_threads(const ad_tape *tape, int64_t tasks) {
-  if (tasks <= 1 || adf_in_loop()) return 1;
+  /* One thread gives the same bits, and the same first NaN in every run. */
+  if (tasks <= 1 || adf_in_loop() || (tape && tape->trace)) return 1;
   int threads = tape ? tape->options.threads : 0;
   if (threads <= 0 || threads > ADF_MAX_THREADS) threads = omp_get_max_threads();
   return (int)adf_greater(1, adf_lesser(threads, tasks));

@@ -8,6 +8,7 @@
 #include "tape/blocks.h"
 #include "tape/failure.h"
 #include "tape/ids.h"
+#include "tape/labels.h"
 #include "tape/pool.h"
 
 /* What a higher layer keeps on a tape. The layer's own state follows this struct. */
@@ -28,7 +29,8 @@ struct ad_tape {
   /* Fixed while threads record. */
   ad_options options;
   char executor[32];
-  uint64_t base;
+  uint64_t base, first_id;
+  struct adf_trace *trace; /* see trace.h; null without that option */
   bool sweeping;
   double *adjoints;
   uint64_t adjoint_count; /* 0 unless the last sweep succeeded */
@@ -51,16 +53,17 @@ struct ad_tape {
   struct adf_outlet *outlets;
   _Atomic int running_loops;
   adf_failures failures;
+  adf_labels labels;
   adf_pool pool;
 };
 
 /* The index of a variable of this tape. Any other id gives at least ADF_MAX_IDS. */
 static inline uint64_t adf_index_of(const ad_tape *tape, uint64_t id) {
-  return (id >> 1) - (adf_id(AD_DETAIL_KIND_VARIABLE, tape->base) >> 1);
+  return (id >> 1) - (tape->first_id >> 1);
 }
 
 static inline uint64_t adf_variable_id(const ad_tape *tape, uint64_t index) {
-  return adf_id(AD_DETAIL_KIND_VARIABLE, tape->base + index);
+  return tape->first_id + index * AD_DETAIL_ID_STEP;
 }
 
 static inline bool adf_owns(const ad_tape *tape, uint64_t id) {

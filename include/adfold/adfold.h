@@ -8,6 +8,7 @@
 #include <adfold/check.h>
 #include <adfold/checkpoint.h>
 #include <adfold/control.h>
+#include <adfold/debug.h>
 #include <adfold/drivers.h>
 #include <adfold/external.h>
 #include <adfold/index.h>

@@ -16,6 +16,7 @@ typedef struct ad_options {
   size_t size;
   int threads;          /* for all that the library runs; the default is OpenMP's current count */
   bool check_borrowed;  /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
+  bool trace_origins;   /* find where NaNs and infinities are born, slowly: see debug.h */
   const char *executor; /* simd, jit, cuda or reference; the default is $ADFOLD_EXECUTOR, or simd */
   size_t memory_limit;  /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
   int device;           /* for cuda: the GPU, as cudaSetDevice numbers them */

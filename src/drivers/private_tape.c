@@ -2,6 +2,7 @@
 #include "drivers/private_tape.h"
 
 #include "kernel/workspace.h"
+#include "tape/trace.h"
 
 static adf_workspace *workspace_of(const ad_tape *tape) {
   adf_attachment *attachment = tape->attachment;
@@ -22,6 +23,7 @@ ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
   tape->team = parent->team;
   tape->depth = parent->depth + 1;
   tape->direction = parent->direction;
+  if (tape->trace) adf_trace_work_for(tape, parent, -1);
   if (!workspace_of(parent)) return tape;
   adf_visit visit = adf_enter(tape, "a private tape");
   if (visit.workspace) visit.workspace->parent = workspace_of(parent);

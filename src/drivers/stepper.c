@@ -9,8 +9,10 @@
 #include "kernel/gradients.h"
 #include "kernel/index_maps.h"
 #include "kernel/indices.h"
+#include "kernel/origins.h"
 #include "tape/entry.h"
 #include "tape/team.h"
+#include "tape/trace.h"
 
 static const char caller[] = "the state";
 
@@ -80,10 +82,17 @@ adf_data *adf_copy_data(adf_workspace *workspace, const adf_data *source) {
 
 /* Into a step */
 
+static void trace_inputs(const adf_stepper *s, const adf_entry *entry) {
+  for (int64_t k = 0; k < entry->output_count; k++)
+    adf_trace_gradient(s->tape, adf_trace_adjoint(s->tape, entry->first_output + (uint64_t)k));
+  for (int64_t k = 0; k < s->frame.all.arrays; k++) adf_trace_array_gradient(s->inputs[k]);
+}
+
 /* The reverse of the entry that makes a recorded step's inputs. */
 static ad_status take_adjoints(ad_sweep *sweep, void *data) {
   adf_stepper *s = data;
   const double *adjoints = adf_output_adjoints(sweep);
+  if (s->tape->trace) trace_inputs(s, adf_entry_of(sweep));
   memcpy(s->adjoints, adjoints, (size_t)s->frame.state.scalars * sizeof *adjoints);
   for (int64_t k = s->frame.state.scalars + 1; k < s->frame.all.scalars; k++)
     s->adjoints[k] += adjoints[k];
@@ -288,6 +297,7 @@ ad_status adf_step_back(adf_stepper *s) {
   }
   /* The sweep must run even after a failure, since its end frees the adjoints. */
   adf_break(s->tape, adf_leave(&visit));
+  if (s->tape->trace) adf_trace_work_for(s->tape, NULL, s->number);
   return ad_backward_seeded(s->tape, s->frame.state.scalars + 1, s->frame.scalars, s->adjoints);
 }
 

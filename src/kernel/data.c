@@ -91,6 +91,7 @@ adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type typ
     *data = (adf_data){.workspace = workspace,
                        .holders = 1,
                        .readers = 1,
+                       .causes.label = workspace->tape->labels.text,
                        .type = type,
                        .shape = adf_dense(shape),
                        .user_shape = shape,

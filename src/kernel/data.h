@@ -8,6 +8,13 @@
 
 #define ADF_MAX_ELEMENTS (INT64_C(1) << 40)
 
+/* On a traced tape: why elements are not finite. See walk.h. */
+typedef struct adf_causes {
+  const char *label; /* under which the array was made */
+  uint64_t recording, sweep;
+  const struct adf_cause **of[2]; /* values, and derivatives */
+} adf_causes;
+
 typedef struct adf_data {
   adf_workspace *workspace;
   /* Several tapes may read one index map at once. */
@@ -20,6 +27,8 @@ typedef struct adf_data {
   void *values;
   double *tangents;
   double *adjoint; /* during a sweep; null while it is all zero */
+
+  adf_causes causes;
 
   /* The user's buffers. */
   const double *lent;

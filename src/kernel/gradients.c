@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "kernel/origins.h"
+
 void adf_gradients_list(adf_data *data) {
   if (data->is_listed || (!adf_is_reverse(data->mode) && !data->lent)) return;
   adf_data_hold(data);
@@ -64,6 +66,7 @@ ad_status adf_gradients_begin(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
   adf_check_overlaps(workspace);
+  if (workspace->tape->trace) adf_trace_seeded_arrays(workspace);
   if (workspace->tape->options.check_borrowed)
     for (const adf_data *data = workspace->listed; data; data = data->next_listed)
       if (data->lent && adf_checksum(data) != data->checksum)
@@ -80,6 +83,7 @@ ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
   adf_check_overlaps(workspace);
   if (status != AD_OK) workspace->status = status;
+  if (workspace->tape->trace) adf_trace_gradients(workspace);
   for (adf_data *data = workspace->listed; data; data = data->next_listed) {
     if (data->gradient && workspace->status == AD_OK && adf_adjoint_of(data) &&
         !sums_in_place(data))

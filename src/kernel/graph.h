@@ -52,7 +52,8 @@ typedef struct adf_node {
     struct adf_store_list *stores;
   };
 
-  uint64_t visit; /* for traversals */
+  const char *label; /* under which it was made */
+  uint64_t visit;    /* for traversals */
   int32_t term;
 } adf_node;
 

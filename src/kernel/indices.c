@@ -129,7 +129,8 @@ ad_index(ad_index_div)(ad_index index, int64_t divisor) {
 }
 
 ad_index(ad_index_select)(ad_real condition, ad_index i, ad_index j) {
-  if (!ad_detail_is_special(condition.id)) return condition.value != 0 ? i : j;
+  if (!ad_detail_is_special(condition.id) || adf_is_traced(condition.id))
+    return condition.value != 0 ? i : j;
   adf_visit visit = adf_enter_by_id(condition.id, "ad_index_select");
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return failed(visit.status);

@@ -55,6 +55,8 @@ typedef struct adf_kernel {
   /* By source: the gradient of the one active sum, if it was taken in the forward pass. Null for a
    * passive source. */
   adf_data **gradients;
+
+  struct adf_kernel_notes *notes; /* on a traced tape */
 } adf_kernel;
 
 static inline const adf_term *adf_term_at(const adf_kernel *kernel, int32_t number) {

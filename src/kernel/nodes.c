@@ -45,6 +45,7 @@ adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int coun
   node->kind = (uint8_t)kind;
   node->count = (uint8_t)count;
   node->bounds = ADF_ANY_NUMBER;
+  node->label = workspace->tape->labels.text;
   for (int k = 0; k < count; k++) node->operands[k] = operands[k];
   workspace->nodes_since_collection++;
   return workspace->nodes[workspace->node_count++] = node;

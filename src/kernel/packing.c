@@ -1,6 +1,7 @@
 /* Between arrays and scalars, so that a code can convert one loop at a time. */
 #include "kernel/arrays.h"
 #include "kernel/gradients.h"
+#include "kernel/origins.h"
 #include "tape/entry.h"
 
 static double *host_buffer(const adf_data *data) {
@@ -16,6 +17,7 @@ static ad_status reverse_pack(ad_sweep *sweep, void *held) {
   double *adjoints = host_buffer(data);
   if (adjoints && adf_buffer_download(data, &data->shape, adjoints, data->adjoint))
     ad_add_input_adjoints(sweep, adjoints);
+  if (data->workspace->tape->trace) adf_trace_reverse_pack(data, sweep);
   adf_workspace_give(data->workspace, adjoints);
   adf_adjoint_pass_on(data, NULL);
   return adf_leave(&visit);
@@ -28,6 +30,7 @@ static ad_status reverse_unpack(ad_sweep *sweep, void *held) {
   adf_data scalars = {.workspace = data->workspace, .size = data->size};
   scalars.adjoint = adf_buffer_upload(data, &dense, adf_output_adjoints(sweep));
   adf_adjoint_pass_on(&scalars, data);
+  if (data->workspace->tape->trace) adf_trace_reverse_unpack(data, sweep);
   return adf_leave(&visit);
 }
 
@@ -69,6 +72,7 @@ static void pack(adf_data *data, const ad_real *x) {
   }
   adf_workspace_give(workspace, numbers);
   if (adf_is_reverse(mode)) record(data, x);
+  if (workspace->tape->trace) adf_trace_pack(data, x);
 }
 
 ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x) {
@@ -98,6 +102,7 @@ static void unpack(adf_data *data, ad_real *x) {
 
   const adf_entry *entry = adf_is_reverse(data->mode) ? record(data, NULL) : NULL;
   for (int64_t k = 0; k < data->size && entry; k++) x[k] = adf_entry_output(entry, k, x[k].value);
+  if (workspace->status == AD_OK && workspace->tape->trace) adf_trace_unpack(data, x);
   for (int64_t k = 0; k < data->size && workspace->status != AD_OK; k++)
     x[k] = adf_error_value(x[k].value, workspace->status);
 }

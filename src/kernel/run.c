@@ -1,6 +1,7 @@
 /* Runs a request, and puts it on the tape as an external function. */
 #include "kernel/gradients.h"
 #include "kernel/kernel.h"
+#include "kernel/origins.h"
 #include "tape/entry.h"
 #include "tape/strong.h"
 #include "tape/threads.h"
@@ -86,7 +87,10 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   if (!take_seeds(kernel, adf_output_adjoints(sweep))) return AD_OK;
   adf_visit visit = adf_enter_unchecked(kernel->workspace, "ad_backward");
   for (int k = 0; k < kernel->parameter_count; k++) kernel->parameters[k].adjoint = 0;
-  differentiate(kernel);
+  if (kernel->workspace->tape->trace)
+    adf_trace_differentiate(kernel, differentiate);
+  else
+    differentiate(kernel);
   for (int k = 0; k < kernel->parameter_count; k++)
     ad_add_input_adjoint(sweep, k, kernel->parameters[k].adjoint);
   for (int k = 0; k < kernel->target_count; k++) {
@@ -127,7 +131,8 @@ static const adf_entry *record(adf_kernel *kernel) {
 
   for (int k = 0; k < kernel->target_count; k++) adf_gradients_list(kernel->targets[k].next);
   for (int32_t k = 0; k < kernel->sources.count; k++) adf_gradients_list(adf_source_at(kernel, k));
-  if (kernel->partials && !kernel->gradients) adf_kernel_drop_sources(kernel);
+  if (kernel->partials && !kernel->gradients && !workspace->tape->trace)
+    adf_kernel_drop_sources(kernel);
   adf_set_close(&kernel->terms);
   adf_set_close(&kernel->sources);
   return entry;
@@ -174,6 +179,7 @@ bool adf_run(adf_workspace *workspace, const adf_request *request) {
     adf_report_fault(workspace, request, kernel->outputs[request->write_count].total);
   if (workspace->status == AD_OK) entry = record(kernel);
   if (workspace->status == AD_OK) report_totals(kernel, entry, request);
+  if (workspace->status == AD_OK && workspace->tape->trace) adf_trace_kernel(kernel, request);
   if (kernel) publish(kernel, request);
   if (!entry) adf_kernel_free(kernel);
   adf_restore_traps(&traps);

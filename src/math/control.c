@@ -3,10 +3,13 @@
 #include <adfold/operations.h>
 #include <inttypes.h>
 
-#include "tape/tape.h"
+#include "tape/trace.h"
 
 ad_real(ad_stop_derivative)(ad_real x) {
   if (ad_detail_is_node(x.id)) return ad_detail_linearized(x, ad_constant(0.0), ad_constant(0.0));
+  ad_tape *traced = adf_is_traced(x.id) ? adf_tape_of(x.id) : NULL;
+  if (traced && traced->trace)
+    adf_trace_set(traced, ad_constant(x.value), adf_trace_value(traced, x), NULL);
   return adf_is_error(x.id) ? x : ad_constant(x.value);
 }
 

@@ -1,11 +1,18 @@
-/* Passes an error on, or hands a node to the kernel layer. */
+/* Passes an error on, hands a node to the kernel layer, or traces a variable. */
 #include "math/special.h"
 
 #include "math/operations.h"
+#include "math/traced.h"
 #include "tape/tape.h"
 
 uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
                      const ad_real *operands) {
+  /* Only an id goes back, so an arm's scale must be on the tape. */
+  if (!primitive && operation == AD_DETAIL_OP_choose && adf_is_traced(operands[0].id)) {
+    ad_real arm = operands[operands[0].value != 0 ? 1 : 2];
+    if (adf_kind(arm.id) == AD_DETAIL_KIND_DUAL) return adf_error_id(AD_ERROR_MODE);
+    return arm.id == 0 ? 0 : (arm.scale == 1 ? arm : ad_watch(arm)).id | AD_DETAIL_DERIVED;
+  }
   for (int k = 0; k < count; k++)
     if (adf_is_error(operands[k].id)) return operands[k].id;
   for (int k = 0; k < count; k++) {
@@ -14,6 +21,9 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
     adf_attachment *kernels = tape ? tape->attachment : NULL;
     if (kernels) return kernels->apply(kernels, operation, primitive, operands);
   }
+  for (int k = 0; k < count; k++)
+    if (adf_is_traced(operands[k].id))
+      return adf_apply_traced(operation, primitive, count, operands);
   return adf_error_id(AD_ERROR_STALE);
 }
 

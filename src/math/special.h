@@ -1,4 +1,5 @@
-/* Operations with an operand that inline code does not handle: a node or an error. */
+/* Operations with an operand that inline code does not handle: a node, a traced variable or an
+ * error. */
 #ifndef ADFOLD_MATH_SPECIAL_H
 #define ADFOLD_MATH_SPECIAL_H
 

@@ -2,6 +2,7 @@
 #ifndef ADFOLD_CXX_TAPE_HPP
 #define ADFOLD_CXX_TAPE_HPP
 
+#include <adfold/debug.h>
 #include <adfold/tape.h>
 
 #include <adfold/cxx/real.hpp>
@@ -56,11 +57,26 @@ class tape {
   size_t bytes() const noexcept { return ad_tape_bytes(*this); }
   const char *message() const noexcept { return ad_tape_message(*this); }
 
+  // The cause of the last sweep's NaN or infinity, or null. See ad_tape_origin.
+  const ad_origin *origin() const noexcept { return ad_tape_origin(*this); }
+
  private:
   struct destroy {
     void operator()(ad_tape *owned) const noexcept { ad_tape_destroy(owned); }
   };
   std::unique_ptr<ad_tape, destroy> tape_;
+};
+
+// A label, from here to the end of the scope. See ad_label_begin.
+class label {
+ public:
+  label(ad_tape *tape, const char *text) noexcept : tape_(tape) { ad_label_begin(tape, text); }
+  label(const label &) = delete;
+  label &operator=(const label &) = delete;
+  ~label() { ad_label_end(tape_); }
+
+ private:
+  ad_tape *tape_;
 };
 
 // As ad_detach.

@@ -15,7 +15,8 @@ enum {
   AD_DETAIL_KIND_DUAL = 2,
   AD_DETAIL_KIND_LOCAL = 3, /* a variable that lives for one call of a loop body */
   AD_DETAIL_KIND_NODE = 8,
-  AD_DETAIL_KIND_HANDLE = 9, /* an array or an index */
+  AD_DETAIL_KIND_TRACED = 9,  /* a variable of a tape that traces origins */
+  AD_DETAIL_KIND_HANDLE = 11, /* an array or an index */
   AD_DETAIL_KIND_ERROR = 15,
   AD_DETAIL_KIND_SHIFT = 60,
   AD_DETAIL_DERIVED = 1,

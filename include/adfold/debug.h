@@ -1,0 +1,55 @@
+/* Finding a bad gradient: labels for parts of a program, what the tape holds for each, and where a
+ * NaN or an infinity was born. */
+#ifndef ADFOLD_DEBUG_H
+#define ADFOLD_DEBUG_H
+
+#include <adfold/box.h>
+#include <adfold/table.h>
+#include <adfold/tape.h>
+
+enum { AD_MAX_LABEL_BYTES = 1000 };
+
+/* What any thread records between these two belongs to the label, whose text is copied. Labels
+ * nest, as in "step/flux", and an open one stays open over a reset. Every begin needs its end, even
+ * if it failed. As for a sweep, the other threads must have finished with the tape, and a loop's
+ * body or a callback gets AD_ERROR_BUSY. */
+AD_API ad_status ad_label_begin(ad_tape *tape, const char *label);
+AD_API ad_status ad_label_end(ad_tape *tape);
+
+/* What a label holds, without the labels inside it. New fields are added at the end. */
+typedef struct ad_usage {
+  const char *label;
+  int64_t statements;
+  int64_t externals; /* external functions: the user's, kernels, long reductions and the like */
+  size_t bytes;      /* of host memory. Those of all the rows add up to ad_tape_bytes. */
+} ad_usage;
+
+/* One row for each label, in the order of first use, or null past the last. Row 0, whose label is
+ * "", has all the rest. The other threads must have finished with the tape. It owns the row, until
+ * the label is forgotten by a reset. */
+AD_API const ad_usage *ad_tape_usage(ad_tape *tape, int64_t row);
+
+/* The operation that first made a NaN or an infinity. New fields are added at the end. */
+typedef struct ad_origin {
+  const char *message;   /* all the rest, as a line for people */
+  const char *operation; /* such as "sqrt" or "input", or the name of a reducer or a callback */
+  const char *label;
+  double number;     /* what it made */
+  int64_t through;   /* -1 if that is its value, and else the operand whose derivative it is */
+  int operand_count; /* 0 if there are more than fit */
+  double operands[AD_MAX_OPERANDS];
+  int rank; /* 0 outside loops and kernels */
+  int64_t index[AD_MAX_RANK];
+  int64_t step; /* of a checkpointed loop, or -1 */
+} ad_origin;
+
+/* Why the last sweep had an output or a gradient that is not finite. Null if all were, if it
+ * failed, or if the tape lacks the option trace_origins. The tape owns the result until its next
+ * sweep: a reset leaves it, so it serves after a driver too. */
+AD_API const ad_origin *ad_tape_origin(const ad_tape *tape);
+
+/* The same for the number of x, or else its tangent, with no sweep. x is a value of this tape, or
+ * the latest non-finite result of its kernels. The tape owns the result until the next call. */
+AD_API const ad_origin *ad_origin_of(ad_tape *tape, ad_real x);
+
+#endif
