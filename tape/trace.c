@@ -1,4 +1,5 @@
 /* Keeps causes, and has the rules by which they pass through operations. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "tape/strong.h"
@@ -17,7 +18,9 @@ adf_body *adf_trace_body(void) {
 }
 
 bool adf_trace_create(ad_tape *tape) {
-  tape->trace = adf_take(&tape->pool, 1, sizeof *tape->trace);
+  /* Like the tape itself, it is made even where the limit leaves no room for it. */
+  adf_pool_charge(&tape->pool, sizeof *tape->trace);
+  tape->trace = malloc(sizeof *tape->trace);
   if (tape->trace)
     *tape->trace = (adf_trace){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .step = -1};
   return tape->trace != NULL;
@@ -38,7 +41,7 @@ void adf_trace_reset(ad_tape *tape) {
 
 void adf_trace_destroy(ad_tape *tape) {
   pthread_mutex_destroy(&tape->trace->lock);
-  adf_give(&tape->pool, tape->trace);
+  free(tape->trace);
 }
 
 static void *out_of_memory(ad_tape *tape) {
@@ -116,9 +119,12 @@ adf_site *adf_trace_keep(ad_tape *tape, const adf_site *site) {
 
 const adf_cause *adf_trace_birth(ad_tape *tape, const adf_site *site, int64_t through,
                                  double number) {
+  static const adf_site unknown = {.name = "an operation that there was no memory to trace"};
+  static const adf_cause lost = {&unknown, ADF_OF_VALUE, NAN, 0};
   if (!site->is_kept) site = adf_trace_keep(tape, site);
   const adf_cause cause = {site, through, number, tick(tape)};
-  return site ? copy_of(tape, &cause, 1, sizeof cause) : NULL;
+  const adf_cause *kept = site ? copy_of(tape, &cause, 1, sizeof cause) : NULL;
+  return kept ? kept : &lost;
 }
 
 const adf_cause *adf_earlier(const adf_cause *a, const adf_cause *b) {

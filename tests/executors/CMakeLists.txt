@@ -58,6 +58,7 @@ endfunction()
 adfold_test_on_stand_in(StandIn.RunsTheExecutorsTests executors_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsTheKernelTestsLarge kernel_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsCheckpointsLarge checkpoint_tests *Gpu*)
+adfold_test_on_stand_in(StandIn.TracesAndDetachesLarge debugging_tests *Indices*Gpu:*Detached*Gpu)
 
 # The suites that are otherwise kept from executors that compile, less the tests of most kernels.
 adfold_test_on_stand_in(StandIn.RunsMoreKernelTestsLarge kernel_tests
