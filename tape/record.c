@@ -4,7 +4,8 @@
 #include "tape/trace.h"
 
 /* Finds the lane on which two variables may be combined. */
-static ad_status enter(uint64_t x, uint64_t y, adf_lane **lane) {
+static inline __attribute__((always_inline)) ad_status enter(uint64_t x, uint64_t y,
+                                                             adf_lane **lane) {
   ad_tape *tape = adf_tape_of(x);
   if (!tape || !adf_owns(tape, x) || !adf_owns(tape, y)) {
     adf_mode mode = adf_mode_with(adf_mode_of(x), y);

@@ -22,7 +22,8 @@ static void note_terms(adf_kernel *kernel, const adf_request *request) {
   adf_workspace *workspace = kernel->workspace;
   adf_node **roots =
       adf_workspace_take(workspace, (size_t)request->write_count, sizeof(adf_node *));
-  for (int k = 0; roots && k < request->write_count; k++) roots[k] = request->writes[k].value;
+  if (!roots) return;
+  for (int k = 0; k < request->write_count; k++) roots[k] = request->writes[k].value;
   int32_t count = 0;
   adf_node **nodes = adf_nodes_under(workspace, request->write_count, roots, false, &count);
   for (int32_t k = count; k-- > 0;) {

@@ -218,29 +218,37 @@ TEST(Origins, OutliveADriver) {
   }
 }
 
-// The option must not hide a NaN or make one, and must explain every one that is left.
-TEST(Origins, TracingKeepsTheGradientOfRandomPrograms) {
+// Some of its results pass through `stage`.
+template <class Stage>
+real RandomProgram(unsigned seed, std::vector<real> made, Stage stage) {
   const ad_math &math = *ad_math_standard();
   const ad_unary unary[] = {math.sqrt, math.log, math.neg, math.floor, math.acos, math.exp};
   const ad_binary binary[] = {math.add, math.sub, math.mul, math.div, math.max, math.pow};
+  std::mt19937 random(seed);
+  made.insert(made.begin(), {2, 0});
+  for (int k = 0; k < 8; k++) {
+    real a = made[made.size() - 1 - random() % 3], b = made[random() % made.size()];
+    size_t choice = random() % 13;
+    made.push_back(choice < 6    ? real(unary[choice](a))
+                   : choice < 12 ? real(binary[choice - 6](a, b))
+                                 : select(a, b, made[random() % made.size()]));
+    if (random() % 3 == 0) made.back() = stage(made.back());
+  }
+  return made.back();
+}
+
+// The option must not hide a NaN or make one, and must explain every one that is left.
+TEST(Origins, TracingKeepsTheGradientOfRandomPrograms) {
   int bad = 0;
   for (unsigned seed = 0; seed < 2000; seed++) {
     Numbers results[2];
     for (int traced = 0; traced < 2; traced++) {
-      std::mt19937 random(seed);
       adfold::tape tape = traced ? Traced() : adfold::tape();
       const std::vector<real> x = tape.inputs({0, 1, 0.5});
-      std::vector<real> made = {2, 0, x[0], x[1], x[2]};
-      for (int k = 0; k < 8; k++) {
-        real a = made[made.size() - 1 - random() % 3], b = made[random() % made.size()];
-        size_t choice = random() % 13;
-        made.push_back(choice < 6    ? real(unary[choice](a))
-                       : choice < 12 ? real(binary[choice - 6](a, b))
-                                     : select(a, b, made[random() % made.size()]));
-      }
-      bool explained = Sweep(tape, made.back()) != "none", finite = true;
+      real y = RandomProgram(seed, {x[0], x[1], x[2]}, [](real made) { return made; });
+      bool explained = Sweep(tape, y) != "none", finite = true;
       results[traced] = tape.adjoints(x);
-      results[traced].push_back(made.back().value());
+      results[traced].push_back(y.value());
       for (double number : results[traced]) finite = finite && std::isfinite(number);
       ASSERT_EQ(explained, traced && !finite) << "seed " << seed;
       bad += explained;
@@ -252,6 +260,52 @@ TEST(Origins, TracingKeepsTheGradientOfRandomPrograms) {
         ASSERT_FALSE(std::isfinite(results[1][k])) << "seed " << seed;
   }
   EXPECT_GT(bad, 200);
+}
+
+// A cause is never lost on the way, and is an operation that is not finite by itself.
+TEST(Origins, OfRandomKernelsAreRealOnes) {
+  const Numbers values = {0.5, 0, 1};
+  adfold::tape tape = Traced("simd");
+  int bad = 0;
+  for (unsigned seed = 0; seed < 1000; seed++) {
+    tape.reset();
+    Numbers gradient(3);
+    ad_index i = ad_range(tape, 0, 3);
+    ad_array x = ad_array_input(tape, ad_shape(3), values.data(), gradient.data());
+    real p = tape.input(1),
+         term = RandomProgram(seed, {p, at(x, ad_wrap(ad_shift(i, 1), 3)), at(x, i)},
+                              [&](real made) { return at(ad_map(made, i), i); });
+    real y = fold(seed % 2 ? AD_SUM : AD_MAX, term, i);
+    std::string words = Sweep(tape, y);
+    bool finite = std::isfinite(y.value()) && std::isfinite(tape.adjoint(p));
+    for (double number : gradient) finite = finite && std::isfinite(number);
+    ASSERT_EQ(words == "none", finite) << seed << ": " << words;
+    if (finite) continue;
+    bad++;
+    // Constants have no tape, so a bad one is first seen where it is used.
+    const ad_origin &origin = *tape.origin();
+    ASSERT_TRUE(origin.operand_count > 0 || words.rfind("ad_", 0) == 0) << seed << ": " << words;
+    ASSERT_FALSE(std::isfinite(origin.number)) << seed;
+  }
+  EXPECT_GT(bad, 100);
+}
+
+TEST(Origins, AKernelIsExplainedOrRunsOutOfMemoryByName) {
+  int explained = 0, refused = 0;
+  for (size_t limit = 1000; limit < 400000; limit += limit / 64) {
+    adfold::tape tape = Traced("simd", limit);
+    Numbers values(2000, 1), gradient(2000);
+    values[1999] = 0;
+    ad_index i = ad_range(tape, 0, 2000);
+    real x = at(ad_array_input(tape, ad_shape(2000), values.data(), gradient.data()), i);
+    ad_status status = tape.backward(fold(AD_SUM, at(ad_map(log(x), i), i) * tape.input(2), i));
+    refused += status == AD_ERROR_MEMORY;
+    explained += status == AD_OK;
+    ASSERT_TRUE(status == AD_OK || status == AD_ERROR_MEMORY) << limit;
+    ASSERT_EQ(Words(tape.origin()), status == AD_OK ? "log(0) is -inf at index [1999]" : "none");
+  }
+  EXPECT_GT(explained, 0);
+  EXPECT_GT(refused, 0);
 }
 
 TEST(Origins, ErrorsAreStillNamed) {
