@@ -26,7 +26,7 @@ adfold_bench_target(bench_workloads)
 adfold_warnings(bench_workloads)
 target_include_directories(bench_workloads PUBLIC .)
 target_compile_definitions(bench_workloads PUBLIC BENCH_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(bench_workloads PUBLIC adfold bench_problems)
+target_link_libraries(bench_workloads PUBLIC adfold bench_problems PRIVATE ${CMAKE_DL_LIBS})
 
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)

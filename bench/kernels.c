@@ -2,7 +2,9 @@
 #include <adfold/adfold.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "device.h"
 #include "form.h"
 
 /* The index maps, which are made once. Those that a workload does not have are empty. */
@@ -22,17 +24,41 @@ static double finish(ad_tape *tape, ad_real result) {
   return ad_backward(tape, result) == AD_OK ? ad_value(result) : (double)NAN;
 }
 
+static ad_array borrow(ad_tape *tape, const problem *p, ad_shape shape, const double *values,
+                       double *gradient) {
+  return ad_array_borrow(tape, p->on_device ? ad_on_device(shape) : shape, values, gradient);
+}
+
+/* A few inputs are scalars, which live on the host. */
+enum { MOST_SCALARS = 4 };
+
+static void read_scalars(ad_tape *tape, const problem *p, int count, const double *values,
+                         ad_real *x) {
+  double numbers[MOST_SCALARS];
+  size_t bytes = (size_t)count * sizeof *numbers;
+  p->on_device ? device_read(numbers, values, bytes) : (void)memcpy(numbers, values, bytes);
+  ad_inputs(tape, count, numbers, x);
+}
+
+static void write_adjoints(ad_tape *tape, const problem *p, int count, const ad_real *x,
+                           double *gradient) {
+  double numbers[MOST_SCALARS];
+  size_t bytes = (size_t)count * sizeof *numbers;
+  ad_adjoints(tape, count, x, numbers);
+  p->on_device ? device_write(gradient, numbers, bytes) : (void)memcpy(gradient, numbers, bytes);
+}
+
 /* The inputs as three arrays of one shape and size. */
 static void borrow_three(ad_tape *tape, const problem *p, double *gradient, ad_shape shape,
                          ad_array arrays[3]) {
   int64_t size = p->inputs / 3;
   for (int k = 0; k < 3; k++)
-    arrays[k] = ad_array_borrow(tape, shape, p->x + k * size, gradient + k * size);
+    arrays[k] = borrow(tape, p, shape, p->x + k * size, gradient + k * size);
 }
 
 static double max_kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
-  ad_array x = ad_array_borrow(tape, ad_shape(p->n), p->x, gradient);
+  ad_array x = borrow(tape, p, ad_shape(p->n), p->x, gradient);
   ad_index i = ad_range(tape, 0, p->n);
   return finish(tape, ad_fold(AD_MAX, ad_at(x, i), i));
 }
@@ -49,7 +75,7 @@ static double cfl_kernel(void *state, const problem *p, ad_tape *tape, double *g
 
 static double rosenbrock_kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
-  ad_array x = ad_array_borrow(tape, ad_shape(p->n), p->x, gradient);
+  ad_array x = borrow(tape, p, ad_shape(p->n), p->x, gradient);
   ad_index i = ad_range(tape, 0, p->n - 1);
   ad_real a = ad_at(x, i), b = ad_at(x, ad_shift(i, 1));
   ad_real term = ad_add(ad_mul(100, ad_square(ad_sub(b, ad_square(a)))), ad_square(ad_sub(1, a)));
@@ -59,7 +85,7 @@ static double rosenbrock_kernel(void *state, const problem *p, ad_tape *tape, do
 static double lse_kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
   ad_index i = ad_range(tape, 0, p->n);
-  ad_real x = ad_at(ad_array_borrow(tape, ad_shape(p->n), p->x, gradient), i);
+  ad_real x = ad_at(borrow(tape, p, ad_shape(p->n), p->x, gradient), i);
   ad_real top = ad_fold(AD_MAX, x, i);
   return finish(tape, ad_add(top, ad_log(ad_fold(AD_SUM, ad_exp(ad_sub(x, top)), i))));
 }
@@ -67,14 +93,14 @@ static double lse_kernel(void *state, const problem *p, ad_tape *tape, double *g
 static double fit_kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
   ad_real x[4];
-  ad_inputs(tape, 4, p->x, x);
+  read_scalars(tape, p, 4, p->x, x);
   ad_index i = ad_range(tape, 0, p->n);
-  ad_real t = ad_at(ad_array_borrow(tape, ad_shape(p->n), p->t, NULL), i);
-  ad_real y = ad_at(ad_array_borrow(tape, ad_shape(p->n), p->y, NULL), i);
+  ad_real t = ad_at(borrow(tape, p, ad_shape(p->n), p->t, NULL), i);
+  ad_real y = ad_at(borrow(tape, p, ad_shape(p->n), p->y, NULL), i);
   ad_real decay = ad_mul(x[0], ad_exp(ad_mul(ad_neg(x[1]), t)));
   ad_real model = ad_mul(decay, ad_sin(ad_add(ad_mul(x[2], t), x[3])));
   double value = finish(tape, ad_fold(AD_SUM, ad_square(ad_sub(model, y)), i));
-  ad_adjoints(tape, 4, x, gradient);
+  write_adjoints(tape, p, 4, x, gradient);
   return value;
 }
 
@@ -112,15 +138,20 @@ static ad_real burgers_flux(ad_real l, ad_real r) {
   return ad_sub(mean, ad_div(ad_mul(ad_max(ad_abs(l), ad_abs(r)), ad_sub(r, l)), 2));
 }
 
+/* A scalar would make the host wait for a GPU in every step, and an array of rank 0 does not. */
+static ad_real largest(const problem *p, ad_real term, ad_index i) {
+  return p->on_device ? ad_at(ad_fold_array(AD_MAX, term, i)) : ad_fold(AD_MAX, term, i);
+}
+
 static double burgers_kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
   double dx = 1 / (double)p->n;
-  ad_array v = ad_array_borrow(tape, ad_shape(p->n), p->x, gradient);
+  ad_array v = borrow(tape, p, ad_shape(p->n), p->x, gradient);
   ad_index i = ad_range(tape, 0, p->n);
   ad_index left = ad_wrap(ad_shift(i, -1), p->n), right = ad_wrap(ad_shift(i, 1), p->n);
   for (int step = 0; step < BURGERS_STEPS; step++) {
     ad_real here = ad_at(v, i);
-    ad_real dt = ad_div(0.4 * dx, ad_fold(AD_MAX, ad_abs(here), i));
+    ad_real dt = ad_div(0.4 * dx, largest(p, ad_abs(here), i));
     ad_real outflow =
         ad_sub(burgers_flux(here, ad_at(v, right)), burgers_flux(ad_at(v, left), here));
     v = ad_map(ad_sub(here, ad_mul(ad_div(dt, dx), outflow)), i);
@@ -131,10 +162,11 @@ static double burgers_kernel(void *state, const problem *p, ad_tape *tape, doubl
 static double ocean_kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   const mesh *m = state;
   int64_t cells = p->n * p->n, first_w = cells * OCEAN_LEVELS;
-  ad_array h = ad_array_borrow(tape, ad_shape(cells, OCEAN_LEVELS), p->x, gradient);
+  ad_array h = borrow(tape, p, ad_shape(cells, OCEAN_LEVELS), p->x, gradient);
   ad_array velocity =
-      ad_array_borrow(tape, ad_shape(p->edges, OCEAN_LEVELS), p->x + first_w, gradient + first_w);
-  ad_real drag = ad_input(tape, p->x[p->inputs - 1]);
+      borrow(tape, p, ad_shape(p->edges, OCEAN_LEVELS), p->x + first_w, gradient + first_w);
+  ad_real drag;
+  read_scalars(tape, p, 1, p->x + p->inputs - 1, &drag);
 
   ad_index e = ad_range(tape, 0, p->edges), a = ad_lookup(m->from, e), b = ad_lookup(m->to, e);
   ad_index bottom = ad_index_min(ad_lookup(m->depth, a), ad_lookup(m->depth, b));
@@ -165,7 +197,7 @@ static double ocean_kernel(void *state, const problem *p, ad_tape *tape, double 
   ad_kernel_run(measure);
 
   double value = finish(tape, ad_add(top, ad_div(squares, (double)cells)));
-  gradient[p->inputs - 1] = ad_adjoint(tape, drag);
+  write_adjoints(tape, p, 1, &drag, gradient + p->inputs - 1);
   return value;
 }
 

@@ -28,6 +28,9 @@ typedef struct {
   ad_tape *tape;
   void *state;
   double *gradient;
+  /* On cuda the kernels' inputs and gradient are on the device. */
+  problem lent;
+  double *lent_gradient;
 } trial;
 
 /* Sets OpenMP's thread count, and makes the tape and the entry's state. `executor` may be null. */
@@ -36,7 +39,14 @@ trial trial_begin(const form_entry *entry, const problem *p, const char *executo
 /* Fills the gradient with NaN, so that an element that is not written shows. */
 void trial_spoil(const trial *t);
 
-/* One evaluation: reset, inputs, recording, sweep and gradient. Returns the value. */
+/* One evaluation: reset, inputs, recording, sweep and gradient. Returns the value once all is done.
+ */
+double trial_run(const trial *t);
+
+/* Brings a gradient that is on the device to `gradient`. */
+void trial_fetch(const trial *t);
+
+/* The last two together. */
 double trial_evaluate(const trial *t);
 
 void trial_end(trial *t);

@@ -18,6 +18,7 @@ typedef struct {
   int64_t reach;   /* the mesh's bandwidth: all that the gradients assume of it */
   int32_t *depth;  /* ocean: the wet levels of each cell */
   double *scratch; /* work space, for the OpenMP thread count in force at creation */
+  int on_device;   /* x, t, y and the gradient are in a GPU's memory */
 } problem;
 
 /* NAME_create makes the inputs, and exits if memory runs out. NAME_plain is the value as a user

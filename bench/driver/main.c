@@ -76,7 +76,10 @@ static bool run_workload(const options *o, const char *name, int count, series *
   for (series *s = all; s < all + count; s++) {
     const form_entry *entry = form_find(s->setting.form, name);
     if (!entry) continue;
-    if (isnan(s->by_hand_ms[number]))
+    bool on_gpu = strcmp(o->size, "gpu") == 0 &&
+                  (!s->setting.executor ? s->setting.form == &jax_form
+                                        : !strcmp(s->setting.executor, "cuda"));
+    if (isnan(s->by_hand_ms[number]) && !on_gpu)
       right &= run_by_hand(number, s->setting.threads, &p, row, count, all);
     s->outcomes[number] = s->setting.form == &jax_form
                               ? jax_measure(name, o->size, s->setting.threads, row)

@@ -13,7 +13,7 @@ static double best_ms(const trial *t, double *value) {
   double best = INFINITY, spent = 0;
   for (int k = 0; k < MOST_REPETITIONS && (k < FEWEST_REPETITIONS || spent < enough_seconds); k++) {
     double start = omp_get_wtime();
-    *value = trial_evaluate(t);
+    *value = trial_run(t);
     double seconds = omp_get_wtime() - start;
     best = fmin(best, seconds);
     spent += seconds;
@@ -24,10 +24,11 @@ static double best_ms(const trial *t, double *value) {
 outcome measure(setting s, const form_entry *entry, const problem *p, expected row) {
   trial t = trial_begin(entry, p, s.executor, s.threads);
   outcome o = {NAN, NAN, NAN};
-  double value = trial_evaluate(&t);
+  double value = trial_run(&t);
   if (!isnan(value)) {
     trial_spoil(&t);
     o.ms = best_ms(&t, &value);
+    trial_fetch(&t);
     o.error = expected_error(row, value, t.gradient, p->inputs);
     o.bytes = (double)(s.form->bytes ? s.form->bytes(t.state) : ad_tape_peak_bytes(t.tape));
   }

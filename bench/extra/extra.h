@@ -7,7 +7,7 @@
 typedef struct {
   const char *executor;
   const char *only; /* the one case to run, or null */
-  bool small, explain;
+  bool small, is_gpu_size, explain;
 } request;
 
 typedef struct {

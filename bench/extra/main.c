@@ -1,5 +1,5 @@
 /* Measurements beyond the workloads' table: other kernels, other meshes, long runs, larger sizes
- * and the jit's first call. */
+ * and the first call of an executor that compiles. */
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +19,8 @@ static const struct {
     {"meshes", "ordered shuffled hub", "springs on other meshes", run_meshes},
     {"checkpoint", "burgers", "10,000 steps in 256 MB", run_checkpoint},
     {"scaling", NINE, "ten times the work", run_scaling},
-    {"compiling", NINE, "the jit's first call, with an empty cache and a full one", run_compiling},
+    {"compiling", NINE, "a first call on jit or cuda, with an empty cache and a full one",
+     run_compiling},
     {"first-call", NINE, NULL, run_first_call}, /* serves `compiling` */
 };
 enum { PART_COUNT = sizeof parts / sizeof *parts };

@@ -14,7 +14,10 @@ extern const form kernel_form;
 bool is_asked_for(const request *r, const char *name) { return !r->only || !strcmp(r->only, name); }
 
 expected row_of(const request *r, const char *name) {
-  return expected_read(BENCH_FOLDER "/expected.csv", name, r->small ? "small" : "cpu");
+  return expected_read(BENCH_FOLDER "/expected.csv", name,
+                       r->small         ? "small"
+                       : r->is_gpu_size ? "gpu"
+                                        : "cpu");
 }
 
 const form_entry *kernel_of(const char *name) { return form_find(&kernel_form, name); }
@@ -38,16 +41,17 @@ double best_ms(void (*call)(const void *data), const void *data) {
   return 1e3 * best;
 }
 
-static void evaluate(const void *t) { trial_evaluate(t); }
+static void evaluate(const void *t) { trial_run(t); }
 
 timing time_entry(const request *r, const form_entry *entry, const problem *p, expected row) {
   trial t = trial_begin(entry, p, r->executor, omp_get_max_threads());
   trial_spoil(&t);
   ad_tape_explain(t.tape, r->explain);
-  double start = omp_get_wtime(), value = trial_evaluate(&t);
+  double start = omp_get_wtime(), value = trial_run(&t);
   timing result = {.first_ms = 1e3 * (omp_get_wtime() - start)};
   fputs(ad_tape_explanation(t.tape), stdout);
   ad_tape_explain(t.tape, false);
+  trial_fetch(&t);
   insist(entry->workload, expected_error(row, value, t.gradient, p->inputs), t.tape);
   result.ms = best_ms(evaluate, &t);
   result.bytes = (double)ad_tape_peak_bytes(t.tape);

@@ -61,6 +61,8 @@ outcome jax_measure(const char *name, const char *size, int threads, expected ro
   const char *script = BENCH_FOLDER "/reference.py";
   const char *command[] = {python,       script, "--time",    "--size", size,
                            "--workload", name,   "--threads", count,    NULL};
+  /* A count of threads keeps JAX on the CPU. */
+  if (!strcmp(size, "gpu")) command[sizeof command / sizeof *command - 3] = NULL;
   pid_t child;
   int status = 0, error = start(command, fileno(output), &child);
   if (!error) waitpid(child, &status, 0);

@@ -74,7 +74,8 @@ AD_API ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x);
  * two write nothing if the array carries an error. */
 AD_API ad_status ad_array_unpack(ad_array array, ad_real *x);
 
-/* Copy out the numbers, or the tangents, densely. A constant's tangents are 0. */
+/* Copy out the numbers, or the tangents, densely. A constant's tangents are 0. On cuda the
+ * destination may be in the device's memory, and is then written in the order of the stream. */
 AD_API ad_status ad_array_values(ad_array array, double *values);
 AD_API ad_status ad_array_tangents(ad_array array, double *tangents);
 

@@ -23,6 +23,14 @@ AD_API ad_real ad_fold_n(const ad_reducer *reducer, ad_real term, int count,
 #define ad_fold(reducer, ...) \
   ad_fold_n(reducer, AD_DETAIL_REAL(AD_DETAIL_FIRST(__VA_ARGS__)), AD_DETAIL_INDICES(__VA_ARGS__))
 
+/* ad_fold_array(reducer, term, i, ...) is ad_fold over all of a term's ranges, into a new array of
+ * rank 0. With AD_SUM, AD_MAX or AD_MIN, the host does not wait for a GPU. */
+AD_API ad_array ad_fold_array_n(const ad_reducer *reducer, ad_real term, int count,
+                                const ad_index *ranges);
+#define ad_fold_array(reducer, ...)                                      \
+  ad_fold_array_n(reducer, AD_DETAIL_REAL(AD_DETAIL_FIRST(__VA_ARGS__)), \
+                  AD_DETAIL_INDICES(__VA_ARGS__))
+
 /* ad_fold_wide(reducer, terms, results, i, ...) is ad_fold for a reducer of any width. Its join is
  * called with nodes, so it must branch with ad_select. */
 AD_API ad_status ad_fold_wide_n(const ad_reducer *reducer, const ad_real *terms, ad_real *results,

@@ -2,9 +2,9 @@
  * argmax. They run on the tape's executor and threads, record nothing, and give the same bits on
  * any number of threads.
  *
- * `x` is ordinary memory, and holds at most 2^40 elements. `initial` is null, or a starting value,
- * which counts as an element before the first. A failure writes nothing and harms nothing on the
- * tape, whose message names the cause. */
+ * `x` is ordinary memory, or on cuda the device's, and holds at most 2^40 elements. `initial` is
+ * null, or a starting value, which counts as an element before the first. A failure writes nothing
+ * and harms nothing on the tape, whose message names the cause. */
 #ifndef ADFOLD_PLAIN_H
 #define ADFOLD_PLAIN_H
 

@@ -186,13 +186,10 @@ static ad_status check_scalars(const adf_stepper *s, const adf_entry *entry) {
 static void digest_array(const adf_stepper *s, const adf_data *data, uint64_t *digest) {
   size_t bytes = (size_t)data->size * sizeof(double);
   *digest = adf_digest(s->tape, *digest, sizeof data->shape.extents, data->shape.extents);
-  if (s->workspace->engine.executor->on_host) {
+  if (s->workspace->engine.executor->on_host)
     *digest = adf_digest(s->tape, *digest, bytes, data->values);
-    return;
-  }
-  double *copy = adf_workspace_take(s->workspace, bytes, 1);
-  if (copy && adf_read_values(data, copy)) *digest = adf_digest(s->tape, *digest, bytes, copy);
-  adf_workspace_give(s->workspace, copy);
+  else
+    *digest = adf_digest_word(*digest, adf_buffer_digest(data, &data->shape, data->values));
 }
 
 static ad_status save_arrays(const adf_stepper *s, const adf_entry *entry, adf_state *next) {

@@ -2,6 +2,8 @@
 #ifndef ADFOLD_EXECUTORS_EXECUTOR_H
 #define ADFOLD_EXECUTORS_EXECUTOR_H
 
+#include <adfold/array.h>
+
 #include "executors/plain.h"
 #include "kernel/program.h"
 
@@ -11,6 +13,7 @@ struct adf_kernel;
 typedef struct adf_engine {
   const struct adf_executor *executor;
   adf_pool *pool;
+  const ad_options *options;
   int threads; /* for the pass in hand */
   void *state;
   char description[128];
@@ -30,6 +33,11 @@ typedef struct adf_executor {
   ad_status (*run)(adf_engine *engine, const adf_program *program, adf_total *totals);
   /* Tallies a plain array that is not empty. The caller has masked its own traps. */
   ad_status (*reduce)(adf_engine *engine, const adf_plain *plain, adf_tally *tally);
+
+  /* An executor that is not on the host has these. `find` tells where a user's bytes lie, and
+   * leaves `memory` alone if both sides can reach them. The digest changes if any one word does. */
+  ad_status (*find)(adf_engine *engine, const void *first, size_t bytes, ad_memory *memory);
+  ad_status (*digest)(adf_engine *engine, const void *buffer, int64_t words, uint64_t *digest);
 
   /* An executor that has these takes kernels whole, in place of their plans. */
   ad_status (*evaluate)(adf_engine *engine, struct adf_kernel *kernel);

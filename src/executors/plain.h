@@ -17,7 +17,7 @@ typedef struct adf_plain {
   adf_plain_code code;
   adf_type type;
   int64_t count;
-  const void *x; /* in ordinary memory */
+  const void *x; /* in ordinary memory, or the executor's */
 } adf_plain;
 
 static inline bool adf_selects(const adf_plain *plain) { return plain->code >= ADF_PLAIN_MIN; }

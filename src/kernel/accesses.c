@@ -107,8 +107,11 @@ static void add_index(adf_lowering *lowering, int32_t index, bool proven, int64_
 int32_t adf_lower_access(adf_lowering *lowering, const adf_term *element, const adf_data *data,
                          void *buffer, bool dense, adf_access *access) {
   ad_shape shape = dense ? adf_dense(data->shape) : data->shape;
-  *access = (adf_access){
-      .buffer = buffer, .size = data->size, .summary = data->summary, .type = (int32_t)data->type};
+  *access = (adf_access){.buffer = buffer,
+                         .size = data->size,
+                         .summary = data->summary,
+                         .map = data->map,
+                         .type = (int32_t)data->type};
   int32_t rest = ADF_NONE;
   for (int d = 0; d < element->count; d++)
     add_index(lowering, element->operands[d], !(element->unproven >> d & 1), shape.extents[d],

@@ -16,9 +16,11 @@ ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data) {
 
 adf_data *adf_data_for(adf_workspace *workspace, ad_shape shape, const void *values) {
   adf_data *data = workspace ? adf_data_create(workspace, shape, ADF_FLOAT64) : NULL;
-  if (!data || values || data->size == 0) return data;
+  if (data && !values && data->size > 0)
+    adf_refuse(workspace, AD_ERROR_ARGUMENT, "the values are a null pointer");
+  if (!data || adf_check_memory(data, values, "values")) return data;
   adf_data_drop_reader(data);
-  return adf_refuse(workspace, AD_ERROR_ARGUMENT, "the values are a null pointer");
+  return NULL;
 }
 
 static void add_gradient(adf_data *data, double *gradient) {
@@ -35,6 +37,7 @@ static void add_gradient(adf_data *data, double *gradient) {
                "with these strides, elements of the gradient could overlap");
     return;
   }
+  if (!adf_check_memory(data, gradient, "gradient")) return;
   data->gradient = gradient;
   data->mode = adf_taped_mode(data->workspace);
   adf_gradients_list(data);
@@ -50,9 +53,9 @@ static ad_array input(ad_tape *tape, const char *caller, ad_shape shape, const d
     if (tape->options.check_borrowed) data->checksum = adf_checksum(data);
   }
   if (gradient) add_gradient(data, gradient);
-  if (borrows && visit.workspace->engine.executor->on_host) {
+  if (borrows && adf_reaches_user(data)) {
     data->values = (double *)values;
-    data->shape = data->user_shape;
+    memcpy(data->shape.strides, data->user_shape.strides, sizeof data->shape.strides);
   } else {
     data->values = adf_buffer_upload(data, &data->user_shape, values);
   }
@@ -77,7 +80,7 @@ ad_array ad_array_dual(ad_tape *tape, ad_shape shape, const double *values,
   adf_data *data = adf_data_for(visit.workspace, shape, values);
   if (data && !tangents && data->size > 0) {
     adf_refuse(visit.workspace, AD_ERROR_ARGUMENT, "the tangents are a null pointer");
-  } else if (data) {
+  } else if (data && adf_check_memory(data, tangents, "tangents")) {
     data->mode.id = AD_DETAIL_USER_DUAL;
     data->values = adf_buffer_upload(data, &data->user_shape, values);
     data->tangents = adf_buffer_upload(data, &data->user_shape, tangents);
@@ -114,10 +117,17 @@ ad_array ad_array_copy(ad_array array) {
 }
 
 bool adf_read_values(const adf_data *data, double *values) {
-  if (adf_is_dense(&data->shape))
-    return adf_buffer_download(data, &data->shape, values, data->values);
-  adf_pack_strided(&data->shape, sizeof *values, values, data->values);
-  return true;
+  ad_shape dense = adf_dense(data->shape);
+  if (adf_is_dense(&data->shape)) return adf_buffer_download(data, &dense, values, data->values);
+  if (data->workspace->engine.executor->on_host) {
+    adf_pack_strided(&data->shape, sizeof *values, values, data->values);
+    return true;
+  }
+  double *packed = adf_buffer_create(data);
+  bool read = packed && adf_buffer_copy(data, packed, &data->shape, data->values) &&
+              adf_buffer_download(data, &dense, values, packed);
+  adf_buffer_release(data, packed);
+  return read;
 }
 
 adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination) {
@@ -129,18 +139,22 @@ adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *d
 ad_status ad_array_values(ad_array array, double *values) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_values");
   const adf_data *data = adf_data_to_read(&visit, array, values);
-  if (data) adf_read_values(data, values);
+  if (data && adf_destination_shape(data, values).memory == AD_DEVICE)
+    adf_buffer_copy(data, values, &data->shape, data->values);
+  else if (data && visit.workspace->status == AD_OK)
+    adf_read_values(data, values);
   return adf_leave(&visit);
 }
 
 ad_status ad_array_tangents(ad_array array, double *tangents) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_tangents");
   const adf_data *data = adf_data_to_read(&visit, array, tangents);
+  ad_shape shape = data ? adf_destination_shape(data, tangents) : (ad_shape){0};
   if (data && data->tangents) {
-    adf_buffer_download(data, &data->shape, tangents, data->tangents);
-  } else if (data) {
+    adf_buffer_download(data, &shape, tangents, data->tangents);
+  } else if (data && visit.workspace->status == AD_OK) {
     bool taped = adf_is_reverse(data->mode);
-    for (int64_t k = 0; k < data->size; k++) tangents[k] = taped ? (double)NAN : 0;
+    adf_fill_user(data, &shape, tangents, taped ? (double)NAN : 0);
     if (taped)
       adf_refuse(visit.workspace, AD_ERROR_MODE,
                  "the array is taped, so it has no tangents; start from ad_array_dual");

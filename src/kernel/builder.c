@@ -18,7 +18,8 @@ bool adf_program_begin(adf_program *program, adf_pool *pool, const adf_box *box)
   *program = (adf_program){.instructions = {.pool = pool, .record_size = sizeof(adf_instruction)},
                            .accesses = {.pool = pool, .record_size = sizeof(adf_access)},
                            .box = *box,
-                           .ragged_axis = ADF_NONE};
+                           .ragged_axis = ADF_NONE,
+                           .live = ADF_NONE};
   adf_literal(program, 0);
   return !program->out_of_memory;
 }
@@ -149,6 +150,7 @@ void adf_program_end(adf_program *program) {
       if (instruction->operands[n] != ADF_NONE) places[instruction->operands[n]] = 1;
   }
 
+  if (program->live != ADF_NONE && !places[program->live]) program->live = ADF_NONE;
   for (int32_t k = 0; k < count; k++) {
     if (!places[k]) continue;
     adf_instruction *moved = adf_instruction_at(program, kept);
@@ -159,6 +161,7 @@ void adf_program_end(adf_program *program) {
   }
   if (ragged) program->ragged_first = places[program->ragged_first];
   if (ragged) program->ragged_last = places[program->ragged_last];
+  if (program->live != ADF_NONE) program->live = places[program->live];
   program->instructions.count = kept;
   adf_give(program->instructions.pool, places);
 }

@@ -3,8 +3,8 @@
 
 #include "kernel/kernel.h"
 
-/* Below these extents, executors gain nothing from skipping a ragged axis's padding. */
-enum { SHORTEST_SKIPPED_ON_HOST = 8, SHORTEST_SKIPPED_ON_DEVICE = 65 };
+/* Below this extent, executors gain nothing from skipping a ragged axis's padding. */
+enum { SHORTEST_SKIPPED_AXIS = 8 };
 
 typedef struct {
   adf_workspace *workspace;
@@ -12,33 +12,29 @@ typedef struct {
   adf_kernel *kernel;
   adf_node **handles; /* by target */
   adf_node **masks;   /* by write */
-  adf_node *live, *fault, *ragged;
+  adf_node *live, *fault;
+  adf_node *const *window; /* the bounds on the kernel's ragged axis, or null */
 } capture;
-
-static bool is_worth_skipping(adf_workspace *workspace, int64_t extent) {
-  const adf_engine *engine = adf_engine_of(workspace);
-  return engine && extent >= (engine->executor->on_host ? SHORTEST_SKIPPED_ON_HOST
-                                                        : SHORTEST_SKIPPED_ON_DEVICE);
-}
 
 static void set_box(capture *c) {
   const adf_request *request = c->request;
   adf_kernel *kernel = c->kernel;
   bool empty = adf_axes_points(c->workspace, &request->axes) == 0;
   kernel->box = (adf_box){.rank = request->axes.rank ? request->axes.rank : 1, .end = {1}};
-  int64_t weight = 1;
+  int64_t weight = 1, longest = SHORTEST_SKIPPED_AXIS - 1;
   for (int d = request->axes.rank - 1; d >= 0; d--) {
     adf_node *axis = request->axes.at[d];
     kernel->box.begin[d] = request->point ? request->point[d] : 0;
     kernel->box.end[d] = request->point ? request->point[d] + 1 : empty ? 0 : axis->extent;
     kernel->weights[d] = weight;
     weight *= empty ? 1 : axis->extent;
-    if (axis->count > 0 && is_worth_skipping(c->workspace, axis->extent) &&
-        !request->fills_padding && (!c->ragged || axis->extent > c->ragged->extent)) {
-      c->ragged = axis;
+    if (axis->count > 0 && !request->fills_padding && axis->extent > longest) {
+      longest = axis->extent;
+      c->window = axis->operands;
       kernel->ragged_axis = d;
     }
   }
+  if (request->window[0]) c->window = request->window, kernel->ragged_axis = 0;
 }
 
 /* A store that may be out of range is masked there, as well as reported. */
@@ -70,8 +66,7 @@ static adf_node **gather_nodes(const capture *c, int32_t *count) {
       roots[rooted++] = write->place->operands[d];
   }
   if (roots && c->fault) roots[rooted++] = c->fault, roots[rooted++] = c->live;
-  if (roots && c->ragged)
-    roots[rooted++] = c->ragged->operands[0], roots[rooted++] = c->ragged->operands[1];
+  if (roots && c->window) roots[rooted++] = c->window[0], roots[rooted++] = c->window[1];
   adf_node **nodes = adf_nodes_under(c->workspace, rooted, roots, false, count);
   adf_workspace_give(c->workspace, roots);
   return nodes;
@@ -195,8 +190,10 @@ static void add_outputs(const capture *c) {
                                                            .value = c->fault->term,
                                                            .mask = term_or_none(c->live),
                                                            .total = adf_no_total(ADF_TOTAL_MAX)};
-  if (c->ragged) kernel->ragged_first = c->ragged->operands[0]->term;
-  if (c->ragged) kernel->ragged_last = c->ragged->operands[1]->term;
+  if (c->window) kernel->ragged_first = c->window[0]->term;
+  if (c->window) kernel->ragged_last = c->window[1]->term;
+  if (!c->request->fills_padding && c->request->write_count > 0)
+    kernel->live = term_or_none(c->live);
 }
 
 static void add_parameters(adf_kernel *kernel) {
@@ -237,6 +234,8 @@ adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
                          .name = workspace->caller,
                          .order = request->order,
                          .ragged_axis = ADF_NONE,
+                         .live = ADF_NONE,
+                         .kept = request->kept,
                          .terms = {.pool = pool, .record_size = sizeof(adf_term)},
                          .sources = {.pool = pool, .record_size = sizeof(adf_data *)},
                          .primitives = {.pool = pool, .record_size = sizeof(ad_primitive)},

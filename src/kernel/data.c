@@ -7,6 +7,7 @@
 
 ad_shape adf_dense(ad_shape shape) {
   int64_t stride = 1;
+  shape.memory = AD_HOST;
   for (int d = AD_MAX_RANK - 1; d >= 0; d--) {
     if (d >= shape.rank) shape.extents[d] = 0;
     shape.strides[d] = d < shape.rank ? stride : 0;
@@ -27,6 +28,9 @@ bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size) {
     return adf_refuse(workspace, AD_ERROR_SHAPE,
                       "a shape has 0 to %d extents, and as many strides; this has rank %d",
                       AD_MAX_RANK, shape->rank);
+  if (shape->memory != AD_HOST && shape->memory != AD_DEVICE)
+    return adf_refuse(workspace, AD_ERROR_ARGUMENT,
+                      "a shape's memory is AD_HOST or AD_DEVICE, not %d", (int)shape->memory);
   int64_t product = 1; /* of the extents that are not 0 */
   bool strided = false, empty = false;
   for (int d = 0; d < shape->rank; d++) {
@@ -44,7 +48,7 @@ bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size) {
     empty |= extent == 0;
     strided |= stride != 0;
   }
-  if (!strided) *shape = adf_dense(*shape);
+  if (!strided) memcpy(shape->strides, adf_dense(*shape).strides, sizeof shape->strides);
   *size = empty ? 0 : product;
   return workspace->status == AD_OK;
 }
@@ -74,13 +78,13 @@ void adf_unpack_strided(const ad_shape *shape, size_t element, void *strided, co
   copy_strided(shape, element, strided, shape->strides, dense, adf_dense(*shape).strides);
 }
 
-int64_t adf_user_offset(const adf_data *data, int64_t position) {
+int64_t adf_offset_in(const ad_shape *shape, int64_t position) {
   int64_t offset = 0;
-  for (int d = data->user_shape.rank - 1; d > 0; d--) {
-    offset += position % data->user_shape.extents[d] * data->user_shape.strides[d];
-    position /= data->user_shape.extents[d];
+  for (int d = shape->rank - 1; d > 0; d--) {
+    offset += position % shape->extents[d] * shape->strides[d];
+    position /= shape->extents[d];
   }
-  return offset + position * data->user_shape.strides[0];
+  return offset + position * shape->strides[0];
 }
 
 adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type) {

@@ -40,12 +40,14 @@ typedef struct adf_data {
 
   /* An index map's bounds: of each run of elements, and of all. */
   adf_interval *summary, bounds;
+  uint64_t map; /* its id */
   bool released;
 } adf_data;
 
 /* Checks a user's shape, fills in its strides, and gives its number of elements. */
 bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size);
 
+/* The same extents, row-major and on the host. */
 ad_shape adf_dense(ad_shape shape);
 bool adf_is_dense(const ad_shape *shape);
 
@@ -54,7 +56,11 @@ void adf_pack_strided(const ad_shape *shape, size_t element, void *dense, const 
 void adf_unpack_strided(const ad_shape *shape, size_t element, void *strided, const void *dense);
 
 /* Where the element at a row-major position lies in the user's buffers. */
-int64_t adf_user_offset(const adf_data *data, int64_t position);
+int64_t adf_offset_in(const ad_shape *shape, int64_t position);
+
+static inline int64_t adf_user_offset(const adf_data *data, int64_t position) {
+  return adf_offset_in(&data->user_shape, position);
+}
 
 /* A dense constant with one reader, and no buffers yet. Null fails the call, as do all below. */
 adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type);
@@ -72,10 +78,22 @@ static inline adf_mode adf_taped_mode(const adf_workspace *workspace) {
 void *adf_buffer_create(const adf_data *data);
 void adf_buffer_release(const adf_data *data, void *buffer);
 
-/* A new buffer, filled from the user's, which has the strides of `shape`. */
+/* True if the executor works in the memory where the user's buffers lie. */
+static inline bool adf_reaches_user(const adf_data *data) {
+  return data->workspace->engine.executor->on_host == (data->user_shape.memory == AD_HOST);
+}
+
+/* Fails the call unless a user's buffer, which may be null, lies where the data's user_shape says.
+ */
+bool adf_check_memory(const adf_data *data, const void *buffer, const char *name);
+
+/* The dense shape of a user's destination for the data, in whichever memory that lies. */
+ad_shape adf_destination_shape(const adf_data *data, const double *destination);
+
+/* A new buffer, filled from the user's, which has the strides and the memory of `shape`. */
 void *adf_buffer_upload(const adf_data *data, const ad_shape *shape, const void *host);
 
-/* Copies a dense buffer to the user's, which has the strides of `shape`. */
+/* Copies a dense buffer to the user's, which has the strides and the memory of `shape`. */
 bool adf_buffer_download(const adf_data *data, const ad_shape *shape, void *host,
                          const void *buffer);
 
@@ -84,6 +102,12 @@ bool adf_buffer_fill(const adf_data *data, double *buffer, double value);
 bool adf_buffer_copy(const adf_data *data, double *buffer, const ad_shape *shape,
                      const double *source);
 bool adf_buffer_add(const adf_data *data, double *buffer, const double *source);
+
+/* Fills a user's buffer, in either memory, with a number. */
+bool adf_fill_user(const adf_data *data, const ad_shape *shape, double *buffer, double value);
+
+/* A digest of a device's buffer that has the strides of `shape`. */
+uint64_t adf_buffer_digest(const adf_data *data, const ad_shape *shape, const double *buffer);
 
 /* Ends a plan, runs it and frees it. `what` describes it to people. */
 bool adf_run_program(adf_workspace *workspace, adf_program *program, const char *what,

@@ -2,6 +2,7 @@
 #include "kernel/folds.h"
 
 #include "kernel/arrays.h"
+#include "kernel/extremes.h"
 #include "kernel/indices.h"
 
 adf_visit adf_enter_fold(const char *caller, int width, const ad_real *terms, int count,
@@ -74,8 +75,8 @@ ad_status ad_fold_wide_n(const ad_reducer *reducer, const ad_real *terms, ad_rea
   return fold("ad_fold_wide", reducer, 0, terms, results, count, ranges);
 }
 
-static adf_data *map(adf_workspace *workspace, ad_real value, int count, const ad_index *ranges) {
-  adf_write write = {.code = ADF_ASSIGN, .value = adf_node_of_real(workspace, value)};
+static adf_data *map(adf_workspace *workspace, adf_node *value, int count, const ad_index *ranges) {
+  adf_write write = {.code = ADF_ASSIGN, .value = value};
   adf_request request = {.write_count = 1, .writes = &write};
   int64_t extents[ADF_MAX_AXES];
   adf_name_ranges(workspace, count, ranges, &request.axes);
@@ -96,7 +97,47 @@ ad_array ad_map_n(ad_real value, int count, const ad_index *ranges) {
   adf_visit visit = adf_enter_fold("ad_map", 1, &value, count, ranges);
   adf_workspace *workspace = visit.workspace;
   uint64_t first_serial = adf_next_serial(workspace);
-  adf_data *data = workspace ? map(workspace, value, count, ranges) : NULL;
+  adf_data *data =
+      workspace ? map(workspace, adf_node_of_real(workspace, value), count, ranges) : NULL;
+  if (workspace) adf_graph_release_since(workspace, first_serial);
+  return adf_leave_with_array(&visit, data);
+}
+
+/* A sum, a max or a min goes straight into its array. Any other fold is a scalar first. */
+static adf_data *fold_into_array(adf_workspace *workspace, const ad_reducer *reducer,
+                                 adf_node *term, int count, const ad_index *ranges) {
+  adf_grouping grouping;
+  if (!adf_group_by_free_ranges(&grouping, workspace, 1, &term, count, ranges)) return NULL;
+  if (!grouping.is_plain)
+    return adf_refuse(
+        workspace, AD_ERROR_SHAPE,
+        "the term depends on a range that is not named; name it, or use ad_map on an ad_fold");
+  grouping.is_plain = reducer->join != AD_SUM->join;
+  if (adf_is_extreme(reducer, &grouping.axes))
+    term = adf_extreme_node(workspace, reducer, &grouping.axes, term);
+  else
+    adf_fold_groups(&grouping, reducer, &term);
+  if (workspace->status != AD_OK || term->kind != ADF_NODE_READ || term->count > 0)
+    return map(workspace, term, 0, NULL);
+  adf_data_add_reader(term->data);
+  return term->data;
+}
+
+ad_array ad_fold_array_n(const ad_reducer *reducer, ad_real term, int count,
+                         const ad_index *ranges) {
+  const char *caller = "ad_fold_array";
+  adf_visit visit = adf_enter_fold(caller, 1, &term, count, ranges);
+  adf_workspace *workspace = visit.workspace;
+  uint64_t first_serial = adf_next_serial(workspace);
+  ad_reducer checked;
+  adf_data *data = NULL;
+  if (workspace &&
+      adf_check(workspace, adf_check_reducer(workspace->tape, caller, reducer, &checked)) &&
+      checked.width != 1)
+    adf_refuse(workspace, AD_ERROR_SHAPE, "the reducer %s has width %d, not 1", checked.name,
+               checked.width);
+  if (workspace && workspace->status == AD_OK)
+    data = fold_into_array(workspace, &checked, adf_node_of_real(workspace, term), count, ranges);
   if (workspace) adf_graph_release_since(workspace, first_serial);
   return adf_leave_with_array(&visit, data);
 }

@@ -61,18 +61,22 @@ static bool is_transcendental(int operation) {
 }
 
 /* Beside a host's pass over memory, a gather or a function such as exp is slow. */
-static bool is_dear(const adf_lowering *lowering, const adf_instruction *i) {
+static bool is_dear(const adf_instruction *i) {
   if (i->code == ADF_ADDRESS) return true;
-  if (!lowering->kernel->workspace->engine.executor->on_host || i->axes == 0) return false;
+  if (i->axes == 0) return false;
   return i->code == ADF_CALL || (i->code == ADF_OPERATION && is_transcendental(i->detail));
 }
 
 /* True if the adjoint pass would mostly repeat work that is dear beside the size of the gradients:
  * many points for each element, or a slow operation at each. */
 static bool gradients_are_cheap(const adf_lowering *lowering, int64_t elements) {
-  bool dear = false;
-  for (int32_t k = 0; k < lowering->program.instructions.count; k++)
-    dear |= is_dear(lowering, adf_instruction_at(&lowering->program, k));
+  /* A device's order of addition follows the gradients' shapes, and a checkpointed step must give
+   * the same bits whether it is recorded or not. */
+  const adf_workspace *workspace = lowering->kernel->workspace;
+  bool on_host = workspace->engine.executor->on_host, dear = false;
+  if (!on_host && workspace->parent) return false;
+  for (int32_t k = 0; k < lowering->program.instructions.count && on_host; k++)
+    dear |= is_dear(adf_instruction_at(&lowering->program, k));
   int64_t points = adf_points(&lowering->kernel->box);
   return points >= FEWEST_EAGER_POINTS &&
          elements <= (dear ? 2 * points : points / POINTS_FOR_AN_ELEMENT);

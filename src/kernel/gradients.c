@@ -17,8 +17,7 @@ void adf_gradients_list(adf_data *data) {
 }
 
 static bool sums_in_place(const adf_data *data) {
-  return data->gradient && data->workspace->engine.executor->on_host &&
-         adf_is_dense(&data->user_shape);
+  return data->gradient && adf_reaches_user(data) && adf_is_dense(&data->user_shape);
 }
 
 bool adf_adjoint_begin(adf_data *data, bool *fresh) {
@@ -53,6 +52,8 @@ bool adf_adjoint_pass_on(adf_data *from, adf_data *to) {
 }
 
 uint64_t adf_checksum(const adf_data *data) {
+  if (data->user_shape.memory == AD_DEVICE)
+    return adf_buffer_digest(data, &data->user_shape, data->lent);
   uint64_t sum = 0;
   for (int64_t k = 0; k < data->size; k++) {
     uint64_t bits;
@@ -78,6 +79,16 @@ ad_status adf_gradients_begin(adf_attachment *attachment) {
   return adf_leave(&visit);
 }
 
+/* A device's gradient is filled by a kernel, which runs only in a sound call. */
+static void spoil_gradients(adf_workspace *workspace) {
+  ad_status failure = workspace->status;
+  for (const adf_data *data = workspace->listed; data; data = data->next_listed) {
+    workspace->status = AD_OK;
+    if (data->gradient) adf_fill_user(data, &data->user_shape, data->gradient, NAN);
+  }
+  workspace->status = failure;
+}
+
 ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
@@ -90,10 +101,7 @@ ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
       adf_buffer_download(data, &data->user_shape, data->gradient, data->adjoint);
     free_adjoint(data);
   }
-  if (workspace->status != AD_OK)
-    for (const adf_data *data = workspace->listed; data; data = data->next_listed)
-      for (int64_t k = 0; data->gradient && k < data->size; k++)
-        data->gradient[adf_user_offset(data, k)] = NAN;
+  if (workspace->status != AD_OK) spoil_gradients(workspace);
   return adf_leave(&visit);
 }
 

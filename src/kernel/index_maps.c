@@ -2,6 +2,7 @@
 #include "kernel/index_maps.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "tape/threads.h"
 
@@ -95,6 +96,29 @@ static void copy_in(adf_data *data, const void *values) {
   adf_workspace_give(data->workspace, packed);
 }
 
+/* The bounds are found on the host. A device's map comes there as doubles, by a kernel that follows
+ * its strides, and any number that those would round is too large anyway. */
+static void copy_from_device(adf_data *data, const void *values) {
+  adf_data numbers = {.workspace = data->workspace, .type = ADF_FLOAT64, .size = data->size};
+  double *packed = adf_buffer_create(&numbers);
+  char *host = adf_workspace_take(data->workspace, (size_t)data->size, sizeof(double));
+  if (host && adf_buffer_copy(data, packed, &data->user_shape, values) &&
+      adf_buffer_download(&numbers, &data->shape, host, packed)) {
+    size_t element = adf_type_size(data->type);
+    for (size_t k = 0; k < (size_t)data->size; k++) {
+      double number;
+      memcpy(&number, host + k * sizeof number, sizeof number);
+      int64_t wide = (int64_t)fmin(number, 0x1p62);
+      int32_t narrow = (int32_t)wide;
+      memcpy(host + k * element, data->type == ADF_INT32 ? (void *)&narrow : &wide, element);
+    }
+    data->user_shape = data->shape;
+    copy_in(data, host);
+  }
+  adf_buffer_release(&numbers, packed);
+  adf_workspace_give(data->workspace, host);
+}
+
 static ad_array create(ad_tape *tape, const char *caller, ad_shape shape, adf_type type,
                        const void *values) {
   adf_visit visit = adf_enter(tape, caller);
@@ -102,8 +126,8 @@ static ad_array create(ad_tape *tape, const char *caller, ad_shape shape, adf_ty
   adf_data *data = workspace ? adf_data_create(workspace, shape, type) : NULL;
   if (data && !values && data->size > 0)
     adf_refuse(workspace, AD_ERROR_ARGUMENT, "the values are a null pointer");
-  else if (data)
-    copy_in(data, values);
+  else if (data && adf_check_memory(data, values, "values"))
+    (shape.memory == AD_DEVICE ? copy_from_device : copy_in)(data, values);
   return adf_leave_with_listed(&visit, data);
 }
 
@@ -113,6 +137,7 @@ ad_array adf_leave_with_listed(const adf_visit *visit, adf_data *data) {
   if (map) {
     pthread_mutex_lock(&lock);
     id = adf_id(ADF_KIND_INDEX_MAP, ++maps_made);
+    if (data->type != ADF_FLOAT64) data->map = id;
     *map = (listing){id, data, maps};
     maps = map;
     pthread_mutex_unlock(&lock);

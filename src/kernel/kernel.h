@@ -42,6 +42,8 @@ typedef struct adf_kernel {
   int64_t weights[ADF_MAX_AXES];
   int order, ragged_axis;
   int32_t ragged_first, ragged_last;
+  int32_t live;  /* a term that masks every output, or ADF_NONE */
+  adf_kept kept; /* as in its request, until it has run */
 
   adf_set terms, sources, primitives;
   int32_t sources_held; /* as a reader */

@@ -66,6 +66,8 @@ bool adf_lower(adf_lowering *lowering, adf_kernel *kernel, const adf_output *win
 
   memcpy(program->weights, kernel->weights, sizeof program->weights);
   program->order = kernel->order;
+  program->kept = kernel->kept;
+  if (kernel->live != ADF_NONE) program->live = lowering->values[kernel->live];
   if (kernel->ragged_axis != ADF_NONE) {
     program->ragged_axis = kernel->ragged_axis;
     program->ragged_first = lowering->values[kernel->ragged_first];

@@ -77,6 +77,8 @@ static void pack(adf_data *data, const ad_real *x) {
 
 ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x) {
   adf_visit visit = adf_enter(tape, "ad_array_pack");
+  if (visit.workspace && shape.memory == AD_DEVICE)
+    adf_refuse(visit.workspace, AD_ERROR_ARGUMENT, "scalars live on the host; give a host's shape");
   adf_data *data = adf_data_for(visit.workspace, shape, x);
   ad_real *dense = NULL;
   if (data && !adf_is_dense(&data->user_shape)) {

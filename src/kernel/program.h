@@ -66,6 +66,7 @@ typedef struct adf_access {
   void *buffer;
   int64_t size;                /* of a buffer that is written */
   const adf_interval *summary; /* of an index map */
+  uint64_t map;                /* a number that no other index map ever has; else 0 */
   int64_t offset;
   int64_t strides[ADF_MAX_AXES], periods[ADF_MAX_AXES], phases[ADF_MAX_AXES];
   int32_t type;
@@ -102,6 +103,13 @@ typedef struct adf_total {
   int64_t position, count;
 } adf_total;
 
+/* Unless these are null, a device writes total 0 to them, and the host does not learn it. */
+typedef struct adf_kept {
+  double *value; /* alone */
+  double *all;   /* in this order: */
+} adf_kept;
+enum { ADF_KEPT_VALUE, ADF_KEPT_POSITION, ADF_KEPT_COUNT, ADF_KEPT_ELEMENTS };
+
 adf_total adf_no_total(adf_code code);
 adf_total adf_join_totals(adf_code code, adf_total a, adf_total b);
 
@@ -118,6 +126,11 @@ typedef struct adf_program {
    * instructions that do not depend on it. */
   int ragged_axis; /* or ADF_NONE */
   int32_t ragged_first, ragged_last;
+
+  /* Where this instruction is 0, every effect is masked or has its identity for a value. */
+  int32_t live; /* or ADF_NONE */
+
+  adf_kept kept;
 
   FILE *explanation; /* or null */
 } adf_program;

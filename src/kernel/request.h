@@ -64,6 +64,11 @@ typedef struct adf_request {
   int order;
   bool fills_padding;  /* ragged axes do not mask the writes */
   bool ignores_faults; /* the caller has seen to them */
+
+  /* These serve a max that stays on a device. */
+  adf_kept kept;         /* gets the first write's total, which must have no derivative */
+  adf_node *window[2];   /* or null: the mask is false unless axis 0 is in [first, last) */
+  bool only_derivatives; /* the writes' values are all zero */
 } adf_request;
 
 /* Gives each written array a new version, and records the kernel if its mode is reverse. */

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "kernel/arrays.h"
+#include "kernel/extremes.h"
 #include "kernel/indices.h"
-#include "kernel/stores.h"
 
 static adf_node *is_at(adf_workspace *workspace, adf_node *axis, int counter) {
   return ADF_NODE(workspace, equal, axis, adf_number_node(workspace, counter));
@@ -185,7 +185,9 @@ void adf_scatter(adf_workspace *workspace, int count, adf_store_item *const *ite
   adf_grouping_init(&grouping, workspace);
   adf_node *term = group_by_element(&grouping, count, items);
   if (workspace->status != AD_OK) return;
-  if (reducer->detail && reducer->detail->fold)
+  if (count == 1 && adf_is_extreme_into_one(items[0]))
+    adf_store_extreme(workspace, items[0], array);
+  else if (reducer->detail && reducer->detail->fold)
     scatter_by_folds(&grouping, reducer, term, array);
   else
     scatter_by_sorting(&grouping, reducer, term, array);

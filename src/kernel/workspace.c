@@ -46,7 +46,7 @@ static adf_workspace *workspace_of(ad_tape *tape) {
                                          .destroy = destroy},
                           .tape = tape,
                           .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-                          .engine = {.pool = &tape->pool}};
+                          .engine = {.pool = &tape->pool, .options = &tape->options}};
   if (atomic_compare_exchange_strong(&tape->attachment, &attachment, &made->attachment))
     return made;
   adf_give(&tape->pool, made);

@@ -46,7 +46,7 @@ set_tests_properties(Plain.IsRightWithTheBaselineInstructions PROPERTIES
 function(adfold_test_on_stand_in name program filter)
   add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "LD_LIBRARY_PATH=${stand_in};${ARGN}"
+    ENVIRONMENT "LD_LIBRARY_PATH=${stand_in};ADFOLD_CACHE=${stand_in}/cache;${ARGN}"
     FAIL_REGULAR_EXPRESSION "SKIPPED; 0 tests from;stand-in: leaked")
 endfunction()
 
@@ -55,19 +55,19 @@ function(adfold_skipped_test name reason)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION ${reason})
 endfunction()
 
-adfold_test_on_stand_in(StandIn.RunsTheExecutorsTests executors_tests *Gpu*)
+adfold_test_on_stand_in(StandIn.RunsTheExecutorsTests executors_tests *Gpu*-*Huge*)
 adfold_test_on_stand_in(StandIn.RunsTheKernelTestsLarge kernel_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsCheckpointsLarge checkpoint_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.TracesAndDetachesLarge debugging_tests *Indices*Gpu:*Detached*Gpu)
 
 # The suites that are otherwise kept from executors that compile, less the tests of most kernels.
 adfold_test_on_stand_in(StandIn.RunsMoreKernelTestsLarge kernel_tests
-  "Reads.*Gpu:Stores.*Gpu:Ragged.*Gpu:Recurrences.*Gpu:Arrays.*Gpu:Memory.AFold*Gpu-*Every*:*Sparse*:*Duplicates*"
+  "Owners.*Gpu:Reads.*Gpu:Stores.*Gpu:Ragged.*Gpu:Recurrences.*Gpu:Arrays.*Gpu:Memory.AFold*Gpu-*Every*:*Sparse*:*Duplicates*"
   ADFOLD_TEST_EVERYWHERE=1)
 
 find_library(ADFOLD_NVRTC nvrtc PATHS /usr/local/cuda/lib64)
 if(ADFOLD_NVRTC)
-  adfold_test_on_stand_in(Nvrtc.CompilesWhatIsEmitted executors_tests *Gpu*-*Large*:*Thousand*
+  adfold_test_on_stand_in(Nvrtc.CompilesWhatIsEmitted executors_tests *Gpu*-*Large*:*Thousand*:*Huge*
                           STAND_IN_ALSO=${ADFOLD_NVRTC})
 else()
   adfold_skipped_test(Nvrtc.CompilesWhatIsEmitted "no NVRTC")

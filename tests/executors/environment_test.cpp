@@ -357,6 +357,18 @@ TEST_F(StandIn, RunsAndFreesAllThatItTook) {
   EXPECT_TRUE(Says(Run(), "right: cuda (stand-in 0, sm_90)"));
 }
 
+TEST_F(StandIn, ASecondProcessCompilesOnlyWhatTheCacheHasLost) {
+  Run();
+  std::vector<fs::path> cubins = Entries(root / "home/.cache/adfold");
+  ASSERT_GT(cubins.size(), 1U);
+  variables["STAND_IN_NO_COMPILER"] = "1";
+  EXPECT_TRUE(Says(Run(), "right"));
+  for (const fs::path &cubin : cubins) fs::resize_file(cubin, 20);
+  ExpectRefusal("NVRTC failed");
+  variables.erase("STAND_IN_NO_COMPILER");
+  EXPECT_TRUE(Says(Run(), "right"));
+}
+
 TEST_F(StandIn, AMissingDriverIsNamed) {
   Hide("libcuda.so.1");
   ExpectRefusal("there is no NVIDIA driver");

@@ -1,4 +1,4 @@
-// The cuda executor. Without a GPU these tests are skipped, and run again on the stand-in.
+// The cuda executor's kernels and limits.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -7,55 +7,58 @@
 #include <thread>
 #include <vector>
 
-#include "support/tape.hpp"
+#include "executors/gpu.hpp"
 #include "trial.h"
 
 namespace {
 
-class Gpu : public testing::Test {
- protected:
-  void SetUp() override {
-    if (!ad_tape_executor(tape)) GTEST_SKIP() << tape.Message();
-  }
-
-  Tape tape{0, "cuda"};
-};
-
-// The sum of x[i]^2 over 1, 2, 3, and its gradient.
-void ExpectToWork(const Tape &tape) {
-  const double values[] = {1, 2, 3};
-  std::vector<double> gradient(3);
-  ad_array x = ad_array_input(tape, ad_shape(3), values, gradient.data());
-  ad_index i = ad_range(tape, 0, 3);
-  ad_real total = ad_fold(AD_SUM, ad_square(ad_at(x, i)), i);
-  EXPECT_EQ(ad_backward(tape, total), AD_OK) << tape.Message();
-  EXPECT_EQ(ad_value(total), 14);
-  EXPECT_EQ(gradient, (std::vector<double>{2, 4, 6}));
-  ad_tape_reset(tape);
-}
-
-TEST_F(Gpu, TheSmallWorkloadsAreRightWithTheSameBitsInEveryRun) {
+void ExpectRightWithTheSameBits(const char *size, int runs) {
   int ran = 0;
   for (const form *const *way = forms; *way; way++)
     for (const workload &job : workloads) {
       const form_entry *entry = form_find(*way, job.name);
       if (!entry || !(*way)->uses_executor) continue;
       SCOPED_TRACE(job.name);
-      expected row = expected_read(BENCH_FOLDER "/expected.csv", job.name, "small");
+      expected row = expected_read(BENCH_FOLDER "/expected.csv", job.name, size);
       problem p = job.create(row.n);
       trial t = trial_begin(entry, &p, "cuda", 1);
       double value = trial_evaluate(&t);
       EXPECT_LE(expected_error(row, value, t.gradient, p.inputs), TOLERANCE)
           << ad_tape_message(t.tape);
       std::vector<double> first(t.gradient, t.gradient + p.inputs);
-      trial_spoil(&t);
-      EXPECT_EQ(trial_evaluate(&t), value);
-      EXPECT_EQ(std::memcmp(t.gradient, first.data(), first.size() * sizeof(double)), 0);
+      for (int run = 1; run < runs; run++) {
+        trial_spoil(&t);
+        EXPECT_EQ(trial_evaluate(&t), value);
+        EXPECT_EQ(std::memcmp(t.gradient, first.data(), first.size() * sizeof(double)), 0);
+      }
       trial_end(&t);
       problem_destroy(&p);
       ran++;
     }
   EXPECT_GE(ran, 9);
+}
+
+TEST_F(Gpu, TheSmallWorkloadsAreRightWithTheSameBitsInEveryRun) {
+  ExpectRightWithTheSameBits("small", 2);
+}
+
+// Tests with Huge in their names need a real GPU with 40 GB.
+TEST_F(Gpu, TheHugeWorkloadsAreRightWithTheSameBitsInTenRuns) {
+  ExpectRightWithTheSameBits("gpu", 10);
+}
+
+TEST_F(Gpu, AHugeArrayOfMoreThanTwoToThe32ElementsHasItsWinnerNearTheEnd) {
+  const int64_t count = (INT64_C(1) << 32) + 1001, winner = count - 7;
+  ad_index i = ad_range(tape, 0, count);
+  ad_array x = ad_map(ad_select(ad_equal(ad_index_value(i), static_cast<double>(winner)), 5, 1), i);
+  ad_real scale = ad_input(tape, 2), term = ad_mul(scale, ad_at(x, i)), top;
+  int64_t where = 0;
+  ASSERT_EQ(ad_fold_loc(AD_MAX, 1, &term, &top, &where, i), AD_OK) << tape.Message();
+  EXPECT_EQ(where, winner);
+  ad_real total = ad_add(top, ad_fold(AD_SUM, term, i));
+  ASSERT_EQ(ad_backward(tape, total), AD_OK) << tape.Message();
+  EXPECT_EQ(ad_value(total), 2 * (count + 9));
+  EXPECT_EQ(ad_adjoint(tape, scale), count + 9);
 }
 
 // Every operation of the table, and the two that only functions outside it lead to.
@@ -153,7 +156,7 @@ TEST_F(Gpu, ABroadcastsAdjointIsJoinedInParts) {
   EXPECT_EQ(gradient, (std::vector<double>{0, 4 * sum, 6 * sum}));
 }
 
-TEST_F(Gpu, AScatterIsJoinedInSlices) {
+TEST_F(Gpu, RowsTooLongForOneThreadAreAddedInFixedPoint) {
   const int64_t rounds = 10001;
   std::vector<double> values(7, 1), gradient(7);
   ad_array x = ad_array_input(tape, ad_shape(7), values.data(), gradient.data());

@@ -5,53 +5,86 @@
 
 #include "executors/executor.h"
 
-/* From cuda.h. */
-enum { ADF_CUDA_OUT_OF_MEMORY = 2, ADF_CUDA_CAPABILITY_MAJOR = 75, ADF_CUDA_CAPABILITY_MINOR = 76 };
+/* From cuda.h, less the prefix CUDA_ or CU_. */
+#define ADF_CUDA_CONSTANTS(X)                           \
+  X(CUDA_, ERROR_OUT_OF_MEMORY, 2)                      \
+  X(CU_, DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)     \
+  X(CU_, DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
+  X(CU_, DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+  X(CU_, POINTER_ATTRIBUTE_MEMORY_TYPE, 2)              \
+  X(CU_, POINTER_ATTRIBUTE_IS_MANAGED, 8)               \
+  X(CU_, POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)           \
+  X(CU_, MEMORYTYPE_DEVICE, 2)                          \
+  X(CU_, MEM_ALLOCATION_TYPE_PINNED, 1)                 \
+  X(CU_, MEM_LOCATION_TYPE_DEVICE, 1)                   \
+  X(CU_, MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)
+
+#define ADF_CUDA_CONSTANT(prefix, name, number) ADF_CUDA_##name = (number),
+enum { ADF_CUDA_CONSTANTS(ADF_CUDA_CONSTANT) };
+
+/* CUmemPoolProps. */
+typedef struct adf_cuda_pool_properties {
+  int allocation_type, handle_types, location_type, device;
+  void *security;
+  unsigned char reserved[64];
+} adf_cuda_pool_properties;
 
 /* Every function gives 0 for success. A device address has the size of a pointer. */
-typedef struct adf_cuda {
-  int (*cuInit)(unsigned flags);
-  int (*cuGetErrorString)(int error, const char **text);
-  int (*cuDeviceGet)(int *device, int ordinal);
-  int (*cuDeviceGetName)(char *name, int size, int device);
-  int (*cuDeviceGetAttribute)(int *value, int attribute, int device);
-  int (*cuDevicePrimaryCtxRetain)(void **context, int device);
-  int (*cuCtxPushCurrent_v2)(void *context);
-  int (*cuCtxPopCurrent_v2)(void **context);
-  int (*cuMemAlloc_v2)(void **buffer, size_t bytes);
-  int (*cuMemFree_v2)(void *buffer);
-  int (*cuMemGetAddressRange_v2)(void **base, size_t *bytes, void *buffer);
-  int (*cuMemcpyHtoD_v2)(void *to, const void *from, size_t bytes);
-  int (*cuMemcpyDtoH_v2)(void *to, const void *from, size_t bytes);
-  int (*cuMemsetD8_v2)(void *buffer, unsigned char byte, size_t bytes);
-  int (*cuModuleLoadData)(void **module, const void *image);
-  int (*cuModuleGetFunction)(void **function, void *module, const char *name);
-  int (*cuLaunchKernel)(void *function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
-                        unsigned threads_x, unsigned threads_y, unsigned threads_z,
-                        unsigned shared_bytes, void *stream, void **parameters, void **extra);
+// clang-format off
+#define ADF_CUDA_DRIVER(X)                                                                         \
+  X(cuInit, unsigned flags)                                                                        \
+  X(cuGetErrorString, int error, const char **text)                                                \
+  X(cuDeviceGetCount, int *count)                                                                  \
+  X(cuDeviceGet, int *device, int ordinal)                                                         \
+  X(cuDeviceGetName, char *name, int size, int device)                                             \
+  X(cuDeviceGetAttribute, int *value, int attribute, int device)                                   \
+  X(cuDevicePrimaryCtxRetain, void **context, int device)                                          \
+  X(cuCtxPushCurrent_v2, void *context)                                                            \
+  X(cuCtxPopCurrent_v2, void **context)                                                            \
+  X(cuStreamGetCtx, void *stream, void **context)                                                  \
+  X(cuStreamSynchronize, void *stream)                                                             \
+  X(cuPointerGetAttributes, unsigned count, int *attributes, void **values, const void *pointer)   \
+  X(cuMemPoolCreate, void **pool, const adf_cuda_pool_properties *properties)                      \
+  X(cuMemPoolSetAttribute, void *pool, int attribute, void *value)                                 \
+  X(cuMemPoolTrimTo, void *pool, size_t bytes)                                                     \
+  X(cuMemAllocFromPoolAsync, void **buffer, size_t bytes, void *pool, void *stream)                \
+  X(cuMemFreeAsync, void *buffer, void *stream)                                                    \
+  X(cuMemcpyHtoDAsync_v2, void *to, const void *from, size_t bytes, void *stream)                  \
+  X(cuMemcpyDtoHAsync_v2, void *to, const void *from, size_t bytes, void *stream)                  \
+  X(cuMemsetD8Async, void *buffer, unsigned char byte, size_t bytes, void *stream)                 \
+  X(cuModuleLoadData, void **module, const void *image)                                            \
+  X(cuModuleGetFunction, void **function, void *module, const char *name)                          \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, int *blocks, void *function, int threads,         \
+    size_t shared_bytes)                                                                           \
+  X(cuLaunchKernel, void *function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,       \
+    unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,             \
+    void *stream, void **parameters, void **extra)
 
-  int (*nvrtcCreateProgram)(void **program, const char *source, const char *name, int header_count,
-                            const char *const *headers, const char *const *header_names);
-  int (*nvrtcCompileProgram)(void *program, int option_count, const char *const *options);
-  int (*nvrtcGetProgramLogSize)(void *program, size_t *size);
-  int (*nvrtcGetProgramLog)(void *program, char *log);
-  int (*nvrtcGetCUBINSize)(void *program, size_t *size);
-  int (*nvrtcGetCUBIN)(void *program, char *cubin);
-  int (*nvrtcDestroyProgram)(void **program);
+#define ADF_CUDA_COMPILER(X)                                                                       \
+  X(nvrtcVersion, int *major, int *minor)                                                          \
+  X(nvrtcCreateProgram, void **program, const char *source, const char *name, int header_count,    \
+    const char *const *headers, const char *const *header_names)                                   \
+  X(nvrtcCompileProgram, void *program, int option_count, const char *const *options)              \
+  X(nvrtcGetProgramLogSize, void *program, size_t *size)                                           \
+  X(nvrtcGetProgramLog, void *program, char *log)                                                  \
+  X(nvrtcGetCUBINSize, void *program, size_t *size)                                                \
+  X(nvrtcGetCUBIN, void *program, char *cubin)                                                     \
+  X(nvrtcDestroyProgram, void **program)
+// clang-format on
 
-  void *context; /* the first device's primary one */
-  int architecture;
-  char device_name[64];
-} adf_cuda;
+#define ADF_CUDA_MEMBER(name, ...) int (*name)(__VA_ARGS__);
+typedef struct adf_cuda_functions {
+  ADF_CUDA_DRIVER(ADF_CUDA_MEMBER)
+  ADF_CUDA_COMPILER(ADF_CUDA_MEMBER)
+} adf_cuda_functions;
 
-/* Loads both libraries, once for the process. Null, with the engine's failure set, if that fails.
- */
-const adf_cuda *adf_cuda_open(adf_engine *engine);
+/* Set once adf_cuda_load has succeeded. */
+extern adf_cuda_functions adf_cuda;
+
+/* Loads both libraries, once for the process. */
+ad_status adf_cuda_load(adf_engine *engine);
 
 /* The status for what a driver function gave. */
 ad_status adf_cuda_check(adf_engine *engine, int result);
-
-/* Runs the kernel `run` of a source, compiled if it is new, on at least so many threads. */
-ad_status adf_cuda_launch(adf_engine *engine, const char *source, int64_t threads, void *arguments);
 
 #endif

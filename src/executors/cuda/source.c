@@ -1,329 +1,402 @@
-/* Writes a kernel and its arguments side by side. The source is also valid C. */
-#include "executors/cuda/source.h"
+/* Writes a launch's kernel. Each thread takes every so-manyth owner; an owner makes its visits,
+ * which add into its sums s0, s1 and so on, and then writes those to its sinks. */
+#include "executors/cuda/lists.h"
+#include "executors/cuda/values.h"
 
-#include <adfold/operations.h>
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+typedef adf_gpu_writer writer;
 
-#include "executors/cuda/driver.h"
-#include "executors/emitter.h"
+static const adf_gpu_launch *launch_of(const writer *w) { return w->pass->launch; }
+static const adf_box *box_of(const writer *w) { return &w->pass->program->box; }
+static int whole(writer *w, int64_t n) { return adf_whole_argument(&w->script, n); }
+static int pointer(writer *w, const void *p) { return adf_pointer_argument(&w->script, p); }
 
-/* A kernel's parameters hold at most 32,764 bytes. */
-enum { MOST_WORDS = 4000 };
+/* Points */
 
-static const char preamble[] =
-    "#ifdef __CUDACC__\n"
-    "#define KERNEL extern \"C\" __global__\n"
-    "#define AD_DETAIL_INLINE static __device__ __forceinline__\n"
-    "#define AD_DETAIL_FUNCTION static __device__\n"
-    "#define HUGE_VAL __longlong_as_double(0x7ff0000000000000LL)\n"
-    "#define DBL_MIN 2.2250738585072014e-308\n"
-    "#define DBL_MAX 1.7976931348623157e308\n"
-    "#define isless(x, y) ((x) < (y))\n"
-    "#define islessequal(x, y) ((x) <= (y))\n"
-    "#define isgreater(x, y) ((x) > (y))\n"
-    "#define isgreaterequal(x, y) ((x) >= (y))\n"
-    "#endif\n"
-    "typedef long long whole;\n"
-    "typedef union { whole n; double x; void *p; } word;\n"
-    "typedef struct { double value; whole position, count; } total;\n"
-    "typedef struct { whole element; double value; } staged;\n"
-    "#define THREAD ((whole)blockIdx.x * blockDim.x + threadIdx.x)\n"
-    "AD_DETAIL_INLINE void join_max(total *a, double value, whole position, whole count) {\n"
-    "  if (count == 0 || value < a->value) return;\n"
-    "  bool earlier = position < a->position;\n"
-    "  if (a->count > 0 && value == a->value) {\n"
-    "    a->count += count;\n"
-    "    if (earlier) a->value = value, a->position = position;\n"
-    "  } else if (a->count == 0 || a->value == a->value || (value != value && earlier)) {\n"
-    "    a->value = value, a->position = position, a->count = count;\n"
-    "  }\n"
-    "}\n";
-
-typedef adf_gpu_word word;
-
-typedef struct {
-  const adf_gpu_kernel *kernel;
-  const adf_program *program;
-  FILE *text;
-  word *words;
-  int word_count;
-  bool *needed; /* by instruction */
-} writer;
-
-/* Each gives the number of a new argument, which the source names as a.w[number]. */
-static int argument(writer *w, word value) {
-  if (w->word_count < MOST_WORDS) w->words[w->word_count] = value;
-  return w->word_count++;
+/* A GPU has no integer divider. Below 2^31, a product and a shift give the same quotient. */
+static void write_quotient(writer *w, int64_t divisor) {
+  if (!w->is_narrow) {
+    ADF_SAY(&w->script, "rest / a.w[$].n", whole(w, divisor));
+    return;
+  }
+  int shift = 31 + 64 - __builtin_clzll((uint64_t)divisor - 1);
+  int factor = whole(w, (INT64_C(1) << shift) / divisor + 1);
+  ADF_SAY(&w->script, "(index)((bits)(unsigned)rest * (unsigned)a.w[$].n >> (int)a.w[$].n)", factor,
+          whole(w, shift));
 }
 
-static int whole(writer *w, int64_t n) { return argument(w, (word){.n = n}); }
-static int pointer(writer *w, const void *p) { return argument(w, (word){.p = p}); }
-
-/* Takes the counters of some axes from a row-major position. */
-static void write_counters(writer *w, unsigned axes, const char *position) {
-  const adf_box *box = &w->kernel->box;
-  fprintf(w->text, "    whole rest_%s = %s;\n", position, position);
-  for (int axis = ADF_MAX_AXES - 1; axis >= 0; axis--) {
+/* Defines the coordinates on some axes from a position among them. The position is row-major,
+ * except that `fastest` comes last if it is one of them. */
+static void write_coordinates(writer *w, const adf_box *box, unsigned axes, int fastest,
+                              const char *position, const char *letter) {
+  adf_script *script = &w->script;
+  unsigned left = 0;
+  for (int axis = 0; axis < box->rank; axis++) {
     if (!(axes >> axis & 1)) continue;
-    fprintf(w->text, "    const whole i%d = a.w[%d].n + rest_%s", axis, whole(w, box->begin[axis]),
-            position);
-    if (axes & ((1U << axis) - 1)) {
-      int extent = whole(w, adf_extent(box, axis));
-      fprintf(w->text, " %% a.w[%d].n;\n    rest_%s /= a.w[%d].n", extent, position, extent);
-    }
-    fputs(";\n", w->text);
+    if (adf_extent(box, axis) > 1) left |= 1U << axis;
+    if (box->begin[axis] == 0 && adf_extent(box, axis) > 1)
+      ADF_SAY(script, "index @$ = 0;\n", adf_text(letter), axis);
+    else
+      ADF_SAY(script, "index @$ = a.w[$].n;\n", adf_text(letter), axis, whole(w, box->begin[axis]));
   }
-}
-
-static void write_offset(writer *w, const adf_instruction *i) {
-  const adf_access *access = adf_access_of(w->program, i);
-  fprintf(w->text, "a.w[%d].n", whole(w, access->offset));
-  for (int axis = 0; axis < w->program->box.rank; axis++) {
-    if (access->strides[axis] == 0) continue;
-    if (access->periods[axis]) {
-      int phase = whole(w, access->phases[axis]);
-      fprintf(w->text, " + (i%d + a.w[%d].n) %% a.w[%d].n", axis, phase,
-              whole(w, access->periods[axis]));
-    } else {
-      fprintf(w->text, " + i%d", axis);
+  ADF_SAY(script, "{\nindex rest = @, outer;\n", adf_text(position));
+  while (left) {
+    int axis = fastest != ADF_NONE && left >> fastest & 1 ? fastest : 31 - __builtin_clz(left);
+    left &= ~(1U << axis);
+    if (!left) {
+      ADF_SAY(script, "@$ += rest;\n", adf_text(letter), axis);
+      break;
     }
-    if (access->strides[axis] != 1)
-      fprintf(w->text, " * a.w[%d].n", whole(w, access->strides[axis]));
+    ADF_SAY(script, "outer = ");
+    write_quotient(w, adf_extent(box, axis));
+    ADF_SAY(script, ";\n@$ += rest - outer * (index)a.w[$].n;\nrest = outer;\n", adf_text(letter),
+            axis, whole(w, adf_extent(box, axis)));
   }
-  if (adf_address_of(i) != ADF_NONE) fprintf(w->text, " + v%" PRId32, adf_address_of(i));
+  ADF_SAY(script, "}\n");
 }
 
-static void write_element(writer *w, const adf_instruction *i) {
-  const adf_access *access = adf_access_of(w->program, i);
-  fprintf(w->text, "((%s *)a.w[%d].p)[", adf_gpu_type_name((adf_type)access->type),
-          pointer(w, access->buffer));
-  write_offset(w, i);
-  fputc(']', w->text);
+/* Adds the conditions for a coordinate that is in [least, most) to be in the box too. */
+static void write_inside(writer *w, const char *letter, int axis, const adf_box *box, int64_t least,
+                         int64_t most) {
+  if (least < box->begin[axis])
+    ADF_SAY(&w->script, " && @$ >= (index)a.w[$].n", adf_text(letter), axis,
+            whole(w, box->begin[axis]));
+  if (most > box->end[axis])
+    ADF_SAY(&w->script, " && @$ < (index)a.w[$].n", adf_text(letter), axis,
+            whole(w, box->end[axis]));
 }
 
-/* Both come from one call even if only one is needed, so that each has the same bits in every plan.
+/* Opens a block for the point, if there is one, whose shifted and wrapped counters are the owner's.
  */
-static void write_sine_or_cosine(const writer *w, int32_t number, const adf_instruction *i) {
-  bool sine = i->detail == AD_DETAIL_OP_sin;
-  fprintf(w->text, "    double v%" PRId32 ", other%" PRId32 ";\n    sincos(", number, number);
-  adf_emit_operand(w->text, w->program, i->operands[0]);
-  fprintf(w->text, ", &%s%" PRId32 ", &%s%" PRId32 ");\n", sine ? "v" : "other", number,
-          sine ? "other" : "v", number);
-}
-
-static void find_needed(const writer *w) {
-  int32_t count = w->program->instructions.count;
-  memset(w->needed, 0, (size_t)count * sizeof *w->needed);
-  for (int32_t k = 0; k < w->kernel->effect_count; k++) w->needed[w->kernel->effects[k]] = true;
-  for (int32_t k = count - 1; k >= 0; k--) {
-    const adf_instruction *i = adf_instruction_at(w->program, k);
-    for (int n = 0; n < i->count && w->needed[k]; n++)
-      if (i->operands[n] != ADF_NONE) w->needed[i->operands[n]] = true;
+static void open_shifted(writer *w, const adf_gpu_visit *visit) {
+  adf_script *script = &w->script;
+  const adf_gpu_launch *launch = launch_of(w);
+  unsigned own = ~(launch->looped | launch->listed);
+  for (int axis = 0; axis < box_of(w)->rank; axis++) {
+    if (!(own >> axis & 1)) continue;
+    const char *letter = visit->periods[axis] ? "wrapped" : "i";
+    ADF_SAY(script, "const index @$ = u$", adf_text(letter), axis, axis);
+    if (visit->by[axis]) ADF_SAY(script, " - (index)a.w[$].n", whole(w, visit->by[axis]));
+    ADF_SAY(script, ";\n");
+    if (!visit->periods[axis]) continue;
+    int back = whole(w, visit->periods[axis] - visit->phases[axis]);
+    ADF_SAY(script, "const index i$ = WRAP(wrapped$ + (index)a.w[$].n, (index)a.w[$].n);\n", axis,
+            axis, back, whole(w, visit->periods[axis]));
   }
-}
-
-/* Only what the chosen effects need, so that no other value takes up arguments. */
-static void write_values(writer *w) {
-  find_needed(w);
-  for (int32_t k = 0; k < w->program->instructions.count; k++) {
-    const adf_instruction *i = adf_instruction_at(w->program, k);
-    if (!w->needed[k]) continue;
-    if (i->code == ADF_NUMBER) {
-      fprintf(w->text, "    const double v%" PRId32 " = a.w[%d].x;\n", k,
-              argument(w, (word){.x = i->number}));
-    } else if (i->code == ADF_COUNTER) {
-      fprintf(w->text, "    const double v%" PRId32 " = (double)i%" PRId32 ";\n", k, i->detail);
-    } else if (i->code == ADF_ADDRESS) {
-      fprintf(w->text, "    const whole v%" PRId32 " = (whole)", k);
-      adf_emit_operand(w->text, w->program, i->operands[0]);
-      fputs(";\n", w->text);
-    } else if (i->code == ADF_LOAD) {
-      fprintf(w->text, "    const double v%" PRId32 " = (double)", k);
-      write_element(w, i);
-      fputs(";\n", w->text);
-    } else if (i->code == ADF_OPERATION &&
-               (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos)) {
-      write_sine_or_cosine(w, k, i);
-    } else if (i->code == ADF_OPERATION) {
-      adf_emit_operation(w->text, w->program, k);
+  ADF_SAY(script, "if (1");
+  for (int axis = 0; axis < box_of(w)->rank; axis++) {
+    if (!(own >> axis & 1)) continue;
+    int64_t least = launch->owners.begin[axis] - visit->by[axis],
+            most = launch->owners.end[axis] - visit->by[axis];
+    if (visit->periods[axis]) {
+      adf_box turn = {0};
+      turn.end[axis] = visit->periods[axis];
+      write_inside(w, "wrapped", axis, &turn, least, most);
+      least = 0, most = visit->periods[axis];
     }
+    write_inside(w, "i", axis, box_of(w), least, most);
   }
+  ADF_SAY(script, ") {\n");
 }
 
-static const adf_instruction *effect_at(const writer *w, int32_t k) {
-  return adf_instruction_at(w->program, w->kernel->effects[k]);
+/* Opens two blocks. */
+static void open_listed(writer *w, const adf_gpu_visit *visit) {
+  adf_script *script = &w->script;
+  const adf_gpu_list *list = visit->list;
+  int row = __builtin_ctz(launch_of(w)->listed), starts = pointer(w, list->starts);
+  ADF_SAY(script, "if (u$ < (index)a.w[$].n) {\n", row, whole(w, list->rows));
+  adf_gpu_know(w, (int32_t)visit->key, row);
+  ADF_SAY(script,
+          "const int *start = (const int *)a.w[$].p + u$, end = start[1];\n"
+          "#pragma unroll 1\nfor (int entry = start[0]; entry < end; entry++) {\n",
+          starts, row);
+  if (list->order)
+    ADF_SAY(script, "const index listed = ((const int *)a.w[$].p)[entry];\n",
+            pointer(w, list->order));
+  write_coordinates(w, box_of(w), launch_of(w)->listed, ADF_NONE, list->order ? "listed" : "entry",
+                    "i");
 }
 
-/* Opens a block in which `value` is the effect's value, if its mask allows. */
-static void open_effect(const writer *w, const adf_instruction *effect) {
-  fputs("    ", w->text);
-  if (effect->operands[ADF_MASK] != ADF_NONE) {
-    fputs("if (", w->text);
-    adf_emit_operand(w->text, w->program, effect->operands[ADF_MASK]);
-    fputs(" != 0) ", w->text);
+static void open_looped(writer *w) {
+  const adf_gpu_launch *launch = launch_of(w);
+  int part = __builtin_ctz(launch->looped),
+      terms = whole(w, adf_gpu_points_along(box_of(w), launch->looped));
+  ADF_SAY(&w->script, "for (index term = u$; term < (index)a.w[$].n; term += (index)a.w[$].n) {\n",
+          part, terms, whole(w, launch->owners.end[part]));
+  bool goes_down = launch->form == ADF_GPU_ORDERED && w->pass->program->order < 0;
+  if (goes_down) ADF_SAY(&w->script, "const index back = (index)a.w[$].n - 1 - term;\n", terms);
+  write_coordinates(w, box_of(w), launch->looped, launch->inner, goes_down ? "back" : "term", "i");
+}
+
+/* Effects */
+
+static int64_t identity_of(adf_code code) {
+  return adf_text(code == ADF_RAISE ? "-HUGE_VAL" : "0");
+}
+
+static void write_join(writer *w, adf_code code, const char *letter, int64_t into, int32_t value) {
+  int64_t name = adf_text(letter);
+  if (code == ADF_RAISE)
+    ADF_SAY(&w->script, "@$ = raised(@$, v$);\n", name, into, name, into, value);
+  else
+    ADF_SAY(&w->script, code == ADF_ASSIGN ? "@$ = v$;\n" : "@$ += v$;\n", name, into, value);
+}
+
+static void write_tally(writer *w, int32_t tally, int32_t value) {
+  if (!launch_of(w)->tallies[tally].is_max) {
+    ADF_SAY(&w->script, "t$.value += v$;\n", tally, value);
+    return;
   }
-  fputs("{\n      const double value = ", w->text);
-  adf_emit_operand(w->text, w->program, effect->operands[ADF_VALUE]);
-  fputs(";\n", w->text);
+  ADF_SAY(&w->script, "join_point(&t$, v$, 0", tally, value);
+  for (int axis = 0; axis < box_of(w)->rank; axis++)
+    ADF_SAY(&w->script, " + i$ * a.w[$].n", axis, whole(w, w->pass->program->weights[axis]));
+  ADF_SAY(&w->script, ");\n");
 }
 
-static const char *joined(const adf_instruction *store) {
-  return store->code == ADF_ASSIGN ? "value"
-         : store->code == ADF_ADD  ? "*into + value"
-                                   : "op_max(*into, value)";
+static bool is_exact(const writer *w) {
+  return launch_of(w)->form == ADF_GPU_MEASURING || launch_of(w)->form == ADF_GPU_ADDING;
 }
 
-static void write_store(writer *w, const adf_instruction *store) {
-  fputs("      double *into = &", w->text);
-  write_element(w, store);
-  fprintf(w->text, ";\n      *into = %s;\n", joined(store));
-}
-
-static void write_effect(writer *w, const adf_instruction *effect) {
-  open_effect(w, effect);
-  if (w->kernel->form == ADF_GPU_STAGING) {
-    fprintf(w->text,
-            "      staged *into = (staged *)a.w[%d].p + slot;\n      into->value = value;\n      "
-            "into->element = ",
-            pointer(w, w->kernel->scratch));
-    write_offset(w, effect);
-    fputs(";\n", w->text);
-  } else if (effect->code == ADF_TOTAL_SUM) {
-    fprintf(w->text, "      t%" PRId32 ".value += value;\n", effect->detail);
-  } else if (effect->code == ADF_TOTAL_MAX) {
-    fprintf(w->text, "      join_max(&t%" PRId32 ", value, 0", effect->detail);
-    for (int axis = 0; axis < w->program->box.rank; axis++)
-      fprintf(w->text, " + i%d * a.w[%d].n", axis, whole(w, w->program->weights[axis]));
-    fputs(", 1);\n", w->text);
+/* Hands over what a thread has gathered for one element of a member that has no owners. */
+static void write_flush(writer *w, int32_t number) {
+  adf_script *script = &w->script;
+  const adf_gpu_sink *sink = &launch_of(w)->sinks[launch_of(w)->members[number].sink];
+  const adf_gpu_exact *exact = &sink->exact;
+  bool adds = launch_of(w)->form == ADF_GPU_ADDING;
+  if (sink->code == ADF_RAISE && adds) return;
+  ADF_SAY(script, "if (at$ >= 0) ", number);
+  if (sink->code == ADF_RAISE) {
+    ADF_SAY(script, "exact_raise((bits *)a.w[$].p", pointer(w, exact->limbs));
+  } else if (!adds) {
+    ADF_SAY(script, "exact_measure((int *)a.w[$].p", pointer(w, exact->exponents));
   } else {
-    write_store(w, effect);
+    ADF_SAY(script, "exact_add((const int *)a.w[$].p, ", pointer(w, exact->exponents));
+    ADF_SAY(script, "(bits *)a.w[$].p", pointer(w, exact->limbs));
+    ADF_SAY(script, " + blockIdx.x % (unsigned)a.w[$].n", whole(w, exact->copies));
+    ADF_SAY(script, " * a.w[$].n", whole(w, sink->access.size * exact->limb_count));
+    ADF_SAY(script, ", (int)a.w[$].n", whole(w, exact->limb_count));
+    ADF_SAY(script, ", (int)a.w[$].n", whole(w, exact->limb_bits));
   }
-  fputs("    }\n", w->text);
+  ADF_SAY(script, ", at$, run$);\n", number, number);
 }
 
-static void write_pointwise(writer *w) {
-  const adf_gpu_kernel *kernel = w->kernel;
-  for (int32_t k = 0; k < kernel->effect_count; k++)
-    if (adf_is_total(effect_at(w, k)))
-      fprintf(w->text, "  total t%" PRId32 " = {%s, 0, 0};\n", effect_at(w, k)->detail,
-              effect_at(w, k)->code == ADF_TOTAL_SUM ? "-0.0" : "-HUGE_VAL");
-  fprintf(w->text, "  for (whole slot = thread; slot < a.w[%d].n; slot += threads) {\n",
-          whole(w, kernel->count));
-  fprintf(w->text, "    const whole point = a.w[%d].n + slot;\n", whole(w, kernel->first));
-  write_counters(w, (1U << kernel->box.rank) - 1, "point");
-  write_values(w);
-  for (int32_t k = 0; k < kernel->effect_count; k++) write_effect(w, effect_at(w, k));
-  fputs("  }\n", w->text);
-  for (int32_t k = 0; k < kernel->effect_count; k++)
-    if (adf_is_total(effect_at(w, k)))
-      fprintf(w->text, "  ((total *)a.w[%d].p)[%" PRId32 " * threads + thread] = t%" PRId32 ";\n",
-              pointer(w, kernel->scratch), effect_at(w, k)->detail, effect_at(w, k)->detail);
+/* A thread joins its terms for as long as they go to one element, which spares a hub most atomics.
+ */
+static void write_unowned(writer *w, int32_t number, const adf_instruction *store) {
+  int32_t effect = launch_of(w)->members[number].effect, value = store->operands[ADF_VALUE];
+  int64_t identity = identity_of((adf_code)store->code);
+  ADF_SAY(&w->script, "if (v$ != @) {\nconst whole element = a.w[$].n + ", value, identity,
+          whole(w, adf_gpu_access(w->pass, effect)->offset));
+  adf_gpu_write_offset(w, effect);
+  ADF_SAY(&w->script, ";\nif (element != at$) {\n", number);
+  write_flush(w, number);
+  ADF_SAY(&w->script, "at$ = element, run$ = @;\n}\n", number, number, identity);
+  write_join(w, (adf_code)store->code, "run", number, value);
+  ADF_SAY(&w->script, "}\n");
 }
 
-static void write_reducing(writer *w) {
-  const adf_gpu_kernel *kernel = w->kernel;
-  const adf_instruction *store = effect_at(w, 0);
-  int64_t terms = 1;
-  for (int axis = 0; axis < kernel->box.rank; axis++)
-    if (kernel->reduced >> axis & 1) terms *= adf_extent(&kernel->box, axis);
-  int64_t elements = adf_points(&kernel->box) / terms;
-  fprintf(w->text, "  const whole elements = a.w[%d].n;\n", whole(w, elements));
-  fprintf(w->text, "  const whole parts = a.w[%d].n;\n", whole(w, kernel->parts));
-  fputs(
-      "  for (whole task = thread; task < elements * parts; task += threads) {\n"
-      "    const whole element = task % elements;\n",
-      w->text);
-  write_counters(w, ((1U << kernel->box.rank) - 1) & ~kernel->reduced, "element");
-  fprintf(w->text, "    double result = %s;\n", store->code == ADF_ADD ? "0" : "-HUGE_VAL");
-  fprintf(w->text, "    for (whole term = task / elements; term < a.w[%d].n; term += parts) {\n",
-          whole(w, terms));
-  write_counters(w, kernel->reduced, "term");
-  write_values(w);
-  open_effect(w, store);
-  fprintf(w->text, "      double *into = &result;\n      *into = %s;\n    }\n    }\n",
-          joined(store));
-  fprintf(w->text,
-          "    if (parts > 1) {\n      ((double *)a.w[%d].p)[task] = result;\n    } else {\n"
-          "      const double value = result;\n",
-          pointer(w, kernel->scratch));
-  write_store(w, store);
-  fputs("    }\n  }\n", w->text);
-}
-
-/* The body comes first, since it decides how many arguments there are. */
-ad_status adf_gpu_run(adf_engine *engine, const adf_gpu_kernel *kernel) {
-  char *body = NULL, *source = NULL;
-  size_t size;
-  writer w = {kernel,
-              kernel->program,
-              open_memstream(&body, &size),
-              adf_take(engine->pool, MOST_WORDS, sizeof(word)),
-              0,
-              adf_take(engine->pool, (size_t)kernel->program->instructions.count, sizeof(bool))};
-  bool whole_text = w.text && w.words && w.needed;
-  if (whole_text) {
-    fprintf(
-        w.text,
-        "  const whole thread = THREAD, threads = a.w[%d].n;\n  if (thread >= threads) return;\n",
-        whole(&w, kernel->threads));
-    (kernel->form == ADF_GPU_REDUCING ? write_reducing : write_pointwise)(&w);
-    whole_text = !ferror(w.text);
+static void write_effect(writer *w, int32_t number) {
+  const adf_gpu_member *member = &launch_of(w)->members[number];
+  const adf_instruction *effect = adf_gpu_at(w->pass, member->effect);
+  int32_t value = effect->operands[ADF_VALUE], mask = effect->operands[ADF_MASK];
+  ADF_SAY(&w->script, mask == ADF_NONE ? "{\n" : "if (v$ != 0) {\n", mask);
+  if (member->tally != ADF_NONE) {
+    write_tally(w, member->tally, value);
+  } else if (is_exact(w)) {
+    write_unowned(w, number, effect);
+  } else if (member->sink != ADF_NONE) {
+    write_join(w, (adf_code)effect->code, "s", member->sink, value);
+  } else {
+    ADF_SAY(&w->script, "double *into$ = &", number);
+    adf_gpu_write_element(w, member->effect);
+    ADF_SAY(&w->script, ";\n");
+    write_join(w, (adf_code)effect->code, "*into", number, value);
   }
-  if (w.text && fclose(w.text) != 0) whole_text = false;
+  ADF_SAY(&w->script, "}\n");
+}
 
-  FILE *text = whole_text ? open_memstream(&source, &size) : NULL;
-  if (text) {
-    fputs(preamble, text);
-    adf_emit_intrinsics(text, kernel->program);
-    fprintf(
-        text,
-        "typedef struct { word w[%d]; } arguments;\nKERNEL void run(const arguments a) {\n%s}\n",
-        w.word_count, body);
-    whole_text = !ferror(text);
+/* Opens the blocks that skip a point at which every effect is masked, and returns their count. */
+static int open_guards(writer *w) {
+  const adf_program *program = w->pass->program;
+  if (program->ragged_axis != ADF_NONE) {
+    int64_t first = adf_gpu_want_index(w, program->ragged_first),
+            last = adf_gpu_want_index(w, program->ragged_last);
+    adf_gpu_write_wanted(w);
+    ADF_SAY(&w->script, "if (@$ <= i$ && i$ < @$) {\n", first, program->ragged_first,
+            program->ragged_axis, program->ragged_axis, last, program->ragged_last);
   }
-  ad_status status = text && fclose(text) == 0 && whole_text ? AD_OK : AD_ERROR_MEMORY;
-  if (status == AD_OK && w.word_count > MOST_WORDS)
-    status = adf_engine_fail(
-        engine, AD_ERROR_LIMIT,
-        "this kernel has %d numbers and strides, and the cuda executor takes %d; split it",
-        w.word_count, MOST_WORDS);
-  if (status == AD_OK) status = adf_cuda_launch(engine, source, kernel->threads, w.words);
-  free(body);
-  free(source);
-  adf_give(engine->pool, w.words);
-  adf_give(engine->pool, w.needed);
-  return status;
+  if (program->live != ADF_NONE) {
+    adf_gpu_want(w, program->live);
+    adf_gpu_write_wanted(w);
+    ADF_SAY(&w->script, "if (v$ != 0) {\n", program->live);
+  }
+  return (program->ragged_axis != ADF_NONE) + (program->live != ADF_NONE);
 }
 
-ad_status adf_gpu_run_text(adf_engine *engine, const char *text, int64_t threads, word *words) {
-  char *source = NULL;
-  if (asprintf(&source, "%s%s", preamble, text) < 0) return AD_ERROR_MEMORY;
-  ad_status status = adf_cuda_launch(engine, source, threads, words);
-  free(source);
-  return status;
+static void close_blocks(writer *w, int count) {
+  for (int k = 0; k < count; k++) ADF_SAY(&w->script, "}\n");
 }
 
-ad_status adf_gpu_join(adf_engine *engine, adf_code code, const adf_total *totals, int64_t count,
-                       adf_total *results, int64_t joined_count) {
-  static const char body[] =
-      "typedef struct { word w[5]; } arguments;\n"
-      "KERNEL void run(const arguments a) {\n"
-      "  const total *totals = (const total *)a.w[1].p;\n"
-      "  const whole thread = THREAD, threads = a.w[4].n;\n"
-      "  if (thread >= threads) return;\n"
-      "  total t = totals[thread];\n"
-      "  for (whole k = thread + threads; k < a.w[2].n; k += threads) {\n"
-      "    if (a.w[0].n) join_max(&t, totals[k].value, totals[k].position, totals[k].count);\n"
-      "    else t.value += totals[k].value;\n"
-      "  }\n"
-      "  ((total *)a.w[3].p)[thread] = t;\n"
-      "}\n";
-  word words[] = {{.n = code == ADF_TOTAL_MAX},
-                  {.p = totals},
-                  {.n = count},
-                  {.p = results},
-                  {.n = joined_count}};
-  return adf_gpu_run_text(engine, body, joined_count, words);
+/* Those of one visit, or of all for ADF_NONE. A listed store needs no address. */
+static void want_effects(writer *w, int visit) {
+  const adf_gpu_launch *launch = launch_of(w);
+  for (int32_t k = 0; k < launch->member_count; k++) {
+    if (visit != ADF_NONE && launch->members[k].visit != visit) continue;
+    const adf_instruction *effect = adf_gpu_at(w->pass, launch->members[k].effect);
+    for (int n = ADF_VALUE; n <= (launch->listed ? ADF_MASK : ADF_PLACE); n++)
+      adf_gpu_want(w, effect->operands[n]);
+  }
+}
+
+/* Computes, ahead of a loop, what the effects and their guards need that it does not change. */
+static void hoist(writer *w, int visit, unsigned moving) {
+  const adf_program *program = w->pass->program;
+  want_effects(w, visit);
+  adf_gpu_want(w, program->live);
+  if (program->ragged_axis != ADF_NONE) {
+    adf_gpu_want_index(w, program->ragged_first);
+    adf_gpu_want_index(w, program->ragged_last);
+  }
+  adf_gpu_write_unmoved(w, moving, visit == ADF_NONE);
+}
+
+/* An assignment with no mask of its own has the value 0 at a point that is skipped. */
+static void write_point(writer *w, int visit) {
+  const adf_gpu_launch *launch = launch_of(w);
+  ADF_SAY(&w->script, "bool skipped = 1;\n");
+  int guards = open_guards(w);
+  want_effects(w, visit);
+  adf_gpu_write_hopefully(w, visit);
+  for (int32_t k = 0; k < launch->member_count; k++)
+    if (launch->members[k].visit == visit) write_effect(w, k);
+  ADF_SAY(&w->script, "skipped = 0;\n");
+  close_blocks(w, guards);
+  for (int32_t k = 0; k < launch->member_count && guards > 0 && visit == 0; k++) {
+    const adf_instruction *effect = adf_gpu_at(w->pass, launch->members[k].effect);
+    if (effect->code != ADF_ASSIGN || effect->operands[ADF_MASK] != ADF_NONE) continue;
+    ADF_SAY(&w->script, "if (skipped) ");
+    adf_gpu_write_element(w, launch->members[k].effect);
+    ADF_SAY(&w->script, " = 0;\n");
+  }
+}
+
+static void write_visit(writer *w, int number) {
+  const adf_gpu_launch *launch = launch_of(w);
+  const adf_gpu_visit *visit = &launch->visits[number];
+  adf_gpu_forget(w);
+  ADF_SAY(&w->script, "{\n");
+  open_shifted(w, visit);
+  if (launch->looped && !launch->listed) hoist(w, number, launch->looped);
+  if (launch->listed) open_listed(w, visit);
+  if (launch->looped) open_looped(w);
+  write_point(w, number);
+  close_blocks(w, 2 + (launch->listed ? 2 : 0) + (launch->looped ? 1 : 0));
+}
+
+/* An owner to which nothing was added may have no element, so only a covering sink always writes.
+ */
+static void write_sink(writer *w, int number) {
+  const adf_gpu_launch *launch = launch_of(w);
+  const adf_gpu_sink *sink = &launch->sinks[number];
+  ADF_SAY(&w->script, sink->writing == ADF_GPU_COVERS ? "if (1" : "if (s$ != @", number,
+          identity_of(sink->code));
+  for (int axis = 0; axis < sink->box.rank && sink->writing == ADF_GPU_COVERS; axis++)
+    write_inside(w, "u", axis, &sink->box, launch->owners.begin[axis], launch->owners.end[axis]);
+  ADF_SAY(&w->script, ") {\ndouble *into = &");
+  adf_gpu_write_sink_element(w, sink);
+  ADF_SAY(&w->script,
+          sink->writing != ADF_GPU_JOINS ? ";\n*into = s$;\n}\n"
+          : sink->code == ADF_ADD        ? ";\n*into += s$;\n}\n"
+                                         : ";\n*into = raised(*into, s$);\n}\n",
+          number);
+}
+
+/* The owners' axis that stands for the launch's inner one. */
+static int fastest_owner_axis(const adf_gpu_launch *launch) {
+  if (launch->listed >> launch->inner & 1) return __builtin_ctz(launch->listed);
+  return launch->looped >> launch->inner & 1 ? __builtin_ctz(launch->looped) : launch->inner;
+}
+
+/* True if the owners that have anything to do are a run of whole rows, as for a max's sole winner.
+ */
+static bool has_window(const writer *w) {
+  const adf_gpu_launch *launch = launch_of(w);
+  const adf_program *program = w->pass->program;
+  bool has = launch->form == ADF_GPU_SHIFTED && launch->visit_count == 1 &&
+             program->ragged_axis == 0 && program->box.begin[0] == 0 &&
+             (launch->inner != 0 || program->box.rank == 1) &&
+             !adf_gpu_at(w->pass, program->ragged_first)->axes &&
+             !adf_gpu_at(w->pass, program->ragged_last)->axes;
+  for (int k = 0; k < launch->sink_count; k++) has &= launch->sinks[k].writing != ADF_GPU_COVERS;
+  return has;
+}
+
+static void write_window(writer *w) {
+  const int32_t bounds[] = {w->pass->program->ragged_first, w->pass->program->ragged_last};
+  int rows = whole(w, box_of(w)->end[0]), row = whole(w, adf_gpu_points_along(box_of(w), ~1U));
+  for (int k = 0; k < 2; k++) {
+    int64_t letter = adf_gpu_want_index(w, bounds[k]);
+    adf_gpu_write_unmoved(w, ~0U, true);
+    ADF_SAY(&w->script,
+            "@_task = (@$ < 0 ? 0 : @$ < a.w[$].n ? (whole)@$ : a.w[$].n) * a.w[$].n;\n",
+            adf_text(k ? "end" : "first"), letter, bounds[k], letter, bounds[k], rows, letter,
+            bounds[k], rows, row);
+  }
+}
+
+/* A max alone may run in any order. Backwards, it starts on what the last launch left in the cache,
+ * and leaves there what the next will start on. */
+static bool runs_backwards(const adf_gpu_launch *launch) {
+  return launch->member_count == 1 && launch->tally_count == 1 && launch->tallies[0].is_max;
+}
+
+static void write_owners(writer *w) {
+  const adf_gpu_launch *launch = launch_of(w);
+  int sinks = is_exact(w) ? 0 : launch->sink_count;
+  ADF_SAY(&w->script, "index first_task = 0, end_task = a.w[$].n;\n",
+          whole(w, adf_points(&launch->owners)));
+  if (has_window(w)) write_window(w);
+  ADF_SAY(&w->script,
+          "#pragma unroll 1\nfor (index task = first_task + (index)THREAD; task < end_task; task "
+          "+= (index)THREADS) {\n");
+  write_coordinates(w, &launch->owners, ~0U, fastest_owner_axis(launch),
+                    runs_backwards(launch) ? "first_task + end_task - 1 - task" : "task", "u");
+  for (int k = 0; k < sinks; k++)
+    ADF_SAY(&w->script, "double s$ = @;\n", k, identity_of(launch->sinks[k].code));
+  for (int k = 0; k < launch->visit_count; k++) write_visit(w, k);
+  for (int k = 0; k < sinks; k++) write_sink(w, k);
+  ADF_SAY(&w->script, "}\n");
+}
+
+/* A sum must have the same bits whether or not its plan also takes partials, which needs more
+ * registers. And both launches of a fixed-point sum must form the same runs. */
+static bool has_fixed_grid(const writer *w) {
+  bool is_fixed = launch_of(w)->form != ADF_GPU_SHIFTED;
+  for (int32_t k = 0; k < launch_of(w)->tally_count; k++)
+    is_fixed |= adf_gpu_at(w->pass, launch_of(w)->tallies[k].effect)->code == ADF_TOTAL_SUM;
+  return is_fixed;
+}
+
+ad_status adf_gpu_queue(const adf_gpu_pass *pass) {
+  const adf_gpu_launch *launch = pass->launch;
+  writer w = adf_gpu_writer_begin(pass);
+  bool skips = pass->program->ragged_axis != ADF_NONE || pass->program->live != ADF_NONE;
+  for (int32_t k = 0; k < launch->tally_count; k++) {
+    ADF_SAY(&w.script, "total t$ = no_total($);\n", k, launch->tallies[k].is_max);
+    if (skips && !launch->tallies[k].is_max)
+      ADF_SAY(&w.script, "t$.value = 0;\n", k); /* as a masked term is */
+  }
+  for (int32_t k = 0; k < launch->member_count && is_exact(&w); k++)
+    ADF_SAY(&w.script, "whole at$ = -1;\ndouble run$ = 0;\n", k, k);
+  hoist(&w, ADF_NONE, ~0U);
+  write_owners(&w);
+  for (int32_t k = 0; k < launch->member_count && is_exact(&w); k++) write_flush(&w, k);
+  int parts = launch->tally_count ? pointer(&w, launch->parts) : ADF_NONE;
+  for (int32_t k = 0; k < launch->tally_count; k++)
+    ADF_SAY(&w.script,
+            "t$ = join_block(t$, $, $);\n"
+            "if (threadIdx.x == 0) ((total *)a.w[$].p)[$ * gridDim.x + blockIdx.x] = t$;\n",
+            k, k, launch->tallies[k].is_max, k, parts, k, k);
+  pass->launch->blocks = adf_gpu_blocks(adf_points(&launch->owners));
+  return adf_script_run(&w.script, &pass->launch->blocks,
+                        has_fixed_grid(&w) ? 0 : adf_points(&launch->owners));
 }

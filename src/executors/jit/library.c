@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "executors/jit/cache.h"
+#include "executors/cache.h"
 
 enum { MOST_ARGUMENTS = 32, LONGEST_NAME = 16 };
 
@@ -139,7 +139,7 @@ static char *key_of(const char *source, const char *const *flags) {
 ad_status adf_load_library(adf_engine *engine, const char *source, const char *const *flags,
                            void **library) {
   char *key = key_of(source, flags), *cache = adf_cache_folder();
-  char *path = key && cache ? adf_cache_path(cache, key) : NULL;
+  char *path = key && cache ? adf_cache_path(cache, key, "so") : NULL;
   *library = path && adf_cache_holds(path, key) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
   build *b = key && !*library ? calloc(1, sizeof *b) : NULL;
   ad_status status = *library ? AD_OK : AD_ERROR_MEMORY;

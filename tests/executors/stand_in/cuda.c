@@ -1,9 +1,10 @@
 /* A stand-in for libcuda.so.1, whose device is the calling thread. It is stricter than a GPU. The
  * host cannot read a device address; a buffer starts as NaN and ends at a page that faults; and a
- * stray copy, a stray argument or a call without a context fails.
+ * stray copy or a call without a context fails.
  *
- * STAND_IN_FULL_AT=N refuses the Nth allocation, and its retry. STAND_IN_NO_DEVICE hides the
- * device.
+ * All work is done at once, except that a host function waits for the next synchronisation.
+ *
+ * STAND_IN_FULL_AT=N refuses the Nth allocation. STAND_IN_NO_DEVICE hides the device.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -25,9 +26,16 @@ enum {
   NO_DEVICE = 100,
   INVALID_IMAGE = 200,
   INVALID_CONTEXT = 201,
-  ILLEGAL_ADDRESS = 700
+  INVALID_HANDLE = 400
 };
-enum { CAPABILITY_MAJOR = 75, MOST_ARGUMENT_BYTES = 32764, MOST_BLOCK_THREADS = 1024 };
+enum {
+  MEMORY_TYPE = 2,
+  DEVICE_MEMORY = 2,
+  MULTIPROCESSORS = 16,
+  CAPABILITY_MAJOR = 75,
+  MOST_ARGUMENT_BYTES = 32764,
+  MOST_BLOCK_THREADS = 1024
+};
 
 #define LARGEST_BUFFER ((size_t)1 << 32)
 #define DEVICE_BITS (UINT64_C(0x5555) << 48) /* no host address has them */
@@ -42,6 +50,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *buffers; /* a tree */
 static long allocations, live;
 static _Thread_local int contexts;
+static char own_stream, pool;
+static _Thread_local void (*host_function)(void *);
+static _Thread_local void *host_function_data;
 
 static int compare(const void *left, const void *right) {
   const buffer *a = left, *b = right;
@@ -75,7 +86,7 @@ int cuGetErrorString(int error, const char **text) {
   *text = error == NO_DEVICE         ? "no device"
           : error == INVALID_CONTEXT ? "no context"
           : error == INVALID_IMAGE   ? "no module"
-          : error == ILLEGAL_ADDRESS ? "an argument is not a device address"
+          : error == INVALID_HANDLE  ? "no such stream"
                                      : "a bad argument";
   return SUCCESS;
 }
@@ -85,6 +96,11 @@ int cuGetExportTable(const void **table, const void *name) {
   (void)name;
   *table = NULL;
   return INVALID_VALUE;
+}
+
+int cuDeviceGetCount(int *count) {
+  *count = 1;
+  return SUCCESS;
 }
 
 int cuDeviceGet(int *device, int ordinal) {
@@ -99,7 +115,7 @@ int cuDeviceGetName(char *name, int size, int device) {
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   (void)device;
-  *value = attribute == CAPABILITY_MAJOR ? 9 : 0;
+  *value = attribute == CAPABILITY_MAJOR ? 9 : attribute == MULTIPROCESSORS ? 3 : 0;
   return SUCCESS;
 }
 
@@ -127,7 +143,7 @@ static bool is_full(void) {
   pthread_mutex_lock(&lock);
   long beyond = setting ? ++allocations - strtol(setting, NULL, 10) : -1;
   pthread_mutex_unlock(&lock);
-  return beyond == 0 || beyond == 1;
+  return beyond == 0;
 }
 
 int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
@@ -164,31 +180,83 @@ int cuMemFree_v2(uint64_t address) {
   return SUCCESS;
 }
 
-int cuMemGetAddressRange_v2(uint64_t *base, size_t *bytes, uint64_t address) {
-  const buffer *b = find(address, 0);
-  if (contexts == 0 || !b) return contexts ? INVALID_VALUE : INVALID_CONTEXT;
-  *base = b->begin;
-  *bytes = b->end - b->begin;
+static int check(const void *stream) {
+  return contexts == 0                     ? INVALID_CONTEXT
+         : stream && stream != &own_stream ? INVALID_HANDLE
+                                           : SUCCESS;
+}
+
+int cuStreamCreate(void **stream, unsigned flags) {
+  (void)flags;
+  *stream = &own_stream;
+  return check(NULL);
+}
+
+int cuStreamDestroy_v2(void *stream) { return check(stream); }
+
+int cuStreamGetCtx(void *stream, void **context) {
+  *context = &buffers;
+  return check(stream);
+}
+
+int cuLaunchHostFunc(void *stream, void (*function)(void *), void *data) {
+  host_function = function;
+  host_function_data = data;
+  return check(stream);
+}
+
+int cuStreamSynchronize(void *stream) {
+  if (host_function) host_function(host_function_data);
+  host_function = NULL;
+  return check(stream);
+}
+
+int cuMemPoolCreate(void **made, const void *properties) {
+  *made = &pool;
+  return properties ? SUCCESS : INVALID_VALUE;
+}
+
+int cuMemPoolSetAttribute(void *given, int attribute, void *value) {
+  return given == &pool && attribute && value ? SUCCESS : INVALID_VALUE;
+}
+
+int cuMemPoolTrimTo(void *given, size_t bytes) {
+  return given == &pool && !bytes ? SUCCESS : INVALID_VALUE;
+}
+
+int cuMemAllocFromPoolAsync(uint64_t *address, size_t bytes, void *given, void *stream) {
+  return given != &pool  ? INVALID_VALUE
+         : check(stream) ? check(stream)
+                         : cuMemAlloc_v2(address, bytes);
+}
+
+int cuMemFreeAsync(uint64_t address, void *stream) {
+  return check(stream) ? check(stream) : cuMemFree_v2(address);
+}
+
+int cuPointerGetAttributes(unsigned count, const int *attributes, void **values, uint64_t address) {
+  for (unsigned k = 0; k < count; k++)
+    *(int *)values[k] = attributes[k] == MEMORY_TYPE && find(address, 1) ? DEVICE_MEMORY : 0;
   return SUCCESS;
 }
 
-static int copy(void *to, const void *from, size_t bytes) {
-  if (contexts == 0 || !to || !from) return contexts ? INVALID_VALUE : INVALID_CONTEXT;
+static int copy(void *to, const void *from, size_t bytes, void *stream) {
+  if (check(stream) || !to || !from) return check(stream) ? check(stream) : INVALID_VALUE;
   memcpy(to, from, bytes);
   return SUCCESS;
 }
 
-int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
-  return copy(on_host(to, bytes), from, bytes);
+int cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t bytes, void *stream) {
+  return copy(on_host(to, bytes), from, bytes, stream);
 }
 
-int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
-  return copy(to, on_host(from, bytes), bytes);
+int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t bytes, void *stream) {
+  return copy(to, on_host(from, bytes), bytes, stream);
 }
 
-int cuMemsetD8_v2(uint64_t address, unsigned char byte, size_t bytes) {
+int cuMemsetD8Async(uint64_t address, unsigned char byte, size_t bytes, void *stream) {
   char *host = on_host(address, bytes);
-  if (contexts == 0 || !host) return contexts ? INVALID_VALUE : INVALID_CONTEXT;
+  if (check(stream) || !host) return check(stream) ? check(stream) : INVALID_VALUE;
   memset(host, byte, bytes);
   return SUCCESS;
 }
@@ -204,26 +272,22 @@ int cuModuleGetFunction(void **function, void *library, const char *name) {
   return *function ? SUCCESS : INVALID_VALUE;
 }
 
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const module *kernel, int threads,
+                                                size_t shared_bytes) {
+  *blocks = 2;
+  return kernel && threads > 0 && !shared_bytes ? check(NULL) : INVALID_VALUE;
+}
+
 int cuLaunchKernel(const module *kernel, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
                    unsigned threads_x, unsigned threads_y, unsigned threads_z,
                    unsigned shared_bytes, void *stream, void **parameters, void **extra) {
-  if (contexts == 0) return INVALID_CONTEXT;
+  if (check(stream)) return check(stream);
   if (blocks_x == 0 || threads_x == 0 || threads_x > MOST_BLOCK_THREADS ||
-      blocks_y * blocks_z * threads_y * threads_z != 1 || shared_bytes || stream || extra ||
+      blocks_y * blocks_z * threads_y * threads_z != 1 || shared_bytes || extra ||
       kernel->argument_bytes > MOST_ARGUMENT_BYTES)
     return INVALID_VALUE;
-  union {
-    uint64_t address;
-    char *host;
-  } words[MOST_ARGUMENT_BYTES / sizeof(uint64_t)];
-  const uint64_t *given = parameters[0];
-  memcpy(words, given, kernel->argument_bytes);
-  for (const int *k = kernel->pointers; *k >= 0; k++) {
-    words[*k].host = on_host(given[*k], 0);
-    if (!words[*k].host) return ILLEGAL_ADDRESS;
-  }
   pthread_mutex_lock(&lock); /* a module has one threadIdx */
-  kernel->run(words, blocks_x, threads_x);
+  kernel->run(parameters[0], blocks_x, threads_x);
   pthread_mutex_unlock(&lock);
   return SUCCESS;
 }

@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
+#include <cstddef>
 #include <type_traits>
 
 #include "executors/cuda/driver.h"
@@ -17,6 +18,10 @@ constexpr bool Alike() {
     return std::is_same_v<Real, Own> || std::is_same_v<Real, CUdeviceptr>;
   else if constexpr (std::is_same_v<Own, void **> && std::is_pointer_v<Real>)
     return Alike<void *, std::remove_pointer_t<Real>>();
+  else if constexpr (std::is_same_v<Own, const adf_cuda_pool_properties *>)
+    return std::is_same_v<Real, const CUmemPoolProps *>;
+  else if constexpr (std::is_same_v<Own, int *> && std::is_pointer_v<Real>)
+    return Alike<int, std::remove_pointer_t<Real>>();
   else if constexpr (std::is_enum_v<Real>)
     return std::is_same_v<Own, int> && sizeof(Real) == sizeof(int);
   else
@@ -24,40 +29,20 @@ constexpr bool Alike() {
 }
 
 template <typename... Own, typename Result, typename... Real>
-constexpr bool Agree(int (*adf_cuda::*)(Own...), Result (*)(Real...)) {
+constexpr bool Agree(int (*adf_cuda_functions::*)(Own...), Result (*)(Real...)) {
   return Alike<int, Result>() && (Alike<Own, Real>() && ...);
 }
 
-#define CHECK(name) static_assert(Agree(&adf_cuda::name, name))
-CHECK(cuInit);
-CHECK(cuGetErrorString);
-CHECK(cuDeviceGet);
-CHECK(cuDeviceGetName);
-CHECK(cuDeviceGetAttribute);
-CHECK(cuDevicePrimaryCtxRetain);
-CHECK(cuCtxPushCurrent_v2);
-CHECK(cuCtxPopCurrent_v2);
-CHECK(cuMemAlloc_v2);
-CHECK(cuMemFree_v2);
-CHECK(cuMemGetAddressRange_v2);
-CHECK(cuMemcpyHtoD_v2);
-CHECK(cuMemcpyDtoH_v2);
-CHECK(cuMemsetD8_v2);
-CHECK(cuModuleLoadData);
-CHECK(cuModuleGetFunction);
-CHECK(cuLaunchKernel);
-CHECK(nvrtcCreateProgram);
-CHECK(nvrtcCompileProgram);
-CHECK(nvrtcGetProgramLogSize);
-CHECK(nvrtcGetProgramLog);
-CHECK(nvrtcGetCUBINSize);
-CHECK(nvrtcGetCUBIN);
-CHECK(nvrtcDestroyProgram);
+#define CHECK(name, ...) static_assert(Agree(&adf_cuda_functions::name, name));
+ADF_CUDA_DRIVER(CHECK)
+ADF_CUDA_COMPILER(CHECK)
+
+#define CHECK_CONSTANT(prefix, name, number) static_assert(+prefix##name == (number));
+ADF_CUDA_CONSTANTS(CHECK_CONSTANT)
 
 static_assert(sizeof(CUdeviceptr) == sizeof(void *));
 static_assert(CUDA_SUCCESS == 0 && NVRTC_SUCCESS == 0);
-static_assert(+ADF_CUDA_OUT_OF_MEMORY == +CUDA_ERROR_OUT_OF_MEMORY);
-static_assert(+ADF_CUDA_CAPABILITY_MAJOR == +CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-static_assert(+ADF_CUDA_CAPABILITY_MINOR == +CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(sizeof(adf_cuda_pool_properties) == sizeof(CUmemPoolProps));
+static_assert(offsetof(adf_cuda_pool_properties, device) == offsetof(CUmemPoolProps, location.id));
 
 }  // namespace

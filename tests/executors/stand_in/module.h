@@ -8,7 +8,6 @@
 typedef struct {
   void (*run)(const void *arguments, unsigned blocks, unsigned threads);
   size_t argument_bytes;
-  const int *pointers; /* the arguments that the source uses as addresses, up to a -1 */
 } module;
 
 #endif

@@ -1,5 +1,6 @@
 /* A stand-in for libnvrtc.so.13, which compiles a kernel as C and keeps it in the build tree. If
- * STAND_IN_ALSO names the real library, that must accept the same source and options. */
+ * STAND_IN_ALSO names the real library, that must accept the same source and options.
+ * STAND_IN_NO_COMPILER makes every compilation fail. */
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -18,27 +19,41 @@ typedef struct {
   char library[PATH_MAX], log[4096];
 } program;
 
-/* The last thread runs first, so that a kernel that counts on their order goes wrong. */
+/* The last thread runs first, so that a kernel that counts on their order goes wrong, and so that
+ * thread 0 finds a block's join complete. */
 static const char ending[] =
+    "static total join_block(total t, bool is_max, int slot) {\n"
+    "  static total joined[1 << 15];\n"
+    "  if (threadIdx.x == blockDim.x - 1) joined[slot] = no_total(is_max);\n"
+    "  join(&joined[slot], t, is_max);\n"
+    "  return joined[slot];\n"
+    "}\n"
     "static void run_all(const void *a, unsigned blocks, unsigned threads) {\n"
-    "  blockDim.x = threads;\n"
+    "  gridDim.x = blocks, blockDim.x = threads;\n"
     "  for (blockIdx.x = blocks; blockIdx.x-- > 0;)\n"
     "    for (threadIdx.x = threads; threadIdx.x-- > 0;) run(*(const arguments *)a);\n"
     "}\n"
-    "const module stand_in_module = {run_all, sizeof(arguments), pointers};\n";
+    "const module stand_in_module = {run_all, sizeof(arguments)};\n";
 
 static bool write_source(const program *p, const char *path) {
   FILE *file = fopen(path, "we");
   if (!file) return false;
-  fprintf(file, "#include \"module.h\"\n#include \"prelude.inc\"\n%s", p->source);
-  fputs("static const int pointers[] = {", file);
-  for (const char *at = p->source; (at = strstr(at, "a.w[")) != NULL; at++) {
-    char *end = NULL;
-    long number = strtol(at + strlen("a.w["), &end, 10);
-    if (strncmp(end, "].p", strlen("].p")) == 0) fprintf(file, "%ld, ", number);
+  fputs("#include \"module.h\"\n#include \"prelude.inc\"\n", file);
+  const char *rest = p->source;
+  for (const char *at = rest; (at = strstr(at, "a.w[")) != NULL; at++) {
+    const char *end = strchr(at, ']') + 1;
+    if (strncmp(end, ".p", strlen(".p")) != 0) continue;
+    fprintf(file, "%.*sON_HOST(%.*s)", (int)(at - rest), rest, (int)(end - at), at);
+    rest = end + strlen(".p");
   }
-  fprintf(file, "-1};\n%s", ending);
+  fprintf(file, "%s%s", rest, ending);
   return fclose(file) == 0;
+}
+
+static uint64_t hash_of(const char *text) {
+  uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+  for (const char *c = text; *c; c++) hash = (hash ^ (unsigned char)*c) * 0x100000001b3;
+  return hash;
 }
 
 /* Processes share the cache, so a library enters it by a rename. */
@@ -92,19 +107,26 @@ static bool compile_for_real(program *p, const char *path, int count, const char
   return compiled;
 }
 
+/* The library's own cache must keep these modules apart from real ones, and from older stand-ins'.
+ */
+int nvrtcVersion(int *major, int *minor) {
+  *major = getenv("STAND_IN_ALSO") ? 1000 + getpid() : 1000; /* so that nothing is found there */
+  *minor = (int)(hash_of(STAND_IN_CACHE) % 1000000);
+  return SUCCESS;
+}
+
 int nvrtcCreateProgram(program **made, const char *source, const char *name, int header_count,
                        const char *const *headers, const char *const *header_names) {
   (void)name, (void)header_count, (void)headers, (void)header_names;
   program *p = *made = calloc(1, sizeof *p);
   if (!p) return OUT_OF_MEMORY;
   p->source = strdup(source);
-  uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-  for (const char *c = source; *c; c++) hash = (hash ^ (unsigned char)*c) * 0x100000001b3;
-  snprintf(p->library, sizeof p->library, "%s/%016" PRIx64 ".so", STAND_IN_CACHE, hash);
+  snprintf(p->library, sizeof p->library, "%s/%016" PRIx64 ".so", STAND_IN_CACHE, hash_of(source));
   return p->source ? SUCCESS : OUT_OF_MEMORY;
 }
 
 int nvrtcCompileProgram(program *p, int count, const char *const *options) {
+  if (getenv("STAND_IN_NO_COMPILER")) return COMPILATION;
   const char *real = getenv("STAND_IN_ALSO");
   if (real && !compile_for_real(p, real, count, options)) return COMPILATION;
   return access(p->library, R_OK) == 0 || compile_as_c(p) ? SUCCESS : COMPILATION;

@@ -1,5 +1,7 @@
 /* Makes a kernel's source valid C. It includes no header, which would double the time to compile. */
-#define KERNEL static
+#define KERNEL(threads) static void
+#define OUT_OF_LINE static
+#define READ_IN_PLACE(element) (element)
 #define AD_DETAIL_INLINE static inline
 #define AD_DETAIL_FUNCTION static inline
 #define bool _Bool
@@ -21,4 +23,11 @@ void sincos(double, double *, double *);
 
 static struct {
   unsigned x;
-} blockIdx, blockDim, threadIdx;
+} gridDim, blockIdx, blockDim, threadIdx;
+
+/* Threads run one after the other. */
+#define atomicAdd(place, term) __atomic_fetch_add(place, term, __ATOMIC_RELAXED)
+#define atomicMax(place, term) (*(place) = *(place) < (term) ? (term) : *(place))
+
+/* The source reads each address as a.w[k].p, which this makes the host's. Any other faults. */
+#define ON_HOST(word) ((void *)((word).n ^ 0x5555LL << 48))

@@ -1,7 +1,8 @@
 /* Finds the cache, and checks its files. */
-#include "executors/jit/cache.h"
+#include "executors/cache.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,10 +61,10 @@ char *adf_loadable_folder(const char *path) {
   return folder;
 }
 
-char *adf_cache_path(const char *folder, const char *key) {
+char *adf_cache_path(const char *folder, const char *key, const char *extension) {
   char *path = NULL;
-  return asprintf(&path, "%s/v1-%016" PRIx64 ".so", folder, adf_hash(key, strlen(key))) >= 0 ? path
-                                                                                             : NULL;
+  uint64_t hash = adf_hash(key, strlen(key));
+  return asprintf(&path, "%s/v1-%016" PRIx64 ".%s", folder, hash, extension) >= 0 ? path : NULL;
 }
 
 /* All of a private file, which the caller frees. Or null. */
@@ -78,7 +79,7 @@ static char *read_whole(FILE *file, size_t *size) {
   return NULL;
 }
 
-bool adf_cache_holds(const char *path, const char *key) {
+char *adf_cache_read(const char *path, const char *key) {
   FILE *file = fopen(path, "rbe");
   size_t size = 0, key_size = strlen(key);
   char *bytes = read_whole(file, &size);
@@ -89,9 +90,28 @@ bool adf_cache_holds(const char *path, const char *key) {
     holds = memcmp(bytes + size, &checksum, sizeof checksum) == 0 &&
             memcmp(bytes + size - key_size, key, key_size) == 0;
   }
-  free(bytes);
   if (file) fclose(file);
+  if (holds) return bytes;
+  free(bytes);
+  return NULL;
+}
+
+bool adf_cache_holds(const char *path, const char *key) {
+  char *bytes = adf_cache_read(path, key);
+  bool holds = bytes != NULL;
+  free(bytes);
   return holds;
+}
+
+void adf_cache_write(const char *path, const char *key, const char *code, size_t size) {
+  char *draft = NULL;
+  if (asprintf(&draft, "%s-XXXXXX", path) < 0) return;
+  int file = mkostemp(draft, O_CLOEXEC);
+  bool written = file >= 0 && write(file, code, size) == (ssize_t)size;
+  if (file >= 0 &&
+      (close(file) != 0 || !written || !adf_cache_seal(draft, key) || rename(draft, path) != 0))
+    unlink(draft);
+  free(draft);
 }
 
 bool adf_cache_seal(const char *path, const char *key) {

@@ -1,0 +1,57 @@
+/* A tape's GPU and stream, and the memory on it. All work is queued on that stream, and only copies
+ * to and from the host wait for it. */
+#ifndef ADFOLD_EXECUTORS_CUDA_DEVICE_H
+#define ADFOLD_EXECUTORS_CUDA_DEVICE_H
+
+#include "executors/cuda/driver.h"
+
+/* What the tapes on one GPU share. */
+typedef struct adf_gpu_device {
+  void *context; /* the primary one */
+  void *pool;
+  int ordinal, architecture, multiprocessors, tapes;
+  char name[64];
+} adf_gpu_device;
+
+enum { ADF_GPU_MOST_SLABS = 24 };
+
+/* An engine's state. */
+typedef struct adf_gpu {
+  adf_gpu_device *device;
+  void *stream;
+  struct adf_gpu_list *lists; /* the latest used first */
+
+  char *slabs[ADF_GPU_MOST_SLABS];
+  void **idle; /* their slots that are not in use */
+  int slab_count;
+  size_t idle_count, scratch_bytes;
+  void *scratch;
+} adf_gpu;
+
+static inline adf_gpu *adf_gpu_of(const adf_engine *engine) { return engine->state; }
+
+ad_status adf_gpu_open(adf_engine *engine);
+void adf_gpu_close(adf_engine *engine);
+
+/* The functions below need the device's context. The thread's own is put back afterwards. */
+ad_status adf_gpu_enter(adf_engine *engine);
+ad_status adf_gpu_leave(ad_status status);
+
+ad_status adf_gpu_allocate(adf_engine *engine, size_t bytes, void **buffer);
+ad_status adf_gpu_allocate_zeros(adf_engine *engine, size_t bytes, void **buffer);
+void adf_gpu_release(adf_engine *engine, void *buffer); /* null is ignored */
+ad_status adf_gpu_zero(adf_engine *engine, void *buffer, size_t bytes);
+ad_status adf_gpu_upload(adf_engine *engine, void *buffer, const void *host, size_t bytes);
+ad_status adf_gpu_download(adf_engine *engine, void *host, const void *buffer, size_t bytes);
+
+/* A buffer of at least so many bytes, for one plan. The tape keeps the last for the next plan. */
+ad_status adf_gpu_take_scratch(adf_engine *engine, size_t *bytes, void **buffer);
+void adf_gpu_give_scratch(adf_engine *engine, void *buffer, size_t bytes);
+
+/* Frees the slabs and the scratch, at a tape's end. */
+void adf_gpu_free_kept(adf_engine *engine);
+
+/* As an executor's `find`. */
+ad_status adf_gpu_find(adf_engine *engine, const void *first, size_t bytes, ad_memory *memory);
+
+#endif

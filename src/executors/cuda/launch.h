@@ -1,0 +1,152 @@
+/* A plan on the GPU. Its effects are divided among launches in which each element has one owner: a
+ * task that visits every point that adds to the element, in a fixed order, and writes it once. So
+ * every run gives the same bits. */
+#ifndef ADFOLD_EXECUTORS_CUDA_LAUNCH_H
+#define ADFOLD_EXECUTORS_CUDA_LAUNCH_H
+
+#include "executors/cuda/script.h"
+
+typedef enum adf_gpu_form {
+  ADF_GPU_SHIFTED, /* an owner visits its own point, or a stencil's neighbours */
+  ADF_GPU_LOOPED,  /* it visits a part of the points along the axes that a store does not use */
+  ADF_GPU_LISTED,  /* it visits the points that an index map sends to its row */
+  ADF_GPU_ORDERED, /* it takes a column through the steps of a recurrence */
+  /* Where owners cannot be known, two launches add in fixed point. See exact.c. */
+  ADF_GPU_MEASURING,
+  ADF_GPU_ADDING
+} adf_gpu_form;
+
+/* How an owner finds its points. On each axis the owner's coordinate is `by` plus the counter,
+ * which is first wrapped as in an access. */
+typedef struct adf_gpu_visit {
+  int64_t by[ADF_MAX_AXES], periods[ADF_MAX_AXES], phases[ADF_MAX_AXES];
+  const struct adf_gpu_list *list;
+  int64_t key; /* the instruction that gives a listed point's row */
+} adf_gpu_visit;
+
+/* The fixed-point sums for one buffer. A max has one limb, which holds a key. */
+typedef struct adf_gpu_exact {
+  void *limbs, *exponents;
+  int64_t copies;
+  int limb_count, limb_bits;
+} adf_gpu_exact;
+
+typedef enum adf_gpu_writing {
+  ADF_GPU_JOINS,      /* with what the element holds */
+  ADF_GPU_OVER_ZEROS, /* the buffer has just been zeroed */
+  ADF_GPU_COVERS      /* nothing that the buffer holds counts */
+} adf_gpu_writing;
+
+/* An element for each owner in a box, through an access on the owners' coordinates. */
+typedef struct adf_gpu_sink {
+  adf_access access;
+  adf_box box;
+  adf_code code;
+  adf_gpu_writing writing;
+  adf_gpu_exact exact;
+} adf_gpu_sink;
+
+/* An effect goes into a sink, into a tally, or else straight through its own access. */
+typedef struct adf_gpu_member {
+  int32_t effect, visit, sink, tally;
+} adf_gpu_member;
+
+/* A total, or a store into one element, which all of a launch's threads join. */
+typedef struct adf_gpu_tally {
+  bool is_max;
+  int32_t effect;
+} adf_gpu_tally;
+
+enum { ADF_GPU_MOST_VISITS = 32, ADF_GPU_MOST_SINKS = 48 };
+
+typedef struct adf_gpu_launch {
+  adf_gpu_form form;
+  /* Of the axes that are looped or listed, the first holds the part or the row. */
+  adf_box owners;
+  unsigned looped, listed; /* a bit for each axis */
+  int inner;               /* the axis along which neighbouring threads lie */
+  int visit_count, sink_count;
+  int32_t member_count, tally_count;
+  adf_gpu_member *members;
+  adf_gpu_tally *tallies;
+  adf_total *parts; /* on the GPU: by tally, and then by block */
+  int64_t blocks;   /* once it has been queued */
+  adf_gpu_visit visits[ADF_GPU_MOST_VISITS];
+  adf_gpu_sink sinks[ADF_GPU_MOST_SINKS];
+} adf_gpu_launch;
+
+/* What the executor notes on an instruction. */
+typedef struct adf_gpu_note {
+  double reach;            /* it is a whole number no larger than this, or else this is infinite */
+  int32_t word;            /* its first argument in the script in hand, or ADF_NONE */
+  uint8_t wanted, written; /* in the visit in hand */
+  uint8_t lasting;         /* written once, for all visits */
+  bool is_fixed;           /* it depends on no array but index maps */
+  bool is_hoped;           /* it depends on a plain product in place of a strong one */
+  bool is_waiting;         /* an effect that no launch has taken yet */
+  bool is_unset;           /* a store whose buffer is still uninitialised */
+  bool has_no_owner;
+} adf_gpu_note;
+
+typedef struct adf_gpu_pass {
+  adf_engine *engine;
+  const adf_program *program;
+  adf_gpu_note *notes;
+  adf_gpu_launch *launch; /* the one in hand */
+  adf_total *results;     /* on the GPU, if the host wants any total */
+  size_t result_bytes;
+} adf_gpu_pass;
+
+static inline const adf_instruction *adf_gpu_at(const adf_gpu_pass *pass, int32_t number) {
+  return adf_instruction_at(pass->program, number);
+}
+
+static inline const adf_access *adf_gpu_access(const adf_gpu_pass *pass, int32_t number) {
+  return adf_access_of(pass->program, adf_gpu_at(pass, number));
+}
+
+/* The points along some of a box's axes. */
+int64_t adf_gpu_points_along(const adf_box *box, unsigned axes);
+
+/* pass.c: runs a plan, and waits only if the host wants a total. */
+ad_status adf_gpu_run(adf_engine *engine, const adf_program *program, adf_total *totals);
+
+/* Ends a plan that the executor has built for itself, runs it and frees it. */
+ad_status adf_gpu_run_own(adf_engine *engine, adf_program *program, adf_total *totals);
+
+/* Zeroes a buffer if it is still unset. With a null `status` the caller writes all of it instead.
+ * Returns whether it was unset. */
+bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *status);
+
+/* owners.c: fills the pass's launch with waiting effects. It has no member if none is left. */
+ad_status adf_gpu_choose(adf_gpu_pass *pass);
+
+/* Makes a waiting effect a member of the launch. */
+void adf_gpu_take(const adf_gpu_pass *pass, int32_t effect, int visit, int sink, int tally);
+
+/* The number of a visit, which is added if it is new. ADF_NONE if the launch has no room for it. */
+int adf_gpu_visit_number(const adf_gpu_pass *pass, const adf_gpu_visit *visit);
+
+/* True if a sink has one owner for each element, and meets no other. `own` is its number. */
+bool adf_gpu_sink_fits(const adf_gpu_launch *launch, const adf_gpu_sink *sink, int own);
+
+/* stencils.c: takes the waiting stores that are shifts of this one into one sink. False if there
+ * are none but its equals. */
+bool adf_gpu_take_stencil(const adf_gpu_pass *pass, int32_t effect);
+
+/* source.c: writes the launch's kernel, and queues it. */
+ad_status adf_gpu_queue(const adf_gpu_pass *pass);
+
+/* totals.c: queues a launch, and then joins what its blocks tallied. */
+ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass);
+
+/* The element of a store that is the same at every point. */
+double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store);
+
+/* parts.c: queues a looped launch, in parts if it has few owners. */
+ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass);
+
+/* exact.c: queues the launches for stores that have no owners. */
+ad_status adf_gpu_queue_exact(const adf_gpu_pass *pass);
+
+#endif

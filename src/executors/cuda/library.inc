@@ -1,0 +1,160 @@
+/* What every GPU kernel starts with. The part that needs a GPU is small, so that the tests can put
+ * plain C in its place. */
+typedef long long whole;
+typedef unsigned long long bits;
+typedef union {
+  whole n;
+  double x;
+  void *p;
+} word;
+typedef struct {
+  double value;
+  whole position, count;
+} total;
+
+#ifdef __CUDACC__
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define AD_DETAIL_INLINE static __device__ __forceinline__
+#define AD_DETAIL_FUNCTION static __device__
+#define OUT_OF_LINE static __device__ __noinline__
+#define READ_IN_PLACE(element) __ldg(&(element))
+#define HUGE_VAL __longlong_as_double(0x7ff0000000000000LL)
+#define DBL_MIN 2.2250738585072014e-308
+#define DBL_MAX 1.7976931348623157e308
+#define isless(x, y) ((x) < (y))
+#define islessequal(x, y) ((x) <= (y))
+#define isgreater(x, y) ((x) > (y))
+#define isgreaterequal(x, y) ((x) >= (y))
+
+/* CUDA's own may round up, which at the largest double is an overflow. */
+AD_DETAIL_INLINE double hypot_within_range(double x, double y) {
+  if (fabs(y) < fabs(x) * 0x1p-27) return fabs(x);
+  return fabs(x) < fabs(y) * 0x1p-27 ? fabs(y) : hypot(x, y);
+}
+#define hypot hypot_within_range
+#endif
+
+#define THREAD ((whole)blockIdx.x * blockDim.x + threadIdx.x)
+#define THREADS ((whole)gridDim.x * blockDim.x)
+#define RARELY(condition) __builtin_expect(condition, 0)
+#define WRAP(counter, period) ((counter) < (period) ? (counter) : (counter) - (period))
+
+typedef union {
+  double x;
+  bits n;
+} pun;
+
+AD_DETAIL_INLINE bits bits_of(double x) {
+  pun both;
+  both.x = x;
+  return both.n;
+}
+
+AD_DETAIL_INLINE double double_of(bits n) {
+  pun both;
+  both.n = n;
+  return both.x;
+}
+
+/* The tests for zero go to the integer units, which are otherwise idle. */
+AD_DETAIL_INLINE double strong(double x, double y) {
+  const bits a = bits_of(x), b = bits_of(y);
+  const bool neither = ((unsigned)(a >> 32) & 0x7fffffff | (unsigned)a) != 0 &&
+                       ((unsigned)(b >> 32) & 0x7fffffff | (unsigned)b) != 0;
+  return neither ? x * y : 0;
+}
+
+AD_DETAIL_INLINE double raised(double x, double y) { return x < y || y != y ? y : x; }
+
+AD_DETAIL_INLINE total no_total(bool is_max) {
+  total none = {is_max ? -HUGE_VAL : -0.0, 0, 0};
+  return none;
+}
+
+/* Ties are counted, and the first NaN wins. The order of these joins changes nothing. */
+AD_DETAIL_INLINE void join_max(total *a, double value, whole position, whole count) {
+  if (count == 0 || value < a->value) return;
+  const bool earlier = position < a->position;
+  if (a->count > 0 && value == a->value) {
+    a->count += count;
+    if (earlier) a->value = value, a->position = position;
+  } else if (a->count == 0 || a->value == a->value || (value != value && earlier)) {
+    a->value = value, a->position = position, a->count = count;
+  }
+}
+
+/* The same for one point, which is rarely more than beaten or a new best. */
+AD_DETAIL_INLINE void join_point(total *a, double value, whole position) {
+  if (value > a->value)
+    a->value = value, a->position = position, a->count = 1;
+  else if (RARELY(!(value < a->value)))
+    join_max(a, value, position, 1);
+}
+
+AD_DETAIL_INLINE void join(total *a, total b, bool is_max) {
+  if (is_max)
+    join_max(a, b.value, b.position, b.count);
+  else
+    a->value += b.value;
+}
+
+#ifdef __CUDACC__
+AD_DETAIL_INLINE total join_warp(total t, bool is_max) {
+#pragma unroll 1
+  for (int distance = 16; distance > 0; distance /= 2) {
+    total other = {__shfl_down_sync(~0u, t.value, distance), 0, 0};
+    if (is_max) {
+      other.position = __shfl_down_sync(~0u, t.position, distance);
+      other.count = __shfl_down_sync(~0u, t.count, distance);
+    }
+    join(&t, other, is_max);
+  }
+  return t;
+}
+
+/* Joins one total of each thread of a block, in a fixed tree. Thread 0 gets the result. */
+AD_DETAIL_INLINE total join_block(total t, bool is_max, int slot) {
+  __shared__ total warps[32];
+  t = join_warp(t, is_max);
+  __syncthreads();
+  if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = t;
+  __syncthreads();
+  if (threadIdx.x >= 32) return t;
+  return join_warp(threadIdx.x < blockDim.x / 32 ? warps[threadIdx.x] : no_total(is_max), is_max);
+}
+#else
+static total join_block(total t, bool is_max, int slot);
+#endif
+
+/* Sums in fixed point, whose integer atomics give the same result in any order. See exact.c. */
+
+enum { NOT_FINITE = 2047, BIAS = 1022 };
+
+AD_DETAIL_INLINE int exponent_of(double x) { return (int)(bits_of(x) >> 52) & NOT_FINITE; }
+
+AD_DETAIL_INLINE void exact_measure(int *exponents, whole element, double x) {
+  if (exponents[element] < exponent_of(x)) atomicMax(&exponents[element], exponent_of(x));
+}
+
+/* Where a term is not finite, the first two limbs count the terms of inf and -inf. NaN is both. */
+OUT_OF_LINE void exact_add(const int *exponents, bits *limbs, int limb_count, int limb_bits,
+                           whole element, double x) {
+  bits *own = limbs + element * limb_count;
+  if (exponents[element] == NOT_FINITE) {
+    if (!(x < HUGE_VAL)) atomicAdd(&own[0], (bits)1);
+    if (!(x > -HUGE_VAL)) atomicAdd(&own[1], (bits)1);
+    return;
+  }
+  x = ldexp(x, BIAS - exponents[element] + limb_bits);
+  for (int k = 0; k < limb_count && x != 0; k++) {
+    const double digits = rint(x);
+    atomicAdd(&own[k], (bits)(whole)digits);
+    x = (x - digits) * (double)((whole)1 << limb_bits);
+  }
+}
+
+/* Keys rise with their numbers, up to NaN. 0 is below them all. */
+AD_DETAIL_INLINE void exact_raise(bits *keys, whole element, double x) {
+  const bits key = x != x ? ~(bits)0 : bits_of(x) >> 63 ? ~bits_of(x) : bits_of(x) | (bits)1 << 63;
+  if (keys[element] < key) atomicMax(&keys[element], key);
+}

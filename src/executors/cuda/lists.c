@@ -1,0 +1,243 @@
+/* Makes transposed maps on the GPU, by counting, and finds them again by their index's own plan. */
+#include "executors/cuda/lists.h"
+
+#include <string.h>
+
+#include "kernel/builder.h"
+#include "tape/threads.h"
+
+enum { LONGEST_ROW = 256, CHUNK_ROWS = 512 };
+
+/* As in utilities.inc. */
+typedef enum { COUNT, MEASURE, START, FILL, SORT } stage;
+
+/* The instructions under an index, as a plan of their own over the axes that it depends on. */
+typedef struct {
+  adf_program program;
+  int32_t key;
+  const void *map;
+} index_plan;
+
+static int32_t copy_instruction(const adf_gpu_pass *pass, int32_t number, const int *axes,
+                                index_plan *plan) {
+  const adf_instruction *i = adf_gpu_at(pass, number);
+  adf_program *program = &plan->program;
+  int32_t x[AD_MAX_OPERANDS] = {0};
+  for (int n = 0; n < i->count; n++)
+    x[n] = i->operands[n] == ADF_NONE ? ADF_NONE : pass->notes[i->operands[n]].word;
+  if (i->code == ADF_LITERAL) return adf_literal(program, i->number);
+  if (i->code == ADF_NUMBER) return adf_number(program, i->number);
+  if (i->code == ADF_COUNTER) return adf_counter(program, axes[i->detail]);
+  if (i->code == ADF_ADDRESS) return adf_address(program, x[0]);
+  if (i->code == ADF_OPERATION) return adf_operate(program, i->detail, x);
+  const adf_access *from = adf_gpu_access(pass, number);
+  adf_access access = {
+      .buffer = from->buffer, .map = from->map, .offset = from->offset, .type = from->type};
+  for (int axis = 0; axis < pass->program->box.rank; axis++) {
+    if (from->strides[axis] == 0) continue;
+    access.strides[axes[axis]] = from->strides[axis];
+    access.periods[axes[axis]] = from->periods[axis];
+    access.phases[axes[axis]] = from->phases[axis];
+  }
+  if (!plan->map) plan->map = from->buffer;
+  return adf_load(program, &access, x[0]);
+}
+
+/* No script is in hand, so the notes' words can hold the new numbers. */
+static void make_plan(const adf_gpu_pass *pass, int32_t key, index_plan *plan) {
+  const adf_box *whole = &pass->program->box;
+  adf_box box = {0};
+  int axes[ADF_MAX_AXES] = {0};
+  for (int axis = 0; axis < whole->rank; axis++) {
+    if (!(adf_gpu_at(pass, key)->axes >> axis & 1)) continue;
+    box.begin[box.rank] = whole->begin[axis];
+    box.end[box.rank] = whole->end[axis];
+    axes[axis] = box.rank++;
+  }
+  plan->map = NULL;
+  if (!adf_program_begin(&plan->program, pass->engine->pool, &box)) return;
+  for (int32_t k = 0; k <= key; k++) pass->notes[k].wanted = k == key;
+  for (int32_t k = key; k >= 0; k--)
+    for (int n = 0; n < adf_gpu_at(pass, k)->count && pass->notes[k].wanted; n++)
+      if (adf_gpu_at(pass, k)->operands[n] != ADF_NONE)
+        pass->notes[adf_gpu_at(pass, k)->operands[n]].wanted = true;
+  for (int32_t k = 0; k <= key; k++)
+    if (pass->notes[k].wanted) pass->notes[k].word = copy_instruction(pass, k, axes, plan);
+  plan->key = pass->notes[key].word;
+}
+
+/* A list with no rows, whose name is all that decides its contents. */
+static adf_gpu_list *named_list(adf_pool *pool, const index_plan *plan, int64_t most_rows) {
+  const adf_program *program = &plan->program;
+  int64_t sizes[] = {most_rows, plan->key, program->instructions.count};
+  const void *pieces[] = {sizes, program->box.begin, program->box.end,
+                          program->instructions.records, program->accesses.records};
+  size_t bytes[] = {sizeof sizes, sizeof program->box.begin, sizeof program->box.end,
+                    (size_t)program->instructions.count * sizeof(adf_instruction),
+                    (size_t)program->accesses.count * sizeof(adf_access)};
+  adf_gpu_list *list =
+      program->out_of_memory
+          ? NULL
+          : adf_take(pool, sizeof *list + bytes[0] + bytes[1] + bytes[2] + bytes[3] + bytes[4], 1);
+  if (!list) return NULL;
+  *list = (adf_gpu_list){.map = plan->map};
+  for (size_t k = 0; k < sizeof bytes / sizeof *bytes; list->name_bytes += bytes[k++])
+    if (bytes[k] > 0) memcpy(list->name + list->name_bytes, pieces[k], bytes[k]);
+  return list;
+}
+
+typedef struct {
+  adf_engine *engine;
+  adf_gpu_list *list;
+  int64_t points, rows, chunk_count;
+  void *keys, *counts, *chunks;
+} job;
+
+/* Writes the index at every point, and finds its range. This frees the plan. */
+static ad_status find_keys(job *j, index_plan *plan, int64_t most_rows) {
+  adf_program *program = &plan->program;
+  adf_access keys = {.buffer = j->keys, .size = 1};
+  for (int axis = program->box.rank - 1; axis >= 0; axis--) {
+    keys.strides[axis] = keys.size;
+    keys.offset -= keys.size * program->box.begin[axis];
+    keys.size *= adf_extent(&program->box, axis);
+  }
+  adf_store(program, ADF_ASSIGN, &keys, ADF_NONE, plan->key, ADF_NONE);
+  adf_add_total(program, ADF_TOTAL_MAX, plan->key, ADF_NONE);
+  adf_add_total(program, ADF_TOTAL_MAX, ADF_OPERATE(program, neg, plan->key), ADF_NONE);
+  adf_total range[2] = {0};
+  ad_status status = adf_gpu_run_own(j->engine, program, range);
+  if (status == AD_OK && range[1].value <= 0 && range[0].value < (double)most_rows)
+    j->rows = (int64_t)range[0].value + 1;
+  return status;
+}
+
+static ad_status run_stage(const job *j, stage which, int64_t tasks) {
+  return adf_gpu_call_utility(j->engine, &(adf_gpu_call){.utility = "MAKE_LIST",
+                                                         .blocks = adf_gpu_blocks(tasks),
+                                                         .words = {{.n = which},
+                                                                   {.n = tasks},
+                                                                   {.n = j->rows},
+                                                                   {.n = LONGEST_ROW},
+                                                                   {.n = CHUNK_ROWS},
+                                                                   {.p = j->keys},
+                                                                   {.p = j->counts},
+                                                                   {.p = j->chunks},
+                                                                   {.p = j->list->starts},
+                                                                   {.p = j->list->order}}});
+}
+
+/* Turns each chunk's count of entries into its first entry. A row that is too long leaves no rows.
+ */
+static ad_status place_chunks(job *j) {
+  size_t bytes = (size_t)j->chunk_count * sizeof(int32_t);
+  int32_t *chunks = adf_take(j->engine->pool, bytes, 1);
+  ad_status status =
+      chunks ? adf_gpu_download(j->engine, chunks, j->chunks, bytes) : AD_ERROR_MEMORY;
+  for (int64_t k = 0, sum = 0; k < j->chunk_count && status == AD_OK; k++) {
+    if (chunks[k] < 0) j->rows = 0;
+    sum += chunks[k];
+    chunks[k] = (int32_t)(sum - chunks[k]);
+  }
+  if (status == AD_OK) status = adf_gpu_upload(j->engine, j->chunks, chunks, bytes);
+  adf_give(j->engine->pool, chunks);
+  return status;
+}
+
+static ad_status count_rows(job *j) {
+  j->chunk_count = adf_pieces(j->rows + 1, CHUNK_ROWS);
+  ad_status status = adf_gpu_allocate_zeros(
+      j->engine, (size_t)(j->rows + 1 + j->chunk_count) * sizeof(int32_t), &j->counts);
+  if (status != AD_OK) return status;
+  j->chunks = (int32_t *)j->counts + j->rows + 1;
+  status = run_stage(j, COUNT, j->points);
+  if (status == AD_OK) status = run_stage(j, MEASURE, j->chunk_count);
+  return status != AD_OK ? status : place_chunks(j);
+}
+
+/* Atomics fill each row in any order, and sorting it then gives the same list in every run. */
+static ad_status fill_rows(const job *j) {
+  adf_gpu_list *list = j->list;
+  int32_t moved = 1;
+  ad_status status =
+      adf_gpu_allocate(j->engine, (size_t)(j->rows + 1) * sizeof(int32_t), (void **)&list->starts);
+  if (status == AD_OK)
+    status =
+        adf_gpu_allocate(j->engine, (size_t)j->points * sizeof(int32_t), (void **)&list->order);
+  if (status == AD_OK) status = run_stage(j, START, j->chunk_count);
+  if (status == AD_OK) status = run_stage(j, FILL, j->points);
+  if (status == AD_OK) status = run_stage(j, SORT, j->rows);
+  if (status == AD_OK)
+    status = adf_gpu_download(j->engine, &moved, (int32_t *)j->counts + j->rows, sizeof moved);
+  if (!moved) adf_gpu_release(j->engine, list->order), list->order = NULL;
+  list->rows = j->rows;
+  return status;
+}
+
+static void free_list(adf_engine *engine, adf_gpu_list *list) {
+  adf_gpu_release(engine, list->starts);
+  adf_gpu_release(engine, list->order);
+  adf_give(engine->pool, list);
+}
+
+/* This frees the plan, and after a failure the list too. */
+static ad_status build(adf_engine *engine, index_plan *plan, int64_t most_rows,
+                       adf_gpu_list *list) {
+  job j = {.engine = engine, .list = list, .points = adf_points(&plan->program.box)};
+  ad_status status = adf_gpu_allocate(engine, (size_t)j.points * sizeof(double), &j.keys);
+  if (status == AD_OK)
+    status = find_keys(&j, plan, most_rows);
+  else
+    adf_program_free(&plan->program);
+  if (status == AD_OK && j.rows > 0) status = count_rows(&j);
+  if (status == AD_OK && j.rows > 0) status = fill_rows(&j);
+  adf_gpu_release(engine, j.keys);
+  adf_gpu_release(engine, j.counts);
+  if (status != AD_OK) free_list(engine, list);
+  return status;
+}
+
+ad_status adf_gpu_list_for(const adf_gpu_pass *pass, int32_t key, int64_t most_rows,
+                           const adf_gpu_list **found) {
+  adf_engine *engine = pass->engine;
+  *found = NULL;
+  if (adf_gpu_points_along(&pass->program->box, adf_gpu_at(pass, key)->axes) > INT32_MAX)
+    return AD_OK;
+  most_rows = adf_lesser(most_rows, INT32_MAX);
+  index_plan plan;
+  make_plan(pass, key, &plan);
+  adf_gpu_list *list = named_list(engine->pool, &plan, most_rows),
+               **link = &adf_gpu_of(engine)->lists;
+  while (list && *link &&
+         ((*link)->name_bytes != list->name_bytes ||
+          memcmp((*link)->name, list->name, list->name_bytes) != 0))
+    link = &(*link)->next;
+  if (!list || *link) adf_program_free(&plan.program);
+  if (!list) return AD_ERROR_MEMORY;
+  if (*link) {
+    adf_give(engine->pool, list);
+    list = *link;
+    *link = list->next;
+  } else {
+    if (pass->program->explanation)
+      fputs("  the host waits while a map is transposed, once\n", pass->program->explanation);
+    ad_status status = build(engine, &plan, most_rows, list);
+    if (status != AD_OK) return status;
+  }
+  list->next = adf_gpu_of(engine)->lists;
+  adf_gpu_of(engine)->lists = list;
+  if (list->rows > 0) *found = list;
+  return AD_OK;
+}
+
+void adf_gpu_drop_lists(adf_engine *engine, int kept, const void *buffer) {
+  for (adf_gpu_list **link = &adf_gpu_of(engine)->lists; *link;) {
+    adf_gpu_list *list = *link;
+    if (kept-- > 0 && (!buffer || list->map != buffer)) {
+      link = &list->next;
+      continue;
+    }
+    *link = list->next;
+    free_list(engine, list);
+  }
+}

@@ -1,0 +1,302 @@
+/* Decides who owns the elements that each effect writes, and which effects can share a launch. */
+#include <adfold/operations.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "executors/cuda/lists.h"
+#include "tape/threads.h"
+
+/* Each visit repeats the plan's arithmetic in the source, which the compiler must get through. */
+enum { INSTRUCTIONS_OF_A_LAUNCH = 4000, FEWEST_VISITS = 2 };
+
+/* So few rows, each with so long a loop, would leave most of the GPU idle. */
+enum { FEW_ROWS = 4096, LONG_LOOP = 1024 };
+
+void adf_gpu_take(const adf_gpu_pass *pass, int32_t effect, int visit, int sink, int tally) {
+  pass->launch->members[pass->launch->member_count++] =
+      (adf_gpu_member){effect, visit, sink, tally};
+  pass->notes[effect].is_waiting = false;
+}
+
+int adf_gpu_visit_number(const adf_gpu_pass *pass, const adf_gpu_visit *visit) {
+  adf_gpu_launch *launch = pass->launch;
+  for (int k = 0; k < launch->visit_count; k++)
+    if (memcmp(&launch->visits[k], visit, sizeof *visit) == 0) return k;
+  int64_t room =
+      adf_greater(FEWEST_VISITS, INSTRUCTIONS_OF_A_LAUNCH / pass->program->instructions.count);
+  if (launch->visit_count >= adf_lesser(room, ADF_GPU_MOST_VISITS)) return ADF_NONE;
+  launch->visits[launch->visit_count] = *visit;
+  return launch->visit_count++;
+}
+
+static bool have_one_layout(const adf_access *a, const adf_access *b) {
+  return memcmp(a->strides, b->strides, sizeof a->strides) == 0 &&
+         memcmp(a->periods, b->periods, sizeof a->periods) == 0 &&
+         memcmp(a->phases, b->phases, sizeof a->phases) == 0;
+}
+
+/* As x[3 * i] and x[3 * i + 1] do. */
+static bool interleave(const adf_gpu_sink *a, const adf_gpu_sink *b) {
+  adf_access both = a->access;
+  adf_box box = a->box;
+  if (!have_one_layout(&both, &b->access) || both.offset == b->access.offset ||
+      box.rank == ADF_MAX_AXES)
+    return false;
+  for (int axis = 0; axis < box.rank; axis++) {
+    box.begin[axis] = adf_lesser(box.begin[axis], b->box.begin[axis]);
+    box.end[axis] = adf_greater(box.end[axis], b->box.end[axis]);
+  }
+  both.strides[box.rank] = both.offset - b->access.offset;
+  box.begin[box.rank] = 0;
+  box.end[box.rank++] = 2;
+  return adf_is_one_to_one(&both, &box);
+}
+
+bool adf_gpu_sink_fits(const adf_gpu_launch *launch, const adf_gpu_sink *sink, int own) {
+  for (int k = 0; k < launch->sink_count; k++)
+    if (k != own && launch->sinks[k].access.buffer == sink->access.buffer &&
+        !interleave(sink, &launch->sinks[k]))
+      return false;
+  return own < ADF_GPU_MOST_SINKS && adf_is_one_to_one(&sink->access, &sink->box);
+}
+
+/* The axes along which a store stays at one element. */
+static unsigned repeated_axes(const adf_gpu_pass *pass, int32_t store) {
+  unsigned axes = 0, used = 0;
+  int32_t address = adf_address_of(adf_gpu_at(pass, store));
+  if (address != ADF_NONE) used = adf_gpu_at(pass, address)->axes;
+  for (int axis = 0; axis < pass->program->box.rank; axis++)
+    if (adf_gpu_access(pass, store)->strides[axis] == 0 &&
+        adf_extent(&pass->program->box, axis) > 1)
+      axes |= 1U << axis;
+  return axes & ~used;
+}
+
+static adf_box without(adf_box box, unsigned axes) {
+  for (int axis = 0; axis < box.rank; axis++)
+    if (axes >> axis & 1) box.begin[axis] = 0, box.end[axis] = 1;
+  return box;
+}
+
+static bool is_tallied(const adf_gpu_pass *pass, int32_t effect) {
+  const adf_instruction *i = adf_gpu_at(pass, effect);
+  const adf_box *box = &pass->program->box;
+  return adf_is_total(i) ||
+         (i->code != ADF_ASSIGN && adf_address_of(i) == ADF_NONE && adf_points(box) > 1 &&
+          adf_gpu_points_along(box, repeated_axes(pass, effect)) == adf_points(box));
+}
+
+static bool is_direct(const adf_gpu_pass *pass, int32_t store) {
+  return adf_gpu_at(pass, store)->code == ADF_ASSIGN || adf_points(&pass->program->box) == 1;
+}
+
+static adf_gpu_form form_of(const adf_gpu_pass *pass, int32_t effect) {
+  if (is_tallied(pass, effect) || is_direct(pass, effect)) return ADF_GPU_SHIFTED;
+  const adf_access *access = adf_gpu_access(pass, effect);
+  if (pass->notes[effect].has_no_owner || !adf_is_one_to_one(access, &pass->program->box))
+    return ADF_GPU_MEASURING;
+  int32_t address = adf_address_of(adf_gpu_at(pass, effect));
+  if (address == ADF_NONE) return repeated_axes(pass, effect) ? ADF_GPU_LOOPED : ADF_GPU_SHIFTED;
+  unsigned listed = adf_gpu_at(pass, address)->axes;
+  for (int axis = 0; axis < pass->program->box.rank; axis++)
+    if (listed >> axis & 1 && access->strides[axis] != 0) return ADF_GPU_MEASURING;
+  return listed && pass->notes[address].is_fixed ? ADF_GPU_LISTED : ADF_GPU_MEASURING;
+}
+
+/* Stores into the same element share a tally. */
+static void take_tallied(const adf_gpu_pass *pass, int32_t effect) {
+  adf_gpu_launch *launch = pass->launch;
+  const adf_instruction *i = adf_gpu_at(pass, effect);
+  int32_t tally = adf_is_total(i) ? launch->tally_count : 0;
+  while (tally < launch->tally_count &&
+         (adf_is_total(adf_gpu_at(pass, launch->tallies[tally].effect)) ||
+          adf_gpu_sole_element(pass, launch->tallies[tally].effect) !=
+              adf_gpu_sole_element(pass, effect)))
+    tally++;
+  if (tally == launch->tally_count)
+    launch->tallies[launch->tally_count++] =
+        (adf_gpu_tally){i->code == ADF_TOTAL_MAX || i->code == ADF_RAISE, effect};
+  adf_gpu_take(pass, effect, 0, ADF_NONE, tally);
+}
+
+/* Takes a store into the sink that has its elements, or a new one, if the launch has room. */
+static void take_into(const adf_gpu_pass *pass, int32_t store, adf_gpu_sink sink,
+                      const adf_gpu_visit *visit) {
+  adf_gpu_launch *launch = pass->launch;
+  int own = 0, row = launch->listed ? __builtin_ctz(launch->listed) : 0;
+  for (; own < launch->sink_count; own++) {
+    const adf_gpu_sink *other = &launch->sinks[own];
+    if (other->access.buffer != sink.access.buffer || other->access.offset != sink.access.offset ||
+        !have_one_layout(&other->access, &sink.access))
+      continue;
+    int64_t rows = adf_greater(sink.box.end[row], other->box.end[row]);
+    sink.box = other->box;
+    if (launch->listed) sink.box.end[row] = rows;
+    break;
+  }
+  int number = adf_gpu_sink_fits(launch, &sink, own) ? adf_gpu_visit_number(pass, visit) : ADF_NONE;
+  if (number == ADF_NONE) return;
+  launch->sinks[own] = sink;
+  launch->sink_count += own == launch->sink_count;
+  launch->owners.end[row] = adf_greater(launch->owners.end[row], sink.box.end[row]);
+  adf_gpu_take(pass, store, number, own, ADF_NONE);
+}
+
+static adf_gpu_sink sink_of(const adf_gpu_pass *pass, int32_t store) {
+  const adf_gpu_launch *launch = pass->launch;
+  return (adf_gpu_sink){.access = *adf_gpu_access(pass, store),
+                        .box = without(pass->program->box, launch->looped | launch->listed),
+                        .code = (adf_code)adf_gpu_at(pass, store)->code};
+}
+
+/* The first member sets the axes that the owners loop over. False if a store needs others. */
+static bool agrees_on_axes(const adf_gpu_pass *pass, unsigned looped, unsigned listed) {
+  adf_gpu_launch *launch = pass->launch;
+  if (launch->member_count > 0) return looped == launch->looped && listed == launch->listed;
+  launch->looped = looped;
+  launch->listed = listed;
+  launch->owners = without(pass->program->box, looped | listed);
+  return true;
+}
+
+/* An address is usually a stride times an index. The index is the row, whatever array it serves. */
+static int32_t key_of(const adf_gpu_pass *pass, int32_t address, int64_t *stride) {
+  int32_t key = adf_gpu_at(pass, address)->operands[0];
+  const adf_instruction *i = adf_gpu_at(pass, key);
+  *stride = 1;
+  if (i->code != ADF_OPERATION || i->detail != AD_DETAIL_OP_mul) return key;
+  const adf_instruction *factor = adf_gpu_at(pass, i->operands[0]);
+  if (!adf_is_uniform(factor) || factor->number == 0 || isinf(pass->notes[key].reach)) return key;
+  *stride = (int64_t)factor->number;
+  return i->operands[1];
+}
+
+static ad_status take_listed(const adf_gpu_pass *pass, int32_t store) {
+  int32_t address = adf_address_of(adf_gpu_at(pass, store));
+  unsigned listed = adf_gpu_at(pass, address)->axes, looped = repeated_axes(pass, store);
+  if (!agrees_on_axes(pass, looped, listed)) return AD_OK;
+  adf_gpu_sink sink = sink_of(pass, store);
+  int row = __builtin_ctz(listed);
+  adf_gpu_visit visit = {.key = key_of(pass, address, &sink.access.strides[row])};
+  int64_t most_rows = sink.access.size / llabs(sink.access.strides[row]) + 1;
+  ad_status status = adf_gpu_list_for(pass, (int32_t)visit.key, most_rows, &visit.list);
+  if (status != AD_OK) return status;
+  if (visit.list) sink.box.end[row] = visit.list->rows;
+  if (!visit.list || !adf_is_one_to_one(&sink.access, &sink.box) ||
+      (adf_points(&sink.box) < FEW_ROWS &&
+       adf_gpu_points_along(&pass->program->box, looped) > LONG_LOOP))
+    pass->notes[store].has_no_owner = true;
+  else
+    take_into(pass, store, sink, &visit);
+  return AD_OK;
+}
+
+static void take_unowned(const adf_gpu_pass *pass, int32_t store) {
+  adf_gpu_launch *launch = pass->launch;
+  int own = 0;
+  while (own < launch->sink_count &&
+         launch->sinks[own].access.buffer != adf_gpu_access(pass, store)->buffer)
+    own++;
+  if (own == ADF_GPU_MOST_SINKS) return;
+  if (own == launch->sink_count) launch->sinks[launch->sink_count++] = sink_of(pass, store);
+  adf_gpu_take(pass, store, 0, own, ADF_NONE);
+}
+
+/* A recurrence's carried arrays are those that its plan also reads. Once they are complete, its
+ * other effects can run in any order. */
+static bool is_carried(const adf_gpu_pass *pass, int32_t effect) {
+  for (int32_t k = 0;
+       k < pass->program->instructions.count && adf_is_store(adf_gpu_at(pass, effect)); k++)
+    if (adf_gpu_at(pass, k)->code == ADF_LOAD &&
+        adf_gpu_access(pass, k)->buffer == adf_gpu_access(pass, effect)->buffer)
+      return true;
+  return false;
+}
+
+static ad_status offer(const adf_gpu_pass *pass, int32_t effect) {
+  static const adf_gpu_visit own_point;
+  adf_gpu_form form = pass->launch->form;
+  if (form == ADF_GPU_ORDERED) {
+    if (is_carried(pass, effect) && agrees_on_axes(pass, 1, 0))
+      adf_gpu_take(pass, effect, 0, ADF_NONE, ADF_NONE);
+    return AD_OK;
+  }
+  if (form != form_of(pass, effect)) return AD_OK;
+  if (form == ADF_GPU_LISTED) return take_listed(pass, effect);
+  if (form == ADF_GPU_MEASURING) {
+    take_unowned(pass, effect);
+  } else if (form == ADF_GPU_LOOPED) {
+    if (agrees_on_axes(pass, repeated_axes(pass, effect), 0))
+      take_into(pass, effect, sink_of(pass, effect), &own_point);
+  } else if (is_tallied(pass, effect)) {
+    take_tallied(pass, effect);
+  } else if (is_direct(pass, effect)) {
+    adf_gpu_take(pass, effect, 0, ADF_NONE, ADF_NONE);
+  } else if (!adf_gpu_take_stencil(pass, effect)) {
+    take_into(pass, effect, sink_of(pass, effect), &own_point);
+  }
+  return AD_OK;
+}
+
+/* The axis along which the most memory lies side by side. A looped one must do better than a tie.
+ */
+static int inner_axis(const adf_gpu_pass *pass) {
+  const adf_box *box = &pass->program->box;
+  int64_t scores[ADF_MAX_AXES] = {0};
+  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+    const adf_instruction *i = adf_gpu_at(pass, k);
+    if (i->code != ADF_LOAD && !adf_is_store(i)) continue;
+    const adf_access *access = adf_gpu_access(pass, k);
+    for (int axis = 0; axis < box->rank; axis++)
+      if (llabs(access->strides[axis]) == 1)
+        scores[axis] += (access->type == ADF_FLOAT64 ? 8 : 2) << 2 * __builtin_popcount(i->axes);
+  }
+  int inner = 0;
+  for (int axis = 0; axis < box->rank; axis++) {
+    scores[axis] =
+        adf_extent(box, axis) == 1 ? -2 : scores[axis] - (pass->launch->looped >> axis & 1);
+    if (scores[axis] >= scores[inner]) inner = axis;
+  }
+  return inner;
+}
+
+static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form) {
+  adf_gpu_launch *launch = pass->launch;
+  launch->form = form;
+  launch->owners = pass->program->box;
+  launch->looped = launch->listed = 0;
+  launch->sink_count = launch->member_count = launch->tally_count = 0;
+  launch->visit_count = form != ADF_GPU_LISTED;
+  launch->visits[0] = (adf_gpu_visit){0};
+  ad_status status = AD_OK;
+  for (int32_t k = 0; k < pass->program->instructions.count && status == AD_OK; k++)
+    if (pass->notes[k].is_waiting) status = offer(pass, k);
+  return status;
+}
+
+/* If a plan has only tallies and looped sums, the tallies ride along, and save a pass. */
+static bool tallies_can_ride(const adf_gpu_pass *pass) {
+  bool loops = false;
+  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+    if (!pass->notes[k].is_waiting || is_tallied(pass, k)) continue;
+    if (form_of(pass, k) != ADF_GPU_LOOPED) return false;
+    loops = true;
+  }
+  return loops;
+}
+
+ad_status adf_gpu_choose(adf_gpu_pass *pass) {
+  static const adf_gpu_form forms[] = {ADF_GPU_ORDERED, ADF_GPU_SHIFTED, ADF_GPU_LOOPED,
+                                       ADF_GPU_LISTED, ADF_GPU_MEASURING};
+  for (size_t k = pass->program->order ? 0 : 1; k < sizeof forms / sizeof *forms; k++) {
+    if (forms[k] == ADF_GPU_SHIFTED && tallies_can_ride(pass)) continue;
+    ad_status status = fill(pass, forms[k]);
+    if (status != AD_OK) return status;
+    if (pass->launch->member_count == 0) continue;
+    for (int32_t n = 0; n < pass->program->instructions.count && forms[k] == ADF_GPU_LOOPED; n++)
+      if (pass->notes[n].is_waiting && is_tallied(pass, n)) take_tallied(pass, n);
+    pass->launch->inner = inner_axis(pass);
+    break;
+  }
+  return AD_OK;
+}

@@ -1,0 +1,61 @@
+/* Where few elements each sum many points, several owners take a part of each sum. One more plan
+ * then sums the parts. */
+#include "executors/cuda/launch.h"
+#include "kernel/builder.h"
+#include "tape/threads.h"
+
+enum { ENOUGH_OWNERS = 1 << 20, POINTS_OF_A_PART = 32, SIDE_BY_SIDE = 32, POINTS_OF_A_LANE = 8 };
+
+static int64_t part_count(const adf_gpu_pass *pass) {
+  const adf_gpu_launch *launch = pass->launch;
+  int64_t points = adf_gpu_points_along(&pass->program->box, launch->looped);
+  int64_t parts =
+      adf_lesser(points / POINTS_OF_A_PART, ENOUGH_OWNERS / adf_points(&launch->owners));
+  /* If the points of a sum lie side by side in memory, neighbouring threads should share them. */
+  if (launch->looped >> launch->inner & 1)
+    parts = adf_greater(parts, adf_lesser(points / POINTS_OF_A_LANE / 2, SIDE_BY_SIDE));
+  return parts > 2 ? parts : 1;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): each plan has fewer parts by a fixed factor
+ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass) {
+  adf_gpu_launch *launch = pass->launch;
+  adf_box *owners = &launch->owners;
+  int part_axis = __builtin_ctz(launch->looped);
+  owners->end[part_axis] = part_count(pass);
+  if (owners->end[part_axis] == 1) return adf_gpu_queue_with_tallies(pass);
+
+  adf_access parts = {.size = 1};
+  int fastest = launch->looped >> launch->inner & 1 ? part_axis : launch->inner;
+  for (int k = owners->rank; k >= 0; k--) {
+    int axis = k == owners->rank ? fastest : k;
+    if (k == fastest || adf_extent(owners, axis) == 1) continue;
+    parts.strides[axis] = parts.size;
+    parts.offset -= parts.size * owners->begin[axis];
+    parts.size *= adf_extent(owners, axis);
+  }
+  double *buffer = NULL;
+  ad_status status = adf_gpu_allocate(
+      pass->engine, (size_t)(launch->sink_count * parts.size) * sizeof *buffer, (void **)&buffer);
+  if (status != AD_OK) return status;
+
+  adf_program sum;
+  bool begun = adf_program_begin(&sum, pass->engine->pool, owners);
+  for (int k = 0; k < launch->sink_count; k++) {
+    adf_gpu_sink *sink = &launch->sinks[k];
+    parts.buffer = buffer + k * parts.size;
+    sink->access.fresh = sink->writing == ADF_GPU_COVERS;
+    if (begun)
+      adf_store(&sum, sink->code, &sink->access, ADF_NONE, adf_load(&sum, &parts, ADF_NONE),
+                ADF_NONE);
+    *sink = (adf_gpu_sink){
+        .access = parts, .box = *owners, .code = sink->code, .writing = ADF_GPU_COVERS};
+  }
+  status = adf_gpu_queue_with_tallies(pass);
+  if (status == AD_OK)
+    status = adf_gpu_run_own(pass->engine, &sum, NULL);
+  else
+    adf_program_free(&sum);
+  adf_gpu_release(pass->engine, buffer);
+  return status;
+}

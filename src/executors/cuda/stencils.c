@@ -1,0 +1,127 @@
+/* Turns stores to x[i - 1], x[i] and x[i + 1] into one to x[i], whose owner visits three points. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "executors/cuda/launch.h"
+#include "tape/threads.h"
+
+/* Owners beyond the plan's points are idle in most visits, so there may be only so many. */
+enum { MOST_STORES = 64, OWNERS_FOR_A_POINT = 2, SPARE_OWNERS = 1024 };
+
+typedef struct {
+  const adf_gpu_pass *pass;
+  int count;
+  int32_t stores[MOST_STORES];
+} family;
+
+static family family_of(const adf_gpu_pass *pass, int32_t store) {
+  family f = {.pass = pass};
+  const adf_access *own = adf_gpu_access(pass, store);
+  for (int32_t k = store; k < pass->program->instructions.count && f.count < MOST_STORES; k++) {
+    const adf_instruction *i = adf_gpu_at(pass, k);
+    if (!pass->notes[k].is_waiting || i->code != adf_gpu_at(pass, store)->code ||
+        adf_address_of(i) != ADF_NONE)
+      continue;
+    const adf_access *access = adf_gpu_access(pass, k);
+    if (access->buffer == own->buffer &&
+        memcmp(access->strides, own->strides, sizeof own->strides) == 0)
+      f.stores[f.count++] = k;
+  }
+  return f;
+}
+
+/* The median is a stencil's centre, so that the arrays of one plan share their visits. */
+static int64_t central_offset(const family *f) {
+  int64_t centre = INT64_MAX;
+  for (int k = 0; k < f->count; k++) {
+    int64_t offset = adf_gpu_access(f->pass, f->stores[k])->offset;
+    int at_most = 0;
+    for (int n = 0; n < f->count; n++)
+      at_most += adf_gpu_access(f->pass, f->stores[n])->offset <= offset;
+    if (2 * at_most >= f->count) centre = adf_lesser(centre, offset);
+  }
+  return centre;
+}
+
+/* Writes the distance from the centre as whole steps along the axes, the longest stride first. */
+static bool find_visit(const adf_box *box, const adf_access *access, int64_t centre,
+                       adf_gpu_visit *visit) {
+  *visit = (adf_gpu_visit){0};
+  int64_t rest = access->offset - centre;
+  for (unsigned done = 0;;) {
+    int next = ADF_NONE;
+    for (int axis = 0; axis < box->rank; axis++)
+      if (!(done >> axis & 1) && access->strides[axis] != 0 &&
+          (next == ADF_NONE || llabs(access->strides[axis]) > llabs(access->strides[next])))
+        next = axis;
+    if (next == ADF_NONE) return rest == 0;
+    done |= 1U << next;
+    int64_t stride = access->strides[next];
+    visit->by[next] = (rest + (rest < 0 ? -1 : 1) * ((llabs(stride) - 1) / 2)) / stride;
+    rest -= visit->by[next] * stride;
+    visit->periods[next] = access->periods[next];
+    visit->phases[next] = access->phases[next];
+    if (access->periods[next] && box->end[next] > access->periods[next]) return false;
+  }
+}
+
+/* Widens a box to hold the owners of a visit's points. */
+static void widen(adf_box *hull, const adf_box *box, const adf_gpu_visit *visit) {
+  bool is_empty = hull->rank == 0;
+  hull->rank = box->rank;
+  for (int axis = 0; axis < box->rank; axis++) {
+    int64_t period = visit->periods[axis];
+    int64_t begin = visit->by[axis] + (period ? 0 : box->begin[axis]);
+    int64_t end = visit->by[axis] + (period ? period : box->end[axis]);
+    hull->begin[axis] = is_empty ? begin : adf_lesser(hull->begin[axis], begin);
+    hull->end[axis] = is_empty ? end : adf_greater(hull->end[axis], end);
+  }
+}
+
+static bool is_compact(const adf_box *owners, const adf_box *box) {
+  double count = 1;
+  for (int axis = 0; axis < box->rank; axis++) count *= (double)adf_extent(owners, axis);
+  return count <= OWNERS_FOR_A_POINT * (double)adf_points(box) + SPARE_OWNERS;
+}
+
+bool adf_gpu_take_stencil(const adf_gpu_pass *pass, int32_t effect) {
+  family f = family_of(pass, effect);
+  if (f.count < 2) return false;
+  adf_gpu_launch *launch = pass->launch;
+  const adf_box *box = &pass->program->box;
+  adf_gpu_sink sink = {.access = *adf_gpu_access(pass, effect),
+                       .code = (adf_code)adf_gpu_at(pass, effect)->code};
+  sink.access.offset = central_offset(&f);
+  memset(sink.access.periods, 0, sizeof sink.access.periods);
+  memset(sink.access.phases, 0, sizeof sink.access.phases);
+
+  adf_box owners = launch->owners;
+  int visits[MOST_STORES], visits_before = launch->visit_count, first = ADF_NONE;
+  bool differ = false;
+  for (int k = 0; k < f.count; k++) {
+    adf_gpu_visit visit;
+    adf_gpu_sink wider = sink;
+    adf_box more = owners;
+    visits[k] = ADF_NONE;
+    if (!find_visit(box, adf_gpu_access(pass, f.stores[k]), sink.access.offset, &visit)) continue;
+    widen(&wider.box, box, &visit);
+    widen(&more, box, &visit);
+    if (is_compact(&more, box) && adf_gpu_sink_fits(launch, &wider, launch->sink_count))
+      visits[k] = adf_gpu_visit_number(pass, &visit);
+    if (visits[k] == ADF_NONE) continue;
+    if (first == ADF_NONE) first = visits[k];
+    differ |= visits[k] != first;
+    sink = wider;
+    owners = more;
+  }
+  if (!differ) {
+    launch->visit_count = visits_before;
+    return false;
+  }
+  for (int k = 0; k < f.count; k++)
+    if (visits[k] != ADF_NONE)
+      adf_gpu_take(pass, f.stores[k], visits[k], launch->sink_count, ADF_NONE);
+  launch->sinks[launch->sink_count++] = sink;
+  launch->owners = owners;
+  return true;
+}

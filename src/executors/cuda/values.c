@@ -1,0 +1,361 @@
+/* See values.h. */
+#include "executors/cuda/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "math/operations.h"
+#include "tape/threads.h"
+
+enum { AS_DOUBLE = 1, AS_INTEGER = 2, ITS_SINE_AND_COSINE = 4 };
+enum { FEWEST_HOPED_PRODUCTS = 3 };
+
+/* Sums of two such numbers still fit an int. */
+#define NARROW (INT64_C(1) << 30)
+
+static bool is_whole(const adf_gpu_pass *pass, int32_t number) {
+  return !isinf(pass->notes[number].reach);
+}
+
+static double reach_of_operation(const adf_gpu_pass *pass, const adf_instruction *i) {
+  int first = i->detail == AD_DETAIL_OP_choose;
+  if (i->count != first + 2) return HUGE_VAL;
+  double x = pass->notes[i->operands[first]].reach, y = pass->notes[i->operands[first + 1]].reach;
+  switch (i->detail) {
+    case AD_DETAIL_OP_add:
+    case AD_DETAIL_OP_sub:
+      return x + y + 1;
+    case AD_DETAIL_OP_mul:
+      return x * y + 1;
+    case AD_DETAIL_OP_choose:
+    case AD_DETAIL_OP_min:
+    case AD_DETAIL_OP_max:
+    case AD_DETAIL_OP_fmin:
+    case AD_DETAIL_OP_fmax:
+      return fmax(x, y);
+    default:
+      return HUGE_VAL;
+  }
+}
+
+double adf_gpu_reach(const adf_gpu_pass *pass, const adf_instruction *i) {
+  double reach = HUGE_VAL;
+  if (adf_is_uniform(i) && i->number == floor(i->number)) reach = fmax(fabs(i->number), 1);
+  if (i->code == ADF_COUNTER) reach = (double)pass->program->box.end[i->detail];
+  if (i->code == ADF_OPERATION) reach = reach_of_operation(pass, i);
+  if (i->code == ADF_LOAD && adf_access_of(pass->program, i)->type != ADF_FLOAT64)
+    reach =
+        adf_access_of(pass->program, i)->type == ADF_INT32 ? INT32_MAX : (double)ADF_LARGEST_INDEX;
+  if (i->code == ADF_LOAD && !adf_access_of(pass->program, i)->map) reach = HUGE_VAL;
+  return reach < 0x1p53 ? reach : HUGE_VAL;
+}
+
+static bool is_narrow(const adf_access *access, const adf_box *box) {
+  double reach = 0;
+  for (int axis = 0; axis < box->rank; axis++)
+    reach += fabs((double)access->strides[axis]) *
+             (double)(llabs(box->begin[axis]) + llabs(box->end[axis]) + access->periods[axis]);
+  return reach < 2 * (double)NARROW;
+}
+
+adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass) {
+  const adf_gpu_launch *launch = pass->launch;
+  const adf_box *box = &pass->program->box;
+  adf_gpu_writer w = {adf_script_begin(pass->engine, pass->program), pass,
+                      adf_points(box) < NARROW && adf_points(&launch->owners) < NARROW, false};
+  for (int axis = 0; axis < box->rank; axis++) w.is_narrow &= box->end[axis] < NARROW;
+  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+    pass->notes[k].word = ADF_NONE;
+    pass->notes[k].wanted = pass->notes[k].written = pass->notes[k].lasting = 0;
+    if (adf_gpu_at(pass, k)->code == ADF_LOAD || adf_is_store(adf_gpu_at(pass, k)))
+      w.is_narrow &= is_narrow(adf_gpu_access(pass, k), box);
+  }
+  for (int k = 0; k < launch->sink_count; k++)
+    w.is_narrow &= is_narrow(&launch->sinks[k].access, &launch->sinks[k].box);
+  ADF_SAY(&w.script, "typedef @ index;\n", adf_text(w.is_narrow ? "int" : "whole"));
+  return w;
+}
+
+void adf_gpu_forget(adf_gpu_writer *w) {
+  for (int32_t k = 0; k < w->pass->program->instructions.count; k++)
+    w->pass->notes[k].written = w->pass->notes[k].lasting;
+}
+
+static int64_t integer_type(const adf_gpu_pass *pass, int32_t number) {
+  return adf_gpu_type_text(pass->notes[number].reach <= INT32_MAX ? ADF_INT32 : ADF_INT64);
+}
+
+void adf_gpu_know(adf_gpu_writer *w, int32_t number, int axis) {
+  if (!is_whole(w->pass, number)) return;
+  ADF_SAY(&w->script, "const @ n$ = u$;\n", integer_type(w->pass, number), number, axis);
+  w->pass->notes[number].written |= AS_INTEGER;
+}
+
+void adf_gpu_want(adf_gpu_writer *w, int32_t number) {
+  if (number != ADF_NONE) w->pass->notes[number].wanted |= AS_DOUBLE;
+}
+
+int64_t adf_gpu_want_index(adf_gpu_writer *w, int32_t number) {
+  bool whole = is_whole(w->pass, number);
+  w->pass->notes[number].wanted |= whole ? AS_INTEGER : AS_DOUBLE;
+  return adf_text(whole ? "n" : "v");
+}
+
+/* The C operator of a comparison of two integers, or null. */
+static const char *integer_comparison(const adf_gpu_pass *pass, const adf_instruction *i) {
+  static const char *const operators[AD_DETAIL_OPERATIONS] = {
+      [AD_DETAIL_OP_less] = "<",    [AD_DETAIL_OP_less_equal] = "<=",
+      [AD_DETAIL_OP_greater] = ">", [AD_DETAIL_OP_greater_equal] = ">=",
+      [AD_DETAIL_OP_equal] = "==",  [AD_DETAIL_OP_not_equal] = "!="};
+  if (i->code != ADF_OPERATION || !operators[i->detail]) return NULL;
+  return is_whole(pass, i->operands[0]) && is_whole(pass, i->operands[1]) ? operators[i->detail]
+                                                                          : NULL;
+}
+
+static void want_operands(adf_gpu_writer *w, int32_t number) {
+  const adf_instruction *i = adf_gpu_at(w->pass, number);
+  adf_gpu_note *note = &w->pass->notes[number];
+  if (note->wanted && i->code == ADF_LOAD && is_whole(w->pass, number)) note->wanted |= AS_INTEGER;
+  note->wanted &= (uint8_t)~note->written;
+  if (i->code == ADF_LOAD && note->written) return;
+  for (int n = 0; n < i->count && note->wanted; n++) {
+    if (i->operands[n] == ADF_NONE) continue;
+    bool takes_indices = i->code == ADF_ADDRESS || integer_comparison(w->pass, i);
+    bool is_condition = i->code == ADF_OPERATION && i->detail == AD_DETAIL_OP_choose && n == 0;
+    if (takes_indices || (note->wanted & AS_INTEGER && !is_condition))
+      adf_gpu_want_index(w, i->operands[n]);
+    if (!takes_indices && (note->wanted & AS_DOUBLE || is_condition))
+      adf_gpu_want(w, i->operands[n]);
+  }
+}
+
+/* An access's arguments follow each other, in the order in which write_terms uses them. */
+static int add_access(adf_script *script, const adf_access *access) {
+  uintptr_t origin =
+      (uintptr_t)access->buffer + (uintptr_t)access->offset * adf_type_size((adf_type)access->type);
+  int first = adf_whole_argument(script, (int64_t)origin);
+  for (int axis = 0; axis < ADF_MAX_AXES; axis++) {
+    if (access->strides[axis] != 0 && access->periods[axis]) {
+      adf_whole_argument(script, access->phases[axis]);
+      adf_whole_argument(script, access->periods[axis]);
+    }
+    if (access->strides[axis] != 0 && access->strides[axis] != 1)
+      adf_whole_argument(script, access->strides[axis]);
+  }
+  return first;
+}
+
+static void write_terms(adf_script *script, const adf_access *access, const adf_box *box,
+                        const char *counter, int word) {
+  int64_t name = adf_text(counter);
+  ADF_SAY(script, "0");
+  for (int axis = 0; axis < box->rank; axis++) {
+    if (access->strides[axis] == 0) continue;
+    int64_t period = access->periods[axis];
+    if (period == 0)
+      ADF_SAY(script, " + @$", name, axis);
+    else if (box->end[axis] <= period)
+      ADF_SAY(script, " + WRAP(@$ + (index)a.w[$].n, (index)a.w[$].n)", name, axis, word + 1,
+              word + 2);
+    else
+      ADF_SAY(script, " + (@$ + (index)a.w[$].n) % (index)a.w[$].n", name, axis, word + 1,
+              word + 2);
+    if (period) word += 2;
+    if (access->strides[axis] != 1) ADF_SAY(script, " * (index)a.w[$].n", ++word);
+  }
+}
+
+static int word_of_access(adf_gpu_writer *w, int32_t number) {
+  int32_t *word = &w->pass->notes[number].word;
+  if (*word == ADF_NONE) *word = add_access(&w->script, adf_gpu_access(w->pass, number));
+  return *word;
+}
+
+void adf_gpu_write_offset(adf_gpu_writer *w, int32_t number) {
+  write_terms(&w->script, adf_gpu_access(w->pass, number), &w->pass->program->box, "i",
+              word_of_access(w, number));
+  int32_t address = adf_address_of(adf_gpu_at(w->pass, number));
+  if (address != ADF_NONE) ADF_SAY(&w->script, " + v$", address);
+}
+
+void adf_gpu_write_element(adf_gpu_writer *w, int32_t number) {
+  ADF_SAY(&w->script, "((@ *)a.w[$].p)[",
+          adf_gpu_type_text((adf_type)adf_gpu_access(w->pass, number)->type),
+          word_of_access(w, number));
+  adf_gpu_write_offset(w, number);
+  ADF_SAY(&w->script, "]");
+}
+
+void adf_gpu_write_sink_element(adf_gpu_writer *w, const adf_gpu_sink *sink) {
+  int word = add_access(&w->script, &sink->access);
+  ADF_SAY(&w->script, "((double *)a.w[$].p)[", word);
+  write_terms(&w->script, &sink->access, &sink->box, "u", word);
+  ADF_SAY(&w->script, "]");
+}
+
+/* The compiler would move a listed owner's loads out of its short loop, at the price of registers.
+ */
+static void write_load(adf_gpu_writer *w, int32_t number) {
+  ADF_SAY(&w->script, w->pass->launch->listed ? "READ_IN_PLACE(" : "(");
+  adf_gpu_write_element(w, number);
+  ADF_SAY(&w->script, ")");
+}
+
+static void write_integer(adf_gpu_writer *w, int32_t number) {
+  adf_script *script = &w->script;
+  const adf_instruction *i = adf_gpu_at(w->pass, number);
+  const int32_t *x = i->operands;
+  int64_t type = integer_type(w->pass, number);
+  ADF_SAY(script, "const @ n$ = ", type, number);
+  if (i->code == ADF_LITERAL)
+    ADF_SAY(script, "$", (int64_t)i->number);
+  else if (i->code == ADF_NUMBER)
+    ADF_SAY(script, "a.w[$].n", adf_whole_argument(script, (int64_t)i->number));
+  else if (i->code == ADF_COUNTER)
+    ADF_SAY(script, "i$", i->detail);
+  else if (i->code == ADF_LOAD)
+    write_load(w, number);
+  else if (i->detail == AD_DETAIL_OP_choose)
+    ADF_SAY(script, "v$ != 0 ? n$ : n$", x[0], x[1], x[2]);
+  else if (i->detail == AD_DETAIL_OP_min || i->detail == AD_DETAIL_OP_fmin)
+    ADF_SAY(script, "n$ < n$ ? n$ : n$", x[0], x[1], x[0], x[1]);
+  else if (i->detail == AD_DETAIL_OP_max || i->detail == AD_DETAIL_OP_fmax)
+    ADF_SAY(script, "n$ < n$ ? n$ : n$", x[0], x[1], x[1], x[0]);
+  else
+    ADF_SAY(script, "(@)n$ @ n$", type, x[0],
+            adf_text(i->detail == AD_DETAIL_OP_add   ? "+"
+                     : i->detail == AD_DETAIL_OP_sub ? "-"
+                                                     : "*"),
+            x[1]);
+  ADF_SAY(script, ";\n");
+}
+
+/* Both come from one call even if only one is needed, so that each has the same bits in every plan.
+ */
+static void write_sine_or_cosine(adf_gpu_writer *w, int32_t number, const adf_instruction *i) {
+  int32_t x = i->operands[0];
+  if (!(w->pass->notes[x].written & ITS_SINE_AND_COSINE))
+    ADF_SAY(&w->script, "double sin$, cos$;\nsincos(v$, &sin$, &cos$);\n", x, x, x, x, x);
+  w->pass->notes[x].written |= ITS_SINE_AND_COSINE;
+  ADF_SAY(&w->script, "v$ = @$;\n", number, adf_text(adf_operation_at(i->detail)->name), x);
+}
+
+static void write_operation(adf_gpu_writer *w, int32_t number, const adf_instruction *i) {
+  static const char *const calls[] = {"", "v$ = op_@(v$);\n", "v$ = op_@(v$, v$);\n",
+                                      "v$ = op_@(v$, v$, v$);\n"};
+  const int32_t *x = i->operands;
+  const char *comparison = integer_comparison(w->pass, i);
+  if (comparison)
+    ADF_SAY(&w->script, "v$ = n$ @ n$ ? 1 : 0;\n", number, x[0], adf_text(comparison), x[1]);
+  else if (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos)
+    write_sine_or_cosine(w, number, i);
+  else if (i->detail == AD_DETAIL_OP_strong)
+    ADF_SAY(&w->script, w->hopes ? "v$ = v$ * v$;\n" : "v$ = strong(v$, v$);\n", number, x[0],
+            x[1]);
+  else
+    ADF_SAY(&w->script, calls[i->count], number, adf_text(adf_operation_at(i->detail)->name), x[0],
+            x[1], x[2]);
+}
+
+static void write_double(adf_gpu_writer *w, int32_t number) {
+  adf_script *script = &w->script;
+  const adf_instruction *i = adf_gpu_at(w->pass, number);
+  int32_t *word = &w->pass->notes[number].word;
+  if (i->code == ADF_LITERAL) {
+    ADF_SAY(script, "const double v$ = double_of((bits)$LL);\n", number,
+            ((adf_gpu_word){.x = i->number}).n);
+  } else if (i->code == ADF_NUMBER) {
+    if (*word == ADF_NONE) *word = adf_argument(script, (adf_gpu_word){.x = i->number});
+    ADF_SAY(script, "const double v$ = a.w[$].x;\n", number, *word);
+  } else if (i->code == ADF_COUNTER) {
+    ADF_SAY(script, "const double v$ = (double)i$;\n", number, i->detail);
+  } else if (i->code == ADF_ADDRESS) {
+    ADF_SAY(script, "const whole v$ = (whole)@$;\n", number,
+            adf_text(is_whole(w->pass, i->operands[0]) ? "n" : "v"), i->operands[0]);
+  } else if (i->code == ADF_LOAD && is_whole(w->pass, number)) {
+    ADF_SAY(script, "const double v$ = (double)n$;\n", number, number);
+  } else if (i->code == ADF_LOAD) {
+    ADF_SAY(script, "const double v$ = (double)", number);
+    write_load(w, number);
+    ADF_SAY(script, ";\n");
+  } else {
+    ADF_SAY(script, "double v$;\n", number);
+    write_operation(w, number, i);
+  }
+}
+
+static void want_all_operands(adf_gpu_writer *w) {
+  for (int32_t k = w->pass->program->instructions.count - 1; k >= 0; k--)
+    if (w->pass->notes[k].wanted) want_operands(w, k);
+}
+
+static void write_all(adf_gpu_writer *w) {
+  for (int32_t k = 0; k < w->pass->program->instructions.count; k++) {
+    adf_gpu_note *note = &w->pass->notes[k];
+    if (note->wanted & AS_INTEGER) write_integer(w, k);
+    if (note->wanted & AS_DOUBLE) write_double(w, k);
+    note->written |= note->wanted;
+    note->wanted = 0;
+  }
+}
+
+void adf_gpu_write_wanted(adf_gpu_writer *w) {
+  want_all_operands(w);
+  write_all(w);
+}
+
+void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts) {
+  int32_t count = w->pass->program->instructions.count;
+  want_all_operands(w);
+  for (int32_t k = 0; k < count; k++)
+    if (adf_gpu_at(w->pass, k)->axes & moving) w->pass->notes[k].wanted = 0;
+  write_all(w);
+  for (int32_t k = 0; k < count && lasts; k++)
+    w->pass->notes[k].lasting = w->pass->notes[k].written;
+}
+
+static bool hands_on_nan(const adf_instruction *i, int operand) {
+  if (i->code != ADF_OPERATION) return false;
+  return i->detail == AD_DETAIL_OP_add || i->detail == AD_DETAIL_OP_sub ||
+         i->detail == AD_DETAIL_OP_mul || i->detail == AD_DETAIL_OP_neg ||
+         i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);
+}
+
+/* Hoping pays for several products, and is safe if every NaN that matters reaches an effect. */
+static bool is_worth_hoping(const adf_gpu_writer *w) {
+  int products = 0;
+  bool is_safe = true;
+  for (int32_t k = 0; k < w->pass->program->instructions.count; k++) {
+    const adf_instruction *i = adf_gpu_at(w->pass, k);
+    adf_gpu_note *note = &w->pass->notes[k];
+    note->is_hoped = note->wanted && i->code == ADF_OPERATION && i->detail == AD_DETAIL_OP_strong;
+    products += note->is_hoped;
+    for (int n = 0; n < i->count && note->wanted; n++) {
+      if (i->operands[n] == ADF_NONE || !w->pass->notes[i->operands[n]].is_hoped) continue;
+      note->is_hoped = true;
+      is_safe &= hands_on_nan(i, n);
+    }
+  }
+  return is_safe && products >= FEWEST_HOPED_PRODUCTS;
+}
+
+void adf_gpu_write_hopefully(adf_gpu_writer *w, int visit) {
+  const adf_gpu_pass *pass = w->pass;
+  want_all_operands(w);
+  /* A listed owner waits for memory, and the registers that hoping needs would leave fewer in
+   * flight. */
+  w->hopes = !pass->launch->listed && is_worth_hoping(w);
+  write_all(w);
+  if (!w->hopes) return;
+  w->hopes = false;
+  ADF_SAY(&w->script, "if (RARELY(0");
+  for (int32_t k = 0; k < pass->launch->member_count; k++) {
+    int32_t value = adf_gpu_at(pass, pass->launch->members[k].effect)->operands[ADF_VALUE];
+    if (pass->launch->members[k].visit == visit && pass->notes[value].is_hoped)
+      ADF_SAY(&w->script, " | v$ != v$", value, value);
+  }
+  ADF_SAY(&w->script, ")) {\n");
+  for (int32_t k = 0; k < pass->program->instructions.count; k++)
+    if (pass->notes[k].is_hoped) write_operation(w, k, adf_gpu_at(pass, k));
+  ADF_SAY(&w->script, "}\n");
+}
