@@ -19,7 +19,8 @@ typedef struct {
   int64_t at[LANES];
 } places;
 
-typedef struct {
+/* SLEEF returns this through memory, with aligned stores. */
+typedef struct __attribute__((aligned(8 * LANES))) {
   vector sine, cosine;
 } circle;
 
