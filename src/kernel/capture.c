@@ -236,6 +236,7 @@ adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
                          .ragged_axis = ADF_NONE,
                          .live = ADF_NONE,
                          .kept = request->kept,
+                         .only_derivatives = request->only_derivatives,
                          .terms = {.pool = pool, .record_size = sizeof(adf_term)},
                          .sources = {.pool = pool, .record_size = sizeof(adf_data *)},
                          .primitives = {.pool = pool, .record_size = sizeof(ad_primitive)},

@@ -47,7 +47,8 @@ static output_totals lower_output(adf_lowering *lowering, const adf_output *outp
         total, add_sum(lowering, output->code == ADF_TOTAL_SUM ? tangent : ADF_NONE, mask)};
   }
   const adf_data *target = adf_written_by(lowering->kernel, output);
-  adf_lower_store(lowering, output, output->code, target->values, value);
+  if (!lowering->kernel->only_derivatives)
+    adf_lower_store(lowering, output, output->code, target->values, value);
   if (tangent == ADF_NONE && output->code == ADF_ASSIGN)
     tangent = adf_literal(&lowering->program, 0);
   if (target->tangents && tangent != ADF_NONE)

@@ -43,7 +43,8 @@ typedef struct adf_kernel {
   int order, ragged_axis;
   int32_t ragged_first, ragged_last;
   int32_t live;  /* a term that masks every output, or ADF_NONE */
-  adf_kept kept; /* as in its request, until it has run */
+  adf_kept kept; /* this and the next are as in its request */
+  bool only_derivatives;
 
   adf_set terms, sources, primitives;
   int32_t sources_held; /* as a reader */

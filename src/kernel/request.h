@@ -68,7 +68,7 @@ typedef struct adf_request {
   /* These serve a max that stays on a device. */
   adf_kept kept;         /* gets the first write's total, which must have no derivative */
   adf_node *window[2];   /* or null: the mask is false unless axis 0 is in [first, last) */
-  bool only_derivatives; /* the writes' values are all zero */
+  bool only_derivatives; /* the writes leave the values alone */
 } adf_request;
 
 /* Gives each written array a new version, and records the kernel if its mode is reverse. */

@@ -27,9 +27,9 @@ static void start_target(adf_target target) {
     adf_buffer_fill(next, next->tangents, 0);
 }
 
-static void evaluate(adf_kernel *kernel, bool only_derivatives) {
+static void evaluate(adf_kernel *kernel) {
   for (int k = 0; k < kernel->target_count; k++) start_target(kernel->targets[k]);
-  if (only_derivatives && !adf_is_forward(kernel->mode)) return;
+  if (kernel->only_derivatives && !adf_is_forward(kernel->mode)) return;
   adf_engine *engine = adf_engine_of(kernel->workspace);
   if (!engine || adf_points(&kernel->box) == 0) return;
   if (engine->executor->evaluate)
@@ -174,7 +174,7 @@ bool adf_run(adf_workspace *workspace, const adf_request *request) {
   fenv_t traps = adf_mask_traps();
   adf_kernel *kernel = adf_capture(workspace, request);
   const adf_entry *entry = NULL;
-  if (workspace->status == AD_OK) evaluate(kernel, request->only_derivatives);
+  if (workspace->status == AD_OK) evaluate(kernel);
   if (workspace->status == AD_OK && kernel->output_count > request->write_count &&
       kernel->outputs[request->write_count].total.value > 0)
     adf_report_fault(workspace, request, kernel->outputs[request->write_count].total);

@@ -394,7 +394,7 @@ TEST_F(StandIn, MemoryMayRunOutAtAnyAllocation) {
   for (;; allocation++) {
     variables["STAND_IN_FULL_AT"] = std::to_string(allocation);
     string output = Run();
-    if (Count(output, "right") == 2) break;
+    if (output.rfind("right", 0) == 0) break;  // the first round had no more to refuse
     EXPECT_TRUE(Says(output, "AD_ERROR_MEMORY", 1));
     EXPECT_TRUE(Says(output, "the GPU's memory ran out", 1));
     ASSERT_TRUE(Says(output, "\nright: cuda", 1)) << "at allocation " << allocation;

@@ -42,12 +42,19 @@ TEST_F(Gpu, TheSmallWorkloadsAreRightWithTheSameBitsInEveryRun) {
   ExpectRightWithTheSameBits("small", 2);
 }
 
-// Tests with Huge in their names need a real GPU with 40 GB.
-TEST_F(Gpu, TheHugeWorkloadsAreRightWithTheSameBitsInTenRuns) {
+// These need a real GPU with 40 GB, and so run only when asked for.
+class HugeGpu : public Gpu {
+  void SetUp() override {
+    if (!std::getenv("ADFOLD_TEST_HUGE")) GTEST_SKIP() << "scripts/gpu runs it";
+    Gpu::SetUp();
+  }
+};
+
+TEST_F(HugeGpu, TheWorkloadsAreRightWithTheSameBitsInTenRuns) {
   ExpectRightWithTheSameBits("gpu", 10);
 }
 
-TEST_F(Gpu, AHugeArrayOfMoreThanTwoToThe32ElementsHasItsWinnerNearTheEnd) {
+TEST_F(HugeGpu, AnArrayOfMoreThanTwoToThe32ElementsHasItsWinnerNearTheEnd) {
   const int64_t count = (INT64_C(1) << 32) + 1001, winner = count - 7;
   ad_index i = ad_range(tape, 0, count);
   ad_array x = ad_map(ad_select(ad_equal(ad_index_value(i), static_cast<double>(winner)), 5, 1), i);

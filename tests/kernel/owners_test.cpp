@@ -38,6 +38,22 @@ TEST_P(Owners, InterleavedAndOverlappingStridesAreKeptApart) {
   });
 }
 
+TEST_P(Owners, ShiftsThatRunOverARowsEndStillMeetAtOneOwner) {
+  Compare(executor(), [](Twin &t) {
+    Array x = t.Input({64});
+    Index i = t.Between(1, 5), j = t.Range(8), p = i * 8 + j;
+    t.Keep(t.Sum(x[p] * x[p - 7] * x[p + 9], {i, j}));
+  });
+}
+
+TEST_P(Owners, OneElementAndASumInPartsShareAnArray) {
+  Compare(executor(), [](Twin &t) {
+    Array matrix = t.Constant({200, 4}), x = t.Input({4});
+    Index i = t.Range(200), j = t.Range(4), k = t.Range(1);
+    t.Keep(t.Sum(matrix.At({i, j}) * x[j] * x[k], {i, j, k}));
+  });
+}
+
 TEST_P(Owners, RowsAndColumnsAreSummedInParts) {
   Compare(executor(), [](Twin &t) {
     Array matrix = t.Input({3, 200}), x = t.Input({200}), y = t.Input({3});
@@ -145,6 +161,15 @@ TEST_P(Owners, AFoldIntoAnArrayEqualsTheArrayReducer) {
       }
       EXPECT_NEAR(ad_tangent(dual), tangent, 1e-13);
     }
+}
+
+TEST_P(Owners, AMinimumOfDualsKeepsItsZerosSign) {
+  const double values[] = {2, 0, 1, 3};
+  Tape tape(0, executor());
+  ad_index i = ad_range(tape, 0, 4);
+  ad_array least =
+      ad_fold_array(AD_MIN, ad_at(ad_array_dual(tape, ad_shape(4), values, values), i), i);
+  EXPECT_EQ(ad_value(ad_fold(AD_SUM, ad_div(1, ad_at(least)))), HUGE_VAL);
 }
 
 TEST_P(Owners, AFoldIntoAnArrayNamesItsFaults) {

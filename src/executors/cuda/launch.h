@@ -127,6 +127,9 @@ void adf_gpu_take(const adf_gpu_pass *pass, int32_t effect, int visit, int sink,
 /* The number of a visit, which is added if it is new. ADF_NONE if the launch has no room for it. */
 int adf_gpu_visit_number(const adf_gpu_pass *pass, const adf_gpu_visit *visit);
 
+/* Makes a box, which is empty if its rank is 0, hold another too. */
+void adf_gpu_widen(adf_box *hull, const adf_box *box);
+
 /* True if a sink has one owner for each element, and meets no other. `own` is its number. */
 bool adf_gpu_sink_fits(const adf_gpu_launch *launch, const adf_gpu_sink *sink, int own);
 

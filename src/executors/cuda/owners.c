@@ -29,6 +29,14 @@ int adf_gpu_visit_number(const adf_gpu_pass *pass, const adf_gpu_visit *visit) {
   return launch->visit_count++;
 }
 
+void adf_gpu_widen(adf_box *hull, const adf_box *box) {
+  if (hull->rank == 0) *hull = *box;
+  for (int axis = 0; axis < box->rank; axis++) {
+    hull->begin[axis] = adf_lesser(hull->begin[axis], box->begin[axis]);
+    hull->end[axis] = adf_greater(hull->end[axis], box->end[axis]);
+  }
+}
+
 static bool have_one_layout(const adf_access *a, const adf_access *b) {
   return memcmp(a->strides, b->strides, sizeof a->strides) == 0 &&
          memcmp(a->periods, b->periods, sizeof a->periods) == 0 &&
@@ -42,10 +50,7 @@ static bool interleave(const adf_gpu_sink *a, const adf_gpu_sink *b) {
   if (!have_one_layout(&both, &b->access) || both.offset == b->access.offset ||
       box.rank == ADF_MAX_AXES)
     return false;
-  for (int axis = 0; axis < box.rank; axis++) {
-    box.begin[axis] = adf_lesser(box.begin[axis], b->box.begin[axis]);
-    box.end[axis] = adf_greater(box.end[axis], b->box.end[axis]);
-  }
+  adf_gpu_widen(&box, &b->box);
   both.strides[box.rank] = both.offset - b->access.offset;
   box.begin[box.rank] = 0;
   box.end[box.rank++] = 2;
@@ -123,22 +128,20 @@ static void take_tallied(const adf_gpu_pass *pass, int32_t effect) {
 static void take_into(const adf_gpu_pass *pass, int32_t store, adf_gpu_sink sink,
                       const adf_gpu_visit *visit) {
   adf_gpu_launch *launch = pass->launch;
-  int own = 0, row = launch->listed ? __builtin_ctz(launch->listed) : 0;
+  int own = 0;
   for (; own < launch->sink_count; own++) {
     const adf_gpu_sink *other = &launch->sinks[own];
     if (other->access.buffer != sink.access.buffer || other->access.offset != sink.access.offset ||
         !have_one_layout(&other->access, &sink.access))
       continue;
-    int64_t rows = adf_greater(sink.box.end[row], other->box.end[row]);
-    sink.box = other->box;
-    if (launch->listed) sink.box.end[row] = rows;
+    adf_gpu_widen(&sink.box, &other->box);
     break;
   }
   int number = adf_gpu_sink_fits(launch, &sink, own) ? adf_gpu_visit_number(pass, visit) : ADF_NONE;
   if (number == ADF_NONE) return;
   launch->sinks[own] = sink;
   launch->sink_count += own == launch->sink_count;
-  launch->owners.end[row] = adf_greater(launch->owners.end[row], sink.box.end[row]);
+  adf_gpu_widen(&launch->owners, &sink.box);
   adf_gpu_take(pass, store, number, own, ADF_NONE);
 }
 
@@ -274,12 +277,23 @@ static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form) {
   return status;
 }
 
-/* If a plan has only tallies and looped sums, the tallies ride along, and save a pass. */
+static bool is_also_tallied(const adf_gpu_pass *pass, const void *buffer) {
+  for (int32_t k = 0; k < pass->program->instructions.count; k++)
+    if (pass->notes[k].is_waiting && adf_is_store(adf_gpu_at(pass, k)) &&
+        adf_gpu_access(pass, k)->buffer == buffer && is_tallied(pass, k))
+      return true;
+  return false;
+}
+
+/* If a plan has only tallies and looped sums, the tallies ride along, and save a pass. A sum in
+ * parts is written after them, so it must not share a buffer with one. */
 static bool tallies_can_ride(const adf_gpu_pass *pass) {
   bool loops = false;
   for (int32_t k = 0; k < pass->program->instructions.count; k++) {
     if (!pass->notes[k].is_waiting || is_tallied(pass, k)) continue;
-    if (form_of(pass, k) != ADF_GPU_LOOPED) return false;
+    if (form_of(pass, k) != ADF_GPU_LOOPED ||
+        is_also_tallied(pass, adf_gpu_access(pass, k)->buffer))
+      return false;
     loops = true;
   }
   return loops;

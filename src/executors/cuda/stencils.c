@@ -65,17 +65,14 @@ static bool find_visit(const adf_box *box, const adf_access *access, int64_t cen
   }
 }
 
-/* Widens a box to hold the owners of a visit's points. */
-static void widen(adf_box *hull, const adf_box *box, const adf_gpu_visit *visit) {
-  bool is_empty = hull->rank == 0;
-  hull->rank = box->rank;
-  for (int axis = 0; axis < box->rank; axis++) {
-    int64_t period = visit->periods[axis];
-    int64_t begin = visit->by[axis] + (period ? 0 : box->begin[axis]);
-    int64_t end = visit->by[axis] + (period ? period : box->end[axis]);
-    hull->begin[axis] = is_empty ? begin : adf_lesser(hull->begin[axis], begin);
-    hull->end[axis] = is_empty ? end : adf_greater(hull->end[axis], end);
+/* The owners of a visit's points. */
+static adf_box owners_of(adf_box box, const adf_gpu_visit *visit) {
+  for (int axis = 0; axis < box.rank; axis++) {
+    if (visit->periods[axis]) box.begin[axis] = 0, box.end[axis] = visit->periods[axis];
+    box.begin[axis] += visit->by[axis];
+    box.end[axis] += visit->by[axis];
   }
+  return box;
 }
 
 static bool is_compact(const adf_box *owners, const adf_box *box) {
@@ -104,8 +101,9 @@ bool adf_gpu_take_stencil(const adf_gpu_pass *pass, int32_t effect) {
     adf_box more = owners;
     visits[k] = ADF_NONE;
     if (!find_visit(box, adf_gpu_access(pass, f.stores[k]), sink.access.offset, &visit)) continue;
-    widen(&wider.box, box, &visit);
-    widen(&more, box, &visit);
+    adf_box reached = owners_of(*box, &visit);
+    adf_gpu_widen(&wider.box, &reached);
+    adf_gpu_widen(&more, &reached);
     if (is_compact(&more, box) && adf_gpu_sink_fits(launch, &wider, launch->sink_count))
       visits[k] = adf_gpu_visit_number(pass, &visit);
     if (visits[k] == ADF_NONE) continue;

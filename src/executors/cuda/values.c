@@ -321,29 +321,30 @@ static bool hands_on_nan(const adf_instruction *i, int operand) {
          i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);
 }
 
-/* Hoping pays for several products, and is safe if every NaN that matters reaches an effect. */
+/* Hoping is safe if every NaN that matters reaches an effect. It pays for several products, unless
+ * the point gathers: then it waits for memory, and more registers would leave fewer loads in
+ * flight. */
 static bool is_worth_hoping(const adf_gpu_writer *w) {
   int products = 0;
-  bool is_safe = true;
+  bool is_safe = true, gathers = false;
   for (int32_t k = 0; k < w->pass->program->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(w->pass, k);
     adf_gpu_note *note = &w->pass->notes[k];
     note->is_hoped = note->wanted && i->code == ADF_OPERATION && i->detail == AD_DETAIL_OP_strong;
     products += note->is_hoped;
+    gathers |= note->wanted && i->code == ADF_ADDRESS;
     for (int n = 0; n < i->count && note->wanted; n++) {
       if (i->operands[n] == ADF_NONE || !w->pass->notes[i->operands[n]].is_hoped) continue;
       note->is_hoped = true;
       is_safe &= hands_on_nan(i, n);
     }
   }
-  return is_safe && products >= FEWEST_HOPED_PRODUCTS;
+  return is_safe && !gathers && products >= FEWEST_HOPED_PRODUCTS;
 }
 
 void adf_gpu_write_hopefully(adf_gpu_writer *w, int visit) {
   const adf_gpu_pass *pass = w->pass;
   want_all_operands(w);
-  /* A listed owner waits for memory, and the registers that hoping needs would leave fewer in
-   * flight. */
   w->hopes = !pass->launch->listed && is_worth_hoping(w);
   write_all(w);
   if (!w->hopes) return;
