@@ -85,7 +85,7 @@ ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x) {
     dense = adf_workspace_take(visit.workspace, (size_t)data->size, sizeof *dense);
     if (dense) adf_pack_strided(&data->user_shape, sizeof *x, dense, x);
   }
-  if (data && visit.workspace->status == AD_OK) pack(data, dense ? dense : x);
+  if (data && data->workspace->status == AD_OK) pack(data, dense ? dense : x);
   if (dense) adf_workspace_give(visit.workspace, dense);
   return adf_leave_with_array(&visit, data);
 }

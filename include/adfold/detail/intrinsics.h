@@ -23,7 +23,16 @@
 #define AD_DETAIL_FUNCTION static inline __attribute__((unused))
 #define AD_DETAIL_NAN __builtin_nan("")
 
+/* Under -ffast-math these are never called, so clang's warning about their NaNs is no concern. */
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wunknown-warning-option"
+#pragma clang diagnostic ignored "-Wnan-infinity-disabled"
+#endif
 #include <adfold/detail/helpers.h>
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 
 /* lgamma, without the write to the global signgam that makes threads race. */
 AD_API double ad_detail_log_gamma(double x);

@@ -25,7 +25,8 @@ static ad_status make_cubin(adf_engine *engine, const char *source, int count,
   if (adf_cuda.nvrtcCompileProgram(program, count, options) != 0 ||
       adf_cuda.nvrtcGetCUBINSize(program, size) != 0)
     status = report_log(engine, program);
-  else if (!(*cubin = malloc(*size)) || adf_cuda.nvrtcGetCUBIN(program, *cubin) != 0)
+  if (status == AD_OK) *cubin = malloc(*size);
+  if (status == AD_OK && (!*cubin || adf_cuda.nvrtcGetCUBIN(program, *cubin) != 0))
     status = AD_ERROR_MEMORY;
   adf_cuda.nvrtcDestroyProgram(&program);
   return status;
