@@ -119,6 +119,7 @@ static ad_status import(adf_time_loop *loop) {
   adf_state *first = adf_state_create(s);
   if (!first) return AD_ERROR_MEMORY;
   adf_schedule_push(&loop->schedule, &first->checkpoint);
+  s->workspace->is_replayed = true;
   adf_visit visit = adf_enter_unchecked(s->workspace, caller);
   for (int64_t k = 0; k < s->frame.all.arrays; k++) {
     if (k < s->frame.state.arrays)

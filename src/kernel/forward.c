@@ -71,11 +71,7 @@ static bool is_dear(const adf_instruction *i) {
 /* True if the adjoint pass would mostly repeat work that is dear beside the size of the gradients:
  * many points for each element, or a slow operation at each. */
 static bool gradients_are_cheap(const adf_lowering *lowering, int64_t elements) {
-  /* A device's order of addition follows the gradients' shapes, and a checkpointed step must give
-   * the same bits whether it is recorded or not. */
-  const adf_workspace *workspace = lowering->kernel->workspace;
-  bool on_host = workspace->engine.executor->on_host, dear = false;
-  if (!on_host && workspace->parent) return false;
+  bool on_host = lowering->kernel->workspace->engine.executor->on_host, dear = false;
   for (int32_t k = 0; k < lowering->program.instructions.count && on_host; k++)
     dear |= is_dear(adf_instruction_at(&lowering->program, k));
   int64_t points = adf_points(&lowering->kernel->box);
@@ -83,10 +79,12 @@ static bool gradients_are_cheap(const adf_lowering *lowering, int64_t elements) 
          elements <= (dear ? 2 * points : points / POINTS_FOR_AN_ELEMENT);
 }
 
-/* Sums may take their derivatives as they go, and need no pass in the sweep. */
+/* Sums may take their derivatives as they go, and need no pass in the sweep. That changes their
+ * tiles, and so their last bits, which a replayed step must keep whether it is recorded or not. */
 static bool takes_partials_eagerly(const adf_lowering *lowering, int64_t *elements) {
   const adf_kernel *kernel = lowering->kernel;
-  if (!adf_is_reverse(kernel->mode) || kernel->target_count > 0) return false;
+  if (!adf_is_reverse(kernel->mode) || kernel->target_count > 0 || kernel->workspace->is_replayed)
+    return false;
   int active_sums = 0;
   for (int k = 0; k < kernel->output_count; k++) {
     if (!adf_has_active_value(kernel, &kernel->outputs[k])) continue;

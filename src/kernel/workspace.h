@@ -14,6 +14,7 @@ typedef struct adf_workspace {
   adf_engine engine;    /* its executor is null until it is first needed */
   /* Set for a private tape that works for another, whose index maps it may then read. */
   struct adf_workspace *parent;
+  bool is_replayed; /* it runs the steps of a checkpointed loop */
 
   /* The call in hand. Once it has failed, whatever would make a node returns null. */
   const char *caller;

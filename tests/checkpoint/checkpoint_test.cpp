@@ -426,6 +426,33 @@ TEST(Checkpoint, AReplayThatDiffersFailsTheSweep) {
   }
 }
 
+// Outside a loop, these sums would take their gradients in a recorded forward pass, in other tiles.
+TEST(Checkpoint, LargeSumsKeepTheirBitsWhetherAStepIsRecordedOrNot) {
+  for (int64_t n : {333, 40001}) {
+    std::vector<double> values(n), gradient(n);
+    for (int64_t k = 0; k < n; k++) values[k] = std::sin(1.7 * static_cast<double>(k));
+    Tape tape;
+    ad_array x = ad_array_input(tape, ad_shape(n), values.data(), gradient.data());
+    Loop loop;
+    loop.budget = 1 << 26;
+    loop.state = {ad_array_buffer(1, &x)};
+    loop.step = [n](ad_step *s) {
+      ad_array &u = s->state[0].arrays[0];
+      ad_index i = ad_range(s->tape, 0, n), j = ad_range(s->tape, 0, n < 1000 ? n : 1);
+      ad_real other = ad_at(u, n < 1000 ? j : ad_wrap(ad_index_mul(i, i), n));
+      s->cost = ad_fold(AD_SUM, ad_square(ad_sub(ad_at(u, i), ad_mul(0.7, other))), i, j);
+      u = ad_map(ad_mul(0.9, ad_at(u, i)), i);
+      s->done = s->number == 5;
+      return AD_OK;
+    };
+    ASSERT_EQ(loop.Run(tape), AD_OK) << tape.Message();
+    ASSERT_EQ(ad_backward(tape, loop.cost), AD_OK) << tape.Message();
+    double product = 0;  // the cost is a quadratic form
+    for (int64_t k = 0; k < n; k++) product += values[k] * gradient[k];
+    EXPECT_NEAR(product, 2 * ad_value(loop.cost), 1e-10 * product);
+  }
+}
+
 TEST(Checkpoint, AnUndeclaredValueIsANamedError) {
   enum { kOperand, kCost, kInKernel, kArray, kAsState, kInBody, kKinds };
   for (int kind = 0; kind < 4 * kKinds; kind++) {
