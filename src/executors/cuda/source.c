@@ -1,133 +1,6 @@
 /* Writes a launch's kernel. Each thread takes every so-manyth owner; an owner makes its visits,
  * which add into its sums s0, s1 and so on, and then writes those to its sinks. */
-#include "executors/cuda/lists.h"
-#include "executors/cuda/values.h"
-
-typedef adf_gpu_writer writer;
-
-static const adf_gpu_launch *launch_of(const writer *w) { return w->pass->launch; }
-static const adf_box *box_of(const writer *w) { return &w->pass->program->box; }
-static int whole(writer *w, int64_t n) { return adf_whole_argument(&w->script, n); }
-static int pointer(writer *w, const void *p) { return adf_pointer_argument(&w->script, p); }
-
-/* Points */
-
-/* A GPU has no integer divider. Below 2^31, a product and a shift give the same quotient. */
-static void write_quotient(writer *w, int64_t divisor) {
-  if (!w->is_narrow) {
-    ADF_SAY(&w->script, "rest / a.w[$].n", whole(w, divisor));
-    return;
-  }
-  int shift = 31 + 64 - __builtin_clzll((uint64_t)divisor - 1);
-  int factor = whole(w, (INT64_C(1) << shift) / divisor + 1);
-  ADF_SAY(&w->script, "(index)((bits)(unsigned)rest * (unsigned)a.w[$].n >> (int)a.w[$].n)", factor,
-          whole(w, shift));
-}
-
-/* Defines the coordinates on some axes from a position among them. The position is row-major,
- * except that `fastest` comes last if it is one of them. */
-static void write_coordinates(writer *w, const adf_box *box, unsigned axes, int fastest,
-                              const char *position, const char *letter) {
-  adf_script *script = &w->script;
-  unsigned left = 0;
-  for (int axis = 0; axis < box->rank; axis++) {
-    if (!(axes >> axis & 1)) continue;
-    if (adf_extent(box, axis) > 1) left |= 1U << axis;
-    if (box->begin[axis] == 0 && adf_extent(box, axis) > 1)
-      ADF_SAY(script, "index @$ = 0;\n", adf_text(letter), axis);
-    else
-      ADF_SAY(script, "index @$ = a.w[$].n;\n", adf_text(letter), axis, whole(w, box->begin[axis]));
-  }
-  ADF_SAY(script, "{\nindex rest = @, outer;\n", adf_text(position));
-  while (left) {
-    int axis = fastest != ADF_NONE && left >> fastest & 1 ? fastest : 31 - __builtin_clz(left);
-    left &= ~(1U << axis);
-    if (!left) {
-      ADF_SAY(script, "@$ += rest;\n", adf_text(letter), axis);
-      break;
-    }
-    ADF_SAY(script, "outer = ");
-    write_quotient(w, adf_extent(box, axis));
-    ADF_SAY(script, ";\n@$ += rest - outer * (index)a.w[$].n;\nrest = outer;\n", adf_text(letter),
-            axis, whole(w, adf_extent(box, axis)));
-  }
-  ADF_SAY(script, "}\n");
-}
-
-/* Adds the conditions for a coordinate that is in [least, most) to be in the box too. */
-static void write_inside(writer *w, const char *letter, int axis, const adf_box *box, int64_t least,
-                         int64_t most) {
-  if (least < box->begin[axis])
-    ADF_SAY(&w->script, " && @$ >= (index)a.w[$].n", adf_text(letter), axis,
-            whole(w, box->begin[axis]));
-  if (most > box->end[axis])
-    ADF_SAY(&w->script, " && @$ < (index)a.w[$].n", adf_text(letter), axis,
-            whole(w, box->end[axis]));
-}
-
-/* Opens a block for the point, if there is one, whose shifted and wrapped counters are the owner's.
- */
-static void open_shifted(writer *w, const adf_gpu_visit *visit) {
-  adf_script *script = &w->script;
-  const adf_gpu_launch *launch = launch_of(w);
-  unsigned own = ~(launch->looped | launch->listed);
-  for (int axis = 0; axis < box_of(w)->rank; axis++) {
-    if (!(own >> axis & 1)) continue;
-    const char *letter = visit->periods[axis] ? "wrapped" : "i";
-    ADF_SAY(script, "const index @$ = u$", adf_text(letter), axis, axis);
-    if (visit->by[axis]) ADF_SAY(script, " - (index)a.w[$].n", whole(w, visit->by[axis]));
-    ADF_SAY(script, ";\n");
-    if (!visit->periods[axis]) continue;
-    int back = whole(w, visit->periods[axis] - visit->phases[axis]);
-    ADF_SAY(script, "const index i$ = WRAP(wrapped$ + (index)a.w[$].n, (index)a.w[$].n);\n", axis,
-            axis, back, whole(w, visit->periods[axis]));
-  }
-  ADF_SAY(script, "if (1");
-  for (int axis = 0; axis < box_of(w)->rank; axis++) {
-    if (!(own >> axis & 1)) continue;
-    int64_t least = launch->owners.begin[axis] - visit->by[axis],
-            most = launch->owners.end[axis] - visit->by[axis];
-    if (visit->periods[axis]) {
-      adf_box turn = {0};
-      turn.end[axis] = visit->periods[axis];
-      write_inside(w, "wrapped", axis, &turn, least, most);
-      least = 0, most = visit->periods[axis];
-    }
-    write_inside(w, "i", axis, box_of(w), least, most);
-  }
-  ADF_SAY(script, ") {\n");
-}
-
-/* Opens two blocks. */
-static void open_listed(writer *w, const adf_gpu_visit *visit) {
-  adf_script *script = &w->script;
-  const adf_gpu_list *list = visit->list;
-  int row = __builtin_ctz(launch_of(w)->listed), starts = pointer(w, list->starts);
-  ADF_SAY(script, "if (u$ < (index)a.w[$].n) {\n", row, whole(w, list->rows));
-  adf_gpu_know(w, (int32_t)visit->key, row);
-  ADF_SAY(script,
-          "const int *start = (const int *)a.w[$].p + u$, end = start[1];\n"
-          "#pragma unroll 1\nfor (int entry = start[0]; entry < end; entry++) {\n",
-          starts, row);
-  if (list->order)
-    ADF_SAY(script, "const index listed = ((const int *)a.w[$].p)[entry];\n",
-            pointer(w, list->order));
-  write_coordinates(w, box_of(w), launch_of(w)->listed, ADF_NONE, list->order ? "listed" : "entry",
-                    "i");
-}
-
-static void open_looped(writer *w) {
-  const adf_gpu_launch *launch = launch_of(w);
-  int part = __builtin_ctz(launch->looped),
-      terms = whole(w, adf_gpu_points_along(box_of(w), launch->looped));
-  ADF_SAY(&w->script, "for (index term = u$; term < (index)a.w[$].n; term += (index)a.w[$].n) {\n",
-          part, terms, whole(w, launch->owners.end[part]));
-  bool goes_down = launch->form == ADF_GPU_ORDERED && w->pass->program->order < 0;
-  if (goes_down) ADF_SAY(&w->script, "const index back = (index)a.w[$].n - 1 - term;\n", terms);
-  write_coordinates(w, box_of(w), launch->looped, launch->inner, goes_down ? "back" : "term", "i");
-}
-
-/* Effects */
+#include "executors/cuda/points.h"
 
 static int64_t identity_of(adf_code code) {
   return adf_text(code == ADF_RAISE ? "-HUGE_VAL" : "0");
@@ -284,12 +157,11 @@ static void write_visit(writer *w, int number) {
   const adf_gpu_visit *visit = &launch->visits[number];
   adf_gpu_forget(w);
   ADF_SAY(&w->script, "{\n");
-  open_shifted(w, visit);
+  adf_gpu_open_shifted(w, visit);
   if (launch->looped && !launch->listed) hoist(w, number, launch->looped);
-  if (launch->listed) open_listed(w, visit);
-  if (launch->looped) open_looped(w);
+  int loops = adf_gpu_open_loops(w, visit);
   write_point(w, number);
-  close_blocks(w, 2 + (launch->listed ? 2 : 0) + (launch->looped ? 1 : 0));
+  close_blocks(w, 2 + loops);
 }
 
 /* An owner to which nothing was added may have no element, so only a covering sink always writes.
@@ -300,7 +172,8 @@ static void write_sink(writer *w, int number) {
   ADF_SAY(&w->script, sink->writing == ADF_GPU_COVERS ? "if (1" : "if (s$ != @", number,
           identity_of(sink->code));
   for (int axis = 0; axis < sink->box.rank && sink->writing == ADF_GPU_COVERS; axis++)
-    write_inside(w, "u", axis, &sink->box, launch->owners.begin[axis], launch->owners.end[axis]);
+    adf_gpu_write_inside(w, "u", axis, &sink->box, launch->owners.begin[axis],
+                         launch->owners.end[axis]);
   ADF_SAY(&w->script, ") {\ndouble *into = &");
   adf_gpu_write_sink_element(w, sink);
   ADF_SAY(&w->script,
@@ -358,8 +231,9 @@ static void write_owners(writer *w) {
   ADF_SAY(&w->script,
           "#pragma unroll 1\nfor (index task = first_task + (index)THREAD; task < end_task; task "
           "+= (index)THREADS) {\n");
-  write_coordinates(w, &launch->owners, ~0U, fastest_owner_axis(launch),
-                    runs_backwards(launch) ? "first_task + end_task - 1 - task" : "task", "u");
+  adf_gpu_write_coordinates(w, &launch->owners, ~0U, fastest_owner_axis(launch),
+                            runs_backwards(launch) ? "first_task + end_task - 1 - task" : "task",
+                            "u");
   for (int k = 0; k < sinks; k++)
     ADF_SAY(&w->script, "double s$ = @;\n", k, identity_of(launch->sinks[k].code));
   for (int k = 0; k < launch->visit_count; k++) write_visit(w, k);

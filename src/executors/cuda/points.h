@@ -1,0 +1,30 @@
+/* Writes how a task finds its owner's coordinates, and an owner the counters of its points. */
+#ifndef ADFOLD_EXECUTORS_CUDA_POINTS_H
+#define ADFOLD_EXECUTORS_CUDA_POINTS_H
+
+#include "executors/cuda/values.h"
+
+typedef adf_gpu_writer writer;
+
+static inline const adf_gpu_launch *launch_of(const writer *w) { return w->pass->launch; }
+static inline const adf_box *box_of(const writer *w) { return &w->pass->program->box; }
+static inline int whole(writer *w, int64_t n) { return adf_whole_argument(&w->script, n); }
+static inline int pointer(writer *w, const void *p) { return adf_pointer_argument(&w->script, p); }
+
+/* Defines the coordinates on some axes from a position among them. The position is row-major,
+ * except that `fastest` comes last if it is one of them. */
+void adf_gpu_write_coordinates(writer *w, const adf_box *box, unsigned axes, int fastest,
+                               const char *position, const char *letter);
+
+/* Adds the conditions for a coordinate that is in [least, most) to be in the box too. */
+void adf_gpu_write_inside(writer *w, const char *letter, int axis, const adf_box *box,
+                          int64_t least, int64_t most);
+
+/* Opens a block for the point, if there is one, whose shifted and wrapped counters are the owner's.
+ */
+void adf_gpu_open_shifted(writer *w, const adf_gpu_visit *visit);
+
+/* Opens the loops over the listed and the looped axes, and returns the count of their blocks. */
+int adf_gpu_open_loops(writer *w, const adf_gpu_visit *visit);
+
+#endif
