@@ -83,8 +83,8 @@ static inline bool adf_reaches_user(const adf_data *data) {
   return data->workspace->engine.executor->on_host == (data->user_shape.memory == AD_HOST);
 }
 
-/* Fails the call unless a user's buffer, which may be null, lies where the data's user_shape says.
- */
+/* Fails the call unless a user's buffer, which may be null, lies where the data's
+ * user_shape says. */
 bool adf_check_memory(const adf_data *data, const void *buffer, const char *name);
 
 /* The dense shape of a user's destination for the data, in whichever memory that lies. */

@@ -127,8 +127,8 @@ static ad_status run_stage(const job *j, stage which, int64_t tasks) {
                                                                    {.p = j->list->order}}});
 }
 
-/* Turns each chunk's count of entries into its first entry. A row that is too long leaves no rows.
- */
+/* Turns each chunk's count of entries into its first entry. A row that is too long leaves
+ * no rows. */
 static ad_status place_chunks(job *j) {
   size_t bytes = (size_t)j->chunk_count * sizeof(int32_t);
   int32_t *chunks = adf_take(j->engine->pool, bytes, 1);

@@ -241,8 +241,8 @@ static ad_status offer(const adf_gpu_pass *pass, int32_t effect) {
   return AD_OK;
 }
 
-/* The axis along which the most memory lies side by side. A looped one must do better than a tie.
- */
+/* The axis along which the most memory lies side by side. A looped one must do better than
+ * a tie. */
 static int inner_axis(const adf_gpu_pass *pass) {
   const adf_box *box = &pass->program->box;
   int64_t scores[ADF_MAX_AXES] = {0};

@@ -25,8 +25,8 @@ bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *
   return was_unset;
 }
 
-/* The sink has one owner for each element, so it covers the buffer if it fills it from end to end.
- */
+/* The sink has one owner for each element, so it covers the buffer if it fills it from end
+ * to end. */
 static bool covers(const adf_gpu_sink *sink) {
   const adf_access *access = &sink->access;
   int64_t lowest = access->offset, highest = lowest;

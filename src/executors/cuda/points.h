@@ -20,8 +20,8 @@ void adf_gpu_write_coordinates(writer *w, const adf_box *box, unsigned axes, int
 void adf_gpu_write_inside(writer *w, const char *letter, int axis, const adf_box *box,
                           int64_t least, int64_t most);
 
-/* Opens a block for the point, if there is one, whose shifted and wrapped counters are the owner's.
- */
+/* Opens a block for the point, if there is one, whose shifted and wrapped counters are
+ * the owner's. */
 void adf_gpu_open_shifted(writer *w, const adf_gpu_visit *visit);
 
 /* Opens the loops over the listed and the looped axes, and returns the count of their blocks. */

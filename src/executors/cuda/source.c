@@ -52,8 +52,8 @@ static void write_flush(writer *w, int32_t number) {
   ADF_SAY(script, ", at$, run$);\n", number, number);
 }
 
-/* A thread joins its terms for as long as they go to one element, which spares a hub most atomics.
- */
+/* A thread joins its terms for as long as they go to one element, which spares a hub
+ * most atomics. */
 static void write_unowned(writer *w, int32_t number, const adf_instruction *store) {
   int32_t effect = launch_of(w)->members[number].effect, value = store->operands[ADF_VALUE];
   int64_t identity = identity_of((adf_code)store->code);
@@ -164,8 +164,8 @@ static void write_visit(writer *w, int number) {
   close_blocks(w, 2 + loops);
 }
 
-/* An owner to which nothing was added may have no element, so only a covering sink always writes.
- */
+/* An owner to which nothing was added may have no element, so only a covering sink
+ * always writes. */
 static void write_sink(writer *w, int number) {
   const adf_gpu_launch *launch = launch_of(w);
   const adf_gpu_sink *sink = &launch->sinks[number];
@@ -189,8 +189,8 @@ static int fastest_owner_axis(const adf_gpu_launch *launch) {
   return launch->looped >> launch->inner & 1 ? __builtin_ctz(launch->looped) : launch->inner;
 }
 
-/* True if the owners that have anything to do are a run of whole rows, as for a max's sole winner.
- */
+/* True if the owners that have anything to do are a run of whole rows, as for a max's
+ * sole winner. */
 static bool has_window(const writer *w) {
   const adf_gpu_launch *launch = launch_of(w);
   const adf_program *program = w->pass->program;

@@ -193,8 +193,8 @@ void adf_gpu_write_sink_element(adf_gpu_writer *w, const adf_gpu_sink *sink) {
   ADF_SAY(&w->script, "]");
 }
 
-/* The compiler would move a listed owner's loads out of its short loop, at the price of registers.
- */
+/* The compiler would move a listed owner's loads out of its short loop, at the price
+ * of registers. */
 static void write_load(adf_gpu_writer *w, int32_t number) {
   ADF_SAY(&w->script, w->pass->launch->listed ? "READ_IN_PLACE(" : "(");
   adf_gpu_write_element(w, number);
@@ -230,8 +230,8 @@ static void write_integer(adf_gpu_writer *w, int32_t number) {
   ADF_SAY(script, ";\n");
 }
 
-/* Both come from one call even if only one is needed, so that each has the same bits in every plan.
- */
+/* Both come from one call even if only one is needed, so that each has the same bits in
+ * every plan. */
 static void write_sine_or_cosine(adf_gpu_writer *w, int32_t number, const adf_instruction *i) {
   int32_t x = i->operands[0];
   if (!(w->pass->notes[x].written & ITS_SINE_AND_COSINE))

@@ -38,8 +38,8 @@ void adf_gpu_write_wanted(adf_gpu_writer *w);
 void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts);
 
 /* As adf_gpu_write_wanted, for a visit's effects, with plain products for strong ones. Those differ
- * only by giving NaN, so the products are taken again, with care, where an effect's value is NaN.
- */
+ * only by giving NaN, so the products are taken again, with care, where an effect's value
+ * is NaN. */
 void adf_gpu_write_hopefully(adf_gpu_writer *w, int visit);
 
 /* The element that a load or a store reaches, and its offset from the access's own. */
