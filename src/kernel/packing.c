@@ -77,7 +77,8 @@ static void pack(adf_data *data, const ad_real *x) {
 
 ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x) {
   adf_visit visit = adf_enter(tape, "ad_array_pack");
-  if (visit.workspace && shape.memory == AD_DEVICE)
+  if (!visit.workspace) return adf_leave_with_array(&visit, NULL);
+  if (shape.memory == AD_DEVICE)
     adf_refuse(visit.workspace, AD_ERROR_ARGUMENT, "scalars live on the host; give a host's shape");
   adf_data *data = adf_data_for(visit.workspace, shape, x);
   ad_real *dense = NULL;
@@ -85,7 +86,7 @@ ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x) {
     dense = adf_workspace_take(visit.workspace, (size_t)data->size, sizeof *dense);
     if (dense) adf_pack_strided(&data->user_shape, sizeof *x, dense, x);
   }
-  if (data && data->workspace->status == AD_OK) pack(data, dense ? dense : x);
+  if (data && visit.workspace->status == AD_OK) pack(data, dense ? dense : x);
   if (dense) adf_workspace_give(visit.workspace, dense);
   return adf_leave_with_array(&visit, data);
 }
