@@ -118,7 +118,7 @@ ad_status adf_gpu_run_own(adf_engine *engine, adf_program *program, adf_total *t
  * Returns whether it was unset. */
 bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *status);
 
-/* owners.c: fills the pass's launch with waiting effects. It has no member if none is left. */
+/* owners.c: fills the pass's launch with waiting effects. It has no member if none fits. */
 ad_status adf_gpu_choose(adf_gpu_pass *pass);
 
 /* Makes a waiting effect a member of the launch. */

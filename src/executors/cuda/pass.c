@@ -70,22 +70,21 @@ static void explain(const adf_gpu_pass *pass) {
           is_stencil ? "in which each element gathers from its neighbours" : ways[launch->form]);
 }
 
-/* An effect that fitted no launch would be a silently wrong result. */
-static ad_status check_all_taken(const adf_gpu_pass *pass) {
+static bool has_waiting(const adf_gpu_pass *pass) {
   for (int32_t k = 0; k < pass->program->instructions.count; k++)
-    if (pass->notes[k].is_waiting)
-      return adf_engine_fail(pass->engine, AD_ERROR_EXECUTOR,
-                             "the cuda executor found no way to run a store; please report this");
-  return AD_OK;
+    if (pass->notes[k].is_waiting) return true;
+  return false;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the executor's own plans are ever simpler
 static ad_status run_launches(adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
-  for (;;) {
+  while (has_waiting(pass)) {
     ad_status status = adf_gpu_choose(pass);
     if (status != AD_OK) return status;
-    if (launch->member_count == 0) return check_all_taken(pass);
+    if (launch->member_count == 0)
+      return adf_engine_fail(pass->engine, AD_ERROR_EXECUTOR,
+                             "the cuda executor found no way to run a store; please report this");
     if (pass->program->explanation) explain(pass);
     status = set_buffers(pass);
     if (status == AD_OK)
@@ -94,6 +93,7 @@ static ad_status run_launches(adf_gpu_pass *pass) {
                                                  : adf_gpu_queue_with_tallies(pass);
     if (status != AD_OK) return status;
   }
+  return AD_OK;
 }
 
 static ad_status take_notes(const adf_gpu_pass *pass) {
