@@ -65,18 +65,12 @@ size_t adf_state_bytes(const adf_stepper *s, adf_data *const *arrays) {
   return bytes;
 }
 
-static double *copy_buffer(const adf_data *data, const ad_shape *shape, const double *source) {
-  double *buffer = adf_buffer_create(data);
-  if (buffer) adf_buffer_copy(data, buffer, shape, source);
-  return buffer;
-}
-
 adf_data *adf_copy_data(adf_workspace *workspace, const adf_data *source) {
   adf_data *data = adf_data_create(workspace, adf_dense(source->shape), ADF_FLOAT64);
   if (!data) return NULL;
-  data->values = copy_buffer(data, &source->shape, source->values);
+  data->values = adf_buffer_clone(data, &source->shape, source->values);
   if (adf_is_forward(source->mode)) data->mode = source->mode;
-  if (source->tangents) data->tangents = copy_buffer(data, NULL, source->tangents);
+  if (source->tangents) data->tangents = adf_buffer_clone(data, NULL, source->tangents);
   return data;
 }
 

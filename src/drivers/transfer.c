@@ -196,10 +196,9 @@ static double *write_buffer(const adf_data *next, const adf_region *region, doub
   return buffer;
 }
 
-/* As a kernel's store does, it takes the old version's buffers if only the handle reads them. */
 static void write_version(const adf_transfer *t, const adf_region *region, adf_data *old,
                           adf_data *next) {
-  bool takes = old->readers == 1 && !old->lent;
+  bool takes = adf_can_hand_on_buffers(old);
   next->values =
       write_buffer(next, region, takes ? old->values : NULL, &old->shape, old->values, t->values);
   if (takes) old->values = NULL;

@@ -16,9 +16,7 @@ ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data) {
 
 adf_data *adf_data_for(adf_workspace *workspace, ad_shape shape, const void *values) {
   adf_data *data = workspace ? adf_data_create(workspace, shape, ADF_FLOAT64) : NULL;
-  if (data && !values && data->size > 0)
-    adf_refuse(workspace, AD_ERROR_ARGUMENT, "the values are a null pointer");
-  if (!data || adf_check_memory(data, values, "values")) return data;
+  if (!data || adf_check_values(data, values)) return data;
   adf_data_drop_reader(data);
   return NULL;
 }
@@ -123,9 +121,8 @@ bool adf_read_values(const adf_data *data, double *values) {
     adf_pack_strided(&data->shape, sizeof *values, values, data->values);
     return true;
   }
-  double *packed = adf_buffer_create(data);
-  bool read = packed && adf_buffer_copy(data, packed, &data->shape, data->values) &&
-              adf_buffer_download(data, &dense, values, packed);
+  double *packed = adf_buffer_clone(data, &data->shape, data->values);
+  bool read = packed && adf_buffer_download(data, &dense, values, packed);
   adf_buffer_release(data, packed);
   return read;
 }

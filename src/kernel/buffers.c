@@ -116,6 +116,12 @@ bool adf_buffer_add(const adf_data *data, double *buffer, const double *source) 
   return move(data, "sum of adjoints", ADF_ADD, NULL, buffer, NULL, source, 0);
 }
 
+double *adf_buffer_clone(const adf_data *data, const ad_shape *shape, const double *source) {
+  double *buffer = adf_buffer_create(data);
+  if (buffer) adf_buffer_copy(data, buffer, shape, source);
+  return buffer;
+}
+
 bool adf_fill_user(const adf_data *data, const ad_shape *shape, double *buffer, double value) {
   if (shape->memory == AD_DEVICE)
     return move(data, "fill", ADF_ASSIGN, shape, buffer, NULL, NULL, value);
@@ -125,8 +131,7 @@ bool adf_fill_user(const adf_data *data, const ad_shape *shape, double *buffer, 
 
 uint64_t adf_buffer_digest(const adf_data *data, const ad_shape *shape, const double *buffer) {
   uint64_t digest = 0;
-  double *packed = adf_is_dense(shape) ? NULL : adf_buffer_create(data);
-  if (packed) adf_buffer_copy(data, packed, shape, buffer);
+  double *packed = adf_is_dense(shape) ? NULL : adf_buffer_clone(data, shape, buffer);
   adf_engine *engine = adf_engine_of(data->workspace);
   if (engine && data->size > 0)
     adf_check_engine(data->workspace, engine->executor->digest(engine, packed ? packed : buffer,

@@ -70,6 +70,11 @@ void adf_data_drop(adf_data *data);
 void adf_data_add_reader(adf_data *data);
 void adf_data_drop_reader(adf_data *data);
 
+/* A new version may take over an old one's buffers if only the array's handle reads them. */
+static inline bool adf_can_hand_on_buffers(const adf_data *old) {
+  return old->readers == 1 && !old->lent;
+}
+
 static inline adf_mode adf_taped_mode(const adf_workspace *workspace) {
   return (adf_mode){adf_variable_id(workspace->tape, 0), workspace->tape};
 }
@@ -87,6 +92,9 @@ static inline bool adf_reaches_user(const adf_data *data) {
  * user_shape says. */
 bool adf_check_memory(const adf_data *data, const void *buffer, const char *name);
 
+/* The same for a user's values, which may be null only if there are none. */
+bool adf_check_values(const adf_data *data, const void *values);
+
 /* The dense shape of a user's destination for the data, in whichever memory that lies. */
 ad_shape adf_destination_shape(const adf_data *data, const double *destination);
 
@@ -102,6 +110,9 @@ bool adf_buffer_fill(const adf_data *data, double *buffer, double value);
 bool adf_buffer_copy(const adf_data *data, double *buffer, const ad_shape *shape,
                      const double *source);
 bool adf_buffer_add(const adf_data *data, double *buffer, const double *source);
+
+/* A new dense buffer, copied from one of the executor's that has the strides of `shape`. */
+double *adf_buffer_clone(const adf_data *data, const ad_shape *shape, const double *source);
 
 /* Fills a user's buffer, in either memory, with a number. */
 bool adf_fill_user(const adf_data *data, const ad_shape *shape, double *buffer, double value);

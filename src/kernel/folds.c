@@ -36,6 +36,15 @@ bool adf_take_terms(adf_workspace *workspace, int width, const ad_real *terms,
   return workspace->status == AD_OK;
 }
 
+bool adf_take_narrow_reducer(adf_workspace *workspace, const ad_reducer *given,
+                             ad_reducer *reducer) {
+  if (adf_check(workspace, adf_check_reducer(workspace->tape, workspace->caller, given, reducer)) &&
+      reducer->width != 1)
+    adf_refuse(workspace, AD_ERROR_SHAPE, "the reducer %s has width %d, not 1", reducer->name,
+               reducer->width);
+  return workspace->status == AD_OK;
+}
+
 bool adf_fold_groups(adf_grouping *grouping, const ad_reducer *reducer, adf_node **terms) {
   if (!reducer->detail || !reducer->detail->fold) return adf_group_join(grouping, reducer, terms);
   terms[0] = adf_group_reduce(grouping, reducer, terms[0]);
@@ -125,18 +134,12 @@ static adf_data *fold_into_array(adf_workspace *workspace, const ad_reducer *red
 
 ad_array ad_fold_array_n(const ad_reducer *reducer, ad_real term, int count,
                          const ad_index *ranges) {
-  const char *caller = "ad_fold_array";
-  adf_visit visit = adf_enter_fold(caller, 1, &term, count, ranges);
+  adf_visit visit = adf_enter_fold("ad_fold_array", 1, &term, count, ranges);
   adf_workspace *workspace = visit.workspace;
   uint64_t first_serial = adf_next_serial(workspace);
   ad_reducer checked;
   adf_data *data = NULL;
-  if (workspace &&
-      adf_check(workspace, adf_check_reducer(workspace->tape, caller, reducer, &checked)) &&
-      checked.width != 1)
-    adf_refuse(workspace, AD_ERROR_SHAPE, "the reducer %s has width %d, not 1", checked.name,
-               checked.width);
-  if (workspace && workspace->status == AD_OK)
+  if (workspace && adf_take_narrow_reducer(workspace, reducer, &checked))
     data = fold_into_array(workspace, &checked, adf_node_of_real(workspace, term), count, ranges);
   if (workspace) adf_graph_release_since(workspace, first_serial);
   return adf_leave_with_array(&visit, data);

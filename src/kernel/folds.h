@@ -21,6 +21,10 @@ bool adf_take_terms(adf_workspace *workspace, int width, const ad_real *terms,
 ad_status adf_leave_with_results(const adf_visit *visit, uint64_t first_serial, int width,
                                  adf_node *const *nodes, ad_real *results);
 
+/* Checks and copies a reducer that must have width 1. */
+bool adf_take_narrow_reducer(adf_workspace *workspace, const ad_reducer *given,
+                             ad_reducer *reducer);
+
 /* Replaces the terms with their folds, by any checked reducer. */
 bool adf_fold_groups(adf_grouping *grouping, const ad_reducer *reducer, adf_node **terms);
 

@@ -124,9 +124,7 @@ static ad_array create(ad_tape *tape, const char *caller, ad_shape shape, adf_ty
   adf_visit visit = adf_enter(tape, caller);
   adf_workspace *workspace = visit.workspace;
   adf_data *data = workspace ? adf_data_create(workspace, shape, type) : NULL;
-  if (data && !values && data->size > 0)
-    adf_refuse(workspace, AD_ERROR_ARGUMENT, "the values are a null pointer");
-  else if (data && adf_check_memory(data, values, "values"))
+  if (data && adf_check_values(data, values))
     (shape.memory == AD_DEVICE ? copy_from_device : copy_in)(data, values);
   return adf_leave_with_listed(&visit, data);
 }

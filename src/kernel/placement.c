@@ -35,6 +35,12 @@ bool adf_check_memory(const adf_data *data, const void *buffer, const char *name
   return workspace->status == AD_OK;
 }
 
+bool adf_check_values(const adf_data *data, const void *values) {
+  if (!values && data->size > 0)
+    return adf_refuse(data->workspace, AD_ERROR_ARGUMENT, "the values are a null pointer");
+  return adf_check_memory(data, values, "values");
+}
+
 ad_shape adf_destination_shape(const adf_data *data, const double *destination) {
   ad_shape shape = adf_dense(data->shape);
   if (data->size > 0) shape.memory = memory_of(data, &shape, destination);

@@ -6,11 +6,11 @@
 #include "tape/strong.h"
 #include "tape/threads.h"
 
-/* A new version starts as the old one. It takes the old buffers if only the handle reads them. */
+/* A new version starts as the old one. */
 static void start_target(adf_target target) {
   adf_data *old = target.old, *next = target.next;
   bool is_unset = !old->values;
-  if (old->readers == 1 && !old->lent) {
+  if (adf_can_hand_on_buffers(old)) {
     next->values = old->values;
     next->tangents = old->tangents;
     old->values = old->tangents = NULL;

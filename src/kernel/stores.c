@@ -50,12 +50,7 @@ static void spoil(adf_workspace *workspace, const adf_store_item *item, ad_statu
 
 static void append(adf_workspace *workspace, adf_node *node, adf_store_item *item,
                    const ad_reducer *reducer) {
-  if ((reducer || item->result) &&
-      adf_check(workspace,
-                adf_check_reducer(workspace->tape, workspace->caller, reducer, &item->reducer)) &&
-      item->reducer.width != 1)
-    adf_refuse(workspace, AD_ERROR_SHAPE, "the reducer %s has width %d, not 1", item->reducer.name,
-               item->reducer.width);
+  if (reducer || item->result) adf_take_narrow_reducer(workspace, reducer, &item->reducer);
   adf_resolve_item(workspace, item);
   if (node->stores->count == MOST_ITEMS)
     adf_refuse(workspace, AD_ERROR_LIMIT, "a kernel holds at most %d stores and folds", MOST_ITEMS);
