@@ -39,9 +39,9 @@ set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 # Threads run the library's destructors when they end, so dlclose must leave it in place.
 target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 
-file(GLOB sources CONFIGURE_DEPENDS
-  tape/*.c reducers/*.c src/math/*.c src/kernel/*.c src/drivers/*.c src/executors/*.c
-  src/executors/*/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  tape/*.c reducers/*.c src/*.c)
+list(FILTER sources EXCLUDE REGEX "^src/(mpi|executors/cpu/isa)/")
 adfold_objects(adfold_core ${sources})
 # Clang otherwise assumes that traps are off, and computes both arms of a guard.
 target_compile_options(adfold_core PRIVATE

@@ -26,7 +26,7 @@ else()
   message(STATUS "adfold: building without SLEEF, so exp, sin and their kin in kernels use libm")
 endif()
 
-file(GLOB isa_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/executors/simd/isa/*.c)
+file(GLOB isa_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/executors/cpu/isa/*.c)
 foreach(isa ${instruction_sets})
   adfold_objects(adfold_${isa} ${isa_sources})
   list(TRANSFORM ${isa}_flags REPLACE "(.+)" "\"\\1\"," OUTPUT_VARIABLE quoted_flags)

@@ -1,7 +1,7 @@
 /* Tests a reducer's identity and associativity on samples. */
 #include <stdio.h>
 
-#include "reducers/call.h"
+#include "reducers/arrays/call.h"
 
 enum { ALL_TRIPLES_UP_TO = 32, TRIPLES_PER_SAMPLE = ALL_TRIPLES_UP_TO * ALL_TRIPLES_UP_TO };
 

@@ -1,7 +1,7 @@
 /* AD_PROD. A summary's total is the product. Its lead is the same with strong zeros, for the other
  * terms' partials: one zero makes those 0, whatever overflowed beside it. */
 #include "reducers/builtin.h"
-#include "tape/strong.h"
+#include "tape/base/strong.h"
 
 static void join(const ad_real *left, const ad_real *right, ad_real *result, void *data) {
   (void)data;

@@ -1,6 +1,6 @@
 /* Checks reducers, and merges runs of terms. */
 #include "reducers/builtin.h"
-#include "tape/strong.h"
+#include "tape/base/strong.h"
 #include "tape/tape.h"
 
 ad_status adf_check_reducer(ad_tape *tape, const char *caller, const ad_reducer *given,

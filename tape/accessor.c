@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "tape/strong.h"
+#include "tape/base/strong.h"
+#include "tape/base/threads.h"
 #include "tape/sweep.h"
-#include "tape/threads.h"
 
 struct ad_sweep {
   const adf_entry *entry;

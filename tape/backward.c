@@ -3,13 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "tape/base/strong.h"
+#include "tape/base/threads.h"
 #include "tape/inputs.h"
 #include "tape/mode.h"
-#include "tape/strong.h"
 #include "tape/sweep.h"
 #include "tape/team.h"
-#include "tape/threads.h"
-#include "tape/trace.h"
+#include "tape/trace/trace.h"
 
 /* The error for which a value has no place on this tape, if any. */
 static ad_status check_belongs(ad_tape *tape, uint64_t id) {

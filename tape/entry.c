@@ -1,9 +1,9 @@
 /* Records external functions. */
 #include "tape/entry.h"
 
-#include "tape/strong.h"
-#include "tape/threads.h"
-#include "tape/trace.h"
+#include "tape/base/strong.h"
+#include "tape/base/threads.h"
+#include "tape/trace/trace.h"
 
 ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *data,
                            int64_t input_count, adf_entry **entry) {

@@ -6,7 +6,7 @@
 
 #include "tape/entry.h"
 #include "tape/mode.h"
-#include "tape/trace.h"
+#include "tape/trace/trace.h"
 
 typedef struct {
   ad_external function;

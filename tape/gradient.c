@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "tape/strong.h"
+#include "tape/base/strong.h"
+#include "tape/base/threads.h"
 #include "tape/sweep.h"
-#include "tape/threads.h"
 
 enum {
   MOST_IN_SPARSE_PAGE = 127,

@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "tape/base/threads.h"
 #include "tape/lane.h"
-#include "tape/threads.h"
-#include "tape/trace.h"
+#include "tape/trace/trace.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>

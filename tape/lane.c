@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "tape/base/threads.h"
 #include "tape/entry.h"
 #include "tape/scratch.h"
-#include "tape/threads.h"
 
 /* Reservations double, so that small tapes stay small and busy lanes seldom take the tape's lock.
  */

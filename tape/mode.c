@@ -3,8 +3,8 @@
 
 #include <math.h>
 
+#include "tape/base/threads.h"
 #include "tape/scratch.h"
-#include "tape/threads.h"
 
 static adf_mode failed(ad_tape *tape, ad_status status) {
   return (adf_mode){adf_error_id(adf_note(tape, status)), tape};

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { FIRST_CAPACITY = 160, FIRST_SLOTS = 16, MOST_SLOTS = ADF_OUTER / ADF_BLOCK_IDS };
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "tape/base/strong.h"
 #include "tape/scratch.h"
-#include "tape/strong.h"
 #include "tape/sweep.h"
 
 enum { MOST_STRAYS_IN_BLOCK = 12 };

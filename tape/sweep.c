@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tape/share.h"
-#include "tape/strong.h"
-#include "tape/threads.h"
-#include "tape/trace.h"
+#include "tape/base/share.h"
+#include "tape/base/strong.h"
+#include "tape/base/threads.h"
+#include "tape/trace/trace.h"
 
 /* A level is split among threads only if that saves this many statements. The choice depends on the
  * recording alone, so the order of addition does not depend on the number of threads. */

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tape/base/threads.h"
 #include "tape/crew.h"
 #include "tape/team.h"
-#include "tape/threads.h"
-#include "tape/trace.h"
+#include "tape/trace/trace.h"
 
 enum { LARGEST_SIZED_STRUCT = 4096 };
 

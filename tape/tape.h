@@ -5,11 +5,11 @@
 #include <adfold/tape.h>
 #include <stdatomic.h>
 
+#include "tape/base/pool.h"
 #include "tape/blocks.h"
 #include "tape/failure.h"
 #include "tape/ids.h"
 #include "tape/labels.h"
-#include "tape/pool.h"
 
 /* What a higher layer keeps on a tape. The layer's own state follows this struct. */
 typedef struct adf_attachment {
@@ -84,5 +84,9 @@ ad_status adf_check_idle(ad_tape *tape, const char *caller);
 /* Copies a user's struct that starts with its size over a zeroed one of the library's. False if the
  * size is below `least`, or the struct comes from a later release and uses its new fields. */
 bool adf_copy_sized(void *own, size_t own_size, const void *given, size_t least);
+
+/* The threads for a loop of so many tasks: at least 1, and no more in a loop's body. The tape may
+ * be null. */
+int adf_threads(const ad_tape *tape, int64_t tasks);
 
 #endif

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "drivers/pass.h"
+#include "tape/base/threads.h"
 #include "tape/tape.h"
-#include "tape/threads.h"
 
 /* Makes the inputs duals of one direction, or constants if `tangents` is null. */
 static void set_inputs(adf_pass *pass, const double *x, const double *tangents, uint64_t id) {

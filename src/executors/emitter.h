@@ -4,7 +4,7 @@
 #ifndef ADFOLD_EXECUTORS_EMITTER_H
 #define ADFOLD_EXECUTORS_EMITTER_H
 
-#include "kernel/program.h"
+#include "plan/program.h"
 
 /* Compilers take too long over plans that are larger than this. */
 enum { ADF_MOST_EMITTED = 20000 };

@@ -5,7 +5,7 @@
 #include <adfold/array.h>
 
 #include "executors/plain.h"
-#include "kernel/program.h"
+#include "plan/program.h"
 
 struct adf_kernel;
 

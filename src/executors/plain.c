@@ -59,10 +59,3 @@ adf_tally adf_join_pairwise(const adf_plain *plain, int64_t count, adf_tally *ta
       tallies[k] = adf_join_tallies(plain, tallies[k], tallies[k + gap]);
   return tallies[0];
 }
-
-ad_status adf_reference_reduce(struct adf_engine *engine, const adf_plain *plain,
-                               adf_tally *tally) {
-  (void)engine;
-  *tally = adf_tally_in_order(plain, 0, plain->count);
-  return AD_OK;
-}

@@ -2,9 +2,7 @@
 #ifndef ADFOLD_EXECUTORS_PLAIN_H
 #define ADFOLD_EXECUTORS_PLAIN_H
 
-#include "kernel/program.h"
-
-struct adf_engine;
+#include "plan/program.h"
 
 typedef enum adf_plain_code {
   ADF_PLAIN_SUM,
@@ -46,10 +44,5 @@ adf_tally adf_tally_in_order(const adf_plain *plain, int64_t begin, int64_t end)
 
 /* Joins at least one tally in a balanced tree, in place. */
 adf_tally adf_join_pairwise(const adf_plain *plain, int64_t count, adf_tally *tallies);
-
-/* The executors' `reduce`: a plain loop, vectors on threads, and a GPU's kernel. */
-ad_status adf_reference_reduce(struct adf_engine *engine, const adf_plain *plain, adf_tally *tally);
-ad_status adf_cpu_reduce(struct adf_engine *engine, const adf_plain *plain, adf_tally *tally);
-ad_status adf_gpu_reduce(struct adf_engine *engine, const adf_plain *plain, adf_tally *tally);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef ADFOLD_KERNEL_KERNEL_H
 #define ADFOLD_KERNEL_KERNEL_H
 
-#include "kernel/request.h"
+#include "kernel/requests/request.h"
 
 /* A node, with numbers for pointers. Equal ones are merged. */
 typedef struct adf_term {

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "kernel/data.h"
-#include "tape/threads.h"
+#include "kernel/arrays/data.h"
+#include "tape/base/threads.h"
 
 typedef struct {
   const char *caller;

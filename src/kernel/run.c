@@ -1,10 +1,10 @@
 /* Runs a request, and puts it on the tape as an external function. */
-#include "kernel/gradients.h"
+#include "kernel/arrays/gradients.h"
 #include "kernel/kernel.h"
-#include "kernel/origins.h"
+#include "kernel/origins/origins.h"
+#include "tape/base/strong.h"
+#include "tape/base/threads.h"
 #include "tape/entry.h"
-#include "tape/strong.h"
-#include "tape/threads.h"
 
 /* A new version starts as the old one. */
 static void start_target(adf_target target) {

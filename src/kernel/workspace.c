@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/gradients.h"
-#include "kernel/graph.h"
-#include "kernel/index_maps.h"
-#include "tape/threads.h"
+#include "kernel/arrays/gradients.h"
+#include "kernel/arrays/index_maps.h"
+#include "kernel/graph/graph.h"
+#include "tape/base/threads.h"
 
 static uint64_t reset(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;

@@ -2,7 +2,7 @@
 #include <adfold/operations.h>
 #include <pthread.h>
 
-#include "tape/pool.h"
+#include "tape/base/pool.h"
 
 enum { STRIPES = 251 };
 

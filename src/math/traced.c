@@ -2,9 +2,9 @@
 #include "math/traced.h"
 
 #include "math/operations.h"
+#include "tape/base/threads.h"
 #include "tape/mode.h"
-#include "tape/threads.h"
-#include "tape/trace.h"
+#include "tape/trace/trace.h"
 
 const char *adf_public_name(int operation, const ad_primitive *primitive) {
   static const char *const names[AD_DETAIL_OPERATIONS] = {

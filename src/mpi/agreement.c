@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "mpi/messages.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 /* Ranks on different processors may round a shared output differently. */
 static const double SHARED_TO_WITHIN = 1e-10;

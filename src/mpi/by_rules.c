@@ -8,8 +8,8 @@
 #include "mpi/reduce.h"
 #include "mpi/rounds.h"
 #include "reducers/rules.h"
-#include "tape/strong.h"
-#include "tape/threads.h"
+#include "tape/base/strong.h"
+#include "tape/base/threads.h"
 
 /* All that a sweep needs. Unless every weight is 1, the weights are each term's partial, and then
  * for each round two for each element that it kept: this rank's side, and the other. */

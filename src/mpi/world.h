@@ -9,7 +9,7 @@
 #include <adfold/mpi.h>
 #include <sys/queue.h>
 
-#include "drivers/bridge.h"
+#include "bridge/bridge.h"
 
 #define adf_core (ad_detail_bridge_v1())
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { STRIDE_AT_ONCE = 1024, WIDEST_SLICE = 1 << 14 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { BYTES_WORTH_A_THREAD = 1 << 18 };
 

@@ -4,7 +4,7 @@
 
 #include "executors/cpu/bands.h"
 #include "executors/cpu/cpu.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { MERGED_AT_ONCE = 2048 };
 

@@ -5,7 +5,7 @@
 
 #include <adfold/operations.h>
 
-#include "kernel/program.h"
+#include "plan/program.h"
 
 /* The interpreter works on blocks of points, and some passes in strips of columns. A tile holds
  * whole ones. */

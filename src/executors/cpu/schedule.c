@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "executors/cpu/bands.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum {
   POINTS_WORTH_A_TILE = 4096,

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { LINE = ADF_CACHE_LINE / sizeof(double), LONGEST_TURNED = 256 };
 enum { LONGEST_SHORT_AXIS = 32, SHORTEST_LONG_AXIS = 2048, POINTS_FOR_A_COPIED_ELEMENT = 4 };

@@ -2,7 +2,7 @@
 #include "executors/cpu/tiles.h"
 
 #include "executors/cpu/cpu.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { MOST_PARTS = 256, SMALLEST_PART = 8 * ADF_TILE };
 

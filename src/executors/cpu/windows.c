@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "executors/cpu/schedule.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 typedef struct {
   const adf_program *program;

@@ -1,7 +1,7 @@
 /* The GPU executor's table. Each entry makes the device's context current, and masks the traps that
  * the host's share of the arithmetic, and NVRTC's own, could raise. */
 #include "executors/cuda/lists.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { KEPT_LISTS = 64, DIGEST_BLOCKS = 1024 };
 

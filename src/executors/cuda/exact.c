@@ -3,7 +3,7 @@
  * the largest exponent among each element's terms, and a second adds the terms as integers, in
  * limbs that reach at least 64 bits below it and have room for every carry. */
 #include "executors/cuda/launch.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { KEPT_BITS = 64, LIMB_CAPACITY = 62, WIDEST_LIMB = 52 };
 

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "kernel/builder.h"
-#include "tape/threads.h"
+#include "plan/builder.h"
+#include "tape/base/threads.h"
 
 enum { LONGEST_ROW = 256, CHUNK_ROWS = 512 };
 

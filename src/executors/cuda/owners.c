@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "executors/cuda/lists.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 /* Each visit repeats the plan's arithmetic in the source, which the compiler must get through. */
 enum { INSTRUCTIONS_OF_A_LAUNCH = 4000, FEWEST_VISITS = 2 };

@@ -1,8 +1,8 @@
 /* Where few elements each sum many points, several owners take a part of each sum. One more plan
  * then sums the parts. */
 #include "executors/cuda/launch.h"
-#include "kernel/builder.h"
-#include "tape/threads.h"
+#include "plan/builder.h"
+#include "tape/base/threads.h"
 
 enum { ENOUGH_OWNERS = 1 << 20, POINTS_OF_A_PART = 32, SIDE_BY_SIDE = 32, POINTS_OF_A_LANE = 8 };
 

@@ -4,7 +4,7 @@
 #include "executors/cuda/lists.h"
 #include "executors/cuda/values.h"
 #include "executors/emitter.h"
-#include "kernel/builder.h"
+#include "plan/builder.h"
 
 int64_t adf_gpu_points_along(const adf_box *box, unsigned axes) {
   int64_t points = 1;

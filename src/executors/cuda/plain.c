@@ -2,7 +2,7 @@
  * not fit. Each thread tallies every so-manyth element, by the rules of executors/plain.c, and the
  * host joins them. */
 #include "executors/cuda/script.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { SLICE = 1 << 23, MOST_THREADS = 1 << 16, ELEMENTS_OF_A_THREAD = 128 };
 

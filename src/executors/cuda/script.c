@@ -8,7 +8,7 @@
 #include "executors/cuda/compile.h"
 #include "executors/emitter.h"
 #include "executors/loaded.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 /* A kernel's parameters hold at most 32,764 bytes. */
 enum { MOST_WORDS = 4000, FIRST_ROOM = 1000 };

@@ -72,4 +72,7 @@ typedef struct adf_gpu_call {
 
 ad_status adf_gpu_call_utility(adf_engine *engine, adf_gpu_call *call);
 
+/* Tallies a plain array in one kernel. */
+ad_status adf_gpu_reduce(adf_engine *engine, const adf_plain *plain, adf_tally *tally);
+
 #endif

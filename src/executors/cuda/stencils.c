@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "executors/cuda/launch.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 /* Owners beyond the plan's points are idle in most visits, so there may be only so many. */
 enum { MOST_STORES = 64, OWNERS_FOR_A_POINT = 2, SPARE_OWNERS = 1024 };

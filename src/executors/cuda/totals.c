@@ -1,7 +1,7 @@
 /* Each block of a launch leaves its part of every tally, and one more launch joins the parts in a
  * fixed tree. */
 #include "executors/cuda/launch.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 /* As in utilities.inc. */
 typedef enum { TO_RESULT, TO_KEPT, JOIN_ELEMENT, SET_ELEMENT } manner;

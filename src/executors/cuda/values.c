@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "math/operations.h"
-#include "tape/threads.h"
+#include "tape/base/threads.h"
 
 enum { AS_DOUBLE = 1, AS_INTEGER = 2, ITS_SINE_AND_COSINE = 4 };
 enum { FEWEST_HOPED_PRODUCTS = 3 };

@@ -112,7 +112,7 @@ static bool is_worth_compiling(const adf_program *program) {
 }
 
 static ad_status run(adf_engine *engine, const adf_program *program, adf_total *totals) {
-  if (!is_worth_compiling(program)) return adf_simd_run(engine, program, totals);
+  if (!is_worth_compiling(program)) return adf_cpu_interpret(engine, program, totals);
   adf_turning turning;
   compiled_pass compiled = {adf_begin_pass(&turning, program, adf_isa_of(engine)), NULL};
   compiled.pass.run = run_box;

@@ -193,6 +193,12 @@ static ad_status differentiate(adf_engine *engine, adf_kernel *kernel) {
   return status;
 }
 
+static ad_status reduce(adf_engine *engine, const adf_plain *plain, adf_tally *tally) {
+  (void)engine;
+  *tally = adf_tally_in_order(plain, 0, plain->count);
+  return AD_OK;
+}
+
 static ad_status open(adf_engine *engine) {
   ad_status status = adf_cpu_open(engine);
   snprintf(engine->description, sizeof engine->description, "reference");
@@ -203,7 +209,7 @@ const adf_executor adf_reference_executor = {.name = "reference",
                                              ADF_CPU_MEMORY,
                                              .open = open,
                                              .close = adf_cpu_close,
-                                             .run = adf_simd_run,
-                                             .reduce = adf_reference_reduce,
+                                             .run = adf_cpu_interpret,
+                                             .reduce = reduce,
                                              .evaluate = evaluate,
                                              .differentiate = differentiate};

@@ -1,0 +1,74 @@
+/* Turns partials into statements, tangents and entries. */
+#include "reducers/arrays/linear.h"
+
+#include <adfold/operations.h>
+
+#include "tape/trace/trace.h"
+
+ad_real adf_add_derivative(ad_real sum, double partial, ad_real x) {
+  if (x.id == 0 || adf_is_error(sum.id)) return sum;
+  if (ad_detail_is_special(x.id)) {
+    if (adf_is_traced(x.id)) return adf_trace_accumulate(sum, partial, x);
+    ad_real failed = (ad_add)((ad_real){0, sum.scale, sum.id}, x); /* tells the tape of `sum` */
+    return (ad_real){sum.value, failed.scale, failed.id};
+  }
+  ad_real term = ad_detail_follow(0, x, partial);
+  if (term.scale == 0 || sum.scale == 0) {
+    bool follows_sum = term.scale == 0;
+    if (sum.id != 0) return ad_detail_pick(sum.value, sum, term, follows_sum);
+    return (ad_real){sum.value, term.scale, term.id};
+  }
+  return ad_detail_combine(sum.value, sum, 1, term, 1);
+}
+
+double adf_tangent_of(int64_t count, adf_terms terms, const double *partials) {
+  double tangent = 0;
+  for (int64_t k = 0; k < count; k++) {
+    const ad_real *term = adf_term(terms, k);
+    if (term->id != 0) tangent += ad_detail_strong(term->scale, partials[k]);
+  }
+  return tangent;
+}
+
+typedef struct {
+  adf_entry *entry;
+  const ad_real *x;
+  const double *partials;
+} binding;
+
+static bool bind_tile(int64_t tile, void *data) {
+  const binding *b = data;
+  int64_t first = tile * ADF_ENTRY_TILE;
+  adf_entry_bind(b->entry, tile, b->x + first, b->partials ? b->partials + first : NULL);
+  return true;
+}
+
+ad_status adf_linear_entry(const adf_call *call, ad_status (*reverse)(ad_sweep *, void *),
+                           size_t data_bytes, int64_t count, adf_entry **entry) {
+  ad_external function = {
+      .size = sizeof function,
+      .name = call->caller,
+      .reverse = reverse,
+      .flags = count < 2 * ADF_GRAIN || adf_in_loop() ? AD_EXTERNAL_THREAD_SAFE : 0};
+  ad_status status = adf_entry_create(call->tape, &function, NULL, count, entry);
+  if (status != AD_OK || data_bytes == 0) return status;
+  (*entry)->data = adf_lane_allocate((*entry)->lane, data_bytes, 1);
+  return (*entry)->data ? AD_OK : adf_note(call->tape, AD_ERROR_MEMORY);
+}
+
+ad_status adf_linear_commit(adf_entry *entry, const ad_real *x, const double *partials,
+                            int64_t output_count) {
+  binding b = {entry, x, partials};
+  int64_t count = entry->input_count, tiles = adf_pieces(count, ADF_ENTRY_TILE);
+  if (tiles == 1)
+    bind_tile(0, &b);
+  else
+    adf_run_tasks(adf_threads(entry->lane->front.tape, count / ADF_GRAIN), tiles, bind_tile, &b);
+  return adf_entry_commit(entry, output_count);
+}
+
+ad_status adf_reverse_to_all(ad_sweep *sweep, void *data) {
+  (void)data;
+  adf_add_to_all_inputs(sweep, *adf_output_adjoints(sweep));
+  return AD_OK;
+}

@@ -1,0 +1,194 @@
+/* The arguments of ad_parallel_reduce, and the reductions that need no tiles. */
+#include "reducers/loops/reduce.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "tape/trace/trace.h"
+
+enum { VALUES_ON_STACK = 256 };
+
+ad_reduction ad_into(const ad_reducer *reducer, ad_real *result) {
+  return (ad_reduction){.reducer = reducer, .result = result};
+}
+
+ad_reduction ad_into_located(const ad_reducer *reducer, int payload, ad_real *result,
+                             int64_t *index) {
+  return (ad_reduction){reducer, result, index, payload, true};
+}
+
+static ad_status check_location(const adf_loop *loop, adf_fold *fold) {
+  int payload = fold->given.payload;
+  fold->width = 1;
+  if (payload < 0 || payload >= AD_MAX_WIDTH)
+    return adf_fail(loop->tape, payload < 0 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
+                    "%s: the payload is %d values; give 0 to %d", loop->caller, payload,
+                    AD_MAX_WIDTH - 1);
+  fold->width += payload;
+  if (fold->reducer.detail && fold->reducer.detail->selects) return AD_OK;
+  return adf_fail(loop->tape, AD_ERROR_ARGUMENT,
+                  "%s: the reducer %s has no location; give AD_MAX or AD_MIN", loop->caller,
+                  fold->reducer.name);
+}
+
+/* Even on failure it sets the width: whatever was meant, a result has at least one value. */
+static ad_status check_fold(const adf_loop *loop, const ad_reduction *given, adf_fold *fold) {
+  fold->given = *given;
+  fold->width = 1;
+  ad_status status = adf_check_reducer(loop->tape, loop->caller, given->reducer, &fold->reducer);
+  if (status != AD_OK) return status;
+  fold->width = fold->reducer.width;
+  if (given->located) status = check_location(loop, fold);
+  if (status != AD_OK || given->result) return status;
+  return adf_fail(loop->tape, AD_ERROR_ARGUMENT, "%s: the result of %s is a null pointer",
+                  loop->caller, fold->reducer.name);
+}
+
+/* A winner's values each have a channel. So do the terms whose partial is 0, where a NaN that comes
+ * later would spread to them. */
+static int count_channels(const adf_fold *fold) {
+  if (fold->given.located) return fold->width;
+  return fold->reducer.detail && fold->reducer.detail->nan_spreads ? 2 : 1;
+}
+
+static ad_status check_folds(adf_reduce_job *job, int count, const ad_reduction *reductions) {
+  const adf_loop *loop = &job->loop;
+  job->fold_count = job->term_count = job->channel_count = 0;
+  if (count < 1 || count > AD_MAX_REDUCTIONS || !reductions)
+    return adf_fail(loop->tape, count > AD_MAX_REDUCTIONS ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
+                    "%s: %d reductions, or a null pointer; give 1 to %d", loop->caller, count,
+                    AD_MAX_REDUCTIONS);
+  for (; job->fold_count < count; job->fold_count++) {
+    adf_fold *fold = &job->folds[job->fold_count];
+    ad_status status = check_fold(loop, &reductions[job->fold_count], fold);
+    if (status != AD_OK) return status;
+    if (job->term_count + fold->width > AD_MAX_TERMS)
+      return adf_fail(loop->tape, AD_ERROR_LIMIT,
+                      "%s: the reductions have more than %d terms in all; split the loop",
+                      loop->caller, AD_MAX_TERMS);
+    fold->first_term = job->term_count;
+    fold->first_channel = job->channel_count;
+    job->channel_count += count_channels(fold);
+    for (int k = 0; k < fold->width; k++)
+      job->identities[job->term_count++] =
+          ad_constant(k < fold->reducer.width ? fold->reducer.identity[k] : 0);
+  }
+  return AD_OK;
+}
+
+void adf_write_location(const adf_loop *loop, int64_t place, int64_t *index) {
+  if (!index || loop->box.rank > AD_MAX_RANK) return;
+  ad_point point = place < 0 ? (ad_point){0} : adf_loop_point(loop, place, 0);
+  for (int axis = 0; axis < loop->box.rank; axis++)
+    index[axis] = place < 0 ? -1 : point.index[axis];
+}
+
+static void refuse(const adf_loop *loop, int count, const ad_reduction *reductions,
+                   ad_status status) {
+  for (int k = 0; k < count && reductions; k++) {
+    adf_fold fold;
+    check_fold(loop, &reductions[k], &fold);
+    for (int part = 0; part < fold.width && fold.given.result; part++)
+      fold.given.result[part] = adf_error_value(NAN, status);
+    adf_write_location(loop, -1, fold.given.index);
+  }
+}
+
+static void reduce_array(const adf_loop *loop, const adf_fold *fold, const ad_real *terms) {
+  if (!fold->given.located) {
+    ad_reduce_wide(&fold->reducer, loop->size, terms, fold->given.result);
+    return;
+  }
+  int64_t place = -1;
+  (fold->reducer.detail == AD_MAX->detail ? ad_maxloc_wide : ad_minloc_wide)(
+      fold->width, loop->size, terms, 1, &loop->size, fold->given.result, &place);
+  adf_write_location(loop, place, fold->given.index);
+}
+
+/* A loop inside another's body records on that one's lane, and reduces its terms as arrays. So does
+ * a traced one, whose statements must last until the sweep shows which of them matter. */
+static ad_status reduce_in_place(const adf_reduce_job *job) {
+  const adf_loop *loop = &job->loop;
+  ad_real few[VALUES_ON_STACK], terms[AD_MAX_TERMS], *arrays = few;
+  if (loop->size > VALUES_ON_STACK || loop->size * job->term_count > VALUES_ON_STACK)
+    arrays = adf_take(loop->pool, (size_t)loop->size, (size_t)job->term_count * sizeof *arrays);
+  if (!arrays) return adf_note(loop->tape, AD_ERROR_MEMORY);
+
+  ad_point point = loop->size > 0 ? adf_loop_point(loop, 0, 0) : (ad_point){0};
+  const adf_body outer = adf_trace_enter(loop->tape, &point, loop->box.rank, true);
+  for (int64_t place = 0; place < loop->size; place++) {
+    adf_call_body(job, &point, terms);
+    adf_point_advance(&loop->box, &point);
+    for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
+      memcpy(arrays + fold->first_term * loop->size + place * fold->width, terms + fold->first_term,
+             (size_t)fold->width * sizeof *terms);
+  }
+  adf_trace_leave(loop->tape, outer);
+  for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
+    reduce_array(loop, fold, arrays + fold->first_term * loop->size);
+  if (arrays != few) adf_give(loop->pool, arrays);
+  return AD_OK;
+}
+
+static ad_status reduce_in_tiles(adf_reduce_job *job) {
+  adf_loop *loop = &job->loop;
+  size_t count = (size_t)loop->tiles * (size_t)job->fold_count;
+  job->outcomes = adf_take(loop->pool, count, sizeof *job->outcomes);
+  if (!job->outcomes) return adf_note(loop->tape, AD_ERROR_MEMORY);
+  job->failure = loop->tape ? adf_check_open(loop->tape, loop->caller) : AD_OK;
+  for (int tile = 0; tile < loop->tiles; tile++) atomic_init(&job->arrivals[tile], 0);
+  adf_loop_run(loop, adf_reduce_tiles, job);
+  for (int fold = 0; fold < job->fold_count; fold++) adf_combine_tiles(job, fold);
+  adf_give(loop->pool, job->outcomes);
+  return AD_OK;
+}
+
+static ad_status reduce(adf_reduce_job *job, const char *caller, ad_tape *tape, int count,
+                        const ad_reduction *reductions, const ad_box *box) {
+  adf_loop *loop = &job->loop;
+  ad_status status = adf_loop_begin(loop, caller, tape, box,
+                                    job->returning_body || job->writing_body, ADF_MOST_TILES);
+  if (status == AD_OK) status = check_folds(job, count, reductions);
+  if (status == AD_OK)
+    status = loop->nested || loop->size == 0 || (tape && tape->trace) ? reduce_in_place(job)
+                                                                      : reduce_in_tiles(job);
+  if (status != AD_OK) refuse(loop, count, reductions, status);
+  adf_loop_end(loop);
+  if (status != AD_OK) return status;
+  for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
+    for (int k = 0; k < fold->width; k++)
+      if (adf_is_error(fold->given.result[k].id)) return adf_error_status(fold->given.result[k].id);
+  return AD_OK;
+}
+
+ad_real ad_parallel_reduce(ad_tape *tape, const ad_reducer *reducer, ad_box box,
+                           ad_real (*body)(const ad_point *point, void *data), void *data) {
+  const char *caller = "ad_parallel_reduce";
+  ad_reducer checked;
+  ad_status status = adf_check_reducer(tape, caller, reducer, &checked);
+  if (status == AD_OK && checked.width != 1)
+    status = adf_fail(tape, AD_ERROR_SHAPE,
+                      "%s: the reducer %s has width %d; use ad_parallel_reduce_many", caller,
+                      checked.name, checked.width);
+  ad_real result = adf_error_value(NAN, status);
+  if (status != AD_OK) return result;
+
+  adf_reduce_job job;
+  job.returning_body = body;
+  job.writing_body = NULL;
+  job.data = data;
+  const ad_reduction reduction = ad_into(reducer, &result);
+  reduce(&job, caller, tape, 1, &reduction, &box);
+  return result;
+}
+
+ad_status ad_parallel_reduce_many(ad_tape *tape, int count, const ad_reduction *reductions,
+                                  ad_box box,
+                                  void (*body)(const ad_point *point, ad_real *terms, void *data),
+                                  void *data) {
+  adf_reduce_job job;
+  job.returning_body = NULL;
+  job.writing_body = body;
+  job.data = data;
+  return reduce(&job, "ad_parallel_reduce_many", tape, count, reductions, &box);
+}

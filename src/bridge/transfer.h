@@ -1,0 +1,13 @@
+/* The entries of bridge.h that read and write values. */
+#ifndef ADFOLD_BRIDGE_TRANSFER_H
+#define ADFOLD_BRIDGE_TRANSFER_H
+
+#include "bridge/bridge.h"
+
+ad_status adf_part_measure(ad_tape *tape, const char *caller, const ad_detail_part *part,
+                           int64_t *count);
+ad_status adf_part_read(ad_tape *tape, const char *caller, const ad_detail_part *part,
+                        int64_t count, double *values, double *tangents, adf_flavour *flavour);
+ad_status adf_transfer_write(ad_tape *tape, const char *caller, const adf_transfer *transfer);
+
+#endif

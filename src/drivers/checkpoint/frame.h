@@ -1,0 +1,36 @@
+/* The buffers that a time loop's steps see: one run of scalars, one of arrays and one of bytes. In
+ * each, the state comes before the parameters. The step's cost lies between their scalars. */
+#ifndef ADFOLD_DRIVERS_CHECKPOINT_FRAME_H
+#define ADFOLD_DRIVERS_CHECKPOINT_FRAME_H
+
+#include <adfold/checkpoint.h>
+
+#include "tape/base/pool.h"
+
+typedef struct adf_counts {
+  int64_t scalars, arrays, bytes;
+} adf_counts;
+
+typedef struct adf_frame {
+  adf_counts state, all;
+  ad_buffer *buffers;
+  ad_real *scalars;
+  ad_array *arrays;
+  char *bytes;
+} adf_frame;
+
+/* Checks the user's buffers, and counts their elements. A failure is noted on the tape. */
+ad_status adf_frame_measure(adf_frame *frame, ad_tape *tape, const ad_time_loop *loop);
+
+/* Copies the user's buffers. False if memory ran out. */
+bool adf_frame_fill(adf_frame *frame, adf_pool *pool, const ad_time_loop *loop);
+
+/* Copies the state back to the user's buffers. */
+void adf_frame_deliver(const adf_frame *frame, const ad_time_loop *loop);
+
+void adf_frame_free(adf_frame *frame, adf_pool *pool);
+
+/* Makes the user's state carry an error, as far as its buffers are sound. */
+void adf_spoil_state(const ad_time_loop *loop, ad_status status);
+
+#endif

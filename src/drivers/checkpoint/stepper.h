@@ -1,0 +1,69 @@
+/* Runs single steps of a time loop on a private tape, which is reset before each.
+ *
+ * A version of an array outlives a reset while it has a reader, and never changes. So a state is a
+ * list of versions, and keeping one copies no array. Failures are noted on the private tape. */
+#ifndef ADFOLD_DRIVERS_CHECKPOINT_STEPPER_H
+#define ADFOLD_DRIVERS_CHECKPOINT_STEPPER_H
+
+#include "drivers/checkpoint/frame.h"
+#include "drivers/checkpoint/schedule.h"
+#include "kernel/arrays/data.h"
+
+typedef struct adf_state {
+  adf_checkpoint checkpoint;
+  uint64_t digest; /* of all the steps that led here */
+  adf_data **arrays;
+  double *values; /* the bytes follow. Both are kept only in reverse mode. */
+} adf_state;
+
+typedef struct adf_stepper {
+  ad_time_loop loop; /* its buffers last only for the first run */
+  void *data;
+  adf_mode mode; /* on the user's tape */
+  ad_tape *tape;
+  adf_workspace *workspace;
+  adf_frame frame;
+
+  /* The parameters as they were given. */
+  ad_real *fixed_scalars;
+  char *fixed_bytes;
+
+  /* In the frame's order. An array's adjoint is null while it is all zero. */
+  adf_data **inputs;
+  adf_data **outer_inputs; /* the same arrays on the user's tape, before the first step */
+  double *adjoints;
+  double **array_adjoints;
+
+  size_t room;       /* for checkpoints beyond the first */
+  int64_t fitting;   /* how many checkpoints of the newest state's size fit, in every process */
+  int64_t number;    /* of the step in hand */
+  int64_t steps_run; /* at least once */
+  bool done;         /* as the last step to run said */
+} adf_stepper;
+
+/* How a step runs. One that consumes its state frees it, and may then store in place. */
+typedef enum adf_manner { ADF_KEEPING, ADF_CONSUMING, ADF_RECORDING } adf_manner;
+
+/* A state with the frame's scalars and bytes, and null arrays. Null if memory ran out. */
+adf_state *adf_state_create(const adf_stepper *stepper);
+
+/* Frees a state, and those that are linked before it. Null is ignored. */
+void adf_states_free(const adf_stepper *stepper, adf_checkpoint *list);
+
+/* The most that a state takes, on the host and the device. */
+size_t adf_state_bytes(const adf_stepper *stepper, adf_data *const *arrays);
+
+/* A dense copy of an array of any tape, with its tangents, in a workspace that has been entered. */
+adf_data *adf_copy_data(adf_workspace *workspace, const adf_data *source);
+
+/* Runs the step that starts from a state, and gives the next state, or null on failure. */
+ad_status adf_step(adf_stepper *stepper, adf_state *from, adf_manner manner, adf_state **next);
+
+/* Turns the adjoints of the next state into those of the recorded step's own, and adds to the
+ * parameters'. */
+ad_status adf_step_back(adf_stepper *stepper);
+
+/* Sets all the adjoints to zero. */
+void adf_clear_adjoints(adf_stepper *stepper);
+
+#endif

@@ -1,0 +1,55 @@
+/* A checkpointed loop: what it holds, and its dealings with the user's tape. */
+#ifndef ADFOLD_DRIVERS_CHECKPOINT_TIME_LOOP_H
+#define ADFOLD_DRIVERS_CHECKPOINT_TIME_LOOP_H
+
+#include "drivers/checkpoint/stepper.h"
+#include "tape/entry.h"
+#include "tape/team.h"
+
+typedef struct adf_time_loop {
+  adf_stepper stepper;
+  adf_schedule schedule;
+  adf_checkpoint *spare; /* states that are done with, and keep their memory for the next ones */
+  int64_t steps;         /* 0 until the first run ends */
+  uint64_t digest;       /* of the first run */
+  ad_real cost;
+
+  ad_tape *outer;
+  adf_workspace *outer_workspace;
+  adf_data **outer_outputs;
+  int64_t arrays_held; /* of the outer inputs */
+  size_t state_bytes;  /* of the first state */
+  size_t outer_bytes;  /* what the loop's results and adjoints take on the user's tape */
+  size_t charged;      /* to the user's tape, for the private one */
+} adf_time_loop;
+
+/* In handover.c. */
+
+/* Makes the private tape, and the first state, which is the schedule's only checkpoint. */
+ad_status adf_time_loop_open(adf_time_loop *loop);
+
+/* Puts the last state into the frame, as values of the user's tape. `entry` may be null. */
+ad_status adf_time_loop_export(adf_time_loop *loop, const adf_entry *entry);
+
+/* Move the adjoints from the user's tape, for the last state, and back, for the first. */
+ad_status adf_time_loop_take_seeds(adf_time_loop *loop, ad_sweep *sweep);
+ad_status adf_time_loop_give_adjoints(adf_time_loop *loop, ad_sweep *sweep);
+
+/* Limits the private tape to what the budget, and the user's memory_limit, leave for it. */
+void adf_time_loop_limit(adf_time_loop *loop);
+
+/* Has the user's tape count so many bytes for the private one. */
+ad_status adf_time_loop_charge(adf_time_loop *loop, size_t bytes);
+
+/* Frees all that a loop holds, however far it came, and the loop. */
+void adf_time_loop_close(adf_time_loop *loop);
+
+/* In directions.c. Failures are noted on the private tape. */
+
+/* Runs every step once. The last state is then the schedule's latest. */
+ad_status adf_time_loop_run(adf_time_loop *loop);
+
+/* Turns the adjoints of the sweep's outputs into the stepper's, for the first state. */
+ad_status adf_time_loop_reverse(adf_time_loop *loop, ad_sweep *sweep);
+
+#endif

@@ -1,0 +1,227 @@
+/* Turns a plan's instructions into the interpreter's steps. */
+#include <string.h>
+
+#include "executors/cpu/interpreter/maker.h"
+
+/* Instructions are put in order so many at a time, which bounds the registers that are in use. */
+enum { WINDOW = 128 };
+
+static bool is_chained(const adf_instruction *i) {
+#define ROW(name, operands) [AD_DETAIL_OP_##name] = true,
+  static const bool chained[AD_DETAIL_OPERATIONS] = {ADF_CHAINED(ROW)};
+  return i->code == ADF_OPERATION && chained[i->detail];
+}
+
+static bool subtracts(const maker *m, const adf_instruction *i) {
+  return i->code == ADF_ADD && is_operation(at(m, i->operands[ADF_VALUE]), AD_DETAIL_OP_neg) &&
+         is_cell(m, i->operands[ADF_VALUE]);
+}
+
+/* True for a lookup that its address does along with itself. */
+static bool is_only_an_address(const maker *m, int32_t number) {
+  const adf_instruction *i = at(m, number);
+  return i->code == ADF_LOAD && adf_access_of(m->program, i)->type != ADF_FLOAT64 &&
+         m->notes[number].uses == 1 && at(m, m->notes[number].first_user)->code == ADF_ADDRESS;
+}
+
+static void count_uses(const maker *m) {
+  for (int32_t k = 0; k < m->count; k++) {
+    const adf_instruction *i = at(m, k);
+    m->notes[k] =
+        (note){.first_user = k, .sine = ADF_NONE, .cosine = ADF_NONE, .is_done = adf_is_uniform(i)};
+    for (int n = 0; n < i->count; n++)
+      if (i->operands[n] != ADF_NONE && m->notes[i->operands[n]].uses++ == 0)
+        m->notes[i->operands[n]].first_user = k;
+    if (is_operation(i, AD_DETAIL_OP_sin)) m->notes[i->operands[0]].sine = k;
+    if (is_operation(i, AD_DETAIL_OP_cos)) m->notes[i->operands[0]].cosine = k;
+  }
+  for (int32_t k = 0; k < m->count; k++) {
+    if (!subtracts(m, at(m, k))) continue;
+    int32_t negative = at(m, k)->operands[ADF_VALUE];
+    m->notes[negative].is_done = --m->notes[negative].uses == 0;
+    m->notes[at(m, negative)->operands[0]].uses += 1;
+  }
+  if (m->program->ragged_axis == ADF_NONE) return;
+  m->notes[m->program->ragged_first].uses += 2;
+  m->notes[m->program->ragged_last].uses += 2;
+}
+
+adf_step *adf_add_step(const maker *m, adf_step_kind kind, const adf_instruction *i,
+                       const int32_t *inputs, int input_count, int32_t output) {
+  adf_step *step = &m->steps->steps[m->steps->step_count++];
+  *step = (adf_step){.instruction = i,
+                     .outputs = {output, ADF_NONE},
+                     .kind = (uint8_t)kind,
+                     .input_count = (uint8_t)input_count,
+                     .length = 1};
+  for (int n = 0; n < input_count; n++) step->inputs[n] = inputs[n];
+  if (output != ADF_NONE && output < m->count) m->notes[output].is_done = true;
+  return step;
+}
+
+/* True for a row's value that a block's instruction needs at each point. Loads and stores take an
+ * address by rows. */
+static bool needs_spreading(const maker *m, int32_t user, int32_t operand) {
+  return operand != ADF_NONE && is_cell(m, user) && !is_cell(m, operand) &&
+         !adf_is_uniform(at(m, operand)) && at(m, operand)->code != ADF_ADDRESS;
+}
+
+void adf_add_spreads(const maker *m, int32_t user) {
+  const adf_instruction *i = at(m, user);
+  for (int n = 0; n < i->count; n++) {
+    int32_t operand = i->operands[n];
+    if (!needs_spreading(m, user, operand) || m->notes[operand].is_spread) continue;
+    adf_add_step(m, ADF_STEP_SPREAD, at(m, operand), &operand, 1, m->count + operand);
+    m->notes[operand].is_spread = true;
+  }
+}
+
+void adf_find_inputs(const maker *m, int32_t number, int32_t *inputs) {
+  const adf_instruction *i = at(m, number);
+  for (int n = 0; n < i->count; n++)
+    inputs[n] = i->operands[n] + (needs_spreading(m, number, i->operands[n]) ? m->count : 0);
+}
+
+static bool is_dense(const maker *m, const adf_instruction *i) {
+  const adf_access *access = adf_access_of(m->program, i);
+  int column = m->steps->pass.column_axis, row = m->steps->row_axis;
+  return adf_address_of(i) == ADF_NONE && access->strides[column] == 1 &&
+         access->strides[row] == adf_extent(&m->program->box, column) && !access->periods[column] &&
+         !access->periods[row];
+}
+
+/* Arrays of one shape, reached through one index, share the starts of their pieces. */
+static int32_t starts_of(maker *m, int32_t number) {
+  enum { COMPARED = 16 };
+  const adf_instruction *i = at(m, number);
+  const adf_access *access = adf_access_of(m->program, i);
+  int32_t address = adf_address_of(i);
+  for (int32_t k = m->lookup_count - 1; k >= 0 && k >= m->lookup_count - COMPARED; k--) {
+    const adf_instruction *earlier = at(m, m->lookups[k]);
+    const adf_access *other = adf_access_of(m->program, earlier);
+    if (adf_address_of(earlier) == address &&
+        memcmp(other->strides, access->strides, sizeof access->strides) == 0 &&
+        memcmp(other->periods, access->periods, sizeof access->periods) == 0 &&
+        memcmp(other->phases, access->phases, sizeof access->phases) == 0)
+      return 2 * m->count + m->lookups[k];
+  }
+  m->lookups[m->lookup_count++] = number;
+  if (address != ADF_NONE && is_cell(m, address)) address = ADF_NONE;
+  adf_add_step(m, ADF_STEP_STARTS, i, &address, 1, 2 * m->count + number)->is_dense =
+      is_dense(m, i);
+  return 2 * m->count + number;
+}
+
+static void add_access(maker *m, adf_step_kind kind, int32_t number, int32_t output) {
+  const adf_instruction *i = at(m, number);
+  bool is_in_pieces = !m->steps->has_long_rows && is_cell(m, number);
+  int32_t inputs[] = {ADF_NONE, ADF_NONE, adf_address_of(i), ADF_NONE};
+  if (i->code != ADF_LOAD) adf_find_inputs(m, number, inputs);
+  if (subtracts(m, i)) inputs[ADF_VALUE] = at(m, inputs[ADF_VALUE])->operands[0];
+  if (is_in_pieces) inputs[ADF_STARTS] = starts_of(m, number);
+  adf_step *step = adf_add_step(m, kind, i, inputs, ADF_STARTS + 1, output);
+  step->type = (uint8_t)adf_access_of(m->program, i)->type;
+  step->subtracts = subtracts(m, i);
+  step->prefetches = adf_prefetches(m->program, number);
+  step->is_dense = is_in_pieces && is_dense(m, i);
+}
+
+/* Both come from one call even if only one is needed, so that each has the same bits in every plan.
+ */
+static void add_sine_cosine(const maker *m, const adf_instruction *i) {
+  const note *angle = &m->notes[i->operands[0]];
+  adf_add_step(m, ADF_STEP_SINE_COSINE, i, i->operands, 1, angle->sine)->outputs[1] = angle->cosine;
+  if (angle->cosine != ADF_NONE) m->notes[angle->cosine].is_done = true;
+}
+
+static void add_unchained(maker *m, int32_t number) {
+  const adf_instruction *i = at(m, number);
+  int32_t output = adf_is_effect(i) ? ADF_NONE : number, inputs[AD_MAX_OPERANDS];
+  if (m->notes[number].is_done || is_only_an_address(m, number)) return;
+  adf_add_spreads(m, number);
+  adf_find_inputs(m, number, inputs);
+  if (i->code == ADF_ADDRESS && is_only_an_address(m, i->operands[0]))
+    add_access(m, ADF_STEP_LOAD_ADDRESS, i->operands[0], number);
+  else if (i->code == ADF_LOAD || adf_is_store(i))
+    add_access(m, ADF_STEP_INSTRUCTION, number, output);
+  else if (adf_is_circular(i))
+    add_sine_cosine(m, i);
+  else
+    adf_add_step(m, ADF_STEP_INSTRUCTION, i, inputs, i->count, output);
+}
+
+/* Alternates between chains and other steps, as seldom as the operands allow. Effects come last. */
+static void add_window(maker *m, const int32_t *window, int count) {
+  int last_stage = (count | 1) + 1;
+  uint8_t firsts[WINDOW + 4] = {0};
+  int32_t order[WINDOW];
+  for (int k = 0; k < count; k++) {
+    const adf_instruction *i = at(m, window[k]);
+    int32_t stage = 0;
+    for (int n = 0; n < i->count; n++)
+      if (i->operands[n] != ADF_NONE && m->notes[i->operands[n]].stage > stage)
+        stage = m->notes[i->operands[n]].stage;
+    stage = adf_is_effect(i) ? last_stage : stage + (stage % 2 != is_chained(i));
+    m->notes[window[k]].stage = stage;
+    firsts[stage]++;
+  }
+  for (int stage = 1; stage <= last_stage + 1; stage++) firsts[stage] += firsts[stage - 1];
+  for (int k = count - 1; k >= 0; k--) order[--firsts[m->notes[window[k]].stage]] = window[k];
+  for (int k = 0; k < count;) {
+    int32_t stage = m->notes[order[k]].stage;
+    if (stage % 2 == 0) {
+      add_unchained(m, order[k++]);
+    } else {
+      adf_add_chain(m, order + k, firsts[stage + 1] - k);
+      k = firsts[stage + 1];
+    }
+  }
+  for (int k = 0; k < count; k++) m->notes[window[k]].stage = 0;
+}
+
+static void add_all(maker *m, bool cells) {
+  int32_t window[WINDOW];
+  for (int32_t k = 0; k < m->count;) {
+    int count = 0;
+    for (; k < m->count && count < WINDOW; k++)
+      if (is_cell(m, k) == cells && !m->notes[k].is_done) window[count++] = k;
+    if (count > 0) add_window(m, window, count);
+  }
+}
+
+bool adf_steps_make(adf_steps *steps, adf_pass pass) {
+  const adf_program *program = pass.program;
+  pass.run = pass.isa->interpret;
+  adf_pool *pool = program->instructions.pool;
+  int32_t count = program->instructions.count;
+  int column = pass.column_axis, row = adf_best_axis(program, column);
+  *steps = (adf_steps){
+      .pass = pass,
+      .row_axis = row,
+      .has_long_rows = row == ADF_NONE || adf_extent(&program->box, column) > ADF_LONGEST_SHORT_ROW,
+      .steps = adf_take(pool, (size_t)count, sizeof(adf_step[ADF_VALUES_PER_INSTRUCTION]))};
+  note *notes = adf_take(pool, (size_t)count, sizeof(note) + sizeof(int32_t));
+  bool made = steps->steps && notes;
+  if (made) {
+    maker m = {steps, program, count, notes, (int32_t *)(notes + count), 0};
+    count_uses(&m);
+    add_all(&m, false);
+    steps->first_for_row = steps->step_count;
+    for (int32_t k = 0; k < count && steps->has_long_rows && steps->first_for_row > 0; k++)
+      adf_add_spreads(&m, k);
+    steps->first_for_block = steps->step_count;
+    add_all(&m, true);
+    for (int32_t k = 0; k < steps->step_count; k += steps->steps[k].length) {
+      steps->steps[k].run = pass.isa->resolve(&steps->steps[k]);
+      steps->has_chain |= k >= steps->first_for_block && steps->steps[k].kind == ADF_STEP_CHAINED;
+    }
+  }
+  adf_give(pool, notes);
+  return made && adf_assign_registers(steps);
+}
+
+void adf_steps_free(adf_steps *steps) {
+  adf_pool *pool = steps->pass.program->instructions.pool;
+  adf_give(pool, steps->steps);
+  adf_give(pool, steps->homes);
+}

@@ -1,0 +1,99 @@
+/* SLEEF's 1-ULP functions over a block. Several overflow before libm's do, so any result that is
+ * not finite is computed again by the intrinsic itself. */
+#include "executors/cpu/isa/isa.h"
+
+#ifndef ADF_SLEEF
+
+const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS] = {NULL};
+
+adf_step_function adf_resolve_vector_math(const adf_step *step) {
+  (void)step;
+  return NULL;
+}
+
+#else
+
+#include <sleef.h>
+
+#include "math/operations.h"
+
+/* Before 4.0, only the finz and cinz functions give a lane the same bits whatever its neighbours.
+ */
+#if defined(__AVX512F__)
+#define SLEEF_NAMED(family, name) Sleef_##family##name##d8_u10avx512f
+#elif defined(__AVX2__)
+#define SLEEF_NAMED(family, name) Sleef_##family##name##d4_u10avx2
+#else
+#define SLEEF_NAMED(family, name) Sleef_##family##name##d2_u10sse2
+#endif
+#if !defined(ADF_SLEEF_FINZ)
+#define SLEEF(name) SLEEF_NAMED(, name)
+#elif defined(__AVX2__)
+#define SLEEF(name) SLEEF_NAMED(finz_, name)
+#else
+#define SLEEF(name) SLEEF_NAMED(cinz_, name)
+#endif
+
+static void patch(const adf_step *step, const adf_frame *frame) {
+  adf_operand x = adf_input(step, frame, 0), y = adf_input(step, frame, step->input_count - 1);
+  double *z = adf_output(step, frame, 0);
+  const adf_operation *operation = adf_operation_at(step->instruction->detail);
+  for (int k = 0; k < frame->count; k++)
+    if (!isfinite(z[k])) z[k] = operation->value(*adf_lane(x, k), *adf_lane(y, k), 0);
+}
+
+#define DEFINE(name, ...)                                                                         \
+  static void run_##name(const adf_step *step, adf_frame *frame) {                                \
+    adf_operand x = adf_input(step, frame, 0), y = adf_input(step, frame, step->input_count - 1); \
+    double *z = adf_output(step, frame, 0);                                                       \
+    (void)y;                                                                                      \
+    for (int k = 0, count = frame->count; k < count; k += ADF_VECTOR)                             \
+      adf_put_vector(z + k, SLEEF(name)(__VA_ARGS__));                                            \
+    if (!all_finite(z, frame->count)) patch(step, frame);                                         \
+  }
+#define DEFINE_UNARY(name) DEFINE(name, adf_vector_at(adf_lane(x, k)))
+#define DEFINE_BINARY(name) \
+  DEFINE(name, adf_vector_at(adf_lane(x, k)), adf_vector_at(adf_lane(y, k)))
+
+static bool all_finite(const double *z, int count) {
+  adf_lanes bad = {0};
+  for (int k = 0; k < count; k += ADF_VECTOR) bad |= adf_is_nan(adf_vector_at(z + k) * 0);
+  return !adf_any(bad);
+}
+
+// clang-format off
+#define FUNCTIONS(UNARY, BINARY)                                                            \
+  UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)      \
+  UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh)        \
+  UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(cbrt) UNARY(erf) BINARY(pow) BINARY(atan2)
+// clang-format on
+FUNCTIONS(DEFINE_UNARY, DEFINE_BINARY)
+
+static void run_sine_cosine(const adf_step *step, adf_frame *frame) {
+  double unused[ADF_BLOCK];
+  adf_operand x = adf_input(step, frame, 0);
+  double *sines = step->outputs[0] == ADF_NONE ? unused : adf_output(step, frame, 0);
+  double *cosines = step->outputs[1] == ADF_NONE ? unused : adf_output(step, frame, 1);
+  for (int k = 0, count = frame->count; k < count; k += ADF_VECTOR) {
+    __extension__ __auto_type both = SLEEF(sincos)(adf_vector_at(adf_lane(x, k)));
+    adf_put_vector(sines + k, both.x);
+    adf_put_vector(cosines + k, both.y);
+  }
+}
+
+#define SLEEF_ROW(name) [AD_DETAIL_OP_##name] = (adf_any_function)SLEEF(name),
+
+const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS] = {
+    [AD_DETAIL_OP_sin] = (adf_any_function)SLEEF(sincos),
+    [AD_DETAIL_OP_cos] = (adf_any_function)SLEEF(sincos),
+    FUNCTIONS(SLEEF_ROW, SLEEF_ROW)};
+
+#define ROW(name) [AD_DETAIL_OP_##name] = run_##name,
+
+adf_step_function adf_resolve_vector_math(const adf_step *step) {
+  static const adf_step_function functions[AD_DETAIL_OPERATIONS] = {FUNCTIONS(ROW, ROW)};
+  if (step->kind == ADF_STEP_SINE_COSINE) return run_sine_cosine;
+  return step->kind == ADF_STEP_INSTRUCTION ? functions[step->instruction->detail] : NULL;
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* What the public functions on arrays share. A null workspace is one that could not be entered. */
+#ifndef ADFOLD_KERNEL_ARRAYS_ARRAYS_H
+#define ADFOLD_KERNEL_ARRAYS_ARRAYS_H
+
+#include "kernel/arrays/data.h"
+
+/* Ends a call that makes an array, which takes over one of the data's readers. */
+ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data);
+
+/* New data with no buffers, for the user's `values`, which may be null only if there are none. */
+adf_data *adf_data_for(adf_workspace *workspace, ad_shape shape, const void *values);
+
+adf_data *adf_filled_data(adf_workspace *workspace, ad_shape shape, double value);
+
+/* An array's current version, or null. */
+adf_data *adf_data_of(const adf_visit *visit, ad_array array);
+
+/* The same, for a call that writes to the user's `destination`. */
+adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination);
+
+/* Copies the numbers out, densely. */
+bool adf_read_values(const adf_data *data, double *values);
+
+#endif

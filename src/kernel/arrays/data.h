@@ -1,0 +1,127 @@
+/* One version of an array's elements. Versions never change: a store makes a new one, which takes
+ * over the old one's buffers if nothing else reads them. */
+#ifndef ADFOLD_KERNEL_ARRAYS_DATA_H
+#define ADFOLD_KERNEL_ARRAYS_DATA_H
+
+#include "kernel/workspace.h"
+#include "tape/mode.h"
+
+#define ADF_MAX_ELEMENTS (INT64_C(1) << 40)
+
+/* On a traced tape: why elements are not finite. See walk.h. */
+typedef struct adf_causes {
+  const char *label; /* under which the array was made */
+  uint64_t recording, sweep;
+  const struct adf_cause **of[2]; /* values, and derivatives */
+} adf_causes;
+
+typedef struct adf_data {
+  adf_workspace *workspace;
+  /* Several tapes may read one index map at once. */
+  _Atomic int64_t holders; /* keep this struct */
+  _Atomic int64_t readers; /* keep the values and tangents, and are holders too */
+  adf_type type;
+  ad_shape shape; /* with the strides of `values`. Tangents and adjoints are dense. */
+  int64_t size;
+  adf_mode mode;
+  void *values;
+  double *tangents;
+  double *adjoint; /* during a sweep; null while it is all zero */
+
+  adf_causes causes;
+
+  /* The user's buffers. */
+  const double *lent;
+  double *gradient;
+  ad_shape user_shape;
+  uint64_t checksum;
+  bool is_listed;
+  struct adf_data *next_listed;
+
+  /* An index map's bounds: of each run of elements, and of all. */
+  adf_interval *summary, bounds;
+  uint64_t map; /* its id */
+  bool released;
+} adf_data;
+
+/* Checks a user's shape, fills in its strides, and gives its number of elements. */
+bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size);
+
+/* The same extents, row-major and on the host. */
+ad_shape adf_dense(ad_shape shape);
+bool adf_is_dense(const ad_shape *shape);
+
+/* Copies between a dense buffer and one with the shape's strides, in ordinary memory. */
+void adf_pack_strided(const ad_shape *shape, size_t element, void *dense, const void *strided);
+void adf_unpack_strided(const ad_shape *shape, size_t element, void *strided, const void *dense);
+
+/* Where the element at a row-major position lies in the user's buffers. */
+int64_t adf_offset_in(const ad_shape *shape, int64_t position);
+
+static inline int64_t adf_user_offset(const adf_data *data, int64_t position) {
+  return adf_offset_in(&data->user_shape, position);
+}
+
+/* A dense constant with one reader, and no buffers yet. Null fails the call, as do all below. */
+adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type);
+
+void adf_data_hold(adf_data *data);
+void adf_data_drop(adf_data *data);
+void adf_data_add_reader(adf_data *data);
+void adf_data_drop_reader(adf_data *data);
+
+/* A new version may take over an old one's buffers if only the array's handle reads them. */
+static inline bool adf_can_hand_on_buffers(const adf_data *old) {
+  return old->readers == 1 && !old->lent;
+}
+
+static inline adf_mode adf_taped_mode(const adf_workspace *workspace) {
+  return (adf_mode){adf_variable_id(workspace->tape, 0), workspace->tape};
+}
+
+/* An uninitialised buffer of the executor's, for all of an array's elements. */
+void *adf_buffer_create(const adf_data *data);
+void adf_buffer_release(const adf_data *data, void *buffer);
+
+/* True if the executor works in the memory where the user's buffers lie. */
+static inline bool adf_reaches_user(const adf_data *data) {
+  return data->workspace->engine.executor->on_host == (data->user_shape.memory == AD_HOST);
+}
+
+/* Fails the call unless a user's buffer, which may be null, lies where the data's
+ * user_shape says. */
+bool adf_check_memory(const adf_data *data, const void *buffer, const char *name);
+
+/* The same for a user's values, which may be null only if there are none. */
+bool adf_check_values(const adf_data *data, const void *values);
+
+/* The dense shape of a user's destination for the data, in whichever memory that lies. */
+ad_shape adf_destination_shape(const adf_data *data, const double *destination);
+
+/* A new buffer, filled from the user's, which has the strides and the memory of `shape`. */
+void *adf_buffer_upload(const adf_data *data, const ad_shape *shape, const void *host);
+
+/* Copies a dense buffer to the user's, which has the strides and the memory of `shape`. */
+bool adf_buffer_download(const adf_data *data, const ad_shape *shape, void *host,
+                         const void *buffer);
+
+/* Passes over dense buffers of doubles. The source of a copy has the strides of `shape`. */
+bool adf_buffer_fill(const adf_data *data, double *buffer, double value);
+bool adf_buffer_copy(const adf_data *data, double *buffer, const ad_shape *shape,
+                     const double *source);
+bool adf_buffer_add(const adf_data *data, double *buffer, const double *source);
+
+/* A new dense buffer, copied from one of the executor's that has the strides of `shape`. */
+double *adf_buffer_clone(const adf_data *data, const ad_shape *shape, const double *source);
+
+/* Fills a user's buffer, in either memory, with a number. */
+bool adf_fill_user(const adf_data *data, const ad_shape *shape, double *buffer, double value);
+
+/* A digest of a device's buffer that has the strides of `shape`. */
+uint64_t adf_buffer_digest(const adf_data *data, const ad_shape *shape, const double *buffer);
+
+/* Ends a plan, runs it and frees it. `what` describes it to people. */
+bool adf_run_program(adf_workspace *workspace, adf_program *program, const char *what,
+                     adf_total *totals);
+
+#endif

@@ -1,0 +1,121 @@
+/* Makes the nodes of operations, each with its bounds and its fault. */
+#include "kernel/graph/graph.h"
+
+#include "math/operations.h"
+
+adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x) {
+  adf_mode mode = adf_mode_of(x.id);
+  if (!adf_check(workspace, adf_mode_status(mode))) return NULL;
+  if (x.id != 0 && !adf_is_forward(mode) && (!adf_is_reverse(mode) || mode.tape != workspace->tape))
+    return adf_refuse(workspace, AD_ERROR_TAPE,
+                      "a value of another tape, or of a loop's body, is in a kernel; make the "
+                      "ranges, arrays and inputs on one tape");
+  adf_node *node = adf_node_create(workspace, ADF_NODE_SCALAR, 0, NULL);
+  if (!node) return NULL;
+  node->scalar = x.id == 0 ? ad_constant(x.value) : x;
+  node->is_active = x.id != 0;
+  node->bounds = adf_interval_of_number(x.value);
+  return node;
+}
+
+adf_node *adf_number_node(adf_workspace *workspace, double number) {
+  return adf_scalar_node(workspace, ad_constant(number));
+}
+
+unsigned adf_differentiable_operands(adf_node_kind kind, int operation) {
+  if (kind == ADF_NODE_PRIMITIVE) return ~0U;
+  if (kind != ADF_NODE_OPERATION) return 0;
+  return operation == AD_DETAIL_OP_linearized ? 4 : adf_operation_at(operation)->differentiable;
+}
+
+static adf_node *function_node(adf_workspace *workspace, adf_node_kind kind, int operation,
+                               int count, adf_node *const *operands) {
+  adf_node *node = adf_node_create(workspace, kind, count, operands);
+  if (!node) return NULL;
+  node->operation = operation;
+  unsigned differentiable = adf_differentiable_operands(kind, operation);
+  for (int k = 0; k < count; k++)
+    node->is_active |= operands[k]->is_active && (differentiable >> k & 1);
+  return node;
+}
+
+adf_node *adf_plain_node(adf_workspace *workspace, int operation, adf_node *const *operands) {
+  int count = adf_operation_at(operation)->operands;
+  adf_node *node = function_node(workspace, ADF_NODE_OPERATION, operation, count, operands);
+  if (!node) return NULL;
+  adf_interval bounds[3] = {ADF_ANY_NUMBER, ADF_ANY_NUMBER, ADF_ANY_NUMBER};
+  for (int k = 0; k < count; k++) bounds[k] = operands[k]->bounds;
+  node->bounds = adf_interval_of(operation, bounds);
+  return node;
+}
+
+adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b) {
+  return !a || a == b ? b : !b ? a : ADF_PLAIN_NODE(workspace, max, a, b);
+}
+
+adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b) {
+  return !a ? b : !b ? a : ADF_PLAIN_NODE(workspace, logical_and, a, b);
+}
+
+static adf_node *fault_of(const adf_node *node) { return node ? node->fault : NULL; }
+
+static adf_node *fault_of_all(adf_workspace *workspace, int count, adf_node *const *operands) {
+  adf_node *fault = NULL;
+  for (int k = 0; k < count; k++) fault = adf_either_fault(workspace, fault, fault_of(operands[k]));
+  return fault;
+}
+
+/* Only the arm that is taken counts. */
+static adf_node *fault_of_choice(adf_workspace *workspace, adf_node *const *operands) {
+  adf_node *yes = fault_of(operands[1]), *no = fault_of(operands[2]);
+  if (yes != no) {
+    adf_node *none = adf_number_node(workspace, 0);
+    yes = ADF_PLAIN_NODE(workspace, choose, operands[0], yes ? yes : none, no ? no : none);
+  }
+  return adf_either_fault(workspace, fault_of(operands[0]), yes);
+}
+
+adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *const *operands) {
+  if (workspace->status != AD_OK) return NULL;
+  adf_node *fault = operation == AD_DETAIL_OP_choose
+                        ? fault_of_choice(workspace, operands)
+                        : fault_of_all(workspace, adf_operation_at(operation)->operands, operands);
+  adf_node *node = adf_plain_node(workspace, operation, operands);
+  if (node) node->fault = fault;
+  return node;
+}
+
+static adf_node *primitive_node(adf_workspace *workspace, const ad_primitive *primitive,
+                                adf_node *const *operands) {
+  adf_node *fault = fault_of_all(workspace, primitive->operands, operands);
+  adf_node *node = function_node(workspace, ADF_NODE_PRIMITIVE, 0, primitive->operands, operands);
+  if (!node) return NULL;
+  node->primitive = *primitive;
+  node->fault = fault;
+  return node;
+}
+
+adf_node *adf_node_of_real(adf_workspace *workspace, ad_real x) {
+  return ad_detail_is_node(x.id) ? adf_node_by_id(workspace, x.id, AD_DETAIL_KIND_NODE)
+                                 : adf_scalar_node(workspace, x);
+}
+
+ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node) {
+  if (workspace->status == AD_OK && node->kind == ADF_NODE_SCALAR) return node->scalar;
+  return (ad_real){NAN, 1, adf_expose(workspace, node)};
+}
+
+uint64_t adf_graph_apply(adf_attachment *attachment, int operation, const void *primitive,
+                         const ad_real *operands) {
+  const ad_primitive *function = primitive;
+  adf_visit visit = adf_enter(((adf_workspace *)attachment)->tape, "an operation");
+  adf_workspace *workspace = visit.workspace;
+  if (!workspace) return adf_error_id(visit.status);
+  adf_node *nodes[AD_MAX_OPERANDS] = {0};
+  int count = function ? function->operands : adf_operation_at(operation)->operands;
+  for (int k = 0; k < count; k++) nodes[k] = adf_node_of_real(workspace, operands[k]);
+  uint64_t id = adf_expose(workspace, function ? primitive_node(workspace, function, nodes)
+                                               : adf_operation_node(workspace, operation, nodes));
+  adf_leave(&visit);
+  return id;
+}

@@ -1,0 +1,112 @@
+/* The expression graph. Indices are nodes too: whole numbers in doubles, with known bounds.
+ *
+ * A function that makes a node returns null once the call has failed, and accepts null operands
+ * from then on, so that callers need check only at the end. */
+#ifndef ADFOLD_KERNEL_GRAPH_GRAPH_H
+#define ADFOLD_KERNEL_GRAPH_GRAPH_H
+
+#include <adfold/operations.h>
+
+#include "kernel/arrays/data.h"
+
+enum { ADF_MAX_NODES = 1 << 22 };
+
+typedef enum adf_node_kind {
+  ADF_NODE_SCALAR, /* a constant, a dual or a variable */
+  /* Counts from 0 to its extent. If it has two operands, only [first, last) is live. */
+  ADF_NODE_AXIS,
+  ADF_NODE_READ, /* its operands are the indices */
+  ADF_NODE_OPERATION,
+  ADF_NODE_WRAP, /* its operand modulo the extent */
+  ADF_NODE_PRIMITIVE,
+  ADF_NODE_ARRAY, /* a handle. One that the library made lives as long as its operands do. */
+  ADF_NODE_STORES /* an ad_kernel */
+} adf_node_kind;
+
+typedef struct adf_node {
+  uint64_t serial; /* within the recording */
+  uint8_t kind, count;
+  bool is_active;  /* a derivative can reach it */
+  bool is_exposed; /* the user may hold its id */
+  bool is_released;
+  uint8_t unproven; /* a read's bit for each index that may be out of range */
+  int32_t operation;
+  struct adf_node *operands[AD_MAX_OPERANDS];
+  adf_interval bounds;
+
+  /* Null if no read beneath it can be out of range. Else an older node that is 0 where none that
+   * counts is, and otherwise 1 more than the serial number of one that is. */
+  struct adf_node *fault;
+  struct adf_node *axis; /* of a range */
+
+  union {
+    ad_real scalar;
+    int64_t extent;
+    ad_primitive primitive;
+    struct {
+      adf_data *data;
+      struct adf_node *array; /* of a read; null for an index map */
+      ad_status status;       /* of an array */
+      bool is_recurring;      /* of an array whose recurrence has yet to run */
+    };
+    struct adf_store_list *stores;
+  };
+
+  const char *label; /* under which it was made */
+  uint64_t visit;    /* for traversals */
+  int32_t term;
+} adf_node;
+
+/* Marks a result that a user's callback has yet to write. No operation makes this error. */
+#define ADF_UNWRITTEN ((ad_real){NAN, 1, adf_error_id(AD_OK)})
+
+/* A node of no particular kind, whose operands are set. */
+adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
+                          adf_node *const *operands);
+
+adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x);
+adf_node *adf_number_node(adf_workspace *workspace, double number);
+
+/* An intrinsic. The plain one ignores its operands' faults, and serves to build faults. */
+adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *const *operands);
+adf_node *adf_plain_node(adf_workspace *workspace, int operation, adf_node *const *operands);
+
+#define ADF_NODE(workspace, name, ...) \
+  adf_operation_node(workspace, AD_DETAIL_OP_##name, (adf_node *const[3]){__VA_ARGS__})
+#define ADF_PLAIN_NODE(workspace, name, ...) \
+  adf_plain_node(workspace, AD_DETAIL_OP_##name, (adf_node *const[3]){__VA_ARGS__})
+
+/* Join two faults, and two masks. Null is no fault, and a mask that is all true. */
+adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b);
+adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b);
+
+/* A bit for each operand through which a derivative flows. */
+unsigned adf_differentiable_operands(adf_node_kind kind, int operation);
+
+/* The node that an id of this kind names. */
+adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind);
+adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial);
+
+/* Between nodes and what users hold. After a failure the results carry the error. */
+adf_node *adf_node_of_real(adf_workspace *workspace, ad_real x);
+uint64_t adf_expose(adf_workspace *workspace, adf_node *node);
+ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node);
+
+/* True if a node itself, whatever its operands are, has been released or reads what has been. */
+bool adf_is_gone(const adf_node *node);
+
+/* Frees the nodes that can no longer be used, if that is worth the time. No caller may hold a
+ * pointer to a node, so it does nothing in a call that is nested in another. */
+void adf_graph_collect(const adf_visit *visit);
+
+/* Releases every node from this serial number on. */
+void adf_graph_release_since(adf_workspace *workspace, uint64_t serial);
+
+void adf_node_release(adf_workspace *workspace, adf_node *node);
+void adf_graph_clear(adf_workspace *workspace);
+
+/* The hook of the tape's attachment. */
+uint64_t adf_graph_apply(adf_attachment *attachment, int operation, const void *primitive,
+                         const ad_real *operands);
+
+#endif

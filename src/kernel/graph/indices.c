@@ -1,0 +1,168 @@
+/* Arithmetic on indices. */
+#include "kernel/graph/indices.h"
+
+#include <inttypes.h>
+
+#include "math/operations.h"
+
+static bool fits(int64_t number) {
+  return number >= -ADF_LARGEST_INDEX && number <= ADF_LARGEST_INDEX;
+}
+
+static ad_index failed(ad_status status) { return (ad_index){0, adf_error_id(status)}; }
+
+static ad_index constant(double number) {
+  return fabs(number) <= (double)ADF_LARGEST_INDEX ? (ad_index){(int64_t)number, 0}
+                                                   : failed(AD_ERROR_OVERFLOW);
+}
+
+static adf_node *checked(adf_workspace *workspace, adf_node *node) {
+  if (!node || fmax(-node->bounds.low, node->bounds.high) <= (double)ADF_LARGEST_INDEX) return node;
+  return adf_refuse(workspace, AD_ERROR_OVERFLOW,
+                    "an index could lie anywhere from %g to %g; keep it within 2^50 of zero",
+                    node->bounds.low, node->bounds.high);
+}
+
+adf_node *adf_shifted_node(adf_workspace *workspace, adf_node *node, int64_t distance) {
+  if (distance == 0) return node;
+  return ADF_NODE(workspace, add, node, adf_number_node(workspace, (double)distance));
+}
+
+adf_node *adf_scaled_node(adf_workspace *workspace, adf_node *node, int64_t factor) {
+  if (factor == 1) return node;
+  return ADF_NODE(workspace, mul, node, adf_number_node(workspace, (double)factor));
+}
+
+adf_node *adf_node_of_index(adf_workspace *workspace, ad_index index) {
+  if (index.id == 0) return checked(workspace, adf_number_node(workspace, (double)index.offset));
+  adf_node *node = adf_node_by_id(workspace, index.id, AD_DETAIL_KIND_NODE);
+  return checked(workspace, adf_shifted_node(workspace, node, index.offset));
+}
+
+ad_index adf_index_of_node(adf_workspace *workspace, adf_node *node) {
+  node = checked(workspace, node);
+  if (workspace->status == AD_OK && node->kind == ADF_NODE_SCALAR)
+    return constant(node->scalar.value);
+  return (ad_index){0, adf_expose(workspace, node)};
+}
+
+/* Ends a call that makes an index. */
+static ad_index leave_with(const adf_visit *visit, adf_node *node) {
+  ad_index index = adf_index_of_node(visit->workspace, node);
+  adf_leave(visit);
+  return index;
+}
+
+ad_index(ad_shift)(ad_index index, int64_t distance) {
+  if (adf_is_error(index.id)) return index;
+  if (!fits(index.offset) || !fits(distance)) return failed(AD_ERROR_OVERFLOW);
+  return (ad_index){index.offset + distance, index.id};
+}
+
+static ad_index combine(const char *caller, int operation, ad_index i, ad_index j) {
+  if (i.id == 0 && j.id == 0) {
+    if (!fits(i.offset) || !fits(j.offset)) return failed(AD_ERROR_OVERFLOW);
+    return constant(adf_operation_at(operation)->value((double)i.offset, (double)j.offset, 0));
+  }
+  adf_visit visit = adf_enter_by_id(i.id ? i.id : j.id, caller);
+  if (!visit.workspace) return failed(visit.status);
+  adf_node *operands[2];
+  operands[0] = adf_node_of_index(visit.workspace, i);
+  operands[1] = adf_node_of_index(visit.workspace, j);
+  return leave_with(&visit, adf_operation_node(visit.workspace, operation, operands));
+}
+
+ad_index(ad_index_add)(ad_index i, ad_index j) {
+  return combine("ad_index_add", AD_DETAIL_OP_add, i, j);
+}
+
+ad_index(ad_index_sub)(ad_index i, ad_index j) {
+  return combine("ad_index_sub", AD_DETAIL_OP_sub, i, j);
+}
+
+ad_index(ad_index_mul)(ad_index i, ad_index j) {
+  return combine("ad_index_mul", AD_DETAIL_OP_mul, i, j);
+}
+
+ad_index(ad_index_min)(ad_index i, ad_index j) {
+  return combine("ad_index_min", AD_DETAIL_OP_min, i, j);
+}
+
+ad_index(ad_index_max)(ad_index i, ad_index j) {
+  return combine("ad_index_max", AD_DETAIL_OP_max, i, j);
+}
+
+static adf_node *wrap_node(adf_workspace *workspace, adf_node *index, int64_t period) {
+  if (!index || (index->bounds.low >= 0 && index->bounds.high < (double)period)) return index;
+  adf_node *node = adf_node_create(workspace, ADF_NODE_WRAP, 1, &index);
+  if (!node) return NULL;
+  node->extent = period;
+  node->bounds = (adf_interval){0, (double)(period - 1)};
+  node->fault = index->fault;
+  return node;
+}
+
+static ad_index divide(const char *caller, ad_index index, int64_t divisor, bool remainder) {
+  bool good_divisor = divisor > 0 && fits(divisor);
+  if (index.id == 0) {
+    if (!good_divisor) return failed(AD_ERROR_ARGUMENT);
+    if (!fits(index.offset)) return failed(AD_ERROR_OVERFLOW);
+    int64_t rest = (index.offset % divisor + divisor) % divisor;
+    return (ad_index){remainder ? rest : (index.offset - rest) / divisor, 0};
+  }
+  adf_visit visit = adf_enter_by_id(index.id, caller);
+  adf_workspace *workspace = visit.workspace;
+  if (!workspace) return failed(visit.status);
+  if (!good_divisor)
+    adf_refuse(workspace, AD_ERROR_ARGUMENT, "the divisor must be 1 to 2^50, not %" PRId64,
+               divisor);
+  adf_node *node = adf_node_of_index(workspace, index);
+  if (remainder) return leave_with(&visit, wrap_node(workspace, node, divisor));
+  node = ADF_NODE(workspace, div, node, adf_number_node(workspace, (double)divisor));
+  return leave_with(&visit, ADF_NODE(workspace, floor, node));
+}
+
+ad_index(ad_wrap)(ad_index index, int64_t period) { return divide("ad_wrap", index, period, true); }
+
+ad_index(ad_index_div)(ad_index index, int64_t divisor) {
+  return divide("ad_index_div", index, divisor, false);
+}
+
+ad_index(ad_index_select)(ad_real condition, ad_index i, ad_index j) {
+  if (!ad_detail_is_special(condition.id) || adf_is_traced(condition.id))
+    return condition.value != 0 ? i : j;
+  adf_visit visit = adf_enter_by_id(condition.id, "ad_index_select");
+  adf_workspace *workspace = visit.workspace;
+  if (!workspace) return failed(visit.status);
+  return leave_with(&visit,
+                    ADF_NODE(workspace, choose, adf_node_of_real(workspace, condition),
+                             adf_node_of_index(workspace, i), adf_node_of_index(workspace, j)));
+}
+
+ad_index ad_index_floor(ad_real x) {
+  const double limit = (double)ADF_MAX_ELEMENTS;
+  ad_real whole = ad_detail_linearized(ad_fmin(ad_fmax(ad_floor(x), -limit), limit),
+                                       ad_constant(0.0), ad_constant(0.0));
+  if (!ad_detail_is_special(whole.id)) return constant(whole.value);
+  adf_visit visit = adf_enter_by_id(whole.id, "ad_index_floor");
+  if (!visit.workspace) return failed(visit.status);
+  adf_node *node = adf_node_of_real(visit.workspace, whole);
+  if (node) node->bounds = (adf_interval){-limit, limit};
+  return leave_with(&visit, node);
+}
+
+ad_real(ad_index_value)(ad_index index) {
+  if (index.id == 0) return ad_constant((double)index.offset);
+  adf_visit visit = adf_enter_by_id(index.id, "ad_index_value");
+  if (!visit.workspace) return adf_error_value(NAN, visit.status);
+  ad_real value = adf_real_of_node(visit.workspace, adf_node_of_index(visit.workspace, index));
+  adf_leave(&visit);
+  return value;
+}
+
+ad_status ad_index_status(ad_index index) {
+  if (index.id == 0) return AD_OK;
+  adf_visit visit = adf_enter_by_id(index.id, "ad_index_status");
+  if (visit.workspace) adf_node_by_id(visit.workspace, index.id, AD_DETAIL_KIND_NODE);
+  return adf_leave(&visit);
+}

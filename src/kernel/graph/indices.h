@@ -1,0 +1,41 @@
+/* Ranges, index arithmetic and reads, as nodes. */
+#ifndef ADFOLD_KERNEL_GRAPH_INDICES_H
+#define ADFOLD_KERNEL_GRAPH_INDICES_H
+
+#include "kernel/graph/graph.h"
+
+adf_node *adf_axis_node(adf_workspace *workspace, int64_t extent);
+
+/* Where a ragged axis is live. Null for any other. */
+adf_node *adf_axis_mask(adf_workspace *workspace, adf_node *axis);
+
+adf_node *adf_node_of_index(adf_workspace *workspace, ad_index index);
+ad_index adf_index_of_node(adf_workspace *workspace, adf_node *node);
+
+/* The node of a range, whose `axis` is set. Any other index fails the call. */
+adf_node *adf_node_of_range(adf_workspace *workspace, ad_index range);
+
+/* node + distance, and node * factor. */
+adf_node *adf_shifted_node(adf_workspace *workspace, adf_node *node, int64_t distance);
+adf_node *adf_scaled_node(adf_workspace *workspace, adf_node *node, int64_t factor);
+
+/* The handle of an array of doubles, which carries no error. */
+adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array);
+
+/* A handle, which takes over one of the data's readers even if it fails. It lives no longer than
+ * the anchors. */
+adf_node *adf_array_node(adf_workspace *workspace, adf_data *data, int anchor_count,
+                         adf_node *const *anchors);
+
+/* An element of an array. `fault` may be null, or is added to the read's own. */
+adf_node *adf_read_node(adf_workspace *workspace, adf_node *array, adf_node *const *indices,
+                        adf_node *fault);
+
+/* The same for a user's array or index map. */
+adf_node *adf_user_read_node(adf_workspace *workspace, ad_array array, int count,
+                             const ad_index *indices);
+
+/* A node itself if it depends on a range, and else its value as a scalar. */
+adf_node *adf_settle(adf_workspace *workspace, adf_node *read);
+
+#endif

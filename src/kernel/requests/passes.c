@@ -1,0 +1,163 @@
+/* Runs an ad_kernel's stores and folds. Those that share their ranges go into one pass. */
+#include <string.h>
+
+#include "kernel/graph/indices.h"
+#include "kernel/requests/stores.h"
+
+adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf_node *array) {
+  return adf_read_node(workspace, array, item->place->operands, NULL);
+}
+
+static bool reduces_with(const adf_store_item *item, const ad_reducer *reducer) {
+  return item->reducer.join == reducer->join && item->reducer.data == reducer->data;
+}
+
+/* The effect by which an item goes into a common pass, or ADF_LITERAL if it needs its own. */
+static adf_code effect_of(const adf_store_item *item) {
+  if (reduces_with(item, AD_SUM)) return item->result ? ADF_TOTAL_SUM : ADF_ADD;
+  if (!item->result) return item->reducer.join ? ADF_LITERAL : ADF_ASSIGN;
+  return reduces_with(item, AD_MAX) || reduces_with(item, AD_MIN) ? ADF_TOTAL_MAX : ADF_LITERAL;
+}
+
+typedef struct {
+  adf_workspace *workspace;
+  int count;
+  adf_store_item *items;
+  adf_store_item **chosen;
+  adf_write *writes;
+  adf_node **arrays; /* the handle that each item writes to */
+} runner;
+
+static void find_axes(adf_workspace *workspace, adf_store_item *item) {
+  if (item->located) adf_name_ranges(workspace, item->rank, item->indices, &item->axes);
+  if (item->located || item->is_done) return;
+  /* Where order is free, the place's axes come first, so that the loops follow the layout. */
+  if (item->place) adf_add_free_axes(workspace, &item->axes, item->place);
+  adf_add_free_axes(workspace, &item->axes, item->term);
+  if (effect_of(item) == ADF_LITERAL) adf_sort_axes(&item->axes);
+  if (item->axes.rank > AD_MAX_RANK)
+    adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
+               AD_MAX_RANK);
+}
+
+/* Checks the stores into one array, of which `first` is the first. Unless they run in the kernel's
+ * only pass, they go into a private copy, so that later passes still read the old version. */
+static void prepare_array(const runner *r, int first, bool in_place) {
+  adf_workspace *workspace = r->workspace;
+  adf_node *handle = r->items[first].handle, *array = handle;
+  if (!in_place) {
+    adf_data_add_reader(handle->data);
+    array = adf_array_node(workspace, handle->data, 0, NULL);
+  }
+  int count = 0;
+  for (int k = first; k < r->count; k++) {
+    if (r->items[k].handle != handle) continue;
+    r->arrays[k] = array;
+    r->chosen[count++] = &r->items[k];
+    if (!reduces_with(&r->items[k], &r->items[first].reducer))
+      adf_refuse(workspace, AD_ERROR_ARGUMENT,
+                 "one array is stored into in two ways; use one reducer, or two kernels");
+  }
+  if (!r->items[first].reducer.join && workspace->status == AD_OK)
+    adf_check_assignments(workspace, count, r->chosen);
+}
+
+/* A location's ties depend on the order of its axes. */
+static bool joins_pass(const adf_store_item *item, const adf_axes *axes) {
+  if (item->is_done || effect_of(item) == ADF_LITERAL || !adf_same_axes(&item->axes, axes))
+    return false;
+  return !item->located ||
+         memcmp(item->axes.at, axes->at, (size_t)axes->rank * sizeof(adf_node *)) == 0;
+}
+
+static adf_write write_of(adf_workspace *workspace, const adf_store_item *item, adf_node *array) {
+  bool is_min = reduces_with(item, AD_MIN);
+  if (item->located) return adf_winner_write(workspace, is_min, item->term);
+  return (adf_write){.code = effect_of(item),
+                     .value = is_min ? ADF_NODE(workspace, neg, item->term) : item->term,
+                     .place = item->place ? adf_place_in(workspace, item, array) : NULL};
+}
+
+static void report_fold(adf_workspace *workspace, const adf_store_item *item,
+                        const adf_write *write) {
+  bool is_min = reduces_with(item, AD_MIN);
+  if (!item->located) {
+    *item->result = is_min ? ad_neg(write->result) : write->result;
+    return;
+  }
+  adf_node *terms[AD_MAX_WIDTH];
+  for (int k = 0; k < item->located; k++) terms[k] = item[k].term;
+  adf_location location = {is_min, item->located, terms, &item->axes, item->indices, item->where};
+  adf_visit_winner(workspace, &location, write);
+  for (int k = 0; k < item->located; k++) *item[k].result = adf_real_of_node(workspace, terms[k]);
+}
+
+static void run_common_pass(const runner *r, const adf_axes *axes) {
+  adf_request request = {.axes = *axes, .writes = r->writes};
+  for (int k = 0; k < r->count; k++) {
+    adf_store_item *item = &r->items[k];
+    if (!joins_pass(item, axes)) continue;
+    item->is_done = true;
+    r->chosen[request.write_count] = item;
+    r->writes[request.write_count++] = write_of(r->workspace, item, r->arrays[k]);
+  }
+  adf_run(r->workspace, &request);
+  for (int k = 0; k < request.write_count; k++)
+    if (r->chosen[k]->result) report_fold(r->workspace, r->chosen[k], &r->writes[k]);
+}
+
+static void run_own_pass(const runner *r, int first) {
+  adf_store_item *item = &r->items[first];
+  if (item->result) {
+    adf_grouping grouping;
+    adf_grouping_init(&grouping, r->workspace);
+    grouping.axes = item->axes;
+    grouping.is_plain = true;
+    adf_fold_groups(&grouping, &item->reducer, &item->term);
+    *item->result = adf_real_of_node(r->workspace, item->term);
+    return;
+  }
+  int count = 0;
+  for (int k = first; k < r->count; k++)
+    if (r->items[k].handle == item->handle && adf_same_axes(&r->items[k].axes, &item->axes))
+      (r->chosen[count++] = &r->items[k])->is_done = true;
+  adf_scatter(r->workspace, count, r->chosen, r->arrays[first]);
+}
+
+static void run_items(const runner *r) {
+  adf_workspace *workspace = r->workspace;
+  bool one_pass = true;
+  for (int k = 0; k < r->count; k++) {
+    adf_resolve_item(workspace, &r->items[k]);
+    find_axes(workspace, &r->items[k]);
+    one_pass &= effect_of(&r->items[k]) != ADF_LITERAL && !r->items[k].located &&
+                adf_same_axes(&r->items[k].axes, &r->items[0].axes);
+    r->arrays[k] = NULL;
+  }
+  for (int k = 0; k < r->count && workspace->status == AD_OK; k++)
+    if (r->items[k].handle && !r->arrays[k]) prepare_array(r, k, one_pass);
+  for (int k = 0; k < r->count && workspace->status == AD_OK; k++) {
+    if (r->items[k].is_done) continue;
+    if (effect_of(&r->items[k]) == ADF_LITERAL)
+      run_own_pass(r, k);
+    else
+      run_common_pass(r, &r->items[k].axes);
+  }
+  for (int k = 0; k < r->count && workspace->status == AD_OK; k++) {
+    adf_node *handle = r->items[k].handle;
+    if (!handle || !r->arrays[k]) continue;
+    adf_data_add_reader(r->arrays[k]->data);
+    adf_data_drop_reader(handle->data);
+    handle->data = r->arrays[k]->data;
+  }
+}
+
+void adf_run_items(adf_workspace *workspace, int count, adf_store_item *items) {
+  runner r = {.workspace = workspace, .count = count, .items = items};
+  r.chosen = adf_workspace_take(workspace, (size_t)count, sizeof(adf_store_item *));
+  r.writes = adf_workspace_take(workspace, (size_t)count, sizeof *r.writes);
+  r.arrays = adf_workspace_take(workspace, (size_t)count, sizeof(adf_node *));
+  if (r.chosen && r.writes && r.arrays) run_items(&r);
+  void *owned[] = {r.chosen, r.writes, r.arrays};
+  for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_workspace_give(workspace, owned[k]);
+}

@@ -1,0 +1,88 @@
+/* The one way to run anything: a list of writes, at every point of some axes. Folds, maps, stores
+ * and recurrences are all made of requests. */
+#ifndef ADFOLD_KERNEL_REQUESTS_REQUEST_H
+#define ADFOLD_KERNEL_REQUESTS_REQUEST_H
+
+#include "kernel/graph/graph.h"
+
+typedef struct adf_axes {
+  int rank;
+  adf_node *at[ADF_MAX_AXES];
+} adf_axes;
+
+/* The position of an axis, or ADF_NONE. */
+int adf_find_axis(const adf_axes *axes, const adf_node *axis);
+
+/* Appends an axis, unless it is there already. */
+bool adf_add_axis(adf_workspace *workspace, adf_axes *axes, adf_node *axis);
+
+/* Appends the axes that a node depends on, the oldest first. */
+bool adf_add_free_axes(adf_workspace *workspace, adf_axes *axes, adf_node *node);
+
+/* Puts the oldest first. */
+void adf_sort_axes(adf_axes *axes);
+
+/* Where all the axes are live. Null if none is ragged. */
+adf_node *adf_axes_mask(adf_workspace *workspace, const adf_axes *axes);
+
+/* The row-major position of a point among the axes. */
+adf_node *adf_position_node(adf_workspace *workspace, const adf_axes *axes);
+
+/* How many points the axes span, padding included. Too many fail the call, and give 0. */
+int64_t adf_axes_points(adf_workspace *workspace, const adf_axes *axes);
+
+/* The counters of the point at a position. */
+void adf_point_at(const adf_axes *axes, int64_t position, int64_t *point);
+
+/* The nodes that the roots are made of, operands first. Null roots are skipped. The caller gives
+ * the list back. If `bounds_count`, a ragged axis is made of its bounds. */
+adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *const *roots,
+                           bool bounds_count, int32_t *count);
+
+/* An anchor that is gone once any array that the roots read is released or stored into, or
+ * `earlier`, which may be null, is gone. It is null if there is nothing to wait for. */
+adf_node *adf_anchor_node(adf_workspace *workspace, int root_count, adf_node *const *roots,
+                          adf_node *earlier);
+
+typedef struct adf_write {
+  adf_code code; /* an effect. ADF_RAISE takes no derivative. */
+  adf_node *value;
+  adf_node *place; /* for a store: a read of the element */
+
+  /* What a total came to. */
+  ad_real result;
+  int64_t position, winners;
+} adf_write;
+
+typedef struct adf_request {
+  adf_axes axes;
+  int write_count;
+  adf_write *writes;
+  adf_node *mask;       /* or null; ragged axes add their own */
+  const int64_t *point; /* if not null, the one point to run at */
+  /* If not 0, axis 0 runs in this direction, and reads of the written arrays see earlier steps. */
+  int order;
+  bool fills_padding;  /* ragged axes do not mask the writes */
+  bool ignores_faults; /* the caller has seen to them */
+
+  /* These serve a max that stays on a device. */
+  adf_kept kept;         /* gets the first write's total, which must have no derivative */
+  adf_node *window[2];   /* or null: the mask is false unless axis 0 is in [first, last) */
+  bool only_derivatives; /* the writes leave the values alone */
+} adf_request;
+
+/* Gives each written array a new version, and records the kernel if its mode is reverse. */
+bool adf_run(adf_workspace *workspace, const adf_request *request);
+
+/* Fails the call for the read whose fault a request has found, at a position. */
+void adf_report_fault(adf_workspace *workspace, const adf_request *request, adf_total fault);
+
+/* A handle, as from adf_array_node, that lives no longer than the anchor and the axes, if any. */
+adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node *anchor,
+                             const adf_axes *axes);
+
+/* The same for a new array, whose elements are unset. */
+adf_node *adf_temporary(adf_workspace *workspace, int rank, const int64_t *extents,
+                        adf_node *anchor, const adf_axes *axes);
+
+#endif

@@ -1,0 +1,36 @@
+/* Builds a plan. Equal instructions are shared, and those on numbers alone are computed at once.
+ * When memory runs out the functions go on returning instruction 0, and the plan says so. */
+#ifndef ADFOLD_PLAN_BUILDER_H
+#define ADFOLD_PLAN_BUILDER_H
+
+#include <adfold/operations.h>
+
+#include "plan/program.h"
+
+/* False if memory ran out. Either way, the program must be freed. */
+bool adf_program_begin(adf_program *program, adf_pool *pool, const adf_box *box);
+void adf_program_free(adf_program *program);
+
+/* Drops what no effect needs, and ends the building. */
+void adf_program_end(adf_program *program);
+
+int32_t adf_literal(adf_program *program, double number);
+int32_t adf_number(adf_program *program, double number);
+int32_t adf_counter(adf_program *program, int axis);
+int32_t adf_address(adf_program *program, int32_t offset);
+int32_t adf_load(adf_program *program, const adf_access *access, int32_t address);
+int32_t adf_operate(adf_program *program, int operation, const int32_t *operands);
+int32_t adf_call(adf_program *program, const ad_primitive *primitive, int partial,
+                 const int32_t *operands);
+
+#define ADF_OPERATE(program, name, ...) \
+  adf_operate(program, AD_DETAIL_OP_##name, (const int32_t[3]){__VA_ARGS__})
+
+/* The mask and the address may be ADF_NONE. */
+void adf_store(adf_program *program, adf_code code, const adf_access *access, int32_t address,
+               int32_t value, int32_t mask);
+
+/* Returns the number of the new total. */
+int adf_add_total(adf_program *program, adf_code code, int32_t value, int32_t mask);
+
+#endif

@@ -1,0 +1,172 @@
+/* Free lists by size, with 16 classes to each power of two. */
+#include "tape/base/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { SMALLEST_LOG = 8, STEP_BITS = 4, LARGER_CLASSES_TRIED = 3, HUGE_PAGE = 2 << 20 };
+enum { TRIES_BEFORE_SLEEP = 100 };
+static const size_t largest_piece = (size_t)1 << 47;
+
+typedef struct adf_piece {
+  _Alignas(ADF_CACHE_LINE) struct adf_piece *next;
+  size_t bytes; /* with this header */
+  uint64_t idle_since;
+  size_t *account;
+  int size_class;
+} piece;
+
+/* The lock is held for far less time than it takes to sleep and wake. */
+static void lock(adf_pool *pool) {
+  for (int tries = 0; tries < TRIES_BEFORE_SLEEP; tries++)
+    if (pthread_mutex_trylock(&pool->lock) == 0) return;
+  pthread_mutex_lock(&pool->lock);
+}
+
+/* Rounds a size up to that of its class. */
+static int round_to_class(size_t *bytes) {
+  if (*bytes < (size_t)1 << SMALLEST_LOG) *bytes = (size_t)1 << SMALLEST_LOG;
+  int log = 63 - __builtin_clzll(*bytes), shift = log - STEP_BITS;
+  size_t steps = (*bytes + ((size_t)1 << shift) - 1) >> shift;
+  *bytes = steps << shift;
+  return ((log - SMALLEST_LOG - 1) * (1 << STEP_BITS)) + (int)steps;
+}
+
+static void free_idle_before(adf_pool *pool, uint64_t round) {
+  for (int size_class = 0; size_class < pool->class_limit; size_class++) {
+    for (piece **link = &pool->idle[size_class]; *link;) {
+      piece *candidate = *link;
+      if (candidate->idle_since >= round) {
+        link = &candidate->next;
+        continue;
+      }
+      *link = candidate->next;
+      pool->held -= candidate->bytes;
+      pool->idle_bytes -= candidate->bytes;
+      free(candidate);
+    }
+  }
+}
+
+static bool charge(adf_pool *pool, size_t bytes) {
+  if (bytes > pool->limit - pool->held) free_idle_before(pool, UINT64_MAX);
+  if (bytes > pool->limit - pool->held) return false;
+  pool->held += bytes;
+  if (pool->held > pool->peak) pool->peak = pool->held;
+  return true;
+}
+
+static piece *reuse(adf_pool *pool, int size_class) {
+  int end = size_class + LARGER_CLASSES_TRIED + 1;
+  for (int tried = size_class; tried < end && tried < ADF_POOL_CLASSES; tried++) {
+    piece *found = pool->idle[tried];
+    if (!found) continue;
+    pool->idle[tried] = found->next;
+    pool->idle_bytes -= found->bytes;
+    return found;
+  }
+  return NULL;
+}
+
+/* Huge pages halve the cost of first touch, and spare the TLB in sweeps. */
+static piece *allocate(adf_pool *pool, size_t bytes, int size_class) {
+  void *memory = NULL;
+  if (!charge(pool, bytes)) return NULL;
+  if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : ADF_CACHE_LINE, bytes) != 0) {
+    pool->held -= bytes;
+    return NULL;
+  }
+  if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
+  if (size_class >= pool->class_limit) pool->class_limit = size_class + 1;
+  piece *fresh = memory;
+  *fresh = (piece){.bytes = bytes, .size_class = size_class};
+  return fresh;
+}
+
+void adf_pool_init(adf_pool *pool, size_t limit) {
+  pthread_mutex_init(&pool->lock, NULL);
+  pool->limit = limit ? limit : SIZE_MAX;
+}
+
+void adf_pool_destroy(adf_pool *pool) {
+  free_idle_before(pool, UINT64_MAX);
+  pthread_mutex_destroy(&pool->lock);
+}
+
+void *adf_take(adf_pool *pool, size_t count, size_t size) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes > largest_piece) return NULL;
+  bytes += sizeof(piece);
+  int size_class = round_to_class(&bytes);
+  lock(pool);
+  size_t peak = pool->peak;
+  piece *found = reuse(pool, size_class);
+  if (!found) found = allocate(pool, bytes, size_class);
+  if (!found) pool->peak = peak;
+  if (found && pool->account) *(found->account = pool->account) += found->bytes;
+  pthread_mutex_unlock(&pool->lock);
+  return found ? found + 1 : NULL;
+}
+
+static void close_account(piece *held) {
+  if (!held->account) return;
+  *held->account -= held->bytes;
+  held->account = NULL;
+}
+
+void adf_pool_disown(adf_pool *pool, void *memory) {
+  if (!memory || !pool->account) return;
+  lock(pool);
+  close_account((piece *)memory - 1);
+  pthread_mutex_unlock(&pool->lock);
+}
+
+void adf_give(adf_pool *pool, void *memory) {
+  if (!memory) return;
+  piece *given = (piece *)memory - 1;
+  lock(pool);
+  close_account(given);
+  given->idle_since = pool->round;
+  given->next = pool->idle[given->size_class];
+  pool->idle[given->size_class] = given;
+  pool->idle_bytes += given->bytes;
+  pthread_mutex_unlock(&pool->lock);
+}
+
+void *adf_grow(adf_pool *pool, void *items, size_t count, size_t size) {
+  size_t room = items ? ((piece *)items - 1)->bytes - sizeof(piece) : 0;
+  if (items && count * size <= room) return items;
+  void *larger = adf_take(pool, count + count / 2, size);
+  if (!larger) return NULL;
+  if (items) memcpy(larger, items, room);
+  adf_give(pool, items);
+  return larger;
+}
+
+bool adf_pool_charge(adf_pool *pool, size_t bytes) {
+  lock(pool);
+  bool fits = charge(pool, bytes);
+  pthread_mutex_unlock(&pool->lock);
+  return fits;
+}
+
+void adf_pool_end_round(adf_pool *pool) {
+  lock(pool);
+  free_idle_before(pool, pool->round++);
+  pthread_mutex_unlock(&pool->lock);
+}
+
+size_t adf_pool_used(adf_pool *pool) {
+  lock(pool);
+  size_t used = pool->held - pool->idle_bytes;
+  pthread_mutex_unlock(&pool->lock);
+  return used;
+}
+
+size_t adf_pool_peak(adf_pool *pool) {
+  lock(pool);
+  size_t peak = pool->peak;
+  pthread_mutex_unlock(&pool->lock);
+  return peak;
+}
