@@ -49,7 +49,8 @@ target_compile_options(adfold_core PRIVATE
 
 # Generated code holds the text of these files, each of which becomes the bytes in NAME_text.inc.
 foreach(file include/adfold/detail/helpers.h src/executors/jit/call.h src/executors/jit/prelude.h
-             src/executors/cuda/library.inc src/executors/cuda/utilities.inc)
+             src/executors/cuda/library.inc src/executors/cuda/orders.h
+             src/executors/cuda/utilities.inc)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
   file(READ ${PROJECT_SOURCE_DIR}/${file} text HEX)
   string(REGEX REPLACE "(..)" "0x\\1," text "${text}")

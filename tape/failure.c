@@ -90,6 +90,19 @@ ad_status adf_show(ad_tape *tape, ad_status status) {
   return status;
 }
 
+bool adf_has_cause(ad_tape *tape, ad_status status) {
+  pthread_mutex_lock(&tape->failures.lock);
+  bool noted = tape->failures.first_cause[status][0] != '\0';
+  pthread_mutex_unlock(&tape->failures.lock);
+  return noted;
+}
+
+void adf_forget_cause(ad_tape *tape, ad_status status) {
+  pthread_mutex_lock(&tape->failures.lock);
+  tape->failures.first_cause[status][0] = '\0';
+  pthread_mutex_unlock(&tape->failures.lock);
+}
+
 void adf_break(ad_tape *tape, ad_status status) {
   ad_status sound = AD_OK;
   if (tape) atomic_compare_exchange_strong(&tape->broken, &sound, adf_note(tape, status));

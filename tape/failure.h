@@ -29,6 +29,10 @@ ad_status adf_note(ad_tape *tape, ad_status status);
 /* adf_note, which also makes this status's cause the tape's message. */
 ad_status adf_show(ad_tape *tape, ad_status status);
 
+/* Whether a status has a cause yet, and the way to make room for a better one. */
+bool adf_has_cause(ad_tape *tape, ad_status status);
+void adf_forget_cause(ad_tape *tape, ad_status status);
+
 /* Fails every sweep until the next reset, for a fault that no value carries. AD_OK does nothing. */
 void adf_break(ad_tape *tape, ad_status status);
 

@@ -47,6 +47,20 @@ static inline ad_real adf_error_value(double value, ad_status status) {
   return (ad_real){value, 1, adf_error_id(status)};
 }
 
+/* What kind of derivative some operands have. All-zero bytes are the mode of constants. */
+typedef struct adf_mode {
+  uint64_t id;   /* 0, the duals' id, some variable's id, or an error */
+  ad_tape *tape; /* of the variables; with an error, a tape that was involved, if any */
+} adf_mode;
+
+static inline bool adf_is_forward(adf_mode mode) {
+  return adf_kind(mode.id) == AD_DETAIL_KIND_DUAL;
+}
+
+static inline bool adf_is_reverse(adf_mode mode) { return adf_is_variable(mode.id); }
+
+static inline ad_status adf_mode_status(adf_mode mode) { return adf_error_status(mode.id); }
+
 /* Gives a tape its first base, which is a multiple of a block. False if too many are alive. */
 bool adf_ids_open(ad_tape *tape, uint64_t *base);
 

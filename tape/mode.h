@@ -4,20 +4,6 @@
 
 #include "tape/tape.h"
 
-/* All-zero bytes are the mode of constants. */
-typedef struct adf_mode {
-  uint64_t id;   /* 0, the duals' id, some variable's id, or an error */
-  ad_tape *tape; /* of the variables; with an error, a tape that was involved, if any */
-} adf_mode;
-
-static inline bool adf_is_forward(adf_mode mode) {
-  return adf_kind(mode.id) == AD_DETAIL_KIND_DUAL;
-}
-
-static inline bool adf_is_reverse(adf_mode mode) { return adf_is_variable(mode.id); }
-
-static inline ad_status adf_mode_status(adf_mode mode) { return adf_error_status(mode.id); }
-
 /* A stale variable gives an error, and so does a node. */
 adf_mode adf_mode_of(uint64_t id);
 

@@ -132,7 +132,7 @@ static void run_points(const job *j, int64_t begin, int64_t end, int thread) {
   const ad_box *box = &j->loop.box;
   ad_point point = adf_loop_point(&j->loop, begin, thread);
   int64_t *index = &point.index[box->rank - 1];
-  const adf_body outer = adf_trace_enter(j->loop.tape, &point, box->rank, false);
+  const adf_body outer = adf_trace_enter(j->loop.tape, point.index, box->rank, false);
   while (begin < end) {
     int64_t length = adf_run_length(box, &point, end - begin);
     for (int64_t next = *index, stop = next + length; next < stop; next++) {

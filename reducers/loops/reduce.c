@@ -115,7 +115,7 @@ static ad_status reduce_in_place(const adf_reduce_job *job) {
   if (!arrays) return adf_note(loop->tape, AD_ERROR_MEMORY);
 
   ad_point point = loop->size > 0 ? adf_loop_point(loop, 0, 0) : (ad_point){0};
-  const adf_body outer = adf_trace_enter(loop->tape, &point, loop->box.rank, true);
+  const adf_body outer = adf_trace_enter(loop->tape, point.index, loop->box.rank, true);
   for (int64_t place = 0; place < loop->size; place++) {
     adf_call_body(job, &point, terms);
     adf_point_advance(&loop->box, &point);

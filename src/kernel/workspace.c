@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "kernel/arrays/gradients.h"
-#include "kernel/arrays/index_maps.h"
+#include "kernel/arrays/lasting.h"
 #include "kernel/graph/graph.h"
 #include "tape/base/threads.h"
 
@@ -27,7 +27,7 @@ static void stop_explaining(adf_workspace *workspace) {
 
 static void destroy(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
-  adf_index_maps_clear(workspace);
+  adf_lasting_clear(workspace);
   if (workspace->engine.executor) workspace->engine.executor->close(&workspace->engine);
   stop_explaining(workspace);
   pthread_mutex_destroy(&workspace->lock);
@@ -72,12 +72,12 @@ adf_visit adf_enter(ad_tape *tape, const char *caller) {
 adf_visit adf_enter_by_id(uint64_t id, const char *caller) {
   if (adf_is_error(id)) return (adf_visit){.status = adf_error_status(id)};
   if (id == 0) return (adf_visit){.status = AD_ERROR_ARGUMENT};
-  ad_tape *tape = adf_is_index_map(id) ? adf_index_map_tape(id) : adf_tape_of(id);
+  ad_tape *tape = adf_is_lasting(id) ? adf_lasting_tape(id) : adf_tape_of(id);
   return tape ? adf_enter(tape, caller) : (adf_visit){.status = AD_ERROR_STALE};
 }
 
 adf_visit adf_enter_to_read(ad_array array, const char *caller) {
-  ad_tape *tape = adf_is_index_map(array.id) ? adf_index_map_tape(array.id) : NULL;
+  ad_tape *tape = adf_is_lasting(array.id) ? adf_lasting_tape(array.id) : NULL;
   return tape && tape->sweeping ? adf_enter_unchecked(workspace_of(tape), caller)
                                 : adf_enter_by_id(array.id, caller);
 }

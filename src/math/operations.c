@@ -1,19 +1,15 @@
 /* The intrinsics as a table by number. */
 #include "math/operations.h"
 
-#define FIRST_1(a, b, c) a
-#define FIRST_2(a, b, c) a, b
-#define FIRST_3(a, b, c) a, b, c
-
-#define DEFINE_VALUE(name, operands, ...)                     \
-  static double value_##name(double x, double y, double w) {  \
-    (void)y, (void)w;                                         \
-    return ad_detail_value_##name(FIRST_##operands(x, y, w)); \
+#define DEFINE_VALUE(name, operands, ...)                         \
+  static double value_##name(double x, double y, double w) {      \
+    (void)y, (void)w;                                             \
+    return ad_detail_value_##name(ADF_FIRST_##operands(x, y, w)); \
   }
-#define DEFINE_BOTH(name, operands, ...)                         \
-  DEFINE_VALUE(name, operands, 0)                                \
-  static ad_real apply_##name(const ad_real *x) {                \
-    return ad_detail_##name(FIRST_##operands(x[0], x[1], x[2])); \
+#define DEFINE_BOTH(name, operands, ...)                             \
+  DEFINE_VALUE(name, operands, 0)                                    \
+  static ad_real apply_##name(const ad_real *x) {                    \
+    return ad_detail_##name(ADF_FIRST_##operands(x[0], x[1], x[2])); \
   }
 #define DEFINE_1(name, ...) DEFINE_BOTH(name, 1, 0)
 #define DEFINE_2(name, ...) DEFINE_BOTH(name, 2, 0)

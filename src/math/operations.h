@@ -5,6 +5,11 @@
 #include <adfold/operations.h>
 #include <adfold/table.h>
 
+/* Those of three operands that an intrinsic takes. */
+#define ADF_FIRST_1(a, b, c) a
+#define ADF_FIRST_2(a, b, c) a, b
+#define ADF_FIRST_3(a, b, c) a, b, c
+
 typedef struct adf_operation {
   const char *name;
   const char *source; /* the value, as C in x, y and w */

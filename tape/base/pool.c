@@ -151,10 +151,36 @@ bool adf_pool_charge(adf_pool *pool, size_t bytes) {
   return fits;
 }
 
+void adf_pool_refund(adf_pool *pool, size_t bytes) {
+  lock(pool);
+  pool->held -= bytes;
+  pthread_mutex_unlock(&pool->lock);
+}
+
+void adf_pool_set_limit(adf_pool *pool, size_t limit) {
+  lock(pool);
+  pool->limit = limit > pool->held ? limit : pool->held;
+  pthread_mutex_unlock(&pool->lock);
+}
+
+size_t adf_pool_restart_peak(adf_pool *pool) {
+  lock(pool);
+  size_t held = pool->peak = pool->held;
+  pthread_mutex_unlock(&pool->lock);
+  return held;
+}
+
 void adf_pool_end_round(adf_pool *pool) {
   lock(pool);
   free_idle_before(pool, pool->round++);
   pthread_mutex_unlock(&pool->lock);
+}
+
+size_t adf_pool_limit(adf_pool *pool) {
+  lock(pool);
+  size_t limit = pool->limit;
+  pthread_mutex_unlock(&pool->lock);
+  return limit;
 }
 
 size_t adf_pool_used(adf_pool *pool) {

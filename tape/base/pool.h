@@ -41,10 +41,18 @@ void adf_pool_disown(adf_pool *pool, void *memory);
 
 /* Counts memory that lives outside the pool. Returns false, counting nothing, past the limit. */
 bool adf_pool_charge(adf_pool *pool, size_t bytes);
+void adf_pool_refund(adf_pool *pool, size_t bytes);
+
+/* A new limit is never below what the pool holds. */
+void adf_pool_set_limit(adf_pool *pool, size_t limit);
+
+/* Forgets the peak so far, and returns what the pool holds. */
+size_t adf_pool_restart_peak(adf_pool *pool);
 
 /* Ends a recording: frees what has been idle for all of it. */
 void adf_pool_end_round(adf_pool *pool);
 
+size_t adf_pool_limit(adf_pool *pool);
 size_t adf_pool_used(adf_pool *pool);
 size_t adf_pool_peak(adf_pool *pool);
 

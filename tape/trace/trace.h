@@ -9,7 +9,6 @@
 #define ADFOLD_TAPE_TRACE_TRACE_H
 
 #include <adfold/debug.h>
-#include <adfold/loop.h>
 #include <math.h>
 
 #include "tape/entry.h"
@@ -52,12 +51,12 @@ typedef struct adf_body {
 /* The calling thread's. Only the loops of traced tapes set it. */
 adf_body *adf_trace_body(void);
 
-/* Around the calls of a loop's body, which are at `point`. The tape may be null, or not traced. */
-static inline adf_body adf_trace_enter(const ad_tape *tape, const ad_point *point, int rank,
+/* Around the calls of a loop's body, which are at `index`. The tape may be null, or not traced. */
+static inline adf_body adf_trace_enter(const ad_tape *tape, const int64_t *index, int rank,
                                        bool reduces) {
   if (!tape || !tape->trace) return (adf_body){0};
   adf_body *body = adf_trace_body(), outer = *body;
-  *body = (adf_body){point->index, rank, reduces || outer.is_reduced};
+  *body = (adf_body){index, rank, reduces || outer.is_reduced};
   return outer;
 }
 

@@ -64,11 +64,11 @@ static ad_status step_and_measure(adf_time_loop *loop) {
   adf_give(pool, stand_in);
 
   const adf_executor *executor = s->workspace->engine.executor;
-  size_t needed = adf_pool_peak(pool);
+  size_t needed = adf_pool_peak(pool), limit = adf_pool_limit(pool);
   if (executor && !executor->on_host) needed += STATES_AT_WORK * loop->state_bytes;
-  if (needed > pool->limit) return status != AD_OK ? status : AD_ERROR_MEMORY;
+  if (needed > limit) return status != AD_OK ? status : AD_ERROR_MEMORY;
   needed += needed / SLACK_SHARE;
-  s->room = needed < pool->limit ? pool->limit - needed : 0;
+  s->room = needed < limit ? limit - needed : 0;
   adf_votes slots = {{1 + (int64_t)(s->room / loop->state_bytes)}};
   status = adf_agree(s->tape, ADF_AFTER_MEASURING, status, &slots);
   loop->schedule.slots = slots.least[0];

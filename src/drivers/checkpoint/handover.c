@@ -15,18 +15,15 @@ static size_t less(size_t bytes, size_t taken) { return bytes > taken ? bytes - 
 
 void adf_time_loop_limit(adf_time_loop *loop) {
   adf_pool *outer = &loop->outer->pool, *pool = &loop->stepper.tape->pool;
-  size_t left = less(outer->limit, adf_pool_used(outer) - loop->charged);
+  size_t left = less(adf_pool_limit(outer), adf_pool_used(outer) - loop->charged);
   size_t budget = loop->stepper.loop.budget;
-  pool->limit = less(budget < left ? budget : left, loop->outer_bytes);
-  if (pool->limit < pool->held) pool->limit = pool->held;
+  adf_pool_set_limit(pool, less(budget < left ? budget : left, loop->outer_bytes));
 }
 
 ad_status adf_time_loop_charge(adf_time_loop *loop, size_t bytes) {
   adf_pool *outer = &loop->outer->pool;
   if (!adf_pool_charge(outer, less(bytes, loop->charged))) return AD_ERROR_MEMORY;
-  pthread_mutex_lock(&outer->lock);
-  outer->held -= less(loop->charged, bytes);
-  pthread_mutex_unlock(&outer->lock);
+  adf_pool_refund(outer, less(loop->charged, bytes));
   loop->charged = bytes;
   return AD_OK;
 }

@@ -7,7 +7,7 @@
 #include "drivers/private_tape.h"
 #include "kernel/arrays/arrays.h"
 #include "kernel/arrays/gradients.h"
-#include "kernel/arrays/index_maps.h"
+#include "kernel/arrays/lasting.h"
 #include "kernel/graph/indices.h"
 #include "kernel/origins/origins.h"
 #include "tape/entry.h"
@@ -255,7 +255,7 @@ static ad_status agree(adf_stepper *s, ad_status status, adf_state **next) {
 
 ad_status adf_step(adf_stepper *s, adf_state *from, adf_manner manner, adf_state **next) {
   if (adf_is_in_use(s->tape) || *ad_tape_message(s->tape)) ad_tape_reset(s->tape);
-  adf_index_maps_clear(s->workspace);
+  adf_lasting_clear(s->workspace);
   *next = NULL;
   s->number = from->checkpoint.step;
   uint64_t digest = from->digest;

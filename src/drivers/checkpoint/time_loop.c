@@ -30,8 +30,7 @@ static void rest(adf_time_loop *loop) {
   adf_clear_adjoints(&loop->stepper);
   ad_tape_reset(loop->stepper.tape);
   adf_pool_end_round(pool);
-  pool->peak = pool->held;
-  adf_time_loop_charge(loop, pool->held);
+  adf_time_loop_charge(loop, adf_pool_restart_peak(pool));
 }
 
 static ad_status charge_peak(adf_time_loop *loop, ad_status status) {
@@ -52,18 +51,13 @@ static void destroy(void *loop) { adf_time_loop_close(loop); }
 
 /* An undeclared value leaves a vague note on the user's tape, which must not hide the loop's. */
 static ad_status run_steps(adf_time_loop *loop) {
-  adf_failures *failures = &loop->outer->failures;
-  pthread_mutex_lock(&failures->lock);
-  bool had_note = failures->first_cause[AD_ERROR_TAPE][0] != '\0';
-  pthread_mutex_unlock(&failures->lock);
+  bool had_note = adf_has_cause(loop->outer, AD_ERROR_TAPE);
   uint64_t base = loop->outer->base;
 
   ad_status status = charge_peak(loop, adf_time_loop_run(loop));
   if (loop->outer->base != base)
     return adf_fail(loop->outer, AD_ERROR_BUSY, "%s: a callback reset the loop's tape", caller);
-  pthread_mutex_lock(&failures->lock);
-  if (status == AD_ERROR_TAPE && !had_note) failures->first_cause[AD_ERROR_TAPE][0] = '\0';
-  pthread_mutex_unlock(&failures->lock);
+  if (status == AD_ERROR_TAPE && !had_note) adf_forget_cause(loop->outer, status);
   return explain(loop, status);
 }
 

@@ -3,13 +3,11 @@
 
 #include <string.h>
 
+#include "executors/cuda/orders.h"
 #include "plan/builder.h"
 #include "tape/base/threads.h"
 
 enum { LONGEST_ROW = 256, CHUNK_ROWS = 512 };
-
-/* As in utilities.inc. */
-typedef enum { COUNT, MEASURE, START, FILL, SORT } stage;
 
 /* The instructions under an index, as a plan of their own over the axes that it depends on. */
 typedef struct {
@@ -112,7 +110,7 @@ static ad_status find_keys(job *j, index_plan *plan, int64_t most_rows) {
   return status;
 }
 
-static ad_status run_stage(const job *j, stage which, int64_t tasks) {
+static ad_status run_stage(const job *j, adf_gpu_stage which, int64_t tasks) {
   return adf_gpu_call_utility(j->engine, &(adf_gpu_call){.utility = "MAKE_LIST",
                                                          .blocks = adf_gpu_blocks(tasks),
                                                          .words = {{.n = which},

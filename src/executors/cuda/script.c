@@ -26,6 +26,7 @@ static const char library[] = {
     0};
 
 static const char utilities[] = {
+#include "orders_text.inc"
 #include "utilities_text.inc"
     0};
 

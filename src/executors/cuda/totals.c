@@ -1,10 +1,8 @@
 /* Each block of a launch leaves its part of every tally, and one more launch joins the parts in a
  * fixed tree. */
 #include "executors/cuda/launch.h"
+#include "executors/cuda/orders.h"
 #include "tape/base/threads.h"
-
-/* As in utilities.inc. */
-typedef enum { TO_RESULT, TO_KEPT, JOIN_ELEMENT, SET_ELEMENT } manner;
 
 enum { FINISHED_AT_ONCE = (ADF_GPU_UTILITY_WORDS - 4) / 2, WARP = 32 };
 
@@ -16,8 +14,8 @@ double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store) {
   return (double *)access->buffer + element;
 }
 
-static manner destination_of(const adf_gpu_pass *pass, int32_t effect, const void **destination,
-                             ad_status *status) {
+static adf_gpu_manner destination_of(const adf_gpu_pass *pass, int32_t effect,
+                                     const void **destination, ad_status *status) {
   const adf_instruction *i = adf_gpu_at(pass, effect);
   if (adf_is_total(i)) {
     bool is_kept = pass->program->kept.all && i->detail == 0;
@@ -42,7 +40,7 @@ static ad_status finish(const adf_gpu_pass *pass, int32_t first, int64_t blocks)
   ad_status status = AD_OK;
   for (int k = 0; k < call.blocks; k++) {
     const adf_gpu_tally *tally = &launch->tallies[first + k];
-    manner how = destination_of(pass, tally->effect, &call.words[5 + 2 * k].p, &status);
+    adf_gpu_manner how = destination_of(pass, tally->effect, &call.words[5 + 2 * k].p, &status);
     call.words[4 + 2 * k].n = 2 * (int)how + tally->is_max;
   }
   return status != AD_OK ? status : adf_gpu_call_utility(pass->engine, &call);

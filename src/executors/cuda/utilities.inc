@@ -2,8 +2,6 @@
  * is called. */
 
 #ifdef FINISH_TOTALS
-enum { TO_RESULT, TO_KEPT, JOIN_ELEMENT, SET_ELEMENT };
-
 KERNEL(1024) run(const arguments a) {
   const whole blocks = a.w[1].n, manner = a.w[4 + 2 * blockIdx.x].n / 2;
   const bool is_max = a.w[4 + 2 * blockIdx.x].n % 2;
@@ -49,8 +47,6 @@ KERNEL(256) run(const arguments a) {
 #endif
 
 #ifdef MAKE_LIST
-enum { COUNT, MEASURE, START, FILL, SORT };
-
 KERNEL(256) run(const arguments a) {
   const whole stage = a.w[0].n, tasks = a.w[1].n, rows = a.w[2].n, longest = a.w[3].n, chunk = a.w[4].n;
   const double *keys = (const double *)a.w[5].p;

@@ -1,10 +1,9 @@
 /* The oracle. It runs a kernel's own terms point by point, with the scalar operations, and takes
  * adjoints from a private tape. It shares nothing with the plans but their copies and fills. */
-#include <adfold/adfold.h>
-#include <string.h>
+#include <adfold/tape.h>
 
 #include "executors/cpu/cpu.h"
-#include "kernel/kernel.h"
+#include "kernel/terms.h"
 #include "math/operations.h"
 
 typedef struct {
@@ -14,14 +13,19 @@ typedef struct {
   ad_real *terms;
 } walker;
 
-/* The element that a read or a place names. False if it is out of range. */
-static bool locate(const walker *w, const adf_term *element, const ad_shape *shape,
-                   int64_t *offset) {
-  *offset = 0;
+/* Where an element lies among an array's values, and among its derivatives, which are dense. */
+typedef struct {
+  int64_t offset, position;
+} place;
+
+/* The element that a read or a store names. False if it is out of range. */
+static bool locate(const walker *w, const adf_term *element, const adf_data *array, place *at) {
+  *at = (place){0};
   for (int d = 0; d < element->count; d++) {
     double index = w->terms[element->operands[d]].value;
-    if (!(index >= 0 && index < (double)shape->extents[d])) return false;
-    *offset += (int64_t)index * shape->strides[d];
+    if (!(index >= 0 && index < (double)array->shape.extents[d])) return false;
+    at->offset += (int64_t)index * array->shape.strides[d];
+    at->position = at->position * array->shape.extents[d] + (int64_t)index;
   }
   return true;
 }
@@ -34,14 +38,12 @@ static ad_real leaf(const walker *w, const adf_term *term, double value, double 
 
 static ad_real read_element(const walker *w, const adf_term *read) {
   const adf_data *source = adf_source_of(w->kernel, read);
-  ad_shape dense = adf_dense(source->shape);
-  int64_t offset, position;
-  if (!locate(w, read, &source->shape, &offset) || !locate(w, read, &dense, &position))
-    return ad_constant(source->bounds.low);
-  double value = source->type == ADF_FLOAT64 ? ((const double *)source->values)[offset]
-                 : source->type == ADF_INT32 ? (double)((const int32_t *)source->values)[offset]
-                                             : (double)((const int64_t *)source->values)[offset];
-  return leaf(w, read, value, source->tangents ? source->tangents[position] : 0);
+  place at;
+  if (!locate(w, read, source, &at)) return ad_constant(source->bounds.low);
+  double value = source->type == ADF_FLOAT64 ? ((const double *)source->values)[at.offset]
+                 : source->type == ADF_INT32 ? (double)((const int32_t *)source->values)[at.offset]
+                                             : (double)((const int64_t *)source->values)[at.offset];
+  return leaf(w, read, value, source->tangents ? source->tangents[at.position] : 0);
 }
 
 static ad_real evaluate_term(const walker *w, const adf_term *term) {
@@ -81,11 +83,11 @@ static int64_t visit(walker *w, int64_t step, int order) {
   return position;
 }
 
-/* True if an output counts at the point in hand. For a store, `offset` is its element. */
-static bool is_live(const walker *w, const adf_output *output, int64_t *offset) {
+/* True if an output counts at the point in hand. For a store, `at` is its element. */
+static bool is_live(const walker *w, const adf_output *output, place *at) {
   if (output->mask != ADF_NONE && w->terms[output->mask].value == 0) return false;
   return adf_writes_total(output) ||
-         locate(w, &output->place, &adf_written_by(w->kernel, output)->shape, offset);
+         locate(w, &output->place, adf_written_by(w->kernel, output), at);
 }
 
 static void add_to_max(adf_output *output, double value, double tangent, int64_t position) {
@@ -101,8 +103,8 @@ static void add_to_max(adf_output *output, double value, double tangent, int64_t
 }
 
 static void apply_output(const walker *w, adf_output *output, int64_t position) {
-  int64_t offset = 0;
-  if (!is_live(w, output, &offset)) return;
+  place at = {0};
+  if (!is_live(w, output, &at)) return;
   double value = w->terms[output->value].value, tangent = ad_tangent(w->terms[output->value]);
   if (output->code == ADF_TOTAL_MAX) {
     add_to_max(output, value, tangent, position);
@@ -111,13 +113,13 @@ static void apply_output(const walker *w, adf_output *output, int64_t position) 
     output->tangent += tangent;
   } else {
     const adf_data *target = adf_written_by(w->kernel, output);
-    double *element = (double *)target->values + offset;
+    double *element = (double *)target->values + at.offset;
     *element = output->code == ADF_ASSIGN ? value
                : output->code == ADF_ADD  ? *element + value
                                           : ad_value(ad_max(*element, value));
     if (target->tangents)
-      target->tangents[offset] =
-          output->code == ADF_ASSIGN ? tangent : target->tangents[offset] + tangent;
+      target->tangents[at.position] =
+          output->code == ADF_ASSIGN ? tangent : target->tangents[at.position] + tangent;
   }
 }
 
@@ -138,8 +140,8 @@ static ad_status evaluate(adf_engine *engine, adf_kernel *kernel) {
 
 /* An assignment takes its element's adjoint away, since the old value is lost. */
 static double take_seed(const walker *w, const adf_output *output, int64_t position) {
-  int64_t offset = 0;
-  if (!is_live(w, output, &offset)) return 0;
+  place at = {0};
+  if (!is_live(w, output, &at)) return 0;
   if (output->code == ADF_TOTAL_SUM) return output->seed;
   if (output->code == ADF_TOTAL_MAX) {
     bool wins =
@@ -147,8 +149,8 @@ static double take_seed(const walker *w, const adf_output *output, int64_t posit
     return wins ? output->seed / (double)output->total.count : 0;
   }
   double *adjoint = adf_written_by(w->kernel, output)->adjoint,
-         seed = adjoint ? adjoint[offset] : 0;
-  if (adjoint && output->code == ADF_ASSIGN) adjoint[offset] = 0;
+         seed = adjoint ? adjoint[at.position] : 0;
+  if (adjoint && output->code == ADF_ASSIGN) adjoint[at.position] = 0;
   return seed;
 }
 
@@ -160,10 +162,9 @@ static void collect_adjoints(const walker *w) {
     const adf_term *term = adf_term_at(kernel, k);
     if (term->kind != ADF_NODE_READ || !term->is_active) continue;
     const adf_data *source = adf_source_of(kernel, term);
-    ad_shape dense = adf_dense(source->shape);
-    int64_t position;
-    if (locate(w, term, &dense, &position))
-      source->adjoint[position] += ad_adjoint(w->tape, w->terms[k]);
+    place at;
+    if (locate(w, term, source, &at))
+      source->adjoint[at.position] += ad_adjoint(w->tape, w->terms[k]);
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include "kernel/arrays/arrays.h"
 #include "kernel/arrays/gradients.h"
-#include "kernel/arrays/index_maps.h"
+#include "kernel/arrays/lasting.h"
 #include "kernel/graph/indices.h"
 
 ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data) {
@@ -99,8 +99,8 @@ ad_array ad_array_filled(ad_tape *tape, ad_shape shape, double value) {
 }
 
 adf_data *adf_data_of(const adf_visit *visit, ad_array array) {
-  if (visit->workspace && adf_is_index_map(array.id)) {
-    adf_data *listed = adf_index_map_find(visit->workspace, array.id);
+  if (visit->workspace && adf_is_lasting(array.id)) {
+    adf_data *listed = adf_lasting_find(visit->workspace, array.id);
     if (!listed || listed->type == ADF_FLOAT64) return listed;
   }
   const adf_node *node = visit->workspace ? adf_node_of_array(visit->workspace, array) : NULL;
@@ -160,8 +160,8 @@ ad_status ad_array_tangents(ad_array array, double *tangents) {
 }
 
 static const adf_data *any_data_of(const adf_visit *visit, ad_array array) {
-  if (visit->workspace && adf_is_index_map(array.id))
-    return adf_index_map_find(visit->workspace, array.id);
+  if (visit->workspace && adf_is_lasting(array.id))
+    return adf_lasting_find(visit->workspace, array.id);
   return adf_data_of(visit, array);
 }
 
@@ -183,8 +183,8 @@ ad_status ad_array_status(ad_array array) {
 ad_status ad_array_release(ad_array array) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_release");
   adf_workspace *workspace = visit.workspace;
-  if (workspace && adf_is_index_map(array.id)) {
-    adf_index_map_release(workspace, array.id);
+  if (workspace && adf_is_lasting(array.id)) {
+    adf_lasting_release(workspace, array.id);
   } else if (workspace) {
     adf_node *node = adf_node_by_id(workspace, array.id, AD_DETAIL_KIND_HANDLE);
     if (node) adf_node_release(workspace, node);

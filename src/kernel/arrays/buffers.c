@@ -1,8 +1,6 @@
 /* Moves the elements of whole arrays, wherever the executor keeps them. */
-#include <inttypes.h>
-
 #include "kernel/arrays/data.h"
-#include "plan/builder.h"
+#include "kernel/launch.h"
 
 static size_t bytes_of(const adf_data *data) {
   return (size_t)data->size * adf_type_size(data->type);
@@ -37,12 +35,7 @@ static bool move(const adf_data *data, const char *what, adf_code code, const ad
       from.strides[d] = (shape ? shape : &dense)->strides[d];
     }
   }
-  adf_program program;
-  if (adf_program_begin(&program, &data->workspace->tape->pool, &box))
-    adf_store(&program, code, &to, ADF_NONE,
-              source ? adf_load(&program, &from, ADF_NONE) : adf_number(&program, number),
-              ADF_NONE);
-  return adf_run_program(data->workspace, &program, what, NULL);
+  return adf_run_move(data->workspace, what, &box, code, &to, &from, number);
 }
 
 void *adf_buffer_upload(const adf_data *data, const ad_shape *shape, const void *host) {
@@ -79,28 +72,6 @@ bool adf_buffer_download(const adf_data *data, const ad_shape *shape, void *host
   if (copied) adf_unpack_strided(shape, adf_type_size(data->type), host, dense);
   adf_workspace_give(workspace, dense);
   return copied;
-}
-
-static void explain(const adf_program *program, const char *what) {
-  fprintf(program->explanation, "%s: %" PRId32 " instructions at", what,
-          program->instructions.count);
-  for (int axis = 0; axis < program->box.rank; axis++)
-    fprintf(program->explanation, "%s %" PRId64, axis ? " x" : "", adf_extent(&program->box, axis));
-  fprintf(program->explanation, " points%s\n", program->order ? ", in order along axis 0" : "");
-}
-
-bool adf_run_program(adf_workspace *workspace, adf_program *program, const char *what,
-                     adf_total *totals) {
-  if (!program->out_of_memory) adf_program_end(program);
-  if (program->out_of_memory) adf_check(workspace, AD_ERROR_MEMORY);
-  adf_engine *engine = adf_engine_of(workspace);
-  if (engine && program->instructions.count > 0 && adf_points(&program->box) > 0) {
-    program->explanation = workspace->explanation;
-    if (program->explanation) explain(program, what);
-    adf_check_engine(workspace, engine->executor->run(engine, program, totals));
-  }
-  adf_program_free(program);
-  return workspace->status == AD_OK;
 }
 
 bool adf_buffer_fill(const adf_data *data, double *buffer, double value) {

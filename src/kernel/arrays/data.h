@@ -1,48 +1,12 @@
-/* One version of an array's elements. Versions never change: a store makes a new one, which takes
- * over the old one's buffers if nothing else reads them. */
+/* The shapes, lifetimes and buffers of arrays' versions. */
 #ifndef ADFOLD_KERNEL_ARRAYS_DATA_H
 #define ADFOLD_KERNEL_ARRAYS_DATA_H
 
+#include "kernel/arrays/version.h"
 #include "kernel/workspace.h"
 #include "tape/mode.h"
 
 #define ADF_MAX_ELEMENTS (INT64_C(1) << 40)
-
-/* On a traced tape: why elements are not finite. See walk.h. */
-typedef struct adf_causes {
-  const char *label; /* under which the array was made */
-  uint64_t recording, sweep;
-  const struct adf_cause **of[2]; /* values, and derivatives */
-} adf_causes;
-
-typedef struct adf_data {
-  adf_workspace *workspace;
-  /* Several tapes may read one index map at once. */
-  _Atomic int64_t holders; /* keep this struct */
-  _Atomic int64_t readers; /* keep the values and tangents, and are holders too */
-  adf_type type;
-  ad_shape shape; /* with the strides of `values`. Tangents and adjoints are dense. */
-  int64_t size;
-  adf_mode mode;
-  void *values;
-  double *tangents;
-  double *adjoint; /* during a sweep; null while it is all zero */
-
-  adf_causes causes;
-
-  /* The user's buffers. */
-  const double *lent;
-  double *gradient;
-  ad_shape user_shape;
-  uint64_t checksum;
-  bool is_listed;
-  struct adf_data *next_listed;
-
-  /* An index map's bounds: of each run of elements, and of all. */
-  adf_interval *summary, bounds;
-  uint64_t map; /* its id */
-  bool released;
-} adf_data;
 
 /* Checks a user's shape, fills in its strides, and gives its number of elements. */
 bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size);
@@ -119,9 +83,5 @@ bool adf_fill_user(const adf_data *data, const ad_shape *shape, double *buffer, 
 
 /* A digest of a device's buffer that has the strides of `shape`. */
 uint64_t adf_buffer_digest(const adf_data *data, const ad_shape *shape, const double *buffer);
-
-/* Ends a plan, runs it and frees it. `what` describes it to people. */
-bool adf_run_program(adf_workspace *workspace, adf_program *program, const char *what,
-                     adf_total *totals);
 
 #endif

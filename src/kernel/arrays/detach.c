@@ -1,8 +1,8 @@
-/* Arrays that outlive a recording. They are listed with the index maps, which do so too. */
+/* Copies an array into one that outlives the recording. */
 #include <adfold/control.h>
 
 #include "kernel/arrays/arrays.h"
-#include "kernel/arrays/index_maps.h"
+#include "kernel/arrays/lasting.h"
 
 ad_array ad_array_detach(ad_array array) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_detach");
@@ -11,5 +11,5 @@ ad_array ad_array_detach(ad_array array) {
       old ? adf_data_create(visit.workspace, adf_dense(old->shape), ADF_FLOAT64) : NULL;
   if (copy) copy->values = adf_buffer_create(copy);
   if (copy && copy->values) adf_buffer_copy(copy, copy->values, &old->shape, old->values);
-  return adf_leave_with_listed(&visit, copy);
+  return adf_leave_with_lasting(&visit, copy);
 }

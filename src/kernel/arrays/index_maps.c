@@ -1,67 +1,9 @@
 /* Copies an index map once, and keeps its bounds, so that kernels need not check each lookup. */
-#include "kernel/arrays/index_maps.h"
-
 #include <inttypes.h>
 #include <string.h>
 
+#include "kernel/arrays/lasting.h"
 #include "tape/base/threads.h"
-
-typedef struct listing {
-  uint64_t id;
-  adf_data *data;
-  struct listing *next;
-} listing;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static listing *maps;
-static uint64_t maps_made;
-
-static adf_data *find(uint64_t id, ad_tape **tape) {
-  pthread_mutex_lock(&lock);
-  const listing *map = maps;
-  while (map && map->id != id) map = map->next;
-  adf_data *data = map ? map->data : NULL;
-  *tape = data ? data->workspace->tape : NULL;
-  pthread_mutex_unlock(&lock);
-  return data;
-}
-
-ad_tape *adf_index_map_tape(uint64_t id) {
-  ad_tape *tape;
-  find(id, &tape);
-  return tape;
-}
-
-adf_data *adf_index_map_find(adf_workspace *workspace, uint64_t id) {
-  ad_tape *tape;
-  adf_data *data = find(id, &tape);
-  if (!data)
-    return adf_refuse(workspace, AD_ERROR_STALE,
-                      "the index map or detached array has been released");
-  for (const adf_workspace *reader = workspace; reader; reader = reader->parent)
-    if (reader->tape == tape) return data;
-  return adf_refuse(workspace, AD_ERROR_TAPE,
-                    "the index map or detached array belongs to another tape");
-}
-
-/* Removes one of a workspace's maps, or all of them for an id of 0. */
-void adf_index_map_release(adf_workspace *workspace, uint64_t id) {
-  pthread_mutex_lock(&lock);
-  for (listing **link = &maps; *link;) {
-    listing *map = *link;
-    if (map->data->workspace != workspace || (id != 0 && map->id != id)) {
-      link = &map->next;
-      continue;
-    }
-    *link = map->next;
-    map->data->released = true;
-    adf_data_drop_reader(map->data);
-    adf_workspace_give(workspace, map);
-  }
-  pthread_mutex_unlock(&lock);
-}
-
-void adf_index_maps_clear(adf_workspace *workspace) { adf_index_map_release(workspace, 0); }
 
 static void summarize(adf_data *data, const void *dense) {
   int64_t runs = adf_pieces(data->size, ADF_SUMMARY_RUN);
@@ -126,24 +68,7 @@ static ad_array create(ad_tape *tape, const char *caller, ad_shape shape, adf_ty
   adf_data *data = workspace ? adf_data_create(workspace, shape, type) : NULL;
   if (data && adf_check_values(data, values))
     (shape.memory == AD_DEVICE ? copy_from_device : copy_in)(data, values);
-  return adf_leave_with_listed(&visit, data);
-}
-
-ad_array adf_leave_with_listed(const adf_visit *visit, adf_data *data) {
-  listing *map = data ? adf_workspace_take(visit->workspace, 1, sizeof *map) : NULL;
-  uint64_t id = 0;
-  if (map) {
-    pthread_mutex_lock(&lock);
-    id = adf_id(ADF_KIND_INDEX_MAP, ++maps_made);
-    if (data->type != ADF_FLOAT64) data->map = id;
-    *map = (listing){id, data, maps};
-    maps = map;
-    pthread_mutex_unlock(&lock);
-  } else {
-    adf_data_drop_reader(data);
-  }
-  ad_status status = adf_leave(visit);
-  return (ad_array){status == AD_OK ? id : adf_error_id(status)};
+  return adf_leave_with_lasting(&visit, data);
 }
 
 ad_array ad_array_int32(ad_tape *tape, ad_shape shape, const int32_t *values) {

@@ -1,7 +1,7 @@
 /* See regions.h. */
 #include "kernel/arrays/regions.h"
 
-#include "plan/builder.h"
+#include "kernel/launch.h"
 
 /* A halo is moved in less time than a plan takes to make. */
 enum { SMALLEST_PLANNED = 4096 };
@@ -53,12 +53,7 @@ static bool move(const adf_data *packed, adf_code code, adf_access to, adf_acces
     move_by_hand(&box, code, &to, &from);
     return true;
   }
-  adf_program program;
-  if (adf_program_begin(&program, &packed->workspace->tape->pool, &box))
-    adf_store(&program, code, &to, ADF_NONE,
-              from.buffer ? adf_load(&program, &from, ADF_NONE) : adf_number(&program, 0),
-              ADF_NONE);
-  return adf_run_program(packed->workspace, &program, "copy of a region", NULL);
+  return adf_run_move(packed->workspace, "copy of a region", &box, code, &to, &from, 0);
 }
 
 bool adf_region_read(const adf_data *data, const adf_region *region, double *host,

@@ -74,12 +74,16 @@ int adf_find_axis(const adf_axes *axes, const adf_node *axis) {
   return ADF_NONE;
 }
 
+bool adf_check_ranges(adf_workspace *workspace, int count) {
+  if (count <= AD_MAX_RANK) return true;
+  return adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
+                    AD_MAX_RANK);
+}
+
 bool adf_add_axis(adf_workspace *workspace, adf_axes *axes, adf_node *axis) {
   if (workspace->status != AD_OK || adf_find_axis(axes, axis) != ADF_NONE)
     return workspace->status == AD_OK;
-  if (axes->rank == ADF_MAX_AXES)
-    return adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
-                      AD_MAX_RANK);
+  if (axes->rank == ADF_MAX_AXES) return adf_check_ranges(workspace, axes->rank + 1);
   axes->at[axes->rank++] = axis;
   return true;
 }
@@ -163,9 +167,7 @@ adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node 
 
 adf_node *adf_temporary(adf_workspace *workspace, int rank, const int64_t *extents,
                         adf_node *anchor, const adf_axes *axes) {
-  if (rank > AD_MAX_RANK)
-    return adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
-                      AD_MAX_RANK);
+  if (!adf_check_ranges(workspace, rank)) return NULL;
   ad_shape shape = {.rank = rank};
   for (int d = 0; d < rank; d++) shape.extents[d] = extents[d];
   return adf_anchored_array(workspace, adf_data_create(workspace, shape, ADF_FLOAT64), anchor,

@@ -8,20 +8,9 @@
 #include <adfold/operations.h>
 
 #include "kernel/arrays/data.h"
+#include "kernel/terms.h"
 
 enum { ADF_MAX_NODES = 1 << 22 };
-
-typedef enum adf_node_kind {
-  ADF_NODE_SCALAR, /* a constant, a dual or a variable */
-  /* Counts from 0 to its extent. If it has two operands, only [first, last) is live. */
-  ADF_NODE_AXIS,
-  ADF_NODE_READ, /* its operands are the indices */
-  ADF_NODE_OPERATION,
-  ADF_NODE_WRAP, /* its operand modulo the extent */
-  ADF_NODE_PRIMITIVE,
-  ADF_NODE_ARRAY, /* a handle. One that the library made lives as long as its operands do. */
-  ADF_NODE_STORES /* an ad_kernel */
-} adf_node_kind;
 
 typedef struct adf_node {
   uint64_t serial; /* within the recording */

@@ -1,10 +1,10 @@
 /* Reads of arrays, and the faults of those that may be out of range. */
-#include "kernel/arrays/index_maps.h"
+#include "kernel/arrays/lasting.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/request.h"
 
 adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array) {
-  if (adf_is_index_map(array.id))
+  if (adf_is_lasting(array.id))
     return adf_refuse(workspace, AD_ERROR_ARGUMENT,
                       "an index map cannot be used here; it takes an array of doubles, and for "
                       "writing, an ad_array_copy in place of a detached one");
@@ -72,9 +72,9 @@ adf_node *adf_read_node(adf_workspace *workspace, adf_node *array, adf_node *con
 
 adf_node *adf_user_read_node(adf_workspace *workspace, ad_array array, int count,
                              const ad_index *indices) {
-  adf_node *handle = adf_is_index_map(array.id) ? NULL : adf_node_of_array(workspace, array);
+  adf_node *handle = adf_is_lasting(array.id) ? NULL : adf_node_of_array(workspace, array);
   if (workspace->status != AD_OK) return NULL;
-  adf_data *data = handle ? handle->data : adf_index_map_find(workspace, array.id);
+  adf_data *data = handle ? handle->data : adf_lasting_find(workspace, array.id);
   if (!data) return NULL;
   if (count != data->shape.rank)
     return adf_refuse(workspace, AD_ERROR_SHAPE, "%d indices for an array of rank %d", count,
@@ -95,9 +95,9 @@ adf_node *adf_settle(adf_workspace *workspace, adf_node *read) {
   return adf_scalar_node(workspace, write.result);
 }
 
-/* An index map may belong to a tape that this one works for, so the indices decide. */
+/* A lasting array may belong to a tape that this one works for, so the indices decide. */
 static adf_visit enter(ad_array array, int count, const ad_index *indices, const char *caller) {
-  for (int d = 0; indices && d < count && d < AD_MAX_RANK && adf_is_index_map(array.id); d++)
+  for (int d = 0; indices && d < count && d < AD_MAX_RANK && adf_is_lasting(array.id); d++)
     if (indices[d].id != 0) return adf_enter_by_id(indices[d].id, caller);
   return adf_enter_to_read(array, caller);
 }
@@ -107,7 +107,7 @@ ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return adf_error_value(NAN, visit.status);
   adf_node *read = adf_user_read_node(workspace, array, count, indices);
-  bool stays_a_node = count == 0 && !adf_is_index_map(array.id);
+  bool stays_a_node = count == 0 && !adf_is_lasting(array.id);
   ad_real element = adf_real_of_node(workspace, stays_a_node ? read : adf_settle(workspace, read));
   if (!ad_detail_is_node(element.id)) adf_graph_collect(&visit);
   adf_leave(&visit);

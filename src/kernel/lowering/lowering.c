@@ -1,6 +1,8 @@
 /* The values of a kernel's terms, as instructions. */
 #include "kernel/lowering/lowering.h"
 
+#include "kernel/launch.h"
+
 #include <string.h>
 
 static void operands_of(const adf_lowering *lowering, const adf_term *term, int32_t *operands) {

@@ -147,9 +147,7 @@ bool adf_group_by_free_ranges(adf_grouping *grouping, adf_workspace *workspace, 
     grouping->extents[d] = grouping->axes.at[d]->extent;
   }
   for (int d = 0; d < named.rank; d++) adf_add_axis(workspace, &grouping->axes, named.at[d]);
-  if (grouping->axes.rank > AD_MAX_RANK)
-    adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
-               AD_MAX_RANK);
+  adf_check_ranges(workspace, grouping->axes.rank);
   if (workspace->status != AD_OK) return false;
 
   grouping->is_plain = grouping->rank == 0;

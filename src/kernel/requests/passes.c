@@ -35,9 +35,7 @@ static void find_axes(adf_workspace *workspace, adf_store_item *item) {
   if (item->place) adf_add_free_axes(workspace, &item->axes, item->place);
   adf_add_free_axes(workspace, &item->axes, item->term);
   if (effect_of(item) == ADF_LITERAL) adf_sort_axes(&item->axes);
-  if (item->axes.rank > AD_MAX_RANK)
-    adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
-               AD_MAX_RANK);
+  adf_check_ranges(workspace, item->axes.rank);
 }
 
 /* Checks the stores into one array, of which `first` is the first. Unless they run in the kernel's

@@ -55,9 +55,7 @@ static void find_parallel_axes(recurrence *r) {
     if (r->axes.at[d]->serial > r->previous[0]->serial)
       adf_refuse(workspace, AD_ERROR_SHAPE,
                  "the step depends on a range that it made; make the range before ad_recur");
-  if (r->axes.rank > AD_MAX_RANK)
-    adf_refuse(workspace, AD_ERROR_LIMIT, "an expression may depend on at most %d ranges",
-               AD_MAX_RANK);
+  adf_check_ranges(workspace, r->axes.rank);
 }
 
 static adf_node *element(const recurrence *r, int k, adf_node *row) {

@@ -13,6 +13,9 @@ typedef struct adf_axes {
 /* The position of an axis, or ADF_NONE. */
 int adf_find_axis(const adf_axes *axes, const adf_node *axis);
 
+/* Fails the call if an expression depends on more ranges than a user may have. */
+bool adf_check_ranges(adf_workspace *workspace, int count);
+
 /* Appends an axis, unless it is there already. */
 bool adf_add_axis(adf_workspace *workspace, adf_axes *axes, adf_node *axis);
 

@@ -1,26 +1,23 @@
 /* A loop over a block for each intrinsic, which serves those that chains and SLEEF do not have. */
 #include "executors/cpu/isa/isa.h"
-
-#define FIRST_1(x, y, w) x
-#define FIRST_2(x, y, w) x, y
-#define FIRST_3(x, y, w) x, y, w
+#include "math/operations.h"
 
 #define OR_IS(name, operands) || operation == AD_DETAIL_OP_##name
 AD_DETAIL_INLINE bool is_chained(int operation) { return false ADF_CHAINED(OR_IS); }
 
-#define DEFINE(name, operands, ...)                                                \
-  static void run_##name(const adf_step *step, adf_frame *frame) {                 \
-    if (is_chained(AD_DETAIL_OP_##name)) return;                                   \
-    double *z = adf_output(step, frame, 0);                                        \
-    for (int first = 0; first < frame->count; first += ADF_VECTOR) {               \
-      const double *x = adf_lane(adf_input(step, frame, 0), first),                \
-                   *y = adf_lane(adf_input(step, frame, operands > 1), first),     \
-                   *w = adf_lane(adf_input(step, frame, operands - 1), first);     \
-      (void)y, (void)w;                                                            \
-      _Pragma("omp simd") for (int k = 0; k < ADF_VECTOR; k++) {                   \
-        z[first + k] = ad_detail_value_##name(FIRST_##operands(x[k], y[k], w[k])); \
-      }                                                                            \
-    }                                                                              \
+#define DEFINE(name, operands, ...)                                                    \
+  static void run_##name(const adf_step *step, adf_frame *frame) {                     \
+    if (is_chained(AD_DETAIL_OP_##name)) return;                                       \
+    double *z = adf_output(step, frame, 0);                                            \
+    for (int first = 0; first < frame->count; first += ADF_VECTOR) {                   \
+      const double *x = adf_lane(adf_input(step, frame, 0), first),                    \
+                   *y = adf_lane(adf_input(step, frame, operands > 1), first),         \
+                   *w = adf_lane(adf_input(step, frame, operands - 1), first);         \
+      (void)y, (void)w;                                                                \
+      _Pragma("omp simd") for (int k = 0; k < ADF_VECTOR; k++) {                       \
+        z[first + k] = ad_detail_value_##name(ADF_FIRST_##operands(x[k], y[k], w[k])); \
+      }                                                                                \
+    }                                                                                  \
   }
 #define DEFINE_1(name, ...) DEFINE(name, 1, 0)
 #define DEFINE_2(name, ...) DEFINE(name, 2, 0)

@@ -1,0 +1,47 @@
+/* One version of an array's elements. Versions never change: a store makes a new one, which takes
+ * over the old one's buffers if nothing else reads them. */
+#ifndef ADFOLD_KERNEL_ARRAYS_VERSION_H
+#define ADFOLD_KERNEL_ARRAYS_VERSION_H
+
+#include <adfold/array.h>
+
+#include "plan/program.h"
+#include "tape/ids.h"
+
+/* On a traced tape: why elements are not finite. See walk.h. */
+typedef struct adf_causes {
+  const char *label; /* under which the array was made */
+  uint64_t recording, sweep;
+  const struct adf_cause **of[2]; /* values, and derivatives */
+} adf_causes;
+
+typedef struct adf_data {
+  struct adf_workspace *workspace;
+  /* Several tapes may read one index map at once. */
+  _Atomic int64_t holders; /* keep this struct */
+  _Atomic int64_t readers; /* keep the values and tangents, and are holders too */
+  adf_type type;
+  ad_shape shape; /* with the strides of `values`. Tangents and adjoints are dense. */
+  int64_t size;
+  adf_mode mode;
+  void *values;
+  double *tangents;
+  double *adjoint; /* during a sweep; null while it is all zero */
+
+  adf_causes causes;
+
+  /* The user's buffers. */
+  const double *lent;
+  double *gradient;
+  ad_shape user_shape;
+  uint64_t checksum;
+  bool is_listed;
+  struct adf_data *next_listed;
+
+  /* An index map's bounds: of each run of elements, and of all. */
+  adf_interval *summary, bounds;
+  uint64_t map; /* its id */
+  bool released;
+} adf_data;
+
+#endif
