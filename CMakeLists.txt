@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(adfold VERSION 0.1.0 LANGUAGES C
+file(STRINGS include/adfold/version.h version REGEX "^#define AD_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(adfold VERSION ${version} LANGUAGES C
         DESCRIPTION "Automatic differentiation of parallel, reduction-heavy code")
 
 option(ADFOLD_STRICT "Build with strict warnings as errors" OFF)

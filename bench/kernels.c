@@ -26,7 +26,7 @@ static double finish(ad_tape *tape, ad_real result) {
 
 static ad_array borrow(ad_tape *tape, const problem *p, ad_shape shape, const double *values,
                        double *gradient) {
-  return ad_array_borrow(tape, p->on_device ? ad_on_device(shape) : shape, values, gradient);
+  return ad_array_borrow(tape, p->on_device ? ad_shape_on_device(shape) : shape, values, gradient);
 }
 
 /* A few inputs are scalars, which live on the host. */

@@ -27,7 +27,7 @@ static void lend_on_device(trial *t) {
 trial trial_begin(const form_entry *entry, const problem *p, const char *executor, int threads) {
   /* A tape too large for the machine should end in a message, not in the kernel's kill. */
   size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-  ad_options options = {
+  ad_tape_options options = {
       .size = sizeof options, .threads = threads, .executor = executor, .memory_limit = memory / 2};
   omp_set_num_threads(threads);
   trial t = {.entry = entry,

@@ -37,7 +37,8 @@ foreach(library adfold adfold_static)
 endforeach()
 set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 # Threads run the library's destructors when they end, so dlclose must leave it in place.
-target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   tape/*.c reducers/*.c src/*.c)

@@ -138,11 +138,11 @@ static bool show_checks(model *m, const double *state, const double *scalar, con
   for (int64_t k = 0; k < FIELDS * m->cells; k++) distance += fabs(scalar[k] - kernel[k]);
   printf("\nThe gradients of the two forms differ by %.1e in all.\n", distance);
 
-  ad_check_result check;
+  ad_gradient_report check;
   if (ad_check_objective(kernel_form, FIELDS * m->cells, state, NULL, &check, m))
-    fail("the finite-difference check could not run", check.summary);
-  printf("The finite-difference check of the kernel's gradient:\n  %s\n", check.summary);
-  return distance < 1e-12 && check.verdict != AD_CHECK_FAILED;
+    fail("the finite-difference check failed", check.message);
+  printf("The finite-difference check of the kernel's gradient:\n  %s\n", check.message);
+  return distance < 1e-12;
 }
 
 static void show_time(const char *name, timing own, timing plain) {
@@ -157,7 +157,7 @@ static int64_t whole_number(const char *flag, const char *text, int64_t most) {
   exit(EXIT_USAGE);
 }
 
-static void parse(int argc, char **argv, int64_t *side, ad_options *options) {
+static void parse(int argc, char **argv, int64_t *side, ad_tape_options *options) {
   static const struct option flags[] = {{"size", required_argument, NULL, 's'},
                                         {"threads", required_argument, NULL, 't'},
                                         {"executor", required_argument, NULL, 'e'},
@@ -176,7 +176,7 @@ static void parse(int argc, char **argv, int64_t *side, ad_options *options) {
 }
 
 /* A tape on the executor that was asked for, or else on the GPU if there is one. */
-static ad_tape *make_tape(ad_options options) {
+static ad_tape *make_tape(ad_tape_options options) {
   bool chosen = options.executor;
   if (!chosen) options.executor = "cuda";
   ad_tape *tape = ad_tape_create(&options);
@@ -191,7 +191,7 @@ static ad_tape *make_tape(ad_options options) {
 
 int main(int argc, char **argv) {
   int64_t side = 2000;
-  ad_options options = {.size = sizeof options, .threads = omp_get_max_threads()};
+  ad_tape_options options = {.size = sizeof options, .threads = omp_get_max_threads()};
   parse(argc, argv, &side, &options);
   omp_set_num_threads(options.threads);
 

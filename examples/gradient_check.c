@@ -21,24 +21,24 @@ static double by_hand(int64_t n, const double *x, double *gradient, void *data) 
   return x[0] * x[1] + fabs(x[2]);
 }
 
-/* check->summary says the same at more length, with the error of the differences. */
-static void show(const char *name, ad_status status, const ad_check_result *check) {
+/* check->message says the same at more length, with the error of the differences. */
+static void show(const char *name, ad_status status, const ad_gradient_report *check) {
   printf("%s: ", name);
-  if (status != AD_OK || check->verdict == AD_CHECK_UNDECIDED)
-    puts(check->summary);
+  if (status == AD_ERROR_CHECK)
+    printf("entry %" PRId64 " is %g, and should be %g\n", check->index, check->derivative,
+           check->difference);
   else if (check->verdict == AD_CHECK_PASSED)
     puts("passed");
   else if (check->verdict == AD_CHECK_KINK)
     printf("a kink at entry %" PRId64 "\n", check->index);
   else
-    printf("entry %" PRId64 " is %g, and should be %g\n", check->index, check->derivative,
-           check->difference);
+    puts(check->message);
 }
 
 int main(void) {
   const double smooth[] = {2, 3, -1}, on_kink[] = {2, 3, 0};
   ad_tape *tape = ad_tape_create(NULL);
-  ad_check_result check;
+  ad_gradient_report check;
   show("adfold's", ad_check_gradient(tape, automatic, 3, smooth, NULL, &check, NULL), &check);
   show("by hand", ad_check_objective(by_hand, 3, smooth, NULL, &check, NULL), &check);
   show("at x2 = 0", ad_check_gradient(tape, automatic, 3, on_kink, NULL, &check, NULL), &check);

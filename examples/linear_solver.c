@@ -36,11 +36,11 @@ static ad_status forward(const double *input_tangents, double *x_tangents, void 
 static ad_status reverse(ad_sweep *sweep, void *data) {
   const solution *s = data;
   double adjoints[N];
-  for (int k = 0; k < N; k++) adjoints[k] = ad_output_adjoint(sweep, k);
+  for (int k = 0; k < N; k++) adjoints[k] = ad_sweep_output_adjoint(sweep, k);
   solve(s->diagonal, true, adjoints);
   for (int k = 0; k < N; k++) {
-    ad_add_input_adjoint(sweep, k, -adjoints[k] * s->x[k]);
-    ad_add_input_adjoint(sweep, N + k, adjoints[k]);
+    ad_sweep_add_input_adjoint(sweep, k, -adjoints[k] * s->x[k]);
+    ad_sweep_add_input_adjoint(sweep, N + k, adjoints[k]);
   }
   return AD_OK;
 }

@@ -11,7 +11,7 @@ int main(void) {
   for (int k = 0; k < N; k++) squares[k] = ad_square(x[k]);
 
   /* Your own loop needs no annotation. The winner is x[3]. */
-  ad_real largest = ad_constant(AD_MAX_IDENTITY);
+  ad_real largest = ad_constant(AD_IDENTITY_MAX);
 #pragma omp parallel for reduction(max : largest)
   for (int k = 0; k < N; k++) largest = ad_max(largest, x[k]);
 

@@ -20,7 +20,7 @@ static const ad_reducer layers = {
 int main(void) {
   const double cloud[LAYERS * WIDTH] = {0.5, 1, 0.25, 2, 0.75, 8};
   ad_reducer_report report;
-  if (ad_reducer_check(&layers, LAYERS, cloud, 0, &report) != AD_OK) {
+  if (ad_check_reducer(&layers, LAYERS, cloud, 0, &report) != AD_OK) {
     fprintf(stderr, "%s\n", report.message);
     return 1;
   }

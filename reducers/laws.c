@@ -94,12 +94,12 @@ static bool keeps_laws(checker *c, int64_t count) {
   return true;
 }
 
-ad_status ad_reducer_check(const ad_reducer *reducer, int64_t count, const double *samples,
+ad_status ad_check_reducer(const ad_reducer *reducer, int64_t count, const double *samples,
                            double tolerance, ad_reducer_report *report) {
   checker c = {.samples = samples,
                .tolerance = tolerance == 0 ? 1e-10 : tolerance,
                .report = {.samples = {-1, -1, -1}}};
-  ad_status status = adf_check_reducer(NULL, "ad_reducer_check", reducer, &c.reducer);
+  ad_status status = adf_check_reducer(NULL, "ad_check_reducer", reducer, &c.reducer);
   if (status != AD_OK) {
     snprintf(c.report.message, sizeof c.report.message,
              "the reducer needs sizeof(ad_reducer) for its size, a width of 1 to %d, an identity "
@@ -113,7 +113,7 @@ ad_status ad_reducer_check(const ad_reducer *reducer, int64_t count, const doubl
              samples ? count : 0, tolerance);
   } else {
     fenv_t traps = adf_mask_traps();
-    if (!keeps_laws(&c, count)) status = AD_ERROR_CALLBACK;
+    if (!keeps_laws(&c, count)) status = AD_ERROR_CHECK;
     adf_restore_traps(&traps);
   }
   if (report) *report = c.report;

@@ -30,6 +30,12 @@ ad_status adf_check_reducer(ad_tape *tape, const char *caller, const ad_reducer 
   return AD_OK;
 }
 
+ad_status adf_check_locator(ad_tape *tape, const char *caller, const ad_reducer *reducer) {
+  if (adf_locator_sign(reducer) != 0) return AD_OK;
+  return adf_fail(tape, AD_ERROR_ARGUMENT, "%s: the reducer has no location; give AD_MAX or AD_MIN",
+                  caller);
+}
+
 ad_real adf_linearized(ad_real value, ad_real partial, ad_real x) {
   return ad_detail_linearized(value, partial, x);
 }

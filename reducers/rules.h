@@ -55,4 +55,13 @@ static inline int64_t adf_left_branch(int64_t count) {
 ad_status adf_check_reducer(struct ad_tape *tape, const char *caller, const ad_reducer *given,
                             ad_reducer *checked);
 
+/* 1 for AD_MAX and -1 for AD_MIN, or for a copy of either. 0 for any other, which has no winner. */
+static inline int adf_locator_sign(const ad_reducer *reducer) {
+  if (!reducer || reducer->width != 1) return 0;
+  return (reducer->join == AD_MAX->join) - (reducer->join == AD_MIN->join);
+}
+
+/* Refuses a reducer that has no winner. */
+ad_status adf_check_locator(struct ad_tape *tape, const char *caller, const ad_reducer *reducer);
+
 #endif

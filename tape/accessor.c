@@ -34,7 +34,7 @@ const double *adf_output_adjoints(const ad_sweep *sweep) {
   return sweep->adder->adjoints + sweep->entry->first_output;
 }
 
-double ad_output_adjoint(ad_sweep *sweep, int64_t output) {
+double ad_sweep_output_adjoint(ad_sweep *sweep, int64_t output) {
   if (!sweep || !in_range(sweep, "output", output, sweep->entry->output_count)) return NAN;
   return adf_output_adjoints(sweep)[output];
 }
@@ -45,7 +45,7 @@ static void add_to_input(const ad_sweep *sweep, int64_t input, double adjoint) {
     adf_add(sweep->adder, sweep->entry->indices[input], scale * adjoint);
 }
 
-void ad_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint) {
+void ad_sweep_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint) {
   if (sweep && in_range(sweep, "input", input, sweep->entry->input_count))
     add_to_input(sweep, input, adjoint);
 }
@@ -92,14 +92,15 @@ static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t
   }
 }
 
-void ad_add_input_adjoints(ad_sweep *sweep, const double *adjoints) {
+void ad_sweep_add_input_adjoints(ad_sweep *sweep, const double *adjoints) {
   if (!sweep) return;
   if (adjoints || sweep->entry->input_count == 0)
     add_to_inputs(sweep, adjoints, 1);
   else
-    sweep->misuse = adf_fail(sweep->adder->tape, AD_ERROR_ARGUMENT,
-                             "ad_add_input_adjoints: the reverse callback of %s gave a null array",
-                             sweep->entry->function.name);
+    sweep->misuse =
+        adf_fail(sweep->adder->tape, AD_ERROR_ARGUMENT,
+                 "ad_sweep_add_input_adjoints: the reverse callback of %s gave a null array",
+                 sweep->entry->function.name);
 }
 
 void adf_add_to_all_inputs(ad_sweep *sweep, double adjoint) {

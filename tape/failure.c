@@ -43,6 +43,7 @@ static const struct {
            "it in ad_parallel_for"),
     STATUS(AD_ERROR_MPI,
            "the ranks' calls do not match, a buffer was read before ad_mpi_wait, or MPI failed"),
+    STATUS(AD_ERROR_CHECK, "a check found a fault, which its report names"),
 };
 
 static bool is_status(ad_status status) { return (unsigned)status < ADF_STATUSES; }

@@ -6,7 +6,7 @@
 #include <adfold/tape.h>
 #include <pthread.h>
 
-enum { ADF_STATUSES = AD_ERROR_MPI + 1, ADF_MESSAGE_BYTES = 320 };
+enum { ADF_STATUSES = AD_ERROR_CHECK + 1, ADF_MESSAGE_BYTES = 320 };
 
 typedef struct adf_failures {
   pthread_mutex_t lock;

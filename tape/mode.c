@@ -58,7 +58,7 @@ adf_mode adf_mode_of_all(int64_t count, const ad_real *x) {
   return mode;
 }
 
-ad_status ad_status_of(ad_real x) {
+ad_status ad_real_status(ad_real x) {
   if (ad_detail_is_node(x.id)) return adf_tape_of(x.id) ? AD_OK : AD_ERROR_STALE;
   return adf_mode_status(adf_mode_of(x.id));
 }

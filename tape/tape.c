@@ -23,7 +23,7 @@ bool adf_copy_sized(void *own, size_t own_size, const void *given, size_t least)
   return true;
 }
 
-static void read_options(ad_tape *tape, const ad_options *options) {
+static void read_options(ad_tape *tape, const ad_tape_options *options) {
   if (!options)
     tape->options.size = sizeof tape->options;
   else
@@ -39,8 +39,8 @@ static void check_options(ad_tape *tape) {
   if (tape->options.size == 0)
     adf_break(tape, adf_fail(tape, AD_ERROR_ARGUMENT,
                              "ad_tape_create: the options' size is wrong; set it to "
-                             "sizeof(ad_options), which is %zu",
-                             sizeof(ad_options)));
+                             "sizeof(ad_tape_options), which is %zu",
+                             sizeof(ad_tape_options)));
   else if (tape->options.threads < 0 || tape->options.threads > ADF_MAX_THREADS)
     adf_break(tape, adf_fail(tape, AD_ERROR_ARGUMENT,
                              "ad_tape_create: %d threads; give 1 to %d, or 0 for OpenMP's count",
@@ -52,7 +52,7 @@ static void set_first_id(ad_tape *tape) {
       adf_id(tape->trace ? AD_DETAIL_KIND_TRACED : AD_DETAIL_KIND_VARIABLE, tape->base);
 }
 
-ad_tape *ad_tape_create(const ad_options *options) {
+ad_tape *ad_tape_create(const ad_tape_options *options) {
   ad_tape *tape = aligned_alloc(ADF_CACHE_LINE, sizeof *tape);
   if (!tape) return NULL;
   memset(tape, 0, sizeof *tape);

@@ -27,7 +27,7 @@ typedef struct adf_attachment {
 
 struct ad_tape {
   /* Fixed while threads record. */
-  ad_options options;
+  ad_tape_options options;
   char executor[32];
   uint64_t base, first_id;
   struct adf_trace *trace; /* see trace.h; null without that option */

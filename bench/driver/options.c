@@ -109,7 +109,8 @@ static void settle_executors(options *o) {
   }
   for (int k = 0; needed && k < o->executors.count; k++) {
     const char *name = o->executors.items[k];
-    ad_tape *tape = ad_tape_create(&(ad_options){.size = sizeof(ad_options), .executor = name});
+    ad_tape *tape =
+        ad_tape_create(&(ad_tape_options){.size = sizeof(ad_tape_options), .executor = name});
     if (!ad_tape_executor(tape)) refuse("--executor '%s': %s", name, ad_tape_message(tape));
     ad_tape_destroy(tape);
   }

@@ -89,7 +89,7 @@ void run_checkpoint(const request *r) {
   timing whole = time_entry(r, kernel_of("burgers"), &p, row);
 
   ad_tape *tape =
-      ad_tape_create(&(ad_options){.size = sizeof(ad_options), .executor = r->executor});
+      ad_tape_create(&(ad_tape_options){.size = sizeof(ad_tape_options), .executor = r->executor});
   double *gradient = allocate(p.n, sizeof *gradient);
   ad_array v = ad_array_borrow(tape, ad_shape(p.n), p.x, gradient);
   double value = swept(tape, burgers_checkpointed(tape, v, BURGERS_STEPS, budget / 4));

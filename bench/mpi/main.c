@@ -38,7 +38,7 @@ int main(void) {
   trial threaded = trial_begin(form_find(&kernel_form, "burgers"), &p, NULL, size);
   burgers_band band = burgers_band_of(MPI_COMM_WORLD, p.n);
   double *gradient = allocate(p.n, sizeof *gradient);
-  ad_tape *tape = ad_tape_create(&(ad_options){.size = sizeof(ad_options), .threads = 1});
+  ad_tape *tape = ad_tape_create(&(ad_tape_options){.size = sizeof(ad_tape_options), .threads = 1});
   ad_mpi_attach(tape, MPI_COMM_WORLD);
 
   /* A turn counts its fastest run. */

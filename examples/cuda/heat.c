@@ -41,10 +41,10 @@ int main(void) {
   check(cudaMalloc(&device_gradient, sizeof gradient));
   check(cudaMemcpyAsync(device_heat, heat, sizeof heat, cudaMemcpyHostToDevice, stream));
 
-  ad_tape *tape = ad_tape_create(
-      &(ad_options){.size = sizeof(ad_options), .executor = "cuda", .device = 0, .stream = stream});
+  ad_tape *tape = ad_tape_create(&(ad_tape_options){
+      .size = sizeof(ad_tape_options), .executor = "cuda", .device = 0, .stream = stream});
   ad_array first =
-      ad_array_borrow(tape, ad_on_device(ad_shape(CELLS)), device_heat, device_gradient);
+      ad_array_borrow(tape, ad_shape_on_device(ad_shape(CELLS)), device_heat, device_gradient);
   ad_index i = ad_range(tape, 0, CELLS);
   ad_real hottest = ad_fold(AD_MAX, ad_at(spread(first, i), i), i);
   if (ad_backward(tape, hottest) != AD_OK) {

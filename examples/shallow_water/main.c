@@ -47,12 +47,12 @@ static _Noreturn void fail(const char *what, const char *why) {
 
 static void check_gradient(coast *c, const double *mounds) {
   ad_check_options options = {.size = sizeof options, .entries = 1, .directions = 1};
-  ad_check_result check;
+  ad_gradient_report check;
   ad_status status = ad_check_objective(coast_cost, MOUNDS, mounds, &options, &check, c);
   if (c->status) fail("the model failed", ad_tape_message(c->tape));
-  if (status || check.verdict > AD_CHECK_KINK) fail("the gradient is not borne out", check.summary);
+  if (status || check.verdict > AD_CHECK_KINK) fail("the gradient is not borne out", check.message);
   say(stdout, "The finite-difference check, in %" PRId64 " runs:\n  %s\n", check.evaluations,
-      check.summary);
+      check.message);
 }
 
 typedef struct {

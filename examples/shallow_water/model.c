@@ -121,7 +121,7 @@ ad_array model_highest_water(const model *m, ad_tape *tape, ad_array depth, int6
   fields[HIGHEST] = ad_array_filled(tape, ad_shape(m->owned, watched), 0);
 
   size_t state_bytes = (size_t)(FIELDS * (m->owned + 2) * (m->columns + 2)) * sizeof(double);
-  ad_buffer state = ad_array_buffer(FIELDS, fields), parameters = ad_array_buffer(1, &depth);
+  ad_buffer state = ad_buffer_arrays(FIELDS, fields), parameters = ad_buffer_arrays(1, &depth);
   ad_time_loop loop = {.size = sizeof loop,
                        .step = advance,
                        .budget = states_in_budget * state_bytes + (4 << 20),

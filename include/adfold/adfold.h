@@ -4,20 +4,21 @@
 #define ADFOLD_ADFOLD_H
 
 #include <adfold/array.h>
-#include <adfold/box.h>
 #include <adfold/check.h>
 #include <adfold/checkpoint.h>
 #include <adfold/control.h>
 #include <adfold/debug.h>
 #include <adfold/drivers.h>
 #include <adfold/external.h>
+#include <adfold/groups.h>
 #include <adfold/index.h>
 #include <adfold/kernel.h>
+#include <adfold/limits.h>
 #include <adfold/loop.h>
 #include <adfold/openmp.h>
 #include <adfold/operations.h>
-#include <adfold/partial.h>
 #include <adfold/plain.h>
+#include <adfold/primitive.h>
 #include <adfold/real.h>
 #include <adfold/reducers.h>
 #include <adfold/scans.h>
@@ -25,5 +26,6 @@
 #include <adfold/table.h>
 #include <adfold/tape.h>
 #include <adfold/traits.h>
+#include <adfold/version.h>
 
 #endif

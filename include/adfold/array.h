@@ -3,8 +3,8 @@
 #ifndef ADFOLD_ARRAY_H
 #define ADFOLD_ARRAY_H
 
-#include <adfold/box.h>
 #include <adfold/detail/lists.h>
+#include <adfold/limits.h>
 #include <adfold/tape.h>
 
 /* A handle, which is plain data. Its field is private. */
@@ -13,7 +13,7 @@ typedef struct ad_array {
 } ad_array;
 
 /* Where a user's buffers lie. The cuda executor takes either, and the others only the host's. */
-typedef enum ad_memory { AD_HOST, AD_DEVICE } ad_memory;
+typedef enum ad_memory { AD_MEMORY_HOST, AD_MEMORY_DEVICE } ad_memory;
 
 /* An array's extents, and the layout of the user's buffers for it. Strides count elements, and may
  * be negative. If all are 0, the buffers are dense and row-major. All-zero bytes are rank 0. */
@@ -28,13 +28,14 @@ typedef struct ad_shape {
 #define ad_shape(...) \
   ad_detail_shape(AD_DETAIL_REST_COUNT(0, __VA_ARGS__), AD_DETAIL_REST((int64_t), 0, __VA_ARGS__))
 
-/* A shape with one stride for each extent, as in ad_strided(ad_shape(rows, columns), 1, rows). */
-#define ad_strided(shape, ...) ad_detail_strided(shape, ad_shape(__VA_ARGS__))
+/* A shape with one stride for each extent, as in ad_shape_strided(ad_shape(rows, columns), 1,
+ * rows). */
+#define ad_shape_strided(shape, ...) ad_detail_strided(shape, ad_shape(__VA_ARGS__))
 
 /* A shape whose buffers are in the memory of the tape's GPU. The library reads and writes them in
  * the order of the tape's stream, and does not wait for that. */
-AD_DETAIL_INLINE ad_shape ad_on_device(ad_shape shape) {
-  shape.memory = AD_DEVICE;
+AD_DETAIL_INLINE ad_shape ad_shape_on_device(ad_shape shape) {
+  shape.memory = AD_MEMORY_DEVICE;
   return shape;
 }
 
@@ -93,7 +94,7 @@ AD_API ad_status ad_array_release(ad_array array);
 
 AD_DETAIL_INLINE ad_shape ad_detail_shape(int rank, int64_t a, int64_t b, int64_t c, int64_t d,
                                           int64_t e, int64_t f) {
-  ad_shape shape = {rank, AD_HOST, {a, b, c, d, e, f}, {0, 0, 0, 0, 0, 0}};
+  ad_shape shape = {rank, AD_MEMORY_HOST, {a, b, c, d, e, f}, {0, 0, 0, 0, 0, 0}};
   return shape;
 }
 

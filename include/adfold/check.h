@@ -19,34 +19,35 @@ typedef struct ad_check_options {
 } ad_check_options;
 
 /* From best to worst. */
-typedef enum ad_verdict {
+typedef enum ad_check_verdict {
   AD_CHECK_PASSED,    /* the gradient and the differences agree */
   AD_CHECK_KINK,      /* no fault was found, but a kink or a jump lies within the smallest step */
   AD_CHECK_UNDECIDED, /* no fault was found, but the function is too noisy, or is not finite */
   AD_CHECK_FAILED     /* the gradient is wrong */
-} ad_verdict;
+} ad_check_verdict;
 
 /* The worst that the check found. */
-typedef struct ad_check_result {
-  ad_verdict verdict;
+typedef struct ad_gradient_report {
+  ad_check_verdict verdict;
   int64_t index;       /* the entry, or -1 if the numbers are those along a random direction */
   double derivative;   /* what the gradient says */
   double difference;   /* what finite differences say */
   double error;        /* how far off `difference` may be */
   int64_t evaluations; /* calls of the function, of which one asked for the gradient */
-  char summary[320];   /* all this as one line of text, or the cause of an error */
+  char message[320];   /* all this as one line of text, or the cause of an error */
   uint64_t reserved[8];
-} ad_check_result;
+} ad_gradient_report;
 
-/* Checks the gradient that ad_gradient gives. `options` may be null. The status tells whether the
- * check could run; if it could not, the verdict is AD_CHECK_UNDECIDED. */
+/* Checks the gradient that ad_gradient gives. Returns AD_ERROR_CHECK if it is wrong. Any other
+ * error means that the check could not run, and comes with AD_CHECK_UNDECIDED. `options` and
+ * `report` may be null. */
 AD_API ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x,
-                                   const ad_check_options *options, ad_check_result *result,
+                                   const ad_check_options *options, ad_gradient_report *report,
                                    void *data);
 
 /* The same for a gradient from anywhere: a kernel on borrowed arrays, or one written by hand. */
 AD_API ad_status ad_check_objective(ad_objective f, int64_t n, const double *x,
-                                    const ad_check_options *options, ad_check_result *result,
+                                    const ad_check_options *options, ad_gradient_report *report,
                                     void *data);
 
 #endif

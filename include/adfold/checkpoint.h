@@ -16,9 +16,9 @@ typedef struct ad_buffer {
 } ad_buffer;
 
 /* A loop writes through these pointers only if the buffer is part of its state. */
-AD_API ad_buffer ad_scalar_buffer(int64_t count, const ad_real *scalars);
-AD_API ad_buffer ad_array_buffer(int64_t count, const ad_array *arrays);
-AD_API ad_buffer ad_byte_buffer(int64_t count, const void *bytes);
+AD_API ad_buffer ad_buffer_scalars(int64_t count, const ad_real *scalars);
+AD_API ad_buffer ad_buffer_arrays(int64_t count, const ad_array *arrays);
+AD_API ad_buffer ad_buffer_bytes(int64_t count, const void *bytes);
 
 /* What a step works on. The buffers are the loop's own copies, in the order that they were given.
  * Nothing that a step makes outlives it, except what it leaves in the state and the cost. */

@@ -3,11 +3,8 @@
 #ifndef ADFOLD_DEBUG_H
 #define ADFOLD_DEBUG_H
 
-#include <adfold/box.h>
-#include <adfold/table.h>
+#include <adfold/limits.h>
 #include <adfold/tape.h>
-
-enum { AD_MAX_LABEL_BYTES = 1000 };
 
 /* What any thread records between these two belongs to the label, whose text is copied. Labels
  * nest, as in "step/flux", and an open one stays open over a reset. Every begin needs its end, even
@@ -50,6 +47,6 @@ AD_API const ad_origin *ad_tape_origin(const ad_tape *tape);
 
 /* The same for the number of x, or else its tangent, with no sweep. x is a value of this tape, or
  * the latest non-finite result of its kernels. The tape owns the result until the next call. */
-AD_API const ad_origin *ad_origin_of(ad_tape *tape, ad_real x);
+AD_API const ad_origin *ad_real_origin(ad_tape *tape, ad_real x);
 
 #endif

@@ -28,7 +28,7 @@ AD_API ad_status ad_gradient(ad_tape *tape, ad_function f, int64_t n, const doub
 /* Writes the m values and the m numbers of J times `direction`, which has n, in one forward pass.
  * `values` may be null, here and below. */
 AD_API ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
-                                    const double *direction, int64_t m, double *values,
+                                    int64_t m, const double *direction, double *values,
                                     double *product, void *data);
 
 /* Writes the m values and the n numbers of `seeds`, which has m, times J, in one sweep. */

@@ -38,12 +38,12 @@ AD_API ad_status ad_external_call(const ad_external *function, int64_t input_cou
                                   ad_real *outputs, void *data);
 
 /* The adjoint of an output. An index out of range fails the sweep. */
-AD_API double ad_output_adjoint(ad_sweep *sweep, int64_t output);
+AD_API double ad_sweep_output_adjoint(ad_sweep *sweep, int64_t output);
 
 /* Adds to the adjoint of an input. An index out of range fails the sweep. */
-AD_API void ad_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint);
+AD_API void ad_sweep_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint);
 
 /* Adds adjoints[k] to the adjoint of input k, for every input, on the tape's threads. */
-AD_API void ad_add_input_adjoints(ad_sweep *sweep, const double *adjoints);
+AD_API void ad_sweep_add_input_adjoints(ad_sweep *sweep, const double *adjoints);
 
 #endif

@@ -38,15 +38,15 @@ AD_API ad_status ad_fold_wide_n(const ad_reducer *reducer, const ad_real *terms,
 #define ad_fold_wide(reducer, terms, results, ...) \
   ad_fold_wide_n(reducer, terms, results, AD_DETAIL_INDICES(0, __VA_ARGS__))
 
-/* ad_fold_loc(reducer, width, terms, results, where, i, ...) finds the first point at which
+/* ad_fold_loc(reducer, width, terms, winner, where, i, ...) finds the first point at which
  * terms[0] is largest (AD_MAX) or smallest (AD_MIN), and gives all `width` terms there, with their
  * whole derivatives. `where` may be null, or gets that point's value of each range. An empty range
  * gives the identity, zeros, and -1. In a nested fold `where` must be null: add ad_index_value(i)
  * to the terms instead. */
 AD_API ad_status ad_fold_loc_n(const ad_reducer *reducer, int width, const ad_real *terms,
-                               ad_real *results, int64_t *where, int count, const ad_index *ranges);
-#define ad_fold_loc(reducer, width, terms, results, where, ...) \
-  ad_fold_loc_n(reducer, width, terms, results, where, AD_DETAIL_INDICES(0, __VA_ARGS__))
+                               ad_real *winner, int64_t *where, int count, const ad_index *ranges);
+#define ad_fold_loc(reducer, width, terms, winner, where, ...) \
+  ad_fold_loc_n(reducer, width, terms, winner, where, AD_DETAIL_INDICES(0, __VA_ARGS__))
 
 /* ad_map(value, i, ...) is a new array with one dimension for each range, which must not be ragged.
  * Element 0 is the value at the range's beginning. */
@@ -80,13 +80,13 @@ AD_API ad_status ad_store_n(ad_kernel kernel, const ad_reducer *reducer, ad_real
 AD_API ad_status ad_kernel_fold(ad_kernel kernel, const ad_reducer *reducer, ad_real term,
                                 ad_real *result);
 
-/* ad_kernel_fold_loc(kernel, reducer, width, terms, results, where, i, ...) adds an ad_fold_loc,
- * which must name all its ranges. `results` and `where` are written when the kernel runs. */
+/* ad_kernel_fold_loc(kernel, reducer, width, terms, winner, where, i, ...) adds an ad_fold_loc,
+ * which must name all its ranges. `winner` and `where` are written when the kernel runs. */
 AD_API ad_status ad_kernel_fold_loc_n(ad_kernel kernel, const ad_reducer *reducer, int width,
-                                      const ad_real *terms, ad_real *results, int64_t *where,
+                                      const ad_real *terms, ad_real *winner, int64_t *where,
                                       int count, const ad_index *ranges);
-#define ad_kernel_fold_loc(kernel, reducer, width, terms, results, where, ...) \
-  ad_kernel_fold_loc_n(kernel, reducer, width, terms, results, where,          \
+#define ad_kernel_fold_loc(kernel, reducer, width, terms, winner, where, ...) \
+  ad_kernel_fold_loc_n(kernel, reducer, width, terms, winner, where,          \
                        AD_DETAIL_INDICES(0, __VA_ARGS__))
 
 /* Runs the list, in one pass for each set of ranges, and ends it. Reads see the arrays as they were
@@ -94,7 +94,7 @@ AD_API ad_status ad_kernel_fold_loc_n(ad_kernel kernel, const ad_reducer *reduce
  * array are stale. On failure the written arrays and the results carry the error. */
 AD_API ad_status ad_kernel_run(ad_kernel kernel);
 
-typedef enum ad_direction { AD_UP = 1, AD_DOWN = -1 } ad_direction;
+typedef enum ad_direction { AD_DIRECTION_UP = 1, AD_DIRECTION_DOWN = -1 } ad_direction;
 
 /* Builds one step of a recurrence: writes the `next` values, given the `previous` ones. It is
  * called once, with nodes. It may not fold over anything that depends on `previous`. */

@@ -7,7 +7,7 @@
 #ifndef ADFOLD_LOOP_H
 #define ADFOLD_LOOP_H
 
-#include <adfold/box.h>
+#include <adfold/limits.h>
 #include <adfold/reducers.h>
 #include <adfold/tape.h>
 
@@ -22,7 +22,9 @@ typedef struct ad_box {
 /* Boxes with no scratch space. A bad rank or a null array gives a box that every loop refuses. */
 AD_API ad_box ad_box_1d(int64_t begin, int64_t end);
 AD_API ad_box ad_box_2d(int64_t begin_0, int64_t end_0, int64_t begin_1, int64_t end_1);
-AD_API ad_box ad_box_between(int rank, const int64_t *begin, const int64_t *end);
+AD_API ad_box ad_box_3d(int64_t begin_0, int64_t end_0, int64_t begin_1, int64_t end_1,
+                        int64_t begin_2, int64_t end_2);
+AD_API ad_box ad_box_nd(int rank, const int64_t *begin, const int64_t *end);
 
 /* What a call of the body is given. It is valid during that call. */
 typedef struct ad_point {
@@ -45,26 +47,25 @@ AD_API ad_status ad_parallel_for(ad_tape *tape, ad_box box,
 AD_API ad_real ad_parallel_reduce(ad_tape *tape, const ad_reducer *reducer, ad_box box,
                                   ad_real (*body)(const ad_point *point, void *data), void *data);
 
-enum { AD_MAX_REDUCTIONS = 32, AD_MAX_TERMS = 128 };
-
-/* One of several reductions in a pass. Make it with ad_into or ad_into_located. */
+/* One of several reductions in a pass. Its fields are private: make it with ad_into or ad_into_loc.
+ */
 typedef struct ad_reduction {
   const ad_reducer *reducer;
   ad_real *result;
   int64_t *index;
-  int payload;
+  int width;
   bool located;
 } ad_reduction;
 
 /* A reduction that takes the reducer's width of terms, and writes as many values to `result`. */
 AD_API ad_reduction ad_into(const ad_reducer *reducer, ad_real *result);
 
-/* A reduction with AD_MAX or AD_MIN that takes a key and then `payload` further terms. The first
- * NaN wins, and else the first key of those that tie. All of the winner's terms go to `result`, and
- * its point goes to the box's rank of numbers at `index`, which may be null. An empty box gives the
+/* A reduction with AD_MAX or AD_MIN that takes a key and then `width - 1` further terms. The first
+ * NaN wins, and else the first key of those that tie. All of its terms go to `winner`, and its
+ * point goes to the box's rank of numbers at `where`, which may be null. An empty box gives the
  * identity, a payload of zeros, and -1 in each dimension. */
-AD_API ad_reduction ad_into_located(const ad_reducer *reducer, int payload, ad_real *result,
-                                    int64_t *index);
+AD_API ad_reduction ad_into_loc(const ad_reducer *reducer, int width, ad_real *winner,
+                                int64_t *where);
 
 /* As ad_parallel_reduce, for up to AD_MAX_REDUCTIONS reductions of any width. `terms` has those of
  * each in turn, up to AD_MAX_TERMS in all. They start as the identities, so the body may leave some

@@ -86,15 +86,14 @@ typedef struct ad_mpi_loc {
   int64_t index;
 } ad_mpi_loc;
 
-/* Finds the largest or smallest of the ranks' candidates, such as ad_maxloc_wide and ad_fold_loc
- * give. One is a key and then `width - 1` further values, all of which go to `winner` on every
- * rank, with their whole derivatives. The first NaN wins, and else the lowest rank of those that
- * tie. A rank with no candidate gives a negative `index`. If none has one, the winner is the
- * identity and zeros. `where` may be null. */
-AD_API ad_status ad_mpi_maxloc(ad_tape *tape, MPI_Comm comm, int width, const ad_real *candidate,
-                               int64_t index, ad_real *winner, ad_mpi_loc *where);
-AD_API ad_status ad_mpi_minloc(ad_tape *tape, MPI_Comm comm, int width, const ad_real *candidate,
-                               int64_t index, ad_real *winner, ad_mpi_loc *where);
+/* Finds the largest (AD_MAX) or smallest (AD_MIN) of the ranks' candidates, such as ad_reduce_loc
+ * and ad_fold_loc give. One is a key and then `width - 1` further values, all of which go to
+ * `winner` on every rank, with their whole derivatives. The first NaN wins, and else the lowest
+ * rank of those that tie. A rank with no candidate gives a negative `index`. If none has one, the
+ * winner is the identity and zeros. `where` may be null. */
+AD_API ad_status ad_mpi_allreduce_loc(ad_tape *tape, MPI_Comm comm, const ad_reducer *reducer,
+                                      int width, const ad_real *candidate, int64_t index,
+                                      ad_real *winner, ad_mpi_loc *where);
 
 /* Copies the root's buffer into every other rank's. */
 AD_API ad_status ad_mpi_broadcast(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, int root);

@@ -27,11 +27,11 @@ AD_API ad_status ad_plain_reduce_float64(ad_tape *tape, const ad_reducer *reduce
 
 /* Argmax with AD_MAX, and argmin with AD_MIN: the index of the first NaN, or else of the first
  * winner. It is -1 if the array is empty, or if that element is `initial`. */
-AD_API ad_status ad_plain_locate_int32(ad_tape *tape, const ad_reducer *reducer, int64_t count,
-                                       const int32_t *x, const int64_t *initial, int64_t *index);
-AD_API ad_status ad_plain_locate_int64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
-                                       const int64_t *x, const int64_t *initial, int64_t *index);
-AD_API ad_status ad_plain_locate_float64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
-                                         const double *x, const double *initial, int64_t *index);
+AD_API ad_status ad_plain_loc_int32(ad_tape *tape, const ad_reducer *reducer, int64_t count,
+                                    const int32_t *x, const int64_t *initial, int64_t *where);
+AD_API ad_status ad_plain_loc_int64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
+                                    const int64_t *x, const int64_t *initial, int64_t *where);
+AD_API ad_status ad_plain_loc_float64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
+                                      const double *x, const double *initial, int64_t *where);
 
 #endif

@@ -29,7 +29,7 @@ AD_API double ad_value(ad_real x);
 AD_API double ad_tangent(ad_real x);
 
 /* The error that x carries, or AD_OK. Errors spread through operations like a NaN. */
-AD_API ad_status ad_status_of(ad_real x);
+AD_API ad_status ad_real_status(ad_real x);
 
 /* x, as a variable with an adjoint of its own. Use the result in place of x from then on. Inputs
  * have one already, but most operations with a single taped operand record nothing. */

@@ -1,5 +1,5 @@
 /* Reducers: one object that serves over an array, a loop and a kernel's index. This header also has
- * the reductions of a whole array; scans.h and partial.h have the others.
+ * the reductions of a whole array; scans.h and groups.h have the others.
  *
  * In all three, an array holds `count` elements, each of `width` consecutive values. The values set
  * the mode, and may be a kernel's nodes. Work is spread over the tape's threads, or OpenMP's if
@@ -9,11 +9,9 @@
 #ifndef ADFOLD_REDUCERS_H
 #define ADFOLD_REDUCERS_H
 
-#include <adfold/box.h>
+#include <adfold/limits.h>
 #include <adfold/real.h>
 #include <stddef.h>
-
-enum { AD_MAX_WIDTH = 64 };
 
 /* A user's reducer is a width, an identity and an associative join, which need not commute. Set
  * `size` to sizeof(ad_reducer), and leave `detail` null. */
@@ -70,14 +68,13 @@ typedef struct ad_loc {
 AD_API ad_loc ad_maxloc(int64_t count, const ad_real *x);
 AD_API ad_loc ad_minloc(int64_t count, const ad_real *x);
 
-/* The same with a payload, over a row-major box of `rank` extents, whose product is `count`. An
- * element is a key and then `width - 1` further values, all of which go to `winner`. Its place goes
- * to the `rank` numbers of `index`, which may be null, and must be for a kernel's nodes. An empty
- * box gives the identity, a payload of zeros, and -1 in each dimension. */
-AD_API ad_status ad_maxloc_wide(int width, int64_t count, const ad_real *x, int rank,
-                                const int64_t *extents, ad_real *winner, int64_t *index);
-AD_API ad_status ad_minloc_wide(int width, int64_t count, const ad_real *x, int rank,
-                                const int64_t *extents, ad_real *winner, int64_t *index);
+/* The same with a payload, for AD_MAX or AD_MIN, over a row-major box of `rank` extents, whose
+ * product is `count`. An element is a key and then `width - 1` further values, all of which go to
+ * `winner`. Its place goes to the `rank` numbers of `where`, which may be null, and must be for a
+ * kernel's nodes. An empty box gives the identity, a payload of zeros, and -1 in each dimension. */
+AD_API ad_status ad_reduce_loc(const ad_reducer *reducer, int width, int64_t count,
+                               const ad_real *x, int rank, const int64_t *extents, ad_real *winner,
+                               int64_t *where);
 
 typedef enum ad_reducer_law {
   AD_LAW_NONE,
@@ -86,20 +83,21 @@ typedef enum ad_reducer_law {
   AD_LAW_ASSOCIATIVITY   /* join(join(a, b), c) is join(a, join(b, c)) */
 } ad_reducer_law;
 
-/* The first breach that ad_reducer_check found. */
+/* The first breach that ad_check_reducer found. */
 typedef struct ad_reducer_report {
   ad_reducer_law law;
   int component;      /* the number within an element that differs */
   int64_t samples[3]; /* a, b and c; -1 where the law has none */
   double left, right; /* that number on the two sides of the law */
   char message[256];  /* all of this in words, or what is wrong with the arguments */
+  uint64_t reserved[8];
 } ad_reducer_report;
 
 /* Tests a reducer's laws on `count` sample elements, at least one: the identity with each, and
  * associativity on every triple of up to 32 samples, or else on 1024 triples for each sample. Sides
  * agree within `tolerance`, relative to the largest size that the component had on the way; 0 means
- * 1e-10. Returns AD_ERROR_CALLBACK if the join breaks a law. `report` may be null. */
-AD_API ad_status ad_reducer_check(const ad_reducer *reducer, int64_t count, const double *samples,
+ * 1e-10. Returns AD_ERROR_CHECK if the join breaks a law. `report` may be null. */
+AD_API ad_status ad_check_reducer(const ad_reducer *reducer, int64_t count, const double *samples,
                                   double tolerance, ad_reducer_report *report);
 
 #endif

@@ -5,11 +5,11 @@
 #include <adfold/reducers.h>
 
 /* Makes results[k] the reduction of the elements 0 to k. The arrays may overlap, or be the same. */
-AD_API ad_status ad_inclusive_scan(const ad_reducer *reducer, int64_t count, const ad_real *x,
+AD_API ad_status ad_scan_inclusive(const ad_reducer *reducer, int64_t count, const ad_real *x,
                                    ad_real *results);
 
 /* Makes results[k] the reduction of the elements before k, so that the first is the identity. */
-AD_API ad_status ad_exclusive_scan(const ad_reducer *reducer, int64_t count, const ad_real *x,
+AD_API ad_status ad_scan_exclusive(const ad_reducer *reducer, int64_t count, const ad_real *x,
                                    ad_real *results);
 
 /* Writes count + 1 exact sums: sums[k] is that of the first k numbers. So `sums` is the exclusive

@@ -1,5 +1,5 @@
 /* How adfold fails. It never aborts and never prints: a function returns a status, or a value that
- * carries one (see ad_status_of), and ad_tape_message gives the details. */
+ * carries one (see ad_real_status), and ad_tape_message gives the details. */
 #ifndef ADFOLD_STATUS_H
 #define ADFOLD_STATUS_H
 
@@ -24,7 +24,8 @@ typedef enum ad_status {
   AD_ERROR_CHANGED,     /* a borrowed buffer changed before the sweep */
   AD_ERROR_OVERFLOW,    /* an integer result, or the size of a box, does not fit 64 bits */
   AD_ERROR_ESCAPED,     /* a value outlived the loop body that made it */
-  AD_ERROR_MPI          /* the ranks' calls do not match, or MPI failed */
+  AD_ERROR_MPI,         /* the ranks' calls do not match, or MPI failed */
+  AD_ERROR_CHECK        /* a check found a wrong gradient, or a reducer that breaks a law */
 } ad_status;
 
 /* The status as it is spelled above, such as "AD_ERROR_STALE". The text is static. */

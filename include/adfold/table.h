@@ -1,4 +1,4 @@
-/* Math as a table, and new primitives. A model that calls through an ad_math can have any function
+/* Math as a table. A model that calls through an ad_math can have any function
  * replaced (a smooth max, a vendor's cos) in any mode and form. Nothing here is process-wide:
  * ad_max and the reducers never change. */
 #ifndef ADFOLD_TABLE_H
@@ -26,23 +26,5 @@ typedef struct ad_math {
 
 /* The table of ad_sin, ad_max and the rest, which is static. Copy it to replace entries. */
 AD_API const ad_math *ad_math_standard(void);
-
-enum { AD_MAX_OPERANDS = 8 };
-
-/* A function that is given as plain C. Set `size` to sizeof(ad_primitive). Kernels call it from
- * several threads, and in both arms of an ad_select. The cuda executor refuses it by name. */
-typedef struct ad_primitive {
-  size_t size;
-  const char *name; /* for messages */
-  int operands;     /* 1 to AD_MAX_OPERANDS */
-  double (*value)(const double *x, void *data);
-  /* Writes the partial by each operand, given the value. */
-  void (*partials)(const double *x, double value, double *partials, void *data);
-  void *data;
-} ad_primitive;
-
-/* Applies a primitive to its operands, in any mode. A kernel copies the struct, but needs `name`
- * and `data` until the tape's reset. A bad primitive gives NaN that carries an error. */
-AD_API ad_real ad_apply(const ad_primitive *primitive, const ad_real *operands);
 
 #endif

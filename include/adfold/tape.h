@@ -11,8 +11,8 @@
 
 typedef struct ad_tape ad_tape;
 
-/* Set `size` to sizeof(ad_options). Zero in any other field means its default. */
-typedef struct ad_options {
+/* Set `size` to sizeof(ad_tape_options). Zero in any other field means its default. */
+typedef struct ad_tape_options {
   size_t size;
   int threads;          /* for all that the library runs; the default is OpenMP's current count */
   bool check_borrowed;  /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
@@ -21,12 +21,12 @@ typedef struct ad_options {
   size_t memory_limit;  /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
   int device;           /* for cuda: the GPU, as cudaSetDevice numbers them */
   void *stream;         /* for cuda: a cudaStream_t of that GPU, which outlives the tape */
-} ad_options;
+} ad_tape_options;
 
 /* Makes a tape, which the caller destroys. `options` may be null, and is copied. Returns null if
  * memory ran out or too many tapes are alive. With bad options, everything done on the tape fails,
  * and its message says why. */
-AD_API ad_tape *ad_tape_create(const ad_options *options);
+AD_API ad_tape *ad_tape_create(const ad_tape_options *options);
 
 /* Frees a tape. Its values keep their numbers, and are stale from then on. Null is ignored. */
 AD_API void ad_tape_destroy(ad_tape *tape);

@@ -13,16 +13,16 @@
 #define AD_SMALLEST 2.2250738585072014e-308 /* the smallest positive normal number */
 
 /* What each built-in reducer gives for an empty range. */
-#define AD_SUM_IDENTITY 0.0
-#define AD_PROD_IDENTITY 1.0
-#define AD_MAX_IDENTITY AD_NEGATIVE_INFINITY
-#define AD_MIN_IDENTITY AD_INFINITY
-#define AD_LOGSUMEXP_IDENTITY AD_NEGATIVE_INFINITY
-#define AD_NORM2_IDENTITY 0.0
+#define AD_IDENTITY_SUM 0.0
+#define AD_IDENTITY_PROD 1.0
+#define AD_IDENTITY_MAX AD_NEGATIVE_INFINITY
+#define AD_IDENTITY_MIN AD_INFINITY
+#define AD_IDENTITY_LOGSUMEXP AD_NEGATIVE_INFINITY
+#define AD_IDENTITY_NORM2 0.0
 
 /* Initialises an ad_real to a constant where ad_constant cannot be called:
  *
- *   static ad_real peak = AD_CONSTANT_INIT(AD_MAX_IDENTITY);
+ *   static ad_real peak = AD_CONSTANT_INIT(AD_IDENTITY_MAX);
  */
 #define AD_CONSTANT_INIT(number) \
   { (number), 0.0, 0 }

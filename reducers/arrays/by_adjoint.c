@@ -94,7 +94,7 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   memcpy(t->adjoints, adf_output_adjoints(sweep), element);
   descend(t, 0, t->count, ADF_JOIN_RUN);
   for_each_run(t, descend_run);
-  ad_add_input_adjoints(sweep, t->adjoints);
+  ad_sweep_add_input_adjoints(sweep, t->adjoints);
   adf_give(&t->tape->pool, t->adjoints);
   return AD_OK;
 }

@@ -125,14 +125,15 @@ static ad_status reverse_by_group(ad_sweep *sweep, void *data) {
   const double *from = adf_output_adjoints(sweep);
   int threads = adf_threads(r->tape, r->count / ADF_GRAIN);
   if (threads == 1) {
-    for (int64_t k = 0; k < r->count; k++) ad_add_input_adjoint(sweep, k, from[r->outputs[k]]);
+    for (int64_t k = 0; k < r->count; k++)
+      ad_sweep_add_input_adjoint(sweep, k, from[r->outputs[k]]);
     return AD_OK;
   }
   double *adjoints = adf_take(&r->tape->pool, (size_t)r->count, sizeof *adjoints);
   if (!adjoints) return AD_ERROR_MEMORY;
 #pragma omp parallel for num_threads(threads)
   for (int64_t k = 0; k < r->count; k++) adjoints[k] = from[r->outputs[k]];
-  ad_add_input_adjoints(sweep, adjoints);
+  ad_sweep_add_input_adjoints(sweep, adjoints);
   adf_give(&r->tape->pool, adjoints);
   return AD_OK;
 }

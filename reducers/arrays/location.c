@@ -107,41 +107,31 @@ ad_loc ad_maxloc(int64_t count, const ad_real *x) { return locate_one("ad_maxloc
 
 ad_loc ad_minloc(int64_t count, const ad_real *x) { return locate_one("ad_minloc", -1, count, x); }
 
-static ad_status locate_in_box(const char *caller, double sign, int width, int64_t count,
-                               const ad_real *x, int rank, const int64_t *extents, ad_real *winner,
-                               int64_t *index) {
+ad_status ad_reduce_loc(const ad_reducer *reducer, int width, int64_t count, const ad_real *x,
+                        int rank, const int64_t *extents, ad_real *winner, int64_t *where) {
   adf_call call;
-  ad_status status = adf_call_begin_wide(&call, caller, width, count, x);
+  ad_status status = adf_call_begin_wide(&call, __func__, width, count, x);
+  if (status == AD_OK) status = adf_check_locator(call.tape, __func__, reducer);
   if (status == AD_OK) status = adf_call_box(&call, rank, extents);
-  for (int axis = 0; index && rank <= AD_MAX_RANK && axis < rank; axis++) index[axis] = -1;
+  for (int axis = 0; where && rank <= AD_MAX_RANK && axis < rank; axis++) where[axis] = -1;
   if (status != AD_OK) return adf_call_refuse(&call, status, 1, winner);
   if (!winner)
-    return adf_fail(call.tape, AD_ERROR_ARGUMENT, "%s: the winner is a null pointer", caller);
+    return adf_fail(call.tape, AD_ERROR_ARGUMENT, "%s: the winner is a null pointer", __func__);
 
   ad_real found[AD_MAX_WIDTH];
-  int64_t place = locate(&call, sign, found);
-  if (index && place < 0 && count > 0)
+  int64_t place = locate(&call, adf_locator_sign(reducer), found);
+  if (where && place < 0 && count > 0)
     return adf_call_refuse(&call,
                            adf_fail(call.tape, AD_ERROR_NODE,
                                     "%s: the keys depend on a kernel's index, so the winner's "
                                     "place is no one number; give a "
-                                    "null index, and put the place in the payload",
-                                    caller),
+                                    "null `where`, and put the place in the payload",
+                                    __func__),
                            1, winner);
   memcpy(winner, found, (size_t)width * sizeof *winner);
-  for (int axis = rank - 1; index && place >= 0 && axis >= 0; axis--) {
-    index[axis] = place % extents[axis];
+  for (int axis = rank - 1; where && place >= 0 && axis >= 0; axis--) {
+    where[axis] = place % extents[axis];
     place /= extents[axis];
   }
   return adf_first_error(width, winner);
-}
-
-ad_status ad_maxloc_wide(int width, int64_t count, const ad_real *x, int rank,
-                         const int64_t *extents, ad_real *winner, int64_t *index) {
-  return locate_in_box("ad_maxloc_wide", 1, width, count, x, rank, extents, winner, index);
-}
-
-ad_status ad_minloc_wide(int width, int64_t count, const ad_real *x, int rank,
-                         const int64_t *extents, ad_real *winner, int64_t *index) {
-  return locate_in_box("ad_minloc_wide", -1, width, count, x, rank, extents, winner, index);
 }

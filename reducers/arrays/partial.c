@@ -1,5 +1,5 @@
 /* Checks the three kinds of partial reduction, and lays each out as groups. */
-#include <adfold/partial.h>
+#include <adfold/groups.h>
 #include <string.h>
 
 #include "reducers/arrays/groups.h"

@@ -125,12 +125,12 @@ static ad_status run(const char *caller, ad_status (*form)(adf_call *, ad_real *
   return status;
 }
 
-ad_status ad_inclusive_scan(const ad_reducer *reducer, int64_t count, const ad_real *x,
+ad_status ad_scan_inclusive(const ad_reducer *reducer, int64_t count, const ad_real *x,
                             ad_real *results) {
-  return run("ad_inclusive_scan", scan, reducer, count, x, results);
+  return run("ad_scan_inclusive", scan, reducer, count, x, results);
 }
 
-ad_status ad_exclusive_scan(const ad_reducer *reducer, int64_t count, const ad_real *x,
+ad_status ad_scan_exclusive(const ad_reducer *reducer, int64_t count, const ad_real *x,
                             ad_real *results) {
-  return run("ad_exclusive_scan", scan_exclusively, reducer, count, x, results);
+  return run("ad_scan_exclusive", scan_exclusively, reducer, count, x, results);
 }

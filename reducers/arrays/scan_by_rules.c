@@ -69,7 +69,7 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
     memcpy(adjoints, adf_output_adjoints(sweep), (size_t)r->count * sizeof *adjoints);
     solve(r->tape, (recurrence){r->count, r->has_carries ? r->carries : NULL, adjoints, transfers,
                                 true, false});
-    ad_add_input_adjoints(sweep, adjoints);
+    ad_sweep_add_input_adjoints(sweep, adjoints);
   }
   adf_give(&r->tape->pool, adjoints);
   adf_give(&r->tape->pool, transfers);

@@ -17,7 +17,12 @@ ad_box ad_box_2d(int64_t begin_0, int64_t end_0, int64_t begin_1, int64_t end_1)
   return (ad_box){.rank = 2, .begin = {begin_0, begin_1}, .end = {end_0, end_1}};
 }
 
-ad_box ad_box_between(int rank, const int64_t *begin, const int64_t *end) {
+ad_box ad_box_3d(int64_t begin_0, int64_t end_0, int64_t begin_1, int64_t end_1, int64_t begin_2,
+                 int64_t end_2) {
+  return (ad_box){.rank = 3, .begin = {begin_0, begin_1, begin_2}, .end = {end_0, end_1, end_2}};
+}
+
+ad_box ad_box_nd(int rank, const int64_t *begin, const int64_t *end) {
   ad_box box = {.rank = begin && end ? rank : 0};
   for (int axis = 0; axis < box.rank && rank <= AD_MAX_RANK; axis++) {
     box.begin[axis] = begin[axis];

@@ -12,23 +12,18 @@ ad_reduction ad_into(const ad_reducer *reducer, ad_real *result) {
   return (ad_reduction){.reducer = reducer, .result = result};
 }
 
-ad_reduction ad_into_located(const ad_reducer *reducer, int payload, ad_real *result,
-                             int64_t *index) {
-  return (ad_reduction){reducer, result, index, payload, true};
+ad_reduction ad_into_loc(const ad_reducer *reducer, int width, ad_real *winner, int64_t *where) {
+  return (ad_reduction){reducer, winner, where, width, true};
 }
 
 static ad_status check_location(const adf_loop *loop, adf_fold *fold) {
-  int payload = fold->given.payload;
+  int width = fold->given.width;
   fold->width = 1;
-  if (payload < 0 || payload >= AD_MAX_WIDTH)
-    return adf_fail(loop->tape, payload < 0 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
-                    "%s: the payload is %d values; give 0 to %d", loop->caller, payload,
-                    AD_MAX_WIDTH - 1);
-  fold->width += payload;
-  if (fold->reducer.detail && fold->reducer.detail->selects) return AD_OK;
-  return adf_fail(loop->tape, AD_ERROR_ARGUMENT,
-                  "%s: the reducer %s has no location; give AD_MAX or AD_MIN", loop->caller,
-                  fold->reducer.name);
+  if (width < 1 || width > AD_MAX_WIDTH)
+    return adf_fail(loop->tape, width < 1 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
+                    "%s: the width is %d; give 1 to %d", loop->caller, width, AD_MAX_WIDTH);
+  fold->width = width;
+  return adf_check_locator(loop->tape, loop->caller, &fold->reducer);
 }
 
 /* Even on failure it sets the width: whatever was meant, a result has at least one value. */
@@ -100,8 +95,8 @@ static void reduce_array(const adf_loop *loop, const adf_fold *fold, const ad_re
     return;
   }
   int64_t place = -1;
-  (fold->reducer.detail == AD_MAX->detail ? ad_maxloc_wide : ad_minloc_wide)(
-      fold->width, loop->size, terms, 1, &loop->size, fold->given.result, &place);
+  ad_reduce_loc(&fold->reducer, fold->width, loop->size, terms, 1, &loop->size, fold->given.result,
+                &place);
   adf_write_location(loop, place, fold->given.index);
 }
 

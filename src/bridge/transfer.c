@@ -126,7 +126,7 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
       adf_check(workspace,
                 r->reverse(workspace->tape, r->note, from,
                            r->next ? from + r->from.size : adf_output_adjoints(sweep)))) {
-    ad_add_input_adjoints(sweep, from);
+    ad_sweep_add_input_adjoints(sweep, from);
     if (r->source && adf_adjoint_of(r->source))
       adf_region_write(r->source, &r->from, ADF_ADD, r->source->adjoint, from);
   }

@@ -65,7 +65,7 @@ ad_status ad_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x, 
 }
 
 ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
-                             const double *direction, int64_t m, double *values, double *product,
+                             int64_t m, const double *direction, double *values, double *product,
                              void *data) {
   adf_pass pass = pass_for(__func__, tape, f, n, m, values, data);
   ad_status status = adf_pass_begin(&pass, x, (direction || n == 0) && (product || m == 0));

@@ -16,7 +16,7 @@ bool adf_is_in_use(const ad_tape *tape) {
 }
 
 ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
-  ad_options options = parent->options;
+  ad_tape_options options = parent->options;
   options.memory_limit = memory_limit;
   ad_tape *tape = ad_tape_create(&options);
   if (!tape) return NULL;

@@ -13,7 +13,7 @@ struct adf_kernel;
 typedef struct adf_engine {
   const struct adf_executor *executor;
   adf_pool *pool;
-  const ad_options *options;
+  const ad_tape_options *options;
   int threads; /* for the pass in hand */
   void *state;
   char description[128];

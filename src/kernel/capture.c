@@ -161,7 +161,7 @@ static int32_t add_term(const capture *c, const adf_node *node) {
     memset(&primitive, 0, sizeof primitive); /* the set compares its padding too */
     primitive.size = sizeof primitive;
     primitive.name = node->primitive.name;
-    primitive.operands = node->primitive.operands;
+    primitive.operand_count = node->primitive.operand_count;
     primitive.value = node->primitive.value;
     primitive.partials = node->primitive.partials;
     primitive.data = node->primitive.data;

@@ -100,17 +100,17 @@ ad_status ad_plain_reduce_float64(ad_tape *tape, const ad_reducer *reducer, int6
   return reduce((function){__func__, ADF_FLOAT64, false}, tape, reducer, count, x, initial, result);
 }
 
-ad_status ad_plain_locate_int32(ad_tape *tape, const ad_reducer *reducer, int64_t count,
-                                const int32_t *x, const int64_t *initial, int64_t *index) {
+ad_status ad_plain_loc_int32(ad_tape *tape, const ad_reducer *reducer, int64_t count,
+                             const int32_t *x, const int64_t *initial, int64_t *index) {
   return reduce((function){__func__, ADF_INT32, true}, tape, reducer, count, x, initial, index);
 }
 
-ad_status ad_plain_locate_int64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
-                                const int64_t *x, const int64_t *initial, int64_t *index) {
+ad_status ad_plain_loc_int64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
+                             const int64_t *x, const int64_t *initial, int64_t *index) {
   return reduce((function){__func__, ADF_INT64, true}, tape, reducer, count, x, initial, index);
 }
 
-ad_status ad_plain_locate_float64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
-                                  const double *x, const double *initial, int64_t *index) {
+ad_status ad_plain_loc_float64(ad_tape *tape, const ad_reducer *reducer, int64_t count,
+                               const double *x, const double *initial, int64_t *index) {
   return reduce((function){__func__, ADF_FLOAT64, true}, tape, reducer, count, x, initial, index);
 }

@@ -93,7 +93,7 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   else
     differentiate(kernel);
   for (int k = 0; k < kernel->parameter_count; k++)
-    ad_add_input_adjoint(sweep, k, kernel->parameters[k].adjoint);
+    ad_sweep_add_input_adjoint(sweep, k, kernel->parameters[k].adjoint);
   for (int k = 0; k < kernel->target_count; k++) {
     adf_data *old = kernel->targets[k].old;
     adf_adjoint_pass_on(kernel->targets[k].next, adf_is_reverse(old->mode) ? old : NULL);

@@ -3,7 +3,7 @@
 #define ADFOLD_MATH_OPERATIONS_H
 
 #include <adfold/operations.h>
-#include <adfold/table.h>
+#include <adfold/primitive.h>
 
 /* Those of three operands that an intrinsic takes. */
 #define ADF_FIRST_1(a, b, c) a

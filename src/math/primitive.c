@@ -14,21 +14,22 @@ static ad_tape *tape_among(int count, const ad_real *operands) {
 static ad_status check(const ad_primitive *given, const ad_real *operands, ad_primitive *checked) {
   if (!adf_copy_sized(checked, sizeof *checked, given, sizeof *checked))
     return adf_fail(tape_among(1, operands), AD_ERROR_ARGUMENT,
-                    "ad_apply: set the primitive's size to sizeof(ad_primitive)");
+                    "ad_primitive_call: set the primitive's size to sizeof(ad_primitive)");
   if (!checked->name) checked->name = "with no name";
-  if (checked->operands < 1 || checked->operands > AD_MAX_OPERANDS)
-    return adf_fail(tape_among(checked->operands > 0, operands), AD_ERROR_ARGUMENT,
-                    "ad_apply: the primitive %s has %d operands; give it 1 to %d, or make it an "
-                    "external function",
-                    checked->name, checked->operands, AD_MAX_OPERANDS);
+  if (checked->operand_count < 1 || checked->operand_count > AD_MAX_OPERANDS)
+    return adf_fail(
+        tape_among(checked->operand_count > 0, operands), AD_ERROR_ARGUMENT,
+        "ad_primitive_call: the primitive %s has %d operands; give it 1 to %d, or make it an "
+        "external function",
+        checked->name, checked->operand_count, AD_MAX_OPERANDS);
   if (!checked->value || !checked->partials)
-    return adf_fail(tape_among(checked->operands, operands), AD_ERROR_ARGUMENT,
-                    "ad_apply: the primitive %s needs both its value and its partials",
+    return adf_fail(tape_among(checked->operand_count, operands), AD_ERROR_ARGUMENT,
+                    "ad_primitive_call: the primitive %s needs both its value and its partials",
                     checked->name);
   return AD_OK;
 }
 
-ad_real ad_apply(const ad_primitive *primitive, const ad_real *operands) {
+ad_real ad_primitive_call(const ad_primitive *primitive, const ad_real *operands) {
   ad_primitive checked;
   if (!primitive || !operands || check(primitive, operands, &checked) != AD_OK)
     return adf_error_value(NAN, AD_ERROR_ARGUMENT);
@@ -36,7 +37,7 @@ ad_real ad_apply(const ad_primitive *primitive, const ad_real *operands) {
   double x[AD_MAX_OPERANDS], partials[AD_MAX_OPERANDS];
   uint64_t ids = 0;
   bool has_node = false;
-  for (int k = 0; k < checked.operands; k++) {
+  for (int k = 0; k < checked.operand_count; k++) {
     x[k] = operands[k].value;
     partials[k] = NAN; /* shows, if the callback leaves one out */
     ids |= operands[k].id;
@@ -44,11 +45,11 @@ ad_real ad_apply(const ad_primitive *primitive, const ad_real *operands) {
   }
   double value = has_node ? (double)NAN : checked.value(x, checked.data);
   if (ad_detail_is_special(ids))
-    return (ad_real){value, 1, adf_special(0, &checked, checked.operands, operands)};
+    return (ad_real){value, 1, adf_special(0, &checked, checked.operand_count, operands)};
 
   ad_real result = ad_constant(value);
   if (ids != 0) checked.partials(x, value, partials, checked.data);
-  for (int k = 0; k < checked.operands && !adf_is_error(result.id); k++)
+  for (int k = 0; k < checked.operand_count && !adf_is_error(result.id); k++)
     result = ad_detail_combine(value, result, 1, operands[k], partials[k]);
   return result;
 }

@@ -3,7 +3,7 @@
 #ifndef ADFOLD_MATH_SPECIAL_H
 #define ADFOLD_MATH_SPECIAL_H
 
-#include <adfold/table.h>
+#include <adfold/primitive.h>
 
 /* The id of the result. The primitive is null, or stands in place of the operation. */
 uint64_t adf_special(int operation, const ad_primitive *primitive, int count,

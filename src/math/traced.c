@@ -18,7 +18,7 @@ const char *adf_public_name(int operation, const ad_primitive *primitive) {
 double adf_value_and_partials(int operation, const ad_primitive *primitive, const double *x,
                               unsigned wanted, double *partials) {
   const adf_operation *rule = adf_operation_at(operation);
-  int count = primitive ? primitive->operands : rule->operands;
+  int count = primitive ? primitive->operand_count : rule->operands;
   double value = primitive ? primitive->value(x, primitive->data) : rule->value(x[0], x[1], x[2]);
   if (!partials) return value;
   for (int k = 0; k < count; k++) partials[k] = NAN;

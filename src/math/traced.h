@@ -2,7 +2,7 @@
 #ifndef ADFOLD_MATH_TRACED_H
 #define ADFOLD_MATH_TRACED_H
 
-#include <adfold/table.h>
+#include <adfold/primitive.h>
 
 /* In each, the primitive is null, or stands in place of the operation. */
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "mpi/reduce.h"
+#include "reducers/rules.h"
 
 /* These follow a candidate's values. The index goes in halves, which doubles hold exactly. */
 enum { RANK, INDEX_HIGH, INDEX_LOW, PLACE_VALUES };
@@ -20,14 +21,19 @@ static void pick(const ad_real *left, const ad_real *right, ad_real *result, voi
   memcpy(result, left_wins ? left : right, (size_t)(c->width + PLACE_VALUES) * sizeof *result);
 }
 
-static ad_status locate(adf_mpi_call call, contest c, const ad_real *candidate, int64_t index,
-                        ad_real *winner, ad_mpi_loc *where) {
+ad_status ad_mpi_allreduce_loc(ad_tape *tape, MPI_Comm comm, const ad_reducer *reducer, int width,
+                               const ad_real *candidate, int64_t index, ad_real *winner,
+                               ad_mpi_loc *where) {
+  adf_mpi_call call = adf_mpi_call_on(tape, comm, __func__, ADF_LOCATION);
+  contest c = {width, adf_locator_sign(reducer)};
   if (where) *where = (ad_mpi_loc){-1, -1};
   if (c.width < 1 || c.width > AD_MAX_WIDTH) {
     adf_mpi_call_stop(&call, c.width < 1 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
                       "a candidate has 1 to %d values, not %d", AD_MAX_WIDTH, c.width);
     return call.failure;
   }
+  if (c.sign == 0)
+    adf_mpi_call_stop(&call, AD_ERROR_ARGUMENT, "the reducer must be AD_MAX or AD_MIN");
   call.signature.count = c.width;
   call.signature.detail = c.sign > 0;
   adf_values results = adf_mpi_measure(&call, ad_mpi_scalars(c.width, winner));
@@ -46,25 +52,13 @@ static ad_status locate(adf_mpi_call call, contest c, const ad_real *candidate, 
   place[INDEX_HIGH] = ad_constant((double)((uint64_t)index >> 32));
   place[INDEX_LOW] = ad_constant((double)(index & UINT32_MAX));
 
-  ad_reducer reducer = {
+  ad_reducer picker = {
       .name = call.caller, .width = c.width + PLACE_VALUES, .join = pick, .data = &c};
-  adf_mpi_reduce_by_join(&call, &reducer, 1, x);
+  adf_mpi_reduce_by_join(&call, &picker, 1, x);
   adf_mpi_copy_values(&call, element, results);
   ad_status status = adf_mpi_call_end(&call, results.buffer);
   if (where && call.failure == AD_OK && place[RANK].value >= 0)
     *where = (ad_mpi_loc){(int)place[RANK].value,
                           (int64_t)place[INDEX_HIGH].value << 32 | (int64_t)place[INDEX_LOW].value};
   return status;
-}
-
-ad_status ad_mpi_maxloc(ad_tape *tape, MPI_Comm comm, int width, const ad_real *candidate,
-                        int64_t index, ad_real *winner, ad_mpi_loc *where) {
-  return locate(adf_mpi_call_on(tape, comm, __func__, ADF_LOCATION), (contest){width, 1}, candidate,
-                index, winner, where);
-}
-
-ad_status ad_mpi_minloc(ad_tape *tape, MPI_Comm comm, int width, const ad_real *candidate,
-                        int64_t index, ad_real *winner, ad_mpi_loc *where) {
-  return locate(adf_mpi_call_on(tape, comm, __func__, ADF_LOCATION), (contest){width, -1},
-                candidate, index, winner, where);
 }

@@ -137,7 +137,7 @@ static ad_real fold_by_rules(adf_mpi_call *call, const ad_reducer *reducer,
     ad_real repeats = ad_constant(1);
     if (fold->own.value == top)
       repeats = sum_of(fold, ad_equal(ad_reduce(reducer, 1, &fold->term), top));
-    if (adf_mpi_call_check(call, ad_status_of(repeats)))
+    if (adf_mpi_call_check(call, ad_real_status(repeats)))
       fold_ranks(call, reducer, fold->own, repeats.value, &result);
   }
   return result;

@@ -97,7 +97,7 @@ int32_t adf_operate(adf_program *program, int operation, const int32_t *operands
 int32_t adf_call(adf_program *program, const ad_primitive *primitive, int partial,
                  const int32_t *operands) {
   adf_instruction call = {.code = ADF_CALL,
-                          .count = (uint8_t)primitive->operands,
+                          .count = (uint8_t)primitive->operand_count,
                           .detail = partial,
                           .primitive = primitive};
   memcpy(call.operands, operands, call.count * sizeof *operands);

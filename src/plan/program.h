@@ -3,7 +3,7 @@
 #ifndef ADFOLD_PLAN_PROGRAM_H
 #define ADFOLD_PLAN_PROGRAM_H
 
-#include <adfold/table.h>
+#include <adfold/primitive.h>
 #include <stdio.h>
 
 #include "plan/interval.h"

@@ -99,7 +99,7 @@ const ad_origin *ad_tape_origin(const ad_tape *tape) {
   return report && report->origin.message ? &report->origin : NULL;
 }
 
-const ad_origin *ad_origin_of(ad_tape *tape, ad_real x) {
+const ad_origin *ad_real_origin(ad_tape *tape, ad_real x) {
   if (!tape || !tape->trace || (ad_detail_is_special(x.id) && !adf_owns(tape, x.id))) return NULL;
   const adf_cause *cause = adf_trace_value(tape, x);
   if (!cause) cause = adf_trace_tangent(tape, x);

@@ -78,10 +78,10 @@ struct Wave {
     std::vector<int32_t> next(kCells);
     for (int k = 0; k < kCells; k++) next[k] = static_cast<int32_t>((7 * k + 1) % kCells);
     neighbor = ad_array_int32(tape, ad_shape(kCells), next.data());
-    loop.state = {ad_array_buffer(2, fields), ad_byte_buffer(sizeof clock, &clock),
-                  ad_scalar_buffer(2, probes)};
-    loop.parameters = {ad_scalar_buffer(2, constants), ad_array_buffer(2, medium),
-                       ad_byte_buffer(sizeof end, &end)};
+    loop.state = {ad_buffer_arrays(2, fields), ad_buffer_bytes(sizeof clock, &clock),
+                  ad_buffer_scalars(2, probes)};
+    loop.parameters = {ad_buffer_scalars(2, constants), ad_buffer_arrays(2, medium),
+                       ad_buffer_bytes(sizeof end, &end)};
     loop.step = [this](ad_step *s) { return Step(s); };
   }
 
@@ -118,7 +118,7 @@ struct Wave {
   void Start(ad_tape *tape, const double *x, double *gradient, const double *tangents) {
     ad_array *arrays[] = {&fields[0], &fields[1], &medium[0]};
     for (int k = 0; k < 3; k++) {
-      ad_shape shape = k < 2 ? ad_shape(kCells) : ad_strided(ad_shape(kCells), -1);
+      ad_shape shape = k < 2 ? ad_shape(kCells) : ad_shape_strided(ad_shape(kCells), -1);
       int64_t first = k < 2 ? k * kCells : 3 * kCells - 1;
       *arrays[k] =
           tangents ? ad_array_dual(tape, shape, x + first, tangents + first)
@@ -242,9 +242,9 @@ struct Growth {
   explicit Growth(int64_t steps, size_t ballast_bytes = 0) : ballast(ballast_bytes), length(steps) {
     start = x = ad_input(tape, 2);
     rate = ad_input(tape, 1.01);
-    loop.state = {ad_scalar_buffer(1, &x),
-                  ad_byte_buffer(static_cast<int64_t>(ballast_bytes), ballast.data())};
-    loop.parameters = {ad_scalar_buffer(1, &rate)};
+    loop.state = {ad_buffer_scalars(1, &x),
+                  ad_buffer_bytes(static_cast<int64_t>(ballast_bytes), ballast.data())};
+    loop.parameters = {ad_buffer_scalars(1, &rate)};
     loop.step = [this](ad_step *s) { return Step(s); };
   }
 
@@ -364,7 +364,7 @@ TEST(Checkpoint, CheckpointsMakeWayForAStepThatNeedsMore) {
       for (int k = 0; s->number == 57 && only_recorded && k < 9000; k++)
         unused = ad_mul(unused, *s->parameters[0].scalars);
       if (s->number == 57 && !only_recorded) ad_array_filled(s->tape, ad_shape(50000), 0);
-      return ad_status_of(unused);
+      return ad_real_status(unused);
     };
     ASSERT_EQ(g.RunWith(hungry), AD_OK) << g.tape.Message();
     g.ExpectGradient();
@@ -380,7 +380,7 @@ TEST(Checkpoint, ABudgetBelowTheMinimumIsRefusedAtOnce) {
     EXPECT_EQ(g.loop.Run(g.tape), AD_ERROR_MEMORY);
     EXPECT_TRUE(g.tape.Says("budget of " + std::to_string(budget))) << g.tape.Message();
     EXPECT_LE(g.calls, 1);
-    EXPECT_EQ(ad_status_of(g.x), AD_ERROR_MEMORY);
+    EXPECT_EQ(ad_real_status(g.x), AD_ERROR_MEMORY);
     EXPECT_EQ(g.loop.destroyed, 1);
   }
 }
@@ -402,7 +402,7 @@ TEST(Checkpoint, AReplayThatDiffersFailsTheSweep) {
   for (int kind = 0; kind < kKinds; kind++) {
     Growth g(20, 3);
     ad_array field = ad_array_filled(g.tape, ad_shape(5000), 1);
-    g.loop.state.push_back(ad_array_buffer(1, &field));
+    g.loop.state.push_back(ad_buffer_arrays(1, &field));
     bool differs = false;
     auto drift = [&](ad_step *s) {
       bool now = differs && s->number == 11;
@@ -435,7 +435,7 @@ TEST(Checkpoint, LargeSumsKeepTheirBitsWhetherAStepIsRecordedOrNot) {
     ad_array x = ad_array_input(tape, ad_shape(n), values.data(), gradient.data());
     Loop loop;
     loop.budget = 1 << 26;
-    loop.state = {ad_array_buffer(1, &x)};
+    loop.state = {ad_buffer_arrays(1, &x)};
     loop.step = [n](ad_step *s) {
       ad_array &u = s->state[0].arrays[0];
       ad_index i = ad_range(s->tape, 0, n), j = ad_range(s->tape, 0, n < 1000 ? n : 1);
@@ -463,7 +463,7 @@ TEST(Checkpoint, AnUndeclaredValueIsANamedError) {
     ad_real hidden = ad_input(g.tape, 3);
     ad_array array = ad_array_input(g.tape, ad_shape(1), &one, &gradient),
              field = ad_array_filled(g.tape, ad_shape(1), 0);
-    g.loop.state.push_back(ad_array_buffer(1, &field));
+    g.loop.state.push_back(ad_buffer_arrays(1, &field));
     auto capture = [&](ad_step *s) {
       if (late && s->number < 3) return AD_OK;
       ad_index i = ad_range(s->tape, 0, 1);
@@ -509,8 +509,8 @@ TEST(Checkpoint, AStepMayNotChangeAParameter) {
     Growth g(3);
     ad_array array = ad_array_filled(g.tape, ad_shape(2), 1);
     char flag = 0;
-    g.loop.parameters.push_back(ad_array_buffer(1, &array));
-    g.loop.parameters.push_back(ad_byte_buffer(1, &flag));
+    g.loop.parameters.push_back(ad_buffer_arrays(1, &array));
+    g.loop.parameters.push_back(ad_buffer_bytes(1, &flag));
     auto change = [=](ad_step *s) {
       if (kind == 0) *s->parameters[0].scalars = ad_constant(1);
       if (kind == 1) *static_cast<char *>(s->parameters[2].bytes) = 1;
@@ -540,7 +540,7 @@ TEST(Checkpoint, BadArgumentsAreRefused) {
     fault(g, loop);
     EXPECT_EQ(ad_checkpoint_loop(g.tape, &loop, &g.loop.cost, nullptr, &g.loop), AD_ERROR_ARGUMENT);
     EXPECT_TRUE(g.tape.Says("ad_checkpoint_loop"));
-    EXPECT_EQ(ad_status_of(g.loop.cost), AD_ERROR_ARGUMENT);
+    EXPECT_EQ(ad_real_status(g.loop.cost), AD_ERROR_ARGUMENT);
     EXPECT_EQ(g.loop.destroyed, 1);
   }
   Growth g(3);
@@ -555,7 +555,7 @@ TEST(Checkpoint, BadArgumentsAreRefused) {
   Growth stale(3);
   ad_array released = ad_array_filled(stale.tape, ad_shape(2), 1);
   ad_array_release(released);
-  stale.loop.parameters.push_back(ad_array_buffer(1, &released));
+  stale.loop.parameters.push_back(ad_buffer_arrays(1, &released));
   EXPECT_EQ(stale.loop.Run(stale.tape), AD_ERROR_STALE);
 }
 
@@ -569,8 +569,8 @@ TEST(Checkpoint, ArraysMayBeSharedAndChangeShape) {
     ad_array source = ad_array_input(tape, ad_shape(3), &x[0], &gradients[whole][0]);
     ad_array first = ad_array_input(tape, ad_shape(3), &x[3], &gradients[whole][3]);
     ad_array state[] = {first, first, source};
-    loop.state = {ad_array_buffer(3, state)};
-    loop.parameters = {ad_array_buffer(1, &source)};
+    loop.state = {ad_buffer_arrays(3, state)};
+    loop.parameters = {ad_buffer_arrays(1, &source)};
     loop.step = [](ad_step *s) {
       ad_array *u = s->state[0].arrays;
       ad_index i = ad_range(s->tape, 0, 4 + s->number), j = ad_wrap(i, 3);
@@ -598,7 +598,7 @@ TEST(Checkpoint, AReplayReadsIndexMapsAtFixedPlaces) {
   ad_array map = ad_array_int32(tape, ad_shape(3), powers);
   ad_array state[] = {ad_array_input(tape, ad_shape{}, &x, &gradient),
                       ad_array_filled(tape, ad_shape(0), 0)};
-  loop.state = {ad_array_buffer(2, state)};
+  loop.state = {ad_buffer_arrays(2, state)};
   loop.step = [&](ad_step *s) {
     ad_real power = ad_index_value(ad_lookup(map, s->number)), value;
     ad_array_unpack(s->state[0].arrays[0], &value);
@@ -640,7 +640,7 @@ TEST(Checkpoint, LoopsNest) {
 // The buffers and the loop's struct are gone by the time of the sweep.
 ad_real Pendulum(ad_tape *tape, int64_t, const ad_real *x, void *) {
   ad_real motion[] = {x[0], x[1]}, cost;
-  ad_buffer state = ad_scalar_buffer(2, motion), parameters = ad_scalar_buffer(1, x + 2);
+  ad_buffer state = ad_buffer_scalars(2, motion), parameters = ad_buffer_scalars(1, x + 2);
   ad_time_loop loop = {sizeof loop, nullptr, kAmple, 1, &state, 1, &parameters, nullptr, nullptr};
   loop.step = [](ad_step *s, void *) {
     ad_real *y = s->state[0].scalars;
@@ -657,9 +657,9 @@ ad_real Pendulum(ad_tape *tape, int64_t, const ad_real *x, void *) {
 TEST(Checkpoint, PassesTheFiniteDifferenceCheck) {
   Tape tape;
   const double x[] = {1, 0.2, 9.81};
-  ad_check_result result;
+  ad_gradient_report result;
   ASSERT_EQ(ad_check_gradient(tape, Pendulum, 3, x, nullptr, &result, nullptr), AD_OK);
-  EXPECT_EQ(result.verdict, AD_CHECK_PASSED) << result.summary;
+  EXPECT_EQ(result.verdict, AD_CHECK_PASSED) << result.message;
 }
 
 TEST(Checkpoint, AnEnsembleOfLoopsRunsInAParallelLoop) {

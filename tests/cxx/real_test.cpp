@@ -222,7 +222,7 @@ TEST(OwningTape, MovesAndResetsAndDestroys) {
 }
 
 TEST(OwningTape, InputsThatCannotBeMadeCarryTheError) {
-  ad_options options = {};
+  ad_tape_options options = {};
   options.memory_limit = 1;
   const adfold::tape tape(options);
   const std::vector<Real> x = tape.inputs(std::vector<double>(100000, 2));
@@ -248,7 +248,7 @@ TEST(Lambdas, AreTheBodiesOfLoops) {
   Real product, least;
   int64_t where = 0;
   ASSERT_EQ(adfold::parallel_reduce_many(
-                r.tape, {ad_into(AD_PROD, &product), ad_into_located(AD_MIN, 0, &least, &where)},
+                r.tape, {ad_into(AD_PROD, &product), ad_into_loc(AD_MIN, 1, &least, &where)},
                 adfold::box(1, 4),
                 [&](int64_t k, Real *terms) { terms[0] = r.x[k], terms[1] = -r.x[k]; }),
             AD_OK);

@@ -124,7 +124,7 @@ TEST_P(ControlInKernels, ScalarsAndNodesTradeValuesAndDerivatives) {
 TEST_P(ControlInKernels, ADetachedArrayCarriesStateOverResetsInConstantMemory) {
   Tape tape(0, executor());
   const Numbers strided = {1, 0, 2, 0, 3};
-  ad_array first = ad_array_borrow(tape, ad_strided(ad_shape(3), 2), strided.data(), nullptr);
+  ad_array first = ad_array_borrow(tape, ad_shape_strided(ad_shape(3), 2), strided.data(), nullptr);
   ad_array state = ad_array_detach(first);
   size_t bytes = 0;
   for (int window = 0; window < 5; window++) {

@@ -14,7 +14,7 @@ using adfold::real;
 using Numbers = std::vector<double>;
 
 adfold::tape Traced(const char *executor = nullptr, size_t memory_limit = 0) {
-  ad_options options = {};
+  ad_tape_options options = {};
   options.trace_origins = true;
   options.executor = executor;
   options.memory_limit = memory_limit;
@@ -67,8 +67,8 @@ TEST(Origins, NeedTheOption) {
   adfold::tape tape;
   real bad = sqrt(tape.input(-1));
   EXPECT_EQ(Sweep(tape, bad), "none");
-  EXPECT_EQ(ad_origin_of(tape, bad), nullptr);
-  EXPECT_EQ(ad_origin_of(nullptr, bad), nullptr);
+  EXPECT_EQ(ad_real_origin(tape, bad), nullptr);
+  EXPECT_EQ(ad_real_origin(nullptr, bad), nullptr);
   EXPECT_EQ(ad_tape_origin(nullptr), nullptr);
 }
 
@@ -87,8 +87,8 @@ TEST(Origins, OfScalarsAreTheOnesThatReachTheResult) {
   EXPECT_EQ(Sweep(tape, select(y, atanh(y), huge)), "atanh(1) is inf");
   EXPECT_EQ(Sweep(tape, 1e200 * watch(1e200 * x)),
             "the derivative through operand 1 of mul(1e+200, 0) is inf");
-  EXPECT_EQ(Words(ad_origin_of(tape, -huge)), "exp(1000) is inf");
-  EXPECT_EQ(Words(ad_origin_of(tape, fine)), "none");
+  EXPECT_EQ(Words(ad_real_origin(tape, -huge)), "exp(1000) is inf");
+  EXPECT_EQ(Words(ad_real_origin(tape, fine)), "none");
 }
 
 TEST(Origins, MayBeAnInputOrASeed) {
@@ -151,7 +151,8 @@ real Doubled(real x, double *partial) {
   function.name = "solver";
   function.flags = AD_EXTERNAL_THREAD_SAFE;
   function.reverse = [](ad_sweep *sweep, void *data) {
-    ad_add_input_adjoint(sweep, 0, *static_cast<double *>(data) * ad_output_adjoint(sweep, 0));
+    ad_sweep_add_input_adjoint(sweep, 0,
+                               *static_cast<double *>(data) * ad_sweep_output_adjoint(sweep, 0));
     return AD_OK;
   };
   double value = 2 * x.value();
@@ -183,7 +184,7 @@ TEST(Origins, InACheckpointedLoopHaveTheStep) {
     adfold::tape tape = Traced();
     real x = tape.input(last == 9 ? 5.5 : 5), cost;
     ad_array a = ad_array_pack(tape, ad_shape(1), &x);
-    const ad_buffer state = in_array ? ad_array_buffer(1, &a) : ad_scalar_buffer(1, &x);
+    const ad_buffer state = in_array ? ad_buffer_arrays(1, &a) : ad_buffer_scalars(1, &x);
     ad_time_loop loop = {};
     loop.size = sizeof loop;
     loop.budget = 1 << 22;
@@ -342,7 +343,7 @@ ON_EVERY_EXECUTOR(OriginsInKernels);
 
 TEST_P(OriginsInKernels, HaveTheUsersIndicesAndTheLabelOfTheOperation) {
   const Numbers values = {1, 1, 1, 1, 2, -4, 1, 1, -5};
-  ad_array a = ad_array_constant(tape, ad_strided(ad_shape(3, 3), 1, 3), values.data());
+  ad_array a = ad_array_constant(tape, ad_shape_strided(ad_shape(3, 3), 1, 3), values.data());
   ad_index i = ad_range(tape, 1, 3), j = ad_range(tape, 0, 3);
   ad_label_begin(tape, "*/ \"flux\"");
   real term = log(at(a, i, j) * tape.input(2));
@@ -405,7 +406,7 @@ TEST_P(OriginsInKernels, FollowScattersAndRecurrences) {
   };
   real first = tape.input(2.25), down;  // then 1, 0, -2 and NaN
   ad_index k = ad_range(tape, 0, 6);
-  ASSERT_EQ(ad_recur(k, AD_DOWN, 1, &first, step, &down, nullptr), AD_OK);
+  ASSERT_EQ(ad_recur(k, AD_DIRECTION_DOWN, 1, &first, step, &down, nullptr), AD_OK);
   ad_array column = ad_map(down, k);
   EXPECT_EQ(Sweep(tape, at(column, 0)), "sqrt(-2) is nan at index [2]");
   EXPECT_EQ(Sweep(tape, at(column, 3)),
@@ -418,10 +419,10 @@ TEST_P(OriginsInKernels, AreFoundInForwardModeAndWithNoDerivative) {
   ad_index i = ad_range(tape, 0, 3);
   ad_array x = ad_array_dual(tape, ad_shape(3), values.data(), tangents.data());
   real sum = fold(AD_SUM, 2 * at(ad_map(sqrt(at(x, i)), i), i), i);
-  EXPECT_EQ(Words(ad_origin_of(tape, sum)),
+  EXPECT_EQ(Words(ad_real_origin(tape, sum)),
             "the derivative through operand 0 of sqrt(0) is inf at index [2]");
   sum = fold(AD_SUM, 1 / (adfold::index_value(i) - 1), i);
-  EXPECT_EQ(Words(ad_origin_of(tape, sum)), "div(1, 0) is inf at index [1]");
+  EXPECT_EQ(Words(ad_real_origin(tape, sum)), "div(1, 0) is inf at index [1]");
 }
 
 }  // namespace

@@ -14,16 +14,18 @@ namespace {
 using Numbers = std::vector<double>;
 using Objective = std::function<double(int64_t n, const double *x, double *gradient)>;
 
-ad_check_result Check(Objective f, const Numbers &x, const ad_check_options *options = nullptr) {
+ad_gradient_report Check(Objective f, const Numbers &x, const ad_check_options *options = nullptr) {
   auto call = [](int64_t n, const double *at, double *gradient, void *data) {
     return (*static_cast<Objective *>(data))(n, at, gradient);
   };
-  ad_check_result result;
-  ad_check_objective(call, static_cast<int64_t>(x.size()), x.data(), options, &result, &f);
+  ad_gradient_report result;
+  ad_status status =
+      ad_check_objective(call, static_cast<int64_t>(x.size()), x.data(), options, &result, &f);
+  EXPECT_EQ(status == AD_ERROR_CHECK, result.verdict == AD_CHECK_FAILED);
   return result;
 }
 
-ad_check_result CheckSlope(double (*f)(double), double x, double slope) {
+ad_gradient_report CheckSlope(double (*f)(double), double x, double slope) {
   return Check(
       [=](int64_t, const double *at, double *gradient) {
         if (gradient) *gradient = slope;
@@ -71,8 +73,8 @@ double LargestSquare(int64_t n, const double *x, double *gradient) {
 
 #define EXPECT_VERDICT(call, expected)                       \
   do {                                                       \
-    const ad_check_result checked = (call);                  \
-    EXPECT_EQ(checked.verdict, expected) << checked.summary; \
+    const ad_gradient_report checked = (call);               \
+    EXPECT_EQ(checked.verdict, expected) << checked.message; \
   } while (false)
 
 // A cube whose partial is off by the factor that `data` points to.
@@ -82,16 +84,17 @@ ad_real UsesCube(ad_tape *, int64_t, const ad_real *x, void *data) {
   cube.partials = [](const double *at, double, double *partials, void *factor) {
     *partials = 3 * *at * *at * *static_cast<double *>(factor);
   };
-  return (ad_mul)((ad_sin)(x[0]), (ad_add)(ad_apply(&cube, &x[1]), x[2]));
+  return (ad_mul)((ad_sin)(x[0]), (ad_add)(ad_primitive_call(&cube, &x[1]), x[2]));
 }
 
 TEST(Check, FailsOnAPrimitiveWithAWrongPartial) {
   Tape tape;
   const double x[] = {1, 2, 3}, truth = 12 * std::sin(1.0);
   for (double factor : {1.0, -1.0, 0.0, 2.0, 1 + 1e-4, 1 - 1e-6}) {
-    ad_check_result result;
-    ASSERT_EQ(ad_check_gradient(tape, UsesCube, 3, x, nullptr, &result, &factor), AD_OK);
-    EXPECT_EQ(result.verdict, factor == 1 ? AD_CHECK_PASSED : AD_CHECK_FAILED) << result.summary;
+    ad_gradient_report result;
+    ASSERT_EQ(ad_check_gradient(tape, UsesCube, 3, x, nullptr, &result, &factor),
+              factor == 1 ? AD_OK : AD_ERROR_CHECK);
+    EXPECT_EQ(result.verdict, factor == 1 ? AD_CHECK_PASSED : AD_CHECK_FAILED) << result.message;
     if (factor == 1) continue;
     EXPECT_EQ(result.index, 1);
     EXPECT_DOUBLE_EQ(result.derivative, truth * factor);
@@ -181,11 +184,11 @@ TEST(Check, AllowsForPartsInSinglePrecision) {
 
 TEST(Check, NamesOneWrongEntryInALargeSum) {
   const Numbers x = Spread(1000000);
-  ad_check_result result = Check(Rosenbrock, x);
-  EXPECT_EQ(result.verdict, AD_CHECK_PASSED) << result.summary;
+  ad_gradient_report result = Check(Rosenbrock, x);
+  EXPECT_EQ(result.verdict, AD_CHECK_PASSED) << result.message;
   EXPECT_LT(result.evaluations, 400);
   result = Check(WithFault(Rosenbrock, 765432, 0.9), x);
-  EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << result.summary;
+  EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << result.message;
   EXPECT_EQ(result.index, 765432);
   EXPECT_LT(result.evaluations, 500);
 }
@@ -195,8 +198,8 @@ TEST(Check, SeesThroughTheNearTiesOfALargeMax) {
   int64_t winner = std::max_element(x.begin(), x.end()) - x.begin();
   EXPECT_VERDICT(Check(LargestSquare, x), AD_CHECK_PASSED);
   for (double factor : {1.0001, 0.0}) {
-    ad_check_result result = Check(WithFault(LargestSquare, winner, factor), x);
-    EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << result.summary;
+    ad_gradient_report result = Check(WithFault(LargestSquare, winner, factor), x);
+    EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << result.message;
     EXPECT_EQ(result.index, winner);
   }
 }
@@ -204,8 +207,8 @@ TEST(Check, SeesThroughTheNearTiesOfALargeMax) {
 TEST(Check, FindsAWrongEntryAtAnInputOfZero) {
   Numbers x = Spread(1000);
   x[417] = 0;
-  ad_check_result result = Check(WithFault(Rosenbrock, 417, 0.5), x);
-  EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << result.summary;
+  ad_gradient_report result = Check(WithFault(Rosenbrock, 417, 0.5), x);
+  EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << result.message;
   EXPECT_EQ(result.index, 417);
 }
 
@@ -248,10 +251,10 @@ struct RandomSum {
 TEST(Check, RaisesNoFalseAlarmOnLargeNumbersOfRandomSums) {
   for (unsigned seed = 0; seed < 3000; seed++) {
     const RandomSum sum(seed, seed % 10 == 0 ? 300 : 1 + seed % 7, 1e11);
-    ad_check_result result = Check(std::cref(sum), sum.x);
-    EXPECT_NE(result.verdict, AD_CHECK_FAILED) << seed << ": " << result.summary;
+    ad_gradient_report result = Check(std::cref(sum), sum.x);
+    EXPECT_NE(result.verdict, AD_CHECK_FAILED) << seed << ": " << result.message;
     EXPECT_TRUE(sum.offset > 1e6 || result.verdict == AD_CHECK_PASSED)
-        << seed << ": " << result.summary;
+        << seed << ": " << result.message;
   }
 }
 
@@ -261,8 +264,9 @@ TEST(Check, MissesNoFaultInLargeNumbersOfRandomSums) {
     const RandomSum sum(seed, many ? 300 : 1 + seed % 7, 1e3);
     auto index = static_cast<int64_t>(seed / 10 % sum.x.size());
     if (many && sum.x[index] == 0) continue;  // zeros share one scale, which these do not have
-    ad_check_result result = Check(WithFault(std::cref(sum), index, many ? 1.01 : 1.0001), sum.x);
-    EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << seed << ": " << result.summary;
+    ad_gradient_report result =
+        Check(WithFault(std::cref(sum), index, many ? 1.01 : 1.0001), sum.x);
+    EXPECT_EQ(result.verdict, AD_CHECK_FAILED) << seed << ": " << result.message;
     EXPECT_EQ(result.index, index) << seed;
   }
 }
@@ -274,26 +278,33 @@ TEST(Check, FollowsItsOptions) {
   options.tolerance = 0;
   EXPECT_VERDICT(Check(WithFault(Rosenbrock, 7, 1 + 1e-6), x, &options), AD_CHECK_FAILED);
   options = {sizeof options, 0, 0, 3, 42};
-  EXPECT_STREQ(Check(Rosenbrock, x, &options).summary, Check(Rosenbrock, x, &options).summary);
+  EXPECT_STREQ(Check(Rosenbrock, x, &options).message, Check(Rosenbrock, x, &options).message);
+}
+
+TEST(Check, NeedsNoReportAndLeavesTheTapeUsable) {
+  Tape tape;
+  double x[] = {1, 2, 3}, right = 1, wrong = 2;
+  EXPECT_EQ(ad_check_gradient(tape, UsesCube, 3, x, nullptr, nullptr, &wrong), AD_ERROR_CHECK);
+  EXPECT_TRUE(tape.Says("at entry 1"));
+  EXPECT_EQ(ad_check_gradient(tape, UsesCube, 3, x, nullptr, nullptr, &right), AD_OK);
 }
 
 TEST(Check, NamesWhyItCouldNotRun) {
   Tape tape;
   double x[] = {1, 2, 3}, factor = 1;
-  ad_check_result result;
+  ad_gradient_report result;
   ad_check_options options = {sizeof options, -1, 0, 0, 0};
   EXPECT_EQ(ad_check_gradient(tape, UsesCube, 3, x, &options, &result, &factor), AD_ERROR_ARGUMENT);
   EXPECT_EQ(result.verdict, AD_CHECK_UNDECIDED);
   EXPECT_TRUE(tape.Says("tolerance"));
   EXPECT_EQ(ad_check_gradient(nullptr, UsesCube, 3, x, nullptr, &result, &factor),
             AD_ERROR_ARGUMENT);
-  EXPECT_EQ(ad_check_gradient(tape, UsesCube, 3, x, nullptr, nullptr, &factor), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_check_objective(nullptr, 3, x, nullptr, &result, nullptr), AD_ERROR_ARGUMENT);
   auto mixes = [](ad_tape *, int64_t, const ad_real *at, void *) {
     return (ad_mul)(*at, ad_dual(1, 1));
   };
   EXPECT_EQ(ad_check_gradient(tape, mixes, 3, x, nullptr, &result, nullptr), AD_ERROR_MODE);
-  EXPECT_NE(std::string(result.summary).find("two modes"), std::string::npos);
+  EXPECT_NE(std::string(result.message).find("two modes"), std::string::npos);
 }
 
 }  // namespace

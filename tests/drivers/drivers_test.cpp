@@ -119,7 +119,7 @@ TEST(Drivers, NameBadArguments) {
   EXPECT_EQ(ad_gradient(tape, SumOfSquares, 1, nullptr, &y, &d, nullptr), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_gradient(tape, SumOfSquares, -7, &x, &y, &d, nullptr), AD_ERROR_ARGUMENT);
   EXPECT_TRUE(tape.Says("ad_gradient: a count is negative (-7"));
-  EXPECT_EQ(ad_jacobian_vector(tape, Products, 1, &x, nullptr, 1, &y, &d, nullptr),
+  EXPECT_EQ(ad_jacobian_vector(tape, Products, 1, &x, 1, nullptr, &y, &d, nullptr),
             AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_vector_jacobian(tape, Products, 1, &x, 1, nullptr, &y, &d, nullptr),
             AD_ERROR_ARGUMENT);
@@ -134,7 +134,7 @@ TEST(Jacobian, ProductsMatchTheMatrix) {
   Tape tape;
   const Numbers x = {2, 3}, direction = {1, 10}, seeds = {1, 10, 100};
   Numbers values(3), right(3), left(2);  // the rows are (3, 2), (0, 12) and (9, 6)
-  ASSERT_EQ(ad_jacobian_vector(tape, Products, 2, x.data(), direction.data(), 3, values.data(),
+  ASSERT_EQ(ad_jacobian_vector(tape, Products, 2, x.data(), 3, direction.data(), values.data(),
                                right.data(), nullptr),
             AD_OK);
   EXPECT_EQ(values, (Numbers{6, 18, 18}));
@@ -163,7 +163,7 @@ TEST(Jacobian, TakesTheModeThatAnExternalFunctionHas) {
     ad_external function = {};
     function.size = sizeof function;
     function.reverse = [](ad_sweep *sweep, void *) {
-      ad_add_input_adjoint(sweep, 0, 3 * ad_output_adjoint(sweep, 0));
+      ad_sweep_add_input_adjoint(sweep, 0, 3 * ad_sweep_output_adjoint(sweep, 0));
       return AD_OK;
     };
     double value = 3 * ad_value(x[0]);
@@ -185,7 +185,7 @@ TEST(Jacobian, NoOtherTangentLeaksIntoAPass) {
   double x = 2, one = 1, product = 0;
   ad_real kept = ad_dual(1, 1);
   for (const char *source : {"the user's dual", "the last pass's"}) {
-    EXPECT_EQ(ad_jacobian_vector(tape, remembers, 1, &x, &one, 1, nullptr, &product, &kept),
+    EXPECT_EQ(ad_jacobian_vector(tape, remembers, 1, &x, 1, &one, nullptr, &product, &kept),
               AD_ERROR_MODE)
         << source;
     EXPECT_TRUE(std::isnan(product));

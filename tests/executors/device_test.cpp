@@ -33,8 +33,8 @@ class OnDevice {
   T *buffer_;
 };
 
-ad_options OnCuda() {
-  ad_options options = {};
+ad_tape_options OnCuda() {
+  ad_tape_options options = {};
   options.size = sizeof options;
   options.executor = "cuda";
   return options;
@@ -48,7 +48,8 @@ ad_real SumOfSquares(const Tape &tape, ad_array x, int64_t count) {
 TEST_F(Gpu, StridedDeviceBuffersAreReadAndWrittenInPlace) {
   for (auto make : {ad_array_input, ad_array_borrow}) {
     OnDevice<double> values({1, 9, 2, 9, 3}), gradient({7, 7, 7, 7, 7}), out({0, 0, 0});
-    ad_array x = make(tape, ad_on_device(ad_strided(ad_shape(3), -2)), values + 4, gradient + 4);
+    ad_array x =
+        make(tape, ad_shape_on_device(ad_shape_strided(ad_shape(3), -2)), values + 4, gradient + 4);
     ASSERT_EQ(ad_backward(tape, SumOfSquares(tape, x, 3)), AD_OK) << tape.Message();
     EXPECT_EQ(gradient.Read(), (Numbers{2, 7, 4, 7, 6}));
     Numbers on_host(3);
@@ -63,14 +64,14 @@ TEST_F(Gpu, StridedDeviceBuffersAreReadAndWrittenInPlace) {
 TEST_F(Gpu, DualsMapsAndPlainArraysMayBeOnTheDevice) {
   OnDevice<double> values({1, 2, 3}), tangents({10, 20, 30}), out({0, 0});
   OnDevice<int32_t> places({2, 9, 0});
-  ad_array x = ad_array_dual(tape, ad_on_device(ad_shape(3)), values, tangents);
-  ad_array map = ad_array_int32(tape, ad_on_device(ad_strided(ad_shape(2), 2)), places);
+  ad_array x = ad_array_dual(tape, ad_shape_on_device(ad_shape(3)), values, tangents);
+  ad_array map = ad_array_int32(tape, ad_shape_on_device(ad_shape_strided(ad_shape(2), 2)), places);
   ad_index i = ad_range(tape, 0, 2);
   ASSERT_EQ(ad_array_tangents(ad_map(ad_square(ad_at(x, ad_lookup(map, i))), i), out), AD_OK)
       << tape.Message();
   EXPECT_EQ(out.Read(), (Numbers{180, 20}));
   int64_t where = 0;
-  ASSERT_EQ(ad_plain_locate_int32(tape, AD_MAX, 3, places, nullptr, &where), AD_OK);
+  ASSERT_EQ(ad_plain_loc_int32(tape, AD_MAX, 3, places, nullptr, &where), AD_OK);
   EXPECT_EQ(where, 1);
 }
 
@@ -82,15 +83,15 @@ TEST_F(Gpu, APointerToTheWrongMemoryIsRefusedAndTheTapeGoesOn) {
     EXPECT_TRUE(tape.Says(words)) << tape.Message();
     ExpectToWork(tape);
   };
-  ad_shape lent = ad_on_device(ad_shape(3));
+  ad_shape lent = ad_shape_on_device(ad_shape(3));
   expect_refusal(ad_array_borrow(tape, lent, host.data(), nullptr), "values is a host pointer");
   expect_refusal(ad_array_input(tape, lent, device, host.data()), "gradient is a host pointer");
   expect_refusal(ad_array_dual(tape, lent, device, host.data()), "tangents is a host pointer");
   expect_refusal(ad_array_constant(tape, ad_shape(3), device), "values is a device pointer");
   const ad_real scalars[3] = {};
   expect_refusal(ad_array_pack(tape, lent, scalars), "scalars live on the host");
-  EXPECT_EQ(ad_array_status(
-                ad_array_borrow(tape, ad_on_device(ad_shape(INT64_C(1) << 38)), device, nullptr)),
+  EXPECT_EQ(ad_array_status(ad_array_borrow(tape, ad_shape_on_device(ad_shape(INT64_C(1) << 38)),
+                                            device, nullptr)),
             AD_ERROR_RANGE);
   EXPECT_TRUE(tape.Says("past the end of its allocation")) << tape.Message();
 }
@@ -98,14 +99,14 @@ TEST_F(Gpu, APointerToTheWrongMemoryIsRefusedAndTheTapeGoesOn) {
 TEST(HostExecutors, RefuseDeviceMemory) {
   const double value = 1;
   Tape tape(0, "simd");
-  EXPECT_EQ(ad_array_status(ad_array_constant(tape, ad_on_device(ad_shape(1)), &value)),
+  EXPECT_EQ(ad_array_status(ad_array_constant(tape, ad_shape_on_device(ad_shape(1)), &value)),
             AD_ERROR_UNSUPPORTED);
   EXPECT_TRUE(tape.Says("the simd executor runs on the host")) << tape.Message();
 }
 
 TEST_F(Gpu, AnIndexOutOfRangeSpoilsADevicesGradientAndTheTapeGoesOn) {
   OnDevice<double> values({1, 2}), gradient({0, 0});
-  ad_array x = ad_array_borrow(tape, ad_on_device(ad_shape(2)), values, gradient);
+  ad_array x = ad_array_borrow(tape, ad_shape_on_device(ad_shape(2)), values, gradient);
   EXPECT_EQ(ad_backward(tape, SumOfSquares(tape, x, 3)), AD_ERROR_RANGE);
   EXPECT_TRUE(tape.Says("index 2 is outside an array of 2 elements")) << tape.Message();
   for (double partial : gradient.Read()) EXPECT_TRUE(std::isnan(partial));
@@ -114,12 +115,12 @@ TEST_F(Gpu, AnIndexOutOfRangeSpoilsADevicesGradientAndTheTapeGoesOn) {
 }
 
 TEST_F(Gpu, AChangeToBorrowedDeviceMemoryIsFound) {
-  ad_options options = OnCuda();
+  ad_tape_options options = OnCuda();
   options.check_borrowed = true;
   Tape checking(options);
   OnDevice<double> values({1, 2}), gradient({0, 0});
   ad_real total = SumOfSquares(
-      checking, ad_array_borrow(checking, ad_on_device(ad_shape(2)), values, gradient), 2);
+      checking, ad_array_borrow(checking, ad_shape_on_device(ad_shape(2)), values, gradient), 2);
   EXPECT_EQ(ad_backward(checking, total), AD_OK) << checking.Message();
   const double swapped[] = {2, 1};
   device_write(values, swapped, sizeof swapped);
@@ -127,7 +128,7 @@ TEST_F(Gpu, AChangeToBorrowedDeviceMemoryIsFound) {
 }
 
 TEST_F(Gpu, ADeviceThatIsNotThereIsNamed) {
-  ad_options options = OnCuda();
+  ad_tape_options options = OnCuda();
   options.device = 99;
   Tape elsewhere(options);
   EXPECT_EQ(ad_tape_executor(elsewhere), nullptr);
@@ -172,14 +173,15 @@ class Gate {
 };
 
 TEST_F(Gpu, ATimeLoopWithAMaxInEachStepNeverWaitsForTheHost) {
-  ad_options options = OnCuda();
+  ad_tape_options options = OnCuda();
   options.stream = device_stream_create();
   {
     Tape own(options);
     OnDevice<double> values({1, 4, 2}), gradient({0, 0, 0});
     auto record = [&] {
       ad_tape_reset(own);
-      return Normalise(own, ad_array_borrow(own, ad_on_device(ad_shape(3)), values, gradient), 3);
+      return Normalise(own, ad_array_borrow(own, ad_shape_on_device(ad_shape(3)), values, gradient),
+                       3);
     };
     ad_backward(own, SumOfSquares(own, record(), 3));  // loading code may wait
 

@@ -177,12 +177,13 @@ TEST_F(Gpu, APrimitiveIsRefusedByNameAndTheTapeGoesOn) {
   ad_primitive primitive = {};
   primitive.size = sizeof primitive;
   primitive.name = "my %s function";
-  primitive.operands = 1;
+  primitive.operand_count = 1;
   primitive.value = [](const double *x, void *) { return x[0]; };
   primitive.partials = [](const double *, double, double *partials, void *) { partials[0] = 1; };
   ad_index i = ad_range(tape, 0, 5);
   ad_real operand = ad_index_value(i);
-  EXPECT_EQ(ad_status_of(ad_fold(AD_SUM, ad_apply(&primitive, &operand), i)), AD_ERROR_UNSUPPORTED);
+  EXPECT_EQ(ad_real_status(ad_fold(AD_SUM, ad_primitive_call(&primitive, &operand), i)),
+            AD_ERROR_UNSUPPORTED);
   EXPECT_TRUE(tape.Says("the primitive my %s function")) << tape.Message();
   ExpectToWork(tape);
 }
@@ -207,10 +208,10 @@ TEST_F(Gpu, AKernelTakesAThousandNumbers) {
 }
 
 TEST_F(Gpu, AKernelPastALimitIsRefusedAndTheTapeGoesOn) {
-  EXPECT_EQ(ad_status_of(Chain(tape, 4001)), AD_ERROR_LIMIT);
+  EXPECT_EQ(ad_real_status(Chain(tape, 4001)), AD_ERROR_LIMIT);
   EXPECT_TRUE(tape.Says("takes 4000")) << tape.Message();
   ExpectToWork(tape);
-  EXPECT_EQ(ad_status_of(Chain(tape, 20001)), AD_ERROR_LIMIT);
+  EXPECT_EQ(ad_real_status(Chain(tape, 20001)), AD_ERROR_LIMIT);
   EXPECT_TRUE(tape.Says("takes 20000")) << tape.Message();
   ExpectToWork(tape);
 }

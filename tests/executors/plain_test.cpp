@@ -77,19 +77,19 @@ class Plain : public testing::TestWithParam<const char *> {
 
   int64_t Locate(const ad_reducer *reducer, const Narrow &x, Whole initial = {}) {
     int64_t index = -99;
-    Outcome(ad_plain_locate_int32(tape, reducer, Size(x), x.data(), OrNull(initial), &index), 0);
+    Outcome(ad_plain_loc_int32(tape, reducer, Size(x), x.data(), OrNull(initial), &index), 0);
     return index;
   }
 
   int64_t Locate(const ad_reducer *reducer, const Wide &x, Whole initial = {}) {
     int64_t index = -99;
-    Outcome(ad_plain_locate_int64(tape, reducer, Size(x), x.data(), OrNull(initial), &index), 0);
+    Outcome(ad_plain_loc_int64(tape, reducer, Size(x), x.data(), OrNull(initial), &index), 0);
     return index;
   }
 
   int64_t Locate(const ad_reducer *reducer, const Doubles &x, Real initial = {}) {
     int64_t index = -99;
-    Outcome(ad_plain_locate_float64(tape, reducer, Size(x), x.data(), OrNull(initial), &index), 0);
+    Outcome(ad_plain_loc_float64(tape, reducer, Size(x), x.data(), OrNull(initial), &index), 0);
     return index;
   }
 
@@ -296,9 +296,9 @@ TEST_P(Plain, BadArgumentsAreNamedAndWriteNothing) {
   expect(reduce(AD_SUM, 2, nullptr), AD_ERROR_ARGUMENT, "is null");
   expect(reduce(nullptr, 2, x), AD_ERROR_ARGUMENT, "must be AD_SUM");
   expect(reduce(AD_NORM2, 2, x), AD_ERROR_UNSUPPORTED, "must be AD_SUM");
-  expect(ad_plain_locate_int64(tape, AD_SUM, 2, x, nullptr, &result), AD_ERROR_UNSUPPORTED,
+  expect(ad_plain_loc_int64(tape, AD_SUM, 2, x, nullptr, &result), AD_ERROR_UNSUPPORTED,
          "must be AD_MIN or AD_MAX");
-  expect(ad_plain_locate_int64(tape, AD_MAX, 2, x, nullptr, nullptr), AD_ERROR_ARGUMENT, "result");
+  expect(ad_plain_loc_int64(tape, AD_MAX, 2, x, nullptr, nullptr), AD_ERROR_ARGUMENT, "result");
   expect(ad_plain_reduce_int64(nullptr, AD_MAX, 2, x, nullptr, &result), AD_ERROR_ARGUMENT, "");
 }
 

@@ -80,10 +80,10 @@ TEST_P(Model, LargeAgreesWithFiniteDifferences) {
     problem_destroy(&p);
     return result.value;
   };
-  ad_check_result check;
+  ad_gradient_report check;
   model m = m_;
   ASSERT_EQ(ad_check_objective(objective, p_.inputs, p_.x, nullptr, &check, &m), AD_OK);
-  EXPECT_EQ(check.verdict, AD_CHECK_PASSED) << check.summary;
+  EXPECT_EQ(check.verdict, AD_CHECK_PASSED) << check.message;
 }
 
 TEST_P(Model, LargeGivesTheSameBitsOnAnyThreads) {

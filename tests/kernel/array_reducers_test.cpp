@@ -50,7 +50,7 @@ TEST(ReducersOverNodes, ANormHasUnitGradients) {
 
 TEST(ReducersOverNodes, EachPrefixOfAScanIsAReduction) {
   auto sum_of_prefix_maxima = [](ad_real *row) {
-    EXPECT_EQ(ad_inclusive_scan(AD_MAX, 3, row, row), AD_OK);
+    EXPECT_EQ(ad_scan_inclusive(AD_MAX, 3, row, row), AD_OK);
     return ad_reduce(AD_SUM, 3, row);
   };
   EXPECT_EQ(RowGradient(sum_of_prefix_maxima, 17), (Numbers{2.5, 0, 0.5, 1, 2, 0}));

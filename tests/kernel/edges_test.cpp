@@ -396,12 +396,12 @@ TEST_P(Examples, APrimitiveRunsOnTheCpuAndIsRefusedByNameOnTheDevice) {
         partials[0] = value / x[0], partials[1] = value / x[1];
       },
       &factor};
-  Function f = [&](const ad_real *x) { return ad_square(ad_apply(&scaled, x)); };
+  Function f = [&](const ad_real *x) { return ad_square(ad_primitive_call(&scaled, x)); };
   if (GetParam() == "cuda") {
     Tape tape(0, executor());
     ad_index i = ad_range(tape, 1, 4);
     const ad_real x[] = {ad_index_value(i), ad_constant(2)};
-    EXPECT_EQ(ad_status_of(ad_fold(AD_SUM, f(x), i)), AD_ERROR_UNSUPPORTED);
+    EXPECT_EQ(ad_real_status(ad_fold(AD_SUM, f(x), i)), AD_ERROR_UNSUPPORTED);
     EXPECT_TRUE(tape.Says("scaled_product")) << tape.Message();
     return;
   }

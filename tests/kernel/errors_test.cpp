@@ -36,7 +36,7 @@ class WithInput : public OnExecutor {
     return testing::AssertionFailure() << ad_status_name(status) << ": " << message;
   }
   testing::AssertionResult Refused(ad_real y, ad_status expected, const char *words = "") {
-    return Refused(ad_status_of(y), expected, words);
+    return Refused(ad_real_status(y), expected, words);
   }
   testing::AssertionResult Refused(ad_array y, ad_status expected, const char *words = "") {
     return Refused(ad_array_status(y), expected, words);
@@ -83,7 +83,7 @@ void Accumulate(const ad_real *previous, ad_real *next, void *term) {
 
 ad_real PrefixSums(ad_index range, ad_real term, ad_real initial = ad_constant(0)) {
   ad_real sums;
-  ad_recur(range, AD_UP, 1, &initial, Accumulate, &sums, &term);
+  ad_recur(range, AD_DIRECTION_UP, 1, &initial, Accumulate, &sums, &term);
   return sums;
 }
 
@@ -132,7 +132,7 @@ TEST_P(BadInput, AnIndexThatARecurrenceCarriesMayGoOutOfRange) {
     *next = ad_at(*static_cast<ad_array *>(array), ad_index_floor(*previous));
   };
   ad_real start = ad_constant(5), chain;
-  EXPECT_TRUE(Refused(ad_recur(i, AD_UP, 1, &start, follow, &chain, &x), AD_ERROR_RANGE,
+  EXPECT_TRUE(Refused(ad_recur(i, AD_DIRECTION_UP, 1, &start, follow, &chain, &x), AD_ERROR_RANGE,
                       "outside an array of 10"));
 }
 
@@ -178,7 +178,7 @@ TEST_P(BadInput, AKernelsLocationFailsWithIt) {
   ad_kernel kernel = ad_kernel_begin(tape);
   EXPECT_EQ(ad_kernel_fold_loc(kernel, AD_MAX, 2, terms, winner, &where, i), AD_OK);
   EXPECT_TRUE(Refused(ad_kernel_run(kernel), AD_ERROR_RANGE, "index 10"));
-  EXPECT_EQ(ad_status_of(winner[1]), AD_ERROR_RANGE);
+  EXPECT_EQ(ad_real_status(winner[1]), AD_ERROR_RANGE);
   EXPECT_EQ(where, -1);
   kernel = ad_kernel_begin(tape);
   EXPECT_EQ(ad_kernel_fold_loc(kernel, AD_SUM, 2, terms, winner, &where, i), AD_ERROR_ARGUMENT);
@@ -216,9 +216,11 @@ TEST_P(BadInput, SizesAndIndicesHaveLimits) {
   EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(3, -1), 0), AD_ERROR_ARGUMENT, "negative"));
   EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(huge, huge), 0), AD_ERROR_OVERFLOW, "2^40"));
   EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(1, 1, 1, 1, 1, 1, 1), 0), AD_ERROR_SHAPE));
-  EXPECT_TRUE(Refused(ad_array_filled(tape, ad_strided(ad_shape(2), 1, 1), 0), AD_ERROR_SHAPE));
-  EXPECT_TRUE(Refused(ad_array_constant(tape, ad_strided(ad_shape(2), INT64_MIN), values.data()),
-                      AD_ERROR_OVERFLOW, "stride"));
+  EXPECT_TRUE(
+      Refused(ad_array_filled(tape, ad_shape_strided(ad_shape(2), 1, 1), 0), AD_ERROR_SHAPE));
+  EXPECT_TRUE(
+      Refused(ad_array_constant(tape, ad_shape_strided(ad_shape(2), INT64_MIN), values.data()),
+              AD_ERROR_OVERFLOW, "stride"));
   EXPECT_TRUE(Refused(ad_range(tape, INT64_MIN, INT64_MAX), AD_ERROR_OVERFLOW, "2^50"));
   EXPECT_TRUE(Refused(ad_shift(i, INT64_MAX), AD_ERROR_OVERFLOW));
   EXPECT_TRUE(Refused(ad_index_mul(ad_index_mul(i, huge), huge), AD_ERROR_OVERFLOW, "2^50"));
@@ -252,7 +254,8 @@ TEST_P(BadInput, NullPointersAreRefused) {
   EXPECT_TRUE(Refused(ad_fold_wide(AD_SUM, &one, nullptr, i), bad, "null"));
   EXPECT_TRUE(Refused(ad_fold_loc(AD_SUM, 1, &one, &result, nullptr, i), bad, "AD_MAX or AD_MIN"));
   EXPECT_TRUE(Refused(ad_fold_loc(AD_MAX, 0, &one, &result, nullptr, i), bad, "not 0"));
-  EXPECT_TRUE(Refused(ad_recur(i, AD_UP, 1, &one, nullptr, &result, nullptr), bad, "null"));
+  EXPECT_TRUE(
+      Refused(ad_recur(i, AD_DIRECTION_UP, 1, &one, nullptr, &result, nullptr), bad, "null"));
   EXPECT_TRUE(Refused(ad_kernel_fold(ad_kernel_begin(tape), AD_SUM, one, nullptr), bad, "null"));
   EXPECT_TRUE(Refused(ad_store_n(ad_kernel_begin(tape), nullptr, one, x, 1, nullptr), bad, "null"));
   EXPECT_TRUE(Refused(ad_kernel_run(ad_kernel_begin(nullptr)), bad));
@@ -345,13 +348,13 @@ TEST_P(BadInput, CallbacksMustKeepToTheirRules) {
   EXPECT_TRUE(Refused(ad_fold(&reducer, Element(i), i), AD_ERROR_CALLBACK, "mine"));
   ad_real start = ad_constant(0), result;
   auto lazy = [](const ad_real *, ad_real *, void *) {};
-  EXPECT_TRUE(Refused(ad_recur(i, AD_UP, 1, &start, lazy, &result, nullptr), AD_ERROR_CALLBACK,
-                      "did not write"));
+  EXPECT_TRUE(Refused(ad_recur(i, AD_DIRECTION_UP, 1, &start, lazy, &result, nullptr),
+                      AD_ERROR_CALLBACK, "did not write"));
   auto folding = [](const ad_real *previous, ad_real *next, void *on) {
     *next = ad_fold(AD_SUM, *previous, ad_range(static_cast<ad_tape *>(on), 0, 2));
   };
-  EXPECT_TRUE(Refused(ad_recur(i, AD_UP, 1, &start, folding, &result, tape), AD_ERROR_UNSUPPORTED,
-                      "previous"));
+  EXPECT_TRUE(Refused(ad_recur(i, AD_DIRECTION_UP, 1, &start, folding, &result, tape),
+                      AD_ERROR_UNSUPPORTED, "previous"));
 }
 
 TEST_P(BadInput, AFailedSweepLeavesNanUntilAGoodOne) {
@@ -367,7 +370,8 @@ TEST_P(BadInput, AFailedSweepLeavesNanUntilAGoodOne) {
 TEST_P(BadInput, GradientsMayInterleaveButNotOverlap) {
   Numbers buffer(40, 5);
   auto sweep_with = [&](int64_t stride, int offset, bool lends) {
-    ad_shape shape = ad_strided(ad_shape(5), stride), evens = ad_strided(ad_shape(5), 2);
+    ad_shape shape = ad_shape_strided(ad_shape(5), stride),
+             evens = ad_shape_strided(ad_shape(5), 2);
     ad_array_input(tape, evens, values.data(), &buffer[10]);
     ad_array lent = ad_array_borrow(tape, shape, &buffer[offset], nullptr);
     ad_array y =
@@ -385,13 +389,14 @@ TEST_P(BadInput, GradientsMayInterleaveButNotOverlap) {
     EXPECT_TRUE(Refused(sweep_with(-3, 30, lends), AD_ERROR_ARGUMENT, "overlaps"));
     EXPECT_EQ(buffer, Numbers(40, 5));
   }
-  EXPECT_TRUE(
-      Refused(ad_array_input(tape, ad_strided(ad_shape(3, 3), 1, 2), values.data(), &buffer[0]),
-              AD_ERROR_SHAPE, "overlap"));
+  EXPECT_TRUE(Refused(
+      ad_array_input(tape, ad_shape_strided(ad_shape(3, 3), 1, 2), values.data(), &buffer[0]),
+      AD_ERROR_SHAPE, "overlap"));
 }
 
 TEST_P(BadInput, AChangeToBorrowedValuesIsFound) {
-  const Tape checking(ad_options{sizeof(ad_options), 0, true, false, executor(), 0, 0, nullptr});
+  const Tape checking(
+      ad_tape_options{sizeof(ad_tape_options), 0, true, false, executor(), 0, 0, nullptr});
   ad_index k = ad_range(checking, 0, 10);
   ad_array lent = ad_array_borrow(checking, ad_shape(10), values.data(), gradient.data());
   ad_real y = ad_fold(AD_SUM, ad_square(ad_at(lent, k)), k);
@@ -406,7 +411,7 @@ TEST(Executors, AnUnknownOneIsNamed) {
   Tape tape(0, "abacus");
   EXPECT_EQ(ad_tape_executor(tape), nullptr);
   EXPECT_TRUE(tape.Says("\"abacus\""));
-  EXPECT_EQ(ad_status_of(ad_fold(AD_SUM, 1, ad_range(tape, 0, 3))), AD_ERROR_EXECUTOR);
+  EXPECT_EQ(ad_real_status(ad_fold(AD_SUM, 1, ad_range(tape, 0, 3))), AD_ERROR_EXECUTOR);
 }
 
 struct Mesh {
@@ -536,7 +541,7 @@ TEST_P(Memory, AChainOfAMillionNodesRunsLarge) {
   ad_real first = Element(k), sum = first;
   for (int node = 1; node < 1000000; node++) sum = ad_add(sum, first);
   ad_real y = ad_fold(AD_SUM, sum, k);
-  if (ad_status_of(y) == AD_ERROR_LIMIT && GetParam() != "simd" && GetParam() != "reference")
+  if (ad_real_status(y) == AD_ERROR_LIMIT && GetParam() != "simd" && GetParam() != "reference")
     GTEST_SKIP() << tape.Message();
   ASSERT_EQ(ad_backward(tape, y), AD_OK) << tape.Message();
   EXPECT_EQ(ad_value(y), 3e6);
@@ -547,7 +552,7 @@ TEST(Graphs, OnePastTheLimitIsRefusedLarge) {
   Tape tape;
   ad_real node = ad_index_value(ad_range(tape, 0, 2));
   for (int k = 0; k < 1 << 22; k++) node = ad_neg(node);
-  EXPECT_EQ(ad_status_of(node), AD_ERROR_LIMIT);
+  EXPECT_EQ(ad_real_status(node), AD_ERROR_LIMIT);
   EXPECT_TRUE(tape.Says("4194304 nodes")) << tape.Message();
 }
 
@@ -568,17 +573,17 @@ TEST_P(Company, DriversRunKernelsWithMapsThatWereMadeBefore) {
     if (holds_a_recording) ad_input(tape, 1);
     double value = 0, slope = 0;
     Numbers by_x(3);
-    ad_check_result check;
+    ad_gradient_report check;
     ASSERT_EQ(ad_gradient(tape, Coupled, 3, values.data(), &value, by_x.data(), &map), AD_OK)
         << tape.Message();
     EXPECT_EQ(value, 25);
     EXPECT_EQ(by_x, Numbers({10, 13, 13}));
-    ASSERT_EQ(ad_jacobian_vector(tape, as_vector, 3, values.data(), values.data(), 1, nullptr,
+    ASSERT_EQ(ad_jacobian_vector(tape, as_vector, 3, values.data(), 1, values.data(), nullptr,
                                  &slope, &map),
               AD_OK);
     EXPECT_EQ(slope, 75);
     ASSERT_EQ(ad_check_gradient(tape, Coupled, 3, values.data(), nullptr, &check, &map), AD_OK);
-    EXPECT_EQ(check.verdict, AD_CHECK_PASSED) << check.summary;
+    EXPECT_EQ(check.verdict, AD_CHECK_PASSED) << check.message;
   }
 }
 
@@ -589,7 +594,8 @@ TEST_P(Company, ASweepsCallbackMayReadAnIndexMapButNotReleaseIt) {
   function.reverse = [](ad_sweep *sweep, void *data) {
     ad_array read = *static_cast<ad_array *>(data);
     EXPECT_EQ(ad_array_release(read), AD_ERROR_BUSY);
-    ad_add_input_adjoint(sweep, 0, ad_value(ad_at(read, ad_array_shape(read).extents[0] - 1)));
+    ad_sweep_add_input_adjoint(sweep, 0,
+                               ad_value(ad_at(read, ad_array_shape(read).extents[0] - 1)));
     return ad_array_status(read);
   };
   ad_real input = ad_input(tape, 1), output;

@@ -452,8 +452,8 @@ TEST_P(Recurrences, PrefixSumsRunUpAndDown) {
     Array x = t.Input({n});
     Index k = t.Between(2, n + 2);
     auto add = [&](const Reals &sum) { return Reals{sum[0] + x[k + -2]}; };
-    t.Keep(t.Tabulate(t.Recur(k, AD_UP, {0.0}, add)[0], {k}));
-    t.Keep(t.Tabulate(t.Recur(k, AD_DOWN, {t.Parameter(2)}, add)[0], {k}));
+    t.Keep(t.Tabulate(t.Recur(k, AD_DIRECTION_UP, {0.0}, add)[0], {k}));
+    t.Keep(t.Tabulate(t.Recur(k, AD_DIRECTION_DOWN, {t.Parameter(2)}, add)[0], {k}));
   });
 }
 
@@ -462,7 +462,7 @@ TEST_P(Recurrences, OtherRangesRunInParallelWithSeveralValues) {
     Array x = t.Input({n, 6}), start = t.Input({2}), rate = t.Input({6});
     Real damping = t.Parameter(0.8);
     Index i = t.Range(n), k = t.Range(6), m = t.Range(2);
-    for (ad_direction direction : {AD_UP, AD_DOWN}) {
+    for (ad_direction direction : {AD_DIRECTION_UP, AD_DIRECTION_DOWN}) {
       Reals carried = t.Recur(k, direction, {start[m], 1.0, 0.0, 4.0}, [&](const Reals &p) {
         return Reals{p[1] * damping, Sin(p[0]) + x.At({i, k}) * rate[k], p[2] + 1.0, 7.0};
       });
@@ -476,7 +476,7 @@ TEST_P(Recurrences, AStepMayFoldMaskAndLookUp) {
   Check([](Twin &t) {
     Array a = t.Input({9, 4}), table = t.Input({3});
     Index k = t.Range(9);
-    Reals state = t.Recur(k, AD_UP, {0.5}, [&](const Reals &p) {
+    Reals state = t.Recur(k, AD_DIRECTION_UP, {0.5}, [&](const Reals &p) {
       Index j = t.Range(4);
       Real next = Select(Inside(k + 1, 9), a.At({k + 1, 0}), 0.0);
       return Reals{Sin(p[0] * t.Sum(a.At({k, j}), {j}) + next * table[Floor(p[0] + 1.0)])};
@@ -490,7 +490,7 @@ TEST_P(Recurrences, SparseRowsEachHaveTheirOwnScan) {
     Map offsets = t.IndexMap(Offsets(t, 80, longest));
     Array x = t.Input({offsets.elements->back()}), y = t.Input({80});
     Index row = t.Range(80), k = t.Between(offsets[row], offsets[row + 1]);
-    for (ad_direction direction : {AD_UP, AD_DOWN}) {
+    for (ad_direction direction : {AD_DIRECTION_UP, AD_DIRECTION_DOWN}) {
       auto step = [&](const Reals &p) { return Reals{p[0] * 0.5 + x[k] * y[row]}; };
       t.Run({{nullptr, t.Recur(k, direction, {y[row]}, step)[0], &x, {k}}});
     }
@@ -594,11 +594,11 @@ TEST_P(Simulations, RaggedColumnsEachSolveATridiagonalSystem) {
     const int64_t columns = 1200 / levels;
     Array off = t.Input({columns, levels}), u = t.Input({columns, levels});
     Index c = t.Range(columns), k = t.Between(0, t.RandomMap(columns, levels + 1)[c]);
-    Reals sweep = t.Recur(k, AD_UP, {0.0, 0.0}, [&](const Reals &above) {
+    Reals sweep = t.Recur(k, AD_DIRECTION_UP, {0.0, 0.0}, [&](const Reals &above) {
       Real pivot = 4.0 - off.At({c, k}) * above[0];
       return Reals{off.At({c, k}) / pivot, (u.At({c, k}) - off.At({c, k}) * above[1]) / pivot};
     });
-    Reals solution = t.Recur(k, AD_DOWN, {0.0}, [&](const Reals &below) {
+    Reals solution = t.Recur(k, AD_DIRECTION_DOWN, {0.0}, [&](const Reals &below) {
       return Reals{sweep[1] - sweep[0] * below[0]};
     });
     t.Run({{nullptr, solution[0], &u, {c, k}}});

@@ -185,8 +185,8 @@ class Author {
     Real initial = Expression(1);
     OpenRange(true);
     Real a = Expression(1), b = Expression(2);
-    Reals carried = t_.Recur(ranges_.back(), t_.Below(2) ? AD_UP : AD_DOWN, {initial, 1.0},
-                             [&](const Reals &p) {
+    Reals carried = t_.Recur(ranges_.back(), t_.Below(2) ? AD_DIRECTION_UP : AD_DIRECTION_DOWN,
+                             {initial, 1.0}, [&](const Reals &p) {
                                return Reals{Sin(a) * p[1] * 0.5 + b, Sin(p[0]) * 0.5};
                              });
     t_.Keep(t_.Sum(carried[0] * carried[1], ranges_));
@@ -334,7 +334,10 @@ TEST_P(Threads, HistogramsAndColumnsGiveTheSameBitsLarge) {
     Array x = t.Input({2101, 10}), bins = t.Filled({7}, 0), rate = t.Input({10});
     Index c = t.Range(2101), k = t.Range(10);
     auto step = [&](const Reals &p) { return Reals{p[0] * rate[k] + x.At({c, k})}; };
-    t.Run({{AD_MAX, t.Recur(k, AD_DOWN, {0.0}, step)[0], &bins, {t.RandomMap(2101, 7)[c]}}});
+    t.Run({{AD_MAX,
+            t.Recur(k, AD_DIRECTION_DOWN, {0.0}, step)[0],
+            &bins,
+            {t.RandomMap(2101, 7)[c]}}});
     t.Keep(bins);
   });
 }

@@ -67,7 +67,7 @@ int Count(const std::vector<T> &list) {
 }
 
 ad_shape ShapeOf(const Integers &extents, const Integers &strides = {}) {
-  ad_shape shape = {Count(extents), AD_HOST, {}, {}};
+  ad_shape shape = {Count(extents), AD_MEMORY_HOST, {}, {}};
   std::copy(extents.begin(), extents.end(), shape.extents);
   std::copy(strides.begin(), strides.end(), shape.strides);
   return shape;
@@ -384,8 +384,7 @@ Reals Twin::Locate(const ad_reducer *reducer, const Reals &terms, const Indices 
   return Reduce(nodes, terms, ranges, [reducer, width](const Scalars &x) {
     Scalars winner(width);
     int64_t count = Count(x) / width;
-    (reducer == AD_MAX ? ad_maxloc_wide : ad_minloc_wide)(width, count, x.data(), 1, &count,
-                                                          winner.data(), nullptr);
+    ad_reduce_loc(reducer, width, count, x.data(), 1, &count, winner.data(), nullptr);
     return winner;
   });
 }
@@ -480,7 +479,7 @@ Reals Twin::Recur(const Index &range, ad_direction direction, const Reals &initi
     Where where = here;
     Integers column;
     Walk({range}, where, [&] { column.push_back(where[range.number]); });
-    if (direction == AD_DOWN) std::reverse(column.begin(), column.end());
+    if (direction == AD_DIRECTION_DOWN) std::reverse(column.begin(), column.end());
     carried->clear();
     for (const Real &x : initial) carried->push_back((*x.at)(where));
     for (int64_t k : column) {

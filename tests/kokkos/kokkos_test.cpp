@@ -363,8 +363,8 @@ struct FarView : View<double *> {
 };
 
 TEST(KokkosLending, SaysWhereTheMemoryIs) {
-  EXPECT_EQ(adfold::shape_of(View<double *>()).memory, AD_HOST);
-  EXPECT_EQ(adfold::shape_of(FarView()).memory, AD_DEVICE);
+  EXPECT_EQ(adfold::shape_of(View<double *>()).memory, AD_MEMORY_HOST);
+  EXPECT_EQ(adfold::shape_of(FarView()).memory, AD_MEMORY_DEVICE);
 }
 
 }  // namespace

@@ -50,9 +50,9 @@ TEST(For, VisitsEachPointOfAnyBoxOnce) {
         place = place * (end[d] - begin[d]) + (point.index[d] - begin[d]);
       visits.at(place)++;
     };
-    EXPECT_EQ(For(rank % 2 ? nullptr : static_cast<ad_tape *>(tape),
-                  ad_box_between(rank, begin, end), visit),
-              AD_OK);
+    EXPECT_EQ(
+        For(rank % 2 ? nullptr : static_cast<ad_tape *>(tape), ad_box_nd(rank, begin, end), visit),
+        AD_OK);
     for (const auto &count : visits) ASSERT_EQ(count, 1);
   }
 }
@@ -199,19 +199,18 @@ void Shear(const Reals &x, int64_t k, ad_real *matrix) {
 ad_real Several(ad_tape *tape, const Reals &x) {
   Reals results(9);
   int64_t index = -1;
-  EXPECT_EQ(
-      ReduceMany(tape,
-                 {ad_into(AD_NORM2, &results[0]), ad_into(&kMatrices, &results[1]),
-                  ad_into_located(AD_MIN, 2, &results[5], &index), ad_into(AD_SUM, &results[8])},
-                 ad_box_1d(0, Size(x)),
-                 [&](const ad_point &p, ad_real *terms) {
-                   terms[0] = terms[5] = Term(x, p.index[0]);
-                   Shear(x, p.index[0], terms + 1);
-                   terms[6] = x[p.index[0]];
-                   terms[7] = ad_mul(terms[0], terms[6]);
-                   if (p.index[0] % 3 == 0) terms[8] = terms[7];
-                 }),
-      AD_OK);
+  EXPECT_EQ(ReduceMany(tape,
+                       {ad_into(AD_NORM2, &results[0]), ad_into(&kMatrices, &results[1]),
+                        ad_into_loc(AD_MIN, 3, &results[5], &index), ad_into(AD_SUM, &results[8])},
+                       ad_box_1d(0, Size(x)),
+                       [&](const ad_point &p, ad_real *terms) {
+                         terms[0] = terms[5] = Term(x, p.index[0]);
+                         Shear(x, p.index[0], terms + 1);
+                         terms[6] = x[p.index[0]];
+                         terms[7] = ad_mul(terms[0], terms[6]);
+                         if (p.index[0] % 3 == 0) terms[8] = terms[7];
+                       }),
+            AD_OK);
   EXPECT_EQ(ad_value(results[6]), ad_value(x.at(index)));
   return Weighted(results);
 }
@@ -255,15 +254,17 @@ TEST(Reduce, ALocationIsTheFirstWinnersPointInEveryDimension) {
     terms[1] = ad_mul(a, p.index[1]);
     terms[2] = ad_constant(static_cast<double>(p.index[2]));
   };
-  const ad_reduction located = ad_into_located(AD_MAX, 2, winner, index.data());
-  ASSERT_EQ(ReduceMany(tape, {located}, ad_box_between(3, begin, end), body), AD_OK);
+  const ad_reduction located = ad_into_loc(AD_MAX, 3, winner, index.data());
+  ASSERT_EQ(ReduceMany(tape, {located},
+                       ad_box_3d(begin[0], end[0], begin[1], end[1], begin[2], end[2]), body),
+            AD_OK);
   EXPECT_EQ(index, (std::array<int64_t, 3>{3, 17, -33}));
   EXPECT_EQ(ad_value(winner[2]), -33);
   ASSERT_EQ(ad_backward(tape, ad_add(winner[0], winner[1])), AD_OK);
   EXPECT_EQ(ad_adjoint(tape, a), 16);
   EXPECT_EQ(ad_adjoint(tape, b), 1);
 
-  ASSERT_EQ(ReduceMany(tape, {located}, ad_box_between(3, end, begin), body), AD_OK);
+  ASSERT_EQ(ReduceMany(tape, {located}, ad_box_nd(3, end, begin), body), AD_OK);
   EXPECT_EQ(index, (std::array<int64_t, 3>{-1, -1, -1}));
   EXPECT_EQ(ad_value(winner[0]), -HUGE_VAL);
 }
@@ -346,7 +347,7 @@ TEST(Edges, ALocationPicksTheFirstNaNOrTie) {
     auto function = [&](ad_tape *tape, const Reals &keys) {
       ad_real winner = {};
       int64_t index = -1;
-      ReduceMany(tape, {ad_into_located(AD_MAX, 0, &winner, &index)}, ad_box_1d(0, Size(keys)),
+      ReduceMany(tape, {ad_into_loc(AD_MAX, 1, &winner, &index)}, ad_box_1d(0, Size(keys)),
                  [&](const ad_point &p, ad_real *key) { *key = keys[p.index[0]]; });
       EXPECT_EQ(index, first);
       return winner;
@@ -377,8 +378,8 @@ ad_real ExternalProduct(ad_real x, ad_real y, unsigned flags) {
   using Pair = std::array<double, 2>;
   auto reverse = [](ad_sweep *sweep, void *data) {
     for (int k : {0, 1})
-      ad_add_input_adjoint(sweep, k,
-                           ad_output_adjoint(sweep, 0) * (*static_cast<Pair *>(data))[1 - k]);
+      ad_sweep_add_input_adjoint(
+          sweep, k, ad_sweep_output_adjoint(sweep, 0) * (*static_cast<Pair *>(data))[1 - k]);
     return AD_OK;
   };
   auto forward = [](const double *in, double *out, void *data) {
@@ -517,19 +518,19 @@ TEST(Errors, OfATermReachOnlyItsOwnResultEvenFromALoser) {
       terms[0] = x[p.index[0]];
       terms[1] = terms[2] = terms[4] = p.index[0] == 333 ? fault.first : terms[0];
     };
-    EXPECT_EQ(ReduceMany(tape,
-                         {ad_into(AD_SUM, &results[0]), ad_into(AD_MAX, &results[1]),
-                          ad_into_located(AD_MAX, 1, &results[2], nullptr),
-                          ad_into(&kMatrices, &results[4])},
-                         ad_box_1d(0, 600), body),
-              fault.second);
+    EXPECT_EQ(
+        ReduceMany(tape,
+                   {ad_into(AD_SUM, &results[0]), ad_into(AD_MAX, &results[1]),
+                    ad_into_loc(AD_MAX, 2, &results[2], nullptr), ad_into(&kMatrices, &results[4])},
+                   ad_box_1d(0, 600), body),
+        fault.second);
     EXPECT_GT(ad_value(results[1]), 0.99);
     for (int k : {1, 2, 3, 4}) EXPECT_EQ(ad_backward(tape, results[k]), fault.second) << k;
     ASSERT_EQ(ad_backward(tape, results[0]), AD_OK);
     EXPECT_EQ(ad_adjoint(tape, x[333]), 1);
   }
   ad_real no_tape = Reduce(nullptr, AD_SUM, 600, [&](int64_t k) { return ad_mul(x[k], x[0]); });
-  EXPECT_EQ(ad_status_of(no_tape), AD_ERROR_TAPE);
+  EXPECT_EQ(ad_real_status(no_tape), AD_ERROR_TAPE);
 }
 
 TEST(Errors, BadBoxesAreNamedAndNeverRun) {
@@ -541,8 +542,8 @@ TEST(Errors, BadBoxesAreNamedAndNeverRun) {
     ad_status status;
     const char *words;
   } cases[] = {{ad_box{}, AD_ERROR_ARGUMENT, "rank 0"},
-               {ad_box_between(2, nullptr, zeros), AD_ERROR_ARGUMENT, "null"},
-               {ad_box_between(7, zeros, zeros), AD_ERROR_LIMIT, "rank 7"},
+               {ad_box_nd(2, nullptr, zeros), AD_ERROR_ARGUMENT, "null"},
+               {ad_box_nd(7, zeros, zeros), AD_ERROR_LIMIT, "rank 7"},
                {ad_box_1d(-1, INT64_MAX), AD_ERROR_OVERFLOW, "axis 0"},
                {ad_box_2d(0, 1LL << 32, 0, 1LL << 32), AD_ERROR_OVERFLOW, "axis 1"},
                {greedy, AD_ERROR_MEMORY, "scratch"}};
@@ -551,7 +552,7 @@ TEST(Errors, BadBoxesAreNamedAndNeverRun) {
     ad_real result = {};
     EXPECT_EQ(ReduceMany(tape, {ad_into(AD_SUM, &result)}, bad.box, nullptr), bad.status);
     EXPECT_TRUE(std::isnan(ad_value(result)));
-    EXPECT_EQ(ad_status_of(result), bad.status);
+    EXPECT_EQ(ad_real_status(result), bad.status);
     EXPECT_TRUE(tape.Says(bad.words)) << tape.Message();
     EXPECT_EQ(For(tape, bad.box, nullptr), bad.status);
     EXPECT_EQ(ad_backward(tape, ad_constant(1.0)), bad.status);
@@ -562,17 +563,17 @@ TEST(Errors, BadReductionsAreNamed) {
   Tape tape;
   const ad_box box = ad_box_1d(0, 4);
   ad_real results[AD_MAX_WIDTH];
-  EXPECT_EQ(ad_status_of(Reduce(tape, nullptr, 4, nullptr)), AD_ERROR_ARGUMENT);
-  EXPECT_EQ(ad_status_of(Reduce(tape, &kMatrices, 4, nullptr)), AD_ERROR_SHAPE);
-  EXPECT_EQ(ad_status_of(ad_parallel_reduce(tape, AD_SUM, box, nullptr, nullptr)),
+  EXPECT_EQ(ad_real_status(Reduce(tape, nullptr, 4, nullptr)), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(Reduce(tape, &kMatrices, 4, nullptr)), AD_ERROR_SHAPE);
+  EXPECT_EQ(ad_real_status(ad_parallel_reduce(tape, AD_SUM, box, nullptr, nullptr)),
             AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_parallel_for(nullptr, box, nullptr, nullptr), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ReduceMany(tape, {}, box, nullptr), AD_ERROR_ARGUMENT);
-  for (const ad_reduction &bad : {ad_into(AD_SUM, nullptr), ad_into(nullptr, results),
-                                  ad_into_located(AD_SUM, 0, results, nullptr),
-                                  ad_into_located(AD_MAX, -1, results, nullptr)})
+  for (const ad_reduction &bad :
+       {ad_into(AD_SUM, nullptr), ad_into(nullptr, results),
+        ad_into_loc(AD_SUM, 1, results, nullptr), ad_into_loc(AD_MAX, 0, results, nullptr)})
     EXPECT_EQ(ReduceMany(tape, {bad}, box, nullptr), AD_ERROR_ARGUMENT);
-  const ad_reduction wide = ad_into_located(AD_MAX, AD_MAX_WIDTH - 1, results, nullptr);
+  const ad_reduction wide = ad_into_loc(AD_MAX, AD_MAX_WIDTH, results, nullptr);
   EXPECT_EQ(ReduceMany(tape, {wide, wide}, box, [](const ad_point &, ad_real *) {}), AD_OK);
   EXPECT_EQ(ReduceMany(tape, {wide, wide, wide}, box, nullptr), AD_ERROR_LIMIT);
   EXPECT_EQ(ReduceMany(tape, {AD_MAX_REDUCTIONS + 1, ad_into(AD_SUM, results)}, box, nullptr),
@@ -585,7 +586,7 @@ TEST(Memory, ALimitGivesTheRightAnswerOrSaysSoLarge) {
     For(tape, ad_box_1d(0, 12), [&](const ad_point &p) { y[p.index[0]] = Term(x, p.index[0]); });
     ReduceMany(tape,
                {ad_into(AD_LOGSUMEXP, &results[0]), ad_into(&kMatrices, &results[1]),
-                ad_into_located(AD_MAX, 1, &results[5], nullptr)},
+                ad_into_loc(AD_MAX, 2, &results[5], nullptr)},
                ad_box_1d(0, Size(x)), [&](const ad_point &p, ad_real *terms) {
                  terms[0] = terms[5] = Term(y, p.index[0]);
                  terms[6] = ExternalProduct(terms[0], x[1], AD_EXTERNAL_THREAD_SAFE);

@@ -100,7 +100,7 @@ TEST(Parts, SecondResultsAreThoseOfC) {
   EXPECT_EQ(ad_value(ad_scalbln(x, std::numeric_limits<long>::max())), -INFINITY);
   EXPECT_EQ(ad_tangent((ad_nextafter)(x, ad_dual(0, 5))), 1);
   for (ad_real failed : {ad_frexp(x, nullptr), ad_modf(x, nullptr), ad_remquo(x, 2, nullptr)})
-    EXPECT_EQ(ad_status_of(failed), AD_ERROR_ARGUMENT);
+    EXPECT_EQ(ad_real_status(failed), AD_ERROR_ARGUMENT);
 }
 
 // Puts `bad` in each place of each operation, among operands that are 0 or 5, and constant or not.
@@ -136,8 +136,8 @@ TEST(Errors, HarmNoResultThatTheyDoNotReach) {
   Tape tape;
   ad_real x = ad_input(tape, 2), failed = (ad_add)(x, ad_dual(1, 1));
   EXPECT_TRUE(std::isnan(ad_tangent(failed)));
-  EXPECT_EQ(ad_status_of((ad_select)(failed, x, x)), AD_ERROR_MODE);
-  EXPECT_EQ(ad_status_of((ad_select)(ad_constant(0), x, failed)), AD_ERROR_MODE);
+  EXPECT_EQ(ad_real_status((ad_select)(failed, x, x)), AD_ERROR_MODE);
+  EXPECT_EQ(ad_real_status((ad_select)(ad_constant(0), x, failed)), AD_ERROR_MODE);
   ASSERT_EQ(ad_backward(tape, (ad_select)(ad_constant(1), (ad_square)(x), failed)), AD_OK);
   EXPECT_EQ(ad_adjoint(tape, x), 4);
 }
@@ -181,26 +181,26 @@ ad_primitive Blend() {
 TEST(Primitive, ServesEveryMode) {
   const ad_primitive blend = Blend();
   const ad_real plain[] = {ad_constant(2), ad_constant(3), ad_constant(16)};
-  EXPECT_EQ(ad_value(ad_apply(&blend, plain)), 10);
+  EXPECT_EQ(ad_value(ad_primitive_call(&blend, plain)), 10);
   const ad_real duals[] = {ad_dual(2, 1), ad_dual(3, 10), ad_dual(0, 0)};
-  EXPECT_EQ(ad_tangent(ad_apply(&blend, duals)), 23);
+  EXPECT_EQ(ad_tangent(ad_primitive_call(&blend, duals)), 23);
   Tape tape;
   ad_real x = ad_input(tape, 2), y = ad_input(tape, 16);
   const ad_real taped[] = {x, (ad_square)(x), y};
-  ASSERT_EQ(ad_backward(tape, ad_apply(&blend, taped)), AD_OK);
+  ASSERT_EQ(ad_backward(tape, ad_primitive_call(&blend, taped)), AD_OK);
   EXPECT_EQ(ad_adjoint(tape, x), 12);
   EXPECT_EQ(ad_adjoint(tape, y), 0.125);
   const ad_real mixed[] = {x, duals[0], y}, failed[] = {x, y, ad_input(nullptr, 4)};
-  EXPECT_EQ(ad_status_of(ad_apply(&blend, mixed)), AD_ERROR_MODE);
-  EXPECT_EQ(ad_status_of(ad_apply(&blend, failed)), AD_ERROR_ARGUMENT);
-  EXPECT_EQ(ad_value(ad_apply(&blend, failed)), 34);
+  EXPECT_EQ(ad_real_status(ad_primitive_call(&blend, mixed)), AD_ERROR_MODE);
+  EXPECT_EQ(ad_real_status(ad_primitive_call(&blend, failed)), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_value(ad_primitive_call(&blend, failed)), 34);
 }
 
 TEST(Primitive, ABadOneIsNamed) {
   std::vector<ad_primitive> bad(5, Blend());
   bad[0].size = 0;
-  bad[1].operands = 0;
-  bad[2].operands = AD_MAX_OPERANDS + 1;
+  bad[1].operand_count = 0;
+  bad[2].operand_count = AD_MAX_OPERANDS + 1;
   bad[3].value = nullptr;
   bad[4].partials = nullptr;
   const char *causes[] = {"sizeof", "bad argument", "blend has 9 operands", "blend needs both",
@@ -208,13 +208,13 @@ TEST(Primitive, ABadOneIsNamed) {
   for (size_t k = 0; k < bad.size(); k++) {
     Tape tape;
     const ad_real x[] = {ad_input(tape, 1), ad_constant(1), ad_constant(1)};
-    EXPECT_EQ(ad_backward(tape, ad_apply(&bad[k], x)), AD_ERROR_ARGUMENT);
+    EXPECT_EQ(ad_backward(tape, ad_primitive_call(&bad[k], x)), AD_ERROR_ARGUMENT);
     EXPECT_TRUE(tape.Says(causes[k])) << tape.Message();
   }
   const ad_primitive blend = Blend();
   const ad_real one = ad_constant(1);
-  EXPECT_EQ(ad_status_of(ad_apply(nullptr, &one)), AD_ERROR_ARGUMENT);
-  EXPECT_EQ(ad_status_of(ad_apply(&blend, nullptr)), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(ad_primitive_call(nullptr, &one)), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(ad_primitive_call(&blend, nullptr)), AD_ERROR_ARGUMENT);
 }
 
 using Limits = std::numeric_limits<double>;

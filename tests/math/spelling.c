@@ -3,9 +3,9 @@
 
 const double static_traits[13] = {
     AD_NAN,          AD_INFINITY,           AD_NEGATIVE_INFINITY, AD_EPSILON,       AD_HIGHEST,
-    AD_LOWEST,       AD_SMALLEST,           AD_SUM_IDENTITY,      AD_PROD_IDENTITY, AD_MAX_IDENTITY,
-    AD_MIN_IDENTITY, AD_LOGSUMEXP_IDENTITY, AD_NORM2_IDENTITY};
-const ad_real static_peak = AD_CONSTANT_INIT(AD_MAX_IDENTITY);
+    AD_LOWEST,       AD_SMALLEST,           AD_IDENTITY_SUM,      AD_IDENTITY_PROD, AD_IDENTITY_MAX,
+    AD_IDENTITY_MIN, AD_IDENTITY_LOGSUMEXP, AD_IDENTITY_NORM2};
+const ad_real static_peak = AD_CONSTANT_INIT(AD_IDENTITY_MAX);
 
 static ad_real f(ad_real x, ad_real y) { return ad_max(ad_sin(x), ad_mul(2.0, ad_mul(x, y))); }
 

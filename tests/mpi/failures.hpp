@@ -53,12 +53,12 @@ TEST(Failure, InAValueReachesEveryResultAndKeepsItsNumber) {
   ad_real sound = ad_input(tape, 2), x = rank == last ? Stale(2) : sound, y;
   for (const ad_reducer *reducer : {AD_SUM, static_cast<const ad_reducer *>(&own_sum)}) {
     EXPECT_EQ(ad_mpi_allreduce(tape, WORLD, reducer, One(x), One(y)), AD_ERROR_STALE);
-    EXPECT_EQ(ad_status_of(y), AD_ERROR_STALE);
+    EXPECT_EQ(ad_real_status(y), AD_ERROR_STALE);
     EXPECT_EQ(ad_value(y), 2 * size);
   }
-  EXPECT_EQ(ad_mpi_maxloc(tape, WORLD, 1, &x, 0, &y, nullptr), AD_ERROR_STALE);
+  EXPECT_EQ(ad_mpi_allreduce_loc(tape, WORLD, AD_MAX, 1, &x, 0, &y, nullptr), AD_ERROR_STALE);
   EXPECT_EQ(ad_mpi_broadcast(tape, WORLD, One(x), last), size > 1 ? AD_ERROR_STALE : AD_OK);
-  EXPECT_EQ(ad_status_of(x), AD_ERROR_STALE);
+  EXPECT_EQ(ad_real_status(x), AD_ERROR_STALE);
   EXPECT_TRUE(rank == last || tape.Says("rank " + std::to_string(last)));
 
   EXPECT_EQ(ad_mpi_backward(tape, Total(tape, sound)), AD_OK) << "it harms no other result";
@@ -87,7 +87,7 @@ TEST(Failure, OfOneTapesMemoryFailsAll) {
         AD_ERROR_MEMORY, "memory",
         [=](ad_tape *tape, ad_real x) {
           ad_real filler = x;
-          while (rank == last && ad_status_of(filler) == AD_OK)
+          while (rank == last && ad_real_status(filler) == AD_OK)
             filler = ad_add(filler, ad_input(tape, 1));
           Values wide(in_receive ? 20000 : 1, x);
           ad_mpi_broadcast(tape, WORLD, All(wide), 0);
@@ -108,12 +108,17 @@ TEST(Failure, OfOneArgumentStopsTheRanksThatWait) {
       [](ad_tape *tape, ad_real &x) { return ad_mpi_broadcast(tape, MPI_COMM_SELF, One(x), 0); },
       [](ad_tape *tape, ad_real &x) { return ad_mpi_recv(tape, WORLD, One(x), MPI_ANY_SOURCE, 0); },
       [](ad_tape *tape, ad_real &x) { return ad_mpi_isend(tape, WORLD, One(x), 0, 0, nullptr); },
-      [](ad_tape *tape, ad_real &x) { return ad_mpi_maxloc(tape, WORLD, 0, &x, 0, &x, nullptr); }};
+      [](ad_tape *tape, ad_real &x) {
+        return ad_mpi_allreduce_loc(tape, WORLD, AD_SUM, 1, &x, 0, &x, nullptr);
+      },
+      [](ad_tape *tape, ad_real &x) {
+        return ad_mpi_allreduce_loc(tape, WORLD, AD_MAX, 0, &x, 0, &x, nullptr);
+      }};
   for (const auto &fault : faults)
     ExpectFailure(AD_ERROR_ARGUMENT, "ad_mpi_", [&](ad_tape *tape, ad_real x) {
       EXPECT_TRUE(rank != last || fault(tape, x) == AD_ERROR_ARGUMENT);
       x = Total(tape, x);
-      EXPECT_EQ(ad_status_of(x), AD_ERROR_ARGUMENT);
+      EXPECT_EQ(ad_real_status(x), AD_ERROR_ARGUMENT);
       return x;
     });
 }
@@ -177,7 +182,7 @@ TEST(Failure, ToWaitOrToReceiveIsNamed) {
 
 TEST(Failure, OfTheProgramsOwnLetsARankSkipAhead) {
   Tape tape;
-  ad_status status = rank == last ? AD_ERROR_CALLBACK : ad_status_of(Total(tape, ad_dual(1, 1)));
+  ad_status status = rank == last ? AD_ERROR_CALLBACK : ad_real_status(Total(tape, ad_dual(1, 1)));
   EXPECT_EQ(status, AD_ERROR_CALLBACK);
   EXPECT_EQ(ad_mpi_agree(tape, status), AD_ERROR_CALLBACK);
   EXPECT_TRUE(rank == last || tape.Says("rank " + std::to_string(last)));
@@ -189,7 +194,7 @@ TEST(Failure, ToAttachReachesAll) {
   ad_tape *tape = ad_tape_create(nullptr);
   ad_real x = ad_input(tape, 1);
   EXPECT_EQ(ad_mpi_attach(rank == last ? nullptr : tape, WORLD), AD_ERROR_ARGUMENT);
-  EXPECT_EQ(ad_status_of(Total(tape, x)), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(Total(tape, x)), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_mpi_backward(tape, x), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_mpi_attach(tape, MPI_COMM_SELF), AD_OK);
   EXPECT_EQ(ad_mpi_attach(tape, WORLD), size > 1 ? AD_ERROR_ARGUMENT : AD_OK);

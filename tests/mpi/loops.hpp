@@ -38,7 +38,7 @@ inline Program MixingLoop(const Step &step) {
   return {Noisy(1),
           [=](ad_tape *tape, Values x) {
             x.resize(static_cast<size_t>(kWidth) * (rank == last ? 4 : 1 + rank % 3));
-            EXPECT_EQ(RunLoop(tape, ad_scalar_buffer(Count(x), x.data()), 2000000, step), AD_OK)
+            EXPECT_EQ(RunLoop(tape, ad_buffer_scalars(Count(x), x.data()), 2000000, step), AD_OK)
                 << ad_tape_message(tape);
             return Values{x[0]};
           },
@@ -77,7 +77,7 @@ TEST(TimeLoop, TriesAgainOnAllRanksWhenOneNeedsMoreMemory) {
 TEST(TimeLoop, EndsOnAllRanksWhenOneLeavesAStep) {
   for (bool in_replay : {false, true})
     ExpectFailure(AD_ERROR_CALLBACK, "step 7", [=](ad_tape *tape, ad_real x) {
-      ad_status status = RunLoop(tape, ad_scalar_buffer(1, &x), 1 << 20, [=](ad_step *step) {
+      ad_status status = RunLoop(tape, ad_buffer_scalars(1, &x), 1 << 20, [=](ad_step *step) {
         bool leaves = rank == last && step->number == 7 && step->is_replay == in_replay;
         return leaves ? AD_ERROR_CALLBACK : Mix(step);
       });
@@ -88,18 +88,18 @@ TEST(TimeLoop, EndsOnAllRanksWhenOneLeavesAStep) {
 
 TEST(TimeLoop, FailsOnAllRanksWhenOneCannotStartOrSweep) {
   ExpectFailure(AD_ERROR_MEMORY, "budget", [](ad_tape *tape, ad_real x) {
-    EXPECT_EQ(RunLoop(tape, ad_scalar_buffer(1, &x), rank == last ? 100 : 1 << 20, Mix),
+    EXPECT_EQ(RunLoop(tape, ad_buffer_scalars(1, &x), rank == last ? 100 : 1 << 20, Mix),
               AD_ERROR_MEMORY);
     return x;
   });
   ExpectFailure(AD_ERROR_STALE, "stale", [](ad_tape *tape, ad_real x) {
-    EXPECT_EQ(RunLoop(tape, ad_scalar_buffer(1, &x), 1 << 20, Mix), AD_OK);
+    EXPECT_EQ(RunLoop(tape, ad_buffer_scalars(1, &x), 1 << 20, Mix), AD_OK);
     MPI_Barrier(WORLD);
     return rank == last ? Stale(1) : x;
   });
   if (size == 1) return;
   ExpectFailure(AD_ERROR_MPI, "some ranks are done", [](ad_tape *tape, ad_real x) {
-    RunLoop(tape, ad_scalar_buffer(1, &x), 1 << 20, [](ad_step *step) {
+    RunLoop(tape, ad_buffer_scalars(1, &x), 1 << 20, [](ad_step *step) {
       step->done = rank == last;
       return AD_OK;
     });
@@ -123,7 +123,7 @@ TEST(Drivers, RunTogetherAndFailTogether) {
   int64_t n = rank == last;
   EXPECT_EQ(ad_vector_jacobian(tape, SquareOfLast, n, &x, 1, &one, &y, &product, &x),
             AD_ERROR_STALE);
-  EXPECT_EQ(ad_jacobian_vector(tape, SquareOfLast, n, &x, &one, 1, &y, &product, nullptr), AD_OK);
+  EXPECT_EQ(ad_jacobian_vector(tape, SquareOfLast, n, &x, 1, &one, &y, &product, nullptr), AD_OK);
   EXPECT_TRUE(y == 9 && product == 6);
   EXPECT_EQ(ad_vector_jacobian(tape, SquareOfLast, n, &x, 1, &one, &y, &product, nullptr), AD_OK);
   EXPECT_TRUE(n == 0 || product == 6 * size);
@@ -183,7 +183,7 @@ TEST(BurgersOnRanks, IsSoWhenLarge) { CheckBurgers("cpu"); }
 TEST(BurgersOnRanks, IsRightInACheckpointedLoop) {
   Burgers b("small");
   ad_array field = burgers_start(b.tape, &b.band, &b.p, b.gradient.data());
-  RunLoop(b.tape, ad_array_buffer(1, &field), 600000, [&](ad_step *step) {
+  RunLoop(b.tape, ad_buffer_arrays(1, &field), 600000, [&](ad_step *step) {
     *step->state->arrays = burgers_step(step->tape, &b.band, *step->state->arrays);
     step->done = step->number == BURGERS_STEPS - 1;
     return AD_OK;

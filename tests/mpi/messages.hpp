@@ -100,7 +100,7 @@ TEST(Messages, KeepTheirOrderWhateverTheOrderOfTheWaits) {
              for (size_t k = 0; k < 3; k++)
                ad_mpi_irecv(tape, WORLD, ad_mpi_scalars(length, &y[k * length]), Previous(), 4,
                             &requests[k]);
-             EXPECT_EQ(ad_status_of(y[0]), AD_ERROR_MPI);
+             EXPECT_EQ(ad_real_status(y[0]), AD_ERROR_MPI);
              for (size_t k = 0; k < 3; k++)
                ad_mpi_send(tape, WORLD, ad_mpi_scalars(length, &x[k * length]), Next(), 4);
              for (int k : {2, 0, 1, 0}) EXPECT_EQ(ad_mpi_wait(tape, 1, &requests[k]), AD_OK);
@@ -157,9 +157,9 @@ TEST(Regions, MayHaveSeveralDimensions) {
               {Noisy(side * side * side),
                [&](ad_tape *tape, const Values &x) {
                  ad_array cube = ad_array_pack(tape, ad_shape(side, side, side), x.data());
-                 ad_mpi_sendrecv(
-                     tape, WORLD, ad_mpi_region(cube, ad_box_between(3, sent, sent_end)), Next(),
-                     ad_mpi_region(cube, ad_box_between(3, received, received_end)), Previous(), 0);
+                 ad_mpi_sendrecv(tape, WORLD, ad_mpi_region(cube, ad_box_nd(3, sent, sent_end)),
+                                 Next(), ad_mpi_region(cube, ad_box_nd(3, received, received_end)),
+                                 Previous(), 0);
                  return Unpack(cube, x.size());
                },
                [&](const std::vector<Values> &all, int owner) {
@@ -175,8 +175,8 @@ TEST(Regions, MayHaveSeveralDimensions) {
 TEST(Regions, LeaveABorrowedBufferAloneAndFollowItsStrides) {
   Tape tape;
   Numbers by_columns = {1. + rank, 2, 3, 4}, gradient(4), values(4);
-  ad_array grid =
-      ad_array_borrow(tape, ad_strided(ad_shape(2, 2), 1, 2), by_columns.data(), gradient.data());
+  ad_array grid = ad_array_borrow(tape, ad_shape_strided(ad_shape(2, 2), 1, 2), by_columns.data(),
+                                  gradient.data());
   ad_mpi_sendrecv(tape, WORLD, ad_mpi_region(grid, ad_box_2d(0, 1, 0, 2)), Next(),
                   ad_mpi_region(grid, ad_box_2d(1, 2, 0, 2)), Previous(), 0);
   ad_array_values(grid, values.data());

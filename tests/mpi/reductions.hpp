@@ -149,19 +149,20 @@ TEST(Fold, GivesEachOfTheTiedElementsTheSameShare) {
 }
 
 TEST(Maxloc, GivesTheWinnerAndItsPayloadTheWholeDerivative) {
-  for (auto locate : {ad_mpi_maxloc, ad_mpi_minloc})
-    Compare({Noisy(3),
-             [=](ad_tape *tape, Values x) {
-               EXPECT_EQ(locate(tape, WORLD, 3, x.data(), 0, x.data(), nullptr), AD_OK);
-               return x;
-             },
-             [=](const std::vector<Values> &all, int) {
-               Values winner(3);
-               const int64_t count = size;
-               (locate == ad_mpi_maxloc ? ad_maxloc_wide : ad_minloc_wide)(
-                   3, count, Joined(all).data(), 1, &count, winner.data(), nullptr);
-               return winner;
-             }});
+  for (const ad_reducer *reducer : {AD_MAX, AD_MIN})
+    Compare(
+        {Noisy(3),
+         [=](ad_tape *tape, Values x) {
+           EXPECT_EQ(ad_mpi_allreduce_loc(tape, WORLD, reducer, 3, x.data(), 0, x.data(), nullptr),
+                     AD_OK);
+           return x;
+         },
+         [=](const std::vector<Values> &all, int) {
+           Values winner(3);
+           const int64_t count = size;
+           ad_reduce_loc(reducer, 3, count, Joined(all).data(), 1, &count, winner.data(), nullptr);
+           return winner;
+         }});
 }
 
 TEST(Maxloc, PicksTheLowestRankThatHasACandidate) {
@@ -169,17 +170,18 @@ TEST(Maxloc, PicksTheLowestRankThatHasACandidate) {
   const int64_t far = (INT64_C(1) << 62) + 5;
   ad_mpi_loc where;
   Values winner(2), x = {ad_constant(-HUGE_VAL), ad_constant(rank + 1)};
-  ad_mpi_maxloc(tape, WORLD, 2, x.data(), rank == 0 && size > 1 ? -1 : far + rank, winner.data(),
-                &where);
+  ad_mpi_allreduce_loc(tape, WORLD, AD_MAX, 2, x.data(), rank == 0 && size > 1 ? -1 : far + rank,
+                       winner.data(), &where);
   EXPECT_EQ(where.rank, size > 1);
   EXPECT_EQ(where.index, far + where.rank);
   EXPECT_EQ(ad_value(winner[1]), where.rank + 1);
 
   x[0] = ad_constant(rank >= size / 2 ? std::nan("") : HUGE_VAL);
-  ad_mpi_maxloc(tape, WORLD, 2, x.data(), 0, winner.data(), &where);
+  ad_mpi_allreduce_loc(tape, WORLD, AD_MAX, 2, x.data(), 0, winner.data(), &where);
   EXPECT_EQ(where.rank, size / 2);
 
-  EXPECT_EQ(ad_mpi_minloc(tape, WORLD, 2, nullptr, -1, winner.data(), &where), AD_OK);
+  EXPECT_EQ(ad_mpi_allreduce_loc(tape, WORLD, AD_MIN, 2, nullptr, -1, winner.data(), &where),
+            AD_OK);
   ExpectAgreement(Each(winner, ad_value), {HUGE_VAL, 0}, "the empty winner");
   EXPECT_TRUE(where.rank == -1 && where.index == -1);
 }

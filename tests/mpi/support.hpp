@@ -22,7 +22,7 @@ using Values = std::vector<ad_real>;
 
 struct Tape {
   explicit Tape(size_t memory_limit = 0) {
-    ad_options options{};
+    ad_tape_options options{};
     options.size = sizeof options;
     options.memory_limit = memory_limit;
     tape = ad_tape_create(&options);

@@ -28,10 +28,10 @@ Numbers Gradient(ad_tape *tape, ad_real output, const Reals &x) {
 TEST(Reduce, ScansMatchTheirWorkedCases) {
   Tape tape;
   Reals x = Inputs(tape, {2, 3, 0}), y(4);
-  ad_inclusive_scan(AD_PROD, 3, x.data(), y.data());
+  ad_scan_inclusive(AD_PROD, 3, x.data(), y.data());
   EXPECT_EQ(Gradient(tape, ad_reduce(AD_SUM, 3, y.data()), x), (Numbers{4, 2, 6}));
   x = Inputs(tape, {1, 3, 3, 2});
-  ad_inclusive_scan(AD_MAX, 4, x.data(), y.data());
+  ad_scan_inclusive(AD_MAX, 4, x.data(), y.data());
   EXPECT_EQ(Gradient(tape, ad_reduce(AD_SUM, 4, y.data()), x), (Numbers{1, 2, 1, 0}));
   x = Inputs(tape, {-HUGE_VAL, -HUGE_VAL});
   EXPECT_EQ(Gradient(tape, ad_reduce(AD_MAX, 2, x.data()), x), (Numbers{0.5, 0.5}));
@@ -67,7 +67,7 @@ TEST(Reduce, AForeignLoserIsAnError) {
       EXPECT_EQ(ad_backward(tape, top), AD_ERROR_TAPE);
     }
     x[count - 1] = ad_dual(1, 1);
-    EXPECT_EQ(ad_status_of(ad_reduce(AD_MAX, count, x.data())), AD_ERROR_MODE);
+    EXPECT_EQ(ad_real_status(ad_reduce(AD_MAX, count, x.data())), AD_ERROR_MODE);
   }
 }
 
@@ -76,7 +76,7 @@ TEST(Reduce, KeepsItsValueWhenMemoryRunsOut) {
   Reals x = Inputs(tape, Numbers(40000, 0.5));
   ad_real norm = ad_reduce(AD_NORM2, 40000, x.data());
   EXPECT_EQ(ad_value(norm), 100);
-  EXPECT_EQ(ad_status_of(norm), AD_ERROR_MEMORY);
+  EXPECT_EQ(ad_real_status(norm), AD_ERROR_MEMORY);
 }
 
 ad_real RowNorm(const ad_point *point, void *data) {
@@ -130,15 +130,21 @@ TEST(Location, BringsThePayloadAndEveryIndex) {
   Reals a = Inputs(tape, {1, 2, 3, 4, 5, 6}), b = Inputs(tape, {2, 2, 1, 4, 9, 2}), rows, winner(3);
   for (int k = 0; k < 6; k++) rows.insert(rows.end(), {(ad_abs)((ad_sub)(a[k], b[k])), a[k], b[k]});
   Integers extents = {3, 2}, index(2);
-  ASSERT_EQ(ad_maxloc_wide(3, 6, rows.data(), 2, extents.data(), winner.data(), index.data()),
-            AD_OK);
+  ASSERT_EQ(
+      ad_reduce_loc(AD_MAX, 3, 6, rows.data(), 2, extents.data(), winner.data(), index.data()),
+      AD_OK);
   EXPECT_EQ(index, (Integers{2, 0}));
   EXPECT_EQ(ad_value(winner[2]), 9);
   EXPECT_EQ(Gradient(tape, winner[0], a), (Numbers{0, 0, 0, 0, -1, 0}));
   EXPECT_EQ(Gradient(tape, winner[2], b), (Numbers{0, 0, 0, 0, 1, 0}));
-  ASSERT_EQ(ad_minloc_wide(3, 6, rows.data(), 2, extents.data(), winner.data(), index.data()),
-            AD_OK);
+  ASSERT_EQ(
+      ad_reduce_loc(AD_MIN, 3, 6, rows.data(), 2, extents.data(), winner.data(), index.data()),
+      AD_OK);
   EXPECT_EQ(index, (Integers{0, 1}));
+  for (const ad_reducer *bad : {AD_SUM, static_cast<const ad_reducer *>(nullptr)})
+    EXPECT_EQ(ad_reduce_loc(bad, 3, 6, rows.data(), 2, extents.data(), winner.data(), nullptr),
+              AD_ERROR_ARGUMENT);
+  EXPECT_TRUE(tape.Says("AD_MAX or AD_MIN"));
 }
 
 TEST(UsersReducer, SumsTenComplexNumbers) {
@@ -163,14 +169,14 @@ TEST(UsersReducer, MayTakeAnInputFromItsData) {
 TEST(Checker, PassesSoundReducersAndNamesTheSamplesThatBreakALaw) {
   ad_reducer_report report;
   for (const ad_reducer *reducer : reducer_cases::All())
-    EXPECT_EQ(ad_reducer_check(reducer, 6, reducer_cases::Samples(reducer, 6).data(), 0, &report),
+    EXPECT_EQ(ad_check_reducer(reducer, 6, reducer_cases::Samples(reducer, 6).data(), 0, &report),
               AD_OK)
         << report.message;
   Numbers samples(40, 1);
   samples[2] = -1;
   ad_reducer wrong = *AD_MAX;
   wrong.identity = reducer_cases::kZeros;
-  EXPECT_EQ(ad_reducer_check(&wrong, 3, samples.data(), 0, &report), AD_ERROR_CALLBACK);
+  EXPECT_EQ(ad_check_reducer(&wrong, 3, samples.data(), 0, &report), AD_ERROR_CHECK);
   EXPECT_EQ(report.law, AD_LAW_LEFT_IDENTITY);
   EXPECT_EQ(report.samples[0], 2);
   wrong.join = [](const ad_real *a, const ad_real *b, ad_real *z, void *) {
@@ -178,11 +184,11 @@ TEST(Checker, PassesSoundReducersAndNamesTheSamplesThatBreakALaw) {
   };
   samples[2] = 3;
   for (int64_t count : {3, 40}) {
-    EXPECT_EQ(ad_reducer_check(&wrong, count, samples.data(), 0, &report), AD_ERROR_CALLBACK);
+    EXPECT_EQ(ad_check_reducer(&wrong, count, samples.data(), 0, &report), AD_ERROR_CHECK);
     EXPECT_EQ(report.law, AD_LAW_ASSOCIATIVITY);
     EXPECT_EQ(report.samples[2], 2) << report.message;
   }
-  EXPECT_EQ(ad_reducer_check(AD_SUM, 0, samples.data(), 0, nullptr), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_check_reducer(AD_SUM, 0, samples.data(), 0, nullptr), AD_ERROR_ARGUMENT);
 }
 
 TEST(PrefixSums, AreExactInPlaceAndWriteNothingOnOverflow) {
@@ -233,13 +239,13 @@ TEST(BadInput, GetsANamedErrorWithItsNumbers) {
        "offset 1 is 5");
   says(ad_reduce_by_index(AD_SUM, 4, x.data(), Integers{0, 1, 2, 0}.data(), 2, y.data()),
        AD_ERROR_RANGE, "element 2 goes to bin 2");
-  EXPECT_EQ(ad_status_of(y[1]), AD_ERROR_RANGE);
-  says(ad_inclusive_scan(AD_SUM, 4, x.data(), nullptr), AD_ERROR_ARGUMENT, "4 results is null");
-  says(ad_status_of(ad_reduce(nullptr, 4, x.data())), AD_ERROR_ARGUMENT, "reducer is null");
-  says(ad_status_of(ad_reduce(&reducer_cases::kComplexSum, 2, x.data())), AD_ERROR_SHAPE,
+  EXPECT_EQ(ad_real_status(y[1]), AD_ERROR_RANGE);
+  says(ad_scan_inclusive(AD_SUM, 4, x.data(), nullptr), AD_ERROR_ARGUMENT, "4 results is null");
+  says(ad_real_status(ad_reduce(nullptr, 4, x.data())), AD_ERROR_ARGUMENT, "reducer is null");
+  says(ad_real_status(ad_reduce(&reducer_cases::kComplexSum, 2, x.data())), AD_ERROR_SHAPE,
        "use ad_reduce_wide");
-  EXPECT_EQ(ad_status_of(ad_reduce(AD_SUM, -1, x.data())), AD_ERROR_ARGUMENT);
-  EXPECT_EQ(ad_status_of(ad_maxloc(3, nullptr).value), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(ad_reduce(AD_SUM, -1, x.data())), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(ad_maxloc(3, nullptr).value), AD_ERROR_ARGUMENT);
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ template <bool kInPlace>
 ad_status RunScan(const Form &form, ad_tape * /*tape*/, Reducer r, int64_t count, const ad_real *x,
                   ad_real *y) {
   if (kInPlace) std::copy_n(x, count * r->width, y);
-  return (form.exclusive ? ad_exclusive_scan : ad_inclusive_scan)(r, count, kInPlace ? y : x, y);
+  return (form.exclusive ? ad_scan_exclusive : ad_scan_inclusive)(r, count, kInPlace ? y : x, y);
 }
 
 ad_status RunLoop(const Form & /*form*/, ad_tape *tape, Reducer r, int64_t count, const ad_real *x,
@@ -268,7 +268,7 @@ TEST_P(EveryReducer, CarriesAStaleValueOnlyWhereItReaches) {
       for (size_t k = 0; k < y.size() / width; k++) {
         bool reached = form.group ? form.group(7, count) == static_cast<int64_t>(k)
                                   : k >= stale + form.exclusive;
-        ASSERT_EQ(ad_status_of(y[k * width]), reached ? AD_ERROR_STALE : AD_OK)
+        ASSERT_EQ(ad_real_status(y[k * width]), reached ? AD_ERROR_STALE : AD_OK)
             << reducer->name << k;
         ASSERT_TRUE(Near(ad_value(y[k * width]), expected[k * width].value, 1e-10));
       }

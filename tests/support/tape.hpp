@@ -9,14 +9,14 @@
 class Tape {
  public:
   explicit Tape(int threads = 0, const char *executor = nullptr, size_t memory_limit = 0) {
-    ad_options options = {};
+    ad_tape_options options = {};
     options.size = sizeof options;
     options.threads = threads;
     options.executor = executor;
     options.memory_limit = memory_limit;
     tape_ = ad_tape_create(&options);
   }
-  explicit Tape(const ad_options &options) : tape_(ad_tape_create(&options)) {}
+  explicit Tape(const ad_tape_options &options) : tape_(ad_tape_create(&options)) {}
   Tape(const Tape &) = delete;
   Tape &operator=(const Tape &) = delete;
   ~Tape() { ad_tape_destroy(tape_); }

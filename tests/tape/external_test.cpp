@@ -29,9 +29,10 @@ struct Solver {
 
 ad_status SolverReverse(ad_sweep *sweep, void *data) {
   const Solver &solver = *static_cast<Solver *>(data);
-  auto by_b = solver.Solve(ad_output_adjoint(sweep, 0), ad_output_adjoint(sweep, 1), true);
-  for (int k = 0; k < 4; k++) ad_add_input_adjoint(sweep, k, -by_b[k / 2] * solver.x[k % 2]);
-  for (int k = 0; k < 2; k++) ad_add_input_adjoint(sweep, 4 + k, by_b[k]);
+  auto by_b =
+      solver.Solve(ad_sweep_output_adjoint(sweep, 0), ad_sweep_output_adjoint(sweep, 1), true);
+  for (int k = 0; k < 4; k++) ad_sweep_add_input_adjoint(sweep, k, -by_b[k / 2] * solver.x[k % 2]);
+  for (int k = 0; k < 2; k++) ad_sweep_add_input_adjoint(sweep, 4 + k, by_b[k]);
   return AD_OK;
 }
 
@@ -95,7 +96,7 @@ struct Probe {
     return x;
   }
   static ad_status Reverse(ad_sweep *sweep, void *data) {
-    ad_add_input_adjoint(sweep, 0, 2 * ad_output_adjoint(sweep, 0));
+    ad_sweep_add_input_adjoint(sweep, 0, 2 * ad_sweep_output_adjoint(sweep, 0));
     return static_cast<Probe *>(data)->in_reverse(sweep);
   }
   static void Destroy(void *data) {
@@ -144,8 +145,8 @@ TEST(External, ThreadSafeCallbacksShareInputs) {
 ad_status Reversal(ad_sweep *sweep, void *data) {
   std::vector<double> adjoints(*static_cast<int *>(data));
   const auto count = static_cast<int64_t>(adjoints.size());
-  for (int64_t k = 0; k < count; k++) adjoints[k] = ad_output_adjoint(sweep, count - 1 - k);
-  ad_add_input_adjoints(sweep, adjoints.data());
+  for (int64_t k = 0; k < count; k++) adjoints[k] = ad_sweep_output_adjoint(sweep, count - 1 - k);
+  ad_sweep_add_input_adjoints(sweep, adjoints.data());
   return AD_OK;
 }
 
@@ -183,9 +184,9 @@ TEST(External, TheDestructorRunsOnceWhateverHappens) {
     EXPECT_EQ(probe.destroyed, 0);
     ad_tape_reset(tape);
     EXPECT_EQ(probe.destroyed, 1);
-    EXPECT_EQ(ad_status_of(probe.Twice(x)), AD_ERROR_STALE);
-    EXPECT_EQ(ad_status_of(probe.Twice(ad_constant(1.0))), AD_OK);
-    EXPECT_EQ(ad_status_of(probe.Twice(ad_dual(1.0, 1.0))), AD_ERROR_UNSUPPORTED);
+    EXPECT_EQ(ad_real_status(probe.Twice(x)), AD_ERROR_STALE);
+    EXPECT_EQ(ad_real_status(probe.Twice(ad_constant(1.0))), AD_OK);
+    EXPECT_EQ(ad_real_status(probe.Twice(ad_dual(1.0, 1.0))), AD_ERROR_UNSUPPORTED);
     EXPECT_EQ(ad_external_call(&probe.function, -1, &x, 0, nullptr, nullptr, &probe),
               AD_ERROR_ARGUMENT);
     EXPECT_EQ(probe.destroyed, 5);
@@ -216,8 +217,8 @@ TEST(External, AFailedCallbackFailsOnlyThatSweep) {
   EXPECT_TRUE(tape.Says("probe"));
   EXPECT_TRUE(std::isnan(ad_adjoint(tape, x)));
   probe.in_reverse = [](ad_sweep *sweep) {
-    EXPECT_TRUE(std::isnan(ad_output_adjoint(sweep, 1)));
-    ad_add_input_adjoint(sweep, -1, 1);
+    EXPECT_TRUE(std::isnan(ad_sweep_output_adjoint(sweep, 1)));
+    ad_sweep_add_input_adjoint(sweep, -1, 1);
     return AD_OK;
   };
   EXPECT_EQ(ad_backward(tape, y), AD_ERROR_RANGE);
@@ -231,14 +232,14 @@ TEST(External, AMissingOrFailingModeIsCarriedByTheOutputs) {
   Probe probe;
   Tape tape;
   probe.function.forward = [](const double *, double *, void *) { return AD_ERROR_RANGE; };
-  EXPECT_EQ(ad_status_of(probe.Twice(ad_dual(1.0, 1.0))), AD_ERROR_RANGE);
+  EXPECT_EQ(ad_real_status(probe.Twice(ad_dual(1.0, 1.0))), AD_ERROR_RANGE);
   probe.function.reverse = nullptr;
   ad_real y = probe.Twice(ad_input(tape, 4.0));
   EXPECT_EQ(ad_value(y), 8);
   EXPECT_EQ(ad_backward(tape, y), AD_ERROR_UNSUPPORTED);
   EXPECT_TRUE(tape.Says("reverse callback"));
   probe.function.size = 0;
-  EXPECT_EQ(ad_status_of(probe.Twice(ad_input(tape, 4.0))), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(probe.Twice(ad_input(tape, 4.0))), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_external_call(nullptr, 0, nullptr, 0, nullptr, nullptr, nullptr), AD_ERROR_ARGUMENT);
 }
 
@@ -247,8 +248,8 @@ TEST(External, ACallbackMayUseAnyTapeButItsOwn) {
   Tape tape;
   ad_real x = ad_input(tape, 1.0), y = ad_input(tape, 3.0), z = probe.Twice(ad_mul(x, y));
   auto use_both = [&] {
-    EXPECT_EQ(ad_status_of(ad_mul(x, y)), AD_ERROR_BUSY);
-    EXPECT_EQ(ad_status_of(ad_input(tape, 1.0)), AD_ERROR_BUSY);
+    EXPECT_EQ(ad_real_status(ad_mul(x, y)), AD_ERROR_BUSY);
+    EXPECT_EQ(ad_real_status(ad_input(tape, 1.0)), AD_ERROR_BUSY);
     EXPECT_EQ(ad_backward(tape, x), AD_ERROR_BUSY);
     Tape inner;
     ad_real a = ad_input(inner, 2.0);

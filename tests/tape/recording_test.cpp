@@ -138,7 +138,7 @@ TEST(Misuse, AValueFromBeforeAResetIsStaleWhereverItGoes) {
   for (ad_real bad : {old, old_product, ad_mul(0, old), ad_mul(old, old), ad_mul(x, old),
                       ad_max(x, old), ad_min(x, old), ad_fma(x, x, old), ad_floor(old),
                       ad_watch(ad_neg(old)), ad_mul(0, ad_add(old_product, x))}) {
-    EXPECT_EQ(ad_status_of(bad), AD_ERROR_STALE);
+    EXPECT_EQ(ad_real_status(bad), AD_ERROR_STALE);
     EXPECT_EQ(ad_backward(tape, bad), AD_ERROR_STALE);
     EXPECT_TRUE(tape.Says("reset"));
     EXPECT_TRUE(std::isnan(ad_adjoint(tape, x)));
@@ -196,7 +196,7 @@ TEST(Misuse, NullPointersAndNegativeCountsAreNamed) {
   EXPECT_EQ(ad_inputs(tape, 1, nullptr, &x), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_inputs(tape, 1, &number, nullptr), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_inputs(nullptr, 1, &number, &x), AD_ERROR_ARGUMENT);
-  EXPECT_EQ(ad_status_of(x), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(x), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_backward_seeded(tape, -1, &x, &number), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_backward_seeded(tape, 1, nullptr, &number), AD_ERROR_ARGUMENT);
   EXPECT_EQ(ad_adjoints(tape, 1, &x, nullptr), AD_ERROR_ARGUMENT);
@@ -220,7 +220,7 @@ TEST(Misuse, GarbageIdsGiveANamedError) {
         EXPECT_NE(status, AD_OK) << std::hex << garbage.id;
         EXPECT_STRNE(ad_status_name(status), "unknown status");
       }
-      EXPECT_NE(ad_status_of(ad_add(garbage, x)), AD_OK) << std::hex << garbage.id;
+      EXPECT_NE(ad_real_status(ad_add(garbage, x)), AD_OK) << std::hex << garbage.id;
       ASSERT_EQ(ad_backward(tape, x), AD_OK);
       EXPECT_TRUE(std::isnan(ad_adjoint(tape, garbage)));
     }
@@ -228,12 +228,12 @@ TEST(Misuse, GarbageIdsGiveANamedError) {
 }
 
 TEST(Misuse, BadOptionsFailEveryRecordingAndSayWhy) {
-  ad_options unsized = {};
+  ad_tape_options unsized = {};
   Tape no_size(unsized), negative(-1), too_many(1 << 20);
   for (const Tape *tape : {&no_size, &negative, &too_many}) {
     for (int round = 0; round < 2; round++) {
       EXPECT_EQ(ad_backward(*tape, ad_input(*tape, 1.0)), AD_ERROR_ARGUMENT);
-      EXPECT_TRUE(tape->Says(tape == &no_size ? "sizeof(ad_options)" : "threads"));
+      EXPECT_TRUE(tape->Says(tape == &no_size ? "sizeof(ad_tape_options)" : "threads"));
       ad_tape_reset(*tape);
     }
   }

@@ -193,8 +193,8 @@ TEST(Threads, APoolNoticesResetAndDestroyedTapes) {
 #pragma omp parallel for num_threads(threads) reduction(+ : sum)
       for (int k = 0; k < threads; k++) {
         ad_status expected = life + round == 0 ? AD_OK : AD_ERROR_STALE;
-        EXPECT_EQ(ad_status_of(ad_mul(old[k], old[k])), expected);
-        EXPECT_EQ(ad_status_of(ad_add(old[k], x[k])), expected);
+        EXPECT_EQ(ad_real_status(ad_mul(old[k], old[k])), expected);
+        EXPECT_EQ(ad_real_status(ad_add(old[k], x[k])), expected);
         old[k] = Term(x, k);
         sum = ad_add(sum, old[k]);
       }

@@ -90,8 +90,8 @@ static double kernel(void *state, const problem *p, ad_tape *tape, double *gradi
   level l = {above, below, here};
 
   ad_real zeros[] = {ad_constant(0), ad_constant(0)}, eliminated[2], solution;
-  ad_recur(k, AD_UP, 2, zeros, eliminate, eliminated, &l);
-  ad_recur(k, AD_DOWN, 1, zeros, substitute, &solution, eliminated);
+  ad_recur(k, AD_DIRECTION_UP, 2, zeros, eliminate, eliminated, &l);
+  ad_recur(k, AD_DIRECTION_DOWN, 1, zeros, substitute, &solution, eliminated);
   return swept(tape, ad_fold(AD_SUM, ad_square(solution), c, k));
 }
 

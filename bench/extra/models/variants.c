@@ -90,7 +90,7 @@ static ad_status burgers_step(ad_step *step, void *data) {
 
 ad_real burgers_checkpointed(ad_tape *tape, ad_array v, int64_t steps, size_t budget) {
   int64_t n = ad_array_shape(v).extents[0];
-  ad_buffer state = ad_array_buffer(1, &v), length = ad_byte_buffer(sizeof steps, &steps);
+  ad_buffer state = ad_buffer_arrays(1, &v), length = ad_buffer_bytes(sizeof steps, &steps);
   ad_time_loop loop = {.size = sizeof loop,
                        .step = burgers_step,
                        .budget = budget,

@@ -12,10 +12,10 @@ namespace Kokkos {
 // Kokkos's own joins need no more: a value that is copied to another thread keeps its derivative.
 template <>
 struct reduction_identity<adfold::real> {
-  static constexpr adfold::real sum() noexcept { return AD_SUM_IDENTITY; }
-  static constexpr adfold::real prod() noexcept { return AD_PROD_IDENTITY; }
-  static constexpr adfold::real max() noexcept { return AD_MAX_IDENTITY; }
-  static constexpr adfold::real min() noexcept { return AD_MIN_IDENTITY; }
+  static constexpr adfold::real sum() noexcept { return AD_IDENTITY_SUM; }
+  static constexpr adfold::real prod() noexcept { return AD_IDENTITY_PROD; }
+  static constexpr adfold::real max() noexcept { return AD_IDENTITY_MAX; }
+  static constexpr adfold::real min() noexcept { return AD_IDENTITY_MIN; }
 };
 
 // The very functions that an unqualified call finds, so that the two never compete. Kokkos 3 also

@@ -19,7 +19,7 @@ ad_shape shape_of(const View &view) {
   using access = Kokkos::SpaceAccessibility<Kokkos::HostSpace, typename View::memory_space>;
   ad_shape shape = {};
   shape.rank = rank;
-  shape.memory = access::accessible ? AD_HOST : AD_DEVICE;
+  shape.memory = access::accessible ? AD_MEMORY_HOST : AD_MEMORY_DEVICE;
   bool moves = view.size() <= 1;
   for (int d = 0; d < rank; d++) {
     shape.extents[d] = static_cast<int64_t>(view.extent(d));

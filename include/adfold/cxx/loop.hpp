@@ -26,7 +26,7 @@ class box {
     static_assert(Rank == 1, "give a begin and an end for each dimension");
   }
   box(const int64_t (&begin)[Rank], const int64_t (&end)[Rank]) noexcept
-      : box_(ad_box_between(Rank, begin, end)) {}
+      : box_(ad_box_nd(Rank, begin, end)) {}
 
   operator ad_box() const noexcept { return box_; }
 

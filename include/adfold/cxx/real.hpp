@@ -38,7 +38,7 @@ class real : public ad_real {
   }
 
   double tangent() const noexcept { return ad_tangent(*this); }
-  ad_status status() const noexcept { return ad_status_of(*this); }
+  ad_status status() const noexcept { return ad_real_status(*this); }
 
   // Kokkos 3 joins through volatile references. As templates, these leave copying trivial.
   template <class Real, std::enable_if_t<std::is_same_v<Real, real>, int> = 0>

@@ -19,7 +19,7 @@ class tape {
   tape() noexcept : tape_(ad_tape_create(nullptr)) {}
 
   // `size` need not be set.
-  explicit tape(ad_options options) noexcept {
+  explicit tape(ad_tape_options options) noexcept {
     options.size = sizeof options;
     tape_.reset(ad_tape_create(&options));
   }

@@ -35,7 +35,7 @@
 #endif
 
 /* lgamma, without the write to the global signgam that makes threads race. */
-AD_API double ad_detail_log_gamma(double x);
+AD_API double ad_detail_log_gamma_v1(double x);
 
 // clang-format off
 #define AD_DETAIL_ZERO AD_NUMBER(0.0)
@@ -135,7 +135,7 @@ AD_API double ad_detail_log_gamma(double x);
                                                                                                    \
   UNARY(erf, erf(x), AD_DETAIL_GAUSSIAN(1.1283791670955126))                                       \
   UNARY(erfc, erfc(x), AD_DETAIL_GAUSSIAN(-1.1283791670955126))                                    \
-  UNARY(lgamma, ad_detail_log_gamma(x), AD_OP(digamma, x))                                         \
+  UNARY(lgamma, ad_detail_log_gamma_v1(x), AD_OP(digamma, x))                                         \
   UNARY(tgamma, tgamma(x), AD_OP(tgamma_partial, x, z))                                            \
                                                                                                    \
   UNARY(floor, floor(x), AD_DETAIL_ZERO)                                                           \

@@ -93,25 +93,25 @@ static void probe_all(check *c) {
   }
 }
 
-static void report(const check *c, ad_check_result *result) {
+static void write_report(const check *c, ad_gradient_report *report) {
   static const char *const verdicts[] = {"passed", "kink", "undecided", "FAILED"};
   const adf_probe *worst = &c->worst;
-  result->verdict = worst->verdict;
-  result->index = worst->index;
-  result->derivative = worst->derivative;
-  result->difference = worst->difference;
-  result->error = worst->error;
+  report->verdict = worst->verdict;
+  report->index = worst->index;
+  report->derivative = worst->derivative;
+  report->difference = worst->difference;
+  report->error = worst->error;
   char place[48] = "along a random direction";
   if (worst->index >= 0) snprintf(place, sizeof place, "at entry %" PRId64, worst->index);
-  snprintf(result->summary, sizeof result->summary,
+  snprintf(report->message, sizeof report->message,
            "%s: %s the gradient gives %.12g and differences give %.12g +- %.1e (%" PRId64
            " evaluations)",
            verdicts[worst->verdict], place, worst->derivative, worst->difference, worst->error,
-           result->evaluations);
+           report->evaluations);
 }
 
-static ad_status explain(ad_check_result *result, ad_status status, const char *text) {
-  snprintf(result->summary, sizeof result->summary, "%s", text);
+static ad_status explain(ad_gradient_report *report, ad_status status, const char *text) {
+  snprintf(report->message, sizeof report->message, "%s", text);
   return status;
 }
 
@@ -127,7 +127,7 @@ static bool read_options(check *c, const ad_check_options *given) {
          options->directions > 0;
 }
 
-static void run(check *c, double *gradient, ad_check_result *result) {
+static void run(check *c, double *gradient, ad_gradient_report *report) {
   adf_subject *subject = &c->subject;
   for (int64_t k = 0; k < subject->n; k++) {
     subject->moved[k] = subject->x[k];
@@ -140,49 +140,51 @@ static void run(check *c, double *gradient, ad_check_result *result) {
   /* The value again, since the code that makes no gradient may round it differently. */
   subject->value = *c->failure == AD_OK ? adf_subject_value(subject) : (double)NAN;
   if (isfinite(subject->value)) probe_all(c);
-  result->evaluations = subject->evaluations;
+  report->evaluations = subject->evaluations;
   if (*c->failure != AD_OK) return;
   if (c->any)
-    report(c, result);
+    write_report(c, report);
   else if (!isfinite(subject->value))
-    explain(result, AD_OK, "undecided: the function's value is not finite");
+    explain(report, AD_OK, "undecided: the function's value is not finite");
   else
-    explain(result, AD_OK, "undecided: there is no finite input to move");
+    explain(report, AD_OK, "undecided: there is no finite input to move");
 }
 
-static ad_status check_subject(check *c, const ad_check_options *options, ad_check_result *result) {
+static ad_status check_subject(check *c, const ad_check_options *options,
+                               ad_gradient_report *report) {
   adf_subject *subject = &c->subject;
-  if (!result) return AD_ERROR_ARGUMENT;
-  *result = (ad_check_result){.verdict = AD_CHECK_UNDECIDED,
-                              .index = -1,
-                              .derivative = NAN,
-                              .difference = NAN,
-                              .error = INFINITY};
+  *report = (ad_gradient_report){.verdict = AD_CHECK_UNDECIDED,
+                                 .index = -1,
+                                 .derivative = NAN,
+                                 .difference = NAN,
+                                 .error = INFINITY};
   if (!subject->f || subject->n < 0 || (subject->n > 0 && !subject->x))
-    return explain(result, AD_ERROR_ARGUMENT,
+    return explain(report, AD_ERROR_ARGUMENT,
                    "the check was given a null function, null inputs or a negative count");
   if (!read_options(c, options))
-    return explain(result, AD_ERROR_ARGUMENT,
+    return explain(report, AD_ERROR_ARGUMENT,
                    "the check's options are bad: set size to sizeof(ad_check_options), tolerance "
                    "from 0 to below 1, and no count below 0");
 
   double *work = calloc((size_t)subject->n + 1, 2 * sizeof *work);
   if (!work)
-    return explain(result, AD_ERROR_MEMORY, "memory ran out: the check needs 16 bytes an input");
+    return explain(report, AD_ERROR_MEMORY, "memory ran out: the check needs 16 bytes an input");
   subject->moved = work;
   fenv_t traps = adf_mask_traps(); /* steps may leave the function's domain */
-  run(c, work + subject->n, result);
+  run(c, work + subject->n, report);
   adf_restore_traps(&traps);
   free(work);
-  return *c->failure;
+  return report->verdict == AD_CHECK_FAILED ? AD_ERROR_CHECK : *c->failure;
 }
 
 ad_status ad_check_objective(ad_objective f, int64_t n, const double *x,
-                             const ad_check_options *options, ad_check_result *result, void *data) {
+                             const ad_check_options *options, ad_gradient_report *report,
+                             void *data) {
   const ad_status never = AD_OK;
   check c = {.subject = {.f = f, .data = data, .n = n, .x = x, .threads = adf_threads(NULL, n)},
              .failure = &never};
-  return check_subject(&c, options, result);
+  ad_gradient_report unwanted;
+  return check_subject(&c, options, report ? report : &unwanted);
 }
 
 typedef struct {
@@ -208,7 +210,8 @@ static double drive(int64_t n, const double *x, double *gradient, void *data) {
 }
 
 ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x,
-                            const ad_check_options *options, ad_check_result *result, void *data) {
+                            const ad_check_options *options, ad_gradient_report *report,
+                            void *data) {
   driven d = {.tape = tape, .f = f, .data = data};
   check c = {.subject = {.f = f ? drive : NULL,
                          .data = &d,
@@ -216,8 +219,9 @@ ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, const doubl
                          .x = x,
                          .threads = adf_threads(tape, n)},
              .failure = &d.failure};
-  ad_status status = check_subject(&c, options, result);
-  if (d.failure != AD_OK) return explain(result, status, d.cause);
-  const char *cause = result ? result->summary : "ad_check_gradient: the result is a null pointer";
-  return adf_show(tape, adf_fail(tape, status, "%s", cause));
+  ad_gradient_report unwanted;
+  if (!report) report = &unwanted;
+  ad_status status = check_subject(&c, options, report);
+  if (d.failure != AD_OK) return explain(report, status, d.cause);
+  return adf_show(tape, adf_fail(tape, status, "%s", report->message));
 }

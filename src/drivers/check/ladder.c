@@ -207,7 +207,7 @@ static bool is_exhausted(const ladder *l) {
   return isfinite(last->ahead + last->behind) && expected <= rounding_at(l->line, last);
 }
 
-static adf_finding finding_of(const ladder *l, int k, ad_verdict verdict) {
+static adf_finding finding_of(const ladder *l, int k, ad_check_verdict verdict) {
   if (k < 0) return (adf_finding){verdict, NAN, INFINITY, NAN, false};
   const estimate *e = &l->estimates[k];
   return (adf_finding){verdict, e->at.slope, width(e), l->rungs[k].step, k < RUNGS_OF_ESTIMATE};

@@ -20,7 +20,7 @@ typedef struct adf_line {
 } adf_line;
 
 typedef struct adf_finding {
-  ad_verdict verdict;
+  ad_check_verdict verdict;
   double slope, error;
   double step;       /* the smallest that went into the slope */
   bool wants_longer; /* longer steps than the ladder's would do better */

@@ -18,7 +18,7 @@ typedef struct adf_subject {
 } adf_subject;
 
 typedef struct adf_probe {
-  ad_verdict verdict;
+  ad_check_verdict verdict;
   int64_t index; /* -1 for a direction */
   double derivative, difference, error;
 } adf_probe;

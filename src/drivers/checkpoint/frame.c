@@ -10,15 +10,15 @@
 
 #define MOST_ELEMENTS (INT64_C(1) << 40)
 
-ad_buffer ad_scalar_buffer(int64_t count, const ad_real *scalars) {
+ad_buffer ad_buffer_scalars(int64_t count, const ad_real *scalars) {
   return (ad_buffer){.count = count, .scalars = (ad_real *)scalars};
 }
 
-ad_buffer ad_array_buffer(int64_t count, const ad_array *arrays) {
+ad_buffer ad_buffer_arrays(int64_t count, const ad_array *arrays) {
   return (ad_buffer){.count = count, .arrays = (ad_array *)arrays};
 }
 
-ad_buffer ad_byte_buffer(int64_t count, const void *bytes) {
+ad_buffer ad_buffer_bytes(int64_t count, const void *bytes) {
   return (ad_buffer){.count = count, .bytes = (void *)bytes};
 }
 

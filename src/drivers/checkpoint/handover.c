@@ -184,7 +184,7 @@ ad_status adf_time_loop_take_seeds(adf_time_loop *loop, ad_sweep *sweep) {
 
 ad_status adf_time_loop_give_adjoints(adf_time_loop *loop, ad_sweep *sweep) {
   const adf_stepper *s = &loop->stepper;
-  ad_add_input_adjoints(sweep, s->adjoints);
+  ad_sweep_add_input_adjoints(sweep, s->adjoints);
   adf_visit visit = adf_enter_unchecked(loop->outer_workspace, "ad_backward");
   for (int64_t k = 0; k < s->frame.state.arrays; k++)
     if (loop->outer_outputs[k]) adf_adjoint_pass_on(loop->outer_outputs[k], NULL);

@@ -117,9 +117,9 @@ static place place_of(const void *pointer) {
 ad_status adf_gpu_find(adf_engine *engine, const void *first, size_t bytes, ad_memory *memory) {
   place begin = place_of(first);
   if (begin.is_managed) return AD_OK;
-  *memory = begin.type == ADF_CUDA_MEMORYTYPE_DEVICE ? AD_DEVICE : AD_HOST;
+  *memory = begin.type == ADF_CUDA_MEMORYTYPE_DEVICE ? AD_MEMORY_DEVICE : AD_MEMORY_HOST;
   int ordinal = adf_gpu_of(engine)->device->ordinal;
-  if (*memory == AD_HOST) return AD_OK;
+  if (*memory == AD_MEMORY_HOST) return AD_OK;
   if (begin.ordinal != ordinal)
     return adf_engine_fail(engine, AD_ERROR_ARGUMENT,
                            "a buffer is on GPU %d, and the tape on GPU %d; set the tape's option "

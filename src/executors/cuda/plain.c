@@ -89,16 +89,16 @@ static ad_status tally_slice(adf_engine *engine, const job *j, int64_t begin, ad
 
 ad_status adf_gpu_reduce(adf_engine *engine, const adf_plain *plain, adf_tally *tally) {
   size_t size = adf_type_size(plain->type);
-  ad_memory memory = AD_DEVICE;
+  ad_memory memory = AD_MEMORY_DEVICE;
   ad_status status = adf_gpu_find(engine, plain->x, (size_t)plain->count * size, &memory);
   if (status != AD_OK) return status;
   job j = {.plain = plain,
-           .slice = memory == AD_HOST ? adf_lesser(plain->count, SLICE) : plain->count};
+           .slice = memory == AD_MEMORY_HOST ? adf_lesser(plain->count, SLICE) : plain->count};
   size_t threads = (size_t)threads_for(j.slice);
   j.tallies = adf_take(engine->pool, threads, sizeof *j.tallies);
   status = j.tallies ? adf_gpu_allocate(engine, threads * sizeof *j.tallies, &j.results)
                      : AD_ERROR_MEMORY;
-  if (status == AD_OK && memory == AD_HOST)
+  if (status == AD_OK && memory == AD_MEMORY_HOST)
     status = adf_gpu_allocate(engine, (size_t)j.slice * size, &j.staged);
   for (int64_t begin = 0; begin < plain->count && status == AD_OK; begin += j.slice)
     status = tally_slice(engine, &j, begin, tally);

@@ -61,7 +61,7 @@ static ad_real evaluate_term(const walker *w, const adf_term *term) {
       return ad_constant(fmod(fmod(x[0].value, period) + period, period));
     }
     case ADF_NODE_PRIMITIVE:
-      return ad_apply(adf_primitive_of(w->kernel, term), x);
+      return ad_primitive_call(adf_primitive_of(w->kernel, term), x);
     default:
       return adf_operation_at(term->detail)->apply(x);
   }
@@ -172,7 +172,7 @@ static ad_status differentiate(adf_engine *engine, adf_kernel *kernel) {
   size_t outputs = (size_t)kernel->output_count;
   walker w = {
       .kernel = kernel,
-      .tape = ad_tape_create(&(ad_options){.size = sizeof(ad_options), .threads = 1}),
+      .tape = ad_tape_create(&(ad_tape_options){.size = sizeof(ad_tape_options), .threads = 1}),
       .terms = adf_take(engine->pool, (size_t)kernel->terms.count + outputs, sizeof(ad_real))};
   double *seeds = adf_take(engine->pool, outputs, sizeof *seeds);
   ad_status status = w.tape && w.terms && seeds ? AD_OK : AD_ERROR_MEMORY;

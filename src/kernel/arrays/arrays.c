@@ -136,7 +136,7 @@ adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *d
 ad_status ad_array_values(ad_array array, double *values) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_values");
   const adf_data *data = adf_data_to_read(&visit, array, values);
-  if (data && adf_destination_shape(data, values).memory == AD_DEVICE)
+  if (data && adf_destination_shape(data, values).memory == AD_MEMORY_DEVICE)
     adf_buffer_copy(data, values, &data->shape, data->values);
   else if (data && visit.workspace->status == AD_OK)
     adf_read_values(data, values);

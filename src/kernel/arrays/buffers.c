@@ -43,7 +43,7 @@ void *adf_buffer_upload(const adf_data *data, const ad_shape *shape, const void 
   adf_engine *engine = &workspace->engine;
   void *buffer = adf_buffer_create(data), *packed = NULL;
   if (!buffer || data->size == 0) return buffer;
-  if (shape->memory == AD_DEVICE) {
+  if (shape->memory == AD_MEMORY_DEVICE) {
     adf_buffer_copy(data, buffer, shape, host);
     return buffer;
   }
@@ -63,7 +63,7 @@ bool adf_buffer_download(const adf_data *data, const ad_shape *shape, void *host
   adf_workspace *workspace = data->workspace;
   adf_engine *engine = adf_engine_of(workspace);
   if (!engine || data->size == 0) return engine != NULL;
-  if (shape->memory == AD_DEVICE)
+  if (shape->memory == AD_MEMORY_DEVICE)
     return move(data, "copy", ADF_ASSIGN, shape, host, NULL, buffer, 0);
   void *dense = adf_is_dense(shape) ? host : adf_workspace_take(workspace, bytes_of(data), 1);
   bool copied = dense && adf_check_engine(workspace, engine->executor->download(
@@ -94,7 +94,7 @@ double *adf_buffer_clone(const adf_data *data, const ad_shape *shape, const doub
 }
 
 bool adf_fill_user(const adf_data *data, const ad_shape *shape, double *buffer, double value) {
-  if (shape->memory == AD_DEVICE)
+  if (shape->memory == AD_MEMORY_DEVICE)
     return move(data, "fill", ADF_ASSIGN, shape, buffer, NULL, NULL, value);
   for (int64_t k = 0; k < data->size; k++) buffer[adf_offset_in(shape, k)] = value;
   return true;

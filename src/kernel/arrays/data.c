@@ -7,7 +7,7 @@
 
 ad_shape adf_dense(ad_shape shape) {
   int64_t stride = 1;
-  shape.memory = AD_HOST;
+  shape.memory = AD_MEMORY_HOST;
   for (int d = AD_MAX_RANK - 1; d >= 0; d--) {
     if (d >= shape.rank) shape.extents[d] = 0;
     shape.strides[d] = d < shape.rank ? stride : 0;
@@ -28,9 +28,10 @@ bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size) {
     return adf_refuse(workspace, AD_ERROR_SHAPE,
                       "a shape has 0 to %d extents, and as many strides; this has rank %d",
                       AD_MAX_RANK, shape->rank);
-  if (shape->memory != AD_HOST && shape->memory != AD_DEVICE)
+  if (shape->memory != AD_MEMORY_HOST && shape->memory != AD_MEMORY_DEVICE)
     return adf_refuse(workspace, AD_ERROR_ARGUMENT,
-                      "a shape's memory is AD_HOST or AD_DEVICE, not %d", (int)shape->memory);
+                      "a shape's memory is AD_MEMORY_HOST or AD_MEMORY_DEVICE, not %d",
+                      (int)shape->memory);
   int64_t product = 1; /* of the extents that are not 0 */
   bool strided = false, empty = false;
   for (int d = 0; d < shape->rank; d++) {

@@ -49,7 +49,7 @@ void adf_buffer_release(const adf_data *data, void *buffer);
 
 /* True if the executor works in the memory where the user's buffers lie. */
 static inline bool adf_reaches_user(const adf_data *data) {
-  return data->workspace->engine.executor->on_host == (data->user_shape.memory == AD_HOST);
+  return data->workspace->engine.executor->on_host == (data->user_shape.memory == AD_MEMORY_HOST);
 }
 
 /* Fails the call unless a user's buffer, which may be null, lies where the data's

@@ -52,7 +52,7 @@ bool adf_adjoint_pass_on(adf_data *from, adf_data *to) {
 }
 
 uint64_t adf_checksum(const adf_data *data) {
-  if (data->user_shape.memory == AD_DEVICE)
+  if (data->user_shape.memory == AD_MEMORY_DEVICE)
     return adf_buffer_digest(data, &data->user_shape, data->lent);
   uint64_t sum = 0;
   for (int64_t k = 0; k < data->size; k++) {

@@ -67,7 +67,7 @@ static ad_array create(ad_tape *tape, const char *caller, ad_shape shape, adf_ty
   adf_workspace *workspace = visit.workspace;
   adf_data *data = workspace ? adf_data_create(workspace, shape, type) : NULL;
   if (data && adf_check_values(data, values))
-    (shape.memory == AD_DEVICE ? copy_from_device : copy_in)(data, values);
+    (shape.memory == AD_MEMORY_DEVICE ? copy_from_device : copy_in)(data, values);
   return adf_leave_with_lasting(&visit, data);
 }
 

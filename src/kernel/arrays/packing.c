@@ -16,7 +16,7 @@ static ad_status reverse_pack(ad_sweep *sweep, void *held) {
   adf_visit visit = adf_enter_unchecked(data->workspace, "ad_backward");
   double *adjoints = host_buffer(data);
   if (adjoints && adf_buffer_download(data, &data->shape, adjoints, data->adjoint))
-    ad_add_input_adjoints(sweep, adjoints);
+    ad_sweep_add_input_adjoints(sweep, adjoints);
   if (data->workspace->tape->trace) adf_trace_reverse_pack(data, sweep);
   adf_workspace_give(data->workspace, adjoints);
   adf_adjoint_pass_on(data, NULL);
@@ -78,7 +78,7 @@ static void pack(adf_data *data, const ad_real *x) {
 ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x) {
   adf_visit visit = adf_enter(tape, "ad_array_pack");
   if (!visit.workspace) return adf_leave_with_array(&visit, NULL);
-  if (shape.memory == AD_DEVICE)
+  if (shape.memory == AD_MEMORY_DEVICE)
     adf_refuse(visit.workspace, AD_ERROR_ARGUMENT, "scalars live on the host; give a host's shape");
   adf_data *data = adf_data_for(visit.workspace, shape, x);
   ad_real *dense = NULL;

@@ -87,8 +87,9 @@ adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *
 
 static adf_node *primitive_node(adf_workspace *workspace, const ad_primitive *primitive,
                                 adf_node *const *operands) {
-  adf_node *fault = fault_of_all(workspace, primitive->operands, operands);
-  adf_node *node = function_node(workspace, ADF_NODE_PRIMITIVE, 0, primitive->operands, operands);
+  adf_node *fault = fault_of_all(workspace, primitive->operand_count, operands);
+  adf_node *node =
+      function_node(workspace, ADF_NODE_PRIMITIVE, 0, primitive->operand_count, operands);
   if (!node) return NULL;
   node->primitive = *primitive;
   node->fault = fault;
@@ -112,7 +113,7 @@ uint64_t adf_graph_apply(adf_attachment *attachment, int operation, const void *
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return adf_error_id(visit.status);
   adf_node *nodes[AD_MAX_OPERANDS] = {0};
-  int count = function ? function->operands : adf_operation_at(operation)->operands;
+  int count = function ? function->operand_count : adf_operation_at(operation)->operands;
   for (int k = 0; k < count; k++) nodes[k] = adf_node_of_real(workspace, operands[k]);
   uint64_t id = adf_expose(workspace, function ? primitive_node(workspace, function, nodes)
                                                : adf_operation_node(workspace, operation, nodes));

@@ -11,7 +11,7 @@ typedef struct {
 bool adf_is_extreme(const ad_reducer *reducer, const adf_axes *axes) {
   bool has_points = axes->rank > 0;
   for (int d = 0; d < axes->rank; d++) has_points &= axes->at[d]->extent > 0;
-  return has_points && (reducer->join == AD_MAX->join || reducer->join == AD_MIN->join);
+  return has_points && adf_locator_sign(reducer) != 0;
 }
 
 bool adf_is_extreme_into_one(const adf_store_item *item) {
@@ -105,13 +105,13 @@ static adf_node *negated_if(adf_workspace *workspace, bool negates, adf_node *x)
 
 adf_node *adf_extreme_node(adf_workspace *workspace, const ad_reducer *reducer,
                            const adf_axes *axes, adf_node *term) {
-  bool is_min = reducer->join == AD_MIN->join;
+  bool is_min = adf_locator_sign(reducer) < 0;
   return negated_if(workspace, is_min,
                     find(workspace, axes, negated_if(workspace, is_min, term)).value);
 }
 
 void adf_store_extreme(adf_workspace *workspace, const adf_store_item *item, adf_node *array) {
-  bool is_min = item->reducer.join == AD_MIN->join;
+  bool is_min = adf_locator_sign(&item->reducer) < 0;
   adf_node *key = negated_if(workspace, is_min, item->term);
   extreme found = find(workspace, &item->axes, key);
   adf_write write = {.code = ADF_ASSIGN, .place = adf_place_in(workspace, item, array)};

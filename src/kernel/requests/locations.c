@@ -6,10 +6,11 @@ int adf_check_location(adf_workspace *workspace, const ad_reducer *reducer, int 
                        int64_t *where, int count) {
   bool good_width = width >= 1 && width <= AD_MAX_WIDTH;
   for (int d = 0; where && d < count && d < AD_MAX_RANK; d++) where[d] = -1;
-  if (workspace && reducer != AD_MAX && reducer != AD_MIN)
+  if (workspace && adf_locator_sign(reducer) == 0)
     adf_refuse(workspace, AD_ERROR_ARGUMENT, "the reducer must be AD_MAX or AD_MIN");
   if (workspace && !good_width)
-    adf_refuse(workspace, AD_ERROR_ARGUMENT, "it takes 1 to %d terms, not %d", AD_MAX_WIDTH, width);
+    adf_refuse(workspace, width < 1 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
+               "it takes 1 to %d terms, not %d", AD_MAX_WIDTH, width);
   return good_width ? width : 0;
 }
 
@@ -72,14 +73,14 @@ ad_status ad_fold_loc_n(const ad_reducer *reducer, int width, const ad_real *ter
   if (workspace && adf_take_terms(workspace, width, terms, results, nodes) &&
       adf_group_by_free_ranges(&grouping, workspace, width, nodes, count, ranges)) {
     if (grouping.is_plain)
-      locate(workspace,
-             &(adf_location){reducer == AD_MIN, width, nodes, &grouping.axes, ranges, where});
+      locate(workspace, &(adf_location){adf_locator_sign(reducer) < 0, width, nodes, &grouping.axes,
+                                        ranges, where});
     else if (where)
       adf_refuse(workspace, AD_ERROR_NODE,
                  "the terms depend on a range that is not named, so there is no one location; "
                  "name it, or give null for `where` and add ad_index_value to the terms");
     else
-      locate_in_groups(&grouping, reducer == AD_MIN, width, nodes);
+      locate_in_groups(&grouping, adf_locator_sign(reducer) < 0, width, nodes);
   }
   return adf_leave_with_results(&visit, first_serial, width, nodes, results);
 }

@@ -18,7 +18,7 @@ static void build_step(recurrence *r, ad_recurrence_step step, void *data) {
   adf_workspace *workspace = r->workspace;
   ad_real previous[AD_MAX_WIDTH], next[AD_MAX_WIDTH];
   int64_t rows = r->axes.at[0]->extent + 1;
-  adf_node *row = adf_shifted_node(workspace, r->axes.at[0], r->direction == AD_DOWN);
+  adf_node *row = adf_shifted_node(workspace, r->axes.at[0], r->direction == AD_DIRECTION_DOWN);
   for (int k = 0; k < r->width; k++) {
     r->arrays[k] = adf_temporary(workspace, 1, &rows, NULL, &r->axes);
     if (r->arrays[k]) r->arrays[k]->is_recurring = true;
@@ -72,8 +72,8 @@ static void start_arrays(recurrence *r) {
   adf_request request = {.write_count = r->width, .writes = writes, .fills_padding = true};
   for (int d = 0; d < shape.rank; d++) shape.extents[d] = r->axes.at[d]->extent + (d == 0);
   for (int d = 1; d < shape.rank; d++) adf_add_axis(workspace, &request.axes, r->axes.at[d]);
-  adf_node *row =
-      adf_number_node(workspace, r->direction == AD_UP ? 0 : (double)(shape.extents[0] - 1));
+  adf_node *row = adf_number_node(
+      workspace, r->direction == AD_DIRECTION_UP ? 0 : (double)(shape.extents[0] - 1));
   for (int k = 0; k < r->width; k++) {
     adf_data *data = adf_data_create(workspace, shape, ADF_FLOAT64);
     if (!data) return;
@@ -95,7 +95,7 @@ static void start_arrays(recurrence *r) {
 static void run_steps(recurrence *r, adf_node **results) {
   adf_workspace *workspace = r->workspace;
   adf_node *live = adf_axes_mask(workspace, &r->axes);
-  adf_node *row = adf_shifted_node(workspace, r->axes.at[0], r->direction == AD_UP);
+  adf_node *row = adf_shifted_node(workspace, r->axes.at[0], r->direction == AD_DIRECTION_UP);
   adf_write writes[AD_MAX_WIDTH];
   for (int k = 0; k < r->width; k++)
     writes[k] = (adf_write){
@@ -127,9 +127,10 @@ ad_status ad_recur(ad_index range, ad_direction direction, int width, const ad_r
   adf_node *nodes[AD_MAX_WIDTH] = {0};
   const adf_node *own = workspace ? adf_node_of_range(workspace, range) : NULL;
   if (own && (!good_width || !initial || !step || !results ||
-              (direction != AD_UP && direction != AD_DOWN))) {
+              (direction != AD_DIRECTION_UP && direction != AD_DIRECTION_DOWN))) {
     adf_refuse(workspace, AD_ERROR_ARGUMENT,
-               "it takes AD_UP or AD_DOWN, 1 to %d values, and no null pointer", AD_MAX_WIDTH);
+               "it takes AD_DIRECTION_UP or AD_DIRECTION_DOWN, 1 to %d values, and no null pointer",
+               AD_MAX_WIDTH);
   } else if (own) {
     recurrence r = {workspace, width, direction, {1, {own->axis}}, {0}, {0}, {0}, {0}};
     for (int k = 0; k < width; k++) r.initial[k] = adf_node_of_real(workspace, initial[k]);

@@ -32,7 +32,7 @@ static const char *evaluate(ad_tape *tape, const char *name) {
   ad_array x = ad_array_input(tape, ad_shape(COUNT), values, gradient);
   ad_index i = ad_range(tape, 0, COUNT);
   ad_real element = ad_at(x, i);
-  ad_real root = ad_sqrt(name ? ad_apply(&primitive, &element) : ad_mul(2, element));
+  ad_real root = ad_sqrt(name ? ad_primitive_call(&primitive, &element) : ad_mul(2, element));
   ad_real term = ad_add(ad_mul(scale, root), ad_mul(ad_mul(0.25, element), ad_at(x, 0)));
   ad_real total = ad_fold(AD_SUM, term, i);
   double sum = 0;

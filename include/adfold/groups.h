@@ -1,8 +1,8 @@
-/* Partial reductions: an array's elements fall into groups, and each group gives one result. That
+/* Reductions by group: an array's elements fall into groups, and each group gives one result. That
  * is the value of ad_reduce on the group's elements in their order, bit for bit, and so the
  * identity for an empty group. The conventions of reducers.h hold, and `results` may overlap x. */
-#ifndef ADFOLD_PARTIAL_H
-#define ADFOLD_PARTIAL_H
+#ifndef ADFOLD_GROUPS_H
+#define ADFOLD_GROUPS_H
 
 #include <adfold/reducers.h>
 

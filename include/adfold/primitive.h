@@ -1,0 +1,25 @@
+/* New primitives: functions that adfold does not have, given with their partials. */
+#ifndef ADFOLD_PRIMITIVE_H
+#define ADFOLD_PRIMITIVE_H
+
+#include <adfold/limits.h>
+#include <adfold/real.h>
+#include <stddef.h>
+
+/* A function that is given as plain C. Set `size` to sizeof(ad_primitive). Kernels call it from
+ * several threads, and in both arms of an ad_select. The cuda executor refuses it by name. */
+typedef struct ad_primitive {
+  size_t size;
+  const char *name;  /* for messages */
+  int operand_count; /* 1 to AD_MAX_OPERANDS */
+  double (*value)(const double *x, void *data);
+  /* Writes the partial by each operand, given the value. */
+  void (*partials)(const double *x, double value, double *partials, void *data);
+  void *data;
+} ad_primitive;
+
+/* Applies a primitive to its operands, in any mode. A kernel copies the struct, but needs `name`
+ * and `data` until the tape's reset. A bad primitive gives NaN that carries an error. */
+AD_API ad_real ad_primitive_call(const ad_primitive *primitive, const ad_real *operands);
+
+#endif
