@@ -27,9 +27,6 @@ static inline ad_real adf_passive(ad_real x) {
   return adf_linearized(x, ad_constant(0.0), ad_constant(0.0));
 }
 
-/* The sum of plain numbers, in a fixed order. */
-double adf_plain_sum(int64_t count, const double *values);
-
 /* The largest of `sign` times at least one number, or the first NaN. */
 double adf_plain_max(int64_t count, const double *values, double sign);
 

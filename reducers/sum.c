@@ -10,7 +10,7 @@ static void join(const ad_real *left, const ad_real *right, ad_real *result, voi
 
 static ad_real fold(adf_folder *folder, ad_real term) { return folder->sum(folder, term); }
 
-double adf_plain_sum(int64_t count, const double *values) {
+static double plain_sum(int64_t count, const double *values) {
   /* -0 is the one number that leaves every other as it is. */
   double strands[STRANDS] = {-0.0, -0.0, -0.0, -0.0};
   int64_t k = 0;
@@ -24,7 +24,7 @@ double adf_plain_sum(int64_t count, const double *values) {
 
 static adf_summary summarize(int64_t count, const double *values, double *partials) {
   for (int64_t k = 0; partials && k < count; k++) partials[k] = 1;
-  return (adf_summary){.total = adf_plain_sum(count, values)};
+  return (adf_summary){.total = plain_sum(count, values)};
 }
 
 static adf_summary merge(adf_summary left, adf_summary right, double weights[2]) {

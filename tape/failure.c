@@ -105,8 +105,7 @@ void adf_forget_cause(ad_tape *tape, ad_status status) {
 }
 
 void adf_break(ad_tape *tape, ad_status status) {
-  ad_status sound = AD_OK;
-  if (tape) atomic_compare_exchange_strong(&tape->broken, &sound, adf_note(tape, status));
+  if (tape) adf_keep_first(&tape->broken, adf_note(tape, status));
 }
 
 const char *ad_tape_message(const ad_tape *tape) {

@@ -5,6 +5,7 @@
 
 #include <adfold/tape.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { ADF_STATUSES = AD_ERROR_CHECK + 1, ADF_MESSAGE_BYTES = 320 };
 
@@ -32,6 +33,12 @@ ad_status adf_show(ad_tape *tape, ad_status status);
 /* Whether a status has a cause yet, and the way to make room for a better one. */
 bool adf_has_cause(ad_tape *tape, ad_status status);
 void adf_forget_cause(ad_tape *tape, ad_status status);
+
+/* Keeps the first of several threads' failures. */
+static inline void adf_keep_first(_Atomic ad_status *first, ad_status status) {
+  ad_status sound = AD_OK;
+  if (status != AD_OK) atomic_compare_exchange_strong(first, &sound, status);
+}
 
 /* Fails every sweep until the next reset, for a fault that no value carries. AD_OK does nothing. */
 void adf_break(ad_tape *tape, ad_status status);

@@ -80,11 +80,6 @@ static __attribute__((noinline)) void sweep_segment(const adf_segment *segment, 
     sweep_statements(segment, (target){.adjoints = adder->adjoints});
 }
 
-static void keep_first_failure(sweep *s, ad_status status) {
-  ad_status sound = AD_OK;
-  if (status != AD_OK) atomic_compare_exchange_strong(&s->status, &sound, status);
-}
-
 static const adf_segment *segments_of(const sweep *s, uint16_t lane) {
   return s->tape->lanes[lane - 1]->segments;
 }
@@ -96,7 +91,7 @@ static void sweep_lane(sweep *s, uint16_t lane, adf_adder *adder) {
     if (!segments[k].is_external)
       sweep_segment(&segments[k], adder);
     else if (!segments[k].entry->exclusive)
-      keep_first_failure(s, adf_sweep_entry(segments[k].entry, adder));
+      adf_keep_first(&s->status, adf_sweep_entry(segments[k].entry, adder));
   }
 }
 
@@ -108,7 +103,7 @@ static void trace_lane(sweep *s, uint16_t lane, adf_adder *adder) {
       sweep_segment(&segments[k], adder);
       adf_trace_segment(s->tape, &segments[k]);
     } else if (!segments[k].entry->exclusive) {
-      keep_first_failure(s, adf_sweep_entry(segments[k].entry, adder));
+      adf_keep_first(&s->status, adf_sweep_entry(segments[k].entry, adder));
       adf_trace_entry(segments[k].entry);
     }
   }
@@ -138,7 +133,7 @@ static bool prepare_side_by_side(sweep *s) {
 
 static void sweep_side_by_side(sweep *s) {
   if (!prepare_side_by_side(s)) {
-    keep_first_failure(s, adf_note(s->tape, AD_ERROR_MEMORY));
+    adf_keep_first(&s->status, adf_note(s->tape, AD_ERROR_MEMORY));
     return;
   }
 #pragma omp parallel num_threads(s->adder_count)
@@ -160,7 +155,7 @@ static void sweep_side_by_side(sweep *s) {
       adf_shadows_merge(s->lanes[s->active[k]].shadows, adder->adjoints, omp_get_thread_num(),
                         omp_get_num_threads());
     adf_shadows_recycle(adder);
-    if (adder->out_of_memory) keep_first_failure(s, adf_note(s->tape, AD_ERROR_MEMORY));
+    if (adder->out_of_memory) adf_keep_first(&s->status, adf_note(s->tape, AD_ERROR_MEMORY));
     adf_restore_traps(&traps);
   }
 }
@@ -217,7 +212,7 @@ static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
   else
     for (int k = s->active_count - 1; k >= 0; k--) sweep_lane(s, s->active[k], alone);
   if (s->exclusive && s->status == AD_OK)
-    keep_first_failure(s, adf_sweep_entry(s->exclusive, alone));
+    adf_keep_first(&s->status, adf_sweep_entry(s->exclusive, alone));
   if (s->exclusive && s->tape->trace) adf_trace_entry(s->exclusive);
   for (int k = 0; k < s->active_count; k++) wait_for_next_level(s, s->active[k]);
 }

@@ -42,10 +42,7 @@ static ad_real term_at(const batch *b, int term, int64_t row) {
   return (ad_real){b->values[k], b->scales[k], b->ids[k]};
 }
 
-static void fail(const batch *b, ad_status status) {
-  ad_status sound = AD_OK;
-  if (status != AD_OK) atomic_compare_exchange_strong(&b->job->failure, &sound, status);
-}
+static void fail(const batch *b, ad_status status) { adf_keep_first(&b->job->failure, status); }
 
 /* The mode of a value that is neither a constant nor a variable of the call that gave it. */
 static adf_mode mode_of_outer(const adf_loop *loop, uint64_t id) {

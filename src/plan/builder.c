@@ -111,7 +111,7 @@ static adf_instruction effect(adf_program *program, adf_code code, int32_t value
   if (mask != ADF_NONE && code != ADF_ASSIGN && code != ADF_TOTAL_MAX) {
     int32_t identity = adf_literal(program, code == ADF_RAISE ? -HUGE_VAL : 0);
     adf_instruction i = *adf_instruction_at(program, value);
-    bool subtracts = code == ADF_ADD && i.code == ADF_OPERATION && i.detail == AD_DETAIL_OP_neg;
+    bool subtracts = code == ADF_ADD && adf_is_operation(&i, AD_DETAIL_OP_neg);
     value = ADF_OPERATE(program, choose, mask, subtracts ? i.operands[0] : value, identity);
     if (subtracts) value = ADF_OPERATE(program, neg, value);
     mask = ADF_NONE;

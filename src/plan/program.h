@@ -54,6 +54,12 @@ static inline bool adf_is_total(const adf_instruction *i) { return i->code >= AD
 static inline bool adf_is_store(const adf_instruction *i) {
   return adf_is_effect(i) && !adf_is_total(i);
 }
+static inline bool adf_is_access(const adf_instruction *i) {
+  return i->code == ADF_LOAD || adf_is_store(i);
+}
+static inline bool adf_is_operation(const adf_instruction *i, int operation) {
+  return i->code == ADF_OPERATION && i->detail == operation;
+}
 
 /* The address operand of a load or a store, or ADF_NONE. */
 static inline int32_t adf_address_of(const adf_instruction *i) {

@@ -18,7 +18,7 @@ static double cost_along(const adf_program *program, int axis) {
   double cost = 1 / (double)adf_extent(&program->box, axis);
   for (int32_t k = 0; k < program->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(program, k);
-    if (i->code == ADF_LOAD || adf_is_store(i)) cost += cost_of_access(program, i, axis);
+    if (adf_is_access(i)) cost += cost_of_access(program, i, axis);
   }
   return cost;
 }

@@ -9,8 +9,6 @@ enum { LINE = ADF_CACHE_LINE / sizeof(double), LONGEST_TURNED = 256 };
 enum { LONGEST_SHORT_AXIS = 32, SHORTEST_LONG_AXIS = 2048, POINTS_FOR_A_COPIED_ELEMENT = 4 };
 enum { STEPS_AHEAD = 2, MOST_PREFETCHED = 16 };
 
-static bool is_access(const adf_instruction *i) { return i->code == ADF_LOAD || adf_is_store(i); }
-
 static int64_t length_of(const adf_turned *array) { return array->end - array->begin; }
 
 /* Widens the part of each column that is copied. False if the access goes anywhere else. */
@@ -40,7 +38,7 @@ static void consider(adf_turning *turning, const adf_instruction *first, int col
   if (array.stride <= 1) return;
   for (int32_t k = 0; k < program->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(program, k);
-    if (!is_access(i) || adf_access_of(program, i)->buffer != access->buffer) continue;
+    if (!adf_is_access(i) || adf_access_of(program, i)->buffer != access->buffer) continue;
     if (i < first || !include(&array, program, i, column)) return;
   }
   if (length_of(&array) > 2 * (adf_points(&program->box) / adf_extent(&program->box, column)))
@@ -62,7 +60,7 @@ static void turn(adf_turning *turning, int column) {
   turning->program.accesses.records = memcpy(turning->accesses, program->accesses.records,
                                              (size_t)program->accesses.count * sizeof(adf_access));
   for (int32_t k = 0; k < program->instructions.count; k++)
-    if (is_access(adf_instruction_at(program, k)))
+    if (adf_is_access(adf_instruction_at(program, k)))
       consider(turning, adf_instruction_at(program, k), column);
 }
 
@@ -71,7 +69,7 @@ static bool has_paid(const adf_turning *turning, int column) {
   const adf_program *program = &turning->program;
   for (int32_t k = 0; k < program->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(program, k);
-    if (!is_access(i)) continue;
+    if (!adf_is_access(i)) continue;
     int32_t address = adf_address_of(i);
     int64_t stride = adf_access_of(program, i)->strides[column];
     if ((stride != 0 && stride != 1) ||
@@ -134,7 +132,7 @@ static int find_prefetched(const adf_program *program, int32_t *prefetched) {
   int count = 0;
   for (int32_t k = 0; k < program->instructions.count && count < MOST_PREFETCHED; k++) {
     const adf_instruction *i = adf_instruction_at(program, k);
-    if (!is_access(i)) continue;
+    if (!adf_is_access(i)) continue;
     const adf_access *access = adf_access_of(program, i);
     bool is_new = access->strides[1] == 1 && access->strides[0] != 0 &&
                   access->type == ADF_FLOAT64 && access->size >= ADF_PREFETCHED_ELEMENTS;

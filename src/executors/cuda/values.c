@@ -67,8 +67,7 @@ adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass) {
   for (int32_t k = 0; k < pass->program->instructions.count; k++) {
     pass->notes[k].word = ADF_NONE;
     pass->notes[k].wanted = pass->notes[k].written = pass->notes[k].lasting = 0;
-    if (adf_gpu_at(pass, k)->code == ADF_LOAD || adf_is_store(adf_gpu_at(pass, k)))
-      w.is_narrow &= is_narrow(adf_gpu_access(pass, k), box);
+    if (adf_is_access(adf_gpu_at(pass, k))) w.is_narrow &= is_narrow(adf_gpu_access(pass, k), box);
   }
   for (int k = 0; k < launch->sink_count; k++)
     w.is_narrow &= is_narrow(&launch->sinks[k].access, &launch->sinks[k].box);
@@ -121,7 +120,7 @@ static void want_operands(adf_gpu_writer *w, int32_t number) {
   for (int n = 0; n < i->count && note->wanted; n++) {
     if (i->operands[n] == ADF_NONE) continue;
     bool takes_indices = i->code == ADF_ADDRESS || integer_comparison(w->pass, i);
-    bool is_condition = i->code == ADF_OPERATION && i->detail == AD_DETAIL_OP_choose && n == 0;
+    bool is_condition = adf_is_operation(i, AD_DETAIL_OP_choose) && n == 0;
     if (takes_indices || (note->wanted & AS_INTEGER && !is_condition))
       adf_gpu_want_index(w, i->operands[n]);
     if (!takes_indices && (note->wanted & AS_DOUBLE || is_condition))
@@ -330,7 +329,7 @@ static bool is_worth_hoping(const adf_gpu_writer *w) {
   for (int32_t k = 0; k < w->pass->program->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(w->pass, k);
     adf_gpu_note *note = &w->pass->notes[k];
-    note->is_hoped = note->wanted && i->code == ADF_OPERATION && i->detail == AD_DETAIL_OP_strong;
+    note->is_hoped = note->wanted && adf_is_operation(i, AD_DETAIL_OP_strong);
     products += note->is_hoped;
     gathers |= note->wanted && i->code == ADF_ADDRESS;
     for (int n = 0; n < i->count && note->wanted; n++) {

@@ -79,8 +79,7 @@ static void find_hopes(adf_outline *outline) {
   bool shows = true;
   for (adf_line *line = outline->lines; line < outline->lines + outline->count; line++) {
     const adf_instruction *i = &line->instruction;
-    line->is_hopeful =
-        line->is_cell && i->code == ADF_OPERATION && i->detail == AD_DETAIL_OP_strong;
+    line->is_hopeful = line->is_cell && adf_is_operation(i, AD_DETAIL_OP_strong);
     for (int n = 0; n < i->count; n++) {
       if (i->operands[n] == ADF_NONE || !outline->lines[i->operands[n]].is_hopeful) continue;
       line->is_hopeful = true;
@@ -168,7 +167,7 @@ void adf_outline_begin(adf_outline *outline, const adf_pass *pass) {
     adf_line *line = &outline->lines[k];
     *line = (adf_line){.instruction = *i, .is_cell = adf_is_cell(pass, k), .leader = ADF_NONE};
     if (i->code != ADF_LITERAL) line->instruction.sequence = 0;
-    if (i->code == ADF_LOAD || adf_is_store(i)) describe_access(line, pass, k);
+    if (adf_is_access(i)) describe_access(line, pass, k);
   }
   if (outline->has_main_loop) join_neighbours(outline, pass);
 }

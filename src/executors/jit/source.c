@@ -16,10 +16,6 @@ static const char prelude_text[] = {
 #include "prelude_text.inc"
     0};
 
-static bool is_access(const adf_line *line) {
-  return line->instruction.code == ADF_LOAD || adf_is_store(&line->instruction);
-}
-
 static void write_preamble(const adf_writer *w) {
   int lanes = w->outline->isa->lanes;
   adf_print(w,
@@ -77,7 +73,7 @@ static void write_row_values(const adf_writer *w, int axis) {
     const adf_line *line = adf_line_at(w, k);
     unsigned axes = line->instruction.axes;
     if (line->is_cell || (axis == ADF_NONE ? axes != 0 : axes >> axis != 1)) continue;
-    if (is_access(line)) write_row_start(w, k);
+    if (adf_is_access(&line->instruction)) write_row_start(w, k);
     adf_write_row_value(w, k);
   }
 }
@@ -168,7 +164,7 @@ static void write_run(const adf_writer *w) {
   adf_print(w, "int64_t seam = end;\n");
   for (int32_t k = 0; k < w->outline->count; k++) {
     const adf_line *line = adf_line_at(w, k);
-    if (!line->is_cell || !is_access(line)) continue;
+    if (!line->is_cell || !adf_is_access(&line->instruction)) continue;
     adf_print(w, "%s *run%d = row%d;\n", adf_type_name(line), k, k);
     if (!(line->periodic >> axis & 1)) continue;
     adf_print(w, "{\nconst int64_t period = period%d_%d;\n", k, axis);
@@ -209,7 +205,7 @@ static void write_row(const adf_writer *w) {
   adf_print(w, ", weight = weight%d;\n", outline->column_axis);
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_line *line = adf_line_at(w, k);
-    if (line->is_cell && is_access(line)) write_row_start(w, k);
+    if (line->is_cell && adf_is_access(&line->instruction)) write_row_start(w, k);
     if (line->prefetches && !outline->has_long_rows)
       adf_print(w, "prefetch_row(row%d, sizeof *row%d * end%d);\n", k, k, outline->column_axis);
     if (joins_its_row(line))
@@ -237,7 +233,7 @@ void adf_write_source(FILE *source, const adf_program *program, const adf_outlin
               axis, axis, axis, axis, axis, axis);
   for (int32_t k = 0; k < outline->count; k++) {
     adf_code code = outline->lines[k].instruction.code;
-    if (is_access(&outline->lines[k])) write_arguments(w, k);
+    if (adf_is_access(&outline->lines[k].instruction)) write_arguments(w, k);
     if (code == ADF_TOTAL_SUM) adf_print(w, "vector total%d = identity(ADD);\n", k);
     if (code == ADF_TOTAL_MAX) adf_print(w, "peak total%d = NO_PEAK;\n", k);
   }

@@ -23,7 +23,8 @@ bool adf_is_dense(const ad_shape *shape) {
   return true;
 }
 
-bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size) {
+/* Checks a user's shape, fills in its strides, and gives its number of elements. */
+static bool check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size) {
   if (shape->rank < 0 || shape->rank > AD_MAX_RANK)
     return adf_refuse(workspace, AD_ERROR_SHAPE,
                       "a shape has 0 to %d extents, and as many strides; this has rank %d",
@@ -90,7 +91,7 @@ int64_t adf_offset_in(const ad_shape *shape, int64_t position) {
 
 adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type) {
   int64_t size = 0;
-  if (!adf_check_shape(workspace, &shape, &size) || !adf_engine_of(workspace)) return NULL;
+  if (!check_shape(workspace, &shape, &size) || !adf_engine_of(workspace)) return NULL;
   adf_data *data = adf_workspace_take(workspace, 1, sizeof *data);
   if (data)
     *data = (adf_data){.workspace = workspace,

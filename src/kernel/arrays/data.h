@@ -8,9 +8,6 @@
 
 #define ADF_MAX_ELEMENTS (INT64_C(1) << 40)
 
-/* Checks a user's shape, fills in its strides, and gives its number of elements. */
-bool adf_check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size);
-
 /* The same extents, row-major and on the host. */
 ad_shape adf_dense(ad_shape shape);
 bool adf_is_dense(const ad_shape *shape);

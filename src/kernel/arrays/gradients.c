@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernel/origins/origins.h"
+#include "tape/base/mix.h"
 
 void adf_gradients_list(adf_data *data) {
   if (data->is_listed || (!adf_is_reverse(data->mode) && !data->lent)) return;
@@ -58,7 +59,7 @@ uint64_t adf_checksum(const adf_data *data) {
   for (int64_t k = 0; k < data->size; k++) {
     uint64_t bits;
     memcpy(&bits, data->lent + adf_user_offset(data, k), sizeof bits);
-    sum = ((sum << 29 | sum >> 35) ^ bits) * UINT64_C(0x9E3779B97F4A7C15);
+    sum = adf_digest_word(sum, bits);
   }
   return sum;
 }

@@ -2,10 +2,6 @@
  * are moved outwards, where they fold into each other and cost nothing. */
 #include "kernel/lowering/chain.h"
 
-static bool is_operation(const adf_instruction *i, int operation) {
-  return i->code == ADF_OPERATION && i->detail == operation;
-}
-
 static bool is_literal(const adf_instruction *i, double number) {
   return i->code == ADF_LITERAL && i->number == number;
 }
@@ -25,7 +21,7 @@ static bool is_moderate(const adf_instruction *i) {
 static int32_t negative(adf_program *program, int32_t x) {
   if (x == ADF_NONE) return x;
   adf_instruction i = *adf_instruction_at(program, x);
-  return is_operation(&i, AD_DETAIL_OP_neg) ? i.operands[0] : ADF_OPERATE(program, neg, x);
+  return adf_is_operation(&i, AD_DETAIL_OP_neg) ? i.operands[0] : ADF_OPERATE(program, neg, x);
 }
 
 static bool is_zero_at(const adf_program *program, const adf_instruction *choice, int arm) {
@@ -35,8 +31,8 @@ static bool is_zero_at(const adf_program *program, const adf_instruction *choice
 /* Derivatives under one mask are joined before it, and the two arms of a choice make a whole. */
 static int32_t joined(adf_program *program, int operation, int32_t a, int32_t b) {
   adf_instruction x = *adf_instruction_at(program, a), y = *adf_instruction_at(program, b);
-  bool share_a_mask = is_operation(&x, AD_DETAIL_OP_choose) &&
-                      is_operation(&y, AD_DETAIL_OP_choose) && x.operands[0] == y.operands[0];
+  bool share_a_mask = adf_is_operation(&x, AD_DETAIL_OP_choose) &&
+                      adf_is_operation(&y, AD_DETAIL_OP_choose) && x.operands[0] == y.operands[0];
   if (share_a_mask && is_zero_at(program, &x, 2) && is_zero_at(program, &y, 2))
     return adf_derivative_where(
         program, x.operands[0],
@@ -51,7 +47,8 @@ static int32_t joined(adf_program *program, int operation, int32_t a, int32_t b)
 int32_t adf_derivative_sum(adf_program *program, int32_t a, int32_t b) {
   if (a == ADF_NONE || b == ADF_NONE) return a == ADF_NONE ? b : a;
   adf_instruction x = *adf_instruction_at(program, a), y = *adf_instruction_at(program, b);
-  bool minus_a = is_operation(&x, AD_DETAIL_OP_neg), minus_b = is_operation(&y, AD_DETAIL_OP_neg);
+  bool minus_a = adf_is_operation(&x, AD_DETAIL_OP_neg),
+       minus_b = adf_is_operation(&y, AD_DETAIL_OP_neg);
   if (minus_a && minus_b)
     return negative(program, joined(program, AD_DETAIL_OP_add, x.operands[0], y.operands[0]));
   if (minus_a) return joined(program, AD_DETAIL_OP_sub, b, x.operands[0]);
@@ -61,7 +58,7 @@ int32_t adf_derivative_sum(adf_program *program, int32_t a, int32_t b) {
 
 /* True for a moderate number times something. */
 static bool has_factor(const adf_program *program, const adf_instruction *i) {
-  return is_operation(i, AD_DETAIL_OP_mul) &&
+  return adf_is_operation(i, AD_DETAIL_OP_mul) &&
          is_moderate(adf_instruction_at(program, i->operands[0]));
 }
 
@@ -95,7 +92,7 @@ int32_t adf_derivative_product(adf_program *program, int32_t derivative, int32_t
   bool minus = false;
   for (int k = 0; k < 2; k++) {
     const adf_instruction *factor = adf_instruction_at(program, factors[k]);
-    if (!is_operation(factor, AD_DETAIL_OP_neg)) continue;
+    if (!adf_is_operation(factor, AD_DETAIL_OP_neg)) continue;
     factors[k] = factor->operands[0];
     minus = !minus;
   }

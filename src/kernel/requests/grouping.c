@@ -55,7 +55,7 @@ adf_node *adf_group_winners(adf_grouping *grouping, adf_node *term, adf_node **t
                   ADF_NODE(workspace, not_equal, term, term));
 }
 
-adf_node *adf_group_max(adf_grouping *grouping, adf_node *term) {
+static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
   if (!term || grouping->is_plain || !term->is_active) return reduce(grouping, term, false);
   adf_node *top, *zero = adf_number_node(workspace, 0), *one = adf_number_node(workspace, 1);
@@ -81,7 +81,7 @@ static ad_real folder_sum(adf_folder *folder, ad_real term) {
 }
 
 static ad_real folder_max(adf_folder *folder, ad_real term) {
-  return through(folder, adf_group_max, term);
+  return through(folder, group_max, term);
 }
 
 void adf_grouping_init(adf_grouping *grouping, adf_workspace *workspace) {

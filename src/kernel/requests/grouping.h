@@ -32,9 +32,8 @@ void adf_name_ranges(adf_workspace *workspace, int count, const ad_index *ranges
 
 void adf_grouping_init(adf_grouping *grouping, adf_workspace *workspace);
 
-/* Each gives, at a point, its group's result. In a plain fold that is a scalar's node. */
+/* Gives, at a point, its group's sum. In a plain fold that is a scalar's node. */
 adf_node *adf_group_sum(adf_grouping *grouping, adf_node *term);
-adf_node *adf_group_max(adf_grouping *grouping, adf_node *term);
 adf_node *adf_group_reduce(adf_grouping *grouping, const ad_reducer *reducer, adf_node *term);
 
 /* True at the first point of each group at which `condition`, which may be null, is true. */

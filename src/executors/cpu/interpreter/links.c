@@ -55,14 +55,14 @@ static bool is_ready(const chain *c, int32_t number) {
 static int32_t product_beside(const chain *c, int32_t number, int32_t first) {
   const adf_instruction *i = at(c->m, number);
   bool is_first = i->operands[0] == first;
-  if (!is_waiting(c, number) ||
-      !(is_operation(i, AD_DETAIL_OP_add) || (is_operation(i, AD_DETAIL_OP_sub) && is_first)))
+  if (!is_waiting(c, number) || !(adf_is_operation(i, AD_DETAIL_OP_add) ||
+                                  (adf_is_operation(i, AD_DETAIL_OP_sub) && is_first)))
     return ADF_NONE;
   int32_t other = i->operands[is_first];
   const adf_instruction *product = at(c->m, other);
-  bool multiplies = is_operation(product, AD_DETAIL_OP_mul) ||
-                    is_operation(product, AD_DETAIL_OP_strong) ||
-                    is_operation(product, AD_DETAIL_OP_square);
+  bool multiplies = adf_is_operation(product, AD_DETAIL_OP_mul) ||
+                    adf_is_operation(product, AD_DETAIL_OP_strong) ||
+                    adf_is_operation(product, AD_DETAIL_OP_square);
   return multiplies && c->m->notes[other].uses == 1 && is_ready(c, other) ? other : ADF_NONE;
 }
 

@@ -27,10 +27,6 @@ static inline bool is_cell(const maker *m, int32_t number) {
   return adf_is_cell(&m->steps->pass, number);
 }
 
-static inline bool is_operation(const adf_instruction *i, int operation) {
-  return i->code == ADF_OPERATION && i->detail == operation;
-}
-
 /* An output that is an instruction's own value counts as done. */
 adf_step *adf_add_step(const maker *m, adf_step_kind kind, const adf_instruction *i,
                        const int32_t *inputs, int input_count, int32_t output);

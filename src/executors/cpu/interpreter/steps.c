@@ -13,7 +13,7 @@ static bool is_chained(const adf_instruction *i) {
 }
 
 static bool subtracts(const maker *m, const adf_instruction *i) {
-  return i->code == ADF_ADD && is_operation(at(m, i->operands[ADF_VALUE]), AD_DETAIL_OP_neg) &&
+  return i->code == ADF_ADD && adf_is_operation(at(m, i->operands[ADF_VALUE]), AD_DETAIL_OP_neg) &&
          is_cell(m, i->operands[ADF_VALUE]);
 }
 
@@ -32,8 +32,8 @@ static void count_uses(const maker *m) {
     for (int n = 0; n < i->count; n++)
       if (i->operands[n] != ADF_NONE && m->notes[i->operands[n]].uses++ == 0)
         m->notes[i->operands[n]].first_user = k;
-    if (is_operation(i, AD_DETAIL_OP_sin)) m->notes[i->operands[0]].sine = k;
-    if (is_operation(i, AD_DETAIL_OP_cos)) m->notes[i->operands[0]].cosine = k;
+    if (adf_is_operation(i, AD_DETAIL_OP_sin)) m->notes[i->operands[0]].sine = k;
+    if (adf_is_operation(i, AD_DETAIL_OP_cos)) m->notes[i->operands[0]].cosine = k;
   }
   for (int32_t k = 0; k < m->count; k++) {
     if (!subtracts(m, at(m, k))) continue;
@@ -142,7 +142,7 @@ static void add_unchained(maker *m, int32_t number) {
   adf_find_inputs(m, number, inputs);
   if (i->code == ADF_ADDRESS && is_only_an_address(m, i->operands[0]))
     add_access(m, ADF_STEP_LOAD_ADDRESS, i->operands[0], number);
-  else if (i->code == ADF_LOAD || adf_is_store(i))
+  else if (adf_is_access(i))
     add_access(m, ADF_STEP_INSTRUCTION, number, output);
   else if (adf_is_circular(i))
     add_sine_cosine(m, i);
