@@ -36,9 +36,9 @@ foreach(library adfold adfold_static)
   target_link_libraries(${library} PUBLIC m PRIVATE OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set(adfold_exports LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 # Threads run the library's destructors when they end, so dlclose must leave it in place.
-target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
-  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
+target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions ${adfold_exports})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   tape/*.c reducers/*.c src/*.c)

@@ -23,6 +23,7 @@ foreach(suffix "" _static)
 endforeach()
 set_target_properties(adfold_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
+target_link_options(adfold_mpi PRIVATE ${adfold_exports})
 
 # adfold_mpi_test(NAME RANKS PROGRAM [ARGUMENT]... [THROUGH SCRIPT]) runs a program on this machine
 # alone, on more ranks than it may have cores, and as any user. Other MPIs ignore these variables.

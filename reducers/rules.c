@@ -11,7 +11,7 @@ ad_status adf_check_reducer(ad_tape *tape, const char *caller, const ad_reducer 
                     caller);
   if (given->size == sizeof *checked)
     *checked = *given;
-  else if (!adf_copy_sized(checked, sizeof *checked, given, offsetof(ad_reducer, adjoint)))
+  else if (!adf_copy_sized(checked, sizeof *checked, given, ADF_SIZE_THROUGH(ad_reducer, adjoint)))
     return adf_fail(tape, AD_ERROR_ARGUMENT,
                     "%s: the reducer's size is %zu; set it to sizeof(ad_reducer), which is %zu",
                     caller, given->size, sizeof *checked);

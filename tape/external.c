@@ -54,7 +54,8 @@ static ad_status record(const call *c, ad_tape *tape) {
 }
 
 static ad_status check(call *c, const ad_external *function, adf_mode mode) {
-  if (!function || !adf_copy_sized(&c->function, sizeof c->function, function, sizeof c->function))
+  if (!function || !adf_copy_sized(&c->function, sizeof c->function, function,
+                                   ADF_SIZE_THROUGH(ad_external, flags)))
     return adf_fail(mode.tape, AD_ERROR_ARGUMENT,
                     "ad_external_call: the function is null, or its size is not "
                     "sizeof(ad_external)");

@@ -27,7 +27,8 @@ static void read_options(ad_tape *tape, const ad_tape_options *options) {
   if (!options)
     tape->options.size = sizeof tape->options;
   else
-    adf_copy_sized(&tape->options, sizeof tape->options, options, sizeof tape->options);
+    adf_copy_sized(&tape->options, sizeof tape->options, options,
+                   ADF_SIZE_THROUGH(ad_tape_options, stream));
   const char *executor = tape->options.executor;
   if (!executor || !*executor) executor = getenv("ADFOLD_EXECUTOR");
   snprintf(tape->executor, sizeof tape->executor, "%s", executor ? executor : "");

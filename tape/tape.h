@@ -85,6 +85,10 @@ ad_status adf_check_idle(ad_tape *tape, const char *caller);
  * size is below `least`, or the struct comes from a later release and uses its new fields. */
 bool adf_copy_sized(void *own, size_t own_size, const void *given, size_t least);
 
+/* `least` for a struct whose first release ended with this field. */
+#define ADF_SIZE_THROUGH(type, field) \
+  (offsetof(type, field) + sizeof(__typeof__(((type *)0)->field)))
+
 /* The threads for a loop of so many tasks: at least 1, and no more in a loop's body. The tape may
  * be null. */
 int adf_threads(const ad_tape *tape, int64_t tasks);

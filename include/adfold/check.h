@@ -18,7 +18,7 @@ typedef struct ad_check_options {
   uint64_t seed;    /* picks the directions and entries; the same seed gives the same ones */
 } ad_check_options;
 
-/* From best to worst. */
+/* What a check concluded, from best to worst. */
 typedef enum ad_check_verdict {
   AD_CHECK_PASSED,    /* the gradient and the differences agree */
   AD_CHECK_KINK,      /* no fault was found, but a kink or a jump lies within the smallest step */

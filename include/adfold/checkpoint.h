@@ -15,7 +15,7 @@ typedef struct ad_buffer {
   void *bytes;
 } ad_buffer;
 
-/* A loop writes through these pointers only if the buffer is part of its state. */
+/* Buffers of each kind. A loop writes through the pointer only if the buffer is in its state. */
 AD_API ad_buffer ad_buffer_scalars(int64_t count, const ad_real *scalars);
 AD_API ad_buffer ad_buffer_arrays(int64_t count, const ad_array *arrays);
 AD_API ad_buffer ad_buffer_bytes(int64_t count, const void *bytes);
@@ -32,6 +32,7 @@ typedef struct ad_step {
   bool done;                   /* the last step sets this */
 } ad_step;
 
+/* What has just been done with a step. */
 typedef enum ad_phase { AD_PHASE_FIRST_RUN, AD_PHASE_REPLAY, AD_PHASE_REVERSE } ad_phase;
 
 /* Where a loop stands, after a step has run, run again, or been reversed. */

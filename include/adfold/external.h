@@ -24,7 +24,7 @@ typedef struct ad_external {
   /* Writes every output's tangent, given every input's. */
   ad_status (*forward)(const double *input_tangents, double *output_tangents, void *data);
   void (*destroy)(void *data);
-  unsigned flags;
+  uint64_t flags;
 } ad_external;
 
 /* Makes `outputs`, whose numbers the caller has computed as `values`, a function of `inputs`. The

@@ -33,6 +33,7 @@ AD_API ad_index ad_shift(ad_index index, int64_t distance);
 AD_API ad_index ad_wrap(ad_index index, int64_t period);
 AD_API ad_index ad_index_div(ad_index index, int64_t divisor);
 
+/* The sum, difference, product, lesser and greater of two indices. */
 AD_API ad_index ad_index_add(ad_index i, ad_index j);
 AD_API ad_index ad_index_sub(ad_index i, ad_index j);
 AD_API ad_index ad_index_mul(ad_index i, ad_index j);

@@ -94,6 +94,7 @@ AD_API ad_status ad_kernel_fold_loc_n(ad_kernel kernel, const ad_reducer *reduce
  * array are stale. On failure the written arrays and the results carry the error. */
 AD_API ad_status ad_kernel_run(ad_kernel kernel);
 
+/* The way that a recurrence runs along its range. */
 typedef enum ad_direction { AD_DIRECTION_UP = 1, AD_DIRECTION_DOWN = -1 } ad_direction;
 
 /* Builds one step of a recurrence: writes the `next` values, given the `previous` ones. It is

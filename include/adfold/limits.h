@@ -2,6 +2,7 @@
 #ifndef ADFOLD_LIMITS_H
 #define ADFOLD_LIMITS_H
 
+/* A call that passes one gives AD_ERROR_LIMIT. */
 enum {
   AD_MAX_RANK = 6,          /* dimensions of a box or an array, and ranges of a kernel */
   AD_MAX_WIDTH = 64,        /* values in one element of a reduction, or in a recurrence */

@@ -47,7 +47,7 @@ AD_API ad_status ad_mpi_agree(ad_tape *tape, ad_status status);
  * shapes. What a call writes may overlap what it reads. */
 typedef ad_detail_part ad_mpi_buffer;
 
-/* A call writes through this pointer only if the buffer is its destination. */
+/* Consecutive scalars. A call writes through the pointer only if the buffer is its destination. */
 AD_API ad_mpi_buffer ad_mpi_scalars(int64_t count, const ad_real *x) AD_DETAIL_UNREAD(2);
 #define ad_mpi_scalars(count, ...) (ad_mpi_scalars)(count, AD_DETAIL_MAY_BE_WRITTEN(__VA_ARGS__))
 

@@ -32,15 +32,6 @@ typedef struct ad_reducer {
                   double *left_adjoint, double *right_adjoint, void *data);
 } ad_reducer;
 
-/* Leaves a built-in reducer room to grow, since programs may hold copies of exported data. */
-typedef union ad_detail_builtin {
-  ad_reducer reducer;
-  void *room[32];
-} ad_detail_builtin;
-
-AD_API const ad_detail_builtin ad_detail_sum_v1, ad_detail_prod_v1, ad_detail_max_v1,
-    ad_detail_min_v1, ad_detail_logsumexp_v1, ad_detail_norm2_v1;
-
 /* The built-in reducers, as `const ad_reducer *`. docs/edges.md has their rules. */
 #define AD_SUM (&ad_detail_sum_v1.reducer)
 #define AD_PROD (&ad_detail_prod_v1.reducer)
@@ -76,6 +67,7 @@ AD_API ad_status ad_reduce_loc(const ad_reducer *reducer, int width, int64_t cou
                                const ad_real *x, int rank, const int64_t *extents, ad_real *winner,
                                int64_t *where);
 
+/* What a reducer must keep to. */
 typedef enum ad_reducer_law {
   AD_LAW_NONE,
   AD_LAW_LEFT_IDENTITY,  /* join(identity, a) is a */
@@ -99,5 +91,16 @@ typedef struct ad_reducer_report {
  * 1e-10. Returns AD_ERROR_CHECK if the join breaks a law. `report` may be null. */
 AD_API ad_status ad_check_reducer(const ad_reducer *reducer, int64_t count, const double *samples,
                                   double tolerance, ad_reducer_report *report);
+
+/* The rest is the objects behind the built-in reducers. */
+
+/* Leaves a built-in reducer room to grow, since programs may hold copies of exported data. */
+typedef union ad_detail_builtin {
+  ad_reducer reducer;
+  void *room[32];
+} ad_detail_builtin;
+
+AD_API const ad_detail_builtin ad_detail_sum_v1, ad_detail_prod_v1, ad_detail_max_v1,
+    ad_detail_min_v1, ad_detail_logsumexp_v1, ad_detail_norm2_v1;
 
 #endif

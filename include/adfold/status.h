@@ -5,7 +5,7 @@
 
 #include <adfold/detail/config.h>
 
-/* New statuses are added at the end. */
+/* Success, or the kind of failure. New statuses are added at the end. */
 typedef enum ad_status {
   AD_OK = 0,
   AD_ERROR_ARGUMENT,    /* a null pointer, a negative count or another bad argument */

@@ -7,6 +7,7 @@
 #include <adfold/real.h>
 #include <stddef.h>
 
+/* The types of the entries. */
 typedef ad_real (*ad_unary)(ad_real x);
 typedef ad_real (*ad_binary)(ad_real x, ad_real y);
 typedef ad_real (*ad_ternary)(ad_real x, ad_real y, ad_real w);

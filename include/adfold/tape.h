@@ -9,6 +9,7 @@
 #include <adfold/real.h>
 #include <stddef.h>
 
+/* A recording, and the workspace of loops and kernels in every mode. It is opaque. */
 typedef struct ad_tape ad_tape;
 
 /* Set `size` to sizeof(ad_tape_options). Zero in any other field means its default. */

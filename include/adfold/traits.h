@@ -3,7 +3,7 @@
 #ifndef ADFOLD_TRAITS_H
 #define ADFOLD_TRAITS_H
 
-/* These are doubles. */
+/* The special numbers and the limits of double. */
 #define AD_NAN (__builtin_nan(""))
 #define AD_INFINITY (__builtin_huge_val())
 #define AD_NEGATIVE_INFINITY (-AD_INFINITY)

@@ -4,12 +4,12 @@
 
 #include <adfold/detail/config.h>
 
-/* That of these headers. */
+/* The version of these headers. */
 #define AD_VERSION_MAJOR 0
 #define AD_VERSION_MINOR 1
 #define AD_VERSION_PATCH 0
 
-/* That of the library which is running, as in "0.1.0". The text is static. */
+/* The version of the library which is running, as in "0.1.0". The text is static. */
 AD_API const char *ad_version(void);
 
 #endif

@@ -12,7 +12,7 @@ static ad_tape *tape_among(int count, const ad_real *operands) {
 
 /* Until the count is known to be sound, only the first operand is sure to be there. */
 static ad_status check(const ad_primitive *given, const ad_real *operands, ad_primitive *checked) {
-  if (!adf_copy_sized(checked, sizeof *checked, given, sizeof *checked))
+  if (!adf_copy_sized(checked, sizeof *checked, given, ADF_SIZE_THROUGH(ad_primitive, data)))
     return adf_fail(tape_among(1, operands), AD_ERROR_ARGUMENT,
                     "ad_primitive_call: set the primitive's size to sizeof(ad_primitive)");
   if (!checked->name) checked->name = "with no name";

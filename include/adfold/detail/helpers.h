@@ -53,6 +53,9 @@ AD_DETAIL_INLINE double ad_detail_atan_partial(double x) {
   return 1 / (1 + x * x);
 }
 
+/* Exact. C++ before 17 has no hexadecimal floating literals. */
+#define AD_DETAIL_TWO_TO_600 4.149515568880993e+180
+
 /* x / (x^2 + y^2), which is 0 at the origin and at infinity. */
 AD_DETAIL_FUNCTION double ad_detail_atan2_partial(double x, double y) {
   if (x != x || y != y) return x + y;
@@ -63,7 +66,8 @@ AD_DETAIL_FUNCTION double ad_detail_atan2_partial(double x, double y) {
   }
   if (larger == 0 || larger == HUGE_VAL) return 0;
   AD_DETAIL_KEEP_BRANCH();
-  double scale = larger > 1 ? 0x1p-600 : 0x1p600, small_x = x * scale, small_y = y * scale;
+  double scale = larger > 1 ? 1 / AD_DETAIL_TWO_TO_600 : AD_DETAIL_TWO_TO_600, small_x = x * scale,
+         small_y = y * scale;
   double squares = small_x * small_x + small_y * small_y;
   return (larger > 1 ? x / squares * scale : small_x / squares) * scale;
 }
@@ -78,7 +82,7 @@ AD_DETAIL_FUNCTION double ad_detail_hypot_partial(double x, double y, double z) 
   if (fabs(x) == HUGE_VAL) return copysign(fabs(y) == HUGE_VAL ? 0.70710678118654752 : 1.0, x);
   if (fabs(y) == HUGE_VAL) return x != x ? x : 0;
   AD_DETAIL_KEEP_BRANCH();
-  double scale = z > 1 ? 0.25 : 0x1p600;
+  double scale = z > 1 ? 0.25 : AD_DETAIL_TWO_TO_600;
   return x * scale / hypot(x * scale, y * scale);
 }
 

@@ -117,7 +117,9 @@ static ad_status explain(ad_gradient_report *report, ad_status status, const cha
 
 static bool read_options(check *c, const ad_check_options *given) {
   ad_check_options *options = &c->options;
-  if (given && !adf_copy_sized(options, sizeof *options, given, sizeof *options)) return false;
+  if (given &&
+      !adf_copy_sized(options, sizeof *options, given, ADF_SIZE_THROUGH(ad_check_options, seed)))
+    return false;
   if (options->tolerance == 0) options->tolerance = DEFAULT_TOLERANCE;
   if (options->entries == 0)
     options->entries = c->subject.n <= FEW_INPUTS ? FEW_INPUTS : DEFAULT_ENTRIES;

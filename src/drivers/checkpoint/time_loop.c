@@ -87,7 +87,8 @@ static ad_status run(adf_time_loop *loop, bool *recorded) {
 }
 
 static ad_status check(ad_tape *tape, const ad_time_loop *given, adf_stepper *s) {
-  if (!given || !adf_copy_sized(&s->loop, sizeof s->loop, given, sizeof s->loop))
+  if (!given ||
+      !adf_copy_sized(&s->loop, sizeof s->loop, given, ADF_SIZE_THROUGH(ad_time_loop, destroy)))
     return adf_fail(tape, AD_ERROR_ARGUMENT,
                     "%s: the loop is null, or its size is not sizeof(ad_time_loop)", caller);
   if (!s->loop.step || s->loop.budget == 0)

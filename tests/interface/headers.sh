@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# headers.sh INCLUDE CC CXX: each C header compiles alone, as C and as C++, and adfold.h gathers
+# them all. mpi.h needs an MPI, so released.c compiles that one.
+set -euo pipefail
+include=$1 cc=$2 cxx=$3
+
+for header in "$include"/adfold/*.h; do
+  [[ $header != */mpi.h ]] || continue
+  "$cc" -x c -std=c11 -I"$include" -fsyntax-only -include "$header" /dev/null
+  "$cxx" -x c++ -std=c++11 -I"$include" -fsyntax-only -include "$header" /dev/null
+  name=adfold/${header##*/}
+  [[ $name == */adfold.h ]] || grep -q "<$name>" "$include/adfold/adfold.h" ||
+    { echo "adfold.h leaves out $name" && exit 1; }
+done
