@@ -7,7 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Without one of these, the tests or examples that need it are left out.
 # shellcheck disable=SC2034 # for the scripts that source this one
 test_packages=(libsleef-dev libmpfr-dev pkg-config libnlopt-dev gnuplot-nox libeigen3-dev
-  libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file)
+  libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file python3)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
