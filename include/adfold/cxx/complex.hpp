@@ -35,7 +35,7 @@ using if_mixed = std::enable_if_t<std::is_same_v<Real, real> && std::is_arithmet
 
 }  // namespace detail
 
-// The standard operators want both operands of one type, which `2.0 * z` no longer has.
+// A complex with a plain number, as in `2.0 * z`: the standard operators want operands of one type.
 #define AD_DETAIL_MIXED(symbol)                                           \
   template <class Real, class Number, detail::if_mixed<Real, Number> = 0> \
   auto operator symbol(const std::complex<Real> &z, Number x) {           \

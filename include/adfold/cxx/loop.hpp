@@ -34,6 +34,7 @@ class box {
   ad_box box_;
 };
 
+// Two numbers give a box of one dimension.
 box(int64_t, int64_t)->box<1>;
 
 namespace detail {

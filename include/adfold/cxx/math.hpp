@@ -31,6 +31,7 @@ namespace adfold {
 #define AD_DETAIL_TERNARY(name) \
   AD_DETAIL_FORCED real name(real x, real y, real w) noexcept { return ad_##name(x, y, w); }
 
+// Each is the C operation with its name.
 AD_DETAIL_STANDARD_UNARY(AD_DETAIL_UNARY)
 AD_DETAIL_STANDARD_BINARY(AD_DETAIL_BINARY)
 AD_DETAIL_STANDARD_TERNARY(AD_DETAIL_TERNARY)
@@ -48,12 +49,12 @@ AD_DETAIL_BINARY(logical_or)
 AD_DETAIL_UNARY(logical_not)
 AD_DETAIL_TERNARY(select)
 
-// Questions about the number, with a bool or an integer for an answer. They fail a node's tape.
 #define AD_DETAIL_QUESTION(name) \
   inline auto name(real x) noexcept { return std::name(x.value()); }
 #define AD_DETAIL_ORDER(name) \
   inline bool name(real x, real y) noexcept { return std::name(x.value(), y.value()); }
 
+// Questions about the number, with a bool or an integer for an answer. They fail a node's tape.
 AD_DETAIL_STANDARD_QUESTIONS(AD_DETAIL_QUESTION)
 AD_DETAIL_ORDER(isless)
 AD_DETAIL_ORDER(islessequal)
@@ -69,6 +70,7 @@ AD_DETAIL_ORDER(isunordered)
 #undef AD_DETAIL_QUESTION
 #undef AD_DETAIL_ORDER
 
+// As in <cmath>: the length of three, and the functions with an integer or a second result.
 inline real hypot(real x, real y, real w) noexcept { return hypot(hypot(x, y), w); }
 inline real ldexp(real x, int exponent) noexcept { return ad_ldexp(x, exponent); }
 inline real scalbn(real x, int exponent) noexcept { return ad_scalbn(x, exponent); }

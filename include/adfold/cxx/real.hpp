@@ -68,13 +68,13 @@ inline real watch(real x) noexcept { return ad_watch(x); }
 inline real stop_derivative(real x) noexcept { return ad_stop_derivative(x); }
 inline real replace_value(real x, real number) noexcept { return ad_replace_value(x, number); }
 
-// Arithmetic, on any mix of reals and numbers. On constants it is constexpr.
-
+// Signs. On constants these are constexpr, as all the arithmetic is.
 AD_DETAIL_FORCED constexpr real operator+(real x) noexcept { return x; }
 AD_DETAIL_FORCED constexpr real operator-(real x) noexcept {
   return __builtin_is_constant_evaluated() ? real(-x.value()) : real(ad_neg(x));
 }
 
+// Arithmetic, on any mix of reals and numbers.
 #define AD_DETAIL_ARITHMETIC(symbol, name)                                        \
   AD_DETAIL_FORCED constexpr real operator symbol(real x, real y) noexcept {      \
     if (__builtin_is_constant_evaluated()) return x.value() symbol y.value();     \
@@ -90,6 +90,7 @@ AD_DETAIL_ARITHMETIC(*, mul)
 AD_DETAIL_ARITHMETIC(/, div)
 #undef AD_DETAIL_ARITHMETIC
 
+// Adding and subtracting 1.
 constexpr real &operator++(real &x) noexcept { return x += 1; }
 constexpr real &operator--(real &x) noexcept { return x -= 1; }
 constexpr real operator++(real &x, int) noexcept {
@@ -116,12 +117,13 @@ AD_DETAIL_COMPARISON(>)
 AD_DETAIL_COMPARISON(>=)
 #undef AD_DETAIL_COMPARISON
 
-// Streams carry the number alone, so what is read is a constant. A failed read leaves x as it was.
+// Writes the number alone.
 template <class Char, class Traits>
 std::basic_ostream<Char, Traits> &operator<<(std::basic_ostream<Char, Traits> &stream, real x) {
   return stream << x.value();
 }
 
+// Reads a constant. A failed read leaves x as it was.
 template <class Char, class Traits>
 std::basic_istream<Char, Traits> &operator>>(std::basic_istream<Char, Traits> &stream, real &x) {
   double number = 0;
