@@ -25,17 +25,20 @@ set_target_properties(adfold_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
 target_link_options(adfold_mpi PRIVATE ${adfold_exports})
 
-# adfold_mpi_test(NAME RANKS PROGRAM [ARGUMENT]... [THROUGH SCRIPT]) runs a program on this machine
-# alone, on more ranks than it may have cores, and as any user. Other MPIs ignore these variables.
+# Tests run on this machine alone, on more ranks than it may have cores, and as any user. Other MPIs
+# ignore these variables.
+set(ADFOLD_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+    OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated)
+
+# adfold_mpi_test(NAME RANKS PROGRAM [ARGUMENT]... [THROUGH SCRIPT])
 function(adfold_mpi_test name ranks program)
   cmake_parse_arguments(PARSE_ARGV 3 test "" THROUGH "")
   add_test(NAME ${name} COMMAND ${test_THROUGH} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
     ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${program}> ${MPIEXEC_POSTFLAGS} ${test_UNPARSED_ARGUMENTS})
-  set(environment OMP_NUM_THREADS=1 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-      OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
-      OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
-      OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300 PROCESSORS 2)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "OMP_NUM_THREADS=1;${ADFOLD_MPI_TEST_ENVIRONMENT}" TIMEOUT 300 PROCESSORS 2)
 endfunction()
 
 if(ADFOLD_INSTALL)

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "kernel/executors.hpp"
-#include "kernel/manual.h"
 #include "support/edge_cases.hpp"
 #include "support/reducer_cases.hpp"
 #include "support/reference.hpp"
@@ -268,40 +267,6 @@ TEST(Baseline, EveryOperationKeepsItsRules) {
   setenv("ADFOLD_ISA", "baseline", 1);
   ExpectEveryEdgeCase("simd");
   unsetenv("ADFOLD_ISA");
-}
-
-TEST(Manual, ItsExamplesDoWhatTheySay) {
-  Tape tape;
-  auto array = [&](const Numbers &x) {
-    return ad_array_constant(tape, ad_shape(x.size()), x.data());
-  };
-  auto map = [&](const std::vector<int32_t> &x) {
-    return ad_array_int32(tape, ad_shape(x.size()), x.data());
-  };
-  auto read = [](ad_array x, size_t count) {
-    Numbers values(count);
-    EXPECT_EQ(ad_array_values(x, values.data()), AD_OK);
-    return values;
-  };
-  Numbers gradient(2);
-  EXPECT_EQ(rosenbrock(tape, 2, Numbers{2, 3}.data(), gradient.data()), 101);
-  EXPECT_EQ(gradient, Numbers({802, -200}));
-  EXPECT_EQ(read(differences(tape, 3, array({1, 4, 9})), 3), Numbers({3, 5, 0}));
-  EXPECT_EQ(
-      read(multiply(tape, map({0, 2, 2, 3}), map({0, 1, 1}), array({1, 2, 3}), array({5, 7})), 3),
-      Numbers({19, 0, 21}));
-  EXPECT_EQ(read(smooth(tape, 3, 2, array({4, 0, 0})), 3), Numbers({1, 1, 2}));
-
-  ad_real found[3];
-  int64_t where = 0;
-  ASSERT_EQ(worst(tape, 3, array({1, 2, 3}), array({1, 7, 4}), found, &where), AD_OK);
-  EXPECT_EQ(std::make_pair(where, ad_value(found[2])), std::make_pair(int64_t{1}, 7.0));
-  ad_array height = array({8, 4, 0});
-  EXPECT_EQ(ad_value(flow(tape, 2, map({0, 0}), map({1, 2}), height)), 2);
-  EXPECT_EQ(read(height, 3), Numbers({5, 5, 2}));
-  ad_array pressure = ad_array_filled(tape, ad_shape(2, 2), 0);
-  ASSERT_EQ(weigh(tape, 2, map({2, 1}), ad_array_filled(tape, ad_shape(2, 2), 1), pressure), AD_OK);
-  EXPECT_EQ(read(pressure, 4), Numbers({9.81, 2 * 9.81, 9.81, 0}));
 }
 
 TEST_P(Examples, ATenByTenSumIsExact) {

@@ -1,0 +1,94 @@
+"""Builds and runs a page's programs against the installed library, as its reader would.
+
+A program is one or more `c` or `cpp` blocks, which are joined as they stand. A `cmake` block may
+follow, which becomes CMakeLists.txt, and a `sh` block, which builds and runs it in place of the
+usual commands. A `text` block ends it, with all that it prints. There `...` stands for any text.
+"""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from page import Block, Fault, LeftOut
+
+COMPILERS = {"c": '"$CC" -std=c11', "cpp": '"$CXX" -std=c++17'}
+
+# The optional libraries, by a header that shows their use: a test for each, and its flags.
+LIBRARIES = {
+    "<adfold/mpi.h>": ("pkg-config adfold-mpi", ""),
+    "<adfold/kokkos.hpp>": (
+        "test -e /usr/include/trilinos/Kokkos_Core.hpp",
+        "-isystem /usr/include/trilinos -ltrilinos_kokkoscore",
+    ),
+    "<Eigen/": ("pkg-config eigen3", "$(pkg-config --cflags eigen3)"),
+}
+
+
+@dataclass
+class Program:
+    blocks: list[Block]
+
+    def text(self, language: str) -> str:
+        return "\n".join(block.text for block in self.blocks if block.language == language)
+
+    def run(self) -> None:
+        language = self.blocks[0].language
+        if self.blocks[-1].language != "text":
+            raise Fault("a program must end with a `text` block of what it prints")
+        if language not in COMPILERS or (self.text("c") and self.text("cpp")):
+            raise Fault("a program must start with its source, all in `c` or all in `cpp`")
+        if self.text("cmake") and not self.text("sh"):
+            raise Fault("a `cmake` block needs a `sh` block that builds with it")
+
+        source, flags = self.text(language), ""
+        for header, (probe, more) in LIBRARIES.items():
+            if header in source:
+                if shell(probe).returncode != 0:
+                    raise LeftOut(f"a program that includes {header}")
+                flags += f" {more}"
+        commands = self.text("sh") or (
+            f"{COMPILERS[language]} -Wall -Werror -fopenmp main.{language}{flags} "
+            "$(pkg-config --cflags --libs adfold)\n./a.out"
+        )
+        name = re.search(rf"\w+\.{language}\b", self.text("cmake") + commands)
+        if not name:
+            raise Fault("the commands after a program must name its source file")
+
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name[0]).write_text(source, encoding="utf-8")
+            Path(folder, "CMakeLists.txt").write_text(self.text("cmake"), encoding="utf-8")
+            result = shell(commands, folder)
+        if result.returncode != 0:
+            raise Fault(f"the program failed with status {result.returncode}:\n{result.stdout}")
+        pattern = ".*".join(map(re.escape, self.text("text").split("...")))
+        if not re.fullmatch(pattern, result.stdout, re.DOTALL):
+            raise Fault(f"the program does not print what the page says, but:\n{result.stdout}")
+
+
+def shell(commands: str, folder: str | None = None) -> subprocess.CompletedProcess[str]:
+    """Warnings count as output, so a page that leaves them out fails."""
+    return subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", commands],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def gather(blocks: list[Block]) -> Iterator[Program | Block]:
+    """The programs, and the blocks that are part of none."""
+    parts: list[Block] = []
+    for block in blocks:
+        if not parts and block.language not in (*COMPILERS, "cmake"):
+            yield block
+        elif block.language in (*COMPILERS, "cmake", "sh"):
+            parts.append(block)
+        else:
+            yield Program([*parts, block])
+            parts = []
+    if parts:
+        yield Program(parts)
