@@ -46,6 +46,7 @@ class BrokenPages(unittest.TestCase):
             (PROGRAM.replace("ad_square", "ad_cube") + OUTPUT, "failed"),
             (PROGRAM.replace("; }", "; return 1; }") + OUTPUT, "failed"),
             (PROGRAM + sh("cc -lno_such first.c\n./a.out") + OUTPUT, "failed"),
+            (PROGRAM.replace("%g", "%d") + OUTPUT, "warning"),
             (PROGRAM + "```cmake\nwrong(main.c)\n```\n" + sh("cmake .") + OUTPUT, "failed"),
         )
 

@@ -61,22 +61,16 @@ class Program:
             Path(folder, name[0]).write_text(source, encoding="utf-8")
             Path(folder, "CMakeLists.txt").write_text(self.text("cmake"), encoding="utf-8")
             result = shell(commands, folder)
-        if result.returncode != 0:
-            raise Fault(f"the program failed with status {result.returncode}:\n{result.stdout}")
+        if result.returncode != 0 or ": warning: " in result.stderr:
+            raise Fault(f"the program failed, or drew a warning:\n{result.stdout}{result.stderr}")
         pattern = ".*".join(map(re.escape, self.text("text").split("...")))
         if not re.fullmatch(pattern, result.stdout, re.DOTALL):
             raise Fault(f"the program does not print what the page says, but:\n{result.stdout}")
 
 
 def shell(commands: str, folder: str | None = None) -> subprocess.CompletedProcess[str]:
-    """Warnings count as output, so a page that leaves them out fails."""
-    return subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", commands],
-        cwd=folder,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+    command = ["bash", "-euo", "pipefail", "-c", commands]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 def gather(blocks: list[Block]) -> Iterator[Program | Block]:
