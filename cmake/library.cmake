@@ -49,7 +49,8 @@ target_compile_options(adfold_core PRIVATE
   "$<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap;-Wno-pass-failed>")
 
 # Generated code holds the text of these files, each of which becomes the bytes in NAME_text.inc.
-foreach(file include/adfold/detail/helpers.h src/executors/jit/call.h src/executors/jit/prelude.h
+foreach(file include/adfold/detail/strong.h include/adfold/detail/helpers.h
+             src/executors/jit/call.h src/executors/jit/prelude.h
              src/executors/cuda/library.inc src/executors/cuda/orders.h
              src/executors/cuda/utilities.inc)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})

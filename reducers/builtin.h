@@ -3,20 +3,21 @@
 #define ADFOLD_REDUCERS_BUILTIN_H
 
 #include <adfold/operations.h>
+#include <adfold/traits.h>
 
 #include "reducers/rules.h"
 
-/* The initialiser of a built-in reducer. */
-#define ADF_BUILTIN(label, identity_value, join_function, its_rules) \
-  {                                                                  \
-    .reducer = {                                                     \
-      .size = sizeof(ad_reducer),                                    \
-      .name = label,                                                 \
-      .width = 1,                                                    \
-      .identity = (const double[]){identity_value},                  \
-      .join = join_function,                                         \
-      .detail = its_rules                                            \
-    }                                                                \
+/* The initialiser of the built-in reducer AD_NAME. */
+#define ADF_BUILTIN(NAME, join_function, its_rules)     \
+  {                                                     \
+    .reducer = {                                        \
+      .size = sizeof(ad_reducer),                       \
+      .name = "AD_" #NAME,                              \
+      .width = 1,                                       \
+      .identity = (const double[]){AD_IDENTITY_##NAME}, \
+      .join = join_function,                            \
+      .detail = its_rules                               \
+    }                                                   \
   }
 
 /* The number `value`, whose derivative is `partial` times that of x. */

@@ -68,5 +68,4 @@ static const adf_rules rules = {.fold = fold,
                                 .value = value,
                                 .nan_spreads = true};
 
-const ad_detail_builtin ad_detail_logsumexp_v1 =
-    ADF_BUILTIN("AD_LOGSUMEXP", -HUGE_VAL, join, &rules);
+const ad_detail_builtin ad_detail_logsumexp_v1 = ADF_BUILTIN(LOGSUMEXP, join, &rules);

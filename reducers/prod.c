@@ -1,7 +1,8 @@
 /* AD_PROD. A summary's total is the product. Its lead is the same with strong zeros, for the other
  * terms' partials: one zero makes those 0, whatever overflowed beside it. */
+#include <adfold/detail/strong.h>
+
 #include "reducers/builtin.h"
-#include "tape/base/strong.h"
 
 static void join(const ad_real *left, const ad_real *right, ad_real *result, void *data) {
   (void)data;
@@ -16,8 +17,8 @@ static adf_summary summarize(int64_t count, const double *values, double *partia
   }
   double after = 1;
   for (int64_t k = count - 1; partials && k > 0; k--) {
-    after = adf_strong(after, values[k]);
-    partials[k - 1] = adf_strong(partials[k - 1], after);
+    after = ad_detail_strong(after, values[k]);
+    partials[k - 1] = ad_detail_strong(partials[k - 1], after);
   }
   return product;
 }
@@ -33,4 +34,4 @@ static double value(adf_summary summary) { return summary.total; }
 static const adf_rules rules = {
     .join = join, .summarize = summarize, .merge = merge, .value = value, .partials_trap = true};
 
-const ad_detail_builtin ad_detail_prod_v1 = ADF_BUILTIN("AD_PROD", 1.0, join, &rules);
+const ad_detail_builtin ad_detail_prod_v1 = ADF_BUILTIN(PROD, join, &rules);

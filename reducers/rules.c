@@ -1,6 +1,7 @@
 /* Checks reducers, and merges runs of terms. */
+#include <adfold/detail/strong.h>
+
 #include "reducers/builtin.h"
-#include "tape/base/strong.h"
 #include "tape/tape.h"
 
 ad_status adf_check_reducer(ad_tape *tape, const char *caller, const ad_reducer *given,
@@ -54,6 +55,6 @@ adf_summary adf_merge_all(const adf_rules *rules, int64_t count, const adf_summa
       adf_merge_all(rules, count - half, runs + half, weights ? weights + half : NULL);
   adf_summary whole = rules->merge(left, right, branch);
   for (int64_t k = 0; weights && k < count; k++)
-    weights[k] = adf_strong(weights[k], branch[k >= half]);
+    weights[k] = ad_detail_strong(weights[k], branch[k >= half]);
   return whole;
 }

@@ -21,6 +21,7 @@ PAGE = ROOT / "docs/reference.md"
 COMMENT = r"/\*.*?\*/|//[^\n]*(?:\n *//[^\n]*)*"
 DECORATION = r"\b(AD_API|AD_DETAIL_(INLINE|FORCED)|inline|__attribute__\S+) | AD_DETAIL_\w+\(\d\)"
 PUBLIC_NAME = re.compile(r"\b(?:ad|AD)_(?!detail|DETAIL|API\b)\w+")
+OPERATIONS = "AD_DETAIL_PUBLIC_OPERATIONS"
 GAP = "//gap"  # an empty line, on its way through the preprocessor
 
 OPENING = """# Reference
@@ -100,24 +101,28 @@ def declaration(code: str) -> str:
     return code if re.match(r"typedef|enum|struct|//|$", code) else signature(code)
 
 
+def defines(code: str) -> str:
+    return "".join(re.findall(r"^#define(?:\\\n|.)*\n", code, re.M))
+
+
+def preprocessed(code: str) -> str:
+    """It knows the list of operations, and nothing else that a header includes."""
+    details = [INCLUDE / "adfold/detail" / name for name in ("intrinsics.h", "public.h")]
+    code = "".join(defines(path.read_text()) for path in details) + code
+    command = [os.environ.get("CXX", "c++"), *"-std=c++17 -nostdinc -E -C -P -xc++ -".split()]
+    return subprocess.check_output(command, input=code, text=True)
+
+
 def public_part(header: Path) -> str:
-    """The opening comment and the public declarations. In C++, macros make many of those."""
+    """The opening comment and the public declarations, many of which macros make."""
     code = re.sub(r"\n *// clang-format.*| *// NOLINT.*", "", header.read_text())
     if header.suffix == ".h":
+        if OPERATIONS in code:
+            fields = re.findall(r"\S+ \S+;", preprocessed(defines(code) + OPERATIONS))
+            code = code.replace(OPERATIONS, "\n  ".join(fields))
         return re.split(r"^/\* The rest\b", code, flags=re.M)[0]
     code = re.sub(r"^#include.*", "", re.sub(r"^$", GAP, code, flags=re.M), flags=re.M)
-    command = [
-        os.environ.get("CXX", "c++"),
-        "-std=c++17",
-        "-nostdinc",
-        "-E",
-        "-C",
-        "-P",
-        "-xc++",
-        "-",
-    ]
-    code = subprocess.check_output(command, input=code, text=True)
-    code = re.sub(r"\n\s*\n", "\n", code).replace(GAP, "")
+    code = re.sub(r"\n\s*\n", "\n", preprocessed(code)).replace(GAP, "")
     code = re.sub(r"namespace detail \{.*?// namespace detail", "", code, flags=re.S)
     public = re.findall(r"^namespace adfold \{(.*?)^\} *// namespace adfold", code, re.M | re.S)
     return "\n\n".join([next(filter(None, statements(code))), *public])

@@ -1,8 +1,8 @@
 /* What a reverse callback may do with adjoints. */
+#include <adfold/detail/strong.h>
 #include <inttypes.h>
 #include <math.h>
 
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 #include "tape/sweep.h"
 
@@ -62,7 +62,7 @@ static void add_within(const ad_sweep *sweep, const double *adjoints, int64_t st
     for (int64_t k = first; k < last; k++) {
       int64_t index = entry->indices[k];
       if (index >= begin && index < end)
-        target[index] += adf_strong(entry->scales[k], adjoints[k * step]);
+        target[index] += ad_detail_strong(entry->scales[k], adjoints[k * step]);
     }
   }
 }

@@ -1,9 +1,9 @@
 /* Starts a sweep, and reads its results. */
+#include <adfold/detail/strong.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 #include "tape/inputs.h"
 #include "tape/mode.h"
@@ -55,7 +55,8 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
   if (status == AD_OK) {
     for (int64_t k = 0; k < count; k++)
       if (outputs[k].id != 0)
-        tape->adjoints[adf_index_of(tape, outputs[k].id)] += adf_strong(outputs[k].scale, seeds[k]);
+        tape->adjoints[adf_index_of(tape, outputs[k].id)] +=
+            ad_detail_strong(outputs[k].scale, seeds[k]);
     if (tape->trace) adf_trace_seeds(tape, count, outputs, seeds);
     status = adf_sweep_levels(tape);
   }

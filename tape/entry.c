@@ -1,7 +1,8 @@
 /* Records external functions. */
 #include "tape/entry.h"
 
-#include "tape/base/strong.h"
+#include <adfold/detail/strong.h>
+
 #include "tape/base/threads.h"
 #include "tape/trace/trace.h"
 
@@ -37,7 +38,9 @@ void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const doub
   bool local = entry->lane->role == ADF_SCRATCH_LANE;
   for (int64_t k = 0; k < count; k++) {
     uint32_t index = (uint32_t)adf_index_of(tape, x[k].id);
-    double scale = x[k].id == 0 ? 0 : partials ? adf_strong(x[k].scale, partials[k]) : x[k].scale;
+    double scale = x[k].id == 0 ? 0
+                   : partials   ? ad_detail_strong(x[k].scale, partials[k])
+                                : x[k].scale;
     if (local && scale != 0 && entry->failure == AD_OK)
       entry->failure = adf_lane_admit(entry->lane, x[k].id, &index);
     entry->indices[first + k] = index;

@@ -1,9 +1,9 @@
 /* Packs sparse gradients, and adds them to the adjoints in a sweep. */
 #include "tape/gradient.h"
 
+#include <adfold/detail/strong.h>
 #include <string.h>
 
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 #include "tape/sweep.h"
 
@@ -108,7 +108,7 @@ void adf_add_page(const adf_page *page, double factor, double *target) {
 #pragma omp simd
     for (int k = 0; k < ADF_BLOCK_IDS; k++) target[k] += factor * partials[k];
   } else {
-    for (int k = 0; k < ADF_BLOCK_IDS; k++) target[k] += adf_strong(factor, partials[k]);
+    for (int k = 0; k < ADF_BLOCK_IDS; k++) target[k] += ad_detail_strong(factor, partials[k]);
   }
 }
 
@@ -116,7 +116,7 @@ void adf_add_page(const adf_page *page, double factor, double *target) {
 static void add_share(const recorded *r, const double *output_adjoints, unsigned thread,
                       unsigned threads) {
   for (const adf_gradient *gradient = r->list; gradient; gradient = gradient->next) {
-    double factor = adf_strong(output_adjoints[gradient->output], gradient->weight);
+    double factor = ad_detail_strong(output_adjoints[gradient->output], gradient->weight);
     for (int64_t k = 0; k < gradient->page_count && factor != 0; k++)
       if (gradient->pages[k].block / BLOCKS_TOGETHER % threads == thread)
         adf_add_page(&gradient->pages[k], factor,

@@ -1,8 +1,8 @@
 /* Sweeps a scratch lane's batch into its channels, and fills and empties those. */
+#include <adfold/detail/strong.h>
 #include <math.h>
 #include <string.h>
 
-#include "tape/base/strong.h"
 #include "tape/scratch.h"
 #include "tape/sweep.h"
 
@@ -83,8 +83,8 @@ static void sweep_statements(const adf_scratch *scratch, adf_channel *to, int64_
     double to_x = statement->partial[0] * *result, to_y = statement->partial[1] * *result;
     if (AD_DETAIL_UNLIKELY(isunordered(to_x, to_y))) {
       __asm__("" ::: "memory"); /* so that the usual path need not keep the factors */
-      to_x = adf_strong(statement->partial[0], *result);
-      to_y = adf_strong(statement->partial[1], *result);
+      to_x = ad_detail_strong(statement->partial[0], *result);
+      to_y = ad_detail_strong(statement->partial[1], *result);
     }
     add(to, adjoints, by_block, statement->operand[0], to_x);
     add(to, adjoints, by_block, statement->operand[1], to_y);

@@ -1,11 +1,11 @@
 /* Goes down the levels, with the lanes of a level side by side. */
 #include "tape/sweep.h"
 
+#include <adfold/detail/strong.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tape/base/share.h"
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 #include "tape/trace/trace.h"
 
@@ -64,8 +64,8 @@ static inline __attribute__((always_inline)) void sweep_statements(const adf_seg
       to_y = statement->partial[1] * adjoint;
     } else {
       if (adjoint == 0) continue;
-      to_x = adf_strong(statement->partial[0], adjoint);
-      to_y = adf_strong(statement->partial[1], adjoint);
+      to_x = ad_detail_strong(statement->partial[0], adjoint);
+      to_y = ad_detail_strong(statement->partial[1], adjoint);
     }
     add(to, statement->operand[0], to_x);
     add(to, statement->operand[1], to_y);

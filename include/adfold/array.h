@@ -12,9 +12,6 @@ typedef struct ad_array {
   uint64_t id;
 } ad_array;
 
-/* Where a user's buffers lie. The cuda executor takes either, and the others only the host's. */
-typedef enum ad_memory { AD_MEMORY_HOST, AD_MEMORY_DEVICE } ad_memory;
-
 /* An array's extents, and the layout of the user's buffers for it. Strides count elements, and may
  * be negative. If all are 0, the buffers are dense and row-major. All-zero bytes are rank 0. */
 typedef struct ad_shape {
@@ -67,6 +64,10 @@ AD_API ad_array ad_array_int64(ad_tape *tape, ad_shape shape, const int64_t *val
 /* An array with the same elements and derivatives, which stores into the first leave alone. The
  * elements are shared until then. */
 AD_API ad_array ad_array_copy(ad_array array);
+
+/* A constant copy of an array, which stays in the executor's memory. Like an index map it survives
+ * resets, until it is released or the tape ends, and is only read: store into an ad_array_copy. */
+AD_API ad_array ad_array_detach(ad_array array);
 
 /* An array of the scalars `x`, in their mode. */
 AD_API ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x);

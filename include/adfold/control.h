@@ -1,9 +1,8 @@
 /* Control of the derivative, in every mode and form. To sweep from several outputs, see
- * ad_backward_seeded. */
+ * ad_backward_seeded, and to keep an array over a reset, ad_array_detach. */
 #ifndef ADFOLD_CONTROL_H
 #define ADFOLD_CONTROL_H
 
-#include <adfold/array.h>
 #include <adfold/real.h>
 
 /* The number of x, with no derivative. Unlike ad_value, it takes a kernel's node, and keeps an
@@ -16,10 +15,6 @@ AD_API ad_real ad_replace_value(ad_real x, ad_real value);
 /* Stops the derivative of each x[k] in place, so that state can go on into the next recording. It
  * works after the reset too. Returns the first error that an element carries; a node gets one. */
 AD_API ad_status ad_detach(int64_t count, ad_real *x);
-
-/* A constant copy of an array, which stays in the executor's memory. Like an index map it survives
- * resets, until it is released or the tape ends, and is only read: store into an ad_array_copy. */
-AD_API ad_array ad_array_detach(ad_array array);
 
 /* The rest lets the above take C numbers. */
 

@@ -4,6 +4,7 @@
 #ifndef ADFOLD_TABLE_H
 #define ADFOLD_TABLE_H
 
+#include <adfold/detail/public.h>
 #include <adfold/real.h>
 #include <stddef.h>
 
@@ -12,18 +13,20 @@ typedef ad_real (*ad_unary)(ad_real x);
 typedef ad_real (*ad_binary)(ad_real x, ad_real y);
 typedef ad_real (*ad_ternary)(ad_real x, ad_real y, ad_real w);
 
-/* One entry for each operation on ad_real alone. New entries are added at the end. An entry that is
- * written in ad_real operations runs on every executor. */
+#define AD_DETAIL_ENTRY_1 ad_unary
+#define AD_DETAIL_ENTRY_2 ad_binary
+#define AD_DETAIL_ENTRY_3 ad_ternary
+#define AD_DETAIL_VISIT(name, operands) AD_DETAIL_ENTRY_##operands name;
+
+/* One entry for each operation of operations.h that takes ad_real alone, named without its ad_:
+ * `ad_unary sin`, `ad_binary max`, `ad_ternary select` and so on. New entries are added at the end.
+ * An entry that is written in ad_real operations runs on every executor. */
 typedef struct ad_math {
   size_t size; /* of the library's own table */
-  ad_unary neg, square, abs, fabs, sqrt, cbrt, exp, exp2, expm1, log, log2, log10, log1p, sin, cos,
-      tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh, erf, erfc, lgamma, tgamma,
-      floor, ceil, trunc, round, rint, nearbyint, logb, logical_not;
-  ad_binary add, sub, mul, div, max, min, fmax, fmin, fdim, hypot, pow, atan2, fmod, remainder,
-      copysign, nextafter, less, less_equal, greater, greater_equal, equal, not_equal, logical_and,
-      logical_or;
-  ad_ternary fma, select, clamp;
+  AD_DETAIL_PUBLIC_OPERATIONS
 } ad_math;
+
+#undef AD_DETAIL_VISIT
 
 /* The table of ad_sin, ad_max and the rest, which is static. Copy it to replace entries. */
 AD_API const ad_math *ad_math_standard(void);

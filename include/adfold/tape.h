@@ -24,6 +24,9 @@ typedef struct ad_tape_options {
   void *stream;         /* for cuda: a cudaStream_t of that GPU, which outlives the tape */
 } ad_tape_options;
 
+/* Where a user's buffers lie. The cuda executor takes either, and the others only the host's. */
+typedef enum ad_memory { AD_MEMORY_HOST, AD_MEMORY_DEVICE } ad_memory;
+
 /* Makes a tape, which the caller destroys. `options` may be null, and is copied. Returns null if
  * memory ran out or too many tapes are alive. With bad options, everything done on the tape fails,
  * and its message says why. */

@@ -1,8 +1,9 @@
 /* Reduces groups with a built-in reducer. Runs are summarised, long groups merge theirs, and in
  * reverse mode one entry takes the terms, each with its partial: for a max, only the winners. */
+#include <adfold/detail/strong.h>
+
 #include "reducers/arrays/groups.h"
 #include "reducers/arrays/linear.h"
-#include "tape/base/strong.h"
 
 typedef struct {
   adf_call *call;
@@ -61,7 +62,7 @@ static bool merge_group(const job *j, const adf_run *first, int64_t window) {
   ad_real result = ad_constant(j->rules->value(whole));
   if (adf_is_forward(j->mode)) {
     for (int64_t k = 0; k < runs; k++)
-      tangent += adf_strong(weights[k], j->tangents[first->slot + k]);
+      tangent += ad_detail_strong(weights[k], j->tangents[first->slot + k]);
     result = (ad_real){result.value, tangent, j->mode.id | AD_DETAIL_DERIVED};
   }
   j->results[first->group] = result;
@@ -90,7 +91,7 @@ static bool weigh_window(int64_t window, void *data) {
       int64_t place = adf_place(j->groups->terms, run.first + k);
       if (j->outputs) j->outputs[place] = (uint32_t)run.group;
       if (j->partials && !run.is_whole)
-        j->partials[place] = adf_strong(j->partials[place], j->weights[run.slot]);
+        j->partials[place] = ad_detail_strong(j->partials[place], j->weights[run.slot]);
     }
   return true;
 }

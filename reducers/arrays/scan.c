@@ -1,13 +1,13 @@
 /* Inclusive and exclusive scans. */
 #include "reducers/arrays/scan.h"
 
+#include <adfold/detail/strong.h>
 #include <adfold/scans.h>
 #include <string.h>
 
 #include "reducers/arrays/joins.h"
 #include "reducers/arrays/linear.h"
 #include "reducers/arrays/serial.h"
-#include "tape/base/strong.h"
 
 enum { LONGEST_SCALED_SCAN_OF_NODES = 256 };
 
@@ -27,7 +27,7 @@ static void scan_numbers(const adf_rules *rules, int64_t count, const ad_real *x
     prefix = k > 0 ? rules->merge(prefix, term, weights) : term;
     ad_real result = adf_add_derivative(ad_constant(rules->value(prefix)), weights[0],
                                         k == first_nan ? before_nan : previous);
-    results[k] = previous = adf_add_derivative(result, adf_strong(partial, weights[1]), x[k]);
+    results[k] = previous = adf_add_derivative(result, ad_detail_strong(partial, weights[1]), x[k]);
   }
 }
 

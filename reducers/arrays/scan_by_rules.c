@@ -1,11 +1,11 @@
 /* Scans with a built-in reducer. A prefix merges the one before it with one term, so its derivative
  * is `carry` times that prefix's plus `partial` times the term's. That recurrence is solved upwards
  * for tangents, and downwards for adjoints. */
+#include <adfold/detail/strong.h>
 #include <string.h>
 
 #include "reducers/arrays/linear.h"
 #include "reducers/arrays/scan.h"
-#include "tape/base/strong.h"
 
 /* What a run does to the number that enters it. */
 typedef struct {
@@ -28,7 +28,7 @@ static bool solve_run(int64_t run, void *data) {
     int64_t k = r->downwards ? r->count - 1 - step : step;
     if (r->carries && step > 0) {
       double carry = r->carries[k + r->downwards];
-      t = (transfer){adf_strong(t.factor, carry), adf_strong(t.sum, carry)};
+      t = (transfer){ad_detail_strong(t.factor, carry), ad_detail_strong(t.sum, carry)};
     }
     t.sum += r->terms[k];
     if (r->writing) r->terms[k] = t.sum;
@@ -45,7 +45,7 @@ static void solve(const ad_tape *tape, recurrence r) {
   for (int64_t run = 0; run < runs - 1; run++) {
     transfer t = r.transfers[run];
     r.transfers[run].sum = entering;
-    entering = adf_strong(t.factor, entering) + t.sum;
+    entering = ad_detail_strong(t.factor, entering) + t.sum;
   }
   r.transfers[runs - 1].sum = entering;
   r.writing = true;
@@ -110,8 +110,9 @@ static bool scan_run(int64_t run, void *data) {
     j->values[k] = j->rules->value(prefix);
     if (j->carries) j->carries[k] = weights[0];
     if (!j->partials) continue;
-    j->partials[k] = adf_strong(partial, weights[1]);
-    if (adf_is_forward(j->mode)) j->partials[k] = adf_strong(j->partials[k], j->call->x[k].scale);
+    j->partials[k] = ad_detail_strong(partial, weights[1]);
+    if (adf_is_forward(j->mode))
+      j->partials[k] = ad_detail_strong(j->partials[k], j->call->x[k].scale);
   }
   return true;
 }

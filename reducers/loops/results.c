@@ -1,9 +1,9 @@
 /* Combines the tiles' outcomes, in order, and puts the gradients that matter on the tape. */
+#include <adfold/detail/strong.h>
 #include <math.h>
 #include <string.h>
 
 #include "reducers/loops/reduce.h"
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 
 /* Gradients in the order in which a sweep adds them. */
@@ -82,14 +82,14 @@ static void combine_by_rules(const adf_reduce_job *job, int fold, kept *list) {
   for (int tile = 0; tile < job->loop.tiles; tile++) {
     adf_outcome *outcome = adf_outcome_of(job, tile, fold);
     tangent +=
-        all_nan && outcome->has_tangent ? value : adf_strong(weights[tile], outcome->tangent);
+        all_nan && outcome->has_tangent ? value : ad_detail_strong(weights[tile], outcome->tangent);
     if (outcome->unseen) {
       outcome->unseen->weight = 0;
       outcome->unseen->next = outcome->gradients;
       outcome->gradients = outcome->unseen;
     }
     for (adf_gradient *gradient = outcome->gradients; gradient; gradient = gradient->next)
-      gradient->weight = all_nan ? value : adf_strong(gradient->weight, weights[tile]);
+      gradient->weight = all_nan ? value : ad_detail_strong(gradient->weight, weights[tile]);
     keep(job->loop.pool, outcome, 0, list);
   }
   ad_real *result = job->folds[fold].given.result;

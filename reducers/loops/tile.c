@@ -1,10 +1,10 @@
 /* Reduces tiles. A batch of terms is recorded on a scratch lane, folded into each reduction's
  * outcome, and swept at once with the partials that this gives. */
+#include <adfold/detail/strong.h>
 #include <math.h>
 #include <string.h>
 
 #include "reducers/loops/reduce.h"
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 #include "tape/scratch.h"
 
@@ -144,7 +144,7 @@ static void sweep(const batch *b, int channel, int term, bool weighted) {
   const double *scales = b->scales + term * b->rows;
   double seeds[BATCH_POINTS];
   for (int64_t k = 0; weighted && k < b->count; k++)
-    seeds[k] = adf_strong(scales[k], b->partials[k]);
+    seeds[k] = ad_detail_strong(scales[k], b->partials[k]);
   if (b->scratch)
     adf_scratch_sweep(b->scratch, channel, b->count, b->ids + term * b->rows,
                       weighted ? seeds : scales);
@@ -213,9 +213,10 @@ static void fold_tangents(const batch *b, const adf_fold *fold, adf_outcome *out
     const ad_real x = term_at(b, fold->first_term, k);
     if (x.id == 0 || x.scale == 0) continue;
     outcome->has_tangent = true;
-    tangent += adf_strong(b->partials[k], x.scale);
+    tangent += ad_detail_strong(b->partials[k], x.scale);
   }
-  outcome->tangent = adf_strong(weights[0], outcome->tangent) + adf_strong(weights[1], tangent);
+  outcome->tangent =
+      ad_detail_strong(weights[0], outcome->tangent) + ad_detail_strong(weights[1], tangent);
 }
 
 /* The channel holds the sum of the winners' gradients, which share equally in the end. */
@@ -227,7 +228,7 @@ static void sweep_winners(batch *b, const adf_fold *fold, const double weights[2
 
 static void sweep_weighted(batch *b, const adf_fold *fold, progress *p, const double weights[2]) {
   const adf_rules *rules = fold->reducer.detail;
-  if (p->started) p->factor = adf_strong(p->factor, weights[0]);
+  if (p->started) p->factor = ad_detail_strong(p->factor, weights[0]);
   if (!(p->factor >= least_factor && p->factor <= 1) || (rules->partials_trap && p->factor != 1)) {
     put_aside(b, fold->first_channel, p->factor, 0, &p->outcome);
     p->factor = 1;
@@ -235,7 +236,7 @@ static void sweep_weighted(batch *b, const adf_fold *fold, progress *p, const do
   double weight = weights[1] / p->factor;
   bool unseen = false;
   for (int64_t k = 0; k < b->count; k++) {
-    b->partials[k] = adf_strong(b->partials[k], weight);
+    b->partials[k] = ad_detail_strong(b->partials[k], weight);
     unseen |= b->partials[k] == 0;
   }
   sweep(b, fold->first_channel, fold->first_term, true);
@@ -271,7 +272,7 @@ static void finish_by_rules(const batch *b, const adf_fold *fold, progress *p) {
   if (!adf_is_reverse(outcome->mode) || !b->scratch) return;
   put_aside(b, fold->first_channel, p->factor, 0, outcome);
   for (adf_gradient *newer = outcome->gradients; newer && newer->next; newer = newer->next)
-    newer->next->weight = adf_strong(newer->next->weight, newer->weight);
+    newer->next->weight = ad_detail_strong(newer->next->weight, newer->weight);
   if (p->has_unseen) outcome->unseen = adf_scratch_take(b->scratch, fold->first_channel + 1);
 }
 

@@ -6,8 +6,10 @@
 
 #include "math/operations.h"
 
-/* adfold/detail/helpers.h, as the build found it. */
+/* Two headers of adfold/detail, as the build found them. */
 static const char helpers[] = {
+#include "strong_text.inc"
+/* which the helpers use */
 #include "helpers_text.inc"
     0};
 

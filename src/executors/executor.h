@@ -2,7 +2,7 @@
 #ifndef ADFOLD_EXECUTORS_EXECUTOR_H
 #define ADFOLD_EXECUTORS_EXECUTOR_H
 
-#include <adfold/array.h>
+#include <adfold/tape.h>
 
 #include "executors/plain.h"
 #include "plan/program.h"

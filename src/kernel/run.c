@@ -1,8 +1,9 @@
 /* Runs a request, and puts it on the tape as an external function. */
+#include <adfold/detail/strong.h>
+
 #include "kernel/arrays/gradients.h"
 #include "kernel/kernel.h"
 #include "kernel/origins/origins.h"
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
 
@@ -74,8 +75,8 @@ static void differentiate(adf_kernel *kernel) {
   if (kernel->partials && !kernel->gradients) {
     for (int k = 0; k < kernel->output_count; k++)
       for (int n = 0; n < kernel->parameter_count; n++)
-        kernel->parameters[n].adjoint +=
-            adf_strong(kernel->outputs[k].seed, kernel->partials[k * kernel->parameter_count + n]);
+        kernel->parameters[n].adjoint += ad_detail_strong(
+            kernel->outputs[k].seed, kernel->partials[k * kernel->parameter_count + n]);
   } else if (engine->executor->differentiate) {
     differentiate_whole(kernel, engine);
   } else if (adf_plan_reverse(kernel)) {

@@ -18,19 +18,22 @@ AD_DETAIL_INTRINSICS(DEFINE_1, DEFINE_2, DEFINE_3, DEFINE_2, DEFINE_BOTH, DEFINE
 
 static ad_real apply_select(const ad_real *x) { return ad_select(x[0], x[1], x[2]); }
 
-#define ROW_1(name, value, ...) {#name, #value, value_##name, apply_##name, 1, 1},
-#define ROW_2(name, value, ...) {#name, #value, value_##name, apply_##name, 2, 3},
-#define ROW_3(name, value, ...) {#name, #value, value_##name, apply_##name, 3, 7},
-#define TEST_ROW(name, operands, value) {#name, #value, value_##name, apply_##name, operands, 0},
+#define ROW_1(name, value, ...) {#name, #value, value_##name, apply_##name, 1, 1, false},
+#define ROW_2(name, value, ...) {#name, #value, value_##name, apply_##name, 2, 3, false},
+#define ROW_3(name, value, ...) {#name, #value, value_##name, apply_##name, 3, 7, false},
+#define PICK_ROW(name, value, ...) {#name, #value, value_##name, apply_##name, 2, 3, true},
+#define TEST_ROW(name, operands, value) \
+  {#name, #value, value_##name, apply_##name, operands, 0, false},
 #define IF_CHOOSE(name, then, otherwise) \
   (AD_DETAIL_OP_##name == AD_DETAIL_OP_choose ? then : otherwise)
 #define HELPER_ROW(name, operands, value)             \
   {#name,        #value,                              \
    value_##name, IF_CHOOSE(name, apply_select, NULL), \
-   operands,     IF_CHOOSE(name, 6, 0)},
+   operands,     IF_CHOOSE(name, 6, 0),               \
+   false},
 
 const adf_operation *adf_operation_at(int number) {
   static const adf_operation operations[] = {
-      AD_DETAIL_INTRINSICS(ROW_1, ROW_2, ROW_3, ROW_2, TEST_ROW, HELPER_ROW)};
+      AD_DETAIL_INTRINSICS(ROW_1, ROW_2, ROW_3, PICK_ROW, TEST_ROW, HELPER_ROW)};
   return &operations[number];
 }

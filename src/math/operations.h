@@ -19,6 +19,7 @@ typedef struct adf_operation {
   int operands;
   /* A bit for each operand whose derivative can reach the result. */
   unsigned differentiable;
+  bool picks; /* its value is one of its two operands */
 } adf_operation;
 
 const adf_operation *adf_operation_at(int number);

@@ -38,8 +38,7 @@ double adf_value_and_partials(int operation, const ad_primitive *primitive, cons
 /* A pick between a variable and a constant keeps the variable's id, as it does inline. */
 static bool picks(int operation, const ad_real *operands) {
   if (operation == AD_DETAIL_OP_linearized) return operands[0].id != 0 && operands[2].id != 0;
-  return operation >= AD_DETAIL_OP_max && operation <= AD_DETAIL_OP_at_most &&
-         operands[0].id != 0 && operands[1].id != 0;
+  return adf_operation_at(operation)->picks && operands[0].id != 0 && operands[1].id != 0;
 }
 
 uint64_t adf_apply_traced(int operation, const ad_primitive *primitive, int count,

@@ -1,6 +1,7 @@
 /* A reduction with a built-in reducer. Ranks merge summaries, as threads do, so that ties share by
  * element and nothing overflows on the way. The sweep goes through the same rounds: it sums the
  * results' adjoints on the way up, and weighs them on the way down. */
+#include <adfold/detail/strong.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,6 @@
 #include "mpi/reduce.h"
 #include "mpi/rounds.h"
 #include "reducers/rules.h"
-#include "tape/base/strong.h"
 #include "tape/base/threads.h"
 
 /* All that a sweep needs. Unless every weight is 1, the weights are each term's partial, and then
@@ -65,8 +65,8 @@ static void weigh_downwards(adf_mpi_call *call, const note *n, const adf_rounds 
     if (weights) weights -= 2 * count;
     adf_message *message = round->keeps ? adf_mpi_message_create(call, count, count) : NULL;
     for (int64_t k = 0; message && k < count; k++) {
-      message->numbers[k] = weights ? adf_strong(weights[2 * k + 1], own[k]) : own[k];
-      if (weights) own[k] = adf_strong(weights[2 * k], own[k]);
+      message->numbers[k] = weights ? ad_detail_strong(weights[2 * k + 1], own[k]) : own[k];
+      if (weights) own[k] = ad_detail_strong(weights[2 * k], own[k]);
     }
     adf_mpi_post(call, message, count, peer);
     if (round->gives)
@@ -88,7 +88,7 @@ static ad_status reverse(ad_tape *tape, const void *data, double *from, const do
   weigh_downwards(&call, n, &rounds, adjoints);
   for (int64_t k = 0; k < n->terms; k++) {
     double adjoint = adjoints[n->elements == 1 ? 0 : k];
-    from[k] = n->has_weights ? adf_strong(n->weights[k], adjoint) : adjoint;
+    from[k] = n->has_weights ? ad_detail_strong(n->weights[k], adjoint) : adjoint;
   }
   free(adjoints);
   adf_mpi_await_sends(&call, call.ticket);
@@ -108,7 +108,8 @@ static void summarize(reduction *r, const adf_rank_terms *given, double *numbers
     r->rows[TOTAL][k] = summary.total * given->repeats;
     if (partials) r->rows[LEAD][k] = summary.lead;
     for (int64_t term = k; r->flavour == ADF_DUALS && term < k + run; term++) {
-      r->rows[TANGENT][k] += partials ? adf_strong(partials[term], tangents[term]) : tangents[term];
+      r->rows[TANGENT][k] +=
+          partials ? ad_detail_strong(partials[term], tangents[term]) : tangents[term];
       r->rows[MOVING][k] += tangents[term] != 0;
     }
   }
@@ -186,8 +187,8 @@ static void merge(const reduction *r, const adf_round *round, const double *cons
     if (weights) rows[LEAD][at] = merged.lead;
     if (weights) weights[2 * k] = by_side[own], weights[2 * k + 1] = by_side[!own];
     if (r->flavour != ADF_DUALS) continue;
-    rows[TANGENT][at] = adf_strong(by_side[own], rows[TANGENT][at]) +
-                        (theirs[TANGENT] ? adf_strong(by_side[!own], theirs[TANGENT][k]) : 0);
+    rows[TANGENT][at] = ad_detail_strong(by_side[own], rows[TANGENT][at]) +
+                        (theirs[TANGENT] ? ad_detail_strong(by_side[!own], theirs[TANGENT][k]) : 0);
     if (theirs[MOVING]) rows[MOVING][at] += theirs[MOVING][k];
   }
 }

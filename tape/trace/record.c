@@ -1,5 +1,6 @@
 /* Records on a traced tape, where every result is a variable with a cause of its own. */
-#include "tape/base/strong.h"
+#include <adfold/detail/strong.h>
+
 #include "tape/mode.h"
 #include "tape/trace/state.h"
 
@@ -111,7 +112,7 @@ ad_real adf_trace_accumulate(ad_real sum, double partial, ad_real x) {
   bool counts = isnan(x.value) || (partial != 0 && !(isnan(partial) && isinf(x.value)));
   return (ad_real){sum.value, 1,
                    record_step(sum.id ? sum.id : x.id, sum.id ? sum.scale : 0, x.id,
-                               adf_strong(x.scale, partial), counts)};
+                               ad_detail_strong(x.scale, partial), counts)};
 }
 
 /* A derivative by a variable, which came through an operand. */
@@ -128,7 +129,7 @@ static share share_of(ad_tape *tape, const adf_site *site, ad_real x, int64_t op
   adf_traced scale = {x.scale, NULL};
   if (making && making->root) {
     x.id = making->root;
-    scale = (adf_traced){adf_strong(x.scale, making->scale), making->partials[0]};
+    scale = (adf_traced){ad_detail_strong(x.scale, making->scale), making->partials[0]};
   }
   return (share){x.id, adf_trace_product(tape, site, operand, partial, scale), operand};
 }

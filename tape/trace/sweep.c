@@ -1,5 +1,6 @@
 /* Follows a sweep, which has done the arithmetic, and gives each bad adjoint its cause. */
-#include "tape/base/strong.h"
+#include <adfold/detail/strong.h>
+
 #include "tape/trace/state.h"
 
 uint64_t adf_trace_sweeps(const ad_tape *tape) { return tape->trace->sweeps; }
@@ -40,7 +41,7 @@ const adf_cause *adf_trace_adjoint(ad_tape *tape, uint64_t index) {
 }
 
 static void follow(ad_tape *tape, uint64_t index, const ad_detail_statement *statement, int side) {
-  if (isfinite(adf_strong(statement->partial[side], tape->adjoints[index]))) return;
+  if (isfinite(ad_detail_strong(statement->partial[side], tape->adjoints[index]))) return;
   const adf_traced adjoint = {tape->adjoints[index], adf_trace_adjoint(tape, index)};
   const adf_variable *variable = adf_trace_variable(tape, index);
   if (!variable) return;

@@ -1,8 +1,8 @@
 /* Keeps causes, and has the rules by which they pass through operations. */
+#include <adfold/detail/strong.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tape/base/strong.h"
 #include "tape/trace/state.h"
 
 enum { CHUNK_BYTES = (64 << 10) - 2 * ADF_CACHE_LINE };
@@ -147,7 +147,7 @@ const adf_cause *adf_trace_result(ad_tape *tape, const adf_site *site, double re
 
 adf_traced adf_trace_product(ad_tape *tape, const adf_site *site, int64_t operand,
                              adf_traced partial, adf_traced derivative) {
-  adf_traced product = {adf_strong(partial.number, derivative.number), NULL};
+  adf_traced product = {ad_detail_strong(partial.number, derivative.number), NULL};
   if (isfinite(product.number)) return product;
   if (!isfinite(partial.number))
     product.cause =

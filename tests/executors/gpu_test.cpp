@@ -72,15 +72,12 @@ TEST_F(HugeGpu, AnArrayOfMoreThanTwoToThe32ElementsHasItsWinnerNearTheEnd) {
 std::vector<ad_real> Everything(ad_real x, ad_real y, ad_real w) {
   const ad_math &m = *ad_math_standard();
   std::vector<ad_real> results;
-  auto each = [&](auto first, size_t begin, size_t end, auto... operands) {
-    for (size_t at = begin; at <= end; at += sizeof first) {
-      std::memcpy(&first, reinterpret_cast<const char *>(&m) + at, sizeof first);
-      results.push_back(first(operands...));
-    }
-  };
-  each(m.neg, offsetof(ad_math, neg), offsetof(ad_math, logical_not), x);
-  each(m.add, offsetof(ad_math, add), offsetof(ad_math, logical_or), x, y);
-  each(m.fma, offsetof(ad_math, fma), offsetof(ad_math, clamp), x, y, w);
+#define OPERANDS_1 x
+#define OPERANDS_2 x, y
+#define OPERANDS_3 x, y, w
+#define AD_DETAIL_VISIT(name, operands) results.push_back(m.name(OPERANDS_##operands));
+  AD_DETAIL_PUBLIC_OPERATIONS
+#undef AD_DETAIL_VISIT
   ad_real whole;
   results.push_back(ad_modf(x, &whole));
   results.push_back(ad_ldexp(x, 3));

@@ -90,24 +90,24 @@ SIZE(ad_kernel, 8); AT(ad_kernel, id, 0);
 
 SIZE(ad_loc, 32); AT(ad_loc, value, 0); AT(ad_loc, index, 24);
 
-AT(ad_math, size, 0); AT(ad_math, neg, 8); AT(ad_math, square, 16); AT(ad_math, abs, 24);
-AT(ad_math, fabs, 32); AT(ad_math, sqrt, 40); AT(ad_math, cbrt, 48); AT(ad_math, exp, 56);
-AT(ad_math, exp2, 64); AT(ad_math, expm1, 72); AT(ad_math, log, 80); AT(ad_math, log2, 88);
-AT(ad_math, log10, 96); AT(ad_math, log1p, 104); AT(ad_math, sin, 112); AT(ad_math, cos, 120);
-AT(ad_math, tan, 128); AT(ad_math, asin, 136); AT(ad_math, acos, 144); AT(ad_math, atan, 152);
-AT(ad_math, sinh, 160); AT(ad_math, cosh, 168); AT(ad_math, tanh, 176); AT(ad_math, asinh, 184);
-AT(ad_math, acosh, 192); AT(ad_math, atanh, 200); AT(ad_math, erf, 208); AT(ad_math, erfc, 216);
-AT(ad_math, lgamma, 224); AT(ad_math, tgamma, 232); AT(ad_math, floor, 240); AT(ad_math, ceil, 248);
-AT(ad_math, trunc, 256); AT(ad_math, round, 264); AT(ad_math, rint, 272);
-AT(ad_math, nearbyint, 280); AT(ad_math, logb, 288); AT(ad_math, logical_not, 296);
-AT(ad_math, add, 304); AT(ad_math, sub, 312); AT(ad_math, mul, 320); AT(ad_math, div, 328);
-AT(ad_math, max, 336); AT(ad_math, min, 344); AT(ad_math, fmax, 352); AT(ad_math, fmin, 360);
-AT(ad_math, fdim, 368); AT(ad_math, hypot, 376); AT(ad_math, pow, 384); AT(ad_math, atan2, 392);
-AT(ad_math, fmod, 400); AT(ad_math, remainder, 408); AT(ad_math, copysign, 416);
-AT(ad_math, nextafter, 424); AT(ad_math, less, 432); AT(ad_math, less_equal, 440);
-AT(ad_math, greater, 448); AT(ad_math, greater_equal, 456); AT(ad_math, equal, 464);
-AT(ad_math, not_equal, 472); AT(ad_math, logical_and, 480); AT(ad_math, logical_or, 488);
-AT(ad_math, fma, 496); AT(ad_math, select, 504); AT(ad_math, clamp, 512);
+AT(ad_math, size, 0); AT(ad_math, select, 8); AT(ad_math, clamp, 16); AT(ad_math, less, 24);
+AT(ad_math, less_equal, 32); AT(ad_math, greater, 40); AT(ad_math, greater_equal, 48);
+AT(ad_math, equal, 56); AT(ad_math, not_equal, 64); AT(ad_math, logical_and, 72);
+AT(ad_math, logical_or, 80); AT(ad_math, logical_not, 88); AT(ad_math, add, 96);
+AT(ad_math, sub, 104); AT(ad_math, mul, 112); AT(ad_math, div, 120); AT(ad_math, neg, 128);
+AT(ad_math, square, 136); AT(ad_math, abs, 144); AT(ad_math, fabs, 152); AT(ad_math, fma, 160);
+AT(ad_math, max, 168); AT(ad_math, min, 176); AT(ad_math, fmax, 184); AT(ad_math, fmin, 192);
+AT(ad_math, fdim, 200); AT(ad_math, sqrt, 208); AT(ad_math, cbrt, 216); AT(ad_math, hypot, 224);
+AT(ad_math, pow, 232); AT(ad_math, exp, 240); AT(ad_math, exp2, 248); AT(ad_math, expm1, 256);
+AT(ad_math, log, 264); AT(ad_math, log2, 272); AT(ad_math, log10, 280); AT(ad_math, log1p, 288);
+AT(ad_math, sin, 296); AT(ad_math, cos, 304); AT(ad_math, tan, 312); AT(ad_math, asin, 320);
+AT(ad_math, acos, 328); AT(ad_math, atan, 336); AT(ad_math, atan2, 344); AT(ad_math, sinh, 352);
+AT(ad_math, cosh, 360); AT(ad_math, tanh, 368); AT(ad_math, asinh, 376); AT(ad_math, acosh, 384);
+AT(ad_math, atanh, 392); AT(ad_math, erf, 400); AT(ad_math, erfc, 408); AT(ad_math, lgamma, 416);
+AT(ad_math, tgamma, 424); AT(ad_math, floor, 432); AT(ad_math, ceil, 440); AT(ad_math, trunc, 448);
+AT(ad_math, round, 456); AT(ad_math, rint, 464); AT(ad_math, nearbyint, 472);
+AT(ad_math, logb, 480); AT(ad_math, fmod, 488); AT(ad_math, remainder, 496);
+AT(ad_math, copysign, 504); AT(ad_math, nextafter, 512);
 
 IS(AD_MEMORY_HOST, 0); IS(AD_MEMORY_DEVICE, 1);
 

@@ -9,6 +9,7 @@ endif()
 add_executable(mpi_tests mpi_test.cpp traffic.c)
 set_target_properties(mpi_tests PROPERTIES
   C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+target_include_directories(mpi_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(mpi_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 target_link_libraries(mpi_tests PRIVATE bench_ranks_workload GTest::gtest)
 adfold_warnings(mpi_tests)

@@ -3,6 +3,7 @@
 #define ADFOLD_TESTS_MPI_REDUCTIONS_HPP
 
 #include "support.hpp"
+#include "support/reducer_cases.hpp"
 #include "traffic.h"
 
 // Maps x -> a x + b, applied in order, which do not commute.
@@ -23,9 +24,7 @@ inline const ad_reducer *Affine() {
   return &reducer;
 }
 
-inline std::vector<const ad_reducer *> Reducers() {
-  return {AD_SUM, AD_PROD, AD_MAX, AD_MIN, AD_LOGSUMEXP, AD_NORM2, Affine()};
-}
+inline std::vector<const ad_reducer *> Reducers() { return reducer_cases::BuiltInAnd({Affine()}); }
 
 inline Values Reduced(const ad_reducer *reducer, const Values &x) {
   Values result(static_cast<size_t>(reducer->width));

@@ -57,10 +57,15 @@ inline constexpr ad_reducer kMatrixWithAdjoint = {
 inline constexpr ad_reducer kMoments = {
     sizeof(ad_reducer), "Moments", 3, kZeros, Moments, nullptr, nullptr, nullptr};
 
+// Every form's tests take the built-in reducers from here.
+inline std::vector<const ad_reducer *> BuiltInAnd(std::vector<const ad_reducer *> others) {
+  others.insert(others.begin(), {AD_SUM, AD_PROD, AD_MAX, AD_MIN, AD_LOGSUMEXP, AD_NORM2});
+  return others;
+}
+
 inline std::vector<const ad_reducer *> All() {
-  return {AD_SUM,   AD_PROD,      AD_MAX,           AD_MIN,          AD_LOGSUMEXP,
-          AD_NORM2, &kComplexSum, &kComplexProduct, &kMatrixProduct, &kMatrixWithAdjoint,
-          &kMoments};
+  return BuiltInAnd(
+      {&kComplexSum, &kComplexProduct, &kMatrixProduct, &kMatrixWithAdjoint, &kMoments});
 }
 
 // Evenly spread in [0, 1).

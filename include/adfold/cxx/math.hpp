@@ -5,9 +5,12 @@
 #ifndef ADFOLD_CXX_MATH_HPP
 #define ADFOLD_CXX_MATH_HPP
 
+#include <adfold/detail/public.h>
+
 #include <adfold/cxx/real.hpp>
 #include <cmath>
 
+// The names that the standard library has too.
 // clang-format off
 #define AD_DETAIL_STANDARD_UNARY(X)                                                            \
   X(abs) X(fabs) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p)      \
@@ -24,30 +27,23 @@
 
 namespace adfold {
 
-#define AD_DETAIL_UNARY(name) \
+#define AD_DETAIL_FUNCTION_1(name) \
   AD_DETAIL_FORCED real name(real x) noexcept { return ad_##name(x); }
-#define AD_DETAIL_BINARY(name) \
+#define AD_DETAIL_FUNCTION_2(name) \
   AD_DETAIL_FORCED real name(real x, real y) noexcept { return ad_##name(x, y); }
-#define AD_DETAIL_TERNARY(name) \
+#define AD_DETAIL_FUNCTION_3(name) \
   AD_DETAIL_FORCED real name(real x, real y, real w) noexcept { return ad_##name(x, y, w); }
+#define AD_DETAIL_OPERATOR_add AD_DETAIL_MARKED
+#define AD_DETAIL_OPERATOR_sub AD_DETAIL_MARKED
+#define AD_DETAIL_OPERATOR_mul AD_DETAIL_MARKED
+#define AD_DETAIL_OPERATOR_div AD_DETAIL_MARKED
+#define AD_DETAIL_OPERATOR_neg AD_DETAIL_MARKED
+#define AD_DETAIL_VISIT(name, operands) \
+  AD_DETAIL_UNLESS(AD_DETAIL_OPERATOR_##name, AD_DETAIL_FUNCTION_##operands)(name)
 
-// Each is the C operation with its name.
-AD_DETAIL_STANDARD_UNARY(AD_DETAIL_UNARY)
-AD_DETAIL_STANDARD_BINARY(AD_DETAIL_BINARY)
-AD_DETAIL_STANDARD_TERNARY(AD_DETAIL_TERNARY)
-AD_DETAIL_UNARY(square)
-
-// Conditions as reals of 0 or 1, and select(condition, x, y). These work in kernels too.
-AD_DETAIL_BINARY(less)
-AD_DETAIL_BINARY(less_equal)
-AD_DETAIL_BINARY(greater)
-AD_DETAIL_BINARY(greater_equal)
-AD_DETAIL_BINARY(equal)
-AD_DETAIL_BINARY(not_equal)
-AD_DETAIL_BINARY(logical_and)
-AD_DETAIL_BINARY(logical_or)
-AD_DETAIL_UNARY(logical_not)
-AD_DETAIL_TERNARY(select)
+// Each operation that is no operator, without its ad_: sin(x), max(x, 0), square(x). Conditions such
+// as less(x, y) give a real of 0 or 1, for select(condition, x, y). These work in kernels too.
+AD_DETAIL_PUBLIC_OPERATIONS
 
 #define AD_DETAIL_QUESTION(name) \
   inline auto name(real x) noexcept { return std::name(x.value()); }
@@ -64,9 +60,7 @@ AD_DETAIL_ORDER(islessgreater)
 AD_DETAIL_ORDER(isunordered)
 // clang-format on
 
-#undef AD_DETAIL_UNARY
-#undef AD_DETAIL_BINARY
-#undef AD_DETAIL_TERNARY
+#undef AD_DETAIL_VISIT
 #undef AD_DETAIL_QUESTION
 #undef AD_DETAIL_ORDER
 

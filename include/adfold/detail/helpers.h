@@ -5,15 +5,6 @@
 #ifndef ADFOLD_DETAIL_HELPERS_H
 #define ADFOLD_DETAIL_HELPERS_H
 
-/* The product in which zero times anything is zero. */
-AD_DETAIL_INLINE double ad_detail_strong(double x, double y) {
-  if (AD_DETAIL_UNLIKELY(x == 0 || y == 0)) {
-    AD_DETAIL_KEEP_BRANCH();
-    return 0;
-  }
-  return x * y;
-}
-
 /* x / y, for an x that is not zero, without the trap at a pole. */
 AD_DETAIL_INLINE double ad_detail_quotient(double x, double y) {
   if (AD_DETAIL_UNLIKELY(y == 0)) {

@@ -16,6 +16,7 @@
 #define ADFOLD_DETAIL_INTRINSICS_H
 
 #include <adfold/detail/config.h>
+#include <adfold/detail/strong.h>
 #include <float.h>
 #include <math.h>
 #include <stdbool.h>
@@ -158,6 +159,8 @@ AD_API double ad_detail_log_gamma_v1(double x);
   UNARY(fraction, copysign(fabs(x) == HUGE_VAL ? 0 : x - trunc(x), x),                             \
         AD_DETAIL_OR_NAN(AD_DETAIL_ONE))
 // clang-format on
+
+#define AD_DETAIL_SKIP(...)
 
 /* Numbers the operations, and declares ad_detail_value_NAME for each, on doubles. */
 

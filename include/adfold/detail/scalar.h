@@ -155,7 +155,6 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
     AD_DETAIL_BEGIN(name, a, b, ad_constant(0.0), x, y);            \
     return ad_constant(z);                                          \
   }
-#define AD_DETAIL_SKIP(...)
 
 AD_DETAIL_INTRINSICS(AD_DETAIL_SCALAR_UNARY, AD_DETAIL_SCALAR_BINARY, AD_DETAIL_SCALAR_TERNARY,
                      AD_DETAIL_SCALAR_PICK, AD_DETAIL_SCALAR_TEST, AD_DETAIL_SKIP)

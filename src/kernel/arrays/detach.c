@@ -1,6 +1,4 @@
 /* Copies an array into one that outlives the recording. */
-#include <adfold/control.h>
-
 #include "kernel/arrays/arrays.h"
 #include "kernel/arrays/lasting.h"
 

@@ -56,9 +56,10 @@ static output_totals lower_output(adf_lowering *lowering, const adf_output *outp
   return (output_totals){ADF_NONE, ADF_NONE};
 }
 
-/* Those stand together in the list of intrinsics. */
+/* The list of intrinsics has two runs of cheap ones, and any that is added counts as dear. */
 static bool is_transcendental(int operation) {
-  return operation >= AD_DETAIL_OP_cbrt && operation <= AD_DETAIL_OP_tgamma;
+  return operation >= AD_DETAIL_OP_cbrt &&
+         (operation < AD_DETAIL_OP_floor || operation > AD_DETAIL_OP_fraction);
 }
 
 /* Beside a host's pass over memory, a gather or a function such as exp is slow. */

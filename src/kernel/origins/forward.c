@@ -1,7 +1,8 @@
 /* Finds the causes of a kernel's values and tangents. */
+#include <adfold/detail/strong.h>
+
 #include "kernel/origins/origins.h"
 #include "kernel/origins/walk.h"
-#include "tape/base/strong.h"
 
 /* The range that the user holds is made right after its axis. */
 enum { NODES_OF_A_RANGE = 4 };
@@ -80,7 +81,7 @@ static void find_tangents(adf_walk *walk, bool blames) {
       if (blames)
         *tangent = adf_trace_sum(walk->tape, &site, n, *tangent, adf_walk_chain(walk, k, n, given));
       else
-        tangent->number += adf_strong(walk->terms[k].partials[n], given.number);
+        tangent->number += ad_detail_strong(walk->terms[k].partials[n], given.number);
     }
   }
 }

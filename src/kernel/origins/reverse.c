@@ -1,8 +1,9 @@
 /* Finds the causes of the adjoints that a kernel gives. */
+#include <adfold/detail/strong.h>
+
 #include "kernel/arrays/gradients.h"
 #include "kernel/origins/origins.h"
 #include "kernel/origins/walk.h"
-#include "tape/base/strong.h"
 
 static adf_traced seed_of(const adf_walk *walk, int number, bool blames) {
   const adf_output *output = &walk->kernel->outputs[number];
@@ -31,7 +32,7 @@ static void add_share(adf_walk *walk, int32_t term, int operand, bool blames) {
   adf_traced adjoint = walk->terms[term].derivative;
   adf_traced *sum = &walk->terms[adf_term_at(walk->kernel, term)->operands[operand]].derivative;
   if (!blames) {
-    sum->number += adf_strong(walk->terms[term].partials[operand], adjoint.number);
+    sum->number += ad_detail_strong(walk->terms[term].partials[operand], adjoint.number);
     return;
   }
   adf_site site = adf_walk_site(walk, term);
