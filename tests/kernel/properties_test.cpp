@@ -298,6 +298,20 @@ TEST_P(Layouts, ShortRaggedRowsKeepTheirTiesAndLeaveTheirPadding) {
     });
 }
 
+TEST_P(Layouts, AnInteriorOfAnyWidthKeepsItsTiesAndItsHalo) {
+  for (int64_t width : {3, 9, 14, 23})
+    Compare(executor(), [width](Twin &t) {
+      const int64_t rows = 40;
+      Numbers values((rows + 2) * (width + 2));
+      for (double &value : values) value = static_cast<double>(1 + t.Below(9));
+      Array x = t.Input({rows + 2, width + 2}, values), next = t.Filled({rows + 2, width + 2}, 3);
+      Index i = t.Range(rows) + 1, j = t.Range(width) + 1;
+      t.Keep(t.Run({{nullptr, x.At({i + -1, j}) * x.At({i, j + 1}), &next, {i, j}},
+                    {AD_MAX, x.At({i, j})}}));
+      t.Keep(next);
+    });
+}
+
 TEST_P(Layouts, ManySmallTrianglesGiveTheSameBitsOnAnyThreadCountLarge) {
   ExpectSameBits(GetParam(), [](Twin &t) {
     const int64_t n = 2051, side = 9;

@@ -79,6 +79,7 @@ typedef struct adf_steps {
   adf_pass pass;
   int row_axis; /* along which rows are batched; ADF_NONE if there is only one axis */
   bool has_long_rows, has_chain;
+  bool has_gaps; /* some access has a gap between its short rows, or they are ragged */
   /* First come the steps for a batch of rows, then those for one long row, then those for a block.
    */
   adf_step *steps;

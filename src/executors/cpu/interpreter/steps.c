@@ -124,6 +124,7 @@ static void add_access(maker *m, adf_step_kind kind, int32_t number, int32_t out
   step->subtracts = subtracts(m, i);
   step->prefetches = adf_prefetches(m->program, number);
   step->is_dense = is_in_pieces && is_dense(m, i);
+  m->steps->has_gaps |= is_in_pieces && (!step->is_dense || m->program->ragged_axis != ADF_NONE);
 }
 
 /* Both come from one call even if only one is needed, so that each has the same bits in every plan.

@@ -212,6 +212,14 @@ static void assign(const adf_step *step, adf_frame *frame) {
   } else if (is_strided(frame, &e)) {
 #pragma GCC unroll 4
     for (int k = 0; k < count; k++) run[k * e.stride] = *adf_lane(x, k);
+  } else if (!e.is_one_run && is_in_vectors(frame, &e)) {
+#pragma GCC unroll 4
+    for (int piece = 0, pieces = frame->pieces; piece < pieces; piece++)
+      adf_put_vector(run + e.starts[piece], adf_vector_at(adf_lane(x, piece * ADF_VECTOR)));
+  } else if (!e.is_one_run && is_listed(frame, &e)) {
+    const int64_t *list = list_of(&e);
+#pragma GCC unroll 4
+    for (int k = 0; k < count; k++) run[list[k]] = *adf_lane(x, k);
   } else if (!e.is_one_run) {
     FOR_EACH_ELEMENT(e, run[element] = *adf_lane(x, k))
   } else if (access_of(step, frame)->size >= ADF_STREAMED_ELEMENTS &&

@@ -168,6 +168,18 @@ AD_DETAIL_INLINE void run_short_rows(adf_frame *frame, const adf_box *box, int r
   if (listed > 0) run_pieces(frame, listed, listed);
 }
 
+/* The columns that fill whole vectors go first, and then the rest as single points. Rows with no
+ * gap between them stay whole, since a block of those is one run. */
+static void run_batch(adf_frame *frame, const adf_box *box, int rows) {
+  int axis = frame->steps->pass.column_axis;
+  int64_t left_over = adf_extent(box, axis) % ADF_VECTOR;
+  adf_box vectors = *box, points = *box;
+  vectors.end[axis] = points.begin[axis] =
+      left_over == 0 || frame->steps->has_gaps ? box->end[axis] - left_over : box->begin[axis];
+  if (adf_extent(&vectors, axis) > 0) run_short_rows(frame, &vectors, rows, ADF_VECTOR);
+  if (left_over > 0) run_short_rows(frame, &points, rows, 1);
+}
+
 static void run_plane(adf_frame *frame, const adf_box *box) {
   const adf_steps *steps = frame->steps;
   int axis = steps->row_axis, column = steps->pass.column_axis;
@@ -185,10 +197,8 @@ static void run_plane(adf_frame *frame, const adf_box *box) {
     run_steps(frame, 0, steps->first_for_row);
     if (steps->has_long_rows)
       for (int row = 0; row < rows; row++, frame->point[axis]++) run_long_row(frame, box, row);
-    else if (adf_extent(box, column) % ADF_VECTOR == 0)
-      run_short_rows(frame, box, rows, ADF_VECTOR);
     else
-      run_short_rows(frame, box, rows, 1);
+      run_batch(frame, box, rows);
   }
 }
 
