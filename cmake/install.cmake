@@ -23,7 +23,7 @@ install(TARGETS adfold adfold_static EXPORT adfold)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/adfold)
 install(EXPORT adfold NAMESPACE adfold:: FILE adfold-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(adfold-config-version.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(adfold-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/adfold-config.cmake ${PROJECT_BINARY_DIR}/adfold-config-version.cmake
         DESTINATION ${package_folder})
 
