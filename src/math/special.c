@@ -8,7 +8,8 @@
 uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
                      const ad_real *operands) {
   /* Only an id goes back, so an arm's scale must be on the tape. */
-  if (!primitive && operation == AD_DETAIL_OP_choose && adf_is_traced(operands[0].id)) {
+  if (!primitive && operation == AD_DETAIL_OP_choose && adf_is_traced(operands[0].id) &&
+      !ad_detail_is_node(operands[operands[0].value != 0 ? 2 : 1].id)) {
     ad_real arm = operands[operands[0].value != 0 ? 1 : 2];
     if (adf_kind(arm.id) == AD_DETAIL_KIND_DUAL) return adf_error_id(AD_ERROR_MODE);
     return arm.id == 0 ? 0 : (arm.scale == 1 ? arm : ad_watch(arm)).id | AD_DETAIL_DERIVED;

@@ -67,6 +67,9 @@ static bool has_exact_reciprocal(double x) {
 
 int32_t adf_operate(adf_program *program, int operation, const int32_t *operands) {
   if (operation == AD_DETAIL_OP_linearized) return operands[0];
+  const adf_instruction *first = adf_instruction_at(program, operands[0]);
+  if (operation == AD_DETAIL_OP_choose && adf_is_uniform(first))
+    return operands[first->number != 0 ? 1 : 2];
   /* Traps are masked in kernels, so a quotient needs no guard. */
   if (operation == AD_DETAIL_OP_quotient) operation = AD_DETAIL_OP_div;
 

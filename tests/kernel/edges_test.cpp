@@ -189,6 +189,52 @@ TEST_P(Edges, TiesAndNanAreFoundAcrossTiles) {
   }
 }
 
+TEST_P(Edges, StoresOverDifferentRangesShareATieEvenly) {
+  for (const ad_reducer *reducer : {AD_MAX, AD_MIN}) {
+    Tape tape(0, executor());
+    double loser = reducer == AD_MAX ? 1 : 5;
+    Numbers old = {3, loser}, x = {3, 3, loser}, y = {3, 3}, by_old(2), by_x(3), by_y(2);
+    ad_array tops = ad_array_input(tape, ad_shape(2), old.data(), by_old.data());
+    ad_index i = ad_range(tape, 0, 3), j = ad_range(tape, 0, 2);
+    ad_real from_x = ad_at(ad_array_input(tape, ad_shape(3), x.data(), by_x.data()), i);
+    ad_real from_y = ad_at(ad_array_input(tape, ad_shape(2), y.data(), by_y.data()), j);
+    ad_kernel kernel = ad_kernel_begin(tape);
+    ad_store_with(kernel, reducer, from_x, tops, 0);
+    ad_store_with(kernel, reducer, 3, tops, 1);
+    ad_store_with(kernel, reducer, from_y, tops, j);
+    ad_kernel_run(kernel);
+    ASSERT_EQ(ad_backward(tape, ad_fold(AD_SUM, ad_at(tops, j), j)), AD_OK) << tape.Message();
+    EXPECT_EQ(by_old, (Numbers{0.25, 0}));
+    EXPECT_EQ(by_x, (Numbers{0.25, 0.25, 0}));
+    EXPECT_EQ(by_y, (Numbers{0.25, 0.5}));
+  }
+}
+
+// A fold in an ad_kernel, like a store, runs over the ranges on which its term depends.
+double SumOverItsRanges(ad_tape *tape, ad_real term) {
+  ad_real sum;
+  ad_kernel kernel = ad_kernel_begin(tape);
+  ad_kernel_fold(kernel, AD_SUM, term, &sum);
+  EXPECT_EQ(ad_kernel_run(kernel), AD_OK) << ad_tape_message(tape);
+  return ad_value(sum);
+}
+
+TEST_P(Edges, ASelectByAPlainNumberKeepsTheRangesOfBothArms) {
+  Tape tape(0, executor());
+  ad_index i = ad_range(tape, 0, 5);
+  ad_real outside = ad_at(ad_array_filled(tape, ad_shape(2), NAN), i);
+  EXPECT_EQ(SumOverItsRanges(tape, ad_select(1, 2, outside)), 10);
+  EXPECT_EQ(SumOverItsRanges(tape, ad_select(ad_input(tape, 0), outside, 3)), 15);
+  EXPECT_EQ(SumOverItsRanges(tape, ad_index_value(ad_index_select(0, i, 4))), 20);
+}
+
+TEST_P(Edges, AnEmptyNestedFoldKeepsItsFreeRanges) {
+  Tape tape(0, executor());
+  ad_index i = ad_range(tape, 0, 5), none = ad_range(tape, 0, 0);
+  ad_real factor = ad_index_value(ad_index_add(i, none));
+  EXPECT_EQ(SumOverItsRanges(tape, ad_fold(AD_PROD, factor, none)), 5);
+}
+
 TEST_P(Edges, NothingTrapsInAKernel) {
   const int64_t n = 9001;
   Numbers values(n, -1), gradient(n), roots(n);

@@ -129,9 +129,14 @@ ad_index(ad_index_div)(ad_index index, int64_t divisor) {
 }
 
 ad_index(ad_index_select)(ad_real condition, ad_index i, ad_index j) {
-  if (!ad_detail_is_special(condition.id) || adf_is_traced(condition.id))
-    return condition.value != 0 ? i : j;
-  adf_visit visit = adf_enter_by_id(condition.id, "ad_index_select");
+  uint64_t id = condition.id;
+  if (!ad_detail_is_special(id) || adf_is_traced(id)) {
+    /* As in ad_select, the result depends on the ranges of both arms. */
+    id = (condition.value != 0 ? j : i).id;
+    if (!ad_detail_is_node(id)) return condition.value != 0 ? i : j;
+    condition = ad_constant(condition.value);
+  }
+  adf_visit visit = adf_enter_by_id(id, "ad_index_select");
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return failed(visit.status);
   return leave_with(&visit,

@@ -57,13 +57,16 @@ adf_node *adf_group_winners(adf_grouping *grouping, adf_node *term, adf_node **t
 
 static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
-  if (!term || grouping->is_plain || !term->is_active) return reduce(grouping, term, false);
+  if (!term || grouping->is_plain || !(term->is_active || grouping->ties))
+    return reduce(grouping, term, false);
   adf_node *top, *zero = adf_number_node(workspace, 0), *one = adf_number_node(workspace, 1);
   adf_node *ties = adf_group_winners(grouping, term, &top);
   adf_node *is_nan = ADF_NODE(workspace, not_equal, term, term);
   adf_node *wins = ADF_NODE(workspace, choose, is_nan, adf_group_first(grouping, is_nan), ties);
+  if (grouping->ties) wins = ADF_NODE(workspace, mul, wins, grouping->ties);
   /* Its value counts the winners, and its derivative is the sum of theirs. */
   adf_node *winners = adf_group_sum(grouping, ADF_NODE(workspace, linearized, wins, wins, term));
+  if (grouping->ties) grouping->ties = adf_passive_node(workspace, winners);
   adf_node *share =
       ADF_NODE(workspace, choose, winners, ADF_NODE(workspace, div, one, winners), zero);
   return ADF_NODE(workspace, linearized, top, share, winners);

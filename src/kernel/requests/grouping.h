@@ -12,6 +12,8 @@ typedef struct adf_grouping {
   adf_axes axes; /* all of them, the free ones first */
   int free_count;
   adf_node *mask; /* or null */
+  /* Or null: for how many tied terms each point stands in a max. That leaves its groups' sums. */
+  adf_node *ties;
 
   bool is_plain;
   int rank; /* of the array of groups */

@@ -1,6 +1,7 @@
 /* Runs an ad_kernel's stores and folds. Those that share their ranges go into one pass. */
 #include <string.h>
 
+#include "kernel/arrays/arrays.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/stores.h"
 
@@ -104,6 +105,29 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
     if (r->chosen[k]->result) report_fold(r->workspace, r->chosen[k], &r->writes[k]);
 }
 
+/* Stores over the same axes run together. A max shares its ties with those over other axes. */
+static void scatter_into_array(const runner *r, int first) {
+  const adf_store_item *item = &r->items[first];
+  bool has_turns = false;
+  for (int k = first; k < r->count; k++)
+    has_turns |=
+        r->items[k].handle == item->handle && !adf_same_axes(&r->items[k].axes, &item->axes);
+  adf_node *ties = NULL;
+  if (has_turns && (reduces_with(item, AD_MAX) || reduces_with(item, AD_MIN)))
+    ties = adf_array_node(r->workspace,
+                          adf_filled_data(r->workspace, adf_dense(item->handle->data->shape), 1), 0,
+                          NULL);
+  for (int turn = first; turn < r->count && r->workspace->status == AD_OK; turn++) {
+    if (r->items[turn].handle != item->handle || r->items[turn].is_done) continue;
+    int count = 0;
+    for (int k = turn; k < r->count; k++)
+      if (r->items[k].handle == item->handle &&
+          adf_same_axes(&r->items[k].axes, &r->items[turn].axes))
+        (r->chosen[count++] = &r->items[k])->is_done = true;
+    adf_scatter(r->workspace, count, r->chosen, r->arrays[first], ties);
+  }
+}
+
 static void run_own_pass(const runner *r, int first) {
   adf_store_item *item = &r->items[first];
   if (item->result) {
@@ -113,13 +137,9 @@ static void run_own_pass(const runner *r, int first) {
     grouping.is_plain = true;
     adf_fold_groups(&grouping, &item->reducer, &item->term);
     *item->result = adf_real_of_node(r->workspace, item->term);
-    return;
+  } else {
+    scatter_into_array(r, first);
   }
-  int count = 0;
-  for (int k = first; k < r->count; k++)
-    if (r->items[k].handle == item->handle && adf_same_axes(&r->items[k].axes, &item->axes))
-      (r->chosen[count++] = &r->items[k])->is_done = true;
-  adf_scatter(r->workspace, count, r->chosen, r->arrays[first]);
 }
 
 static void run_items(const runner *r) {

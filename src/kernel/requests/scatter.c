@@ -30,19 +30,23 @@ static adf_node *group_by_element(adf_grouping *grouping, int count, adf_store_i
 }
 
 static void scatter_by_folds(adf_grouping *grouping, const ad_reducer *reducer, adf_node *term,
-                             adf_node *array) {
+                             adf_node *array, adf_node *ties) {
   adf_workspace *workspace = grouping->workspace;
   adf_node *first = adf_group_first(grouping, NULL);
   adf_node *old = adf_read_node(workspace, array, grouping->indices, NULL);
-  adf_request request = {.axes = grouping->axes, .write_count = 1, .mask = first};
+  adf_node *old_ties = ties ? adf_read_node(workspace, ties, grouping->indices, NULL) : NULL;
+  adf_request request = {.axes = grouping->axes, .write_count = ties ? 2 : 1, .mask = first};
 
   adf_node *is_new = adf_axis_node(workspace, 2);
   if (!adf_add_axis(workspace, &grouping->axes, is_new)) return;
   grouping->free_count = grouping->axes.rank; /* no group that is read is empty */
   grouping->mask = ADF_NODE(workspace, logical_or, is_new, first);
+  if (ties)
+    grouping->ties = ADF_NODE(workspace, choose, is_new, adf_number_node(workspace, 1), old_ties);
   adf_node *joined =
       adf_group_reduce(grouping, reducer, ADF_NODE(workspace, choose, is_new, term, old));
-  request.writes = &(adf_write){.code = ADF_ASSIGN, .value = joined, .place = old};
+  request.writes = (adf_write[]){{.code = ADF_ASSIGN, .value = joined, .place = old},
+                                 {.code = ADF_ASSIGN, .value = grouping->ties, .place = old_ties}};
   adf_run(workspace, &request);
 }
 
@@ -178,17 +182,17 @@ static void scatter_by_sorting(adf_grouping *grouping, const ad_reducer *reducer
   adf_workspace_give(workspace, list.elements);
 }
 
-void adf_scatter(adf_workspace *workspace, int count, adf_store_item *const *items,
-                 adf_node *array) {
+void adf_scatter(adf_workspace *workspace, int count, adf_store_item *const *items, adf_node *array,
+                 adf_node *ties) {
   const ad_reducer *reducer = &items[0]->reducer;
   adf_grouping grouping;
   adf_grouping_init(&grouping, workspace);
   adf_node *term = group_by_element(&grouping, count, items);
   if (workspace->status != AD_OK) return;
-  if (count == 1 && adf_is_extreme_into_one(items[0]))
+  if (count == 1 && !ties && adf_is_extreme_into_one(items[0]))
     adf_store_extreme(workspace, items[0], array);
   else if (reducer->detail && reducer->detail->fold)
-    scatter_by_folds(&grouping, reducer, term, array);
+    scatter_by_folds(&grouping, reducer, term, array, ties);
   else
     scatter_by_sorting(&grouping, reducer, term, array);
 }

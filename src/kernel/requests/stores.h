@@ -42,8 +42,9 @@ adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf
 /* Fails the call if the items, which all assign to one array, hit any element twice. */
 void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *const *items);
 
-/* Runs items that share their array, their axes and a reducer other than a sum, on `array`. */
-void adf_scatter(adf_workspace *workspace, int count, adf_store_item *const *items,
-                 adf_node *array);
+/* Runs items that share their array, their axes and a reducer other than a sum, on `array`. For a
+ * max, `ties` may be an array that counts the winners so far in each element, and is kept up. */
+void adf_scatter(adf_workspace *workspace, int count, adf_store_item *const *items, adf_node *array,
+                 adf_node *ties);
 
 #endif

@@ -94,9 +94,13 @@ bool adf_group_join(adf_grouping *grouping, const ad_reducer *reducer, adf_node 
   for (int d = grouping->free_count; d < grouping->axes.rank; d++)
     adf_add_axis(workspace, &bound, grouping->axes.at[d]);
   adf_node *live = adf_axes_mask(workspace, &bound), *padded[AD_MAX_WIDTH];
+  /* Empty groups hold the identity, so that the results still depend on the free ranges. */
+  bool is_empty = !grouping->is_plain && adf_axes_points(workspace, &bound) == 0;
+  if (is_empty) bound.rank = 0, live = NULL;
   for (int k = 0; k < reducer->width; k++) {
     adf_node *term = terms[k];
     terms[k] = adf_number_node(workspace, reducer->identity[k]);
+    if (is_empty) term = terms[k];
     padded[k] = live ? ADF_NODE(workspace, choose, live, term, terms[k]) : term;
   }
   level rest = store_level((level){.grouping = grouping, .reducer = reducer}, &bound, padded);
