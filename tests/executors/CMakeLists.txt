@@ -57,6 +57,7 @@ endfunction()
 
 adfold_test_on_stand_in(StandIn.RunsTheExecutorsTests executors_tests *Gpu*-*Huge*)
 adfold_test_on_stand_in(StandIn.RunsTheKernelTestsLarge kernel_tests *Gpu*)
+adfold_test_on_stand_in(StandIn.RunsRandomProgramsLarge random_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsCheckpointsLarge checkpoint_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.TracesAndDetachesLarge debugging_tests *Indices*Gpu:*Detached*Gpu)
 

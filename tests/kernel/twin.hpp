@@ -128,7 +128,6 @@ class Twin {
 
   ad_tape *tape() const { return kernels_; }
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
-  void Seed(uint64_t seed) { random_.seed(seed); }
 
  private:
   // An input's buffers, which have the user's strides, and its scalars.

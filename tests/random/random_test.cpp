@@ -1,0 +1,71 @@
+// Random programs, in every form and on every executor. docs/testing.md has the method, and the
+// variables that make a longer run.
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "kernel/executors.hpp"
+#include "random/judge.hpp"
+
+namespace {
+
+using namespace random_programs;
+
+char last_words[64];
+
+void SayLastWords(int signal) {
+  if (write(STDERR_FILENO, last_words, std::strlen(last_words)) >= 0) std::raise(signal);
+}
+
+int64_t Setting(const char *name, int64_t otherwise) {
+  const char *text = std::getenv(name);
+  return text ? std::stoll(text) : otherwise;
+}
+
+Tally TrySeeds(const char *compiler, int64_t first, int64_t count) {
+  UseTheBuildsCache();
+  struct sigaction once = {}, before = {};
+  once.sa_handler = SayLastWords, once.sa_flags = SA_RESETHAND;
+  sigaction(SIGSEGV, &once, &before);
+  first = Setting("ADFOLD_TEST_FIRST", first), count = Setting("ADFOLD_TEST_COUNT", count);
+  auto end = std::chrono::steady_clock::now() +
+             std::chrono::seconds(Setting("ADFOLD_TEST_SECONDS", 1 << 30));
+  int64_t failures_left = Setting("ADFOLD_TEST_FAILURES", 1);
+  Tally tally;
+  for (int64_t seed = first;
+       seed < first + count && failures_left > 0 && std::chrono::steady_clock::now() < end;
+       seed++) {
+    std::snprintf(last_words, sizeof last_words, "seed %s crashed\n", std::to_string(seed).c_str());
+    std::string fault =
+        TrySeed(seed, compiler, tally, static_cast<double>(Setting("ADFOLD_TEST_REDUCING", 30)));
+    if (!fault.empty()) ADD_FAILURE() << fault, failures_left--;
+  }
+  sigaction(SIGSEGV, &before, nullptr);
+  std::fputs(tally.Table().c_str(), stdout);
+  return tally;
+}
+
+// These few also run under the checkers.
+TEST(RandomPrograms, AFewAgree) { EXPECT_GT(TrySeeds(nullptr, 0, 100).adjoints.nonzero, 1000); }
+
+TEST(RandomPrograms, AgreeLarge) {
+  Tally tally = TrySeeds(nullptr, 100, 6000);
+  if (tally.programs < 1000) return;  // too few for the shares to settle
+  EXPECT_LT(tally.values.MeanShareSkipped(), 0.03);
+  EXPECT_LT(tally.tangents.MeanShareSkipped(), 0.05);
+  EXPECT_LT(tally.adjoints.MeanShareSkipped(), 0.05);
+  EXPECT_LT(tally.differences.MeanShareSkipped(), 0.3);
+}
+
+TEST(RandomPrograms, AgreeOnJitLarge) { EXPECT_GT(TrySeeds("jit", 0, 10).adjoints.nonzero, 0); }
+
+TEST(RandomPrograms, AgreeOnGpuLarge) {
+  Tape tape(0, "cuda");
+  if (!ad_tape_executor(tape)) GTEST_SKIP() << tape.Message();
+  EXPECT_GT(TrySeeds("cuda", 0, 12).adjoints.nonzero, 0);
+}
+
+}  // namespace
