@@ -8,6 +8,7 @@
 #include "executors/cuda/compile.h"
 #include "executors/emitter.h"
 #include "executors/loaded.h"
+#include "executors/text.h"
 #include "tape/base/threads.h"
 
 /* A kernel's parameters hold at most 32,764 bytes. */
@@ -78,9 +79,8 @@ static void write_phrase(FILE *text, const adf_gpu_word *phrase) {
 
 static ad_status compile_script(void *data, void **function) {
   const adf_script *script = data;
-  char *source = NULL;
-  size_t size;
-  FILE *text = open_memstream(&source, &size);
+  adf_text_file written;
+  FILE *text = adf_text_file_open(&written);
   if (!text) return AD_ERROR_MEMORY;
   fputs(library, text);
   if (script->program) adf_emit_intrinsics(text, script->program);
@@ -89,9 +89,8 @@ static ad_status compile_script(void *data, void **function) {
   for (size_t k = 0; k < script->length; k += 1 + (size_t)script->phrases[k].n)
     write_phrase(text, &script->phrases[k + 1]);
   fputs("}\n", text);
-  bool whole = !ferror(text);
-  ad_status status = fclose(text) == 0 && whole ? adf_gpu_compile(script->engine, source, function)
-                                                : AD_ERROR_MEMORY;
+  char *source = adf_text_file_close(&written);
+  ad_status status = source ? adf_gpu_compile(script->engine, source, function) : AD_ERROR_MEMORY;
   free(source);
   return status;
 }

@@ -8,6 +8,7 @@
 #include "executors/jit/library.h"
 #include "executors/jit/source.h"
 #include "executors/loaded.h"
+#include "executors/text.h"
 
 enum { MOST_FLAGS = 24 };
 
@@ -25,15 +26,19 @@ typedef struct {
   const adf_outline *outline;
 } job;
 
-/* The outline is the key, and must stay as it is. */
-static bool write_source(FILE *source, const job *j) {
+/* The caller frees it. The outline is the key, and must stay as it is. */
+static char *source_of(const job *j) {
   size_t bytes = adf_outline_bytes(j->outline->count);
   adf_outline *finished = adf_take(j->engine->pool, bytes, 1);
-  if (!finished) return false;
-  adf_outline_finish(memcpy(finished, j->outline, bytes));
-  adf_write_source(source, j->program, finished);
+  adf_text_file text;
+  char *source = NULL;
+  if (finished && adf_text_file_open(&text)) {
+    adf_outline_finish(memcpy(finished, j->outline, bytes));
+    adf_write_source(text.file, j->program, finished);
+    source = adf_text_file_close(&text);
+  }
   adf_give(j->engine->pool, finished);
-  return !ferror(source);
+  return source;
 }
 
 static ad_status load(void *data, void **function) {
@@ -53,16 +58,11 @@ static ad_status load(void *data, void **function) {
   while (flags[count]) count++;
   for (const char *const *flag = j->outline->isa->flags; *flag; flag++) flags[count++] = *flag;
 
-  char *text = NULL;
-  size_t size;
-  FILE *source = open_memstream(&text, &size);
-  if (!source) return AD_ERROR_MEMORY;
-  bool whole = write_source(source, j);
+  char *source = source_of(j);
   void *library = NULL;
-  ad_status status = fclose(source) == 0 && whole
-                         ? adf_load_library(j->engine, text, flags, &library)
-                         : AD_ERROR_MEMORY;
-  free(text);
+  ad_status status =
+      source ? adf_load_library(j->engine, source, flags, &library) : AD_ERROR_MEMORY;
+  free(source);
   if (status != AD_OK) return status;
   *function = dlsym(library, "adfold_kernel");
   return *function ? AD_OK

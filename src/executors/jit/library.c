@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "executors/cache.h"
+#include "executors/text.h"
 
 enum { MOST_ARGUMENTS = 32, LONGEST_NAME = 16 };
 
@@ -123,17 +124,12 @@ static ad_status build_and_load(build *b, const char *cache, const char *path, v
 }
 
 static char *key_of(const char *source, const char *const *flags) {
-  char *key = NULL;
-  size_t size;
-  FILE *text = open_memstream(&key, &size);
-  if (!text) return NULL;
-  fputs(adf_compiler(), text);
-  while (*flags) fprintf(text, "\n%s", *flags++);
-  fprintf(text, "\n%s", source);
-  bool whole = !ferror(text);
-  if (fclose(text) == 0 && whole) return key;
-  free(key);
-  return NULL;
+  adf_text_file key;
+  if (!adf_text_file_open(&key)) return NULL;
+  fputs(adf_compiler(), key.file);
+  while (*flags) fprintf(key.file, "\n%s", *flags++);
+  fprintf(key.file, "\n%s", source);
+  return adf_text_file_close(&key);
 }
 
 ad_status adf_load_library(adf_engine *engine, const char *source, const char *const *flags,
