@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_WORDS = sizeof(adf_header) / sizeof(int64_t) };
+enum { HEADER_WORDS = sizeof(adf_header) / sizeof(int64_t), SPARE_WORDS = 512 };
 
 static adf_message *allocate(int64_t numbers) {
   return malloc(sizeof(adf_message) + (size_t)numbers * sizeof(double));
@@ -159,6 +159,18 @@ void adf_mpi_receive_numbers(adf_mpi_call *call, double *numbers, int64_t count,
   free(message);
 }
 
+/* All ranks wait until a message is gone, so as a last resort its parts land on top of each other.
+ * MPI leaves what they hold undefined. A truncated receive will not do: Open MPI overruns it. */
+static void drop_without_memory(MPI_Comm comm, const MPI_Status *found, int count,
+                                MPI_Datatype type) {
+  int64_t spare[SPARE_WORDS];
+  MPI_Datatype parts;
+  MPI_Type_create_hvector(count / SPARE_WORDS + 1, SPARE_WORDS, 0, type, &parts);
+  MPI_Type_commit(&parts);
+  MPI_Recv(spare, 1, parts, found->MPI_SOURCE, found->MPI_TAG, comm, MPI_STATUS_IGNORE);
+  MPI_Type_free(&parts);
+}
+
 static void drop_arrivals_on(adf_world *world, MPI_Comm comm) {
   for (;;) {
     MPI_Status found;
@@ -168,8 +180,10 @@ static void drop_arrivals_on(adf_world *world, MPI_Comm comm) {
     MPI_Datatype type = is_notice ? MPI_BYTE : MPI_INT64_T;
     MPI_Get_count(&found, type, &count);
     void *room = malloc((size_t)count * sizeof(int64_t));
-    if (!room) return;
-    MPI_Recv(room, count, type, found.MPI_SOURCE, found.MPI_TAG, comm, MPI_STATUS_IGNORE);
+    if (room)
+      MPI_Recv(room, count, type, found.MPI_SOURCE, found.MPI_TAG, comm, MPI_STATUS_IGNORE);
+    else
+      drop_without_memory(comm, &found, count, type);
     free(room);
     world->balance--;
   }

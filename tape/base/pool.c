@@ -73,9 +73,12 @@ static piece *reuse(adf_pool *pool, int size_class) {
 static piece *allocate(adf_pool *pool, size_t bytes, int size_class) {
   void *memory = NULL;
   if (!charge(pool, bytes)) return NULL;
-  if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : ADF_CACHE_LINE, bytes) != 0) {
-    pool->held -= bytes;
-    return NULL;
+  while (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : ADF_CACHE_LINE, bytes) != 0) {
+    if (pool->idle_bytes == 0) {
+      pool->held -= bytes;
+      return NULL;
+    }
+    free_idle_before(pool, UINT64_MAX);
   }
   if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
   if (size_class >= pool->class_limit) pool->class_limit = size_class + 1;

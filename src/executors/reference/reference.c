@@ -186,6 +186,9 @@ static ad_status differentiate(adf_engine *engine, adf_kernel *kernel) {
       seeds[k] = take_seed(&w, &kernel->outputs[k], position);
     }
     status = ad_backward_seeded(w.tape, kernel->output_count, values, seeds);
+    /* An input that could not be made has no adjoint, even if no output depends on it. */
+    for (int32_t k = 0; k < kernel->terms.count && status == AD_OK; k++)
+      status = ad_real_status(w.terms[k]);
     collect_adjoints(&w);
   }
   ad_tape_destroy(w.tape);

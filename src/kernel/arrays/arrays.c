@@ -41,14 +41,10 @@ static void add_gradient(adf_data *data, double *gradient) {
   adf_gradients_list(data);
 }
 
-static ad_array input(ad_tape *tape, const char *caller, ad_shape shape, const double *values,
-                      double *gradient, bool borrows) {
-  adf_visit visit = adf_enter(tape, caller);
-  adf_data *data = adf_data_for(visit.workspace, shape, values);
-  if (!data) return adf_leave_with_array(&visit, NULL);
+static void take_values(adf_data *data, const double *values, double *gradient, bool borrows) {
   if (borrows) {
     data->lent = values;
-    if (tape->options.check_borrowed) data->checksum = adf_checksum(data);
+    if (data->workspace->tape->options.check_borrowed) data->checksum = adf_checksum(data);
   }
   if (gradient) add_gradient(data, gradient);
   if (borrows && adf_reaches_user(data)) {
@@ -57,7 +53,17 @@ static ad_array input(ad_tape *tape, const char *caller, ad_shape shape, const d
   } else {
     data->values = adf_buffer_upload(data, &data->user_shape, values);
   }
-  return adf_leave_with_array(&visit, data);
+}
+
+static ad_array input(ad_tape *tape, const char *caller, ad_shape shape, const double *values,
+                      double *gradient, bool borrows) {
+  adf_visit visit = adf_enter(tape, caller);
+  adf_data *data = adf_data_for(visit.workspace, shape, values);
+  if (data) take_values(data, values, gradient, borrows);
+  ad_array array = adf_leave_with_array(&visit, data);
+  /* No sweep may know of this gradient, and an old one must not pass for it. */
+  if (adf_error_status(array.id) == AD_ERROR_MEMORY) adf_spoil_on_host(shape, gradient);
+  return array;
 }
 
 ad_array ad_array_input(ad_tape *tape, ad_shape shape, const double *values, double *gradient) {

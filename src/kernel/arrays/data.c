@@ -26,7 +26,7 @@ bool adf_is_dense(const ad_shape *shape) {
 /* Checks a user's shape, fills in its strides, and gives its number of elements. */
 static bool check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size) {
   if (shape->rank < 0 || shape->rank > AD_MAX_RANK)
-    return adf_refuse(workspace, AD_ERROR_SHAPE,
+    return adf_refuse(workspace, shape->rank < 0 ? AD_ERROR_SHAPE : AD_ERROR_LIMIT,
                       "a shape has 0 to %d extents, and as many strides; this has rank %d",
                       AD_MAX_RANK, shape->rank);
   if (shape->memory != AD_MEMORY_HOST && shape->memory != AD_MEMORY_DEVICE)
@@ -41,10 +41,10 @@ static bool check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size
       return adf_refuse(workspace, AD_ERROR_ARGUMENT, "extent %d is negative (%" PRId64 ")", d,
                         extent);
     if (extent > ADF_MAX_ELEMENTS / product)
-      return adf_refuse(workspace, AD_ERROR_OVERFLOW, "an array holds at most 2^40 elements");
+      return adf_refuse(workspace, AD_ERROR_LIMIT, "an array holds at most 2^40 elements");
     int64_t widest = ADF_LARGEST_INDEX / AD_MAX_RANK / (extent + 1);
     if (stride > widest || stride < -widest)
-      return adf_refuse(workspace, AD_ERROR_OVERFLOW,
+      return adf_refuse(workspace, AD_ERROR_LIMIT,
                         "stride %d (%" PRId64 ") reaches beyond any memory", d, stride);
     product *= extent ? extent : 1;
     empty |= extent == 0;
@@ -87,6 +87,13 @@ int64_t adf_offset_in(const ad_shape *shape, int64_t position) {
     position /= shape->extents[d];
   }
   return offset + position * shape->strides[0];
+}
+
+void adf_spoil_on_host(ad_shape shape, double *buffer) {
+  adf_workspace silent = {.caller = ""};
+  int64_t size = 0;
+  if (!buffer || !check_shape(&silent, &shape, &size) || shape.memory != AD_MEMORY_HOST) return;
+  for (int64_t k = 0; k < size; k++) buffer[adf_offset_in(&shape, k)] = NAN;
 }
 
 adf_data *adf_data_create(adf_workspace *workspace, ad_shape shape, adf_type type) {

@@ -12,6 +12,9 @@
 ad_shape adf_dense(ad_shape shape);
 bool adf_is_dense(const ad_shape *shape);
 
+/* Fills a user's buffer with NaN, if its shape is sound and on the host. It needs no memory. */
+void adf_spoil_on_host(ad_shape shape, double *buffer);
+
 /* Copies between a dense buffer and one with the shape's strides, in ordinary memory. */
 void adf_pack_strided(const ad_shape *shape, size_t element, void *dense, const void *strided);
 void adf_unpack_strided(const ad_shape *shape, size_t element, void *strided, const void *dense);

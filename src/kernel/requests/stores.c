@@ -36,16 +36,19 @@ void adf_resolve_item(adf_workspace *workspace, adf_store_item *item) {
   item->place = adf_user_read_node(workspace, item->array, item->rank, item->indices);
 }
 
-/* If a store cannot be listed, its array must not look as if it had been done. */
-static void spoil(adf_workspace *workspace, const adf_store_item *item, ad_status status) {
+/* If a store cannot be listed, its array must not look as if it had been done. The kernel may be
+ * what failed, so the array itself leads to its tape. */
+static void spoil(const adf_store_item *item, ad_status status) {
   if (item->result) *item->result = adf_error_value(NAN, status);
   for (int d = 0; item->where && d < item->rank; d++) item->where[d] = -1;
-  bool is_ours = workspace && adf_kind(item->array.id) == AD_DETAIL_KIND_HANDLE &&
-                 adf_tape_of(item->array.id) == workspace->tape;
+  if (adf_kind(item->array.id) != AD_DETAIL_KIND_HANDLE) return;
+  adf_visit visit = adf_enter_by_id(item->array.id, "ad_store");
+  adf_workspace *workspace = visit.workspace;
   adf_node *handle =
-      is_ours ? adf_node_by_serial(workspace, adf_serial(item->array.id) - workspace->tape->base)
-              : NULL;
+      workspace ? adf_node_by_serial(workspace, adf_serial(item->array.id) - workspace->tape->base)
+                : NULL;
   if (handle && handle->kind == ADF_NODE_ARRAY && handle->status == AD_OK) handle->status = status;
+  adf_leave(&visit);
 }
 
 static void append(adf_workspace *workspace, adf_node *node, adf_store_item *item,
@@ -69,9 +72,10 @@ static ad_status add_item(const char *caller, ad_kernel kernel, adf_store_item i
   if (node && has_null) adf_refuse(workspace, AD_ERROR_ARGUMENT, "an argument is a null pointer");
   if (node) append(workspace, node, &item, reducer);
   ad_status status = workspace ? workspace->status : visit.status;
-  if (status != AD_OK) spoil(workspace, &item, status);
   if (node && node->stores->status == AD_OK) node->stores->status = status;
-  return adf_leave(&visit);
+  adf_leave(&visit);
+  if (status != AD_OK) spoil(&item, status);
+  return status;
 }
 
 ad_status ad_store_n(ad_kernel kernel, const ad_reducer *reducer, ad_real value, ad_array array,
@@ -128,7 +132,7 @@ ad_status ad_kernel_run(ad_kernel kernel) {
 
   adf_run_items(workspace, list->count, list->items);
   for (int k = 0; k < list->count && workspace->status != AD_OK; k++)
-    spoil(workspace, &list->items[k], workspace->status);
+    spoil(&list->items[k], workspace->status);
   adf_workspace_give(workspace, list);
   return adf_leave_with_results(&visit, first_serial, 0, NULL, NULL);
 }
