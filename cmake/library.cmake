@@ -38,7 +38,9 @@ endforeach()
 set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 set(adfold_exports LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 # Threads run the library's destructors when they end, so dlclose must leave it in place.
+# The same holds for a plugin that contains the static library.
 target_link_options(adfold PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions ${adfold_exports})
+target_link_options(adfold_static INTERFACE LINKER:-z,nodelete)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   tape/*.c reducers/*.c src/*.c)
