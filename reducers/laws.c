@@ -1,7 +1,7 @@
 /* Tests a reducer's identity and associativity on samples. */
-#include <stdio.h>
 
 #include "reducers/arrays/call.h"
+#include "tape/base/format.h"
 
 enum { ALL_TRIPLES_UP_TO = 32, TRIPLES_PER_SAMPLE = ALL_TRIPLES_UP_TO * ALL_TRIPLES_UP_TO };
 
@@ -55,11 +55,11 @@ static bool keeps_identity(checker *c, int64_t sample) {
     return true;
   ad_reducer_report *r = &c->report;
   r->samples[0] = sample;
-  snprintf(r->message, sizeof r->message,
-           "%.40s: the identity, joined on the %s of sample %" PRId64
-           ", changes component %d from %.17g to %.17g",
-           c->reducer.name, r->law == AD_LAW_LEFT_IDENTITY ? "left" : "right", sample, r->component,
-           r->right, r->left);
+  adf_format(r->message, sizeof r->message,
+             "%.40s: the identity, joined on the %s of sample %" PRId64
+             ", changes component %d from %.17g to %.17g",
+             c->reducer.name, r->law == AD_LAW_LEFT_IDENTITY ? "left" : "right", sample,
+             r->component, r->right, r->left);
   return false;
 }
 
@@ -71,10 +71,10 @@ static bool associates(checker *c, const int64_t triple[3]) {
   if (agree(c, AD_LAW_ASSOCIATIVITY, left, right)) return true;
   ad_reducer_report *r = &c->report;
   for (int k = 0; k < 3; k++) r->samples[k] = triple[k];
-  snprintf(r->message, sizeof r->message,
-           "%.40s is not associative: on samples %" PRId64 ", %" PRId64 " and %" PRId64
-           ", component %d is %.17g from the left and %.17g from the right",
-           c->reducer.name, triple[0], triple[1], triple[2], r->component, r->left, r->right);
+  adf_format(r->message, sizeof r->message,
+             "%.40s is not associative: on samples %" PRId64 ", %" PRId64 " and %" PRId64
+             ", component %d is %.17g from the left and %.17g from the right",
+             c->reducer.name, triple[0], triple[1], triple[2], r->component, r->left, r->right);
   return false;
 }
 
@@ -101,16 +101,16 @@ ad_status ad_check_reducer(const ad_reducer *reducer, int64_t count, const doubl
                .report = {.samples = {-1, -1, -1}}};
   ad_status status = adf_check_reducer(NULL, "ad_check_reducer", reducer, &c.reducer);
   if (status != AD_OK) {
-    snprintf(c.report.message, sizeof c.report.message,
-             "the reducer needs sizeof(ad_reducer) for its size, a width of 1 to %d, an identity "
-             "and a join",
-             AD_MAX_WIDTH);
+    adf_format(c.report.message, sizeof c.report.message,
+               "the reducer needs sizeof(ad_reducer) for its size, a width of 1 to %d, an identity "
+               "and a join",
+               AD_MAX_WIDTH);
   } else if (count < 1 || !samples || !isgreaterequal(tolerance, 0.0)) {
     status = AD_ERROR_ARGUMENT;
-    snprintf(c.report.message, sizeof c.report.message,
-             "%" PRId64
-             " samples and a tolerance of %g; give at least one, and a tolerance of at least 0",
-             samples ? count : 0, tolerance);
+    adf_format(c.report.message, sizeof c.report.message,
+               "%" PRId64
+               " samples and a tolerance of %g; give at least one, and a tolerance of at least 0",
+               samples ? count : 0, tolerance);
   } else {
     fenv_t traps = adf_mask_traps();
     if (!keeps_laws(&c, count)) status = AD_ERROR_CHECK;

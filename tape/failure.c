@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "tape/base/format.h"
 #include "tape/tape.h"
 
 #define STATUS(name, message) [name] = {#name, message}
@@ -25,7 +26,7 @@ static const struct {
     STATUS(AD_ERROR_MEMORY,
            "memory ran out, or the tape reached its memory_limit; reset the tape, and record less "
            "or use a kernel"),
-    STATUS(AD_ERROR_LIMIT, "a limit of the library was passed; reset the tape, and record less"),
+    STATUS(AD_ERROR_LIMIT, "a limit of the library was passed; docs/limits.md lists them"),
     STATUS(AD_ERROR_BUSY, "a callback used the tape that called it; give it a tape of its own"),
     STATUS(AD_ERROR_CALLBACK, "a callback failed"),
     STATUS(AD_ERROR_UNSUPPORTED, "an operation does not exist in this mode, form or executor"),
@@ -73,7 +74,7 @@ ad_status adf_fail(ad_tape *tape, ad_status status, const char *format, ...) {
   if (failures->first_cause[status][0] == '\0') {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(failures->first_cause[status], ADF_MESSAGE_BYTES, format, arguments);
+    adf_vformat(failures->first_cause[status], ADF_MESSAGE_BYTES, format, arguments);
     va_end(arguments);
   }
   if (failures->shown == AD_OK) failures->shown = status;

@@ -48,6 +48,7 @@ typedef struct adf_lane {
   /* The tape holds a lane, and so does the thread that records on it. The last one frees it. */
   _Atomic int holders;
   struct adf_lane *next_of_thread;
+  _Atomic(const void *) thread; /* stands for the thread whose list it is in; else null */
 } adf_lane;
 
 /* A shift that covers no id: it belongs to the middle of a reserved kind. */

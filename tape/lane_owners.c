@@ -1,5 +1,6 @@
 /* Which thread records on which lane. A lane outlives its thread, and a new thread takes it over.
  * A thread that outlives a tape finds its lane empty, and frees it when it next looks. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,11 @@ static __thread struct {
 static pthread_key_t lanes_key;
 static int key_failure;
 
+/* A thread may use thousands of tapes, so it looks at only the first few of its lanes. It drops all
+ * those of destroyed tapes when it has added as many as it last kept. */
+enum { RECENT_LANES = 16 };
+static __thread int additions_before_tidying __attribute__((tls_model("initial-exec")));
+
 static ad_tape *tape_of(const adf_lane *lane) {
   return __atomic_load_n(&lane->front.tape, __ATOMIC_RELAXED);
 }
@@ -35,6 +41,7 @@ static void let_go(adf_lane *lane) {
 static void leave_lanes(void *first) {
   for (adf_lane *lane = first, *next; lane; lane = next) {
     next = lane->next_of_thread;
+    lane->thread = NULL;
     let_go(lane);
   }
 }
@@ -46,13 +53,15 @@ static bool has_key(void) {
   return pthread_once(&once, create_key) == 0 && key_failure == 0;
 }
 
-/* Takes a tape's lane out of a thread's list, and drops the lanes of destroyed tapes before it. */
-static adf_lane *extract(adf_lane **list, const ad_tape *tape) {
-  while (*list) {
+/* Takes a tape's lane out of a thread's list, and drops the lanes of destroyed tapes before it. It
+ * counts `*budget` down for each other lane, and gives up at 0. */
+static adf_lane *extract(adf_lane **list, const ad_tape *tape, int *budget) {
+  while (*list && *budget > 0) {
     adf_lane *lane = *list;
     const ad_tape *owner = tape_of(lane);
     if (owner && owner != tape) {
       list = &lane->next_of_thread;
+      --*budget;
       continue;
     }
     *list = lane->next_of_thread;
@@ -96,6 +105,23 @@ static ad_status take_over_or_add(ad_tape *tape, adf_lane **taken) {
   return status;
 }
 
+/* The thread's lane, if it is too far down the list to be found there. */
+static adf_lane *older_lane(ad_tape *tape) {
+  adf_lane *found = NULL;
+  pthread_mutex_lock(&tape->lock);
+  for (uint32_t k = 0; k < tape->lane_count && !found; k++)
+    if (tape->lanes[k]->thread == &loop) found = tape->lanes[k];
+  pthread_mutex_unlock(&tape->lock);
+  return found;
+}
+
+static void tidy(adf_lane **list) {
+  if (--additions_before_tidying > 0) return;
+  int budget = INT_MAX;
+  extract(list, NULL, &budget);
+  additions_before_tidying = INT_MAX - budget;
+}
+
 ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
   *lane = (adf_lane *)ad_detail_lane_v1;
   if (tape_of(*lane) == tape) return AD_OK;
@@ -106,12 +132,19 @@ ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
   }
   if (!has_key()) return adf_fail(tape, AD_ERROR_LIMIT, "the process has no pthread key to spare");
 
-  adf_lane *list = pthread_getspecific(lanes_key), *found = extract(&list, tape);
-  ad_status status = found ? AD_OK : take_over_or_add(tape, &found);
+  int budget = RECENT_LANES;
+  adf_lane *list = pthread_getspecific(lanes_key), *found = extract(&list, tape, &budget);
+  adf_lane *older = budget == 0 ? older_lane(tape) : NULL;
+  if (budget == 0 && !older) tidy(&list);
+  ad_status status = found || older ? AD_OK : take_over_or_add(tape, &found);
   if (found) {
+    atomic_store_explicit(&found->thread, &loop, memory_order_relaxed);
     found->next_of_thread = list;
-    list = *lane = found;
-    ad_detail_lane_v1 = &found->front;
+    list = found;
+  }
+  if (status == AD_OK) {
+    *lane = found ? found : older;
+    ad_detail_lane_v1 = &(*lane)->front;
   }
   if (pthread_setspecific(lanes_key, list) == 0) return status;
   leave_lanes(list);
@@ -136,7 +169,8 @@ adf_lane *adf_lent_lane(void) { return loop.lane; }
 
 void adf_lanes_retire(ad_tape *tape) {
   if (tape->lane_count > 0 && has_key()) {
-    adf_lane *list = pthread_getspecific(lanes_key), *own = extract(&list, tape);
+    adf_lane *list = pthread_getspecific(lanes_key),
+             *own = extract(&list, tape, &(int){RECENT_LANES});
     if (own) let_go(own);
     pthread_setspecific(lanes_key, list);
   }

@@ -43,7 +43,7 @@ static void check_options(ad_tape *tape) {
                              "sizeof(ad_tape_options), which is %zu",
                              sizeof(ad_tape_options)));
   else if (tape->options.threads < 0 || tape->options.threads > ADF_MAX_THREADS)
-    adf_break(tape, adf_fail(tape, AD_ERROR_ARGUMENT,
+    adf_break(tape, adf_fail(tape, tape->options.threads < 0 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
                              "ad_tape_create: %d threads; give 1 to %d, or 0 for OpenMP's count",
                              tape->options.threads, ADF_MAX_THREADS));
 }

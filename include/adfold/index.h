@@ -6,7 +6,7 @@
 #include <adfold/array.h>
 
 /* Plain data, with private fields. All-zero bytes are the constant 0. Indices stay within 2^50 of
- * zero: arithmetic that could leave that range gives AD_ERROR_OVERFLOW. */
+ * zero: arithmetic that could leave that range gives AD_ERROR_LIMIT. */
 typedef struct ad_index {
   int64_t offset;
   uint64_t id;

@@ -222,8 +222,7 @@ static void write_array(const adf_visit *visit, const adf_transfer *t) {
     if (adf_is_reverse(rest)) draft.old = old;
     write_version(t, &draft.to, old, draft.next);
     if (adf_is_reverse(mode)) record(visit, t, &draft);
-    handle->data = draft.next;
-    adf_data_drop_reader(old);
+    adf_array_renew(workspace, handle, draft.next);
   }
   if (handle) handle->status = t->status != AD_OK ? t->status : workspace->status;
 }

@@ -165,8 +165,7 @@ static void publish(const adf_kernel *kernel, const adf_request *request) {
     if (!handle || handle->status != AD_OK) continue;
     adf_data *next = adf_written_by(kernel, &kernel->outputs[k]);
     adf_data_add_reader(next);
-    adf_data_drop_reader(handle->data);
-    handle->data = next;
+    adf_array_renew(kernel->workspace, handle, next);
   }
   for (int k = 0; k < kernel->target_count; k++) adf_data_drop_reader(kernel->targets[k].next);
 }

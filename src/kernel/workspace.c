@@ -8,6 +8,7 @@
 #include "kernel/arrays/gradients.h"
 #include "kernel/arrays/lasting.h"
 #include "kernel/graph/graph.h"
+#include "tape/base/format.h"
 #include "tape/base/threads.h"
 
 static uint64_t reset(adf_attachment *attachment) {
@@ -97,7 +98,7 @@ void *adf_refuse(adf_workspace *workspace, ad_status status, const char *format,
   char cause[ADF_MESSAGE_BYTES];
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(cause, sizeof cause, format, arguments);
+  adf_vformat(cause, sizeof cause, format, arguments);
   va_end(arguments);
   workspace->status = adf_fail(workspace->tape, status, "%s: %s", workspace->caller, cause);
   return NULL;

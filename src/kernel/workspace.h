@@ -23,8 +23,11 @@ typedef struct adf_workspace {
   struct adf_node **nodes; /* in the order of their serial numbers */
   size_t node_count, nodes_since_collection;
   uint64_t serials_used, visit;
+  uint64_t losses; /* counts the releases and stores, which may make an expression stale */
   struct adf_node *spare_nodes;
   struct adf_node_slab *slabs;
+
+  struct adf_listing *lasting;
 
   struct adf_data *listed; /* the arrays that sweeps attend to */
   bool overlaps_checked;

@@ -18,7 +18,8 @@ static ad_status check(const ad_primitive *given, const ad_real *operands, ad_pr
   if (!checked->name) checked->name = "with no name";
   if (checked->operand_count < 1 || checked->operand_count > AD_MAX_OPERANDS)
     return adf_fail(
-        tape_among(checked->operand_count > 0, operands), AD_ERROR_ARGUMENT,
+        tape_among(checked->operand_count > 0, operands),
+        checked->operand_count > 0 ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
         "ad_primitive_call: the primitive %s has %d operands; give it 1 to %d, or make it an "
         "external function",
         checked->name, checked->operand_count, AD_MAX_OPERANDS);
@@ -31,8 +32,9 @@ static ad_status check(const ad_primitive *given, const ad_real *operands, ad_pr
 
 ad_real ad_primitive_call(const ad_primitive *primitive, const ad_real *operands) {
   ad_primitive checked;
-  if (!primitive || !operands || check(primitive, operands, &checked) != AD_OK)
-    return adf_error_value(NAN, AD_ERROR_ARGUMENT);
+  ad_status status =
+      primitive && operands ? check(primitive, operands, &checked) : AD_ERROR_ARGUMENT;
+  if (status != AD_OK) return adf_error_value(NAN, status);
 
   double x[AD_MAX_OPERANDS], partials[AD_MAX_OPERANDS];
   uint64_t ids = 0;

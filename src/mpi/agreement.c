@@ -1,8 +1,8 @@
 /* The one collective in which a team agrees on its status, and what follows if that is an error. */
 #include <math.h>
-#include <stdio.h>
 
 #include "mpi/messages.h"
+#include "tape/base/format.h"
 #include "tape/base/threads.h"
 
 /* Ranks on different processors may round a shared output differently. */
@@ -68,19 +68,20 @@ static bool claims_differ(const ballot *all) {
 static adf_notice judge(const ballot *all) {
   adf_notice verdict = {.status = AD_ERROR_MPI};
   if (all->depth[0] != -all->depth[1] || all->occasion[0] != -all->occasion[1]) {
-    snprintf(verdict.cause, sizeof verdict.cause,
-             "the ranks are in different calls; all must sweep the tape, run its loops and "
-             "drivers, and destroy it together");
+    adf_format(verdict.cause, sizeof verdict.cause,
+               "the ranks are in different calls; all must sweep the tape, run its loops and "
+               "drivers, and destroy it together");
   } else if (all->balance != 0) {
-    snprintf(verdict.cause, sizeof verdict.cause,
-             "a message was sent and not received; receive it before the sweep, the loop or the "
-             "step's end, and reset the tape on all ranks together");
+    adf_format(verdict.cause, sizeof verdict.cause,
+               "a message was sent and not received; receive it before the sweep, the loop or the "
+               "step's end, and reset the tape on all ranks together");
   } else if (claims_differ(all)) {
     verdict.status = AD_ERROR_ARGUMENT;
-    snprintf(verdict.cause, sizeof verdict.cause,
-             "ad_mpi_backward: the ranks' outputs range from %.17g to %.17g; reduce them first, or "
-             "use ad_backward for their sum",
-             all->claim[0], -all->claim[1]);
+    adf_format(
+        verdict.cause, sizeof verdict.cause,
+        "ad_mpi_backward: the ranks' outputs range from %.17g to %.17g; reduce them first, or "
+        "use ad_backward for their sum",
+        all->claim[0], -all->claim[1]);
   } else {
     verdict.status = AD_OK;
   }

@@ -48,6 +48,10 @@ int32_t adf_set_add(adf_set *set, const void *record) {
   return *slot;
 }
 
+int32_t adf_set_find(const adf_set *set, const void *record) {
+  return set->slots ? *slot_for(set, record) : ADF_NONE;
+}
+
 void adf_set_close(adf_set *set) {
   adf_give(set->pool, set->slots);
   set->slots = NULL;

@@ -19,6 +19,9 @@ typedef struct adf_set {
 /* The position of a record, which is added if it is new. ADF_NONE if memory ran out. */
 int32_t adf_set_add(adf_set *set, const void *record);
 
+/* The position of a record, or ADF_NONE. */
+int32_t adf_set_find(const adf_set *set, const void *record);
+
 /* Keeps the records, and gives up the means to add more. */
 void adf_set_close(adf_set *set);
 

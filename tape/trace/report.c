@@ -4,13 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "tape/base/format.h"
 #include "tape/trace/state.h"
 
 __attribute__((format(printf, 2, 3))) static void say(adf_report *report, const char *format, ...) {
   size_t used = strlen(report->message);
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(report->message + used, sizeof report->message - used, format, arguments);
+  adf_vformat(report->message + used, sizeof report->message - used, format, arguments);
   va_end(arguments);
 }
 

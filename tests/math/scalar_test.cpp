@@ -208,7 +208,8 @@ TEST(Primitive, ABadOneIsNamed) {
   for (size_t k = 0; k < bad.size(); k++) {
     Tape tape;
     const ad_real x[] = {ad_input(tape, 1), ad_constant(1), ad_constant(1)};
-    EXPECT_EQ(ad_backward(tape, ad_primitive_call(&bad[k], x)), AD_ERROR_ARGUMENT);
+    EXPECT_EQ(ad_backward(tape, ad_primitive_call(&bad[k], x)),
+              k == 2 ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT);
     EXPECT_TRUE(tape.Says(causes[k])) << tape.Message();
   }
   const ad_primitive blend = Blend();

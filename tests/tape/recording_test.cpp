@@ -232,7 +232,8 @@ TEST(Misuse, BadOptionsFailEveryRecordingAndSayWhy) {
   Tape no_size(unsized), negative(-1), too_many(1 << 20);
   for (const Tape *tape : {&no_size, &negative, &too_many}) {
     for (int round = 0; round < 2; round++) {
-      EXPECT_EQ(ad_backward(*tape, ad_input(*tape, 1.0)), AD_ERROR_ARGUMENT);
+      EXPECT_EQ(ad_backward(*tape, ad_input(*tape, 1.0)),
+                tape == &too_many ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT);
       EXPECT_TRUE(tape->Says(tape == &no_size ? "sizeof(ad_tape_options)" : "threads"));
       ad_tape_reset(*tape);
     }

@@ -1,10 +1,10 @@
 /* The finite-difference check: chooses what to probe, and reports the worst. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "drivers/check/probe.h"
+#include "tape/base/format.h"
 #include "tape/base/threads.h"
 #include "tape/tape.h"
 
@@ -102,16 +102,16 @@ static void write_report(const check *c, ad_gradient_report *report) {
   report->difference = worst->difference;
   report->error = worst->error;
   char place[48] = "along a random direction";
-  if (worst->index >= 0) snprintf(place, sizeof place, "at entry %" PRId64, worst->index);
-  snprintf(report->message, sizeof report->message,
-           "%s: %s the gradient gives %.12g and differences give %.12g +- %.1e (%" PRId64
-           " evaluations)",
-           verdicts[worst->verdict], place, worst->derivative, worst->difference, worst->error,
-           report->evaluations);
+  if (worst->index >= 0) adf_format(place, sizeof place, "at entry %" PRId64, worst->index);
+  adf_format(report->message, sizeof report->message,
+             "%s: %s the gradient gives %.12g and differences give %.12g +- %.1e (%" PRId64
+             " evaluations)",
+             verdicts[worst->verdict], place, worst->derivative, worst->difference, worst->error,
+             report->evaluations);
 }
 
 static ad_status explain(ad_gradient_report *report, ad_status status, const char *text) {
-  snprintf(report->message, sizeof report->message, "%s", text);
+  adf_format(report->message, sizeof report->message, "%s", text);
   return status;
 }
 
@@ -206,7 +206,7 @@ static double drive(int64_t n, const double *x, double *gradient, void *data) {
   if (status == AD_OK) return value;
   if (gradient || status == AD_ERROR_MEMORY) {
     d->failure = status;
-    snprintf(d->cause, sizeof d->cause, "%s", ad_tape_message(d->tape));
+    adf_format(d->cause, sizeof d->cause, "%s", ad_tape_message(d->tape));
   }
   return NAN;
 }

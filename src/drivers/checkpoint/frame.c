@@ -43,13 +43,13 @@ static ad_status measure(ad_tape *tape, const char *what, int64_t count, const a
                     what, count);
   for (int64_t k = 0; k < count; k++) {
     if (!is_sound(buffers[k]))
-      return adf_fail(tape, AD_ERROR_ARGUMENT,
+      return adf_fail(tape, buffers[k].count > MOST_ELEMENTS ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
                       "ad_checkpoint_loop: %s buffer %" PRId64 " has a count of %" PRId64
                       "; give 0 to 2^40 elements, and exactly one pointer that is not null",
                       what, k, buffers[k].count);
     count_in(counts, buffers[k]);
     if (counts->scalars + counts->arrays + counts->bytes > MOST_ELEMENTS)
-      return adf_fail(tape, AD_ERROR_OVERFLOW,
+      return adf_fail(tape, AD_ERROR_LIMIT,
                       "ad_checkpoint_loop: the buffers hold more than 2^40 elements in all");
   }
   return AD_OK;

@@ -11,24 +11,32 @@ enum {
   POINTS_WORTH_A_TILE = 4096,
   MOST_SHARING_TILES = 64, /* one bit each */
   ENOUGH_TILES = 32,
+  FEW_BUFFERS = 8,
   MOST_COPIES = 32,
   COPIED_PER_POINT = 4 /* elements of private copies that a point's work pays for */
 };
 
+/* Nearly every pass writes a few buffers, for which a search is quicker than a set. */
 int adf_find_written(const adf_schedule *schedule, const void *buffer) {
-  for (int k = 0; k < schedule->written_count; k++)
+  for (int k = 0; k < schedule->written_count && k < FEW_BUFFERS; k++)
     if (schedule->written[k].buffer == buffer) return k;
-  return ADF_NONE;
+  int32_t further = adf_set_find(&schedule->further_buffers, (const void *)&buffer);
+  return further == ADF_NONE ? ADF_NONE : FEW_BUFFERS + further;
 }
 
-static void list_written(adf_schedule *schedule) {
+static bool list_written(adf_schedule *schedule) {
   const adf_program *program = schedule->program;
+  schedule->further_buffers =
+      (adf_set){.pool = program->instructions.pool, .record_size = sizeof(void *)};
   for (int32_t k = 0; k < program->instructions.count; k++) {
     const adf_instruction *store = adf_instruction_at(program, k);
     if (!adf_is_store(store)) continue;
     const adf_access *access = adf_access_of(program, store);
     int found = adf_find_written(schedule, access->buffer);
     if (found == ADF_NONE) {
+      if (schedule->written_count >= FEW_BUFFERS &&
+          adf_set_add(&schedule->further_buffers, &access->buffer) == ADF_NONE)
+        return false;
       found = schedule->written_count++;
       schedule->written[found] =
           (adf_written){.buffer = access->buffer, .size = access->size, .code = store->code};
@@ -36,6 +44,7 @@ static void list_written(adf_schedule *schedule) {
     schedule->written[found].store_count++;
     schedule->written[found].fresh |= access->fresh != 0;
   }
+  return true;
 }
 
 /* Marks the buffers that tiles along an axis would share, and returns how many there are. */
@@ -88,14 +97,17 @@ adf_box adf_tile_box(const adf_schedule *schedule, int tile) {
 
 static void colour(adf_schedule *schedule) {
   uint64_t rivals[MOST_SHARING_TILES] = {0};
-  const adf_window *windows = schedule->windows;
-  for (int64_t k = 0; k < schedule->window_count; k++)
-    for (int64_t n = k + 1; n < schedule->window_count && windows[n].buffer == windows[k].buffer &&
-                            windows[n].low <= windows[k].high;
-         n++) {
-      rivals[windows[k].tile] |= UINT64_C(1) << windows[n].tile;
-      rivals[windows[n].tile] |= UINT64_C(1) << windows[k].tile;
+  int64_t ends[MOST_SHARING_TILES] = {0}; /* of each tile's windows so far, in this buffer */
+  for (int64_t k = 0; k < schedule->window_count; k++) {
+    const adf_window *window = &schedule->windows[k];
+    if (k > 0 && window->buffer != window[-1].buffer) memset(ends, 0, sizeof ends);
+    for (int tile = 0; tile < schedule->tile_count; tile++) {
+      if (ends[tile] <= window->low) continue;
+      rivals[tile] |= UINT64_C(1) << window->tile;
+      rivals[window->tile] |= UINT64_C(1) << tile;
     }
+    ends[window->tile] = adf_greater(ends[window->tile], window->high + 1);
+  }
   for (int tile = 0; tile < schedule->tile_count; tile++) {
     uint64_t taken = 0;
     for (int other = 0; other < tile; other++)
@@ -188,8 +200,7 @@ bool adf_schedule_make(adf_schedule *schedule, const adf_pass *pass) {
                              .granule = 1};
   schedule->written =
       adf_take(program->instructions.pool, (size_t)program->accesses.count, sizeof(adf_written));
-  if (!schedule->written) return false;
-  list_written(schedule);
+  if (!schedule->written || !list_written(schedule)) return false;
   choose_axis(schedule, pass);
   if (!share(schedule)) return false;
   if (program->explanation) explain(schedule, pass, program->explanation);
@@ -200,5 +211,6 @@ void adf_schedule_free(adf_schedule *schedule) {
   adf_pool *pool = schedule->program->instructions.pool;
   for (int k = 0; k < schedule->written_count; k++) adf_give(pool, schedule->written[k].copies);
   adf_give(pool, schedule->written);
+  adf_set_free(&schedule->further_buffers);
   adf_give(pool, schedule->windows);
 }

@@ -48,7 +48,8 @@ typedef struct adf_schedule {
   uint8_t colours[ADF_MOST_TILES];
   int written_count;
   adf_written *written;
-  adf_window *windows; /* of the coloured buffers, by buffer and then from the lowest */
+  adf_set further_buffers; /* those of `written` after the first few */
+  adf_window *windows;     /* of the coloured buffers, by buffer and then from the lowest */
   int64_t window_count;
 } adf_schedule;
 

@@ -18,7 +18,7 @@ static void summarize(adf_data *data, const void *dense) {
       high = adf_greater(high, value);
     }
     if (low < -ADF_LARGEST_INDEX || high > ADF_LARGEST_INDEX)
-      adf_refuse(data->workspace, AD_ERROR_OVERFLOW, "%" PRId64 " is too large for an index",
+      adf_refuse(data->workspace, AD_ERROR_LIMIT, "%" PRId64 " is too large for an index",
                  high > ADF_LARGEST_INDEX ? high : low);
     data->summary[run] = (adf_interval){(double)low, (double)high};
     data->bounds = run ? adf_hull(data->bounds, data->summary[run]) : data->summary[0];

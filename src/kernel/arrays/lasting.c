@@ -1,24 +1,30 @@
 /* See lasting.h. */
 #include "kernel/arrays/lasting.h"
 
-typedef struct listing {
+#include <search.h>
+
+/* Each is in one tree for the process, and in its workspace's list. */
+typedef struct adf_listing {
   uint64_t id;
   adf_data *data;
-  struct listing *next;
+  struct adf_listing *next, **link;
 } listing;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static listing *listings;
-static uint64_t arrays_made;
+static void *listings;
+static _Atomic uint64_t arrays_made;
 
-static adf_data *find(uint64_t id, ad_tape **tape) {
+static int by_id(const void *a, const void *b) {
+  uint64_t x = ((const listing *)a)->id, y = ((const listing *)b)->id;
+  return (x > y) - (x < y);
+}
+
+static listing *find(uint64_t id, ad_tape **tape) {
   pthread_mutex_lock(&lock);
-  const listing *entry = listings;
-  while (entry && entry->id != id) entry = entry->next;
-  adf_data *data = entry ? entry->data : NULL;
-  *tape = data ? data->workspace->tape : NULL;
+  listing **found = tfind(&(listing){.id = id}, &listings, by_id), *entry = found ? *found : NULL;
+  *tape = entry ? entry->data->workspace->tape : NULL;
   pthread_mutex_unlock(&lock);
-  return data;
+  return entry;
 }
 
 ad_tape *adf_lasting_tape(uint64_t id) {
@@ -29,46 +35,58 @@ ad_tape *adf_lasting_tape(uint64_t id) {
 
 adf_data *adf_lasting_find(adf_workspace *workspace, uint64_t id) {
   ad_tape *tape;
-  adf_data *data = find(id, &tape);
-  if (!data)
+  const listing *entry = find(id, &tape);
+  if (!entry)
     return adf_refuse(workspace, AD_ERROR_STALE,
                       "the index map or detached array has been released");
   for (const adf_workspace *reader = workspace; reader; reader = reader->parent)
-    if (reader->tape == tape) return data;
+    if (reader->tape == tape) return entry->data;
   return adf_refuse(workspace, AD_ERROR_TAPE,
                     "the index map or detached array belongs to another tape");
 }
 
-/* Removes one of a workspace's arrays, or all of them for an id of 0. */
-void adf_lasting_release(adf_workspace *workspace, uint64_t id) {
+static void release(adf_workspace *workspace, listing *entry) {
   pthread_mutex_lock(&lock);
-  for (listing **link = &listings; *link;) {
-    listing *entry = *link;
-    if (entry->data->workspace != workspace || (id != 0 && entry->id != id)) {
-      link = &entry->next;
-      continue;
-    }
-    *link = entry->next;
-    entry->data->released = true;
-    adf_data_drop_reader(entry->data);
-    adf_workspace_give(workspace, entry);
-  }
+  tdelete(entry, &listings, by_id);
   pthread_mutex_unlock(&lock);
+  *entry->link = entry->next;
+  if (entry->next) entry->next->link = entry->link;
+  entry->data->released = true;
+  workspace->losses++;
+  adf_data_drop_reader(entry->data);
+  adf_workspace_give(workspace, entry);
 }
 
-void adf_lasting_clear(adf_workspace *workspace) { adf_lasting_release(workspace, 0); }
+void adf_lasting_release(adf_workspace *workspace, uint64_t id) {
+  ad_tape *tape;
+  listing *entry = find(id, &tape);
+  if (tape == workspace->tape) release(workspace, entry);
+}
+
+void adf_lasting_clear(adf_workspace *workspace) {
+  while (workspace->lasting) release(workspace, workspace->lasting);
+}
+
+static bool list(adf_workspace *workspace, listing *entry) {
+  pthread_mutex_lock(&lock);
+  bool listed = tsearch(entry, &listings, by_id) != NULL;
+  pthread_mutex_unlock(&lock);
+  if (!listed) return adf_check(workspace, AD_ERROR_MEMORY);
+  if (entry->next) entry->next->link = &entry->next;
+  workspace->lasting = entry;
+  return true;
+}
 
 ad_array adf_leave_with_lasting(const adf_visit *visit, adf_data *data) {
-  listing *entry = data ? adf_workspace_take(visit->workspace, 1, sizeof *entry) : NULL;
-  uint64_t id = 0;
+  adf_workspace *workspace = visit->workspace;
+  listing *entry = data ? adf_workspace_take(workspace, 1, sizeof *entry) : NULL;
+  uint64_t id = adf_id(ADF_KIND_LASTING, ++arrays_made);
   if (entry) {
-    pthread_mutex_lock(&lock);
-    id = adf_id(ADF_KIND_LASTING, ++arrays_made);
     if (data->type != ADF_FLOAT64) data->map = id;
-    *entry = (listing){id, data, listings};
-    listings = entry;
-    pthread_mutex_unlock(&lock);
-  } else {
+    *entry = (listing){id, data, workspace->lasting, &workspace->lasting};
+  }
+  if (data && (!entry || !list(workspace, entry))) {
+    adf_workspace_give(workspace, entry);
     adf_data_drop_reader(data);
   }
   ad_status status = adf_leave(visit);

@@ -54,15 +54,19 @@ adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *c
     if (bounds_count || list[k]->kind != ADF_NODE_AXIS)
       for (int n = 0; n < list[k]->count; n++) reach(workspace, &list, count, list[k]->operands[n]);
 
-  /* A nested fold's array is stale as soon as its anchors are, not just after a collection. */
+  /* A nested fold's array is stale as soon as its anchors are, not just after a collection. They
+   * lead to all the folds before it, so the walk is not repeated until something has been lost. */
   int32_t wanted = *count;
   for (int32_t k = 0; k < *count; k++) {
     adf_node *node = list[k];
-    if (node->kind == ADF_NODE_READ && node->array && node->array->count > 0)
+    if (node->kind == ADF_NODE_READ && node->array && node->array->count > 0 &&
+        node->array->sound_until <= workspace->losses)
       reach(workspace, &list, count, node->array);
     for (int n = 0; n < node->count && k >= wanted; n++)
       reach(workspace, &list, count, node->operands[n]);
   }
+  for (int32_t k = wanted; k < *count && workspace->status == AD_OK; k++)
+    if (list[k]->kind == ADF_NODE_ARRAY) list[k]->sound_until = workspace->losses + 1;
   *count = workspace->status == AD_OK ? wanted : 0;
   sort_nodes(list, *count);
   return list;
@@ -121,7 +125,7 @@ int64_t adf_axes_points(adf_workspace *workspace, const adf_axes *axes) {
   int64_t points = 1;
   for (int d = 0; d < axes->rank; d++) {
     if (axes->at[d]->extent > ADF_LARGEST_INDEX / points) {
-      adf_refuse(workspace, AD_ERROR_OVERFLOW, "the ranges span more than 2^50 points");
+      adf_refuse(workspace, AD_ERROR_LIMIT, "the ranges span more than 2^50 points");
       return 0;
     }
     points *= axes->at[d]->extent;

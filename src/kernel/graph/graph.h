@@ -37,6 +37,7 @@ typedef struct adf_node {
       struct adf_node *array; /* of a read; null for an index map */
       ad_status status;       /* of an array */
       bool is_recurring;      /* of an array whose recurrence has yet to run */
+      uint64_t sound_until;   /* of an array: its anchors hold while there are fewer losses */
     };
     struct adf_store_list *stores;
   };
@@ -90,6 +91,9 @@ void adf_graph_collect(const adf_visit *visit);
 
 /* Releases every node from this serial number on. */
 void adf_graph_release_since(adf_workspace *workspace, uint64_t serial);
+
+/* Gives an array its next version, of which the caller has counted it as a reader. */
+void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next);
 
 void adf_node_release(adf_workspace *workspace, adf_node *node);
 void adf_graph_clear(adf_workspace *workspace);

@@ -13,12 +13,12 @@ static ad_index failed(ad_status status) { return (ad_index){0, adf_error_id(sta
 
 static ad_index constant(double number) {
   return fabs(number) <= (double)ADF_LARGEST_INDEX ? (ad_index){(int64_t)number, 0}
-                                                   : failed(AD_ERROR_OVERFLOW);
+                                                   : failed(AD_ERROR_LIMIT);
 }
 
 static adf_node *checked(adf_workspace *workspace, adf_node *node) {
   if (!node || fmax(-node->bounds.low, node->bounds.high) <= (double)ADF_LARGEST_INDEX) return node;
-  return adf_refuse(workspace, AD_ERROR_OVERFLOW,
+  return adf_refuse(workspace, AD_ERROR_LIMIT,
                     "an index could lie anywhere from %g to %g; keep it within 2^50 of zero",
                     node->bounds.low, node->bounds.high);
 }
@@ -55,13 +55,13 @@ static ad_index leave_with(const adf_visit *visit, adf_node *node) {
 
 ad_index(ad_shift)(ad_index index, int64_t distance) {
   if (adf_is_error(index.id)) return index;
-  if (!fits(index.offset) || !fits(distance)) return failed(AD_ERROR_OVERFLOW);
+  if (!fits(index.offset) || !fits(distance)) return failed(AD_ERROR_LIMIT);
   return (ad_index){index.offset + distance, index.id};
 }
 
 static ad_index combine(const char *caller, int operation, ad_index i, ad_index j) {
   if (i.id == 0 && j.id == 0) {
-    if (!fits(i.offset) || !fits(j.offset)) return failed(AD_ERROR_OVERFLOW);
+    if (!fits(i.offset) || !fits(j.offset)) return failed(AD_ERROR_LIMIT);
     return constant(adf_operation_at(operation)->value((double)i.offset, (double)j.offset, 0));
   }
   adf_visit visit = adf_enter_by_id(i.id ? i.id : j.id, caller);
@@ -106,7 +106,7 @@ static ad_index divide(const char *caller, ad_index index, int64_t divisor, bool
   bool good_divisor = divisor > 0 && fits(divisor);
   if (index.id == 0) {
     if (!good_divisor) return failed(AD_ERROR_ARGUMENT);
-    if (!fits(index.offset)) return failed(AD_ERROR_OVERFLOW);
+    if (!fits(index.offset)) return failed(AD_ERROR_LIMIT);
     int64_t rest = (index.offset % divisor + divisor) % divisor;
     return (ad_index){remainder ? rest : (index.offset - rest) / divisor, 0};
   }

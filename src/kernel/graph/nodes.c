@@ -96,9 +96,16 @@ bool adf_is_gone(const adf_node *node) {
   return node->array ? node->array->data != node->data : node->data->released;
 }
 
+void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next) {
+  adf_data_drop_reader(handle->data);
+  handle->data = next;
+  workspace->losses += handle->is_exposed; /* the library writes its own before it reads them */
+}
+
 void adf_node_release(adf_workspace *workspace, adf_node *node) {
   if (node->is_released) return;
   node->is_released = true;
+  workspace->losses++;
   if (node->kind == ADF_NODE_STORES) adf_workspace_give(workspace, node->stores);
   if (node->kind == ADF_NODE_READ) adf_data_drop(node->data);
   if (node->kind == ADF_NODE_ARRAY) {

@@ -38,7 +38,7 @@ ad_index ad_range(ad_tape *tape, int64_t begin, int64_t end) {
   if (!workspace) return (ad_index){0, adf_error_id(visit.status)};
   if (end <= begin) begin = end = 0;
   if (begin < -ADF_LARGEST_INDEX || end > ADF_LARGEST_INDEX) {
-    adf_refuse(workspace, AD_ERROR_OVERFLOW,
+    adf_refuse(workspace, AD_ERROR_LIMIT,
                "[%" PRId64 ", %" PRId64 ") does not lie within 2^50 of zero", begin, end);
     begin = end = 0;
   }

@@ -38,25 +38,21 @@ void adf_lower_adjoints(adf_lowering *lowering) {
   }
 }
 
-static bool shares_its_buffer(const adf_program *program, const adf_instruction *store) {
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *other = adf_instruction_at(program, k);
-    if (other != store && adf_is_store(other) &&
-        adf_access_of(program, other)->buffer == adf_access_of(program, store)->buffer)
-      return true;
-  }
-  return false;
-}
-
+/* Only the first store into a buffer is fresh, so it is the only one unless a later one is seen. */
 void adf_assign_where_possible(adf_program *program) {
-  for (int32_t k = 0; k < program->instructions.count; k++) {
+  adf_set seen = {.pool = program->instructions.pool, .record_size = sizeof(void *)};
+  for (int32_t k = program->instructions.count - 1; k >= 0; k--) {
     adf_instruction *store = adf_instruction_at(program, k);
-    if (!adf_is_store(store) || !adf_access_of(program, store)->fresh ||
-        !adf_covers(program, store) || shares_its_buffer(program, store))
-      continue;
-    store->code = ADF_ASSIGN;
-    adf_access_of(program, store)->fresh = false;
+    if (!adf_is_store(store)) continue;
+    adf_access *access = adf_access_of(program, store);
+    if (!access->fresh) {
+      program->out_of_memory |= adf_set_add(&seen, &access->buffer) == ADF_NONE;
+    } else if (adf_set_find(&seen, &access->buffer) == ADF_NONE && adf_covers(program, store)) {
+      store->code = ADF_ASSIGN;
+      access->fresh = false;
+    }
   }
+  adf_set_free(&seen);
 }
 
 static bool has_seed(const adf_kernel *kernel, const adf_output *output) {

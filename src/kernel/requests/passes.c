@@ -165,8 +165,7 @@ static void run_items(const runner *r) {
     adf_node *handle = r->items[k].handle;
     if (!handle || !r->arrays[k]) continue;
     adf_data_add_reader(r->arrays[k]->data);
-    adf_data_drop_reader(handle->data);
-    handle->data = r->arrays[k]->data;
+    adf_array_renew(workspace, handle, r->arrays[k]->data);
   }
 }
 

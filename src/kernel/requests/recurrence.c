@@ -128,7 +128,7 @@ ad_status ad_recur(ad_index range, ad_direction direction, int width, const ad_r
   const adf_node *own = workspace ? adf_node_of_range(workspace, range) : NULL;
   if (own && (!good_width || !initial || !step || !results ||
               (direction != AD_DIRECTION_UP && direction != AD_DIRECTION_DOWN))) {
-    adf_refuse(workspace, AD_ERROR_ARGUMENT,
+    adf_refuse(workspace, width > AD_MAX_WIDTH ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
                "it takes AD_DIRECTION_UP or AD_DIRECTION_DOWN, 1 to %d values, and no null pointer",
                AD_MAX_WIDTH);
   } else if (own) {

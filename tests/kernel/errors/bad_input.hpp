@@ -143,23 +143,23 @@ TEST_P(BadInput, ShapesAndRangesMustAgree) {
 TEST_P(BadInput, SizesAndIndicesHaveLimits) {
   const int64_t huge = INT64_C(1) << 45;
   EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(3, -1), 0), AD_ERROR_ARGUMENT, "negative"));
-  EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(huge, huge), 0), AD_ERROR_OVERFLOW, "2^40"));
-  EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(1, 1, 1, 1, 1, 1, 1), 0), AD_ERROR_SHAPE));
+  EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(huge, huge), 0), AD_ERROR_LIMIT, "2^40"));
+  EXPECT_TRUE(Refused(ad_array_filled(tape, ad_shape(1, 1, 1, 1, 1, 1, 1), 0), AD_ERROR_LIMIT));
   EXPECT_TRUE(
       Refused(ad_array_filled(tape, ad_shape_strided(ad_shape(2), 1, 1), 0), AD_ERROR_SHAPE));
   EXPECT_TRUE(
       Refused(ad_array_constant(tape, ad_shape_strided(ad_shape(2), INT64_MIN), values.data()),
-              AD_ERROR_OVERFLOW, "stride"));
-  EXPECT_TRUE(Refused(ad_range(tape, INT64_MIN, INT64_MAX), AD_ERROR_OVERFLOW, "2^50"));
-  EXPECT_TRUE(Refused(ad_shift(i, INT64_MAX), AD_ERROR_OVERFLOW));
-  EXPECT_TRUE(Refused(ad_index_mul(ad_index_mul(i, huge), huge), AD_ERROR_OVERFLOW, "2^50"));
+              AD_ERROR_LIMIT, "stride"));
+  EXPECT_TRUE(Refused(ad_range(tape, INT64_MIN, INT64_MAX), AD_ERROR_LIMIT, "2^50"));
+  EXPECT_TRUE(Refused(ad_shift(i, INT64_MAX), AD_ERROR_LIMIT));
+  EXPECT_TRUE(Refused(ad_index_mul(ad_index_mul(i, huge), huge), AD_ERROR_LIMIT, "2^50"));
   EXPECT_TRUE(Refused(ad_wrap(i, 0), AD_ERROR_ARGUMENT, "divisor"));
   EXPECT_TRUE(Refused(ad_index_div(7, -1), AD_ERROR_ARGUMENT));
   EXPECT_TRUE(Refused(ad_fold(AD_SUM, 1, ad_range(tape, 0, huge), ad_range(tape, 0, huge)),
-                      AD_ERROR_OVERFLOW, "2^50 points"));
-  EXPECT_TRUE(Refused(ad_map(1, ad_range(tape, 0, huge)), AD_ERROR_OVERFLOW, "2^40"));
+                      AD_ERROR_LIMIT, "2^50 points"));
+  EXPECT_TRUE(Refused(ad_map(1, ad_range(tape, 0, huge)), AD_ERROR_LIMIT, "2^40"));
   const int64_t far = INT64_MAX;
-  EXPECT_TRUE(Refused(ad_array_int64(tape, ad_shape(1), &far), AD_ERROR_OVERFLOW, "too large"));
+  EXPECT_TRUE(Refused(ad_array_int64(tape, ad_shape(1), &far), AD_ERROR_LIMIT, "too large"));
 }
 
 TEST_P(BadInput, NullPointersAreRefused) {
