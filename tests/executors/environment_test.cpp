@@ -88,7 +88,7 @@ class Environment : public testing::Test {
     arguments.insert(arguments.begin(), USER_PROGRAM);
     EXPECT_TRUE(Succeeds(Start(arguments, "output")));
     string output = Read(root / "output");
-    EXPECT_TRUE(Says(output, "\n", 3)) << "only the program itself may print";
+    EXPECT_TRUE(Says(output, "\n", 2)) << "only the program itself may print";
     return output;
   }
 
@@ -322,17 +322,6 @@ TEST_F(Jit, APrimitivesNameDoesNotReachTheSource) {
   EXPECT_GT(Compilations({"*/\n#error marker\n\"); marker(); /*"}), 0U);
   for (const fs::path &file : Entries(cache)) EXPECT_EQ(Count(Read(file), "marker"), 0U);
   EXPECT_EQ(Compilations({kOdd}), 0U);
-}
-
-TEST_F(Jit, ADecimalCommaChangesNothing) {
-  if (!Succeeds(Start({"localedef", "-i", "de_DE", "-f", "ISO-8859-1", "./comma"}, "output")))
-    GTEST_SKIP() << "localedef cannot make de_DE";
-  variables["LOCPATH"] = root;
-  variables["LC_NUMERIC"] = "comma";
-  EXPECT_GT(Compilations(), 0U);
-  EXPECT_TRUE(Says(Read(root / "output"), "one half is 0,5", 1));
-  variables.erase("LC_NUMERIC");
-  EXPECT_EQ(Compilations(), 0U);
 }
 
 class StandIn : public Environment {

@@ -161,10 +161,13 @@ int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
   *address = (uintptr_t)host | DEVICE_BITS;
   *b = (buffer){*address, *address + bytes, host, pages, usable + page};
   pthread_mutex_lock(&lock);
-  if (!tsearch(b, &buffers, compare)) abort();
-  live++;
+  bool listed = tsearch(b, &buffers, compare) != NULL;
+  live += listed;
   pthread_mutex_unlock(&lock);
-  return SUCCESS;
+  if (listed) return SUCCESS;
+  munmap(pages, b->mapped);
+  free(b);
+  return OUT_OF_MEMORY;
 }
 
 int cuMemFree_v2(uint64_t address) {

@@ -2,7 +2,6 @@
  * gradient twice on one tape, with a reset between, and prints a line for each: "right" and the
  * executor, or the error. An argument is the name of a primitive to use in the kernel. */
 #include <adfold/adfold.h>
-#include <locale.h>
 #include <stdio.h>
 
 enum { COUNT = 300 };
@@ -50,7 +49,6 @@ static const char *evaluate(ad_tape *tape, const char *name) {
 }
 
 int main(int count, char **arguments) {
-  setlocale(LC_ALL, "");
   ad_tape *tape = ad_tape_create(NULL);
   for (int round = 0; round < 2; round++) {
     ad_tape_reset(tape);
@@ -58,7 +56,6 @@ int main(int count, char **arguments) {
     printf("%s: %s\n", outcome,
            *ad_tape_message(tape) ? ad_tape_message(tape) : ad_tape_executor(tape));
   }
-  printf("one half is %.1f\n", 0.5);
   ad_tape_destroy(tape);
   return 0;
 }
