@@ -19,7 +19,8 @@ typedef struct adf_summary {
 
 typedef struct ad_detail_rules {
   /* The reduction in a kernel, made of the native folds and ad_real operations. If it is null, the
-   * kernel joins the terms in a tree, as it does for a user's reducer. */
+   * kernel joins the terms in a tree, as it does for a user's reducer, so one term must be its own
+   * result. */
   ad_real (*fold)(adf_folder *folder, ad_real term);
   /* The reducer's own join, by which a copy that a user has changed is told from it. */
   void (*join)(const ad_real *left, const ad_real *right, ad_real *result, void *data);

@@ -84,7 +84,10 @@ void adf_scan_nodes(const ad_reducer *reducer, int64_t count, const ad_real *x, 
   for (int64_t k = 0; k < count; k++) {
     ad_real element = x[k];
     if (!rules->selects) {
-      if (k > 0) reducer->join(&results[k - 1], &x[k], &element, NULL);
+      if (k > 0)
+        reducer->join(&results[k - 1], &x[k], &element, NULL);
+      else /* one term need not be its own result */
+        element = adf_reduce_nodes(reducer, 1, (adf_terms){x, NULL, 1});
       results[k] = element;
       continue;
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "support/reducer_cases.hpp"
 #include "support/tape.hpp"
 
 namespace {
@@ -54,6 +55,30 @@ TEST(ReducersOverNodes, EachPrefixOfAScanIsAReduction) {
     return ad_reduce(AD_SUM, 3, row);
   };
   EXPECT_EQ(RowGradient(sum_of_prefix_maxima, 17), (Numbers{2.5, 0, 0.5, 1, 2, 0}));
+}
+
+TEST(ReducersOverNodes, EveryReducerScansThemAsItDoesNumbers) {
+  const double values[] = {-3, 1, -2};
+  for (const ad_reducer *reducer : reducer_cases::BuiltInAnd({})) {
+    SCOPED_TRACE(reducer->name);
+    auto total_of_prefixes = [&](ad_real *row) {
+      EXPECT_EQ(ad_scan_inclusive(reducer, 3, row, row), AD_OK);
+      return ad_reduce(AD_SUM, 3, row);
+    };
+    Tape tape(1, "simd");
+    double gradient[3];
+    ad_array x = ad_array_input(tape, ad_shape(1, 3), values, gradient);
+    ad_index i = ad_range(tape, 0, 1);
+    ad_real nodes[3], inputs[3], numbers[3];
+    for (int k = 0; k < 3; k++) {
+      nodes[k] = ad_at(x, i, k);
+      numbers[k] = inputs[k] = ad_input(tape, values[k]);
+    }
+    ad_real got = ad_fold(AD_SUM, total_of_prefixes(nodes), i), wanted = total_of_prefixes(numbers);
+    ASSERT_EQ(ad_backward(tape, ad_add(got, wanted)), AD_OK) << tape.Message();
+    EXPECT_NEAR(ad_value(got), ad_value(wanted), 1e-14);
+    for (int k = 0; k < 3; k++) EXPECT_NEAR(gradient[k], ad_adjoint(tape, inputs[k]), 1e-14);
+  }
 }
 
 }  // namespace
