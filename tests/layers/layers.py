@@ -36,7 +36,12 @@ KERNEL = f"{REDUCERS} shape plan executor choice terms kernel"
 EXECUTOR = "base handle math plan executor"
 
 PARTS = (
-    Part("base", "", "tape/base", "limits version status traits detail/config detail/lists detail/strong"),
+    Part(
+        "base",
+        "",
+        "tape/base",
+        "limits version status traits detail/config detail/lists detail/strong",
+    ),
     Part("handle", "base", "tape/ids.h", "real tape detail/convert detail/layout"),
     Part("tape", TAPE, "tape", "external debug"),
     Part(
