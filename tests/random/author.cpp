@@ -175,8 +175,10 @@ void Author::AddStatement() {
   statement_.form = c_.Among(forms);
   statement_.releases = c_.OneIn(3);
   bool has_ranges = !c_.OneIn(24);
-  if (c_.OneIn(4)) scope_.room = std::max<int64_t>(scope_.room / 8, 2);  // leaves some for folds
-  if (has_ranges) c_.Several('R', 3, [&] { OpenRange(true); });
+  if (c_.OneIn(4) && style_ != Style::kTiled)
+    scope_.room = std::max<int64_t>(scope_.room / 8, 2);  // leaves some for folds
+  if (has_ranges) c_.Several('R', program_.room > 8192 ? 2 : 3, [&] { OpenRange(); });
+  if (program_.room > 8192 && scope_.room > 1) OpenRange(true);
   scope_.room = program_.room / std::max<int64_t>(Points(scope_.ranges), 1);
   bool recurs = c_.OneIn(7) && has_ranges;
   if (recurs) statement_.recurring_range = scope_.ranges.back();
@@ -189,17 +191,19 @@ void Author::AddStatement() {
 Program Author::Write() {
   bool is_compiled = style_ == Style::kCompiled;
   // Large programs are as rare as they are slow.
-  const int64_t rooms[] = {5, 18, 70, 600, 4200, 34000}, ranks[] = {4000, 8800, 9800, 9970, 9997};
+  const int64_t rooms[] = {5, 18, 70, 600, 4200}, ranks[] = {4000, 8800, 9800, 9975};
   const int64_t compiled_rooms[] = {9, 40, 140, 600, 1100, 2100, 9000, 17000};
-  program_.room = is_compiled
-                      ? c_.Among(compiled_rooms)
+  const int64_t tiled_rooms[] = {9000, 17000, 17000, 34000};
+  program_.room = is_compiled ? c_.Among(compiled_rooms)
+                  : style_ == Style::kTiled
+                      ? c_.Among(tiled_rooms)
                       : rooms[std::upper_bound(ranks, std::end(ranks), c_.Below(10000)) - ranks];
   side_ = std::max<int64_t>(Extent(program_.room), 1);
   is_wild_ = c_.OneIn(6);
   depth_ = (is_compiled ? 3 : 0) + static_cast<int>(c_.Below(program_.room > 1000 ? 3 : 4));
   if (c_.OneIn(is_compiled ? 8 : 24)) program_.steps = 2 + static_cast<int>(c_.Below(5));
   program_.cost_seed = program_.steps > 1 ? 0.75 : 0;
-  c_.Several('S', c_.OneIn(3) ? 3 - is_compiled : 1, [&] { AddStatement(); });
+  c_.Several('S', c_.OneIn(3) ? (style_ == Style::kAny ? 3 : 2) : 1, [&] { AddStatement(); });
   return std::move(program_);
 }
 

@@ -32,7 +32,7 @@ class Author {
   int NewInput(Integers extents);
   int NewResult(Integers extents);
   void MarkWritten(int array);
-  int OpenRange(bool may_be_ragged);
+  int OpenRange(bool fills_the_room = false);
   Range RaggedRange(int64_t longest);
   int64_t Points(const RangeList &ranges) const;
   Node Integer(int64_t integer) { return Make({Expression::kInteger, {}, 0, integer}); }

@@ -106,14 +106,15 @@ Range Author::RaggedRange(int64_t longest) {
   return {nullptr, offset(0), offset(1), 0, offsets.back(), longest, true};
 }
 
-int Author::OpenRange(bool may_be_ragged) {
+int Author::OpenRange(bool fills_the_room) {
   return c_.Part('r', [&] {
     int64_t extent = Extent(std::max<int64_t>(scope_.room, 3));
+    if (fills_the_room) extent = scope_.room - extent / 16;
     int64_t low = std::max<int64_t>(c_.Below(12) - 9, 0);
     low = low == 2 ? -3 : low;
     scope_.room /= std::max<int64_t>(extent, 1);
     Range range = {nullptr, Integer(low), Integer(low + extent), low, low + extent, extent, false};
-    if (c_.OneIn(3) && may_be_ragged && !scope_.ranges.empty()) range = RaggedRange(extent);
+    if (c_.OneIn(3) && !scope_.ranges.empty()) range = RaggedRange(extent);
     int number = Count(statement_.ranges);
     Expression index = {Expression::kRange, {}, number};
     index.ranges = 1U << number | range.begin->ranges | range.end->ranges;

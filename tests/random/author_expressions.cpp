@@ -155,8 +155,8 @@ Author::Node Author::Nested(int depth) {
   if (fold.kind != Expression::kList) {
     if (!scope_.carried.empty() && scope_.carried.back()->kind == Expression::kPrevious)
       scope_.carried = scope_.shared = {};
-    fold.bound.push_back(OpenRange(true));
-    if (c_.OneIn(6)) fold.bound.push_back(OpenRange(true));
+    fold.bound.push_back(OpenRange());
+    if (c_.OneIn(6)) fold.bound.push_back(OpenRange());
   }
   for (int64_t k = fold.bound.empty() ? 2 + c_.Below(3) : 1; k > 0; k--)
     for (Node term : Terms(*fold.reducer, Points(fold.bound), fold.bound.empty() ? 0 : depth))

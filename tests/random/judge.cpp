@@ -18,6 +18,7 @@ string Name(const Way &way) {
                                "mixed forms"};
   const char *const modes[] = {"plain", "forward mode", "reverse mode"};
   return string(forms[static_cast<int>(way.form)]) + (way.checkpoints ? ", checkpointed, " : ", ") +
+         (way.is_frugal ? "in the least budget, " : "") + (way.traces ? "traced, " : "") +
          modes[static_cast<int>(way.mode)] + ", " + way.executor + ", " + to_string(way.threads) +
          " thread(s)";
 }
@@ -126,18 +127,22 @@ std::vector<Trial> TrialsOf(const Program &program, uint64_t seed, const char *c
   auto add = [&](int64_t odds, const Trial &trial) {
     if (stream.Below(odds) == 0) trials.push_back(trial);
   };
-  add(1, {{Form::kScalar, Mode::kForward}, Trial::kDifference});
+  add(program.room < 8192 ? 1 : 4, {{Form::kScalar, Mode::kForward}, Trial::kDifference});
   add(1, threaded(Form::kScalar, Mode::kReverse, "simd", 64));
   add(1, threaded(Form::kKernel, Mode::kReverse, "simd", 64));
   add(2, {{Form::kKernel, stream.Below(16) ? Mode::kForward : Mode::kPlain}});
   add(program.room < 1000 ? 4 : 8, {{Form::kKernel, mode(), "reference"}});
   add(1, threaded(Form::kLoop, mode(), "simd", 12));
-  add(12, threaded(Form::kUserThreads, Mode::kReverse, "simd", 1));
+  add(program.room < 1000 ? 12 : 3, threaded(Form::kUserThreads, Mode::kReverse, "simd", 1));
   if (program.statements.size() > 1) add(2, threaded(Form::kMixed, mode(), "simd", 16));
+  Way traced = {Form::kMixed, Mode::kReverse};
+  traced.traces = true, traced.checkpoints = program.steps > 1;
+  add(16, {traced});
   for (Form form : {Form::kLoop, Form::kKernel, Form::kMixed}) {
     if (program.steps == 1) break;
     Trial trial = threaded(form, mode(), "simd", 8);
     trial.way.checkpoints = true;
+    trial.way.is_frugal = program.room < 1000 && stream.Below(12) == 0;
     add(2, trial);
   }
   return trials;
@@ -166,8 +171,8 @@ string Judge(const Program &program, const Expected &expected, const Trial &tria
   return fault.empty() ? fault : Name(trial.way) + ": " + fault;
 }
 
-string TrySeed(uint64_t seed, const char *compiler, Tally &tally, double seconds_to_reduce) {
-  Style style = compiler ? Style::kCompiled : Style::kInterpreted;
+string TrySeed(uint64_t seed, Style style, const char *compiler, Tally &tally,
+               double seconds_to_reduce) {
   Choices choices(seed);
   Program program = Write(choices, style);
   Expected expected = Predict(program);

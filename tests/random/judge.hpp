@@ -45,7 +45,8 @@ std::string Judge(const Program &program, const Expected &expected, const Trial 
                   Tally &tally);
 
 // Tries a seed. If it fails, tells how, with a reduced program.
-std::string TrySeed(uint64_t seed, const char *compiler, Tally &tally, double seconds_to_reduce);
+std::string TrySeed(uint64_t seed, Style style, const char *compiler, Tally &tally,
+                    double seconds_to_reduce);
 
 }  // namespace random_programs
 

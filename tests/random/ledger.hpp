@@ -64,7 +64,8 @@ class Ledger {
   // The adjoint of every entry.
   std::vector<PathSum> Sweep(const std::vector<int> &outputs, const Numbers &seeds) const;
 
-  bool is_undecided = false;  // an index depends on rounding
+  bool joins_in_turns = false;  // as stores do, so that a NaN adjoint may meet a weight of 0
+  bool is_undecided = false;    // an index depends on rounding
   bool index_is_kinked = false;
 
  private:

@@ -51,7 +51,7 @@ class Ledger::Accumulator {
   void Give(int *result) {
     for (int k = 0; k < width_; k++) result[k] = l_.Kinked(state_[k], is_kinked_ || is_close_);
     bool scales = reducer_.kind == Reducer::kLogSumExp || reducer_.kind == Reducer::kNorm;
-    if (scales && has_nan_ && std::isfinite(l_[every_term_].error))
+    if (scales && has_nan_ && !l_.joins_in_turns && std::isfinite(l_[every_term_].error))
       *result = l_.Add({NAN, 0, 0, {}, 0, true, true, 1, {{every_term_, NAN, 0}}});
     else if (scales ? has_nan_ || infinities_ > 1
                     : has_nan_ || infinities_ > 0 || (has_moving_zero_ && l_[*result].value == 0))

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "random/oracle.hpp"
@@ -49,14 +50,18 @@ namespace {
 
 // A tape serves one program after another, as it would serve a user's iterations.
 ad_tape *TapeFor(const Way &way) {
-  static std::map<std::pair<std::string, int>, Tape> tapes;
-  return tapes.try_emplace({way.executor, way.threads}, way.threads, way.executor).first->second;
+  static std::map<std::tuple<std::string, int, bool>, Tape> tapes;
+  ad_tape_options options = {};
+  options.size = sizeof options, options.threads = way.threads, options.executor = way.executor;
+  options.trace_origins = options.check_borrowed = way.traces;
+  return tapes.try_emplace({way.executor, way.threads, way.traces}, options).first->second;
 }
 
 class Machine {
  public:
-  Machine(const Program &program, const Way &way)
-      : program_(program),
+  Machine(const Program &program, const Way &way, size_t budget)
+      : budget_(budget),
+        program_(program),
         way_(way),
         memory_(program, TapeFor(way), maps_),
         inputs_(program.arrays.size()) {}
@@ -84,6 +89,7 @@ class Machine {
       if (way_.mode == Mode::kForward) outcome.derivatives.push_back(ad_tangent(x));
     }
     if (way_.mode == Mode::kReverse) outcome.derivatives = Sweep(outputs);
+    outcome.status = memory_.status;
     if (memory_.status != AD_OK || *ad_tape_message(memory_.tape))
       outcome.error =
           ad_status_name(memory_.status) + (": " + std::string(ad_tape_message(memory_.tape)));
@@ -220,7 +226,7 @@ class Machine {
                          : ad_buffer_arrays(1, &handles[k]));
     }
     ad_time_loop loop = {};
-    loop.size = sizeof loop, loop.step = CheckpointedStep, loop.budget = size_t{1} << 30;
+    loop.size = sizeof loop, loop.step = CheckpointedStep, loop.budget = budget_;
     loop.state_count = Count(state), loop.state = state.data();
     loop.parameter_count = Count(parameters), loop.parameters = parameters.data();
     ad_real cost;
@@ -243,6 +249,7 @@ class Machine {
     return gradient;
   }
 
+  size_t budget_;
   const Program &program_;
   const Way &way_;
   std::vector<ad_array> maps_;
@@ -252,6 +259,16 @@ class Machine {
 
 }  // namespace
 
-Outcome Run(const Program &program, const Way &way) { return Machine(program, way).Run(); }
+Outcome Run(const Program &program, const Way &way) {
+  size_t too_few = 1 << 12, enough = size_t{1} << 30;
+  Outcome outcome = Machine(program, way, enough).Run();
+  while (way.is_frugal && outcome.status == AD_OK && enough - too_few > 256) {
+    auto budget = static_cast<size_t>(std::sqrt(too_few * enough));
+    Outcome tighter = Machine(program, way, budget).Run();
+    (tighter.status == AD_ERROR_MEMORY ? too_few : enough) = budget;
+    if (tighter.status != AD_ERROR_MEMORY) outcome = std::move(tighter);
+  }
+  return outcome;
+}
 
 }  // namespace random_programs

@@ -14,12 +14,15 @@ struct Way {
   const char *executor = "simd";
   int threads = 1;
   bool checkpoints = false;
+  bool is_frugal = false;  // with about the least budget that serves, so that steps are replayed
+  bool traces = false;
   double nudge = 0;  // moves the inputs by this many tangents
 };
 
 // In the order of the oracle's bounds.
 struct Outcome {
   Numbers values, derivatives;
+  ad_status status = AD_OK;
   std::string error;
 };
 

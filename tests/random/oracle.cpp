@@ -53,6 +53,7 @@ void RunItem(Ledger &ledger, const Item &item, const Listing<int> &listing, Elem
     std::copy_n(prefixes.begin() + (item.is_variant ? 0 : width), terms.size(), array.begin());
     return;
   }
+  ledger.joins_in_turns = item.kind == Item::kStore;
   std::vector<Elements> groups(array.size() / width);
   for (size_t k = 0; k < terms.size(); k++) {
     int64_t position = listing.positions[k / width];
@@ -63,6 +64,7 @@ void RunItem(Ledger &ledger, const Item &item, const Listing<int> &listing, Elem
   for (size_t k = 0; k < groups.size(); k++)
     if (item.kind == Item::kFold || !groups[k].empty())
       ledger.Reduce(*item.reducer, groups[k], &array[k * width]);
+  ledger.joins_in_turns = false;
 }
 
 }  // namespace

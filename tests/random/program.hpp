@@ -129,9 +129,11 @@ struct Program {
   int CostArray() const { return statements.back().items.back().array; }
 };
 
-// Compiling a pass takes as long as running a hundred programs, so the executors that compile get
-// few statements, with long expressions and more points.
-enum class Style { kInterpreted, kCompiled };
+enum class Style {
+  kAny,      // mostly small
+  kTiled,    // with enough points for several tiles, and so threads
+  kCompiled  // a pass compiles as slowly as a hundred programs run, so few and long ones
+};
 
 Program Write(Choices &choices, Style style);
 

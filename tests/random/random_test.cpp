@@ -1,5 +1,6 @@
 // Random programs, in every form and on every executor. docs/testing.md has the method, and the
 // variables that make a longer run.
+#include <malloc.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -25,8 +26,9 @@ int64_t Setting(const char *name, int64_t otherwise) {
   return text ? std::stoll(text) : otherwise;
 }
 
-Tally TrySeeds(const char *compiler, int64_t first, int64_t count) {
+Tally TrySeeds(Style style, int64_t first, int64_t count, const char *compiler = nullptr) {
   UseTheBuildsCache();
+  mallopt(M_MMAP_MAX, 0), mallopt(M_TRIM_THRESHOLD, 1 << 30);  // or page faults take a third
   struct sigaction once = {}, before = {};
   once.sa_handler = SayLastWords, once.sa_flags = SA_RESETHAND;
   sigaction(SIGSEGV, &once, &before);
@@ -39,8 +41,8 @@ Tally TrySeeds(const char *compiler, int64_t first, int64_t count) {
        seed < first + count && failures_left > 0 && std::chrono::steady_clock::now() < end;
        seed++) {
     std::snprintf(last_words, sizeof last_words, "seed %s crashed\n", std::to_string(seed).c_str());
-    std::string fault =
-        TrySeed(seed, compiler, tally, static_cast<double>(Setting("ADFOLD_TEST_REDUCING", 30)));
+    std::string fault = TrySeed(seed, style, compiler, tally,
+                                static_cast<double>(Setting("ADFOLD_TEST_REDUCING", 30)));
     if (!fault.empty()) ADD_FAILURE() << fault, failures_left--;
   }
   sigaction(SIGSEGV, &before, nullptr);
@@ -49,10 +51,10 @@ Tally TrySeeds(const char *compiler, int64_t first, int64_t count) {
 }
 
 // These few also run under the checkers.
-TEST(RandomPrograms, AFewAgree) { EXPECT_GT(TrySeeds(nullptr, 0, 100).adjoints.nonzero, 1000); }
+TEST(RandomPrograms, AFewAgree) { EXPECT_GT(TrySeeds(Style::kAny, 0, 100).adjoints.nonzero, 1000); }
 
 TEST(RandomPrograms, AgreeLarge) {
-  Tally tally = TrySeeds(nullptr, 100, 6000);
+  Tally tally = TrySeeds(Style::kAny, 100, 6000);
   if (tally.programs < 1000) return;  // too few for the shares to settle
   EXPECT_LT(tally.values.MeanShareSkipped(), 0.03);
   EXPECT_LT(tally.tangents.MeanShareSkipped(), 0.05);
@@ -60,12 +62,18 @@ TEST(RandomPrograms, AgreeLarge) {
   EXPECT_LT(tally.differences.MeanShareSkipped(), 0.3);
 }
 
-TEST(RandomPrograms, AgreeOnJitLarge) { EXPECT_GT(TrySeeds("jit", 0, 10).adjoints.nonzero, 0); }
+TEST(RandomPrograms, AgreeOverManyTilesLarge) {
+  EXPECT_GT(TrySeeds(Style::kTiled, 0, 30).same_bits, 0);
+}
+
+TEST(RandomPrograms, AgreeOnJitLarge) {
+  EXPECT_GT(TrySeeds(Style::kCompiled, 0, 10, "jit").adjoints.nonzero, 0);
+}
 
 TEST(RandomPrograms, AgreeOnGpuLarge) {
   Tape tape(0, "cuda");
   if (!ad_tape_executor(tape)) GTEST_SKIP() << tape.Message();
-  EXPECT_GT(TrySeeds("cuda", 0, 12).adjoints.nonzero, 0);
+  EXPECT_GT(TrySeeds(Style::kCompiled, 0, 12, "cuda").adjoints.nonzero, 0);
 }
 
 }  // namespace
