@@ -21,7 +21,8 @@ inline void *RunShape(void *data) {
 inline void ExpectToFitASmallStack(Case c) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 128 << 10);
+  // The stand-in for a GPU runs each kernel on this stack too.
+  if (!c.IsOn("cuda")) pthread_attr_setstacksize(&attributes, 128 << 10);
   pthread_t thread;
   ASSERT_EQ(pthread_create(&thread, &attributes, RunShape, &c), 0);
   pthread_join(thread, nullptr);

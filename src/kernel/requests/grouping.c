@@ -11,6 +11,15 @@ adf_node *adf_passive_node(adf_workspace *workspace, adf_node *x) {
   return ADF_NODE(workspace, linearized, x, zero, zero);
 }
 
+adf_node *adf_group_array(adf_grouping *grouping, double number) {
+  adf_node *groups = adf_temporary(grouping->workspace, grouping->rank, grouping->extents,
+                                   grouping->anchor, &grouping->axes);
+  if (!groups) return NULL;
+  groups->data->values = adf_buffer_create(groups->data);
+  if (groups->data->values) adf_buffer_fill(groups->data, groups->data->values, number);
+  return groups;
+}
+
 static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
   adf_workspace *workspace = grouping->workspace;
   adf_write write = {.code = is_sum ? ADF_TOTAL_SUM : ADF_TOTAL_MAX, .value = term};
@@ -23,12 +32,7 @@ static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
     adf_run(workspace, &request);
     return adf_scalar_node(workspace, write.result);
   }
-  adf_node *groups = adf_temporary(workspace, grouping->rank, grouping->extents, grouping->anchor,
-                                   &grouping->axes);
-  if (!groups) return NULL;
-  groups->data->values = adf_buffer_create(groups->data);
-  if (groups->data->values)
-    adf_buffer_fill(groups->data, groups->data->values, is_sum ? 0 : -HUGE_VAL);
+  adf_node *groups = adf_group_array(grouping, is_sum ? 0 : -HUGE_VAL);
   write.code = is_sum ? ADF_ADD : ADF_RAISE;
   write.place = adf_read_node(workspace, groups, grouping->indices, NULL);
   adf_run(workspace, &request);

@@ -34,6 +34,9 @@ void adf_name_ranges(adf_workspace *workspace, int count, const ad_index *ranges
 
 void adf_grouping_init(adf_grouping *grouping, adf_workspace *workspace);
 
+/* A new array with the same number for each group. */
+adf_node *adf_group_array(adf_grouping *grouping, double number);
+
 /* Gives, at a point, its group's sum. In a plain fold that is a scalar's node. */
 adf_node *adf_group_sum(adf_grouping *grouping, adf_node *term);
 adf_node *adf_group_reduce(adf_grouping *grouping, const ad_reducer *reducer, adf_node *term);

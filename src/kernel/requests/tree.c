@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "kernel/graph/indices.h"
-#include "kernel/requests/grouping.h"
+#include "kernel/requests/listing.h"
 
 enum { RADIX = 4 };
 
@@ -88,8 +88,26 @@ static level shrink(const level *from) {
   return workspace->status == AD_OK ? store_level(*from, &along, joined) : (level){0};
 }
 
+/* For rows of very different lengths, which are not worth padding to the longest. */
+static bool join_listed(adf_grouping *grouping, adf_slots slots, const ad_reducer *reducer,
+                        adf_node **terms) {
+  adf_workspace *workspace = grouping->workspace;
+  adf_node *groups[AD_MAX_WIDTH] = {0};
+  for (int k = 0; k < reducer->width; k++)
+    groups[k] = adf_group_array(grouping, reducer->identity[k]);
+  adf_join_listed(grouping, slots, reducer, terms, groups);
+  for (int k = 0; k < reducer->width; k++)
+    terms[k] = adf_settle(workspace,
+                          adf_read_node(workspace, groups[k], grouping->indices, grouping->fault));
+  return workspace->status == AD_OK;
+}
+
 bool adf_group_join(adf_grouping *grouping, const ad_reducer *reducer, adf_node **terms) {
   adf_workspace *workspace = grouping->workspace;
+  adf_slots slots = adf_axes_mask(workspace, &grouping->axes)
+                        ? adf_slots_of(workspace, &grouping->axes)
+                        : (adf_slots){0};
+  if (slots.skips_padding) return join_listed(grouping, slots, reducer, terms);
   adf_axes bound = {0};
   for (int d = grouping->free_count; d < grouping->axes.rank; d++)
     adf_add_axis(workspace, &bound, grouping->axes.at[d]);

@@ -135,6 +135,52 @@ TEST(SparseMatrices, OneHugeRowCostsOnlyItsEntriesLarge) {
   EXPECT_DOUBLE_EQ(gradient[9999], 4 + 2.0 / (n + 1));
 }
 
+// Each row composes its maps y -> a y + 1, which do not commute, and multiplies its entries.
+TEST(SparseMatrices, OneHugeRowCostsOnlyItsEntriesInAnOrderedJoinLarge) {
+  const int32_t n = 20000, huge = 500;
+  Tape tape(0, "simd", 96 << 20);
+  std::vector<int32_t> offsets(n + 1);
+  for (int32_t row = 0; row < n; row++)
+    offsets[row + 1] = offsets[row] + (row == huge ? n : row % 3);
+  const int32_t count = offsets[n];
+  Numbers values(count), gradient(count), expected(count);
+  for (int32_t k = 0; k < count; k++) values[k] = 1 + 1e-3 * std::sin(k);
+  double total = 0;
+  for (int32_t row = 0; row < n; row++) {
+    double y = 0, product = 1;
+    for (int32_t k = offsets[row]; k < offsets[row + 1]; k++)
+      expected[k] = y, y = values[k] * y + 1, product *= values[k];
+    total += y + 2 * product;
+    double later = 1;
+    for (int32_t k = offsets[row + 1] - 1; k >= offsets[row]; later *= values[k--])
+      expected[k] = expected[k] * later + 2 * product / values[k];
+  }
+
+  const double identity[] = {1, 0};
+  ad_reducer compose = {};
+  compose.size = sizeof compose, compose.width = 2, compose.identity = identity;
+  compose.join = [](const ad_real *first, const ad_real *then, ad_real *both, void *) {
+    both[0] = ad_mul(then[0], first[0]);
+    both[1] = ad_fma(then[0], first[1], then[1]);
+  };
+  ad_array map = ad_array_int32(tape, ad_shape(n + 1), offsets.data());
+  ad_array a = ad_array_input(tape, ad_shape(count), values.data(), gradient.data());
+  ad_array products = ad_array_filled(tape, ad_shape(n), 1);
+  ad_index row = ad_range(tape, 0, n);
+  ad_index k = ad_between(tape, ad_lookup(map, row), ad_lookup(map, ad_shift(row, 1)));
+  ad_real terms[] = {ad_at(a, k), ad_constant(1)}, composed[2];
+  ad_fold_wide(&compose, terms, composed, k);
+  ad_kernel kernel = ad_kernel_begin(tape);
+  ad_store_with(kernel, AD_PROD, terms[0], products, row);
+  ad_kernel_run(kernel);
+  ad_real by_row = ad_add(composed[1], ad_add(ad_fold(AD_PROD, terms[0], k), ad_at(products, row)));
+  ad_real y = ad_fold(AD_SUM, by_row, row);
+  ASSERT_EQ(ad_backward(tape, y), AD_OK) << tape.Message();
+  EXPECT_NEAR(ad_value(y), total, 1e-10 * total);
+  for (int32_t m = 0; m < count; m++)
+    ASSERT_NEAR(gradient[m], expected[m], 1e-10 * expected[m]) << m;
+}
+
 TEST_P(Memory, AChainOfAMillionNodesRunsLarge) {
   ad_index k = ad_range(tape, 0, 2);
   ad_real first = Element(k), sum = first;
