@@ -29,8 +29,9 @@ TEST(Limits, OfThreads) {
   Case c = {Named("ReducingLoop")};
   c.threads = 4096;
   EXPECT_TRUE(IsRight(c));
+  auto j = c.Job();
   Tape tape(4097);
-  EXPECT_EQ(job_run(c.Job().get(), tape).status, AD_ERROR_LIMIT);
+  EXPECT_EQ(job_run(j.get(), tape).status, AD_ERROR_LIMIT);
   EXPECT_TRUE(tape.Says("1 to 4096")) << tape.Message();
 }
 

@@ -116,9 +116,9 @@ TEST(ShortageOfTheSystem, IsNamedAndCuredByAResetLarge) {
     const rlimit room = {bytes, bytes};
     Tape tape(1, "simd");
     ad_real x = ad_input(tape, 1), sum = x;
-    int64_t terms = 1;
+    double terms = 1;
     if (setrlimit(RLIMIT_AS, &room) != 0) return kCannotRun;
-    for (; ad_real_status(sum) == AD_OK; terms++) sum = ad_add(sum, ad_watch(ad_neg(ad_neg(x))));
+    while (ad_real_status(sum) == AD_OK) sum = ad_add(sum, ad_watch(ad_neg(ad_neg(x)))), terms++;
     if (ad_backward(tape, sum) != AD_ERROR_MEMORY || ad_value(sum) != terms) return kWrong;
     ad_tape_reset(tape);
     return ad_array_status(ad_array_filled(tape, ad_shape(4 << 20), 0)) == AD_OK ? kRight : kWrong;

@@ -148,7 +148,8 @@ inline testing::AssertionResult IsRight(job *j, ad_tape *tape) {
 }
 
 inline testing::AssertionResult IsRight(const Case &c) {
-  return IsRight(c.Job().get(), Tape(c.Options())) << " in " << c;
+  auto j = c.Job();  // it outlives the tape, whose destructors use it
+  return IsRight(j.get(), Tape(c.Options())) << " in " << c;
 }
 
 enum Ending { kRight = 0, kWrong, kRanShort, kCannotRun };
