@@ -128,7 +128,7 @@ typedef struct {
 /* Reads the terms at `places[along]`, and returns that index. */
 static adf_node *read_terms(const listing *list, const int64_t *places, adf_node *along,
                             adf_node **terms) {
-  if (list->workspace->status != AD_OK) return NULL;
+  if (list->workspace->status != AD_OK || !list->terms[0]) return NULL;
   adf_node *place = lookup(list->workspace, places, along, list->terms[0]->data->size);
   for (int k = 0; k < list->reducer->width; k++)
     terms[k] = adf_read_node(list->workspace, list->terms[k], &place, NULL);
