@@ -43,11 +43,13 @@ static bool is_waiting(const chain *c, int32_t number) {
   return c->m->notes[number].stage == c->stage && !c->m->notes[number].is_done;
 }
 
+/* Only an operation can be waiting, and so none of its operands is ADF_NONE. */
 static bool is_ready(const chain *c, int32_t number) {
+  if (!is_waiting(c, number)) return false;
   const adf_instruction *i = at(c->m, number);
   for (int n = 0; n < i->count; n++)
     if (!c->m->notes[i->operands[n]].is_done) return false;
-  return is_waiting(c, number);
+  return true;
 }
 
 /* The operand of an addition or a subtraction that is a product and can be part of its link, while
