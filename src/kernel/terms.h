@@ -18,6 +18,7 @@ typedef enum adf_node_kind {
 } adf_node_kind;
 
 /* A node, with numbers for pointers. Equal ones are merged. */
+ADF_BEGIN_UNPADDED
 typedef struct adf_term {
   uint8_t kind, count, unproven;
   bool is_active;
@@ -25,6 +26,7 @@ typedef struct adf_term {
   int32_t operands[AD_MAX_OPERANDS];
   ad_real scalar; /* for a wrap, the period */
 } adf_term;
+ADF_END_UNPADDED
 
 typedef struct adf_output {
   adf_code code;

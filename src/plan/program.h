@@ -36,6 +36,7 @@ typedef enum adf_code {
 
 enum { ADF_VALUE, ADF_MASK, ADF_PLACE };
 
+ADF_BEGIN_UNPADDED
 typedef struct adf_instruction {
   uint8_t code, count;
   uint16_t axes; /* a bit for each one that it depends on */
@@ -47,6 +48,7 @@ typedef struct adf_instruction {
     int64_t sequence; /* keeps equal effects apart */
   };
 } adf_instruction;
+ADF_END_UNPADDED
 
 static inline bool adf_is_uniform(const adf_instruction *i) { return i->code <= ADF_NUMBER; }
 static inline bool adf_is_effect(const adf_instruction *i) { return i->code >= ADF_ASSIGN; }
@@ -68,6 +70,7 @@ static inline int32_t adf_address_of(const adf_instruction *i) {
 
 /* The element `offset + sum of strides[d] * c[d]` of a buffer, where c[d] is the counter of axis d,
  * or `(counter + phases[d]) % periods[d]` if that period is not 0. It is always in range. */
+ADF_BEGIN_UNPADDED
 typedef struct adf_access {
   void *buffer;
   int64_t size;                /* of a buffer that is written */
@@ -78,6 +81,7 @@ typedef struct adf_access {
   int32_t type;
   int32_t fresh; /* the buffer is uninitialised, and stands for zeros */
 } adf_access;
+ADF_END_UNPADDED
 
 static inline int64_t adf_wrapped(const adf_access *access, int axis, int64_t counter) {
   int64_t period = access->periods[axis];

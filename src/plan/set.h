@@ -7,6 +7,11 @@
 
 enum { ADF_NONE = -1 };
 
+/* These stand around a struct that is hashed or compared as bytes. */
+#define ADF_BEGIN_UNPADDED \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic warning \"-Wpadded\"")
+#define ADF_END_UNPADDED _Pragma("GCC diagnostic pop")
+
 typedef struct adf_set {
   adf_pool *pool;
   size_t record_size; /* a multiple of 8 */

@@ -18,11 +18,13 @@ typedef enum adf_gpu_form {
 
 /* How an owner finds its points. On each axis the owner's coordinate is `by` plus the counter,
  * which is first wrapped as in an access. */
+ADF_BEGIN_UNPADDED
 typedef struct adf_gpu_visit {
   int64_t by[ADF_MAX_AXES], periods[ADF_MAX_AXES], phases[ADF_MAX_AXES];
   const struct adf_gpu_list *list;
   int64_t key; /* the instruction that gives a listed point's row */
 } adf_gpu_visit;
+ADF_END_UNPADDED
 
 /* The fixed-point sums for one buffer. A max has one limb, which holds a key. */
 typedef struct adf_gpu_exact {

@@ -8,6 +8,7 @@
 /* Where the elements of a row are, for a load or a store. */
 typedef enum adf_layout { ADF_ONE_ELEMENT, ADF_CONTIGUOUS, ADF_SCATTERED } adf_layout;
 
+ADF_BEGIN_UNPADDED
 typedef struct adf_line {
   adf_instruction instruction;
   bool is_cell;
@@ -15,7 +16,7 @@ typedef struct adf_line {
   bool is_repeated, is_kept; /* a later stage computes it again, or reads it from a buffer */
   uint8_t stage, type, layout;
   uint8_t strided, periodic; /* a bit for each axis */
-  bool prefetches, streams, unused[5];
+  bool prefetches, streams, unused;
   /* Additions to neighbouring elements are summed in registers, and made by the one that lies
    * lowest, which is its own leader. The others lie `lead` elements beyond it. */
   int16_t leader, lead;
@@ -32,6 +33,7 @@ typedef struct adf_outline {
   int32_t count;
   adf_line lines[];
 } adf_outline;
+ADF_END_UNPADDED
 
 static inline size_t adf_outline_bytes(int32_t count) {
   return sizeof(adf_outline) + (size_t)count * sizeof(adf_line);
