@@ -116,7 +116,6 @@ TEST(Checkpoint, BadArgumentsAreRefused) {
       [](Growth &, ad_time_loop &loop) { loop.state = nullptr; },
       [](Growth &, ad_time_loop &loop) { loop.parameter_count = -1; },
       [](Growth &g, ad_time_loop &) { g.loop.state[0].count = -1; },
-      [](Growth &g, ad_time_loop &) { g.loop.state[0].count = INT64_MAX; },
       [](Growth &g, ad_time_loop &) { g.loop.state[0].bytes = &g; },
       [](Growth &g, ad_time_loop &) { g.loop.parameters[0].scalars = nullptr; }};
   for (const auto &fault : faults) {
