@@ -6,6 +6,7 @@ project(adfold VERSION ${version} LANGUAGES C
         DESCRIPTION "Automatic differentiation of parallel, reduction-heavy code")
 
 option(ADFOLD_STRICT "Build with strict warnings as errors" OFF)
+option(ADFOLD_MEMCHECK "Let Valgrind's memcheck see into the tapes' pools of memory" OFF)
 option(ADFOLD_INSTALL "Install the headers, libraries and packages" ${PROJECT_IS_TOP_LEVEL})
 option(ADFOLD_PROGRAMS "Build the benchmark and the examples, even without the tests" OFF)
 if(PROJECT_IS_TOP_LEVEL)

@@ -8,7 +8,7 @@ function(adfold_object_settings target)
     C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${target} PRIVATE
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE $<$<BOOL:${ADFOLD_MEMCHECK}>:ADF_MEMCHECK>)
   # A max recomputes its terms to find the ties, so a*b + c must round alike wherever it stands.
   target_compile_options(${target} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
   target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C)

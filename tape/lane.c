@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "tape/base/checkers.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
 #include "tape/scratch.h"
@@ -32,14 +33,16 @@ static void *add_chunk(adf_lane *lane, size_t bytes) {
 void *adf_lane_allocate(adf_lane *lane, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) return NULL;
+  if (bytes >= SPARE_CHUNK / 4) return add_chunk(lane, bytes);
   bytes = (bytes / _Alignof(max_align_t) + 1) * _Alignof(max_align_t);
-  if (bytes > SPARE_CHUNK / 4) return add_chunk(lane, bytes);
   if (!lane->spare || bytes > (size_t)(lane->spare_end - lane->spare)) {
     char *spare = add_chunk(lane, SPARE_CHUNK);
     if (!spare) return NULL;
+    adf_forbid(spare, SPARE_CHUNK);
     lane->spare = spare;
     lane->spare_end = spare + SPARE_CHUNK;
   }
+  adf_allow(lane->spare, count * size);
   lane->spare += bytes;
   return lane->spare - bytes;
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "tape/base/checkers.h"
+
 enum { SMALLEST_LOG = 8, STEP_BITS = 4, LARGER_CLASSES_TRIED = 3, HUGE_PAGE = 2 << 20 };
 enum { TRIES_BEFORE_SLEEP = 100 };
 static const size_t largest_piece = (size_t)1 << 47;
@@ -14,7 +16,9 @@ typedef struct adf_piece {
   size_t bytes; /* with this header */
   uint64_t idle_since;
   size_t *account;
+  size_t wanted; /* the bytes after this header that its holder has asked for */
   int size_class;
+  uint64_t fence[]; /* the padding, which nothing may touch */
 } piece;
 
 /* The lock is held for far less time than it takes to sleep and wake. */
@@ -57,6 +61,15 @@ static bool charge(adf_pool *pool, size_t bytes) {
   return true;
 }
 
+/* A checker sees a stale pointer only until its address is used again, so pieces move for it. */
+static piece *move(piece *idle) {
+  void *moved = NULL;
+  if (posix_memalign(&moved, ADF_CACHE_LINE, idle->bytes) != 0) return idle;
+  memcpy(moved, idle, offsetof(piece, fence));
+  free(idle);
+  return moved;
+}
+
 static piece *reuse(adf_pool *pool, int size_class) {
   int end = size_class + LARGER_CLASSES_TRIED + 1;
   for (int tried = size_class; tried < end && tried < ADF_POOL_CLASSES; tried++) {
@@ -64,7 +77,7 @@ static piece *reuse(adf_pool *pool, int size_class) {
     if (!found) continue;
     pool->idle[tried] = found->next;
     pool->idle_bytes -= found->bytes;
-    return found;
+    return adf_memory_is_checked() ? move(found) : found;
   }
   return NULL;
 }
@@ -97,7 +110,15 @@ void adf_pool_destroy(adf_pool *pool) {
   pthread_mutex_destroy(&pool->lock);
 }
 
-void *adf_take(adf_pool *pool, size_t count, size_t size) {
+static void *want(piece *held, size_t bytes) {
+  if (bytes <= held->wanted) return held + 1;
+  adf_allow((char *)(held + 1) + held->wanted, bytes - held->wanted);
+  held->wanted = bytes;
+  return held + 1;
+}
+
+/* A piece with that much room, none of which is wanted yet. */
+static piece *take(adf_pool *pool, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes) || bytes > largest_piece) return NULL;
   bytes += sizeof(piece);
@@ -109,7 +130,15 @@ void *adf_take(adf_pool *pool, size_t count, size_t size) {
   if (!found) pool->peak = peak;
   if (found && pool->account) *(found->account = pool->account) += found->bytes;
   pthread_mutex_unlock(&pool->lock);
-  return found ? found + 1 : NULL;
+  if (!found) return NULL;
+  found->wanted = 0;
+  adf_forbid(found->fence, found->bytes - offsetof(piece, fence));
+  return found;
+}
+
+void *adf_take(adf_pool *pool, size_t count, size_t size) {
+  piece *found = take(pool, count, size);
+  return found ? want(found, count * size) : NULL;
 }
 
 static void close_account(piece *held) {
@@ -128,6 +157,7 @@ void adf_pool_disown(adf_pool *pool, void *memory) {
 void adf_give(adf_pool *pool, void *memory) {
   if (!memory) return;
   piece *given = (piece *)memory - 1;
+  adf_forbid(memory, given->wanted);
   lock(pool);
   close_account(given);
   given->idle_since = pool->round;
@@ -138,11 +168,12 @@ void adf_give(adf_pool *pool, void *memory) {
 }
 
 void *adf_grow(adf_pool *pool, void *items, size_t count, size_t size) {
-  size_t room = items ? ((piece *)items - 1)->bytes - sizeof(piece) : 0;
-  if (items && count * size <= room) return items;
-  void *larger = adf_take(pool, count + count / 2, size);
-  if (!larger) return NULL;
-  if (items) memcpy(larger, items, room);
+  piece *held = items ? (piece *)items - 1 : NULL;
+  if (held && count * size <= held->bytes - sizeof(piece)) return want(held, count * size);
+  piece *found = take(pool, count + count / 2, size);
+  if (!found) return NULL;
+  void *larger = want(found, count * size);
+  if (held) memcpy(larger, items, held->wanted);
   adf_give(pool, items);
   return larger;
 }
