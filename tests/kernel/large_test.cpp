@@ -35,6 +35,10 @@ void ExpectTheGradientOfAPlainLoop(const Stencil &s, int threads) {
   EXPECT_TRUE(gradient == expected);
 }
 
+TEST(Bands, CarryAStencilsAdjointFromTileToTile) {
+  ExpectTheGradientOfAPlainLoop({1451, 1447, 1, 1, 3}, 3);
+}
+
 TEST(LargeArrays, AStencilsAdjointIsWholeAtEveryEdgeOfEveryTile) {
   for (const Stencil &s : {Stencil{1, 2100007, 0, 1, 0}, Stencil{1, 2100007, 0, 1500, 37},
                            Stencil{1451, 1447, 1, 1, 0}, Stencil{1451, 1447, 3, 0, 5},
