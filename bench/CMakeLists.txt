@@ -13,7 +13,7 @@ endif()
 function(adfold_bench_target target)
   set_target_properties(${target} PROPERTIES
     C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF)
-  target_compile_options(${target} PRIVATE ${flags})
+  target_compile_options(${target} PRIVATE ${flags} $<$<CONFIG:Debug>:-O0>)
   target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C m)
 endfunction()
 

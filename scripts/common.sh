@@ -25,6 +25,8 @@ present() {
     libc6-dev) compiles "${CC:-cc}" c stdio.h ;;
     # gcc comes with its OpenMP, and clang without.
     libomp-dev) [[ $("${CC:-cc}" --version) != *clang* ]] || compiles "${CC:-cc}" c omp.h -fopenmp ;;
+    libclang-rt-dev) compgen -G "$(clang -print-runtime-dir)/libclang_rt.tsan*" ;;
+    llvm) command -v llvm-symbolizer && command -v llvm-profdata && command -v llvm-cov ;;
     libsleef-dev) compiles "${CC:-cc}" c sleef.h ;;
     libmpfr-dev) compiles "${CC:-cc}" c mpfr.h ;;
     libgtest-dev) compiles "${CXX:-c++}" c++ gtest/gtest.h ;;
@@ -72,6 +74,8 @@ provide() {
 require() { provide "$@" || exit 1; }
 prefer() { provide "$@" || say "going on without them"; }
 require_toolchain() { require gcc libc6-dev libomp-dev cmake make; }
+
+provide_clang() { provide clang && CC=clang provide libomp-dev; }
 
 # conda_install FOLDER ARGUMENT...: conda-forge's packages, in a folder of their own under build/.
 conda_install() {

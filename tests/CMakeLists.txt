@@ -3,19 +3,33 @@ find_package(GTest REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C CXX)
 include(GoogleTest)
 
-function(adfold_test_program name)
-  file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
-  add_executable(${name} ${sources})
+set(ADFOLD_TEST_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache CACHE PATH
+    "Where the tests keep compiled kernels, which builds may share")
+
+function(adfold_test_settings name)
   set_target_properties(${name} PROPERTIES
     C_STANDARD 11 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_definitions(${name} PRIVATE TEST_CACHE="${ADFOLD_TEST_CACHE}")
   # Test code is large and runs briefly, so compiling it is the cost that counts.
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_compile_options(${name} PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Debug>>>:-O1>)
   target_link_libraries(${name} PRIVATE
     adfold GTest::gtest_main OpenMP::OpenMP_C OpenMP::OpenMP_CXX ${ARGN})
   adfold_warnings(${name})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+include(support/sanitized.cmake)
+
+function(adfold_test_program name)
+  file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
+  add_executable(${name} ${sources})
+  adfold_test_settings(${name} ${ARGN})
+  if(ADFOLD_TEST_SANITIZER)
+    adfold_sanitize_program(${name})
+  else()
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  endif()
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -5,7 +5,7 @@ find_package(Eigen3 3.4 NO_MODULE QUIET)
 if(Eigen3_FOUND)
   target_sources(cxx_tests PRIVATE eigen/eigen_test.cpp)
   set_source_files_properties(eigen/eigen_test.cpp PROPERTIES
-    COMPILE_DEFINITIONS AD_NO_INLINE COMPILE_OPTIONS -O0)
+    COMPILE_DEFINITIONS AD_NO_INLINE= COMPILE_OPTIONS -O0)
   target_link_libraries(cxx_tests PRIVATE Eigen3::Eigen)
 else()
   add_test(NAME Eigen.IsInstalled COMMAND ${CMAKE_COMMAND} -E echo "no Eigen")

@@ -26,15 +26,15 @@ foreach(file module.h nvrtc.c prelude.inc)
   file(READ stand_in/${file} text)
   string(MD5 version "${version}${text}")
 endforeach()
-file(MAKE_DIRECTORY ${stand_in}/${version})
+file(MAKE_DIRECTORY ${ADFOLD_TEST_CACHE}-stand-in/${version})
 target_compile_definitions(stand_in_nvrtc PRIVATE
-  STAND_IN_CC="${CMAKE_C_COMPILER}" STAND_IN_CACHE="${stand_in}/${version}"
+  STAND_IN_CC="${CMAKE_C_COMPILER}" STAND_IN_CACHE="${ADFOLD_TEST_CACHE}-stand-in/${version}"
   STAND_IN_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/stand_in")
 
 add_dependencies(executors_tests executors_user)
 target_compile_definitions(executors_tests PRIVATE
   USER_PROGRAM="$<TARGET_FILE:executors_user>" STAND_IN_FOLDER="${stand_in}"
-  C_COMPILER="${CMAKE_C_COMPILER}" TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")
+  C_COMPILER="${CMAKE_C_COMPILER}")
 
 add_test(NAME Plain.IsRightWithTheBaselineInstructions
          COMMAND executors_tests --gtest_filter=Host/Plain.*/simd --gtest_brief=1)
@@ -60,6 +60,8 @@ adfold_test_on_stand_in(StandIn.RunsTheKernelTestsLarge kernel_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsRandomProgramsLarge random_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsCheckpointsLarge checkpoint_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.TracesAndDetachesLarge debugging_tests *Indices*Gpu:*Detached*Gpu)
+adfold_sanitize_tests(asan executors_tests StandIn.RunsTheExecutorsTests)
+adfold_sanitize_tests(asan kernel_tests StandIn.RunsTheKernelTestsLarge)
 
 # The suites that are otherwise kept from executors that compile, less the tests of most kernels.
 adfold_test_on_stand_in(StandIn.RunsMoreKernelTestsLarge kernel_tests

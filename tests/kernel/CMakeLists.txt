@@ -1,6 +1,5 @@
 include(../support/mpfr.cmake)
 adfold_test_program(kernel_tests adfold_mpfr)
-target_compile_definitions(kernel_tests PRIVATE TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")
 
 # As docs/scalar.md asks of a program that builds kernels with traps on.
 set_source_files_properties(edges_test.cpp PROPERTIES

@@ -23,6 +23,7 @@ adfold_mpi_test(Mpi.MovesArraysOnADevice 2 mpi_tests --gtest_brief=1 --gtest_fil
 set_property(TEST Mpi.MovesArraysOnADevice APPEND PROPERTY ENVIRONMENT
   ADFOLD_EXECUTOR=cuda LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_cuda>)
 add_dependencies(mpi_tests stand_in_cuda stand_in_nvrtc)
+adfold_sanitize_tests(asan mpi_tests Mpi.IsRightOn3 Mpi.MovesArraysOnADevice)
 
 # The two static libraries share one space of private names.
 add_executable(mpi_static_user ${PROJECT_SOURCE_DIR}/examples/mpi/main.c)

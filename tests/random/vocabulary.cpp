@@ -124,7 +124,7 @@ const std::vector<Operation> &Operations() {
   ROW(name, 3, kind, kAny, (ad_##name)(x[0], x[1], x[2]), return __VA_ARGS__)
 #define LIBM(name, domain, partial) ONE(name, kLibm, domain, std::name(x), partial)
 #define STEP(name, domain) ONE(name, kStep, domain, std::name(x), 0)
-#define TEST(name, holds) TWO(name, kStep, kAny, {(holds) ? 1.0 : 0.0, {}})
+#define COMPARISON(name, holds) TWO(name, kStep, kAny, {(holds) ? 1.0 : 0.0, {}})
   static const std::vector<Operation> operations = {
       TWO(add, kArithmetic, kAny, {x + y, {1, 1}}),
       TWO(mul, kArithmetic, kAny, {x * y, {y, x}}),
@@ -170,9 +170,9 @@ const std::vector<Operation> &Operations() {
       ONE(tgamma, kGamma, kPositive, std::tgamma(x), z * Digamma(x)),
       STEP(floor, kAny), STEP(ceil, kAny), STEP(trunc, kAny), STEP(round, kAny), STEP(rint, kAny),
       STEP(nearbyint, kAny), STEP(logb, kPositive),
-      TEST(less, x < y), TEST(less_equal, x <= y), TEST(greater, x > y),
-      TEST(greater_equal, x >= y), TEST(equal, x == y), TEST(not_equal, x != y),
-      TEST(logical_and, x != 0 && y != 0), TEST(logical_or, x != 0 || y != 0),
+      COMPARISON(less, x < y), COMPARISON(less_equal, x <= y), COMPARISON(greater, x > y),
+      COMPARISON(greater_equal, x >= y), COMPARISON(equal, x == y), COMPARISON(not_equal, x != y),
+      COMPARISON(logical_and, x != 0 && y != 0), COMPARISON(logical_or, x != 0 || y != 0),
       ONE(logical_not, kStep, kAny, x == 0, 0),
       ONE(stop_derivative, kControl, kAny, x, 0),
       TWO(replace_value, kControl, kAny, {y, {1 + 0 * Sign(x), 0}}),

@@ -1,0 +1,56 @@
+# What the presets asan and tsan build and run: the target sanitized_tests, and the tests with the
+# label "sanitized". A sanitized process is slow to start, so a whole program is one test.
+set(ADFOLD_TEST_SANITIZER "" CACHE STRING "asan or tsan, if the compiler's flags ask for one")
+if(ADFOLD_TEST_SANITIZER)
+  add_custom_target(sanitized_tests)
+  # Unoptimised, half of a test's time to compile would go into these headers.
+  file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
+  file(CONFIGURE OUTPUT precompiled.c CONTENT "")
+  add_library(precompiled OBJECT precompiled.c precompiled.cpp)
+  adfold_test_settings(precompiled)
+  target_precompile_headers(precompiled PRIVATE <stddef.h>)
+  foreach(header gtest/gtest.h algorithm cmath functional random)
+    target_precompile_headers(precompiled PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
+endif()
+
+# These add little to the others, or nothing on threads.
+set(programs_without_asan examples_tests extra_tests interface_tests)
+set(programs_without_tsan ${programs_without_asan} cxx_tests kokkos_tests math_tests stress_tests)
+
+# These are slow, or else run on one thread, in other processes or in code that is not instrumented.
+set(tests_without_asan *_burgers *_burgers_reference *_pairs_reference)
+set(tests_without_tsan *_burgers */reference *_reference */jit *_jit Environment.* Jit.* StandIn.*)
+# A sanitizer aborts if it cannot allocate for a new thread.
+list(APPEND tests_without_asan Shortage.*NewThreads*)
+
+# adfold_sanitize_tests(SANITIZER PROGRAM TEST...) adds tests of the calling folder to a preset's.
+# Unless their commands have filters of their own, they get the one above.
+function(adfold_sanitize_tests sanitizer program)
+  if(NOT sanitizer STREQUAL ADFOLD_TEST_SANITIZER)
+    return()
+  endif()
+  add_dependencies(sanitized_tests ${program})
+  # The word Large, which Largest is not.
+  string(REGEX MATCHALL . large "/._ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+  list(TRANSFORM large REPLACE . "*Large\\0*")
+  string(JOIN : left_out *Large ${large} ${tests_without_${sanitizer}})
+  # The filter is appended, so that a GTEST_FILTER of the caller's narrows it.
+  set(environment GTEST_FILTER=string_append:-${left_out})
+  if(sanitizer STREQUAL tsan)
+    # It does not see accesses of more than 16 bytes.
+    list(APPEND environment ADFOLD_ISA=set:baseline OMP_NUM_THREADS=set:4)
+  endif()
+  set_tests_properties(${ARGN} PROPERTIES LABELS sanitized ENVIRONMENT_MODIFICATION "${environment}")
+  set_property(TEST ${ARGN} APPEND PROPERTY FAIL_REGULAR_EXPRESSION " 0 tests from")
+endfunction()
+
+function(adfold_sanitize_program program)
+  set(sanitizer ${ADFOLD_TEST_SANITIZER})
+  target_precompile_headers(${program} REUSE_FROM precompiled)
+  if(program IN_LIST programs_without_${sanitizer})
+    return()
+  endif()
+  add_test(NAME ${program} COMMAND ${program})
+  adfold_sanitize_tests(${sanitizer} ${program} ${program})
+endfunction()
