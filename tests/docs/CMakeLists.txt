@@ -8,8 +8,8 @@ if(NOT Python3_FOUND OR NOT PKG_CONFIG_FOUND OR NOT ADFOLD_INSTALL)
 endif()
 
 set(prefix ${CMAKE_CURRENT_BINARY_DIR}/prefix)
-add_test(NAME Docs.InstallTheLibrary
-         COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
+add_test(NAME Docs.InstallTheLibrary COMMAND sh -c [[rm -rf "$2" && "$0" --install "$1" --prefix "$2"]]
+                                             ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${prefix})
 set_tests_properties(Docs.InstallTheLibrary PROPERTIES FIXTURES_SETUP docs RESOURCE_LOCK install)
 
 # A program that asks for a GPU runs on the stand-in driver.
