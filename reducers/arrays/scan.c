@@ -27,7 +27,8 @@ static void scan_numbers(const adf_rules *rules, int64_t count, const ad_real *x
     prefix = k > 0 ? rules->merge(prefix, term, weights) : term;
     ad_real result = adf_add_derivative(ad_constant(rules->value(prefix)), weights[0],
                                         k == first_nan ? before_nan : previous);
-    results[k] = previous = adf_add_derivative(result, ad_detail_strong(partial, weights[1]), x[k]);
+    partial = rules->nan_spreads && k >= first_nan ? NAN : ad_detail_strong(partial, weights[1]);
+    results[k] = previous = adf_add_derivative(result, partial, x[k]);
   }
 }
 

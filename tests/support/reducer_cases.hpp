@@ -184,6 +184,8 @@ inline std::vector<Edge> Edges() {
       {AD_LOGSUMEXP, {-inf, -inf}, -inf, {0, 0}},
       {AD_LOGSUMEXP, {inf, 2, inf}, inf, {0.5, 0, 0.5}},
       {AD_LOGSUMEXP, {-inf, 1, nan}, nan, {nan, nan, nan}},
+      {AD_LOGSUMEXP, {nan, -inf}, nan, {nan, nan}},
+      {AD_NORM2, {nan, 0}, nan, {nan, nan}},
       {AD_NORM2, {0, 0}, 0, {0, 0}},
       {AD_NORM2, {-3}, 3, {-1}},
       {AD_NORM2, {3e200, 4e200}, 5e200, {0.6, 0.8}},

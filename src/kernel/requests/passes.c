@@ -108,15 +108,15 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
 /* Stores over the same axes run together. A max shares its ties with those over other axes. */
 static void scatter_into_array(const runner *r, int first) {
   const adf_store_item *item = &r->items[first];
+  if (!item->handle) return;
+  ad_shape shape = adf_dense(item->handle->data->shape);
   bool has_turns = false;
   for (int k = first; k < r->count; k++)
     has_turns |=
         r->items[k].handle == item->handle && !adf_same_axes(&r->items[k].axes, &item->axes);
   adf_node *ties = NULL;
   if (has_turns && (reduces_with(item, AD_MAX) || reduces_with(item, AD_MIN)))
-    ties = adf_array_node(r->workspace,
-                          adf_filled_data(r->workspace, adf_dense(item->handle->data->shape), 1), 0,
-                          NULL);
+    ties = adf_array_node(r->workspace, adf_filled_data(r->workspace, shape, 1), 0, NULL);
   for (int turn = first; turn < r->count && r->workspace->status == AD_OK; turn++) {
     if (r->items[turn].handle != item->handle || r->items[turn].is_done) continue;
     int count = 0;
