@@ -1,6 +1,6 @@
 // A statement on scalars: in plain loops with the array reducers, on the user's own threads, or as
 // the library's loops.
-#include <algorithm>
+#include <map>
 
 #include "random/machine.hpp"
 #include "random/walker.hpp"
@@ -93,16 +93,10 @@ class ScalarRun {
   // Totals over the same box share a pass.
   std::vector<std::pair<int, Reals>> ReduceInLoops() {
     std::vector<std::pair<int, Reals>> results;
-    Items waiting;
+    std::map<RangeList, Items> passes;
     for (const Item &item : statement_.items)
-      if (IsReducedInLoop(item)) waiting.push_back(&item);
-    while (!waiting.empty()) {
-      const RangeList &ranges = waiting[0]->ranges;
-      auto others = std::stable_partition(waiting.begin(), waiting.end(),
-                                          [&](const Item *item) { return item->ranges == ranges; });
-      ReduceInOnePass({waiting.begin(), others}, results);
-      waiting.erase(waiting.begin(), others);
-    }
+      if (IsReducedInLoop(item)) passes[item.ranges].push_back(&item);
+    for (const auto &[ranges, items] : passes) ReduceInOnePass(items, results);
     return results;
   }
 

@@ -188,8 +188,26 @@ void Author::AddStatement() {
   program_.statements.push_back(std::move(statement_));
 }
 
+// One long expression over whole vectors: the most emitted code for the fewest compilations.
+void Author::AddDenseStatement() {
+  scope_.room = program_.room;
+  OpenRange(true);
+  Node sum = Real(0);
+  c_.Several('t', 6, [&] { sum = Apply("sub", {Apply("mul", {Real(3), Guarded(0)}), sum}); });
+  Item item = {Item::kMap, 0, nullptr, scope_.ranges, {sum}};
+  item.array = NewResult(Tabulate(item, 1));
+  MarkWritten(item.array);
+  statement_.items.push_back(item);
+  program_.statements.push_back(std::move(statement_));
+}
+
 Program Author::Write() {
   bool is_compiled = style_ == Style::kCompiled;
+  if (is_compiled && c_.OneIn(2)) {
+    program_.room = side_ = 150;
+    AddDenseStatement();
+    return std::move(program_);
+  }
   // Large programs are as rare as they are slow.
   const int64_t rooms[] = {5, 18, 70, 600, 4200}, ranks[] = {4000, 8800, 9800, 9975};
   const int64_t compiled_rooms[] = {9, 40, 140, 600, 1100, 2100, 9000, 17000};

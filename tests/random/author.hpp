@@ -77,6 +77,7 @@ class Author {
   bool IsFree(int array) const;
   void AddItem();
   void AddStatement();
+  void AddDenseStatement();
 
   Choices &c_;
   Style style_;

@@ -73,18 +73,27 @@ string CompareBits(const Numbers &actual, const Numbers &alone, Tally &tally) {
   return "";
 }
 
-// The library's tangents stand in for the oracle's, so this holds the library to its own values.
-string CompareDifferences(const Program &program, const Expected &expected, Way way,
-                          const Numbers &tangents, Tally &tally) {
-  way.mode = Mode::kPlain, way.nudge = kStep;
+Numbers CentralDifferences(const Program &program, Way way, double step, Tally &tally) {
+  way.mode = Mode::kPlain, way.nudge = step;
   Numbers slopes = Run(program, way).values;
-  way.nudge = -kStep;
+  way.nudge = -step;
   Numbers behind = Run(program, way).values;
   tally.runs += 2;
+  for (size_t k = 0; k < slopes.size(); k++) slopes[k] = (slopes[k] - behind[k]) / (2 * step);
+  return slopes;
+}
+
+// The library's tangents stand in for the oracle's, so this holds the library to its own values.
+// Where a third derivative is huge, a second step shows by how much the first was too long.
+string CompareDifferences(const Program &program, const Expected &expected, const Way &way,
+                          const Numbers &tangents, Tally &tally) {
+  Numbers slopes = CentralDifferences(program, way, kStep, tally), wider;
   std::vector<Bound> bounds = expected.differences;
   for (size_t k = 0; k < bounds.size(); k++) {
-    slopes[k] = (slopes[k] - behind[k]) / (2 * kStep);
     bounds[k].value = tangents[k];
+    if (Holds(bounds[k], slopes[k])) continue;
+    if (wider.empty()) wider = CentralDifferences(program, way, 2 * kStep, tally);
+    bounds[k].tolerance += std::fabs(wider[k] - slopes[k]);
   }
   return Compare(program, "central difference", slopes, bounds, tally.differences);
 }

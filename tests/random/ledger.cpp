@@ -48,7 +48,7 @@ Local Probe(const Operation &f, const Triple &x, const Triple &radii, const Loca
     total.value += most.value;
     for (int n = 0; n < f.operands; n++) total.partials[n] += most.partials[n];
   }
-  if (f.kind == Operation::kStep)  // as a logical_and of two zeros needs
+  if (total.value == 0 && radii[0] > 0 && radii[1] > 0)  // a product of two zeros, say
     total.value += Gap(f.textbook(x[0] + radii[0], x[1] + radii[1], 0).value, here.value);
   return total;
 }

@@ -8,7 +8,11 @@ Local LogAddExp(double x, double y, double /*unused*/) {
   double top = std::max(x, y);
   if (std::isinf(top)) return {top, {x > y ? 1.0 : 0.0, y > x ? 1.0 : 0.0}};
   double z = top + std::log1p(std::exp(-std::fabs(x - y)));
-  return {z, {1 / (1 + std::exp(y - x)), 1 / (1 + std::exp(x - y))}};
+  // A weight that underflows here need not do so in the library, so it is not a strong zero.
+  auto weight = [](double lead) {
+    return std::isinf(lead) && lead < 0 ? 0 : 1 / (1 + std::exp(-lead)) + DBL_MIN;
+  };
+  return {z, {weight(x - y), weight(y - x)}};
 }
 
 const Operation kLogAddExp = {"", 2, Operation::kLibm, Operation::kAny, nullptr, LogAddExp};

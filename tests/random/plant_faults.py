@@ -39,8 +39,8 @@ FAULTS = [
     Fault(
         "sweep: a kernel assigns an adjoint that two reads share",
         "src/kernel/lowering/reverse.c",
-        " || shares_its_buffer(program, store))",
-        ")",
+        "adf_set_find(&seen, &access->buffer) == ADF_NONE && adf_covers",
+        "adf_covers",
     ),
     Fault(
         "scatter: a join's operands are swapped",
@@ -123,7 +123,7 @@ def first_failure(build: Path, scratch: Path) -> str | None:
     )
     if not tests.returncode:
         return None
-    test = re.findall(r"RUN +\] (\S+)", tests.stdout)[-1]
+    test = re.findall(r"(?:RUN|FAILED) +\] (\w+\.\w+)", tests.stdout)[-1]
     seed = re.search(r"^seed \d+", tests.stdout, re.MULTILINE)
     return f"{test}, {seed[0]}" if seed else test
 

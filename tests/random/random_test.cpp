@@ -67,13 +67,13 @@ TEST(RandomPrograms, AgreeOverManyTilesLarge) {
 }
 
 TEST(RandomPrograms, AgreeOnJitLarge) {
-  EXPECT_GT(TrySeeds(Style::kCompiled, 0, 10, "jit").adjoints.nonzero, 0);
+  EXPECT_GT(TrySeeds(Style::kCompiled, 0, 12, "jit").adjoints.nonzero, 0);
 }
 
 TEST(RandomPrograms, AgreeOnGpuLarge) {
   Tape tape(0, "cuda");
   if (!ad_tape_executor(tape)) GTEST_SKIP() << tape.Message();
-  EXPECT_GT(TrySeeds(Style::kCompiled, 0, 12, "cuda").adjoints.nonzero, 0);
+  EXPECT_GT(TrySeeds(Style::kCompiled, 0, 16, "cuda").adjoints.nonzero, 0);
 }
 
 }  // namespace

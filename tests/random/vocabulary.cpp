@@ -12,7 +12,8 @@ double Sign(double x) { return (x > 0) - (x < 0); }
 
 double Digamma(double x) {
   double sum = x < 0.5 ? -M_PI / std::tan(M_PI * std::remainder(x, 1)) : 0;
-  for (x = x < 0.5 ? 1 - x : x; x < 40; x++) sum -= 1 / x;
+  if (x < 0.5) x = 1 - x;
+  while (x < 40) sum -= 1 / x++;
   double s = 1 / (x * x);
   return sum + std::log(x) - 0.5 / x - s * (1.0 / 12 - s * (1.0 / 120 - s * (1.0 / 252 - s / 240)));
 }
