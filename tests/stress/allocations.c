@@ -16,6 +16,8 @@
 static _Atomic int64_t until_failure, live;
 static _Atomic bool is_short, is_lasting;
 
+static _Thread_local bool began_shortage;
+
 static bool fails(void) {
   if (!is_short) return false;
   int64_t left = until_failure--;
@@ -27,6 +29,12 @@ static bool fails(void) {
 static void *counted(void *memory) {
   live += memory != NULL;
   return memory;
+}
+
+void *__real_realloc(void *old, size_t size);
+
+static void *resized(void *old, size_t size) {
+  return old ? __real_realloc(old, size) : counted(__real_realloc(old, size));
 }
 
 /* Declares both names of a wrapped function, and begins its stand-in. */
@@ -41,10 +49,7 @@ WRAP(void *, calloc, size_t count, size_t size) {
   return fails() ? NULL : counted(__real_calloc(count, size));
 }
 
-WRAP(void *, realloc, void *old, size_t size) {
-  if (fails()) return NULL;
-  return old ? __real_realloc(old, size) : counted(__real_realloc(old, size));
-}
+WRAP(void *, realloc, void *old, size_t size) { return fails() ? NULL : resized(old, size); }
 
 WRAP(void *, reallocarray, void *old, size_t count, size_t size) {
   return __wrap_realloc(old, count * size);
@@ -73,6 +78,17 @@ WRAP(void *, adf_grow, void *pool, void *items, size_t count, size_t size) {
   return fails() ? NULL : __real_adf_grow(pool, items, count, size);
 }
 
+/* On other threads the C library allocates only as they start, which a sanitizer needs. */
+static void *libc_realloc(void *old, size_t size) {
+  return began_shortage && fails() ? NULL : resized(old, size);
+}
+
+static void *libc_malloc(size_t size) { return libc_realloc(NULL, size); }
+
+static void *libc_calloc(size_t count, size_t size) {
+  return began_shortage && fails() ? NULL : counted(__real_calloc(count, size));
+}
+
 /* Points the C library's own calls of a function, as in asprintf or fopen, at `stand_in`. */
 static void redirect_in_libc(const char *name, void (*stand_in)(void)) {
   const struct link_map *libc;
@@ -95,9 +111,9 @@ static void redirect_in_libc(const char *name, void (*stand_in)(void)) {
 }
 
 void watch_libc(void) {
-  redirect_in_libc("malloc", (void (*)(void))__wrap_malloc);
-  redirect_in_libc("calloc", (void (*)(void))__wrap_calloc);
-  redirect_in_libc("realloc", (void (*)(void))__wrap_realloc);
+  redirect_in_libc("malloc", (void (*)(void))libc_malloc);
+  redirect_in_libc("calloc", (void (*)(void))libc_calloc);
+  redirect_in_libc("realloc", (void (*)(void))libc_realloc);
   redirect_in_libc("free", (void (*)(void))__wrap_free);
 }
 
@@ -106,7 +122,7 @@ void watch_libc(void) {
 void shortage_begin(int64_t first, bool lasts) {
   until_failure = first;
   is_lasting = lasts;
-  is_short = true;
+  is_short = began_shortage = true;
 }
 
 bool shortage_end(void) {
