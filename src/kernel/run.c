@@ -7,8 +7,9 @@
 #include "tape/base/threads.h"
 #include "tape/entry.h"
 
-/* A new version starts as the old one. */
-static void start_target(adf_target target) {
+/* A new version starts as the old one. A trace reads even the rows that a recurrence has not
+ * reached, so then nothing is left unset. */
+static void start_target(adf_target target, bool is_traced) {
   adf_data *old = target.old, *next = target.next;
   bool is_unset = !old->values;
   if (adf_can_hand_on_buffers(old)) {
@@ -19,17 +20,19 @@ static void start_target(adf_target target) {
   if (!next->values) {
     next->values = adf_buffer_create(next);
     if (next->values && !is_unset) adf_buffer_copy(next, next->values, &old->shape, old->values);
+    if (next->values && is_unset && is_traced) adf_buffer_fill(next, next->values, 0);
   }
   if (next->tangents || !adf_is_forward(next->mode)) return;
   next->tangents = adf_buffer_create(next);
   if (next->tangents && old->tangents)
     adf_buffer_copy(next, next->tangents, NULL, old->tangents);
-  else if (next->tangents && !is_unset)
+  else if (next->tangents && (!is_unset || is_traced))
     adf_buffer_fill(next, next->tangents, 0);
 }
 
 static void evaluate(adf_kernel *kernel) {
-  for (int k = 0; k < kernel->target_count; k++) start_target(kernel->targets[k]);
+  for (int k = 0; k < kernel->target_count; k++)
+    start_target(kernel->targets[k], kernel->workspace->tape->trace != NULL);
   if (kernel->only_derivatives && !adf_is_forward(kernel->mode)) return;
   adf_engine *engine = adf_engine_of(kernel->workspace);
   if (!engine || adf_points(&kernel->box) == 0) return;
