@@ -1,5 +1,5 @@
-/* Tells AddressSanitizer and Valgrind which of the memory that we recycle may be touched. In a
- * build for neither, all of this is empty. */
+/* What the library does to let the sanitizers and Valgrind see its faults, chiefly in the memory
+ * that it recycles. In a build for none of them, all of this is empty. */
 #ifndef ADFOLD_TAPE_BASE_CHECKERS_H
 #define ADFOLD_TAPE_BASE_CHECKERS_H
 
@@ -10,6 +10,14 @@
 #define ADF_HAS_FEATURE(name) __has_feature(name)
 #else
 #define ADF_HAS_FEATURE(name) 0
+#endif
+
+/* A thread that is done with its share of the tasks helps the others. It may then run them all, and
+ * leave ThreadSanitizer nothing to compare. */
+#if defined(__SANITIZE_THREAD__) || ADF_HAS_FEATURE(thread_sanitizer)
+enum { ADF_THREADS_HELP = false };
+#else
+enum { ADF_THREADS_HELP = true };
 #endif
 
 #if defined(__SANITIZE_ADDRESS__) || ADF_HAS_FEATURE(address_sanitizer)

@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "tape/base/checkers.h"
+
 typedef struct adf_share {
   _Atomic bool *taken; /* by task; all false at the start */
   int tasks, begin, end, tried;
@@ -17,7 +19,7 @@ static inline adf_share adf_share_of(int tasks, _Atomic bool *taken, int thread,
 
 /* A task for this thread, or -1 once all are taken. Other shares are tried from their ends. */
 static inline int adf_next_task(adf_share *share) {
-  while (share->tried < share->tasks) {
+  while (share->tried < (ADF_THREADS_HELP ? share->tasks : share->end - share->begin)) {
     int own = share->end - share->begin, turn = share->tried++;
     int task =
         turn < own ? share->begin + turn : (share->end - 1 - turn + share->tasks) % share->tasks;

@@ -4,6 +4,7 @@
 
 #include "executors/cpu/bands.h"
 #include "executors/cpu/cpu.h"
+#include "tape/base/checkers.h"
 #include "tape/base/threads.h"
 
 enum { MERGED_AT_ONCE = 2048 };
@@ -83,7 +84,7 @@ static void run_colour(const launch *l, adf_worker *worker, int colour, int thre
   int tiles[ADF_MOST_TILES], count = 0;
   for (int tile = 0; tile < l->schedule.tile_count; tile++)
     if (l->schedule.colours[tile] == colour) tiles[count++] = tile;
-  for (int turn = 0; turn < threads; turn++) {
+  for (int turn = 0; turn < (ADF_THREADS_HELP ? threads : 1); turn++) {
     int owner = (thread + turn) % threads;
     int first = count * owner / threads, share = count * (owner + 1) / threads - first;
     atomic_int *taken = &claims_of(l, owner)->taken[colour];
