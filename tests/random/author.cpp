@@ -179,7 +179,8 @@ void Author::AddStatement() {
     scope_.room = std::max<int64_t>(scope_.room / 8, 2);  // leaves some for folds
   if (has_ranges) c_.Several('R', program_.room > 8192 ? 2 : 3, [&] { OpenRange(); });
   if (program_.room > 8192 && scope_.room > 1) OpenRange(true);
-  scope_.room = program_.room / std::max<int64_t>(Points(scope_.ranges), 1);
+  scope_.room = program_.room;  // an empty range makes no room, since an item may leave it out
+  for (const Range &range : statement_.ranges) scope_.room /= std::max<int64_t>(range.longest, 1);
   bool recurs = c_.OneIn(7) && has_ranges;
   if (recurs) statement_.recurring_range = scope_.ranges.back();
   for (int k = 0, count = recurs ? 1 + c_.OneIn(3) : 0; k < count; k++)
@@ -194,6 +195,8 @@ void Author::AddDenseStatement() {
   OpenRange(true);
   Node sum = Real(0);
   c_.Several('t', 6, [&] { sum = Apply("sub", {Apply("mul", {Real(3), Guarded(0)}), sum}); });
+  Node place = ValueOf(statement_.ranges[0].index);
+  for (const char *test : kTests) sum = Apply("sub", {Apply(test, {place, Number(1)}), sum});
   Item item = {Item::kMap, 0, nullptr, scope_.ranges, {sum}};
   item.array = NewResult(Tabulate(item, 1));
   MarkWritten(item.array);

@@ -17,6 +17,9 @@ class Author {
   using Node = const Expression *;
   using Kind = Expression::Kind;
 
+  static constexpr const char *kTests[] = {"less",    "greater_equal", "less_equal",
+                                           "greater", "equal",         "not_equal"};
+
   // What an expression may be made of, at the place that is being written.
   struct Scope {
     RangeList ranges;

@@ -58,9 +58,7 @@ Author::Node Author::Leaf() {
 }
 
 Author::Node Author::Condition(int depth) {
-  const char *const tests[] = {"less",    "greater_equal", "less_equal",
-                               "greater", "equal",         "not_equal"};
-  const char *test = c_.Among(tests);
+  const char *test = c_.Among(kTests);
   if (c_.OneIn(3)) return Apply(test, {ValueOf(By(Expression::kWrap, Anywhere(), 3)), Number(1)});
   return Apply(test, {Real(depth), Real(0)});
 }

@@ -122,6 +122,8 @@ def first_failure(build: Path, scratch: Path) -> str | None:
         OMP_WAIT_POLICY="passive",
     )
     if not tests.returncode:
+        if "SKIPPED" in tests.stdout:
+            sys.exit(tests.stdout)
         return None
     test = re.findall(r"(?:RUN|FAILED) +\] (\w+\.\w+)", tests.stdout)[-1]
     seed = re.search(r"^seed \d+", tests.stdout, re.MULTILINE)
