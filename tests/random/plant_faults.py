@@ -44,9 +44,9 @@ FAULTS = [
     ),
     Fault(
         "scatter: a join's operands are swapped",
-        "src/kernel/requests/scatter.c",
-        "reducer, &left, &right, &joined)",
-        "reducer, &right, &left, &joined)",
+        "src/kernel/requests/listing.c",
+        "list->reducer, left, right, joined)",
+        "list->reducer, right, left, joined)",
     ),
     Fault(
         "scatter: a tie is not shared with a store over other ranges",
