@@ -173,20 +173,22 @@ TEST_F(OnThreads, AShuffledMeshIsAddedThroughCopies) {
   ExpectMesh(1009, neighbours, "private copy");
 }
 
-TEST_F(OnThreads, ManySmallMatricesAreSquaredInStrips) {
-  constexpr int64_t count = 2051, side = 4;
-  ad_array a = Array(ad_shape(count, side, side), count * side * side);
-  ad_index m = ad_range(tape, 0, count), i = ad_range(tape, 0, side), j = ad_range(tape, 0, side),
-           k = ad_range(tape, 0, side);
+TEST_F(OnThreads, ManyShortVectorsAreMultipliedByOneMatrix) {
+  constexpr int64_t count = 2051, side = 9;
+  const Numbers numbers = Pattern(side * side, 5);
+  ad_array matrix = ad_array_constant(tape, ad_shape(side, side), numbers.data());
+  ad_array vectors = Array(ad_shape(count, side), count * side);
+  ad_index v = ad_range(tape, 0, count), row = ad_range(tape, 0, side);
+  ad_index column = ad_range(tape, 0, side);
+  ad_real product =
+      ad_fold(AD_SUM, ad_mul(ad_at(matrix, row, column), ad_at(vectors, v, column)), column);
   Numbers expected(values.size());
-  for (int64_t left = 0; left < count * side * side; left++)
-    for (int64_t column = 0; column < side; column++) {
-      int64_t right = left / (side * side) * side * side + left % side * side + column;
-      expected[left] += values[right];
-      expected[right] += values[left];
+  for (int64_t first = 0; first < count * side; first += side)
+    for (const double *r = numbers.data(); r < numbers.data() + side * side; r += side) {
+      const double sum = std::inner_product(r, r + side, values.begin() + first, 0.0);
+      for (int64_t k = 0; k < side; k++) expected[first + k] += 2 * sum * r[k];
     }
-  ad_real term = ad_mul(ad_at(a, m, i, k), ad_at(a, m, k, j));
-  ExpectGradient(ad_fold(AD_SUM, term, m, i, k, j), expected);
+  ExpectGradient(ad_fold(AD_SUM, ad_square(product), v, row), expected);
 }
 
 ad_real Sum(ad_tape * /*tape*/, int64_t n, const ad_real *x, void * /*data*/) {
