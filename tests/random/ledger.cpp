@@ -150,7 +150,9 @@ int Ledger::Apply(const Operation &f, const std::array<int, 3> &x, int serial) {
   if (std::isfinite(z.value)) z.error += DBL_EPSILON * units * least;
   if (reassociates_ && std::fabs(here.partials[0] * here.partials[1]) == 1)
     z.error += DBL_EPSILON * (std::fabs(values[0]) + std::fabs(values[1]));
-  if (IsJump(spread.value, z.value)) z.error = HUGE_VAL;
+  // The teeth of an fmod can be too fine to show as jumps, but its quotient counts them.
+  bool is_sawtooth = f.kind == Operation::kRounded && f.domain == Operation::kDivisor;
+  if (IsJump(spread.value, z.value) || (is_sawtooth && spread.partials[1] > 0)) z.error = HUGE_VAL;
 
   bool spoils = std::isnan(z.value) && f.kind > Operation::kArithmetic && f.kind < Operation::kStep;
   for (int k = 0; k < f.operands && f.kind != Operation::kStep; k++) {
