@@ -40,7 +40,13 @@ static inline bool adf_is_error(uint64_t id) { return adf_kind(id) == AD_DETAIL_
 /* The status of an error id, and AD_OK for any other. Garbage of that kind counts as stale. */
 static inline ad_status adf_error_status(uint64_t id) {
   if (!adf_is_error(id)) return AD_OK;
-  return adf_serial(id) - 1 < AD_ERROR_MPI ? (ad_status)adf_serial(id) : AD_ERROR_STALE;
+  uint64_t status = adf_serial(id & ~AD_DETAIL_FAILED_NODE);
+  return status - 1 < AD_ERROR_CHECK ? (ad_status)status : AD_ERROR_STALE;
+}
+
+/* True for a scalar that was read out of range, which harms an expression only where it is used. */
+static inline bool adf_is_stray(uint64_t id) {
+  return adf_error_status(id) == AD_ERROR_RANGE && !ad_detail_may_have_ranges(id);
 }
 
 static inline ad_real adf_error_value(double value, ad_status status) {

@@ -32,7 +32,7 @@ AD_API ad_array ad_fold_array_n(const ad_reducer *reducer, ad_real term, int cou
                   AD_DETAIL_INDICES(__VA_ARGS__))
 
 /* ad_fold_wide(reducer, terms, results, i, ...) is ad_fold for a reducer of any width. Its join is
- * called with nodes, so it must branch with ad_select. */
+ * called with nodes, so it must branch with ad_select. It may use no other node. */
 AD_API ad_status ad_fold_wide_n(const ad_reducer *reducer, const ad_real *terms, ad_real *results,
                                 int count, const ad_index *ranges);
 #define ad_fold_wide(reducer, terms, results, ...) \

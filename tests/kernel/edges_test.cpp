@@ -228,6 +228,52 @@ TEST_P(Edges, ASelectByAPlainNumberKeepsTheRangesOfBothArms) {
   EXPECT_EQ(SumOverItsRanges(tape, ad_index_value(ad_index_select(0, i, 4))), 20);
 }
 
+TEST_P(Edges, AScalarReadOutOfRangeHarmsOnlyThePointsThatUseIt) {
+  Tape tape(0, executor());
+  ad_array x = ad_array_filled(tape, ad_shape(5), 3);
+  ad_index i = ad_range(tape, 0, 5);
+  ad_real stray = ad_at(x, -1), product = ad_mul(ad_at(x, i), stray);
+  EXPECT_EQ(SumOverItsRanges(tape, ad_select(0, product, 2)), 10);
+  EXPECT_EQ(SumOverItsRanges(tape, ad_select(ad_less(ad_index_value(i), 0), stray, 2)), 10);
+  EXPECT_EQ(ad_value(ad_select(0, stray, 2)), 2);
+  for (ad_real used :
+       {product, ad_select(ad_index_value(i), 2, stray), ad_select(1, stray, product)})
+    EXPECT_EQ(ad_real_status(ad_fold(AD_SUM, used, i)), AD_ERROR_RANGE);
+}
+
+// Without the arm's ranges, a sum would silently have fewer terms.
+TEST_P(Edges, AnExpressionThatFailedIsNotLeftOutByASelect) {
+  Tape tape(0, executor());
+  ad_array x = ad_array_filled(tape, ad_shape(5, 5), 3),
+           bad = ad_array_filled(tape, ad_shape(-1), 3);
+  const int32_t zero = 0;
+  ad_index i = ad_range(tape, 0, 5), stray = ad_lookup(ad_array_int32(tape, ad_shape(1), &zero), 1);
+  ad_real mixed = ad_mul(ad_input(tape, 1), ad_dual(1, 1));
+  for (ad_real arm :
+       {ad_at(bad, i), ad_sin(ad_at(x, i)), ad_add(mixed, ad_at(x, i, i)), ad_at(x, i, stray),
+        ad_index_value(ad_wrap(i, 0)), ad_fold(nullptr, ad_at(x, i, i), i)}) {
+    ASSERT_NE(ad_real_status(arm), AD_OK);
+    EXPECT_EQ(ad_real_status(ad_select(0, arm, 2)), ad_real_status(arm));
+  }
+  EXPECT_EQ(ad_index_status(ad_index_select(0, ad_wrap(i, 0), 1)), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(ad_real_status(ad_select(0, mixed, 2)), AD_OK);
+}
+
+TEST_P(Edges, AKernelKeepsTheIdentityThatItWasGiven) {
+  Tape tape(0, executor());
+  double identity = 1;
+  ad_reducer product = *AD_PROD;
+  product.detail = nullptr;
+  product.identity = &identity;
+  ad_index row = ad_range(tape, 0, 3), k = ad_between(tape, 0, ad_shift(row, 1));
+  ad_real result;
+  ad_kernel kernel = ad_kernel_begin(tape);
+  ad_kernel_fold(kernel, &product, ad_add(ad_index_value(k), 1), &result);
+  identity = 0;
+  ASSERT_EQ(ad_kernel_run(kernel), AD_OK);
+  EXPECT_EQ(ad_value(result), 1 * 2 * 6);
+}
+
 TEST_P(Edges, AnEmptyNestedFoldKeepsItsFreeRanges) {
   Tape tape(0, executor());
   ad_index i = ad_range(tape, 0, 5), none = ad_range(tape, 0, 0);

@@ -34,6 +34,13 @@ AD_DETAIL_INLINE bool ad_detail_is_node(uint64_t id) {
   return id >> AD_DETAIL_KIND_SHIFT == AD_DETAIL_KIND_NODE;
 }
 
+/* The top bits of an error that stands where a node would have. */
+#define AD_DETAIL_FAILED_NODE (UINT64_C(0x1F) << (AD_DETAIL_KIND_SHIFT - 1))
+
+AD_DETAIL_INLINE bool ad_detail_may_have_ranges(uint64_t id) {
+  return ad_detail_is_node(id) || id >= AD_DETAIL_FAILED_NODE;
+}
+
 /* One recorded operation. Operands are indices into the sweep's array of adjoints. */
 typedef struct ad_detail_statement {
   double partial[2];

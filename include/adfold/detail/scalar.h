@@ -164,11 +164,13 @@ AD_DETAIL_INTRINSICS(AD_DETAIL_SCALAR_UNARY, AD_DETAIL_SCALAR_BINARY, AD_DETAIL_
 
 /* The operations that are made of intrinsics. */
 
-/* A node in the arm not taken still lends the result its ranges, over which a store runs. */
+/* A node in the arm not taken still lends the result its ranges, over which a store runs. So
+ * one that failed cannot be left out. */
 AD_DETAIL_INLINE ad_real ad_detail_select(ad_real condition, ad_real x, ad_real y) {
   ad_real chosen = condition.value != 0 ? x : y;
   if (AD_DETAIL_UNLIKELY(ad_detail_is_special(condition.id | x.id | y.id)) &&
-      (ad_detail_is_special(condition.id) || ad_detail_is_node(condition.value != 0 ? y.id : x.id)))
+      (ad_detail_is_special(condition.id) ||
+       ad_detail_may_have_ranges(condition.value != 0 ? y.id : x.id)))
     return ad_detail_special(AD_DETAIL_OP_choose, chosen.value, condition, x, y);
   if (chosen.id != 0) chosen.id |= AD_DETAIL_DERIVED;
   return chosen;

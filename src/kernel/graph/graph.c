@@ -106,15 +106,24 @@ ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node) {
   return (ad_real){NAN, 1, adf_expose(workspace, node)};
 }
 
+/* Its fault names no read, since no node has so high a serial. */
+static adf_node *stray_node(adf_workspace *workspace) {
+  adf_node *node = adf_number_node(workspace, NAN);
+  if (node) node->fault = adf_number_node(workspace, (double)ADF_MAX_ELEMENTS);
+  return node;
+}
+
 uint64_t adf_graph_apply(adf_attachment *attachment, int operation, const void *primitive,
                          const ad_real *operands) {
   const ad_primitive *function = primitive;
   adf_visit visit = adf_enter(((adf_workspace *)attachment)->tape, "an operation");
   adf_workspace *workspace = visit.workspace;
-  if (!workspace) return adf_error_id(visit.status);
+  if (!workspace) return adf_failed_id(visit.status);
   adf_node *nodes[AD_MAX_OPERANDS] = {0};
   int count = function ? function->operand_count : adf_operation_at(operation)->operands;
-  for (int k = 0; k < count; k++) nodes[k] = adf_node_of_real(workspace, operands[k]);
+  for (int k = 0; k < count; k++)
+    nodes[k] = adf_is_stray(operands[k].id) ? stray_node(workspace)
+                                            : adf_node_of_real(workspace, operands[k]);
   uint64_t id = adf_expose(workspace, function ? primitive_node(workspace, function, nodes)
                                                : adf_operation_node(workspace, operation, nodes));
   adf_leave(&visit);

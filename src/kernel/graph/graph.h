@@ -47,6 +47,16 @@ typedef struct adf_node {
   int32_t term;
 } adf_node;
 
+/* The error of a value or an index. A node keeps a read out of range as its fault, so that error is
+ * a scalar's. */
+static inline uint64_t adf_failed_id(ad_status status) {
+  return adf_error_id(status) | (status == AD_ERROR_RANGE ? 0 : AD_DETAIL_FAILED_NODE);
+}
+
+static inline ad_real adf_failed_real(ad_status status) {
+  return (ad_real){NAN, 1, adf_failed_id(status)};
+}
+
 /* Marks a result that a user's callback has yet to write. No operation makes this error. */
 #define ADF_UNWRITTEN ((ad_real){NAN, 1, adf_error_id(AD_OK)})
 

@@ -9,7 +9,7 @@ static bool fits(int64_t number) {
   return number >= -ADF_LARGEST_INDEX && number <= ADF_LARGEST_INDEX;
 }
 
-static ad_index failed(ad_status status) { return (ad_index){0, adf_error_id(status)}; }
+static ad_index failed(ad_status status) { return (ad_index){0, adf_failed_id(status)}; }
 
 static ad_index constant(double number) {
   return fabs(number) <= (double)ADF_LARGEST_INDEX ? (ad_index){(int64_t)number, 0}
@@ -55,7 +55,10 @@ static ad_index leave_with(const adf_visit *visit, adf_node *node) {
 
 ad_index(ad_shift)(ad_index index, int64_t distance) {
   if (adf_is_error(index.id)) return index;
-  if (!fits(index.offset) || !fits(distance)) return failed(AD_ERROR_LIMIT);
+  if (!fits(index.offset) || !fits(distance) || !fits(index.offset + distance))
+    return failed(adf_fail(
+        index.id ? adf_tape_of(index.id) : NULL, AD_ERROR_LIMIT,
+        "ad_shift: a shift by %" PRId64 " does not keep the index within 2^50 of zero", distance));
   return (ad_index){index.offset + distance, index.id};
 }
 
@@ -104,8 +107,9 @@ static adf_node *wrap_node(adf_workspace *workspace, adf_node *index, int64_t pe
 
 static ad_index divide(const char *caller, ad_index index, int64_t divisor, bool remainder) {
   bool good_divisor = divisor > 0 && fits(divisor);
+  ad_status refusal = divisor > 0 ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT;
   if (index.id == 0) {
-    if (!good_divisor) return failed(AD_ERROR_ARGUMENT);
+    if (!good_divisor) return failed(refusal);
     if (!fits(index.offset)) return failed(AD_ERROR_LIMIT);
     int64_t rest = (index.offset % divisor + divisor) % divisor;
     return (ad_index){remainder ? rest : (index.offset - rest) / divisor, 0};
@@ -114,8 +118,7 @@ static ad_index divide(const char *caller, ad_index index, int64_t divisor, bool
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return failed(visit.status);
   if (!good_divisor)
-    adf_refuse(workspace, AD_ERROR_ARGUMENT, "the divisor must be 1 to 2^50, not %" PRId64,
-               divisor);
+    adf_refuse(workspace, refusal, "the divisor must be 1 to 2^50, not %" PRId64, divisor);
   adf_node *node = adf_node_of_index(workspace, index);
   if (remainder) return leave_with(&visit, wrap_node(workspace, node, divisor));
   node = ADF_NODE(workspace, div, node, adf_number_node(workspace, (double)divisor));
@@ -133,7 +136,7 @@ ad_index(ad_index_select)(ad_real condition, ad_index i, ad_index j) {
   if (!ad_detail_is_special(id) || adf_is_traced(id)) {
     /* As in ad_select, the result depends on the ranges of both arms. */
     id = (condition.value != 0 ? j : i).id;
-    if (!ad_detail_is_node(id)) return condition.value != 0 ? i : j;
+    if (!ad_detail_may_have_ranges(id)) return condition.value != 0 ? i : j;
     condition = ad_constant(condition.value);
   }
   adf_visit visit = adf_enter_by_id(id, "ad_index_select");
@@ -159,7 +162,8 @@ ad_index ad_index_floor(ad_real x) {
 ad_real(ad_index_value)(ad_index index) {
   if (index.id == 0) return ad_constant((double)index.offset);
   adf_visit visit = adf_enter_by_id(index.id, "ad_index_value");
-  if (!visit.workspace) return adf_error_value(NAN, visit.status);
+  if (!visit.workspace)
+    return adf_is_error(index.id) ? (ad_real){NAN, 1, index.id} : adf_failed_real(visit.status);
   ad_real value = adf_real_of_node(visit.workspace, adf_node_of_index(visit.workspace, index));
   adf_leave(&visit);
   return value;

@@ -85,7 +85,7 @@ adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
 }
 
 uint64_t adf_expose(adf_workspace *workspace, adf_node *node) {
-  if (workspace->status != AD_OK) return adf_error_id(workspace->status);
+  if (workspace->status != AD_OK) return adf_failed_id(workspace->status);
   node->is_exposed = true;
   return adf_id(node->kind >= ADF_NODE_ARRAY ? AD_DETAIL_KIND_HANDLE : AD_DETAIL_KIND_NODE,
                 workspace->tape->base + node->serial);

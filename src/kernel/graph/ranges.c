@@ -35,7 +35,7 @@ static ad_index leave_with_range(const adf_visit *visit, adf_node *index, adf_no
 ad_index ad_range(ad_tape *tape, int64_t begin, int64_t end) {
   adf_visit visit = adf_enter(tape, "ad_range");
   adf_workspace *workspace = visit.workspace;
-  if (!workspace) return (ad_index){0, adf_error_id(visit.status)};
+  if (!workspace) return (ad_index){0, adf_failed_id(visit.status)};
   if (end <= begin) begin = end = 0;
   if (begin < -ADF_LARGEST_INDEX || end > ADF_LARGEST_INDEX) {
     adf_refuse(workspace, AD_ERROR_LIMIT,
@@ -80,7 +80,7 @@ ad_index(ad_between)(ad_tape *tape, ad_index begin, ad_index end) {
   if (begin.id == 0 && end.id == 0) return ad_range(tape, begin.offset, end.offset);
   adf_visit visit = adf_enter(tape, "ad_between");
   adf_workspace *workspace = visit.workspace;
-  if (!workspace) return (ad_index){0, adf_error_id(visit.status)};
+  if (!workspace) return (ad_index){0, adf_failed_id(visit.status)};
   adf_node *first = adf_node_of_index(workspace, begin), *axis = NULL;
   adf_node *index = ragged_range(workspace, first, adf_node_of_index(workspace, end), &axis);
   return leave_with_range(&visit, index, axis);

@@ -102,22 +102,30 @@ static adf_visit enter(ad_array array, int count, const ad_index *indices, const
   return adf_enter_to_read(array, caller);
 }
 
+/* The id of a read's result. An error with a range among its indices stands for a node. */
+static uint64_t marked(uint64_t id, int count, const ad_index *indices) {
+  for (int d = 0; adf_is_error(id) && indices && d < count && d < AD_MAX_RANK; d++)
+    if (ad_detail_may_have_ranges(indices[d].id)) id |= AD_DETAIL_FAILED_NODE;
+  return id;
+}
+
 ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
   adf_visit visit = enter(array, count, indices, "ad_at");
   adf_workspace *workspace = visit.workspace;
-  if (!workspace) return adf_error_value(NAN, visit.status);
+  if (!workspace) return (ad_real){NAN, 1, marked(adf_failed_id(visit.status), count, indices)};
   adf_node *read = adf_user_read_node(workspace, array, count, indices);
   bool stays_a_node = count == 0 && !adf_is_lasting(array.id);
   ad_real element = adf_real_of_node(workspace, stays_a_node ? read : adf_settle(workspace, read));
   if (!ad_detail_is_node(element.id)) adf_graph_collect(&visit);
   adf_leave(&visit);
+  element.id = marked(element.id, count, indices);
   return element;
 }
 
 ad_index ad_lookup_n(ad_array map, int count, const ad_index *indices) {
   adf_visit visit = enter(map, count, indices, "ad_lookup");
   adf_workspace *workspace = visit.workspace;
-  if (!workspace) return (ad_index){0, adf_error_id(visit.status)};
+  if (!workspace) return (ad_index){0, marked(adf_failed_id(visit.status), count, indices)};
   adf_node *read = adf_user_read_node(workspace, map, count, indices);
   if (read && read->data->type == ADF_FLOAT64)
     adf_refuse(workspace, AD_ERROR_ARGUMENT,
@@ -126,5 +134,6 @@ ad_index ad_lookup_n(ad_array map, int count, const ad_index *indices) {
   ad_index index = adf_index_of_node(workspace, adf_settle(workspace, read));
   if (index.id == 0) adf_graph_collect(&visit);
   adf_leave(&visit);
+  index.id = marked(index.id, count, indices);
   return index;
 }

@@ -19,8 +19,7 @@ ad_status adf_leave_with_results(const adf_visit *visit, uint64_t first_serial, 
   adf_workspace *workspace = visit->workspace;
   bool gives_nodes = false;
   for (int k = 0; k < width && results; k++) {
-    results[k] =
-        workspace ? adf_real_of_node(workspace, nodes[k]) : adf_error_value(NAN, visit->status);
+    results[k] = workspace ? adf_real_of_node(workspace, nodes[k]) : adf_failed_real(visit->status);
     gives_nodes |= ad_detail_is_node(results[k].id);
   }
   if (workspace && !gives_nodes) adf_graph_release_since(workspace, first_serial);

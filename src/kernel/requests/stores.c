@@ -30,6 +30,7 @@ static adf_node *node_of_kernel(adf_workspace *workspace, ad_kernel kernel) {
 }
 
 void adf_resolve_item(adf_workspace *workspace, adf_store_item *item) {
+  item->reducer.identity = &item->identity;
   item->term = adf_node_of_real(workspace, item->value);
   if (item->result) return;
   item->handle = adf_node_of_array(workspace, item->array);
@@ -54,6 +55,7 @@ static void spoil(const adf_store_item *item, ad_status status) {
 static void append(adf_workspace *workspace, adf_node *node, adf_store_item *item,
                    const ad_reducer *reducer) {
   if (reducer || item->result) adf_take_narrow_reducer(workspace, reducer, &item->reducer);
+  if (workspace->status == AD_OK && item->reducer.join) item->identity = *item->reducer.identity;
   adf_resolve_item(workspace, item);
   if (node->stores->count == MOST_ITEMS)
     adf_refuse(workspace, AD_ERROR_LIMIT, "a kernel holds at most %d stores and folds", MOST_ITEMS);

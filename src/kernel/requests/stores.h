@@ -8,6 +8,7 @@
 typedef struct adf_store_item {
   /* What the user gave. It is looked up again when the kernel runs, in case it has gone since. */
   ad_reducer reducer; /* its join is null for an assignment */
+  double identity;    /* the reducer's, which need not outlast the call */
   ad_real value;
   ad_array array;
   int rank;
