@@ -39,7 +39,7 @@ adfold_docs_test(ABrokenPageFails check_test.py)
 adfold_docs_test(ANameWithoutTextFails reference_test.py)
 
 add_test(NAME Docs.TheReferenceIsCurrent
-         COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/scripts/reference.py --check)
+         COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/scripts/document_headers.py --check)
 set_tests_properties(Docs.TheReferenceIsCurrent PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
 add_test(NAME Docs.TheChartIsCurrent
          COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/scripts/chart.py --check)

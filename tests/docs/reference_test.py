@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-SCRIPT = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/reference.py"))
+SCRIPT = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts/document_headers.py"))
 C = """/* A topic. */
 
 /* Gives x[0]. */

@@ -26,7 +26,7 @@ GAP = "//gap"  # an empty line, on its way through the preprocessor
 
 OPENING = """# Reference
 
-Every public name, with the text of its header. `scripts/reference.py` makes this page, so edit the
+Every public name, with the text of its header. `scripts/document_headers.py` makes this page, so edit the
 headers and run that. In C, `<adfold/adfold.h>` includes all but MPI.
 """
 
@@ -175,7 +175,7 @@ def main() -> None:
     if not is_check:
         PAGE.write_text(text)
     elif PAGE.read_text() != text:
-        faults.append("docs/reference.md is out of date: run scripts/reference.py")
+        faults.append("docs/reference.md is out of date: run scripts/document_headers.py")
     sys.exit("\n".join(faults) or None)
 
 
