@@ -37,8 +37,8 @@ function(adfold_mpi_test name ranks program)
   cmake_parse_arguments(PARSE_ARGV 3 test "" THROUGH "")
   add_test(NAME ${name} COMMAND ${test_THROUGH} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
     ${MPIEXEC_PREFLAGS} $<TARGET_FILE:${program}> ${MPIEXEC_POSTFLAGS} ${test_UNPARSED_ARGUMENTS})
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "OMP_NUM_THREADS=1;${ADFOLD_MPI_TEST_ENVIRONMENT}" TIMEOUT 300 PROCESSORS 2)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 PROCESSORS 2 ENVIRONMENT
+    "OMP_NUM_THREADS=1;ADFOLD_CACHE=${PROJECT_BINARY_DIR}/cache;${ADFOLD_MPI_TEST_ENVIRONMENT}")
 endfunction()
 
 if(ADFOLD_INSTALL)

@@ -44,9 +44,10 @@ set_tests_properties(Plain.IsRightWithTheBaselineInstructions PROPERTIES
 # Runs those of a program's tests that match, none of which may then be skipped, on the stand-ins.
 # Further arguments are variables for its environment.
 function(adfold_test_on_stand_in name program filter)
+  set(folder $<TARGET_FILE_DIR:stand_in_cuda>)
   add_test(NAME ${name} COMMAND ${program} --gtest_filter=${filter} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "LD_LIBRARY_PATH=${stand_in};ADFOLD_CACHE=${stand_in}/cache;${ARGN}"
+    ENVIRONMENT "LD_LIBRARY_PATH=${folder};ADFOLD_CACHE=${folder}/cache;${ARGN}"
     FAIL_REGULAR_EXPRESSION "SKIPPED; 0 tests from;stand-in: leaked")
 endfunction()
 

@@ -18,10 +18,18 @@ foreach(ranks 1 2 3 4)
   adfold_mpi_test(Mpi.IsRightOn${ranks} ${ranks} mpi_tests --gtest_brief=1)
 endforeach()
 
-# Arrays on a device, for which the executors' tests have a stand-in.
+# Arrays on a device. Under mpirun a real driver is loaded before the stand-in, so a machine that
+# has one uses it.
 adfold_mpi_test(Mpi.MovesArraysOnADevice 2 mpi_tests --gtest_brief=1 --gtest_filter=Regions.*)
-set_property(TEST Mpi.MovesArraysOnADevice APPEND PROPERTY ENVIRONMENT
-  ADFOLD_EXECUTOR=cuda LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_cuda>)
+set_property(TEST Mpi.MovesArraysOnADevice APPEND PROPERTY ENVIRONMENT ADFOLD_EXECUTOR=cuda)
+find_library(ADFOLD_CUDA_DRIVER libcuda.so.1)
+if(NOT ADFOLD_CUDA_DRIVER)
+  set(stand_in $<TARGET_FILE_DIR:stand_in_cuda>)
+  set_property(TEST Mpi.MovesArraysOnADevice APPEND PROPERTY ENVIRONMENT
+    LD_LIBRARY_PATH=${stand_in} ADFOLD_CACHE=${stand_in}/cache)
+elseif(NOT ADFOLD_NVRTC)
+  set_property(TEST Mpi.MovesArraysOnADevice PROPERTY DISABLED ON)
+endif()
 add_dependencies(mpi_tests stand_in_cuda stand_in_nvrtc)
 adfold_sanitize_tests(asan mpi_tests Mpi.IsRightOn3 Mpi.MovesArraysOnADevice)
 

@@ -39,8 +39,9 @@ run_both() {
   [[ $(ldd "$1"static) != *libadfold* ]] || fail "$1static is not static"
 }
 
+# The one exception keeps a plugin with the static library loaded while its threads live.
 refuse_flags() {
-  [[ ! " $1" =~ \ -([mfOgWU]|DNDEBUG|D_GNU) ]] || fail "adfold adds a flag to the user's code: $1"
+  [[ ! " ${1//-Wl,-z,nodelete/}" =~ \ -([mfOgWU]|DNDEBUG|D_GNU) ]] || fail "adfold adds a flag to the user's code: $1"
 }
 
 # configure_outside LANGUAGE ROUTE [OPTION]...

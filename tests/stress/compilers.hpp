@@ -46,6 +46,8 @@ TEST_P(Generated, CodeIsTheSameWithADecimalCommaLarge) {
 }
 
 TEST_P(Generated, CodeIsWholeOrNotCompiledIfMemoryRunsOutLarge) {
+  if (GetParam().IsOn("cuda") && !getenv("ADFOLD_TEST_STARVE_NVRTC"))
+    GTEST_SKIP() << "only the stand-in for NVRTC survives the failure of its own allocations";
   for (bool lasts : {false, true}) {
     int ending = kRanShort;
     for (int64_t first = 0; ending == kRanShort; first++) {
