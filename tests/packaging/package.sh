@@ -105,7 +105,8 @@ case $check in
   ServesPkgConfig)
     skip_without pkg-config
     install_library
-    export PKG_CONFIG_PATH=$libdir/pkgconfig LD_LIBRARY_PATH=$libdir
+    export PKG_CONFIG_PATH=$libdir/pkgconfig
+    export LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     link_both adfold ./c_ "$CC" "$here/outside/main.c"
     [[ ${languages[*]} != *CXX* ]] || link_both adfold ./cxx_ "$CXX" -std=c++17 "$here/outside/main.cpp"
     [[ -z $components ]] || OMPI_CC=$CC link_both adfold-mpi ./ranks_ mpicc "$here/outside/ranks.c"
