@@ -45,6 +45,14 @@ static const struct {
     STATUS(AD_ERROR_MPI,
            "the ranks' calls do not match, a buffer was read before ad_mpi_wait, or MPI failed"),
     STATUS(AD_ERROR_CHECK, "a check found a fault, which its report names"),
+    STATUS(AD_ERROR_SINGULAR,
+           "a matrix is singular, or a result depends on a derivative that does not exist, such as "
+           "that of a repeated eigenvalue's eigenvectors"),
+    STATUS(AD_ERROR_RESIDUAL,
+           "a solution does not solve its equations; iterate further, or loosen the tolerance"),
+    STATUS(AD_ERROR_CONVERGENCE,
+           "a linear solve or a decomposition did not converge; give a better solver or a "
+           "preconditioner, or loosen the tolerance"),
 };
 
 static bool is_status(ad_status status) { return (unsigned)status < ADF_STATUSES; }

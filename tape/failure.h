@@ -7,7 +7,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { ADF_STATUSES = AD_ERROR_CHECK + 1, ADF_MESSAGE_BYTES = 320 };
+#include "tape/ids.h"
+
+enum { ADF_MESSAGE_BYTES = 320 };
 
 typedef struct adf_failures {
   pthread_mutex_t lock;

@@ -11,6 +11,8 @@
 
 enum { ADF_BLOCK_IDS = 256, ADF_MAX_TAPES = 1 << 15 };
 
+enum { ADF_STATUSES = AD_ERROR_CONVERGENCE + 1 };
+
 /* The ids of one recording. It leaves room to round a count up to whole blocks in 32 bits. */
 #define ADF_MAX_IDS ((UINT64_C(1) << 32) - ADF_BLOCK_IDS)
 
@@ -41,7 +43,7 @@ static inline bool adf_is_error(uint64_t id) { return adf_kind(id) == AD_DETAIL_
 static inline ad_status adf_error_status(uint64_t id) {
   if (!adf_is_error(id)) return AD_OK;
   uint64_t status = adf_serial(id & ~AD_DETAIL_FAILED_NODE);
-  return status - 1 < AD_ERROR_CHECK ? (ad_status)status : AD_ERROR_STALE;
+  return status - 1 < ADF_STATUSES - 1 ? (ad_status)status : AD_ERROR_STALE;
 }
 
 /* True for a scalar that was read out of range, which harms an expression only where it is used. */

@@ -25,7 +25,10 @@ typedef enum ad_status {
   AD_ERROR_OVERFLOW,    /* an integer result, or the size of a box, does not fit 64 bits */
   AD_ERROR_ESCAPED,     /* a value outlived the loop body that made it */
   AD_ERROR_MPI,         /* the ranks' calls do not match, or MPI failed */
-  AD_ERROR_CHECK        /* a check found a wrong gradient, or a reducer that breaks a law */
+  AD_ERROR_CHECK,       /* a check found a wrong gradient, or a reducer that breaks a law */
+  AD_ERROR_SINGULAR,    /* a matrix is singular, or a decomposition has no derivative here */
+  AD_ERROR_RESIDUAL,    /* what was given as a solution does not solve its equations */
+  AD_ERROR_CONVERGENCE  /* a linear solve or a decomposition did not converge */
 } ad_status;
 
 /* The status as it is spelled above, such as "AD_ERROR_STALE". The text is static. */
