@@ -25,13 +25,13 @@ static const char preamble[] =
     "  return both.number;\n"
     "}\n";
 
-void adf_emit_intrinsics(FILE *source, const adf_program *program) {
+void adf_emit_intrinsics(FILE *source, const adf_plan *plan) {
   static const char *const parameters[] = {"", "double x", "double x, double y",
                                            "double x, double y, double w"};
   bool used[AD_DETAIL_OPERATIONS] = {[AD_DETAIL_OP_max] = true};
-  for (int32_t k = 0; k < program->instructions.count; k++)
-    if (adf_instruction_at(program, k)->code == ADF_OPERATION)
-      used[adf_instruction_at(program, k)->detail] = true;
+  for (int32_t k = 0; k < plan->instructions.count; k++)
+    if (adf_instruction_at(plan, k)->code == ADF_OPERATION)
+      used[adf_instruction_at(plan, k)->detail] = true;
   fprintf(source, "%s%s", preamble, helpers);
   for (int k = 0; k < AD_DETAIL_OPERATIONS; k++) {
     const adf_operation *operation = adf_operation_at(k);
@@ -41,8 +41,8 @@ void adf_emit_intrinsics(FILE *source, const adf_program *program) {
   }
 }
 
-void adf_emit_operand(FILE *source, const adf_program *program, int32_t number) {
-  const adf_instruction *i = adf_instruction_at(program, number);
+void adf_emit_operand(FILE *source, const adf_plan *plan, int32_t number) {
+  const adf_instruction *i = adf_instruction_at(plan, number);
   uint64_t bits;
   memcpy(&bits, &i->number, sizeof bits);
   if (i->code == ADF_LITERAL)
@@ -51,13 +51,13 @@ void adf_emit_operand(FILE *source, const adf_program *program, int32_t number) 
     fprintf(source, "v%" PRId32, number);
 }
 
-void adf_emit_operation(FILE *source, const adf_program *program, int32_t number) {
-  const adf_instruction *i = adf_instruction_at(program, number);
+void adf_emit_operation(FILE *source, const adf_plan *plan, int32_t number) {
+  const adf_instruction *i = adf_instruction_at(plan, number);
   fprintf(source, "    const double v%" PRId32 " = op_%s(", number,
           adf_operation_at(i->detail)->name);
   for (int k = 0; k < i->count; k++) {
     if (k > 0) fputs(", ", source);
-    adf_emit_operand(source, program, i->operands[k]);
+    adf_emit_operand(source, plan, i->operands[k]);
   }
   fputs(");\n", source);
 }

@@ -5,7 +5,7 @@
 #include <adfold/tape.h>
 
 #include "executors/plain.h"
-#include "plan/program.h"
+#include "plan/plan.h"
 
 struct adf_kernel;
 
@@ -30,7 +30,7 @@ typedef struct adf_executor {
   ad_status (*upload)(adf_engine *engine, void *buffer, const void *host, size_t bytes);
   ad_status (*download)(adf_engine *engine, void *host, const void *buffer, size_t bytes);
   /* Runs a plan over a box that is not empty, and writes each of its totals. */
-  ad_status (*run)(adf_engine *engine, const adf_program *program, adf_total *totals);
+  ad_status (*run)(adf_engine *engine, const adf_plan *plan, adf_total *totals);
   /* Tallies a plain array that is not empty. The caller has masked its own traps. */
   ad_status (*reduce)(adf_engine *engine, const adf_plain *plain, adf_tally *tally);
 

@@ -2,7 +2,7 @@
 #ifndef ADFOLD_EXECUTORS_PLAIN_H
 #define ADFOLD_EXECUTORS_PLAIN_H
 
-#include "plan/program.h"
+#include "plan/plan.h"
 
 typedef enum adf_plain_code {
   ADF_PLAIN_SUM,

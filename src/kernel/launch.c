@@ -5,34 +5,31 @@
 
 #include "plan/builder.h"
 
-static void explain(const adf_program *program, const char *what) {
-  fprintf(program->explanation, "%s: %" PRId32 " instructions at", what,
-          program->instructions.count);
-  for (int axis = 0; axis < program->box.rank; axis++)
-    fprintf(program->explanation, "%s %" PRId64, axis ? " x" : "", adf_extent(&program->box, axis));
-  fprintf(program->explanation, " points%s\n", program->order ? ", in order along axis 0" : "");
+static void explain(const adf_plan *plan, const char *what) {
+  fprintf(plan->explanation, "%s: %" PRId32 " instructions at", what, plan->instructions.count);
+  for (int axis = 0; axis < plan->box.rank; axis++)
+    fprintf(plan->explanation, "%s %" PRId64, axis ? " x" : "", adf_extent(&plan->box, axis));
+  fprintf(plan->explanation, " points%s\n", plan->order ? ", in order along axis 0" : "");
 }
 
-bool adf_run_program(adf_workspace *workspace, adf_program *program, const char *what,
-                     adf_total *totals) {
-  if (!program->out_of_memory) adf_program_end(program);
-  if (program->out_of_memory) adf_check(workspace, AD_ERROR_MEMORY);
+bool adf_run_plan(adf_workspace *workspace, adf_plan *plan, const char *what, adf_total *totals) {
+  if (!plan->out_of_memory) adf_plan_end(plan);
+  if (plan->out_of_memory) adf_check(workspace, AD_ERROR_MEMORY);
   adf_engine *engine = adf_engine_of(workspace);
-  if (engine && program->instructions.count > 0 && adf_points(&program->box) > 0) {
-    program->explanation = workspace->explanation;
-    if (program->explanation) explain(program, what);
-    adf_check_engine(workspace, engine->executor->run(engine, program, totals));
+  if (engine && plan->instructions.count > 0 && adf_points(&plan->box) > 0) {
+    plan->explanation = workspace->explanation;
+    if (plan->explanation) explain(plan, what);
+    adf_check_engine(workspace, engine->executor->run(engine, plan, totals));
   }
-  adf_program_free(program);
+  adf_plan_free(plan);
   return workspace->status == AD_OK;
 }
 
 bool adf_run_move(adf_workspace *workspace, const char *what, const adf_box *box, adf_code code,
                   const adf_access *to, const adf_access *from, double number) {
-  adf_program program;
-  if (adf_program_begin(&program, &workspace->tape->pool, box))
-    adf_store(&program, code, to, ADF_NONE,
-              from->buffer ? adf_load(&program, from, ADF_NONE) : adf_number(&program, number),
-              ADF_NONE);
-  return adf_run_program(workspace, &program, what, NULL);
+  adf_plan plan;
+  if (adf_plan_begin(&plan, &workspace->tape->pool, box))
+    adf_store(&plan, code, to, ADF_NONE,
+              from->buffer ? adf_load(&plan, from, ADF_NONE) : adf_number(&plan, number), ADF_NONE);
+  return adf_run_plan(workspace, &plan, what, NULL);
 }

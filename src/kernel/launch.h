@@ -5,8 +5,7 @@
 #include "kernel/workspace.h"
 
 /* Ends a plan, runs it and frees it. `what` describes it to people. */
-bool adf_run_program(adf_workspace *workspace, adf_program *program, const char *what,
-                     adf_total *totals);
+bool adf_run_plan(adf_workspace *workspace, adf_plan *plan, const char *what, adf_total *totals);
 
 /* Stores one access into another at every point of a box, or `number` if `from` has no buffer. */
 bool adf_run_move(adf_workspace *workspace, const char *what, const adf_box *box, adf_code code,

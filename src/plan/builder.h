@@ -5,32 +5,32 @@
 
 #include <adfold/operations.h>
 
-#include "plan/program.h"
+#include "plan/plan.h"
 
-/* False if memory ran out. Either way, the program must be freed. */
-bool adf_program_begin(adf_program *program, adf_pool *pool, const adf_box *box);
-void adf_program_free(adf_program *program);
+/* False if memory ran out. Either way, the plan must be freed. */
+bool adf_plan_begin(adf_plan *plan, adf_pool *pool, const adf_box *box);
+void adf_plan_free(adf_plan *plan);
 
 /* Drops what no effect needs, and ends the building. */
-void adf_program_end(adf_program *program);
+void adf_plan_end(adf_plan *plan);
 
-int32_t adf_literal(adf_program *program, double number);
-int32_t adf_number(adf_program *program, double number);
-int32_t adf_counter(adf_program *program, int axis);
-int32_t adf_address(adf_program *program, int32_t offset);
-int32_t adf_load(adf_program *program, const adf_access *access, int32_t address);
-int32_t adf_operate(adf_program *program, int operation, const int32_t *operands);
-int32_t adf_call(adf_program *program, const ad_primitive *primitive, int partial,
+int32_t adf_literal(adf_plan *plan, double number);
+int32_t adf_number(adf_plan *plan, double number);
+int32_t adf_counter(adf_plan *plan, int axis);
+int32_t adf_address(adf_plan *plan, int32_t offset);
+int32_t adf_load(adf_plan *plan, const adf_access *access, int32_t address);
+int32_t adf_operate(adf_plan *plan, int operation, const int32_t *operands);
+int32_t adf_call(adf_plan *plan, const ad_primitive *primitive, int partial,
                  const int32_t *operands);
 
-#define ADF_OPERATE(program, name, ...) \
-  adf_operate(program, AD_DETAIL_OP_##name, (const int32_t[3]){__VA_ARGS__})
+#define ADF_OPERATE(plan, name, ...) \
+  adf_operate(plan, AD_DETAIL_OP_##name, (const int32_t[3]){__VA_ARGS__})
 
 /* The mask and the address may be ADF_NONE. */
-void adf_store(adf_program *program, adf_code code, const adf_access *access, int32_t address,
+void adf_store(adf_plan *plan, adf_code code, const adf_access *access, int32_t address,
                int32_t value, int32_t mask);
 
 /* Returns the number of the new total. */
-int adf_add_total(adf_program *program, adf_code code, int32_t value, int32_t mask);
+int adf_add_total(adf_plan *plan, adf_code code, int32_t value, int32_t mask);
 
 #endif

@@ -10,32 +10,32 @@ enum { STRIDE_AT_ONCE = 1024, WIDEST_SLICE = 1 << 14 };
 
 /* False unless the buffer's stores differ only in their offsets. */
 static bool measure(const adf_schedule *schedule, const adf_written *written, adf_band *band) {
-  const adf_program *program = schedule->program;
+  const adf_plan *plan = schedule->plan;
   const adf_access *like = NULL;
   int64_t low = INT64_MAX, high = INT64_MIN;
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *store = adf_instruction_at(program, k);
-    if (!adf_is_store(store) || adf_access_of(program, store)->buffer != written->buffer) continue;
-    const adf_access *access = adf_access_of(program, store);
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *store = adf_instruction_at(plan, k);
+    if (!adf_is_store(store) || adf_access_of(plan, store)->buffer != written->buffer) continue;
+    const adf_access *access = adf_access_of(plan, store);
     if (!like) like = access;
     if (adf_address_of(store) != ADF_NONE ||
         memcmp(access->strides, like->strides, sizeof like->strides) != 0)
       return false;
-    for (int axis = 0; axis < program->box.rank; axis++)
+    for (int axis = 0; axis < plan->box.rank; axis++)
       if (access->periods[axis] || access->strides[axis] < 0) return false;
     low = adf_lesser(low, access->offset);
     high = adf_greater(high, access->offset);
   }
   if (!like) return false;
-  for (int axis = 0; axis < program->box.rank; axis++) {
+  for (int axis = 0; axis < plan->box.rank; axis++) {
     if (axis == schedule->axis) continue;
-    low += like->strides[axis] * program->box.begin[axis];
-    high += like->strides[axis] * (program->box.end[axis] - 1);
+    low += like->strides[axis] * plan->box.begin[axis];
+    high += like->strides[axis] * (plan->box.end[axis] - 1);
   }
   *band =
       (adf_band){.start = low, .stride = like->strides[schedule->axis], .width = high - low + 1};
   int64_t shortest_tile =
-      adf_extent(&program->box, schedule->axis) / schedule->tile_count - schedule->granule;
+      adf_extent(&plan->box, schedule->axis) / schedule->tile_count - schedule->granule;
   return band->stride > 0 && band->stride <= WIDEST_SLICE && band->width <= WIDEST_SLICE &&
          band->width <= band->stride * shortest_tile;
 }
@@ -63,7 +63,7 @@ bool adf_plan_bands(adf_schedule *schedule) {
     if (written->sharing == ADF_OWNED) continue;
     written->sharing = ADF_BANDED;
     written->fresh = false;
-    written->copies = adf_take(schedule->program->instructions.pool, (size_t)schedule->tile_count,
+    written->copies = adf_take(schedule->plan->instructions.pool, (size_t)schedule->tile_count,
                                (size_t)room_of(schedule, &written->band) * sizeof(double));
     if (!written->copies) return false;
   }
@@ -89,7 +89,7 @@ static void slide(const adf_worker *worker, const adf_written *written, double *
 }
 
 static void begin_tile(const adf_schedule *schedule, const adf_written *written, int tile) {
-  const adf_box *box = &schedule->program->box;
+  const adf_box *box = &schedule->plan->box;
   int64_t before = first_element(written, box->begin[schedule->axis]);
   int64_t after = first_element(written, box->end[schedule->axis]);
   memset(band_of(schedule, written, tile), 0,

@@ -24,7 +24,7 @@ ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *to
 
 /* Runs a plan with no compiler: every plan for simd, small ones for jit, and copies for reference.
  */
-ad_status adf_cpu_interpret(adf_engine *engine, const adf_program *program, adf_total *totals);
+ad_status adf_cpu_interpret(adf_engine *engine, const adf_plan *plan, adf_total *totals);
 
 /* Tallies a plain array with vectors, on threads. */
 ad_status adf_cpu_reduce(adf_engine *engine, const adf_plain *plain, adf_tally *tally);

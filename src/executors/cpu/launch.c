@@ -39,12 +39,12 @@ static void open_private_copies(const launch *l, adf_worker *worker, int tile) {
 }
 
 static void run_tile(const launch *l, adf_worker *worker, int tile) {
-  const adf_program *program = l->pass->program;
+  const adf_plan *plan = l->pass->plan;
   adf_box box = adf_tile_box(&l->schedule, tile);
   open_private_copies(l, worker, tile);
-  worker->totals = l->totals + (size_t)tile * (size_t)program->total_count;
-  for (int32_t k = 0; k < program->instructions.count && program->total_count > 0; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
+  worker->totals = l->totals + (size_t)tile * (size_t)plan->total_count;
+  for (int32_t k = 0; k < plan->instructions.count && plan->total_count > 0; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
     if (adf_is_total(i)) worker->totals[i->detail] = adf_no_total(i->code);
   }
   if (adf_runs_in_strips(l->pass))
@@ -95,7 +95,7 @@ static void run_colour(const launch *l, adf_worker *worker, int colour, int thre
 }
 
 static adf_worker worker_for(const launch *l, int thread) {
-  const adf_set *accesses = &l->pass->program->accesses;
+  const adf_set *accesses = &l->pass->plan->accesses;
   char *memory = (char *)(claims_of(l, thread) + 1);
   adf_worker worker = {l->pass, (void **)memory, NULL, memory + l->buffer_bytes};
   for (int32_t k = 0; k < accesses->count; k++)
@@ -145,10 +145,10 @@ static void run_share(const launch *l, int thread, int threads) {
 }
 
 static void join_tiles(const launch *l, adf_total *totals) {
-  const adf_program *program = l->pass->program;
-  int tiles = l->schedule.tile_count, width = program->total_count;
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
+  const adf_plan *plan = l->pass->plan;
+  int tiles = l->schedule.tile_count, width = plan->total_count;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
     if (!adf_is_total(i)) continue;
     adf_total *parts = l->totals + i->detail;
     for (int gap = 1; gap < tiles; gap *= 2)
@@ -160,16 +160,15 @@ static void join_tiles(const launch *l, adf_total *totals) {
 }
 
 ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *totals) {
-  size_t buffer_bytes = (size_t)pass->program->accesses.count * sizeof(void *);
+  size_t buffer_bytes = (size_t)pass->plan->accesses.count * sizeof(void *);
   launch l = {.pass = pass, .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
   l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes + pass->turning->bytes;
   bool ready = adf_schedule_make(&l.schedule, pass);
   int threads =
       (int)adf_lesser(engine->threads, adf_pieces(l.schedule.tile_count, l.schedule.colour_count));
   l.memory = adf_take(engine->pool, (size_t)threads, l.thread_bytes);
-  l.totals =
-      adf_take(engine->pool, (size_t)l.schedule.tile_count * (size_t)pass->program->total_count,
-               sizeof *l.totals);
+  l.totals = adf_take(engine->pool, (size_t)l.schedule.tile_count * (size_t)pass->plan->total_count,
+                      sizeof *l.totals);
   ready = ready && l.memory && l.totals;
   for (int thread = 0; thread < threads && ready; thread++) *claims_of(&l, thread) = (claims){{0}};
   if (ready && threads == 1) {

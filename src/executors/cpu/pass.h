@@ -5,7 +5,7 @@
 
 #include <adfold/operations.h>
 
-#include "plan/program.h"
+#include "plan/plan.h"
 
 /* The interpreter works on blocks of points, and some passes in strips of columns. A tile holds
  * whole ones. */
@@ -40,7 +40,7 @@ extern const adf_isa adf_isa_baseline, adf_isa_avx2, adf_isa_avx512;
 
 /* Vectors lie along the column axis. A row is the points that differ on that axis alone. */
 typedef struct adf_pass {
-  const adf_program *program;
+  const adf_plan *plan;
   const adf_turning *turning;
   const adf_isa *isa;
   int column_axis;
@@ -61,25 +61,25 @@ struct adf_worker {
 void adf_redirect(adf_worker *worker, const void *buffer, void *other);
 
 /* The best axis for vectors other than the one given, which may be ADF_NONE. So may the result. */
-int adf_best_axis(const adf_program *program, int other_than);
-int adf_column_axis(const adf_program *program);
+int adf_best_axis(const adf_plan *plan, int other_than);
+int adf_column_axis(const adf_plan *plan);
 
 /* True if an instruction is run at each point, and false if once for a whole row. */
 static inline bool adf_is_cell(const adf_pass *pass, int32_t number) {
-  const adf_instruction *i = adf_instruction_at(pass->program, number);
+  const adf_instruction *i = adf_instruction_at(pass->plan, number);
   return adf_is_effect(i) || (i->axes >> pass->column_axis & 1);
 }
 
 /* True if some rows are padding from end to end, since another axis is ragged. */
 static inline bool adf_has_empty_rows(const adf_pass *pass) {
-  const adf_program *program = pass->program;
-  return program->ragged_axis != ADF_NONE && program->ragged_axis != pass->column_axis &&
-         !adf_is_cell(pass, program->ragged_first) && !adf_is_cell(pass, program->ragged_last);
+  const adf_plan *plan = pass->plan;
+  return plan->ragged_axis != ADF_NONE && plan->ragged_axis != pass->column_axis &&
+         !adf_is_cell(pass, plan->ragged_first) && !adf_is_cell(pass, plan->ragged_last);
 }
 
 /* True for the first load or store to run along a buffer that is too large for the cache. A
  * computed address gives no sign of the next, and a recurrence's strips see to their own. */
-bool adf_prefetches(const adf_program *program, int32_t number);
+bool adf_prefetches(const adf_plan *plan, int32_t number);
 
 static inline bool adf_is_circular(const adf_instruction *i) {
   return i->code == ADF_OPERATION &&

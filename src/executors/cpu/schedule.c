@@ -25,13 +25,13 @@ int adf_find_written(const adf_schedule *schedule, const void *buffer) {
 }
 
 static bool list_written(adf_schedule *schedule) {
-  const adf_program *program = schedule->program;
+  const adf_plan *plan = schedule->plan;
   schedule->further_buffers =
-      (adf_set){.pool = program->instructions.pool, .record_size = sizeof(void *)};
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *store = adf_instruction_at(program, k);
+      (adf_set){.pool = plan->instructions.pool, .record_size = sizeof(void *)};
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *store = adf_instruction_at(plan, k);
     if (!adf_is_store(store)) continue;
-    const adf_access *access = adf_access_of(program, store);
+    const adf_access *access = adf_access_of(plan, store);
     int found = adf_find_written(schedule, access->buffer);
     if (found == ADF_NONE) {
       if (schedule->written_count >= FEW_BUFFERS &&
@@ -49,16 +49,16 @@ static bool list_written(adf_schedule *schedule) {
 
 /* Marks the buffers that tiles along an axis would share, and returns how many there are. */
 static int find_shared(adf_schedule *schedule, int axis) {
-  const adf_program *program = schedule->program;
+  const adf_plan *plan = schedule->plan;
   int shared = 0;
   for (int k = 0; k < schedule->written_count; k++) schedule->written[k].sharing = ADF_OWNED;
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *store = adf_instruction_at(program, k);
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *store = adf_instruction_at(plan, k);
     if (!adf_is_store(store) || store->code == ADF_ASSIGN) continue;
-    const adf_access *access = adf_access_of(program, store);
+    const adf_access *access = adf_access_of(plan, store);
     adf_written *written = &schedule->written[adf_find_written(schedule, access->buffer)];
     bool owned = written->store_count == 1 && adf_address_of(store) == ADF_NONE &&
-                 access->strides[axis] != 0 && adf_is_one_to_one(access, &program->box);
+                 access->strides[axis] != 0 && adf_is_one_to_one(access, &plan->box);
     shared += !owned && written->sharing == ADF_OWNED;
     if (!owned) written->sharing = ADF_COLOURED;
   }
@@ -66,9 +66,9 @@ static int find_shared(adf_schedule *schedule, int axis) {
 }
 
 static void choose_axis(adf_schedule *schedule, const adf_pass *pass) {
-  const adf_box *box = &schedule->program->box;
+  const adf_box *box = &schedule->plan->box;
   int64_t wanted = adf_lesser(adf_points(box) / POINTS_WORTH_A_TILE, ADF_MOST_TILES), best = 0;
-  for (int axis = schedule->program->order != 0; axis < box->rank && wanted > 1; axis++) {
+  for (int axis = schedule->plan->order != 0; axis < box->rank && wanted > 1; axis++) {
     if (pass->turning->count > 0 && axis != pass->column_axis) continue;
     int64_t granule = axis != pass->column_axis ? 1
                       : schedule->is_in_strips  ? ADF_STRIP
@@ -86,7 +86,7 @@ static void choose_axis(adf_schedule *schedule, const adf_pass *pass) {
 }
 
 adf_box adf_tile_box(const adf_schedule *schedule, int tile) {
-  adf_box box = schedule->program->box;
+  adf_box box = schedule->plan->box;
   int64_t begin = box.begin[schedule->axis], end = box.end[schedule->axis];
   int64_t granules = adf_pieces(end - begin, schedule->granule);
   box.begin[schedule->axis] = begin + granules * tile / schedule->tile_count * schedule->granule;
@@ -123,7 +123,7 @@ static bool use_private_copies(adf_schedule *schedule) {
   for (int k = 0; k < schedule->written_count; k++)
     if (schedule->written[k].sharing != ADF_OWNED) elements += schedule->written[k].size;
   int64_t affordable =
-      COPIED_PER_POINT * adf_points(&schedule->program->box) / adf_greater(elements, 1);
+      COPIED_PER_POINT * adf_points(&schedule->plan->box) / adf_greater(elements, 1);
   int64_t tiles =
       adf_greater(1, adf_lesser(adf_lesser(affordable, MOST_COPIES), schedule->tile_count));
   schedule->tile_count = 1 << (63 - __builtin_clzll((uint64_t)tiles));
@@ -135,7 +135,7 @@ static bool use_private_copies(adf_schedule *schedule) {
     if (written->sharing == ADF_OWNED) continue;
     written->sharing = ADF_PRIVATE;
     written->copies =
-        adf_take(schedule->program->instructions.pool,
+        adf_take(schedule->plan->instructions.pool,
                  (size_t)written->size * (size_t)(schedule->tile_count - 1), sizeof(double));
     if (!written->copies) return false;
   }
@@ -163,11 +163,11 @@ static void explain(const adf_schedule *schedule, const adf_pass *pass, FILE *te
                                          "through a private copy for each tile"};
   fprintf(text, "  vectors along axis %d; %d tiles along axis %d, in %d turns\n", pass->column_axis,
           schedule->tile_count, schedule->axis, schedule->colour_count);
-  const adf_program *program = schedule->program;
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
+  const adf_plan *plan = schedule->plan;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
     if (i->code != ADF_LOAD && !adf_is_store(i)) continue;
-    const adf_access *access = adf_access_of(program, i);
+    const adf_access *access = adf_access_of(plan, i);
     int64_t stride = access->strides[pass->column_axis];
     int32_t address = adf_address_of(i);
     bool scattered = address != ADF_NONE && adf_is_cell(pass, address);
@@ -180,7 +180,7 @@ static void explain(const adf_schedule *schedule, const adf_pass *pass, FILE *te
             scattered     ? "one by one, at computed places"
             : stride == 1 ? "contiguous"
             : stride == 0 ? "one for each row"
-            : adf_access_of(pass->program, i)->strides[pass->column_axis] == 1
+            : adf_access_of(pass->plan, i)->strides[pass->column_axis] == 1
                 ? "strided, through a transposed copy"
                 : "strided",
             address != ADF_NONE && !scattered ? ", in computed rows" : "");
@@ -192,23 +192,23 @@ static void explain(const adf_schedule *schedule, const adf_pass *pass, FILE *te
 }
 
 bool adf_schedule_make(adf_schedule *schedule, const adf_pass *pass) {
-  const adf_program *program = pass->turning->original;
-  *schedule = (adf_schedule){.program = program,
+  const adf_plan *plan = pass->turning->original;
+  *schedule = (adf_schedule){.plan = plan,
                              .is_in_strips = adf_runs_in_strips(pass),
                              .tile_count = 1,
                              .colour_count = 1,
                              .granule = 1};
   schedule->written =
-      adf_take(program->instructions.pool, (size_t)program->accesses.count, sizeof(adf_written));
+      adf_take(plan->instructions.pool, (size_t)plan->accesses.count, sizeof(adf_written));
   if (!schedule->written || !list_written(schedule)) return false;
   choose_axis(schedule, pass);
   if (!share(schedule)) return false;
-  if (program->explanation) explain(schedule, pass, program->explanation);
+  if (plan->explanation) explain(schedule, pass, plan->explanation);
   return true;
 }
 
 void adf_schedule_free(adf_schedule *schedule) {
-  adf_pool *pool = schedule->program->instructions.pool;
+  adf_pool *pool = schedule->plan->instructions.pool;
   for (int k = 0; k < schedule->written_count; k++) adf_give(pool, schedule->written[k].copies);
   adf_give(pool, schedule->written);
   adf_set_free(&schedule->further_buffers);

@@ -40,7 +40,7 @@ typedef struct adf_window {
 } adf_window;
 
 typedef struct adf_schedule {
-  const adf_program *program; /* as it was before any array was turned */
+  const adf_plan *plan; /* as it was before any array was turned */
   bool is_in_strips;
   int axis, tile_count, colour_count;
   int64_t granule;

@@ -12,15 +12,14 @@ enum { STEPS_AHEAD = 2, MOST_PREFETCHED = 16 };
 static int64_t length_of(const adf_turned *array) { return array->end - array->begin; }
 
 /* Widens the part of each column that is copied. False if the access goes anywhere else. */
-static bool include(adf_turned *array, const adf_program *program, const adf_instruction *i,
-                    int column) {
-  const adf_access *access = adf_access_of(program, i);
+static bool include(adf_turned *array, const adf_plan *plan, const adf_instruction *i, int column) {
+  const adf_access *access = adf_access_of(plan, i);
   int64_t low = access->offset, high = low;
-  for (int axis = 0; axis < program->box.rank; axis++) {
+  for (int axis = 0; axis < plan->box.rank; axis++) {
     int64_t period = access->periods[axis], stride = axis == column ? 0 : access->strides[axis];
     if (stride < 0) return false;
-    low += stride * (period ? 0 : program->box.begin[axis]);
-    high += stride * ((period ? period : program->box.end[axis]) - 1);
+    low += stride * (period ? 0 : plan->box.begin[axis]);
+    high += stride * ((period ? period : plan->box.end[axis]) - 1);
   }
   array->begin = adf_lesser(array->begin, low);
   array->end = adf_greater(array->end, high + 1);
@@ -32,21 +31,20 @@ static bool include(adf_turned *array, const adf_program *program, const adf_ins
 
 /* Turns the array that an instruction is the first to touch, if it can be. */
 static void consider(adf_turning *turning, const adf_instruction *first, int column) {
-  const adf_program *program = turning->original;
-  const adf_access *access = adf_access_of(program, first);
+  const adf_plan *plan = turning->original;
+  const adf_access *access = adf_access_of(plan, first);
   adf_turned array = {first->detail, false, access->strides[column], INT64_MAX, INT64_MIN};
   if (array.stride <= 1) return;
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
-    if (!adf_is_access(i) || adf_access_of(program, i)->buffer != access->buffer) continue;
-    if (i < first || !include(&array, program, i, column)) return;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
+    if (!adf_is_access(i) || adf_access_of(plan, i)->buffer != access->buffer) continue;
+    if (i < first || !include(&array, plan, i, column)) return;
   }
-  if (length_of(&array) > 2 * (adf_points(&program->box) / adf_extent(&program->box, column)))
-    return;
-  for (adf_access *a = turning->accesses; a < turning->accesses + program->accesses.count; a++) {
+  if (length_of(&array) > 2 * (adf_points(&plan->box) / adf_extent(&plan->box, column))) return;
+  for (adf_access *a = turning->accesses; a < turning->accesses + plan->accesses.count; a++) {
     if (a->buffer != access->buffer || a->strides[column] != array.stride) continue;
     a->offset = (a->offset - array.begin) * ADF_STRIP;
-    for (int axis = 0; axis < program->box.rank; axis++) a->strides[axis] *= ADF_STRIP;
+    for (int axis = 0; axis < plan->box.rank; axis++) a->strides[axis] *= ADF_STRIP;
     a->strides[column] = 1;
     a->size = 0; /* so that nothing prefetches or streams it */
   }
@@ -55,51 +53,51 @@ static void consider(adf_turning *turning, const adf_instruction *first, int col
 }
 
 static void turn(adf_turning *turning, int column) {
-  const adf_program *program = turning->original;
-  turning->program = *program;
-  turning->program.accesses.records = memcpy(turning->accesses, program->accesses.records,
-                                             (size_t)program->accesses.count * sizeof(adf_access));
-  for (int32_t k = 0; k < program->instructions.count; k++)
-    if (adf_is_access(adf_instruction_at(program, k)))
-      consider(turning, adf_instruction_at(program, k), column);
+  const adf_plan *plan = turning->original;
+  turning->plan = *plan;
+  turning->plan.accesses.records = memcpy(turning->accesses, plan->accesses.records,
+                                          (size_t)plan->accesses.count * sizeof(adf_access));
+  for (int32_t k = 0; k < plan->instructions.count; k++)
+    if (adf_is_access(adf_instruction_at(plan, k)))
+      consider(turning, adf_instruction_at(plan, k), column);
 }
 
 /* True if every vector is now contiguous, and the copies are used enough to pay for themselves. */
 static bool has_paid(const adf_turning *turning, int column) {
-  const adf_program *program = &turning->program;
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
+  const adf_plan *plan = &turning->plan;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
     if (!adf_is_access(i)) continue;
     int32_t address = adf_address_of(i);
-    int64_t stride = adf_access_of(program, i)->strides[column];
+    int64_t stride = adf_access_of(plan, i)->strides[column];
     if ((stride != 0 && stride != 1) ||
-        (address != ADF_NONE && adf_instruction_at(program, address)->axes >> column & 1))
+        (address != ADF_NONE && adf_instruction_at(plan, address)->axes >> column & 1))
       return false;
   }
   int64_t copied = (int64_t)(turning->bytes / (ADF_STRIP * sizeof(double)));
   return copied * POINTS_FOR_A_COPIED_ELEMENT <=
-         adf_points(&program->box) / adf_extent(&program->box, column);
+         adf_points(&plan->box) / adf_extent(&plan->box, column);
 }
 
-adf_pass adf_begin_pass(adf_turning *turning, const adf_program *program, const adf_isa *isa) {
-  const adf_box *box = &program->box;
-  int column = adf_column_axis(program), longest = 0;
-  adf_pass plain = {program, turning, isa, column, 0, NULL, NULL};
-  turning->original = program;
+adf_pass adf_begin_pass(adf_turning *turning, const adf_plan *plan, const adf_isa *isa) {
+  const adf_box *box = &plan->box;
+  int column = adf_column_axis(plan), longest = 0;
+  adf_pass plain = {plan, turning, isa, column, 0, NULL, NULL};
+  turning->original = plan;
   turning->count = 0;
   turning->bytes = 0;
-  if (box->rank == 1 || program->accesses.count > ADF_MOST_TURNED_ACCESSES) return plain;
+  if (box->rank == 1 || plan->accesses.count > ADF_MOST_TURNED_ACCESSES) return plain;
   for (int axis = 1; axis < box->rank; axis++)
     if (adf_extent(box, axis) > adf_extent(box, longest)) longest = axis;
-  if (!program->order) {
+  if (!plan->order) {
     if (adf_extent(box, column) > LONGEST_SHORT_AXIS ||
         adf_extent(box, longest) < SHORTEST_LONG_AXIS)
       return plain;
     column = longest;
   }
   turn(turning, column);
-  if (turning->count > 0 && (program->order || has_paid(turning, column)))
-    return (adf_pass){&turning->program, turning, isa, column, 0, NULL, NULL};
+  if (turning->count > 0 && (plan->order || has_paid(turning, column)))
+    return (adf_pass){&turning->plan, turning, isa, column, 0, NULL, NULL};
   turning->count = 0;
   turning->bytes = 0;
   return plain;
@@ -127,13 +125,13 @@ AD_DETAIL_INLINE void transpose(const adf_turned *array, double *restrict column
 }
 
 /* Lists one access to each large array that has a run for every step. */
-static int find_prefetched(const adf_program *program, int32_t *prefetched) {
-  const adf_access *all = program->accesses.records;
+static int find_prefetched(const adf_plan *plan, int32_t *prefetched) {
+  const adf_access *all = plan->accesses.records;
   int count = 0;
-  for (int32_t k = 0; k < program->instructions.count && count < MOST_PREFETCHED; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
+  for (int32_t k = 0; k < plan->instructions.count && count < MOST_PREFETCHED; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
     if (!adf_is_access(i)) continue;
-    const adf_access *access = adf_access_of(program, i);
+    const adf_access *access = adf_access_of(plan, i);
     bool is_new = access->strides[1] == 1 && access->strides[0] != 0 &&
                   access->type == ADF_FLOAT64 && access->size >= ADF_PREFETCHED_ELEMENTS;
     for (int n = 0; n < count; n++) is_new &= all[prefetched[n]].buffer != access->buffer;
@@ -144,15 +142,15 @@ static int find_prefetched(const adf_program *program, int32_t *prefetched) {
 
 /* A strip's steps touch short runs that lie far apart, which no processor foresees. */
 static void run_in_order(adf_worker *worker, adf_box part) {
-  const adf_program *program = worker->pass->program;
+  const adf_plan *plan = worker->pass->plan;
   int32_t prefetched[MOST_PREFETCHED];
-  int count = part.rank == 2 ? find_prefetched(program, prefetched) : 0;
+  int count = part.rank == 2 ? find_prefetched(plan, prefetched) : 0;
   for (int64_t step = 0, begin = part.begin[0], end = part.end[0]; step < end - begin; step++) {
-    part.begin[0] = program->order > 0 ? begin + step : end - 1 - step;
+    part.begin[0] = plan->order > 0 ? begin + step : end - 1 - step;
     part.end[0] = part.begin[0] + 1;
     for (int n = 0; n < count; n++) {
-      const adf_access *access = (const adf_access *)program->accesses.records + prefetched[n];
-      int64_t row = (part.begin[0] + program->order * STEPS_AHEAD) * access->strides[0];
+      const adf_access *access = (const adf_access *)plan->accesses.records + prefetched[n];
+      int64_t row = (part.begin[0] + plan->order * STEPS_AHEAD) * access->strides[0];
       for (int64_t column = part.begin[1]; column < part.end[1]; column += LINE)
         prefetch(worker->buffers[prefetched[n]], access->offset + row + column);
     }
@@ -173,7 +171,7 @@ static void run_strip(adf_worker *worker, double *copies, const adf_box *strip) 
     adf_redirect(worker, turning->accesses[array->access].buffer, copies - first);
     copies += length_of(array) * ADF_STRIP;
   }
-  if (pass->program->order)
+  if (pass->plan->order)
     run_in_order(worker, *strip);
   else
     pass->run(worker, strip);

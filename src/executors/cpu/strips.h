@@ -19,8 +19,8 @@ typedef struct adf_turned {
 } adf_turned;
 
 struct adf_turning {
-  const adf_program *original;
-  adf_program program; /* with the accesses to the copies */
+  const adf_plan *original;
+  adf_plan plan; /* with the accesses to the copies */
   adf_access accesses[ADF_MOST_TURNED_ACCESSES];
   adf_turned arrays[ADF_MOST_TURNED_ACCESSES];
   int count;
@@ -29,10 +29,10 @@ struct adf_turning {
 
 /* Chooses the column axis and the arrays to turn. The executor fills in the rest of the pass, which
  * lasts as long as `turning` does. */
-adf_pass adf_begin_pass(adf_turning *turning, const adf_program *program, const adf_isa *isa);
+adf_pass adf_begin_pass(adf_turning *turning, const adf_plan *plan, const adf_isa *isa);
 
 static inline bool adf_runs_in_strips(const adf_pass *pass) {
-  return pass->program->order || pass->turning->count > 0;
+  return pass->plan->order || pass->turning->count > 0;
 }
 
 void adf_run_in_strips(adf_worker *worker, double *copies, const adf_box *box);

@@ -6,14 +6,14 @@
 #include "tape/base/threads.h"
 
 typedef struct {
-  const adf_program *program;
+  const adf_plan *plan;
   adf_box box;
   adf_interval *bounds; /* of each instruction, over the box */
 } bounder;
 
 /* The elements that an access reaches. */
 static adf_window reach_of(const bounder *b, const adf_instruction *i, const adf_box *box) {
-  const adf_access *access = adf_access_of(b->program, i);
+  const adf_access *access = adf_access_of(b->plan, i);
   adf_interval reach = {(double)access->offset, (double)access->offset};
   for (int axis = 0; axis < box->rank; axis++) {
     int64_t period = access->periods[axis], first = box->begin[axis], last = box->end[axis] - 1;
@@ -34,7 +34,7 @@ static adf_window reach_of(const bounder *b, const adf_instruction *i, const adf
 }
 
 static adf_interval bound_lookup(const bounder *b, const adf_instruction *load) {
-  const adf_interval *summary = adf_access_of(b->program, load)->summary;
+  const adf_interval *summary = adf_access_of(b->plan, load)->summary;
   if (!summary) return ADF_ANY_NUMBER;
   adf_window read = reach_of(b, load, &b->box);
   adf_interval bounds = summary[read.low / ADF_SUMMARY_RUN];
@@ -58,7 +58,7 @@ static adf_interval bound(const bounder *b, const adf_instruction *i) {
 /* A tile that crosses the seam of a ring has a window on each side of it. */
 static void add_windows(adf_schedule *schedule, const bounder *b, const adf_instruction *store,
                         int tile) {
-  const adf_access *access = adf_access_of(b->program, store);
+  const adf_access *access = adf_access_of(b->plan, store);
   int buffer = adf_find_written(schedule, access->buffer), axis = schedule->axis;
   if (schedule->written[buffer].sharing == ADF_OWNED) return;
   adf_box parts[2] = {b->box, b->box};
@@ -82,26 +82,26 @@ static int by_buffer_and_low(const void *a, const void *b) {
 }
 
 bool adf_find_windows(adf_schedule *schedule) {
-  const adf_program *program = schedule->program;
-  adf_pool *pool = program->instructions.pool;
+  const adf_plan *plan = schedule->plan;
+  adf_pool *pool = plan->instructions.pool;
   size_t stores = 0;
   int32_t last_address = ADF_NONE;
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
     stores += adf_is_store(i);
     if (adf_is_store(i) && adf_address_of(i) > last_address) last_address = adf_address_of(i);
   }
-  bounder b = {.program = program,
+  bounder b = {.plan = plan,
                .bounds = adf_take(pool, (size_t)last_address + 1, sizeof(adf_interval))};
   schedule->windows = adf_take(pool, 2 * stores * (size_t)schedule->tile_count, sizeof(adf_window));
   bool found = b.bounds && schedule->windows;
   for (int tile = 0; tile < schedule->tile_count && found; tile++) {
     b.box = adf_tile_box(schedule, tile);
     for (int32_t k = 0; k <= last_address; k++)
-      b.bounds[k] = bound(&b, adf_instruction_at(program, k));
-    for (int32_t k = 0; k < program->instructions.count; k++)
-      if (adf_is_store(adf_instruction_at(program, k)))
-        add_windows(schedule, &b, adf_instruction_at(program, k), tile);
+      b.bounds[k] = bound(&b, adf_instruction_at(plan, k));
+    for (int32_t k = 0; k < plan->instructions.count; k++)
+      if (adf_is_store(adf_instruction_at(plan, k)))
+        add_windows(schedule, &b, adf_instruction_at(plan, k), tile);
   }
   adf_give(pool, b.bounds);
   if (found)

@@ -54,8 +54,8 @@ static ad_status download(adf_engine *engine, void *host, const void *buffer, si
   ON_DEVICE(engine, adf_gpu_download(engine, host, buffer, bytes));
 }
 
-static ad_status run(adf_engine *engine, const adf_program *program, adf_total *totals) {
-  ON_DEVICE(engine, tidy(engine, adf_gpu_run(engine, program, totals)));
+static ad_status run(adf_engine *engine, const adf_plan *plan, adf_total *totals) {
+  ON_DEVICE(engine, tidy(engine, adf_gpu_run(engine, plan, totals)));
 }
 
 static ad_status reduce(adf_engine *engine, const adf_plain *plain, adf_tally *tally) {

@@ -11,7 +11,7 @@ enum { KEPT_BITS = 64, LIMB_CAPACITY = 62, WIDEST_LIMB = 52 };
 enum { MOST_COPIES = 256, COPIED_ELEMENTS = 1 << 18, POINTS_FOR_A_COPY = 64 };
 
 static ad_status begin(const adf_gpu_pass *pass, adf_gpu_sink *sink) {
-  int64_t points = adf_points(&pass->program->box), size = sink->access.size;
+  int64_t points = adf_points(&pass->plan->box), size = sink->access.size;
   adf_gpu_exact *exact = &sink->exact;
   *exact = (adf_gpu_exact){.copies = 1, .limb_count = 1};
   if (sink->code == ADF_ADD) {

@@ -92,7 +92,7 @@ typedef struct adf_gpu_note {
 
 typedef struct adf_gpu_pass {
   adf_engine *engine;
-  const adf_program *program;
+  const adf_plan *plan;
   adf_gpu_note *notes;
   adf_gpu_launch *launch; /* the one in hand */
   adf_total *results;     /* on the GPU, if the host wants any total */
@@ -100,21 +100,21 @@ typedef struct adf_gpu_pass {
 } adf_gpu_pass;
 
 static inline const adf_instruction *adf_gpu_at(const adf_gpu_pass *pass, int32_t number) {
-  return adf_instruction_at(pass->program, number);
+  return adf_instruction_at(pass->plan, number);
 }
 
 static inline const adf_access *adf_gpu_access(const adf_gpu_pass *pass, int32_t number) {
-  return adf_access_of(pass->program, adf_gpu_at(pass, number));
+  return adf_access_of(pass->plan, adf_gpu_at(pass, number));
 }
 
 /* The points along some of a box's axes. */
 int64_t adf_gpu_points_along(const adf_box *box, unsigned axes);
 
 /* pass.c: runs a plan, and waits only if the host wants a total. */
-ad_status adf_gpu_run(adf_engine *engine, const adf_program *program, adf_total *totals);
+ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *totals);
 
 /* Ends a plan that the executor has built for itself, runs it and frees it. */
-ad_status adf_gpu_run_own(adf_engine *engine, adf_program *program, adf_total *totals);
+ad_status adf_gpu_run_own(adf_engine *engine, adf_plan *plan, adf_total *totals);
 
 /* Zeroes a buffer if it is still unset. With a null `status` the caller writes all of it instead.
  * Returns whether it was unset. */

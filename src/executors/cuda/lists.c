@@ -11,39 +11,39 @@ enum { LONGEST_ROW = 256, CHUNK_ROWS = 512 };
 
 /* The instructions under an index, as a plan of their own over the axes that it depends on. */
 typedef struct {
-  adf_program program;
+  adf_plan plan;
   int32_t key;
   const void *map;
 } index_plan;
 
 static int32_t copy_instruction(const adf_gpu_pass *pass, int32_t number, const int *axes,
-                                index_plan *plan) {
+                                index_plan *index) {
   const adf_instruction *i = adf_gpu_at(pass, number);
-  adf_program *program = &plan->program;
+  adf_plan *plan = &index->plan;
   int32_t x[AD_MAX_OPERANDS] = {0};
   for (int n = 0; n < i->count; n++)
     x[n] = i->operands[n] == ADF_NONE ? ADF_NONE : pass->notes[i->operands[n]].word;
-  if (i->code == ADF_LITERAL) return adf_literal(program, i->number);
-  if (i->code == ADF_NUMBER) return adf_number(program, i->number);
-  if (i->code == ADF_COUNTER) return adf_counter(program, axes[i->detail]);
-  if (i->code == ADF_ADDRESS) return adf_address(program, x[0]);
-  if (i->code == ADF_OPERATION) return adf_operate(program, i->detail, x);
+  if (i->code == ADF_LITERAL) return adf_literal(plan, i->number);
+  if (i->code == ADF_NUMBER) return adf_number(plan, i->number);
+  if (i->code == ADF_COUNTER) return adf_counter(plan, axes[i->detail]);
+  if (i->code == ADF_ADDRESS) return adf_address(plan, x[0]);
+  if (i->code == ADF_OPERATION) return adf_operate(plan, i->detail, x);
   const adf_access *from = adf_gpu_access(pass, number);
   adf_access access = {
       .buffer = from->buffer, .map = from->map, .offset = from->offset, .type = from->type};
-  for (int axis = 0; axis < pass->program->box.rank; axis++) {
+  for (int axis = 0; axis < pass->plan->box.rank; axis++) {
     if (from->strides[axis] == 0) continue;
     access.strides[axes[axis]] = from->strides[axis];
     access.periods[axes[axis]] = from->periods[axis];
     access.phases[axes[axis]] = from->phases[axis];
   }
-  if (!plan->map) plan->map = from->buffer;
-  return adf_load(program, &access, x[0]);
+  if (!index->map) index->map = from->buffer;
+  return adf_load(plan, &access, x[0]);
 }
 
 /* No script is in hand, so the notes' words can hold the new numbers. */
-static void make_plan(const adf_gpu_pass *pass, int32_t key, index_plan *plan) {
-  const adf_box *whole = &pass->program->box;
+static void make_plan(const adf_gpu_pass *pass, int32_t key, index_plan *index) {
+  const adf_box *whole = &pass->plan->box;
   adf_box box = {0};
   int axes[ADF_MAX_AXES] = {0};
   for (int axis = 0; axis < whole->rank; axis++) {
@@ -52,33 +52,33 @@ static void make_plan(const adf_gpu_pass *pass, int32_t key, index_plan *plan) {
     box.end[box.rank] = whole->end[axis];
     axes[axis] = box.rank++;
   }
-  plan->map = NULL;
-  if (!adf_program_begin(&plan->program, pass->engine->pool, &box)) return;
+  index->map = NULL;
+  if (!adf_plan_begin(&index->plan, pass->engine->pool, &box)) return;
   for (int32_t k = 0; k <= key; k++) pass->notes[k].wanted = k == key;
   for (int32_t k = key; k >= 0; k--)
     for (int n = 0; n < adf_gpu_at(pass, k)->count && pass->notes[k].wanted; n++)
       if (adf_gpu_at(pass, k)->operands[n] != ADF_NONE)
         pass->notes[adf_gpu_at(pass, k)->operands[n]].wanted = true;
   for (int32_t k = 0; k <= key; k++)
-    if (pass->notes[k].wanted) pass->notes[k].word = copy_instruction(pass, k, axes, plan);
-  plan->key = pass->notes[key].word;
+    if (pass->notes[k].wanted) pass->notes[k].word = copy_instruction(pass, k, axes, index);
+  index->key = pass->notes[key].word;
 }
 
 /* A list with no rows, whose name is all that decides its contents. */
-static adf_gpu_list *named_list(adf_pool *pool, const index_plan *plan, int64_t most_rows) {
-  const adf_program *program = &plan->program;
-  int64_t sizes[] = {most_rows, plan->key, program->instructions.count};
-  const void *pieces[] = {sizes, program->box.begin, program->box.end,
-                          program->instructions.records, program->accesses.records};
-  size_t bytes[] = {sizeof sizes, sizeof program->box.begin, sizeof program->box.end,
-                    (size_t)program->instructions.count * sizeof(adf_instruction),
-                    (size_t)program->accesses.count * sizeof(adf_access)};
+static adf_gpu_list *named_list(adf_pool *pool, const index_plan *index, int64_t most_rows) {
+  const adf_plan *plan = &index->plan;
+  int64_t sizes[] = {most_rows, index->key, plan->instructions.count};
+  const void *pieces[] = {sizes, plan->box.begin, plan->box.end, plan->instructions.records,
+                          plan->accesses.records};
+  size_t bytes[] = {sizeof sizes, sizeof plan->box.begin, sizeof plan->box.end,
+                    (size_t)plan->instructions.count * sizeof(adf_instruction),
+                    (size_t)plan->accesses.count * sizeof(adf_access)};
   adf_gpu_list *list =
-      program->out_of_memory
+      plan->out_of_memory
           ? NULL
           : adf_take(pool, sizeof *list + bytes[0] + bytes[1] + bytes[2] + bytes[3] + bytes[4], 1);
   if (!list) return NULL;
-  *list = (adf_gpu_list){.map = plan->map};
+  *list = (adf_gpu_list){.map = index->map};
   for (size_t k = 0; k < sizeof bytes / sizeof *bytes; list->name_bytes += bytes[k++])
     if (bytes[k] > 0) memcpy(list->name + list->name_bytes, pieces[k], bytes[k]);
   return list;
@@ -92,19 +92,19 @@ typedef struct {
 } job;
 
 /* Writes the index at every point, and finds its range. This frees the plan. */
-static ad_status find_keys(job *j, index_plan *plan, int64_t most_rows) {
-  adf_program *program = &plan->program;
+static ad_status find_keys(job *j, index_plan *index, int64_t most_rows) {
+  adf_plan *plan = &index->plan;
   adf_access keys = {.buffer = j->keys, .size = 1};
-  for (int axis = program->box.rank - 1; axis >= 0; axis--) {
+  for (int axis = plan->box.rank - 1; axis >= 0; axis--) {
     keys.strides[axis] = keys.size;
-    keys.offset -= keys.size * program->box.begin[axis];
-    keys.size *= adf_extent(&program->box, axis);
+    keys.offset -= keys.size * plan->box.begin[axis];
+    keys.size *= adf_extent(&plan->box, axis);
   }
-  adf_store(program, ADF_ASSIGN, &keys, ADF_NONE, plan->key, ADF_NONE);
-  adf_add_total(program, ADF_TOTAL_MAX, plan->key, ADF_NONE);
-  adf_add_total(program, ADF_TOTAL_MAX, ADF_OPERATE(program, neg, plan->key), ADF_NONE);
+  adf_store(plan, ADF_ASSIGN, &keys, ADF_NONE, index->key, ADF_NONE);
+  adf_add_total(plan, ADF_TOTAL_MAX, index->key, ADF_NONE);
+  adf_add_total(plan, ADF_TOTAL_MAX, ADF_OPERATE(plan, neg, index->key), ADF_NONE);
   adf_total range[2] = {0};
-  ad_status status = adf_gpu_run_own(j->engine, program, range);
+  ad_status status = adf_gpu_run_own(j->engine, plan, range);
   if (status == AD_OK && range[1].value <= 0 && range[0].value < (double)most_rows)
     j->rows = (int64_t)range[0].value + 1;
   return status;
@@ -179,14 +179,14 @@ static void free_list(adf_engine *engine, adf_gpu_list *list) {
 }
 
 /* This frees the plan, and after a failure the list too. */
-static ad_status build(adf_engine *engine, index_plan *plan, int64_t most_rows,
+static ad_status build(adf_engine *engine, index_plan *index, int64_t most_rows,
                        adf_gpu_list *list) {
-  job j = {.engine = engine, .list = list, .points = adf_points(&plan->program.box)};
+  job j = {.engine = engine, .list = list, .points = adf_points(&index->plan.box)};
   ad_status status = adf_gpu_allocate(engine, (size_t)j.points * sizeof(double), &j.keys);
   if (status == AD_OK)
-    status = find_keys(&j, plan, most_rows);
+    status = find_keys(&j, index, most_rows);
   else
-    adf_program_free(&plan->program);
+    adf_plan_free(&index->plan);
   if (status == AD_OK && j.rows > 0) status = count_rows(&j);
   if (status == AD_OK && j.rows > 0) status = fill_rows(&j);
   adf_gpu_release(engine, j.keys);
@@ -199,27 +199,26 @@ ad_status adf_gpu_list_for(const adf_gpu_pass *pass, int32_t key, int64_t most_r
                            const adf_gpu_list **found) {
   adf_engine *engine = pass->engine;
   *found = NULL;
-  if (adf_gpu_points_along(&pass->program->box, adf_gpu_at(pass, key)->axes) > INT32_MAX)
-    return AD_OK;
+  if (adf_gpu_points_along(&pass->plan->box, adf_gpu_at(pass, key)->axes) > INT32_MAX) return AD_OK;
   most_rows = adf_lesser(most_rows, INT32_MAX);
-  index_plan plan;
-  make_plan(pass, key, &plan);
-  adf_gpu_list *list = named_list(engine->pool, &plan, most_rows),
+  index_plan index;
+  make_plan(pass, key, &index);
+  adf_gpu_list *list = named_list(engine->pool, &index, most_rows),
                **link = &adf_gpu_of(engine)->lists;
   while (list && *link &&
          ((*link)->name_bytes != list->name_bytes ||
           memcmp((*link)->name, list->name, list->name_bytes) != 0))
     link = &(*link)->next;
-  if (!list || *link) adf_program_free(&plan.program);
+  if (!list || *link) adf_plan_free(&index.plan);
   if (!list) return AD_ERROR_MEMORY;
   if (*link) {
     adf_give(engine->pool, list);
     list = *link;
     *link = list->next;
   } else {
-    if (pass->program->explanation)
-      fputs("  the host waits while a map is transposed, once\n", pass->program->explanation);
-    ad_status status = build(engine, &plan, most_rows, list);
+    if (pass->plan->explanation)
+      fputs("  the host waits while a map is transposed, once\n", pass->plan->explanation);
+    ad_status status = build(engine, &index, most_rows, list);
     if (status != AD_OK) return status;
   }
   list->next = adf_gpu_of(engine)->lists;

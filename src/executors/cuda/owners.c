@@ -23,7 +23,7 @@ int adf_gpu_visit_number(const adf_gpu_pass *pass, const adf_gpu_visit *visit) {
   for (int k = 0; k < launch->visit_count; k++)
     if (memcmp(&launch->visits[k], visit, sizeof *visit) == 0) return k;
   int64_t room =
-      adf_greater(FEWEST_VISITS, INSTRUCTIONS_OF_A_LAUNCH / pass->program->instructions.count);
+      adf_greater(FEWEST_VISITS, INSTRUCTIONS_OF_A_LAUNCH / pass->plan->instructions.count);
   if (launch->visit_count >= adf_lesser(room, ADF_GPU_MOST_VISITS)) return ADF_NONE;
   launch->visits[launch->visit_count] = *visit;
   return launch->visit_count++;
@@ -70,9 +70,8 @@ static unsigned repeated_axes(const adf_gpu_pass *pass, int32_t store) {
   unsigned axes = 0, used = 0;
   int32_t address = adf_address_of(adf_gpu_at(pass, store));
   if (address != ADF_NONE) used = adf_gpu_at(pass, address)->axes;
-  for (int axis = 0; axis < pass->program->box.rank; axis++)
-    if (adf_gpu_access(pass, store)->strides[axis] == 0 &&
-        adf_extent(&pass->program->box, axis) > 1)
+  for (int axis = 0; axis < pass->plan->box.rank; axis++)
+    if (adf_gpu_access(pass, store)->strides[axis] == 0 && adf_extent(&pass->plan->box, axis) > 1)
       axes |= 1U << axis;
   return axes & ~used;
 }
@@ -85,25 +84,25 @@ static adf_box without(adf_box box, unsigned axes) {
 
 static bool is_tallied(const adf_gpu_pass *pass, int32_t effect) {
   const adf_instruction *i = adf_gpu_at(pass, effect);
-  const adf_box *box = &pass->program->box;
+  const adf_box *box = &pass->plan->box;
   return adf_is_total(i) ||
          (i->code != ADF_ASSIGN && adf_address_of(i) == ADF_NONE && adf_points(box) > 1 &&
           adf_gpu_points_along(box, repeated_axes(pass, effect)) == adf_points(box));
 }
 
 static bool is_direct(const adf_gpu_pass *pass, int32_t store) {
-  return adf_gpu_at(pass, store)->code == ADF_ASSIGN || adf_points(&pass->program->box) == 1;
+  return adf_gpu_at(pass, store)->code == ADF_ASSIGN || adf_points(&pass->plan->box) == 1;
 }
 
 static adf_gpu_form form_of(const adf_gpu_pass *pass, int32_t effect) {
   if (is_tallied(pass, effect) || is_direct(pass, effect)) return ADF_GPU_SHIFTED;
   const adf_access *access = adf_gpu_access(pass, effect);
-  if (pass->notes[effect].has_no_owner || !adf_is_one_to_one(access, &pass->program->box))
+  if (pass->notes[effect].has_no_owner || !adf_is_one_to_one(access, &pass->plan->box))
     return ADF_GPU_MEASURING;
   int32_t address = adf_address_of(adf_gpu_at(pass, effect));
   if (address == ADF_NONE) return repeated_axes(pass, effect) ? ADF_GPU_LOOPED : ADF_GPU_SHIFTED;
   unsigned listed = adf_gpu_at(pass, address)->axes;
-  for (int axis = 0; axis < pass->program->box.rank; axis++)
+  for (int axis = 0; axis < pass->plan->box.rank; axis++)
     if (listed >> axis & 1 && access->strides[axis] != 0) return ADF_GPU_MEASURING;
   return listed && pass->notes[address].is_fixed ? ADF_GPU_LISTED : ADF_GPU_MEASURING;
 }
@@ -148,7 +147,7 @@ static void take_into(const adf_gpu_pass *pass, int32_t store, adf_gpu_sink sink
 static adf_gpu_sink sink_of(const adf_gpu_pass *pass, int32_t store) {
   const adf_gpu_launch *launch = pass->launch;
   return (adf_gpu_sink){.access = *adf_gpu_access(pass, store),
-                        .box = without(pass->program->box, launch->looped | launch->listed),
+                        .box = without(pass->plan->box, launch->looped | launch->listed),
                         .code = (adf_code)adf_gpu_at(pass, store)->code};
 }
 
@@ -158,7 +157,7 @@ static bool agrees_on_axes(const adf_gpu_pass *pass, unsigned looped, unsigned l
   if (launch->member_count > 0) return looped == launch->looped && listed == launch->listed;
   launch->looped = looped;
   launch->listed = listed;
-  launch->owners = without(pass->program->box, looped | listed);
+  launch->owners = without(pass->plan->box, looped | listed);
   return true;
 }
 
@@ -187,7 +186,7 @@ static ad_status take_listed(const adf_gpu_pass *pass, int32_t store) {
   if (visit.list) sink.box.end[row] = visit.list->rows;
   if (!visit.list || !adf_is_one_to_one(&sink.access, &sink.box) ||
       (adf_points(&sink.box) < FEW_ROWS &&
-       adf_gpu_points_along(&pass->program->box, looped) > LONG_LOOP))
+       adf_gpu_points_along(&pass->plan->box, looped) > LONG_LOOP))
     pass->notes[store].has_no_owner = true;
   else
     take_into(pass, store, sink, &visit);
@@ -208,8 +207,8 @@ static void take_unowned(const adf_gpu_pass *pass, int32_t store) {
 /* A recurrence's carried arrays are those that its plan also reads. Once they are complete, its
  * other effects can run in any order. */
 static bool is_carried(const adf_gpu_pass *pass, int32_t effect) {
-  for (int32_t k = 0;
-       k < pass->program->instructions.count && adf_is_store(adf_gpu_at(pass, effect)); k++)
+  for (int32_t k = 0; k < pass->plan->instructions.count && adf_is_store(adf_gpu_at(pass, effect));
+       k++)
     if (adf_gpu_at(pass, k)->code == ADF_LOAD &&
         adf_gpu_access(pass, k)->buffer == adf_gpu_access(pass, effect)->buffer)
       return true;
@@ -244,9 +243,9 @@ static ad_status offer(const adf_gpu_pass *pass, int32_t effect) {
 /* The axis along which the most memory lies side by side. A looped one must do better than
  * a tie. */
 static int inner_axis(const adf_gpu_pass *pass) {
-  const adf_box *box = &pass->program->box;
+  const adf_box *box = &pass->plan->box;
   int64_t scores[ADF_MAX_AXES] = {0};
-  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(pass, k);
     if (i->code != ADF_LOAD && !adf_is_store(i)) continue;
     const adf_access *access = adf_gpu_access(pass, k);
@@ -266,19 +265,19 @@ static int inner_axis(const adf_gpu_pass *pass) {
 static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form) {
   adf_gpu_launch *launch = pass->launch;
   launch->form = form;
-  launch->owners = pass->program->box;
+  launch->owners = pass->plan->box;
   launch->looped = launch->listed = 0;
   launch->sink_count = launch->member_count = launch->tally_count = 0;
   launch->visit_count = form != ADF_GPU_LISTED;
   launch->visits[0] = (adf_gpu_visit){0};
   ad_status status = AD_OK;
-  for (int32_t k = 0; k < pass->program->instructions.count && status == AD_OK; k++)
+  for (int32_t k = 0; k < pass->plan->instructions.count && status == AD_OK; k++)
     if (pass->notes[k].is_waiting) status = offer(pass, k);
   return status;
 }
 
 static bool is_also_tallied(const adf_gpu_pass *pass, const void *buffer) {
-  for (int32_t k = 0; k < pass->program->instructions.count; k++)
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++)
     if (pass->notes[k].is_waiting && adf_is_store(adf_gpu_at(pass, k)) &&
         adf_gpu_access(pass, k)->buffer == buffer && is_tallied(pass, k))
       return true;
@@ -289,7 +288,7 @@ static bool is_also_tallied(const adf_gpu_pass *pass, const void *buffer) {
  * parts is written after them, so it must not share a buffer with one. */
 static bool tallies_can_ride(const adf_gpu_pass *pass) {
   bool loops = false;
-  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     if (!pass->notes[k].is_waiting || is_tallied(pass, k)) continue;
     if (form_of(pass, k) != ADF_GPU_LOOPED ||
         is_also_tallied(pass, adf_gpu_access(pass, k)->buffer))
@@ -302,12 +301,12 @@ static bool tallies_can_ride(const adf_gpu_pass *pass) {
 ad_status adf_gpu_choose(adf_gpu_pass *pass) {
   static const adf_gpu_form forms[] = {ADF_GPU_ORDERED, ADF_GPU_SHIFTED, ADF_GPU_LOOPED,
                                        ADF_GPU_LISTED, ADF_GPU_MEASURING};
-  for (size_t k = pass->program->order ? 0 : 1; k < sizeof forms / sizeof *forms; k++) {
+  for (size_t k = pass->plan->order ? 0 : 1; k < sizeof forms / sizeof *forms; k++) {
     if (forms[k] == ADF_GPU_SHIFTED && tallies_can_ride(pass)) continue;
     ad_status status = fill(pass, forms[k]);
     if (status != AD_OK) return status;
     if (pass->launch->member_count == 0) continue;
-    for (int32_t n = 0; n < pass->program->instructions.count && forms[k] == ADF_GPU_LOOPED; n++)
+    for (int32_t n = 0; n < pass->plan->instructions.count && forms[k] == ADF_GPU_LOOPED; n++)
       if (pass->notes[n].is_waiting && is_tallied(pass, n)) take_tallied(pass, n);
     pass->launch->inner = inner_axis(pass);
     break;

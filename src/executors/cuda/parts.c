@@ -8,7 +8,7 @@ enum { ENOUGH_OWNERS = 1 << 20, POINTS_OF_A_PART = 32, SIDE_BY_SIDE = 32, POINTS
 
 static int64_t part_count(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
-  int64_t points = adf_gpu_points_along(&pass->program->box, launch->looped);
+  int64_t points = adf_gpu_points_along(&pass->plan->box, launch->looped);
   int64_t parts =
       adf_lesser(points / POINTS_OF_A_PART, ENOUGH_OWNERS / adf_points(&launch->owners));
   /* If the points of a sum lie side by side in memory, neighbouring threads should share them. */
@@ -39,8 +39,8 @@ ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass) {
       pass->engine, (size_t)(launch->sink_count * parts.size) * sizeof *buffer, (void **)&buffer);
   if (status != AD_OK) return status;
 
-  adf_program sum;
-  bool begun = adf_program_begin(&sum, pass->engine->pool, owners);
+  adf_plan sum;
+  bool begun = adf_plan_begin(&sum, pass->engine->pool, owners);
   for (int k = 0; k < launch->sink_count; k++) {
     adf_gpu_sink *sink = &launch->sinks[k];
     parts.buffer = buffer + k * parts.size;
@@ -55,7 +55,7 @@ ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass) {
   if (status == AD_OK)
     status = adf_gpu_run_own(pass->engine, &sum, NULL);
   else
-    adf_program_free(&sum);
+    adf_plan_free(&sum);
   adf_gpu_release(pass->engine, buffer);
   return status;
 }

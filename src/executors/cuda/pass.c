@@ -15,7 +15,7 @@ int64_t adf_gpu_points_along(const adf_box *box, unsigned axes) {
 
 bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *status) {
   bool was_unset = false;
-  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     if (!pass->notes[k].is_unset || adf_gpu_access(pass, k)->buffer != access->buffer) continue;
     pass->notes[k].is_unset = false;
     was_unset = true;
@@ -66,12 +66,12 @@ static void explain(const adf_gpu_pass *pass) {
       [ADF_GPU_MEASURING] = "that scatters in fixed point, with integer atomics, which is slower"};
   const adf_gpu_launch *launch = pass->launch;
   bool is_stencil = launch->form == ADF_GPU_SHIFTED && launch->visit_count > 1;
-  fprintf(pass->program->explanation, "  a launch %s\n",
+  fprintf(pass->plan->explanation, "  a launch %s\n",
           is_stencil ? "in which each element gathers from its neighbours" : ways[launch->form]);
 }
 
 static bool has_waiting(const adf_gpu_pass *pass) {
-  for (int32_t k = 0; k < pass->program->instructions.count; k++)
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++)
     if (pass->notes[k].is_waiting) return true;
   return false;
 }
@@ -85,7 +85,7 @@ static ad_status run_launches(adf_gpu_pass *pass) {
     if (launch->member_count == 0)
       return adf_engine_fail(pass->engine, AD_ERROR_EXECUTOR,
                              "the cuda executor found no way to run a store; please report this");
-    if (pass->program->explanation) explain(pass);
+    if (pass->plan->explanation) explain(pass);
     status = set_buffers(pass);
     if (status == AD_OK)
       status = launch->form == ADF_GPU_MEASURING ? adf_gpu_queue_exact(pass)
@@ -97,7 +97,7 @@ static ad_status run_launches(adf_gpu_pass *pass) {
 }
 
 static ad_status take_notes(const adf_gpu_pass *pass) {
-  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(pass, k);
     if (i->code == ADF_CALL)
       return adf_engine_fail(
@@ -117,18 +117,18 @@ static ad_status take_notes(const adf_gpu_pass *pass) {
 }
 
 static ad_status fetch_totals(const adf_gpu_pass *pass, adf_total *totals) {
-  const adf_program *program = pass->program;
-  int first = program->kept.all != NULL;
+  const adf_plan *plan = pass->plan;
+  int first = plan->kept.all != NULL;
   if (first) totals[0] = adf_no_total(ADF_TOTAL_MAX);
-  if (program->total_count == first) return AD_OK;
-  if (program->explanation) fputs("  the host waits for its totals\n", program->explanation);
+  if (plan->total_count == first) return AD_OK;
+  if (plan->explanation) fputs("  the host waits for its totals\n", plan->explanation);
   return adf_gpu_download(pass->engine, totals + first, pass->results + first,
-                          (size_t)(program->total_count - first) * sizeof *totals);
+                          (size_t)(plan->total_count - first) * sizeof *totals);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see run_launches
-ad_status adf_gpu_run(adf_engine *engine, const adf_program *program, adf_total *totals) {
-  size_t count = (size_t)program->instructions.count;
+ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *totals) {
+  size_t count = (size_t)plan->instructions.count;
   if (count > ADF_MOST_EMITTED)
     return adf_engine_fail(
         engine, AD_ERROR_LIMIT,
@@ -137,7 +137,7 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_program *program, adf_total 
   size_t each = sizeof(adf_gpu_note) + sizeof(adf_gpu_member) + sizeof(adf_gpu_tally);
   adf_gpu_launch *launch = adf_take(engine->pool, sizeof *launch + count * each, 1);
   if (!launch) return AD_ERROR_MEMORY;
-  adf_gpu_pass pass = {engine, program, (adf_gpu_note *)(launch + 1), launch, NULL, 0};
+  adf_gpu_pass pass = {engine, plan, (adf_gpu_note *)(launch + 1), launch, NULL, 0};
   launch->members = (adf_gpu_member *)(pass.notes + count);
   launch->tallies = (adf_gpu_tally *)(launch->members + count);
 
@@ -150,10 +150,9 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_program *program, adf_total 
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see run_launches
-ad_status adf_gpu_run_own(adf_engine *engine, adf_program *program, adf_total *totals) {
-  if (!program->out_of_memory) adf_program_end(program);
-  ad_status status =
-      program->out_of_memory ? AD_ERROR_MEMORY : adf_gpu_run(engine, program, totals);
-  adf_program_free(program);
+ad_status adf_gpu_run_own(adf_engine *engine, adf_plan *plan, adf_total *totals) {
+  if (!plan->out_of_memory) adf_plan_end(plan);
+  ad_status status = plan->out_of_memory ? AD_ERROR_MEMORY : adf_gpu_run(engine, plan, totals);
+  adf_plan_free(plan);
   return status;
 }

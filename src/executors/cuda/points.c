@@ -108,7 +108,7 @@ static void open_looped(writer *w) {
       terms = whole(w, adf_gpu_points_along(box_of(w), launch->looped));
   ADF_SAY(&w->script, "for (index term = u$; term < (index)a.w[$].n; term += (index)a.w[$].n) {\n",
           part, terms, whole(w, launch->owners.end[part]));
-  bool goes_down = launch->form == ADF_GPU_ORDERED && w->pass->program->order < 0;
+  bool goes_down = launch->form == ADF_GPU_ORDERED && w->pass->plan->order < 0;
   if (goes_down) ADF_SAY(&w->script, "const index back = (index)a.w[$].n - 1 - term;\n", terms);
   adf_gpu_write_coordinates(w, box_of(w), launch->looped, launch->inner,
                             goes_down ? "back" : "term", "i");

@@ -7,7 +7,7 @@
 typedef adf_gpu_writer writer;
 
 static inline const adf_gpu_launch *launch_of(const writer *w) { return w->pass->launch; }
-static inline const adf_box *box_of(const writer *w) { return &w->pass->program->box; }
+static inline const adf_box *box_of(const writer *w) { return &w->pass->plan->box; }
 static inline int whole(writer *w, int64_t n) { return adf_whole_argument(&w->script, n); }
 static inline int pointer(writer *w, const void *p) { return adf_pointer_argument(&w->script, p); }
 

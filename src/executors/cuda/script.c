@@ -31,9 +31,9 @@ static const char utilities[] = {
 #include "utilities_text.inc"
     0};
 
-adf_script adf_script_begin(adf_engine *engine, const adf_program *program) {
+adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan) {
   adf_script script = {.engine = engine,
-                       .program = program,
+                       .plan = plan,
                        .words = adf_take(engine->pool, MOST_WORDS, sizeof(adf_gpu_word))};
   script.out_of_memory = !script.words;
   ADF_SAY(&script, "", adf_gpu_of(engine)->device->ordinal); /* code is loaded for one device */
@@ -83,7 +83,7 @@ static ad_status compile_script(void *data, void **function) {
   FILE *text = adf_text_file_open(&written);
   if (!text) return AD_ERROR_MEMORY;
   fputs(library, text);
-  if (script->program) adf_emit_intrinsics(text, script->program);
+  if (script->plan) adf_emit_intrinsics(text, script->plan);
   fprintf(text, "typedef struct { word w[%d]; } arguments;\nKERNEL(%d) run(const arguments a) {\n",
           script->word_count, ADF_GPU_BLOCK);
   for (size_t k = 0; k < script->length; k += 1 + (size_t)script->phrases[k].n)

@@ -19,14 +19,14 @@ typedef union adf_gpu_word {
 
 typedef struct adf_script {
   adf_engine *engine;
-  const adf_program *program; /* whose intrinsics the source uses, or null */
+  const adf_plan *plan; /* whose intrinsics the source uses, or null */
   adf_gpu_word *phrases, *words;
   size_t length, room;
   int word_count;
   bool out_of_memory;
 } adf_script;
 
-adf_script adf_script_begin(adf_engine *engine, const adf_program *program);
+adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan);
 
 /* Adds a static phrase to the kernel's body. Each $ in it stands for the next of the numbers, and
  * each @ for the next, from adf_text, as text. */

@@ -21,7 +21,7 @@ static void write_tally(writer *w, int32_t tally, int32_t value) {
   }
   ADF_SAY(&w->script, "join_point(&t$, v$, 0", tally, value);
   for (int axis = 0; axis < box_of(w)->rank; axis++)
-    ADF_SAY(&w->script, " + i$ * a.w[$].n", axis, whole(w, w->pass->program->weights[axis]));
+    ADF_SAY(&w->script, " + i$ * a.w[$].n", axis, whole(w, w->pass->plan->weights[axis]));
   ADF_SAY(&w->script, ");\n");
 }
 
@@ -89,20 +89,20 @@ static void write_effect(writer *w, int32_t number) {
 
 /* Opens the blocks that skip a point at which every effect is masked, and returns their count. */
 static int open_guards(writer *w) {
-  const adf_program *program = w->pass->program;
-  if (program->ragged_axis != ADF_NONE) {
-    int64_t first = adf_gpu_want_index(w, program->ragged_first),
-            last = adf_gpu_want_index(w, program->ragged_last);
+  const adf_plan *plan = w->pass->plan;
+  if (plan->ragged_axis != ADF_NONE) {
+    int64_t first = adf_gpu_want_index(w, plan->ragged_first),
+            last = adf_gpu_want_index(w, plan->ragged_last);
     adf_gpu_write_wanted(w);
-    ADF_SAY(&w->script, "if (@$ <= i$ && i$ < @$) {\n", first, program->ragged_first,
-            program->ragged_axis, program->ragged_axis, last, program->ragged_last);
+    ADF_SAY(&w->script, "if (@$ <= i$ && i$ < @$) {\n", first, plan->ragged_first,
+            plan->ragged_axis, plan->ragged_axis, last, plan->ragged_last);
   }
-  if (program->live != ADF_NONE) {
-    adf_gpu_want(w, program->live);
+  if (plan->live != ADF_NONE) {
+    adf_gpu_want(w, plan->live);
     adf_gpu_write_wanted(w);
-    ADF_SAY(&w->script, "if (v$ != 0) {\n", program->live);
+    ADF_SAY(&w->script, "if (v$ != 0) {\n", plan->live);
   }
-  return (program->ragged_axis != ADF_NONE) + (program->live != ADF_NONE);
+  return (plan->ragged_axis != ADF_NONE) + (plan->live != ADF_NONE);
 }
 
 static void close_blocks(writer *w, int count) {
@@ -122,12 +122,12 @@ static void want_effects(writer *w, int visit) {
 
 /* Computes, ahead of a loop, what the effects and their guards need that it does not change. */
 static void hoist(writer *w, int visit, unsigned moving) {
-  const adf_program *program = w->pass->program;
+  const adf_plan *plan = w->pass->plan;
   want_effects(w, visit);
-  adf_gpu_want(w, program->live);
-  if (program->ragged_axis != ADF_NONE) {
-    adf_gpu_want_index(w, program->ragged_first);
-    adf_gpu_want_index(w, program->ragged_last);
+  adf_gpu_want(w, plan->live);
+  if (plan->ragged_axis != ADF_NONE) {
+    adf_gpu_want_index(w, plan->ragged_first);
+    adf_gpu_want_index(w, plan->ragged_last);
   }
   adf_gpu_write_unmoved(w, moving, visit == ADF_NONE);
 }
@@ -193,18 +193,18 @@ static int fastest_owner_axis(const adf_gpu_launch *launch) {
  * sole winner. */
 static bool has_window(const writer *w) {
   const adf_gpu_launch *launch = launch_of(w);
-  const adf_program *program = w->pass->program;
+  const adf_plan *plan = w->pass->plan;
   bool has = launch->form == ADF_GPU_SHIFTED && launch->visit_count == 1 &&
-             program->ragged_axis == 0 && program->box.begin[0] == 0 &&
-             (launch->inner != 0 || program->box.rank == 1) &&
-             !adf_gpu_at(w->pass, program->ragged_first)->axes &&
-             !adf_gpu_at(w->pass, program->ragged_last)->axes;
+             plan->ragged_axis == 0 && plan->box.begin[0] == 0 &&
+             (launch->inner != 0 || plan->box.rank == 1) &&
+             !adf_gpu_at(w->pass, plan->ragged_first)->axes &&
+             !adf_gpu_at(w->pass, plan->ragged_last)->axes;
   for (int k = 0; k < launch->sink_count; k++) has &= launch->sinks[k].writing != ADF_GPU_COVERS;
   return has;
 }
 
 static void write_window(writer *w) {
-  const int32_t bounds[] = {w->pass->program->ragged_first, w->pass->program->ragged_last};
+  const int32_t bounds[] = {w->pass->plan->ragged_first, w->pass->plan->ragged_last};
   int rows = whole(w, box_of(w)->end[0]), row = whole(w, adf_gpu_points_along(box_of(w), ~1U));
   for (int k = 0; k < 2; k++) {
     int64_t letter = adf_gpu_want_index(w, bounds[k]);
@@ -253,7 +253,7 @@ static bool has_fixed_grid(const writer *w) {
 ad_status adf_gpu_queue(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
   writer w = adf_gpu_writer_begin(pass);
-  bool skips = pass->program->ragged_axis != ADF_NONE || pass->program->live != ADF_NONE;
+  bool skips = pass->plan->ragged_axis != ADF_NONE || pass->plan->live != ADF_NONE;
   for (int32_t k = 0; k < launch->tally_count; k++) {
     ADF_SAY(&w.script, "total t$ = no_total($);\n", k, launch->tallies[k].is_max);
     if (skips && !launch->tallies[k].is_max)

@@ -17,7 +17,7 @@ typedef struct {
 static family family_of(const adf_gpu_pass *pass, int32_t store) {
   family f = {.pass = pass};
   const adf_access *own = adf_gpu_access(pass, store);
-  for (int32_t k = store; k < pass->program->instructions.count && f.count < MOST_STORES; k++) {
+  for (int32_t k = store; k < pass->plan->instructions.count && f.count < MOST_STORES; k++) {
     const adf_instruction *i = adf_gpu_at(pass, k);
     if (!pass->notes[k].is_waiting || i->code != adf_gpu_at(pass, store)->code ||
         adf_address_of(i) != ADF_NONE)
@@ -85,7 +85,7 @@ bool adf_gpu_take_stencil(const adf_gpu_pass *pass, int32_t effect) {
   family f = family_of(pass, effect);
   if (f.count < 2) return false;
   adf_gpu_launch *launch = pass->launch;
-  const adf_box *box = &pass->program->box;
+  const adf_box *box = &pass->plan->box;
   adf_gpu_sink sink = {.access = *adf_gpu_access(pass, effect),
                        .code = (adf_code)adf_gpu_at(pass, effect)->code};
   sink.access.offset = central_offset(&f);

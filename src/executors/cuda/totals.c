@@ -9,8 +9,8 @@ enum { FINISHED_AT_ONCE = (ADF_GPU_UTILITY_WORDS - 4) / 2, WARP = 32 };
 double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store) {
   const adf_access *access = adf_gpu_access(pass, store);
   int64_t element = access->offset;
-  for (int axis = 0; axis < pass->program->box.rank; axis++)
-    element += adf_step_along(access, axis, pass->program->box.begin[axis]);
+  for (int axis = 0; axis < pass->plan->box.rank; axis++)
+    element += adf_step_along(access, axis, pass->plan->box.begin[axis]);
   return (double *)access->buffer + element;
 }
 
@@ -18,8 +18,8 @@ static adf_gpu_manner destination_of(const adf_gpu_pass *pass, int32_t effect,
                                      const void **destination, ad_status *status) {
   const adf_instruction *i = adf_gpu_at(pass, effect);
   if (adf_is_total(i)) {
-    bool is_kept = pass->program->kept.all && i->detail == 0;
-    *destination = is_kept ? (void *)pass->program->kept.all : pass->results + i->detail;
+    bool is_kept = pass->plan->kept.all && i->detail == 0;
+    *destination = is_kept ? (void *)pass->plan->kept.all : pass->results + i->detail;
     return is_kept ? TO_KEPT : TO_RESULT;
   }
   const adf_access *access = adf_gpu_access(pass, effect);
@@ -36,7 +36,7 @@ static ad_status finish(const adf_gpu_pass *pass, int32_t first, int64_t blocks)
       .blocks = adf_lesser(launch->tally_count - first, FINISHED_AT_ONCE),
       .threads = (int)adf_lesser(adf_pieces(blocks, WARP) * WARP, ADF_GPU_LARGEST_BLOCK),
       .words = {
-          {.p = launch->parts + first * blocks}, {.n = blocks}, {.p = pass->program->kept.value}}};
+          {.p = launch->parts + first * blocks}, {.n = blocks}, {.p = pass->plan->kept.value}}};
   ad_status status = AD_OK;
   for (int k = 0; k < call.blocks; k++) {
     const adf_gpu_tally *tally = &launch->tallies[first + k];
@@ -51,12 +51,12 @@ ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass) {
   adf_gpu_launch *launch = pass->launch;
   if (launch->tally_count == 0) return adf_gpu_queue(pass);
   int64_t blocks = adf_gpu_blocks(adf_points(&launch->owners));
-  size_t count = (size_t)(pass->program->total_count + launch->tally_count * blocks);
+  size_t count = (size_t)(pass->plan->total_count + launch->tally_count * blocks);
   pass->result_bytes = count * sizeof(adf_total);
   ad_status status =
       adf_gpu_take_scratch(pass->engine, &pass->result_bytes, (void **)&pass->results);
   if (status != AD_OK) return status;
-  launch->parts = pass->results + pass->program->total_count;
+  launch->parts = pass->results + pass->plan->total_count;
   status = adf_gpu_queue(pass);
   for (int32_t first = 0; first < launch->tally_count && status == AD_OK; first += FINISHED_AT_ONCE)
     status = finish(pass, first, launch->blocks);

@@ -41,12 +41,11 @@ static double reach_of_operation(const adf_gpu_pass *pass, const adf_instruction
 double adf_gpu_reach(const adf_gpu_pass *pass, const adf_instruction *i) {
   double reach = HUGE_VAL;
   if (adf_is_uniform(i) && i->number == floor(i->number)) reach = fmax(fabs(i->number), 1);
-  if (i->code == ADF_COUNTER) reach = (double)pass->program->box.end[i->detail];
+  if (i->code == ADF_COUNTER) reach = (double)pass->plan->box.end[i->detail];
   if (i->code == ADF_OPERATION) reach = reach_of_operation(pass, i);
-  if (i->code == ADF_LOAD && adf_access_of(pass->program, i)->type != ADF_FLOAT64)
-    reach =
-        adf_access_of(pass->program, i)->type == ADF_INT32 ? INT32_MAX : (double)ADF_LARGEST_INDEX;
-  if (i->code == ADF_LOAD && !adf_access_of(pass->program, i)->map) reach = HUGE_VAL;
+  if (i->code == ADF_LOAD && adf_access_of(pass->plan, i)->type != ADF_FLOAT64)
+    reach = adf_access_of(pass->plan, i)->type == ADF_INT32 ? INT32_MAX : (double)ADF_LARGEST_INDEX;
+  if (i->code == ADF_LOAD && !adf_access_of(pass->plan, i)->map) reach = HUGE_VAL;
   return reach < 0x1p53 ? reach : HUGE_VAL;
 }
 
@@ -60,11 +59,11 @@ static bool is_narrow(const adf_access *access, const adf_box *box) {
 
 adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
-  const adf_box *box = &pass->program->box;
-  adf_gpu_writer w = {adf_script_begin(pass->engine, pass->program), pass,
+  const adf_box *box = &pass->plan->box;
+  adf_gpu_writer w = {adf_script_begin(pass->engine, pass->plan), pass,
                       adf_points(box) < NARROW && adf_points(&launch->owners) < NARROW, false};
   for (int axis = 0; axis < box->rank; axis++) w.is_narrow &= box->end[axis] < NARROW;
-  for (int32_t k = 0; k < pass->program->instructions.count; k++) {
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     pass->notes[k].word = ADF_NONE;
     pass->notes[k].wanted = pass->notes[k].written = pass->notes[k].lasting = 0;
     if (adf_is_access(adf_gpu_at(pass, k))) w.is_narrow &= is_narrow(adf_gpu_access(pass, k), box);
@@ -76,7 +75,7 @@ adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass) {
 }
 
 void adf_gpu_forget(adf_gpu_writer *w) {
-  for (int32_t k = 0; k < w->pass->program->instructions.count; k++)
+  for (int32_t k = 0; k < w->pass->plan->instructions.count; k++)
     w->pass->notes[k].written = w->pass->notes[k].lasting;
 }
 
@@ -171,7 +170,7 @@ static int word_of_access(adf_gpu_writer *w, int32_t number) {
 }
 
 void adf_gpu_write_offset(adf_gpu_writer *w, int32_t number) {
-  write_terms(&w->script, adf_gpu_access(w->pass, number), &w->pass->program->box, "i",
+  write_terms(&w->script, adf_gpu_access(w->pass, number), &w->pass->plan->box, "i",
               word_of_access(w, number));
   int32_t address = adf_address_of(adf_gpu_at(w->pass, number));
   if (address != ADF_NONE) ADF_SAY(&w->script, " + v$", address);
@@ -284,12 +283,12 @@ static void write_double(adf_gpu_writer *w, int32_t number) {
 }
 
 static void want_all_operands(adf_gpu_writer *w) {
-  for (int32_t k = w->pass->program->instructions.count - 1; k >= 0; k--)
+  for (int32_t k = w->pass->plan->instructions.count - 1; k >= 0; k--)
     if (w->pass->notes[k].wanted) want_operands(w, k);
 }
 
 static void write_all(adf_gpu_writer *w) {
-  for (int32_t k = 0; k < w->pass->program->instructions.count; k++) {
+  for (int32_t k = 0; k < w->pass->plan->instructions.count; k++) {
     adf_gpu_note *note = &w->pass->notes[k];
     if (note->wanted & AS_INTEGER) write_integer(w, k);
     if (note->wanted & AS_DOUBLE) write_double(w, k);
@@ -304,7 +303,7 @@ void adf_gpu_write_wanted(adf_gpu_writer *w) {
 }
 
 void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts) {
-  int32_t count = w->pass->program->instructions.count;
+  int32_t count = w->pass->plan->instructions.count;
   want_all_operands(w);
   for (int32_t k = 0; k < count; k++)
     if (adf_gpu_at(w->pass, k)->axes & moving) w->pass->notes[k].wanted = 0;
@@ -326,7 +325,7 @@ static bool hands_on_nan(const adf_instruction *i, int operand) {
 static bool is_worth_hoping(const adf_gpu_writer *w) {
   int products = 0;
   bool is_safe = true, gathers = false;
-  for (int32_t k = 0; k < w->pass->program->instructions.count; k++) {
+  for (int32_t k = 0; k < w->pass->plan->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(w->pass, k);
     adf_gpu_note *note = &w->pass->notes[k];
     note->is_hoped = note->wanted && adf_is_operation(i, AD_DETAIL_OP_strong);
@@ -355,7 +354,7 @@ void adf_gpu_write_hopefully(adf_gpu_writer *w, int visit) {
       ADF_SAY(&w->script, " | v$ != v$", value, value);
   }
   ADF_SAY(&w->script, ")) {\n");
-  for (int32_t k = 0; k < pass->program->instructions.count; k++)
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++)
     if (pass->notes[k].is_hoped) write_operation(w, k, adf_gpu_at(pass, k));
   ADF_SAY(&w->script, "}\n");
 }

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
   adf_engine *engine;
-  const adf_program *program;
+  const adf_plan *plan;
   const adf_outline *outline;
 } job;
 
@@ -34,7 +34,7 @@ static char *source_of(const job *j) {
   char *source = NULL;
   if (finished && adf_text_file_open(&text)) {
     adf_outline_finish(memcpy(finished, j->outline, bytes));
-    adf_write_source(text.file, j->program, finished);
+    adf_write_source(text.file, j->plan, finished);
     source = adf_text_file_close(&text);
   }
   adf_give(j->engine->pool, finished);
@@ -71,12 +71,12 @@ static ad_status load(void *data, void **function) {
 }
 
 static ad_status compile(adf_engine *engine, compiled_pass *compiled) {
-  const adf_program *program = compiled->pass.program;
-  size_t bytes = adf_outline_bytes(program->instructions.count);
+  const adf_plan *plan = compiled->pass.plan;
+  size_t bytes = adf_outline_bytes(plan->instructions.count);
   adf_outline *outline = adf_take(engine->pool, bytes, 1);
   if (!outline) return AD_ERROR_MEMORY;
   adf_outline_begin(outline, &compiled->pass);
-  ad_status status = adf_find_or_load(outline, bytes, load, &(job){engine, program, outline},
+  ad_status status = adf_find_or_load(outline, bytes, load, &(job){engine, plan, outline},
                                       (void **)&compiled->function);
   adf_give(engine->pool, outline);
   return status;
@@ -84,19 +84,19 @@ static ad_status compile(adf_engine *engine, compiled_pass *compiled) {
 
 static void report(void *data, int instruction, double value, int64_t position, int64_t count) {
   const adf_worker *worker = data;
-  const adf_instruction *i = adf_instruction_at(worker->pass->program, instruction);
+  const adf_instruction *i = adf_instruction_at(worker->pass->plan, instruction);
   adf_total *total = &worker->totals[i->detail];
   *total = adf_join_totals(i->code, *total, (adf_total){value, position, count});
 }
 
 static void run_box(adf_worker *worker, const adf_box *box) {
-  const adf_program *program = worker->pass->program;
+  const adf_plan *plan = worker->pass->plan;
   adf_jit_call call = {.begin = box->begin,
                        .end = box->end,
-                       .weights = program->weights,
+                       .weights = plan->weights,
                        .buffers = worker->buffers,
-                       .accesses = program->accesses.records,
-                       .instructions = program->instructions.records,
+                       .accesses = plan->accesses.records,
+                       .instructions = plan->instructions.records,
                        .vector_functions = worker->pass->isa->vector_functions,
                        .call_primitive = adf_call_primitive,
                        .report = report,
@@ -105,16 +105,16 @@ static void run_box(adf_worker *worker, const adf_box *box) {
 }
 
 /* Fills, copies and single points would gain nothing. */
-static bool is_worth_compiling(const adf_program *program) {
-  int32_t count = program->instructions.count;
-  bool only_moves = count == 2 && adf_instruction_at(program, 1)->code == ADF_ASSIGN;
-  return !only_moves && count <= MOST_INSTRUCTIONS && adf_points(&program->box) > 1;
+static bool is_worth_compiling(const adf_plan *plan) {
+  int32_t count = plan->instructions.count;
+  bool only_moves = count == 2 && adf_instruction_at(plan, 1)->code == ADF_ASSIGN;
+  return !only_moves && count <= MOST_INSTRUCTIONS && adf_points(&plan->box) > 1;
 }
 
-static ad_status run(adf_engine *engine, const adf_program *program, adf_total *totals) {
-  if (!is_worth_compiling(program)) return adf_cpu_interpret(engine, program, totals);
+static ad_status run(adf_engine *engine, const adf_plan *plan, adf_total *totals) {
+  if (!is_worth_compiling(plan)) return adf_cpu_interpret(engine, plan, totals);
   adf_turning turning;
-  compiled_pass compiled = {adf_begin_pass(&turning, program, adf_isa_of(engine)), NULL};
+  compiled_pass compiled = {adf_begin_pass(&turning, plan, adf_isa_of(engine)), NULL};
   compiled.pass.run = run_box;
   ad_status status = compile(engine, &compiled);
   return status == AD_OK ? adf_cpu_launch(engine, &compiled.pass, totals) : status;
@@ -126,8 +126,8 @@ static ad_status open(adf_engine *engine) {
   if (status != AD_OK) return status;
   snprintf(engine->description, sizeof engine->description, "jit (%s, %s)",
            adf_isa_of(engine)->name, adf_isa_of(engine)->math);
-  adf_program empty = {.box.rank = 1, .ragged_axis = ADF_NONE};
-  return compile(engine, &(compiled_pass){.pass = {.program = &empty, .isa = adf_isa_of(engine)}});
+  adf_plan empty = {.box.rank = 1, .ragged_axis = ADF_NONE};
+  return compile(engine, &(compiled_pass){.pass = {.plan = &empty, .isa = adf_isa_of(engine)}});
 }
 
 const adf_executor adf_jit_executor = {.name = "jit",

@@ -12,12 +12,12 @@ enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32
 enum { LONGEST_WITH_A_MAIN_LOOP = 300 };
 
 static void describe_access(adf_line *line, const adf_pass *pass, int32_t number) {
-  const adf_program *program = pass->program;
+  const adf_plan *plan = pass->plan;
   const adf_instruction *i = &line->instruction;
-  const adf_access *access = adf_access_of(program, i);
+  const adf_access *access = adf_access_of(plan, i);
   int32_t address = adf_address_of(i);
   int64_t stride = access->strides[pass->column_axis];
-  for (int axis = 0; axis < program->box.rank; axis++) {
+  for (int axis = 0; axis < plan->box.rank; axis++) {
     line->strided |= (uint8_t)((access->strides[axis] != 0) << axis);
     line->periodic |= (uint8_t)((access->strides[axis] && access->periods[axis]) << axis);
   }
@@ -27,8 +27,8 @@ static void describe_access(adf_line *line, const adf_pass *pass, int32_t number
   if (address != ADF_NONE && adf_is_cell(pass, address)) line->layout = ADF_SCATTERED;
   if (line->layout != ADF_CONTIGUOUS) return;
   line->streams = i->code == ADF_ASSIGN && i->operands[ADF_MASK] == ADF_NONE &&
-                  access->size >= ADF_STREAMED_ELEMENTS && !program->order;
-  line->prefetches = !line->streams && adf_prefetches(program, number);
+                  access->size >= ADF_STREAMED_ELEMENTS && !plan->order;
+  line->prefetches = !line->streams && adf_prefetches(plan, number);
 }
 
 /* The first element, as it would be if no period ever wrapped. */
@@ -49,8 +49,8 @@ static bool adds_to_a_run(const adf_line *line) {
  * It is a guess, which the code checks for each run. */
 static int16_t lead_of(const adf_pass *pass, const adf_line *line, const adf_line *lower) {
   if (!adds_to_a_run(lower)) return ADF_NONE;
-  const adf_access *a = adf_access_of(pass->program, &line->instruction);
-  const adf_access *b = adf_access_of(pass->program, &lower->instruction);
+  const adf_access *a = adf_access_of(pass->plan, &line->instruction);
+  const adf_access *b = adf_access_of(pass->plan, &lower->instruction);
   if (a->buffer != b->buffer || memcmp(a->strides, b->strides, sizeof a->strides) != 0 ||
       adf_address_of(&line->instruction) != adf_address_of(&lower->instruction))
     return ADF_NONE;
@@ -149,21 +149,21 @@ static void find_stages(adf_outline *outline) {
 }
 
 void adf_outline_begin(adf_outline *outline, const adf_pass *pass) {
-  const adf_program *program = pass->program;
-  bool is_ragged = program->ragged_axis == pass->column_axis || adf_has_empty_rows(pass);
-  *outline = (adf_outline){
-      .isa = pass->isa,
-      .compiler = adf_hash(adf_compiler(), strlen(adf_compiler())),
-      .rank = (int16_t)program->box.rank,
-      .column_axis = (int16_t)pass->column_axis,
-      .ragged_axis = is_ragged ? program->ragged_axis : ADF_NONE,
-      .ragged_first = is_ragged ? program->ragged_first : ADF_NONE,
-      .ragged_last = is_ragged ? program->ragged_last : ADF_NONE,
-      .has_main_loop = program->instructions.count <= LONGEST_WITH_A_MAIN_LOOP,
-      .has_long_rows = adf_extent(&program->box, pass->column_axis) >= SHORTEST_LONG_ROW,
-      .count = program->instructions.count};
+  const adf_plan *plan = pass->plan;
+  bool is_ragged = plan->ragged_axis == pass->column_axis || adf_has_empty_rows(pass);
+  *outline =
+      (adf_outline){.isa = pass->isa,
+                    .compiler = adf_hash(adf_compiler(), strlen(adf_compiler())),
+                    .rank = (int16_t)plan->box.rank,
+                    .column_axis = (int16_t)pass->column_axis,
+                    .ragged_axis = is_ragged ? plan->ragged_axis : ADF_NONE,
+                    .ragged_first = is_ragged ? plan->ragged_first : ADF_NONE,
+                    .ragged_last = is_ragged ? plan->ragged_last : ADF_NONE,
+                    .has_main_loop = plan->instructions.count <= LONGEST_WITH_A_MAIN_LOOP,
+                    .has_long_rows = adf_extent(&plan->box, pass->column_axis) >= SHORTEST_LONG_ROW,
+                    .count = plan->instructions.count};
   for (int32_t k = 0; k < outline->count; k++) {
-    const adf_instruction *i = adf_instruction_at(program, k);
+    const adf_instruction *i = adf_instruction_at(plan, k);
     adf_line *line = &outline->lines[k];
     *line = (adf_line){.instruction = *i, .is_cell = adf_is_cell(pass, k), .leader = ADF_NONE};
     if (i->code != ADF_LITERAL) line->instruction.sequence = 0;

@@ -27,7 +27,7 @@ static void write_preamble(const adf_writer *w) {
             AD_MAX_OPERANDS, lanes);
   for (int lane = 1; lane < lanes; lane++) adf_print(w, ", f(%d, __VA_ARGS__)", lane);
   adf_print(w, "\n%s", call_text);
-  adf_emit_intrinsics(w->source, w->program);
+  adf_emit_intrinsics(w->source, w->plan);
   adf_print(w, "%s", prelude_text);
   adf_write_intrinsics(w);
 }
@@ -222,8 +222,8 @@ static void write_row(const adf_writer *w) {
   }
 }
 
-void adf_write_source(FILE *source, const adf_program *program, const adf_outline *outline) {
-  const adf_writer *w = &(adf_writer){.source = source, .program = program, .outline = outline};
+void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *outline) {
+  const adf_writer *w = &(adf_writer){.source = source, .plan = plan, .outline = outline};
   write_preamble(w);
   adf_print(w, "void adfold_kernel(const adf_jit_call *call) {\nint doubt = 0;\n");
   for (int axis = 0; axis < outline->rank; axis++)

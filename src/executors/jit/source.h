@@ -10,13 +10,13 @@
 #include "executors/jit/outline.h"
 
 /* The function is an adf_compiled, named adfold_kernel. */
-void adf_write_source(FILE *source, const adf_program *program, const adf_outline *outline);
+void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *outline);
 
 /* What follows is shared by the files that do the writing. */
 
 typedef struct adf_writer {
   FILE *source;
-  const adf_program *program;
+  const adf_plan *plan;
   const adf_outline *outline;
   bool is_careful; /* in the loop that takes `count` lanes, and hopes for nothing */
 } adf_writer;

@@ -23,7 +23,7 @@ static void write_vector(const adf_writer *w, int32_t number) {
     return;
   }
   fputs("SPLAT(", w->source);
-  adf_emit_operand(w->source, w->program, number);
+  adf_emit_operand(w->source, w->plan, number);
   fputs(")", w->source);
 }
 
@@ -170,7 +170,7 @@ void adf_write_row_value(const adf_writer *w, int32_t number) {
   } else if (i->code == ADF_LOAD) {
     adf_print(w, "const double v%d = (double)*row%d;\n", number, number);
   } else if (i->code == ADF_OPERATION) {
-    adf_emit_operation(w->source, w->program, number);
+    adf_emit_operation(w->source, w->plan, number);
   }
 }
 

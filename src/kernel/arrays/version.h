@@ -5,7 +5,7 @@
 
 #include <adfold/array.h>
 
-#include "plan/program.h"
+#include "plan/plan.h"
 #include "tape/ids.h"
 
 /* On a traced tape: why elements are not finite. See walk.h. */

@@ -17,9 +17,9 @@ typedef struct {
   int steps;
 } linear_form;
 
-static int32_t add_scaled(adf_program *program, int32_t sum, int32_t value, int64_t factor) {
-  if (factor != 1) value = ADF_OPERATE(program, mul, adf_number(program, (double)factor), value);
-  return sum == ADF_NONE ? value : ADF_OPERATE(program, add, sum, value);
+static int32_t add_scaled(adf_plan *plan, int32_t sum, int32_t value, int64_t factor) {
+  if (factor != 1) value = ADF_OPERATE(plan, mul, adf_number(plan, (double)factor), value);
+  return sum == ADF_NONE ? value : ADF_OPERATE(plan, add, sum, value);
 }
 
 /* Adds factor * term to a form. It recurses at most MOST_STEPS deep. */
@@ -49,7 +49,7 @@ static void decompose(adf_lowering *lowering, int32_t number, int64_t factor, li
     decompose(lowering, term->operands[1 - k], factor * (int64_t)by->scalar.value, form);
     return;
   }
-  form->rest = add_scaled(&lowering->program, form->rest, lowering->values[number], factor);
+  form->rest = add_scaled(&lowering->plan, form->rest, lowering->values[number], factor);
 }
 
 static linear_form form_of(adf_lowering *lowering, int32_t term, int64_t factor) {
@@ -80,7 +80,7 @@ static bool add_linear(adf_lowering *lowering, int32_t index, int64_t stride, ad
     if (form.factors[d] && access->periods[d]) return false;
   for (int d = 0; d < ADF_MAX_AXES; d++) access->strides[d] += form.factors[d];
   access->offset += form.offset;
-  if (form.rest != ADF_NONE) *rest = add_scaled(&lowering->program, *rest, form.rest, 1);
+  if (form.rest != ADF_NONE) *rest = add_scaled(&lowering->plan, *rest, form.rest, 1);
   return true;
 }
 
@@ -88,7 +88,7 @@ static bool add_linear(adf_lowering *lowering, int32_t index, int64_t stride, ad
  * it, which keeps a shift contiguous, or else clamped. */
 static void add_index(adf_lowering *lowering, int32_t index, bool proven, int64_t extent,
                       int64_t stride, adf_access *access, int32_t *rest) {
-  adf_program *program = &lowering->program;
+  adf_plan *plan = &lowering->plan;
   const adf_term *term = adf_term_at(lowering->kernel, index);
   bool wraps = term->kind == ADF_NODE_WRAP;
   if (extent == 1 || stride == 0) return;
@@ -99,9 +99,9 @@ static void add_index(adf_lowering *lowering, int32_t index, bool proven, int64_
   if (proven && add_linear(lowering, index, stride, access, rest)) return;
   int32_t value = lowering->values[index];
   if (!proven)
-    value = ADF_OPERATE(program, fmin, ADF_OPERATE(program, fmax, value, adf_literal(program, 0)),
-                        adf_number(program, (double)(extent - 1)));
-  *rest = add_scaled(program, *rest, value, stride);
+    value = ADF_OPERATE(plan, fmin, ADF_OPERATE(plan, fmax, value, adf_literal(plan, 0)),
+                        adf_number(plan, (double)(extent - 1)));
+  *rest = add_scaled(plan, *rest, value, stride);
 }
 
 int32_t adf_lower_access(adf_lowering *lowering, const adf_term *element, const adf_data *data,
@@ -117,8 +117,8 @@ int32_t adf_lower_access(adf_lowering *lowering, const adf_term *element, const 
     add_index(lowering, element->operands[d], !(element->unproven >> d & 1), shape.extents[d],
               shape.strides[d], access, &rest);
   if (rest == ADF_NONE) return ADF_NONE;
-  const adf_instruction *computed = adf_instruction_at(&lowering->program, rest);
-  if (!adf_is_uniform(computed)) return adf_address(&lowering->program, rest);
+  const adf_instruction *computed = adf_instruction_at(&lowering->plan, rest);
+  if (!adf_is_uniform(computed)) return adf_address(&lowering->plan, rest);
   access->offset += (int64_t)computed->number;
   return ADF_NONE;
 }

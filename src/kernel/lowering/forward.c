@@ -5,20 +5,20 @@ enum { MOST_EAGER_PARTIALS = 16, FEWEST_EAGER_POINTS = 1024, POINTS_FOR_AN_ELEME
 
 static void lower_tangents(adf_lowering *lowering) {
   const adf_kernel *kernel = lowering->kernel;
-  adf_program *program = &lowering->program;
+  adf_plan *plan = &lowering->plan;
   int32_t *tangents = lowering->derivatives;
   for (int32_t k = 0; k < kernel->terms.count; k++) {
     const adf_term *term = adf_term_at(kernel, k);
     if (!term->is_active) continue;
     if (term->kind == ADF_NODE_SCALAR) {
-      tangents[k] = adf_number(program, term->scalar.scale);
+      tangents[k] = adf_number(plan, term->scalar.scale);
     } else if (term->kind == ADF_NODE_READ) {
       const adf_data *source = adf_source_of(kernel, term);
       tangents[k] = adf_lower_load(lowering, term, source, source->tangents, true);
     } else {
       for (int n = 0; n < term->count; n++)
         tangents[k] = adf_derivative_sum(
-            program, tangents[k], adf_lower_chain(lowering, k, n, tangents[term->operands[n]]));
+            plan, tangents[k], adf_lower_chain(lowering, k, n, tangents[term->operands[n]]));
     }
   }
 }
@@ -26,7 +26,7 @@ static void lower_tangents(adf_lowering *lowering) {
 /* Adds a total, or returns ADF_NONE for a derivative that is zero. */
 static int add_sum(adf_lowering *lowering, int32_t derivative, int32_t mask) {
   if (derivative == ADF_NONE) return ADF_NONE;
-  return adf_add_total(&lowering->program, ADF_TOTAL_SUM, derivative, mask);
+  return adf_add_total(&lowering->plan, ADF_TOTAL_SUM, derivative, mask);
 }
 
 static double sum_at(const adf_lowering *lowering, int total) {
@@ -42,15 +42,14 @@ static output_totals lower_output(adf_lowering *lowering, const adf_output *outp
   int32_t value = lowering->values[output->value], tangent = lowering->derivatives[output->value];
   int32_t mask = adf_lower_mask(lowering, output);
   if (adf_writes_total(output)) {
-    int total = adf_add_total(&lowering->program, output->code, value, mask);
+    int total = adf_add_total(&lowering->plan, output->code, value, mask);
     return (output_totals){
         total, add_sum(lowering, output->code == ADF_TOTAL_SUM ? tangent : ADF_NONE, mask)};
   }
   const adf_data *target = adf_written_by(lowering->kernel, output);
   if (!lowering->kernel->only_derivatives)
     adf_lower_store(lowering, output, output->code, target->values, value);
-  if (tangent == ADF_NONE && output->code == ADF_ASSIGN)
-    tangent = adf_literal(&lowering->program, 0);
+  if (tangent == ADF_NONE && output->code == ADF_ASSIGN) tangent = adf_literal(&lowering->plan, 0);
   if (target->tangents && tangent != ADF_NONE)
     adf_lower_store(lowering, output, output->code, target->tangents, tangent);
   return (output_totals){ADF_NONE, ADF_NONE};
@@ -73,8 +72,8 @@ static bool is_dear(const adf_instruction *i) {
  * many points for each element, or a slow operation at each. */
 static bool gradients_are_cheap(const adf_lowering *lowering, int64_t elements) {
   bool on_host = lowering->kernel->workspace->engine.executor->on_host, dear = false;
-  for (int32_t k = 0; k < lowering->program.instructions.count && on_host; k++)
-    dear |= is_dear(adf_instruction_at(&lowering->program, k));
+  for (int32_t k = 0; k < lowering->plan.instructions.count && on_host; k++)
+    dear |= is_dear(adf_instruction_at(&lowering->plan, k));
   int64_t points = adf_points(&lowering->kernel->box);
   return points >= FEWEST_EAGER_POINTS &&
          elements <= (dear ? 2 * points : points / POINTS_FOR_AN_ELEMENT);
@@ -122,7 +121,7 @@ static void lower_partials(adf_lowering *lowering, int *totals) {
     for (int32_t term = 0; term < kernel->terms.count; term++)
       lowering->derivatives[term] = ADF_NONE;
     lowering->derivatives[output->value] = adf_derivative_where(
-        &lowering->program, adf_lower_mask(lowering, output), adf_literal(&lowering->program, 1));
+        &lowering->plan, adf_lower_mask(lowering, output), adf_literal(&lowering->plan, 1));
     adf_lower_adjoints(lowering);
     for (int n = 0; n < kernel->parameter_count; n++)
       *totals++ = add_sum(lowering, lowering->derivatives[kernel->parameters[n].term], ADF_NONE);
@@ -142,7 +141,7 @@ static void run_values(adf_kernel *kernel, output_totals *totals) {
   if (eager && gradient_elements > 0) make_gradients(kernel);
   if (eager && kernel->workspace->status == AD_OK) {
     lower_partials(&lowering, partials);
-    adf_assign_where_possible(&lowering.program);
+    adf_assign_where_possible(&lowering.plan);
     kernel->partials = adf_workspace_take(kernel->workspace, MOST_EAGER_PARTIALS, sizeof(double));
   }
 
@@ -164,11 +163,10 @@ static void run_winners(adf_kernel *kernel, adf_output *output) {
   adf_lowering lowering;
   if (!adf_lower(&lowering, kernel, output)) return;
   lower_tangents(&lowering);
-  int32_t share = adf_number(&lowering.program, 1 / (double)output->total.count);
-  int total =
-      add_sum(&lowering,
-              adf_derivative_product(&lowering.program, lowering.derivatives[output->value], share),
-              adf_lower_winners(&lowering, output));
+  int32_t share = adf_number(&lowering.plan, 1 / (double)output->total.count);
+  int total = add_sum(
+      &lowering, adf_derivative_product(&lowering.plan, lowering.derivatives[output->value], share),
+      adf_lower_winners(&lowering, output));
   if (adf_lowering_run(&lowering, "tangent of the winners"))
     output->tangent = sum_at(&lowering, total);
   adf_lowering_free(&lowering);

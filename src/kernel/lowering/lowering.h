@@ -7,7 +7,7 @@
 
 typedef struct adf_lowering {
   adf_kernel *kernel;
-  adf_program program;
+  adf_plan plan;
   int32_t *values;      /* the instruction for each term */
   int32_t *derivatives; /* the same for its tangent or adjoint; ADF_NONE for zero */
   adf_total *totals;    /* what the plan's totals came to */
@@ -46,6 +46,6 @@ int32_t adf_lower_chain(adf_lowering *lowering, int32_t term, int operand, int32
 void adf_lower_adjoints(adf_lowering *lowering);
 
 /* An adjoint that one store covers needs no zeros under it, and is assigned. */
-void adf_assign_where_possible(adf_program *program);
+void adf_assign_where_possible(adf_plan *plan);
 
 #endif

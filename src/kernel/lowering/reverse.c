@@ -22,7 +22,7 @@ static void add_to_source(adf_lowering *lowering, const adf_term *read, int32_t 
   adf_access access;
   int32_t address = adf_lower_access(lowering, read, source, buffer, true, &access);
   access.fresh = fresh;
-  adf_store(&lowering->program, ADF_ADD, &access, address, adjoint, ADF_NONE);
+  adf_store(&lowering->plan, ADF_ADD, &access, address, adjoint, ADF_NONE);
 }
 
 void adf_lower_adjoints(adf_lowering *lowering) {
@@ -33,21 +33,21 @@ void adf_lower_adjoints(adf_lowering *lowering) {
     if (term->kind == ADF_NODE_READ) add_to_source(lowering, term, adjoints[k]);
     for (int n = 0; n < term->count; n++)
       adjoints[term->operands[n]] =
-          adf_derivative_sum(&lowering->program, adjoints[term->operands[n]],
+          adf_derivative_sum(&lowering->plan, adjoints[term->operands[n]],
                              adf_lower_chain(lowering, k, n, adjoints[k]));
   }
 }
 
 /* Only the first store into a buffer is fresh, so it is the only one unless a later one is seen. */
-void adf_assign_where_possible(adf_program *program) {
-  adf_set seen = {.pool = program->instructions.pool, .record_size = sizeof(void *)};
-  for (int32_t k = program->instructions.count - 1; k >= 0; k--) {
-    adf_instruction *store = adf_instruction_at(program, k);
+void adf_assign_where_possible(adf_plan *plan) {
+  adf_set seen = {.pool = plan->instructions.pool, .record_size = sizeof(void *)};
+  for (int32_t k = plan->instructions.count - 1; k >= 0; k--) {
+    adf_instruction *store = adf_instruction_at(plan, k);
     if (!adf_is_store(store)) continue;
-    adf_access *access = adf_access_of(program, store);
+    adf_access *access = adf_access_of(plan, store);
     if (!access->fresh) {
-      program->out_of_memory |= adf_set_add(&seen, &access->buffer) == ADF_NONE;
-    } else if (adf_set_find(&seen, &access->buffer) == ADF_NONE && adf_covers(program, store)) {
+      plan->out_of_memory |= adf_set_add(&seen, &access->buffer) == ADF_NONE;
+    } else if (adf_set_find(&seen, &access->buffer) == ADF_NONE && adf_covers(plan, store)) {
       store->code = ADF_ASSIGN;
       access->fresh = false;
     }
@@ -62,36 +62,36 @@ static bool has_seed(const adf_kernel *kernel, const adf_output *output) {
 }
 
 static int32_t lower_seed(adf_lowering *lowering, const adf_output *output) {
-  adf_program *program = &lowering->program;
+  adf_plan *plan = &lowering->plan;
   if (output->code == ADF_TOTAL_MAX)
-    return adf_derivative_where(program, adf_lower_winners(lowering, output),
-                                adf_number(program, output->seed / (double)output->total.count));
+    return adf_derivative_where(plan, adf_lower_winners(lowering, output),
+                                adf_number(plan, output->seed / (double)output->total.count));
   const adf_data *target =
       adf_writes_total(output) ? NULL : adf_written_by(lowering->kernel, output);
   return adf_derivative_where(
-      program, adf_lower_mask(lowering, output),
+      plan, adf_lower_mask(lowering, output),
       target ? adf_lower_load(lowering, &output->place, target, target->adjoint, true)
-             : adf_number(program, output->seed));
+             : adf_number(plan, output->seed));
 }
 
 /* One pass: for a max if `winner` is one, and else for all the other outputs. */
 static void run_adjoints(adf_kernel *kernel, const adf_output *winner) {
   adf_lowering lowering;
   if (!adf_lower(&lowering, kernel, winner)) return;
-  adf_program *program = &lowering.program;
-  program->order = -kernel->order;
+  adf_plan *plan = &lowering.plan;
+  plan->order = -kernel->order;
   for (int k = 0; k < kernel->output_count; k++) {
     const adf_output *output = &kernel->outputs[k];
     int32_t *adjoint = &lowering.derivatives[output->value];
     if (has_seed(kernel, output) && (winner ? output == winner : output->code != ADF_TOTAL_MAX))
-      *adjoint = adf_derivative_sum(program, *adjoint, lower_seed(&lowering, output));
+      *adjoint = adf_derivative_sum(plan, *adjoint, lower_seed(&lowering, output));
   }
   adf_lower_adjoints(&lowering);
   for (int k = 0; k < kernel->parameter_count; k++) {
     int32_t adjoint = lowering.derivatives[kernel->parameters[k].term];
-    if (adjoint != ADF_NONE) adf_add_total(program, ADF_TOTAL_SUM, adjoint, ADF_NONE);
+    if (adjoint != ADF_NONE) adf_add_total(plan, ADF_TOTAL_SUM, adjoint, ADF_NONE);
   }
-  adf_assign_where_possible(program);
+  adf_assign_where_possible(plan);
 
   bool ran = adf_lowering_run(&lowering, winner ? "adjoint of the winners" : "adjoint");
   for (int k = 0, total = 0; k < kernel->parameter_count && ran; k++)
@@ -105,16 +105,16 @@ static void add_scaled_gradient(adf_data *source, const adf_data *gradient, doub
   if (!gradient || !gradient->values || !adf_adjoint_begin(source, &fresh)) return;
   adf_access from = {.buffer = gradient->values, .size = source->size, .strides = {1}}, to = from;
   to.buffer = source->adjoint;
-  adf_program program;
-  if (adf_program_begin(&program, &source->workspace->tape->pool,
-                        &(adf_box){.rank = 1, .end = {source->size}})) {
-    int32_t adjoint = adf_derivative_product(&program, adf_number(&program, seed),
-                                             adf_load(&program, &from, ADF_NONE));
-    if (!program.out_of_memory)
-      adf_store(&program, fresh ? ADF_ASSIGN : ADF_ADD, &to, ADF_NONE, adjoint, ADF_NONE);
+  adf_plan plan;
+  if (adf_plan_begin(&plan, &source->workspace->tape->pool,
+                     &(adf_box){.rank = 1, .end = {source->size}})) {
+    int32_t adjoint =
+        adf_derivative_product(&plan, adf_number(&plan, seed), adf_load(&plan, &from, ADF_NONE));
+    if (!plan.out_of_memory)
+      adf_store(&plan, fresh ? ADF_ASSIGN : ADF_ADD, &to, ADF_NONE, adjoint, ADF_NONE);
   }
-  adf_run_program(source->workspace, &program,
-                  "adjoint, from the gradient that the forward pass took", NULL);
+  adf_run_plan(source->workspace, &plan, "adjoint, from the gradient that the forward pass took",
+               NULL);
 }
 
 static void scale_gradients(adf_kernel *kernel, int output) {
@@ -152,12 +152,12 @@ bool adf_plan_erasure(adf_kernel *kernel) {
     needed |= needs_erasure(kernel, &kernel->outputs[k]);
   adf_lowering lowering;
   if (!needed || !adf_lower(&lowering, kernel, NULL)) return !needed;
-  lowering.program.order = 0;
+  lowering.plan.order = 0;
   for (int k = 0; k < kernel->output_count; k++) {
     const adf_output *output = &kernel->outputs[k];
     if (needs_erasure(kernel, output))
       adf_lower_store(&lowering, output, ADF_ASSIGN, adf_written_by(kernel, output)->adjoint,
-                      adf_literal(&lowering.program, 0));
+                      adf_literal(&lowering.plan, 0));
   }
   bool ran = adf_lowering_run(&lowering, "adjoint of the overwritten elements");
   adf_lowering_free(&lowering);

@@ -48,7 +48,7 @@ static void free_inputs(assigner *a, int32_t k, bool groups) {
 /* What steps read again and again, from an earlier part of the list, keeps its register. */
 static void find_last_uses(const assigner *a) {
   const adf_steps *steps = a->steps;
-  const adf_program *program = steps->pass.program;
+  const adf_plan *plan = steps->pass.plan;
   for (int32_t k = 0; k < steps->step_count; k++)
     for (int n = 0; n < steps->steps[k].input_count; n++)
       if (steps->steps[k].inputs[n] != ADF_NONE) a->last_use[steps->steps[k].inputs[n]] = k;
@@ -58,11 +58,11 @@ static void find_last_uses(const assigner *a) {
       if (value != ADF_NONE && a->last_use[value] >= steps->first_for_row)
         a->last_use[value] = INT32_MAX;
     }
-  for (int32_t k = 0; k < program->instructions.count; k++) {
-    bool is_uniform = adf_is_uniform(adf_instruction_at(program, k));
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    bool is_uniform = adf_is_uniform(adf_instruction_at(plan, k));
     if (is_uniform) steps->homes[k] = group_home(new_register(a->steps, a->groups.doubles));
-    if (is_uniform || (program->ragged_axis != ADF_NONE &&
-                       (k == program->ragged_first || k == program->ragged_last)))
+    if (is_uniform ||
+        (plan->ragged_axis != ADF_NONE && (k == plan->ragged_first || k == plan->ragged_last)))
       a->last_use[k] = INT32_MAX;
   }
 }
@@ -95,7 +95,7 @@ static void *part(char *memory, size_t *used, size_t count, size_t size) {
 }
 
 static int32_t value_count(const adf_steps *steps) {
-  return ADF_VALUES_PER_INSTRUCTION * steps->pass.program->instructions.count;
+  return ADF_VALUES_PER_INSTRUCTION * steps->pass.plan->instructions.count;
 }
 
 static int32_t group_of(const adf_steps *steps) {
@@ -103,7 +103,7 @@ static int32_t group_of(const adf_steps *steps) {
 }
 
 static size_t lay_out(const adf_steps *steps, char *memory, adf_frame *frame) {
-  size_t used = 0, totals = (size_t)steps->pass.program->total_count;
+  size_t used = 0, totals = (size_t)steps->pass.plan->total_count;
   part(memory, &used, 1, sizeof *frame);
   frame->values = part(memory, &used, (size_t)value_count(steps), sizeof *frame->values);
   frame->sums = part(memory, &used, totals * (size_t)group_of(steps), sizeof *frame->sums);
@@ -113,11 +113,11 @@ static size_t lay_out(const adf_steps *steps, char *memory, adf_frame *frame) {
 
 static void prepare(adf_worker *worker) {
   const adf_steps *steps = (const adf_steps *)worker->pass;
-  const adf_program *program = steps->pass.program;
+  const adf_plan *plan = steps->pass.plan;
   adf_frame *frame = worker->scratch;
   lay_out(steps, worker->scratch, frame);
   frame->steps = steps;
-  frame->accesses = program->accesses.records;
+  frame->accesses = plan->accesses.records;
   frame->buffers = worker->buffers;
   memset(frame->registers, 0, (size_t)steps->register_doubles * sizeof(double));
   for (int32_t k = 0, group = group_of(steps); k < value_count(steps); k++) {
@@ -125,15 +125,14 @@ static void prepare(adf_worker *worker) {
     if (home == ADF_NONE) continue;
     double *at = frame->registers + (home < 0 ? group_home(home) : home);
     frame->values[k] = (adf_operand){at, home < 0 ? 0 : -1};
-    if (k >= program->instructions.count || !adf_is_uniform(adf_instruction_at(program, k)))
-      continue;
-    double number = adf_instruction_at(program, k)->number;
+    if (k >= plan->instructions.count || !adf_is_uniform(adf_instruction_at(plan, k))) continue;
+    double number = adf_instruction_at(plan, k)->number;
     for (int lane = 0; lane < group; lane++) at[lane] = number;
   }
 }
 
 bool adf_assign_registers(adf_steps *steps) {
-  adf_pool *pool = steps->pass.program->instructions.pool;
+  adf_pool *pool = steps->pass.plan->instructions.pool;
   size_t values = (size_t)value_count(steps);
   steps->homes = adf_take(pool, 4 * values, sizeof *steps->homes);
   if (!steps->homes) return false;

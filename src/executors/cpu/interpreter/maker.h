@@ -13,14 +13,14 @@ typedef struct {
 
 typedef struct {
   adf_steps *steps;
-  const adf_program *program;
+  const adf_plan *plan;
   int32_t count;
   note *notes;
   int32_t *lookups, lookup_count; /* the accesses that have a step for their starts */
 } maker;
 
 static inline const adf_instruction *at(const maker *m, int32_t number) {
-  return adf_instruction_at(m->program, number);
+  return adf_instruction_at(m->plan, number);
 }
 
 static inline bool is_cell(const maker *m, int32_t number) {

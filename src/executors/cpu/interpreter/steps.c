@@ -20,7 +20,7 @@ static bool subtracts(const maker *m, const adf_instruction *i) {
 /* True for a lookup that its address does along with itself. */
 static bool is_only_an_address(const maker *m, int32_t number) {
   const adf_instruction *i = at(m, number);
-  return i->code == ADF_LOAD && adf_access_of(m->program, i)->type != ADF_FLOAT64 &&
+  return i->code == ADF_LOAD && adf_access_of(m->plan, i)->type != ADF_FLOAT64 &&
          m->notes[number].uses == 1 && at(m, m->notes[number].first_user)->code == ADF_ADDRESS;
 }
 
@@ -41,9 +41,9 @@ static void count_uses(const maker *m) {
     m->notes[negative].is_done = --m->notes[negative].uses == 0;
     m->notes[at(m, negative)->operands[0]].uses += 1;
   }
-  if (m->program->ragged_axis == ADF_NONE) return;
-  m->notes[m->program->ragged_first].uses += 2;
-  m->notes[m->program->ragged_last].uses += 2;
+  if (m->plan->ragged_axis == ADF_NONE) return;
+  m->notes[m->plan->ragged_first].uses += 2;
+  m->notes[m->plan->ragged_last].uses += 2;
 }
 
 adf_step *adf_add_step(const maker *m, adf_step_kind kind, const adf_instruction *i,
@@ -83,10 +83,10 @@ void adf_find_inputs(const maker *m, int32_t number, int32_t *inputs) {
 }
 
 static bool is_dense(const maker *m, const adf_instruction *i) {
-  const adf_access *access = adf_access_of(m->program, i);
+  const adf_access *access = adf_access_of(m->plan, i);
   int column = m->steps->pass.column_axis, row = m->steps->row_axis;
   return adf_address_of(i) == ADF_NONE && access->strides[column] == 1 &&
-         access->strides[row] == adf_extent(&m->program->box, column) && !access->periods[column] &&
+         access->strides[row] == adf_extent(&m->plan->box, column) && !access->periods[column] &&
          !access->periods[row];
 }
 
@@ -94,11 +94,11 @@ static bool is_dense(const maker *m, const adf_instruction *i) {
 static int32_t starts_of(maker *m, int32_t number) {
   enum { COMPARED = 16 };
   const adf_instruction *i = at(m, number);
-  const adf_access *access = adf_access_of(m->program, i);
+  const adf_access *access = adf_access_of(m->plan, i);
   int32_t address = adf_address_of(i);
   for (int32_t k = m->lookup_count - 1; k >= 0 && k >= m->lookup_count - COMPARED; k--) {
     const adf_instruction *earlier = at(m, m->lookups[k]);
-    const adf_access *other = adf_access_of(m->program, earlier);
+    const adf_access *other = adf_access_of(m->plan, earlier);
     if (adf_address_of(earlier) == address &&
         memcmp(other->strides, access->strides, sizeof access->strides) == 0 &&
         memcmp(other->periods, access->periods, sizeof access->periods) == 0 &&
@@ -120,11 +120,11 @@ static void add_access(maker *m, adf_step_kind kind, int32_t number, int32_t out
   if (subtracts(m, i)) inputs[ADF_VALUE] = at(m, inputs[ADF_VALUE])->operands[0];
   if (is_in_pieces) inputs[ADF_STARTS] = starts_of(m, number);
   adf_step *step = adf_add_step(m, kind, i, inputs, ADF_STARTS + 1, output);
-  step->type = (uint8_t)adf_access_of(m->program, i)->type;
+  step->type = (uint8_t)adf_access_of(m->plan, i)->type;
   step->subtracts = subtracts(m, i);
-  step->prefetches = adf_prefetches(m->program, number);
+  step->prefetches = adf_prefetches(m->plan, number);
   step->is_dense = is_in_pieces && is_dense(m, i);
-  m->steps->has_gaps |= is_in_pieces && (!step->is_dense || m->program->ragged_axis != ADF_NONE);
+  m->steps->has_gaps |= is_in_pieces && (!step->is_dense || m->plan->ragged_axis != ADF_NONE);
 }
 
 /* Both come from one call even if only one is needed, so that each has the same bits in every plan.
@@ -191,20 +191,20 @@ static void add_all(maker *m, bool cells) {
 }
 
 bool adf_steps_make(adf_steps *steps, adf_pass pass) {
-  const adf_program *program = pass.program;
+  const adf_plan *plan = pass.plan;
   pass.run = pass.isa->interpret;
-  adf_pool *pool = program->instructions.pool;
-  int32_t count = program->instructions.count;
-  int column = pass.column_axis, row = adf_best_axis(program, column);
+  adf_pool *pool = plan->instructions.pool;
+  int32_t count = plan->instructions.count;
+  int column = pass.column_axis, row = adf_best_axis(plan, column);
   *steps = (adf_steps){
       .pass = pass,
       .row_axis = row,
-      .has_long_rows = row == ADF_NONE || adf_extent(&program->box, column) > ADF_LONGEST_SHORT_ROW,
+      .has_long_rows = row == ADF_NONE || adf_extent(&plan->box, column) > ADF_LONGEST_SHORT_ROW,
       .steps = adf_take(pool, (size_t)count, sizeof(adf_step[ADF_VALUES_PER_INSTRUCTION]))};
   note *notes = adf_take(pool, (size_t)count, sizeof(note) + sizeof(int32_t));
   bool made = steps->steps && notes;
   if (made) {
-    maker m = {steps, program, count, notes, (int32_t *)(notes + count), 0};
+    maker m = {steps, plan, count, notes, (int32_t *)(notes + count), 0};
     count_uses(&m);
     add_all(&m, false);
     steps->first_for_row = steps->step_count;
@@ -222,7 +222,7 @@ bool adf_steps_make(adf_steps *steps, adf_pass pass) {
 }
 
 void adf_steps_free(adf_steps *steps) {
-  adf_pool *pool = steps->pass.program->instructions.pool;
+  adf_pool *pool = steps->pass.plan->instructions.pool;
   adf_give(pool, steps->steps);
   adf_give(pool, steps->homes);
 }

@@ -67,7 +67,7 @@ AD_DETAIL_INLINE void find_elements(const adf_step *step, const adf_frame *frame
   int32_t address = step->inputs[ADF_PLACE];
   int64_t period = access->periods[frame->axis];
   e->first = access->offset;
-  for (int axis = 0; axis < pass->program->box.rank; axis++)
+  for (int axis = 0; axis < pass->plan->box.rank; axis++)
     e->first += adf_step_along(access, axis, frame->point[axis]);
   e->stride = access->strides[frame->axis];
   e->starts = frame->is_in_pieces ? addresses_in(frame, step->inputs[ADF_STARTS]) : &at_first;
@@ -223,7 +223,7 @@ static void assign(const adf_step *step, adf_frame *frame) {
   } else if (!e.is_one_run) {
     FOR_EACH_ELEMENT(e, run[element] = *adf_lane(x, k))
   } else if (access_of(step, frame)->size >= ADF_STREAMED_ELEMENTS &&
-             !frame->steps->pass.program->order) {
+             !frame->steps->pass.plan->order) {
     stream(run, x, count);
   } else {
     int k = 0;

@@ -9,7 +9,7 @@ static double *sums_of(const adf_frame *frame, int total) {
 }
 
 void adf_clear_sums(adf_frame *frame) {
-  for (int total = 0; total < frame->steps->pass.program->total_count; total++) {
+  for (int total = 0; total < frame->steps->pass.plan->total_count; total++) {
     for (int lane = 0; lane < STRIDE; lane++) sums_of(frame, total)[lane] = -0.0;
   }
 }
@@ -61,11 +61,11 @@ AD_DETAIL_INLINE double largest(adf_operand x, const adf_operand *mask, int coun
 }
 
 static int64_t position_at(const adf_frame *frame, int row, int column) {
-  const adf_program *program = frame->steps->pass.program;
-  int64_t position = column * program->weights[frame->axis];
-  if (row > 0) position += row * program->weights[frame->steps->row_axis];
-  for (int axis = 0; axis < program->box.rank; axis++)
-    position += frame->point[axis] * program->weights[axis];
+  const adf_plan *plan = frame->steps->pass.plan;
+  int64_t position = column * plan->weights[frame->axis];
+  if (row > 0) position += row * plan->weights[frame->steps->row_axis];
+  for (int axis = 0; axis < plan->box.rank; axis++)
+    position += frame->point[axis] * plan->weights[axis];
   return position;
 }
 

@@ -93,11 +93,11 @@ typedef struct {
 } limits;
 
 static inline limits limits_of(const adf_frame *frame, const adf_box *box) {
-  const adf_program *program = frame->steps->pass.program;
+  const adf_plan *plan = frame->steps->pass.plan;
   int axis = frame->steps->pass.column_axis;
-  limits l = {.box = {box->begin[axis], box->end[axis]}, .is_ragged = program->ragged_axis == axis};
-  if (l.is_ragged) l.first = frame->values[program->ragged_first];
-  if (l.is_ragged) l.last = frame->values[program->ragged_last];
+  limits l = {.box = {box->begin[axis], box->end[axis]}, .is_ragged = plan->ragged_axis == axis};
+  if (l.is_ragged) l.first = frame->values[plan->ragged_first];
+  if (l.is_ragged) l.last = frame->values[plan->ragged_last];
   return l;
 }
 
@@ -109,10 +109,10 @@ static inline span columns_of(limits l, int row) {
 }
 
 static bool is_padding(const adf_frame *frame, int row) {
-  const adf_program *program = frame->steps->pass.program;
-  double counter = (double)frame->point[program->ragged_axis];
-  return counter < *adf_lane(frame->values[program->ragged_first], row) ||
-         counter >= *adf_lane(frame->values[program->ragged_last], row);
+  const adf_plan *plan = frame->steps->pass.plan;
+  double counter = (double)frame->point[plan->ragged_axis];
+  return counter < *adf_lane(frame->values[plan->ragged_first], row) ||
+         counter >= *adf_lane(frame->values[plan->ragged_last], row);
 }
 
 static void run_long_row(adf_frame *frame, const adf_box *box, int row) {
@@ -150,7 +150,7 @@ AD_DETAIL_INLINE void run_short_rows(adf_frame *frame, const adf_box *box, int r
   frame->is_in_pieces = true;
   limits l = limits_of(frame, box);
   frame->has_whole_rows =
-      !l.is_ragged && adf_extent(box, axis) == adf_extent(&pass->program->box, axis);
+      !l.is_ragged && adf_extent(box, axis) == adf_extent(&pass->plan->box, axis);
   for (int row = 0; row < rows; row++) {
     span columns = columns_of(l, row);
     if (columns.begin >= columns.end) continue;
@@ -216,7 +216,7 @@ static void interpret(adf_worker *worker, const adf_box *box) {
       frame->point[axis] = box->begin[axis];
     }
   }
-  if (worker->pass->program->total_count > 0) adf_report_sums(frame);
+  if (worker->pass->plan->total_count > 0) adf_report_sums(frame);
 }
 
 #define QUOTED(text) #text

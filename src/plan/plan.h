@@ -1,7 +1,7 @@
 /* The plan of one pass, which is all that an executor sees: straight-line code on doubles, to be
  * run at every point of a box. Numbers, sizes and addresses are apart from its structure. */
-#ifndef ADFOLD_PLAN_PROGRAM_H
-#define ADFOLD_PLAN_PROGRAM_H
+#ifndef ADFOLD_PLAN_PLAN_H
+#define ADFOLD_PLAN_PLAN_H
 
 #include <adfold/primitive.h>
 #include <stdio.h>
@@ -123,7 +123,7 @@ enum { ADF_KEPT_VALUE, ADF_KEPT_POSITION, ADF_KEPT_COUNT, ADF_KEPT_ELEMENTS };
 adf_total adf_no_total(adf_code code);
 adf_total adf_join_totals(adf_code code, adf_total a, adf_total b);
 
-typedef struct adf_program {
+typedef struct adf_plan {
   adf_set instructions, accesses;
   bool out_of_memory;
   int total_count;
@@ -143,20 +143,20 @@ typedef struct adf_program {
   adf_kept kept;
 
   FILE *explanation; /* or null */
-} adf_program;
+} adf_plan;
 
-static inline adf_instruction *adf_instruction_at(const adf_program *program, int32_t number) {
-  return (adf_instruction *)program->instructions.records + number;
+static inline adf_instruction *adf_instruction_at(const adf_plan *plan, int32_t number) {
+  return (adf_instruction *)plan->instructions.records + number;
 }
 
-static inline adf_access *adf_access_of(const adf_program *program, const adf_instruction *i) {
-  return (adf_access *)program->accesses.records + i->detail;
+static inline adf_access *adf_access_of(const adf_plan *plan, const adf_instruction *i) {
+  return (adf_access *)plan->accesses.records + i->detail;
 }
 
 /* True if the access reaches different elements from points that differ on an axis it uses. */
 bool adf_is_one_to_one(const adf_access *access, const adf_box *box);
 
 /* True if a store writes every element of its buffer exactly once. */
-bool adf_covers(const adf_program *program, const adf_instruction *store);
+bool adf_covers(const adf_plan *plan, const adf_instruction *store);
 
 #endif

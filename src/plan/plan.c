@@ -1,5 +1,5 @@
 /* What can be said of a plan without running it. */
-#include "plan/program.h"
+#include "plan/plan.h"
 
 #include <stdlib.h>
 
@@ -40,12 +40,12 @@ bool adf_is_one_to_one(const adf_access *access, const adf_box *box) {
   return true;
 }
 
-bool adf_covers(const adf_program *program, const adf_instruction *store) {
-  const adf_access *access = adf_access_of(program, store);
+bool adf_covers(const adf_plan *plan, const adf_instruction *store) {
+  const adf_access *access = adf_access_of(plan, store);
   if (store->operands[ADF_MASK] != ADF_NONE || store->operands[ADF_PLACE] != ADF_NONE ||
-      program->ragged_axis != ADF_NONE || adf_points(&program->box) != access->size)
+      plan->ragged_axis != ADF_NONE || adf_points(&plan->box) != access->size)
     return false;
-  for (int axis = 0; axis < program->box.rank; axis++)
-    if (access->strides[axis] == 0 && adf_extent(&program->box, axis) > 1) return false;
-  return adf_is_one_to_one(access, &program->box);
+  for (int axis = 0; axis < plan->box.rank; axis++)
+    if (access->strides[axis] == 0 && adf_extent(&plan->box, axis) > 1) return false;
+  return adf_is_one_to_one(access, &plan->box);
 }
