@@ -7,9 +7,9 @@
 #include "tape/base/threads.h"
 #include "tape/inputs.h"
 #include "tape/mode.h"
+#include "tape/origins/origins.h"
 #include "tape/sweep.h"
 #include "tape/team.h"
-#include "tape/trace/trace.h"
 
 /* The error for which a value has no place on this tape, if any. */
 static ad_status check_belongs(ad_tape *tape, uint64_t id) {

@@ -4,7 +4,7 @@
 #include <adfold/detail/strong.h>
 
 #include "tape/base/threads.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *data,
                            int64_t input_count, adf_entry **entry) {

@@ -6,7 +6,7 @@
 
 #include "tape/entry.h"
 #include "tape/mode.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 typedef struct {
   ad_external function;

@@ -15,8 +15,8 @@ static const struct {
     STATUS(AD_ERROR_ARGUMENT,
            "a function was given a null pointer, a negative count or another bad argument"),
     STATUS(AD_ERROR_STALE,
-           "a stale value was used: it is from before its tape's reset or destruction, or from "
-           "another process; make it an input again, or keep only its number with ad_value"),
+           "a stale value was used: it is from before its tape's reset or destruction; make it an "
+           "input again, or keep only its number with ad_value"),
     STATUS(AD_ERROR_TAPE,
            "a value of another tape was used; keep to one tape, or pass only its number with "
            "ad_value"),
@@ -53,6 +53,13 @@ static const struct {
     STATUS(AD_ERROR_CONVERGENCE,
            "a linear solve or a decomposition did not converge; give a better solver or a "
            "preconditioner, or loosen the tolerance"),
+    STATUS(AD_ERROR_BRANCH,
+           "a branch was taken because two numbers were equal, though their derivatives differ; "
+           "remove the short cut, or compare value(x) if it is meant"),
+    STATUS(AD_ERROR_FOREIGN,
+           "a value was made by a second copy of adfold in this process, or by another process, or "
+           "was never initialised; link every part of the program to one shared libadfold, and "
+           "send values between processes with <adfold/mpi.h>"),
 };
 
 static bool is_status(ad_status status) { return (unsigned)status < ADF_STATUSES; }

@@ -9,7 +9,7 @@
 
 #include "tape/ids.h"
 
-enum { ADF_MESSAGE_BYTES = 320 };
+enum { ADF_MESSAGE_BYTES = 512 };
 
 typedef struct adf_failures {
   pthread_mutex_t lock;

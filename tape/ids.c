@@ -20,16 +20,16 @@ static slot slots[SLOTS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static slot *vacant;
 static int live_tapes;
-static uint32_t next_region;
-static bool seeded;
+static uint32_t first_region;
+static _Atomic uint64_t regions_taken;
 
 static slot *slot_of(uint64_t serial) { return &slots[(serial >> REGION_BITS) % SLOTS]; }
 
-/* The random start makes a value that arrives from another process stale here. */
+/* The random start tells this copy's values from those of another copy or process. */
 static slot *take_region(void) {
-  if (!seeded) seeded = getrandom(&next_region, sizeof next_region, GRND_NONBLOCK) > 0;
+  if (regions_taken == 0) (void)!getrandom(&first_region, sizeof first_region, GRND_NONBLOCK);
   for (;;) {
-    uint64_t base = (uint64_t)(next_region++ % REGIONS) << REGION_BITS;
+    uint64_t base = (first_region + regions_taken++) % REGIONS << REGION_BITS;
     slot *candidate = slot_of(base);
     if (candidate->taken) continue;
     candidate->taken = true;
@@ -86,6 +86,12 @@ ad_tape *adf_tape_of(uint64_t id) {
   slot *owner = slot_of(serial);
   if (serial - atomic_load_explicit(&owner->base, memory_order_acquire) >= ADF_MAX_IDS) return NULL;
   return atomic_load_explicit(&owner->tape, memory_order_acquire);
+}
+
+ad_status adf_why_no_tape(uint64_t id) {
+  uint64_t taken = regions_taken; /* first_region is fixed once this is not 0 */
+  bool is_own = taken > 0 && ((adf_serial(id) >> REGION_BITS) - first_region) % REGIONS < taken;
+  return is_own ? AD_ERROR_STALE : AD_ERROR_FOREIGN;
 }
 
 uint64_t adf_new_direction(void) {

@@ -11,7 +11,7 @@
 
 enum { ADF_BLOCK_IDS = 256, ADF_MAX_TAPES = 1 << 15 };
 
-enum { ADF_STATUSES = AD_ERROR_CONVERGENCE + 1 };
+enum { ADF_STATUSES = AD_ERROR_FOREIGN + 1 };
 
 /* The ids of one recording. It leaves room to round a count up to whole blocks in 32 bits. */
 #define ADF_MAX_IDS ((UINT64_C(1) << 32) - ADF_BLOCK_IDS)
@@ -80,6 +80,9 @@ void adf_ids_close(uint64_t base, uint64_t used);
 
 /* The tape whose current recording owns this id's number, or null. */
 ad_tape *adf_tape_of(uint64_t id);
+
+/* Why an id has no tape: AD_ERROR_STALE if it had one here, and else AD_ERROR_FOREIGN. */
+ad_status adf_why_no_tape(uint64_t id);
 
 /* The id for duals of a direction that has never been used. */
 uint64_t adf_new_direction(void);

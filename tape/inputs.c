@@ -7,7 +7,7 @@
 
 #include "tape/base/threads.h"
 #include "tape/lane.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 #ifdef __x86_64__
 #include <emmintrin.h>

@@ -25,7 +25,7 @@ adf_mode adf_mode_of(uint64_t id) {
   ad_tape *tape = adf_tape_of(id);
   if (tape && adf_owns(tape, id)) return (adf_mode){id, tape};
   if (tape && ad_detail_is_node(id)) return failed(tape, AD_ERROR_NODE);
-  return failed(NULL, AD_ERROR_STALE);
+  return failed(NULL, adf_why_no_tape(id));
 }
 
 adf_mode adf_mode_join(adf_mode first, adf_mode second) {
@@ -59,7 +59,7 @@ adf_mode adf_mode_of_all(int64_t count, const ad_real *x) {
 }
 
 ad_status ad_real_status(ad_real x) {
-  if (ad_detail_is_node(x.id)) return adf_tape_of(x.id) ? AD_OK : AD_ERROR_STALE;
+  if (ad_detail_is_node(x.id)) return adf_tape_of(x.id) ? AD_OK : adf_why_no_tape(x.id);
   return adf_mode_status(adf_mode_of(x.id));
 }
 

@@ -1,7 +1,7 @@
 /* The slow halves of recording: they run when a block ends or an operand is new to the lane. */
 #include "tape/lane.h"
 #include "tape/mode.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 /* Finds the lane on which two variables may be combined. */
 static inline __attribute__((always_inline)) ad_status enter(uint64_t x, uint64_t y,

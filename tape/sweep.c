@@ -7,7 +7,7 @@
 
 #include "tape/base/share.h"
 #include "tape/base/threads.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 /* A level is split among threads only if that saves this many statements. The choice depends on the
  * recording alone, so the order of addition does not depend on the number of threads. */

@@ -7,8 +7,8 @@
 
 #include "tape/base/threads.h"
 #include "tape/crew.h"
+#include "tape/origins/origins.h"
 #include "tape/team.h"
-#include "tape/trace/trace.h"
 
 enum { LARGEST_SIZED_STRUCT = 4096 };
 

@@ -30,7 +30,7 @@ struct ad_tape {
   ad_tape_options options;
   char executor[32];
   uint64_t base, first_id;
-  struct adf_trace *trace; /* see trace.h; null without that option */
+  struct adf_trace *trace; /* see origins.h; null without that option */
   bool sweeping;
   double *adjoints;
   uint64_t adjoint_count; /* 0 unless the last sweep succeeded */

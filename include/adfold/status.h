@@ -28,7 +28,9 @@ typedef enum ad_status {
   AD_ERROR_CHECK,       /* a check found a wrong gradient, or a reducer that breaks a law */
   AD_ERROR_SINGULAR,    /* a matrix is singular, or a decomposition has no derivative here */
   AD_ERROR_RESIDUAL,    /* what was given as a solution does not solve its equations */
-  AD_ERROR_CONVERGENCE  /* a linear solve or a decomposition did not converge */
+  AD_ERROR_CONVERGENCE, /* a linear solve or a decomposition did not converge */
+  AD_ERROR_BRANCH,      /* a branch was taken at an exact tie, and would lose a derivative */
+  AD_ERROR_FOREIGN      /* a value of another process, or of another copy of the library */
 } ad_status;
 
 /* The status as it is spelled above, such as "AD_ERROR_STALE". The text is static. */

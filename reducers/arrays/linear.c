@@ -3,7 +3,7 @@
 
 #include <adfold/operations.h>
 
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 ad_real adf_add_derivative(ad_real sum, double partial, ad_real x) {
   if (x.id == 0 || adf_is_error(sum.id)) return sum;

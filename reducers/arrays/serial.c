@@ -3,7 +3,7 @@
 #include "reducers/arrays/serial.h"
 
 #include "reducers/arrays/linear.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 /* A run's summary, and a value that has the derivative of the run's own. */
 typedef struct {

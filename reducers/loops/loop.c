@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tape/base/threads.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 enum { FEWEST_TILES = 16, LONG_TILE = 4096 };
 

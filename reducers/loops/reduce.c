@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 enum { VALUES_ON_STACK = 256 };
 

@@ -2,7 +2,7 @@
 #include "drivers/private_tape.h"
 
 #include "kernel/workspace.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 static adf_workspace *workspace_of(const ad_tape *tape) {
   adf_attachment *attachment = tape->attachment;

@@ -74,7 +74,8 @@ adf_visit adf_enter_by_id(uint64_t id, const char *caller) {
   if (adf_is_error(id)) return (adf_visit){.status = adf_error_status(id)};
   if (id == 0) return (adf_visit){.status = AD_ERROR_ARGUMENT};
   ad_tape *tape = adf_is_lasting(id) ? adf_lasting_tape(id) : adf_tape_of(id);
-  return tape ? adf_enter(tape, caller) : (adf_visit){.status = AD_ERROR_STALE};
+  if (tape) return adf_enter(tape, caller);
+  return (adf_visit){.status = adf_is_lasting(id) ? AD_ERROR_STALE : adf_why_no_tape(id)};
 }
 
 adf_visit adf_enter_to_read(ad_array array, const char *caller) {

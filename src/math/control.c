@@ -3,7 +3,7 @@
 #include <adfold/operations.h>
 #include <inttypes.h>
 
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 ad_real(ad_stop_derivative)(ad_real x) {
   if (ad_detail_is_node(x.id)) return ad_detail_linearized(x, ad_constant(0.0), ad_constant(0.0));

@@ -29,7 +29,9 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
   for (int k = 0; k < count && !has_ranges; k++)
     if (adf_is_traced(operands[k].id))
       return adf_apply_traced(operation, primitive, count, operands);
-  return adf_error_id(AD_ERROR_STALE) | mark;
+  int lost = 0;
+  while (lost < count - 1 && !ad_detail_is_special(operands[lost].id)) lost++;
+  return adf_error_id(adf_why_no_tape(operands[lost].id)) | mark;
 }
 
 uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale, uint64_t x_id,

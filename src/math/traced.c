@@ -4,7 +4,7 @@
 #include "math/operations.h"
 #include "tape/base/threads.h"
 #include "tape/mode.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 const char *adf_public_name(int operation, const ad_primitive *primitive) {
   static const char *const names[AD_DETAIL_OPERATIONS] = {

@@ -11,8 +11,8 @@
 #include "kernel/graph/indices.h"
 #include "kernel/origins/origins.h"
 #include "tape/entry.h"
+#include "tape/origins/origins.h"
 #include "tape/team.h"
-#include "tape/trace/trace.h"
 
 static const char caller[] = "the state";
 

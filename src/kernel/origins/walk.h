@@ -4,7 +4,7 @@
 #define ADFOLD_KERNEL_ORIGINS_WALK_H
 
 #include "kernel/kernel.h"
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 /* What a kernel must keep of its request, to be walked in a sweep. */
 typedef struct adf_kernel_notes {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tape/base/format.h"
-#include "tape/trace/state.h"
+#include "tape/origins/state.h"
 
 __attribute__((format(printf, 2, 3))) static void say(adf_report *report, const char *format, ...) {
   size_t used = strlen(report->message);

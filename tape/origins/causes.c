@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tape/trace/state.h"
+#include "tape/origins/state.h"
 
 enum { CHUNK_BYTES = (64 << 10) - 2 * ADF_CACHE_LINE };
 

@@ -2,7 +2,7 @@
 #include <adfold/detail/strong.h>
 
 #include "tape/mode.h"
-#include "tape/trace/state.h"
+#include "tape/origins/state.h"
 
 static adf_variable *variable_of(ad_tape *tape, uint64_t id) {
   return adf_owns(tape, id) ? adf_trace_variable(tape, adf_index_of(tape, id)) : NULL;

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "tape/base/threads.h"
+#include "tape/origins/origins.h"
 #include "tape/sweep.h"
-#include "tape/trace/trace.h"
 
 ad_status adf_trace_external(ad_tape *tape, const ad_external *function, void *data,
                              int64_t input_count, const ad_real *inputs, int64_t output_count,

@@ -1,8 +1,8 @@
-/* What the files behind trace.h share. */
-#ifndef ADFOLD_TAPE_TRACE_STATE_H
-#define ADFOLD_TAPE_TRACE_STATE_H
+/* What the files behind origins.h share. */
+#ifndef ADFOLD_TAPE_ORIGINS_STATE_H
+#define ADFOLD_TAPE_ORIGINS_STATE_H
 
-#include "tape/trace/trace.h"
+#include "tape/origins/origins.h"
 
 /* How a variable was made. The outputs of an entry share one. */
 typedef struct adf_making {

@@ -1,7 +1,7 @@
 /* Follows a sweep, which has done the arithmetic, and gives each bad adjoint its cause. */
 #include <adfold/detail/strong.h>
 
-#include "tape/trace/state.h"
+#include "tape/origins/state.h"
 
 uint64_t adf_trace_sweeps(const ad_tape *tape) { return tape->trace->sweeps; }
 

@@ -5,8 +5,8 @@
  * A traced tape's variables have a kind of id that inline code hands to the library, and its lanes
  * remember none of them. So other tapes pay nothing. All of it comes from the tape's pool, and
  * lasts until the reset. If memory runs out, the tape is broken and functions here return null. */
-#ifndef ADFOLD_TAPE_TRACE_TRACE_H
-#define ADFOLD_TAPE_TRACE_TRACE_H
+#ifndef ADFOLD_TAPE_ORIGINS_ORIGINS_H
+#define ADFOLD_TAPE_ORIGINS_ORIGINS_H
 
 #include <adfold/debug.h>
 #include <math.h>
@@ -64,7 +64,7 @@ static inline void adf_trace_leave(const ad_tape *tape, adf_body outer) {
   if (tape && tape->trace) *adf_trace_body() = outer;
 }
 
-/* Causes (trace.c) */
+/* Causes (causes.c) */
 
 bool adf_trace_create(ad_tape *tape);
 void adf_trace_reset(ad_tape *tape);
