@@ -36,14 +36,14 @@ static void join_ballots(void *given, void *joined, int *count, MPI_Datatype *ty
   }
 }
 
-int adf_mpi_ballots_open(adf_world *world) {
+int adf_mpi_ballots_open(adf_mpi_world *world) {
   return MPI_Type_contiguous(sizeof(ballot), MPI_BYTE, &world->ballot_type) ||
          MPI_Type_commit(&world->ballot_type) ||
          MPI_Op_create(join_ballots, 1, &world->ballot_join);
 }
 
 static ballot ballot_of(const adf_mpi_call *call, adf_occasion occasion, const adf_votes *votes) {
-  const adf_world *world = call->world;
+  const adf_mpi_world *world = call->world;
   int depth = adf_core->depth_of(call->tape);
   double claim = world->claim_tape == call->tape ? world->claim : (double)NAN;
   ballot mine = {.failure = INT64_MAX,
@@ -65,8 +65,8 @@ static bool claims_differ(const ballot *all) {
 }
 
 /* What is wrong that no one rank could see. */
-static adf_notice judge(const ballot *all) {
-  adf_notice verdict = {.status = AD_ERROR_MPI};
+static adf_mpi_notice judge(const ballot *all) {
+  adf_mpi_notice verdict = {.status = AD_ERROR_MPI};
   if (all->depth[0] != -all->depth[1] || all->occasion[0] != -all->occasion[1]) {
     adf_format(verdict.cause, sizeof verdict.cause,
                "the ranks are in different calls; all must sweep the tape, run its loops and "
@@ -89,7 +89,7 @@ static adf_notice judge(const ballot *all) {
 }
 
 /* No rank sends any more, so once as many have been received as sent, none is under way. */
-static int drain(adf_world *world) {
+static int drain(adf_mpi_world *world) {
   int code = MPI_SUCCESS;
   for (int64_t under_way = 1; under_way != 0 && code == MPI_SUCCESS;) {
     adf_mpi_drop_arrivals(world);
@@ -100,17 +100,18 @@ static int drain(adf_world *world) {
 }
 
 static void hold(adf_mpi_call *call, adf_occasion occasion, adf_votes *votes) {
-  adf_world *world = call->world;
+  adf_mpi_world *world = call->world;
   MPI_Comm comm = call->channel->own;
   ballot mine = ballot_of(call, occasion, votes), all = mine;
   int code = MPI_Allreduce(&mine, &all, 1, world->ballot_type, world->ballot_join, comm);
   if (votes) *votes = all.votes;
 
-  adf_notice verdict = all.failure == INT64_MAX ? judge(&all) : world->failure;
+  adf_mpi_notice verdict = all.failure == INT64_MAX ? judge(&all) : world->failure;
   if (code == MPI_SUCCESS && all.failure != INT64_MAX)
     code = MPI_Bcast(&verdict, sizeof verdict, MPI_BYTE, (int)(all.failure & INT32_MAX), comm);
   if (code == MPI_SUCCESS && verdict.status != AD_OK) code = drain(world);
-  if (code != MPI_SUCCESS) verdict = (adf_notice){AD_ERROR_MPI, "MPI failed as the ranks agreed"};
+  if (code != MPI_SUCCESS)
+    verdict = (adf_mpi_notice){AD_ERROR_MPI, "MPI failed as the ranks agreed"};
   if (code == MPI_SUCCESS) adf_mpi_messages_clear(world);
   world->failure = verdict;
   world->is_echo = false;
@@ -120,7 +121,7 @@ static void hold(adf_mpi_call *call, adf_occasion occasion, adf_votes *votes) {
 
 ad_status adf_mpi_world_agree(adf_team *team, ad_tape *tape, adf_occasion occasion,
                               ad_status status, adf_votes *votes) {
-  adf_world *world = (adf_world *)team;
+  adf_mpi_world *world = (adf_mpi_world *)team;
   if (!world->is_settled) {
     adf_mpi_call call = adf_mpi_call_after_recording(tape, adf_mpi_team_channel(world), status);
     hold(&call, occasion, votes);
@@ -129,7 +130,7 @@ ad_status adf_mpi_world_agree(adf_team *team, ad_tape *tape, adf_occasion occasi
 }
 
 bool adf_mpi_world_resume(adf_team *team, int depth) {
-  adf_world *world = (adf_world *)team;
+  adf_mpi_world *world = (adf_mpi_world *)team;
   if (!world->is_settled || world->is_closed || world->failure_depth < depth) return false;
   world->failure.status = AD_OK;
   world->is_settled = false;

@@ -14,7 +14,7 @@
 /* All that a sweep needs. Unless every weight is 1, the weights are each term's partial, and then
  * for each round two for each element that it kept: this rank's side, and the other. */
 typedef struct {
-  adf_channel *channel;
+  adf_mpi_channel *channel;
   int64_t elements, terms;
   bool has_results, has_weights;
   double weights[];
@@ -26,7 +26,7 @@ enum { TOTAL, LEAD, TANGENT, MOVING, ROWS };
 typedef struct {
   adf_mpi_call *call;
   const adf_rules *rules;
-  adf_rounds rounds;
+  adf_mpi_rounds rounds;
   note *note;
   size_t note_bytes;
   double *rows[ROWS];
@@ -35,35 +35,35 @@ typedef struct {
   double ties;
 } reduction;
 
-static int64_t count_weights(const adf_rounds *rounds, int64_t terms) {
+static int64_t count_weights(const adf_mpi_rounds *rounds, int64_t terms) {
   for (int k = 0; k < rounds->count; k++) terms += 2 * rounds->at[k].kept.count;
   return terms;
 }
 
 /* The sweep */
 
-static void sum_upwards(adf_mpi_call *call, const adf_rounds *rounds, double *adjoints) {
-  for (const adf_round *round = rounds->at; round < rounds->at + rounds->count; round++) {
-    adf_address peer = adf_mpi_collective_address(call, round->peer);
+static void sum_upwards(adf_mpi_call *call, const adf_mpi_rounds *rounds, double *adjoints) {
+  for (const adf_mpi_round *round = rounds->at; round < rounds->at + rounds->count; round++) {
+    adf_mpi_address peer = adf_mpi_collective_address(call, round->peer);
     if (round->gives)
       adf_mpi_send_numbers(call, adjoints + round->given.begin, round->given.count, peer);
-    adf_message *message = round->keeps ? adf_mpi_receive(call, peer, round->kept.count) : NULL;
+    adf_mpi_message *message = round->keeps ? adf_mpi_receive(call, peer, round->kept.count) : NULL;
     for (int64_t k = 0; message && k < round->kept.count; k++)
       adjoints[round->kept.begin + k] += message->numbers[k];
     free(message);
   }
 }
 
-static void weigh_downwards(adf_mpi_call *call, const note *n, const adf_rounds *rounds,
+static void weigh_downwards(adf_mpi_call *call, const note *n, const adf_mpi_rounds *rounds,
                             double *adjoints) {
   const double *weights = n->has_weights ? n->weights + count_weights(rounds, n->terms) : NULL;
   for (int r = rounds->count - 1; r >= 0; r--) {
-    const adf_round *round = &rounds->at[r];
-    adf_address peer = adf_mpi_collective_address(call, round->peer);
+    const adf_mpi_round *round = &rounds->at[r];
+    adf_mpi_address peer = adf_mpi_collective_address(call, round->peer);
     int64_t count = round->kept.count;
     double *own = adjoints + round->kept.begin;
     if (weights) weights -= 2 * count;
-    adf_message *message = round->keeps ? adf_mpi_message_create(call, count, count) : NULL;
+    adf_mpi_message *message = round->keeps ? adf_mpi_message_create(call, count, count) : NULL;
     for (int64_t k = 0; message && k < count; k++) {
       message->numbers[k] = weights ? ad_detail_strong(weights[2 * k + 1], own[k]) : own[k];
       if (weights) own[k] = ad_detail_strong(weights[2 * k], own[k]);
@@ -77,12 +77,12 @@ static void weigh_downwards(adf_mpi_call *call, const note *n, const adf_rounds 
 static ad_status reverse(ad_tape *tape, const void *data, double *from, const double *to) {
   const note *n = data;
   adf_mpi_call call = adf_mpi_call_after_recording(tape, n->channel, AD_OK);
-  call.signature = (adf_signature){.operation = ADF_ADJOINTS, .count = n->elements};
+  call.signature = (adf_mpi_signature){.operation = ADF_ADJOINTS, .count = n->elements};
   double *adjoints = adf_mpi_call_allocate(&call, n->elements, sizeof *adjoints);
   if (!adjoints) return call.failure;
   if (n->has_results) memcpy(adjoints, to, (size_t)n->elements * sizeof *adjoints);
 
-  adf_rounds rounds;
+  adf_mpi_rounds rounds;
   adf_mpi_plan_rounds(&rounds, n->channel->rank, n->channel->size, n->elements, 1);
   sum_upwards(&call, &rounds, adjoints);
   weigh_downwards(&call, n, &rounds, adjoints);
@@ -97,7 +97,7 @@ static ad_status reverse(ad_tape *tape, const void *data, double *from, const do
 
 /* The way up */
 
-static void summarize(reduction *r, const adf_rank_terms *given, double *numbers) {
+static void summarize(reduction *r, const adf_mpi_rank_terms *given, double *numbers) {
   int64_t terms = given->terms.count, run = given->elements == 1 ? terms : 1;
   const double *tangents = numbers + terms;
   r->flavour = adf_mpi_read(r->call, given->terms, numbers, numbers + terms);
@@ -116,25 +116,25 @@ static void summarize(reduction *r, const adf_rank_terms *given, double *numbers
 }
 
 /* A message holds only the rows that matter: of summaries on the way up, and else of results. */
-static bool carries_row(const reduction *r, const adf_header *header, bool is_result, int row) {
+static bool carries_row(const reduction *r, const adf_mpi_header *header, bool is_result, int row) {
   if (row == LEAD) return !is_result && r->note->has_weights;
   if (row == MOVING && (is_result || !r->rules->nan_spreads)) return false;
   return row == TOTAL || header->flavour == ADF_DUALS;
 }
 
-static void send_rows(const reduction *r, adf_slice slice, bool is_result, int peer) {
+static void send_rows(const reduction *r, adf_mpi_slice slice, bool is_result, int peer) {
   adf_mpi_call *call = r->call;
-  adf_header header = {.signature = call->signature,
-                       .count = slice.count,
-                       .flavour = r->flavour,
-                       .status = call->carried,
-                       .origin = call->origin,
-                       .is_empty = r->is_empty,
-                       .ties = r->ties};
+  adf_mpi_header header = {.signature = call->signature,
+                           .count = slice.count,
+                           .flavour = r->flavour,
+                           .status = call->carried,
+                           .origin = call->origin,
+                           .is_empty = r->is_empty,
+                           .ties = r->ties};
   int64_t numbers = 0;
   for (int row = 0; row < ROWS; row++)
     if (carries_row(r, &header, is_result, row)) numbers += slice.count;
-  adf_message *message = adf_mpi_message_create(call, slice.count, numbers);
+  adf_mpi_message *message = adf_mpi_message_create(call, slice.count, numbers);
   if (!message) return;
   message->header = header;
   double *next = message->numbers;
@@ -145,12 +145,13 @@ static void send_rows(const reduction *r, adf_slice slice, bool is_result, int p
 }
 
 /* Sets each of `rows` to the message's, or to null. */
-static adf_message *receive_rows(reduction *r, adf_slice slice, bool is_result, int peer,
-                                 const double **rows) {
+static adf_mpi_message *receive_rows(reduction *r, adf_mpi_slice slice, bool is_result, int peer,
+                                     const double **rows) {
   adf_mpi_call *call = r->call;
-  adf_message *message = adf_mpi_receive(call, adf_mpi_collective_address(call, peer), slice.count);
+  adf_mpi_message *message =
+      adf_mpi_receive(call, adf_mpi_collective_address(call, peer), slice.count);
   if (!message) return NULL;
-  const adf_header *header = &message->header;
+  const adf_mpi_header *header = &message->header;
   const double *next = message->numbers;
   for (int row = 0; row < ROWS; row++) {
     rows[row] = carries_row(r, header, is_result, row) ? next : NULL;
@@ -167,7 +168,7 @@ static adf_message *receive_rows(reduction *r, adf_slice slice, bool is_result, 
   return message;
 }
 
-static void merge(const reduction *r, const adf_round *round, const double *const *theirs,
+static void merge(const reduction *r, const adf_mpi_round *round, const double *const *theirs,
                   bool theirs_is_empty, double *weights) {
   double *const *rows = r->rows;
   int own = !round->is_lower;
@@ -195,10 +196,10 @@ static void merge(const reduction *r, const adf_round *round, const double *cons
 
 static void merge_upwards(reduction *r) {
   double *weights = r->note->has_weights ? r->note->weights + r->note->terms : NULL;
-  for (const adf_round *round = r->rounds.at; round < r->rounds.at + r->rounds.count; round++) {
+  for (const adf_mpi_round *round = r->rounds.at; round < r->rounds.at + r->rounds.count; round++) {
     if (round->gives) send_rows(r, round->given, false, round->peer);
     const double *theirs[ROWS];
-    adf_message *message =
+    adf_mpi_message *message =
         round->keeps ? receive_rows(r, round->kept, false, round->peer, theirs) : NULL;
     if (!message) continue;
     merge(r, round, theirs, message->header.is_empty, weights);
@@ -211,7 +212,7 @@ static void merge_upwards(reduction *r) {
 /* The way down, on which the row of totals holds the results */
 
 static void finish(reduction *r, double identity) {
-  adf_slice slice = r->rounds.result;
+  adf_mpi_slice slice = r->rounds.result;
   if (slice.count > 0) r->ties = r->rows[TOTAL][0];
   for (int64_t k = slice.begin; k < slice.begin + slice.count; k++) {
     adf_summary summary = {r->note->has_weights ? r->rows[LEAD][k] : 0, r->rows[TOTAL][k]};
@@ -222,10 +223,10 @@ static void finish(reduction *r, double identity) {
 
 static void spread_downwards(reduction *r) {
   for (int k = r->rounds.count - 1; k >= 0; k--) {
-    const adf_round *round = &r->rounds.at[k];
+    const adf_mpi_round *round = &r->rounds.at[k];
     if (round->keeps) send_rows(r, round->kept, true, round->peer);
     const double *theirs[ROWS];
-    adf_message *message =
+    adf_mpi_message *message =
         round->gives ? receive_rows(r, round->given, true, round->peer, theirs) : NULL;
     if (!message) continue;
     for (int row = 0; row < ROWS; row++)
@@ -243,12 +244,12 @@ static void spread_nan(const reduction *r) {
   double *weights = r->note->weights;
   for (int64_t k = 0; k < r->note->terms; k++, weights++)
     if (isnan(results[r->note->elements == 1 ? 0 : k])) *weights = NAN;
-  for (const adf_round *round = r->rounds.at; round < r->rounds.at + r->rounds.count; round++)
+  for (const adf_mpi_round *round = r->rounds.at; round < r->rounds.at + r->rounds.count; round++)
     for (int64_t k = 0; k < round->kept.count; k++, weights += 2)
       if (isnan(results[round->kept.begin + k])) weights[0] = weights[1] = NAN;
 }
 
-static void run(reduction *r, const adf_rank_terms *given, const ad_mpi_buffer *results,
+static void run(reduction *r, const adf_mpi_rank_terms *given, const ad_mpi_buffer *results,
                 double *numbers) {
   fenv_t traps = adf_mask_traps();
   summarize(r, given, numbers);
@@ -271,7 +272,7 @@ static void run(reduction *r, const adf_rank_terms *given, const ad_mpi_buffer *
                                         .note_bytes = r->note_bytes});
 }
 
-double adf_mpi_reduce_by_rules(adf_mpi_call *call, adf_rank_terms given,
+double adf_mpi_reduce_by_rules(adf_mpi_call *call, adf_mpi_rank_terms given,
                                const ad_mpi_buffer *results) {
   if (call->failure != AD_OK) return 0;
   reduction r = {.call = call, .rules = given.reducer->detail};

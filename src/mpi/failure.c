@@ -7,8 +7,8 @@
 #include "mpi/messages.h"
 
 /* Every rank hears directly, since one that was to pass the word on may be busy with other work. */
-static void send_notices(adf_world *world) {
-  const adf_channel *team = adf_mpi_team_channel(world);
+static void send_notices(adf_mpi_world *world) {
+  const adf_mpi_channel *team = adf_mpi_team_channel(world);
   for (int rank = 0; rank < team->size; rank++) {
     MPI_Request request;
     if (rank == team->rank || MPI_Isend(&world->failure, sizeof world->failure, MPI_BYTE, rank,
@@ -21,7 +21,7 @@ static void send_notices(adf_world *world) {
 }
 
 static bool has_failed(const adf_mpi_call *call) {
-  adf_world *world = call->world;
+  adf_mpi_world *world = call->world;
   if (world->failure.status != AD_OK) return true;
   world->failure_depth = adf_core->depth_of(call->tape);
   MPI_Comm comm = adf_mpi_team_channel(world)->own;
@@ -39,7 +39,7 @@ static bool has_failed(const adf_mpi_call *call) {
 bool adf_mpi_call_listen(adf_mpi_call *call) {
   if (call->failure != AD_OK) return false;
   if (!has_failed(call)) return true;
-  const adf_notice *failure = &call->world->failure;
+  const adf_mpi_notice *failure = &call->world->failure;
   call->failure = adf_core->fail(call->tape, (ad_status)failure->status, "%s", failure->cause);
   return false;
 }
@@ -47,7 +47,7 @@ bool adf_mpi_call_listen(adf_mpi_call *call) {
 bool adf_mpi_call_check(adf_mpi_call *call, ad_status status) {
   if (call->failure != AD_OK || status == AD_OK) return call->failure == AD_OK;
   call->failure = adf_core->fail(call->tape, status, "%s", ad_status_message(status));
-  adf_world *world = call->world;
+  adf_mpi_world *world = call->world;
   if (has_failed(call)) return false;
   world->failure.status = call->failure;
   snprintf(world->failure.cause, sizeof world->failure.cause, "rank %d: %s",

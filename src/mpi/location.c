@@ -36,9 +36,9 @@ ad_status ad_mpi_allreduce_loc(ad_tape *tape, MPI_Comm comm, const ad_reducer *r
     adf_mpi_call_stop(&call, AD_ERROR_ARGUMENT, "the reducer must be AD_MAX or AD_MIN");
   call.signature.count = c.width;
   call.signature.detail = c.sign > 0;
-  adf_values results = adf_mpi_measure(&call, ad_mpi_scalars(c.width, winner));
+  adf_mpi_values results = adf_mpi_measure(&call, ad_mpi_scalars(c.width, winner));
   ad_real x[AD_MAX_WIDTH + PLACE_VALUES] = {0}, *place = x + c.width;
-  adf_values element = adf_mpi_scalars(c.width, x);
+  adf_mpi_values element = adf_mpi_scalars(c.width, x);
 
   /* A search that failed gives no index, and its error must still reach all. */
   if (index >= 0 || candidate)

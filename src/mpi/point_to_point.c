@@ -6,34 +6,34 @@
 static const ad_mpi_buffer nothing;
 
 /* False if there is nothing to do. */
-static bool find_peer(adf_mpi_call *call, int peer, int tag, adf_address *address) {
+static bool find_peer(adf_mpi_call *call, int peer, int tag, adf_mpi_address *address) {
   if (call->failure != AD_OK || peer == MPI_PROC_NULL) return false;
   if (peer == MPI_ANY_SOURCE || tag < 0)
     return adf_mpi_call_stop(
         call, AD_ERROR_ARGUMENT,
         "give a rank and a tag of at least 0: with a wildcard, runs would differ");
-  *address = (adf_address){call->channel->users, peer, tag};
+  *address = (adf_mpi_address){call->channel->users, peer, tag};
   return adf_mpi_check_rank(call, "peer", peer);
 }
 
 static bool begin_send(adf_mpi_call *call, ad_mpi_buffer buffer, int to, int tag) {
-  adf_address address = {0};
+  adf_mpi_address address = {0};
   if (!find_peer(call, to, tag, &address)) return false;
   adf_mpi_send_values(call, adf_mpi_measure(call, buffer), address);
   return true;
 }
 
-static adf_request *begin_receive(adf_mpi_call *call, ad_mpi_buffer buffer, int from, int tag) {
-  adf_address address = {0};
+static adf_mpi_request *begin_receive(adf_mpi_call *call, ad_mpi_buffer buffer, int from, int tag) {
+  adf_mpi_address address = {0};
   if (!find_peer(call, from, tag, &address)) return NULL;
   adf_mpi_measure(call, buffer);
-  adf_request *request = adf_mpi_request_create(call, &address);
+  adf_mpi_request *request = adf_mpi_request_create(call, &address);
   if (request) request->buffer = buffer;
   return request;
 }
 
 static void receive(adf_mpi_call *call, ad_mpi_buffer buffer, int from, int tag) {
-  adf_request *request = begin_receive(call, buffer, from, tag);
+  adf_mpi_request *request = begin_receive(call, buffer, from, tag);
   if (request) adf_mpi_finish_receiving(call, request, adf_mpi_measure(call, buffer));
 }
 
@@ -68,7 +68,7 @@ static adf_mpi_call begin_with_request(ad_tape *tape, MPI_Comm comm, const char 
 }
 
 /* The handle of a request that could not begin holds the error, for ad_mpi_wait to return. */
-static ad_status hand_over(const adf_mpi_call *call, const adf_request *begun,
+static ad_status hand_over(const adf_mpi_call *call, const adf_mpi_request *begun,
                            ad_mpi_request *request) {
   if (request)
     request->id = begun ? begun->ticket : call->failure ? adf_error_id(call->failure) : 0;
@@ -85,7 +85,7 @@ ad_status ad_mpi_isend(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, int t
 ad_status ad_mpi_irecv(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, int from, int tag,
                        ad_mpi_request *request) {
   adf_mpi_call call = begin_with_request(tape, comm, __func__, request);
-  const adf_request *begun = begin_receive(&call, buffer, from, tag);
+  const adf_mpi_request *begun = begin_receive(&call, buffer, from, tag);
   if (call.failure != AD_OK)
     adf_mpi_spoil(&call, buffer, call.failure);
   else if (begun && buffer.kind == AD_DETAIL_PART_SCALARS)
@@ -97,7 +97,7 @@ static ad_status wait_for(ad_tape *tape, uint64_t id) {
   adf_mpi_call call = adf_mpi_call_on_team(tape, "ad_mpi_wait");
   if (adf_is_error(id)) return adf_error_status(id);
   if (!call.world) return call.failure;
-  adf_request *request = TAILQ_FIRST(&call.world->requests);
+  adf_mpi_request *request = TAILQ_FIRST(&call.world->requests);
   while (request && request->ticket != id) request = TAILQ_NEXT(request, link);
   if (!request) {
     adf_mpi_call_stop(&call, AD_ERROR_STALE, "a request has already ended, or is not this tape's");

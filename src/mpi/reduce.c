@@ -22,7 +22,8 @@ static bool take_reducer(adf_mpi_call *call, const ad_reducer *given, ad_reducer
   return status == AD_OK;
 }
 
-static int64_t count_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_values values) {
+static int64_t count_elements(adf_mpi_call *call, const ad_reducer *reducer,
+                              adf_mpi_values values) {
   if (values.count % reducer->width != 0)
     adf_mpi_call_stop(call, AD_ERROR_SHAPE,
                       "the reducer %s has width %d, and %" PRId64
@@ -32,16 +33,16 @@ static int64_t count_elements(adf_mpi_call *call, const ad_reducer *reducer, adf
 }
 
 /* A copy, to be freed, or null. */
-static ad_real *as_scalars(adf_mpi_call *call, adf_values values) {
+static ad_real *as_scalars(adf_mpi_call *call, adf_mpi_values values) {
   ad_real *x = adf_mpi_call_allocate(call, values.count, sizeof *x);
   if (x) adf_mpi_copy_values(call, values, adf_mpi_scalars(values.count, x));
   return x;
 }
 
-static void join_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_values terms,
-                          const adf_values *results) {
+static void join_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_mpi_values terms,
+                          const adf_mpi_values *results) {
   ad_real *x = as_scalars(call, terms);
-  adf_values joined = adf_mpi_scalars(terms.count, x);
+  adf_mpi_values joined = adf_mpi_scalars(terms.count, x);
   adf_mpi_reduce_by_join(call, reducer, terms.count / reducer->width, x);
   adf_mpi_copy_values(call, joined, results ? *results : joined);
   free(x);
@@ -50,7 +51,7 @@ static void join_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_val
 static ad_status reduce_elements(adf_mpi_call *call, const ad_reducer *given, ad_mpi_buffer from,
                                  const ad_mpi_buffer *to) {
   ad_mpi_buffer written = to ? *to : (ad_mpi_buffer){0};
-  adf_values terms = adf_mpi_measure(call, from), results = adf_mpi_measure(call, written);
+  adf_mpi_values terms = adf_mpi_measure(call, from), results = adf_mpi_measure(call, written);
   if (to && results.count != terms.count)
     adf_mpi_call_stop(call, AD_ERROR_SHAPE,
                       "there are %" PRId64 " terms, and room for %" PRId64 " results", terms.count,
@@ -60,7 +61,7 @@ static ad_status reduce_elements(adf_mpi_call *call, const ad_reducer *given, ad
   if (take_reducer(call, given, &reducer)) {
     int64_t elements = count_elements(call, &reducer, terms);
     if (reducer.detail)
-      adf_mpi_reduce_by_rules(call, (adf_rank_terms){&reducer, terms, elements, 1}, to);
+      adf_mpi_reduce_by_rules(call, (adf_mpi_rank_terms){&reducer, terms, elements, 1}, to);
     else
       join_elements(call, &reducer, terms, to ? &results : NULL);
   }
@@ -91,10 +92,10 @@ ad_status ad_mpi_fold_buffer(ad_tape *tape, MPI_Comm comm, const ad_reducer *giv
   if (!take_reducer(&call, given, &reducer))
     return adf_mpi_call_end(&call, ad_mpi_scalars(1, result));
   ad_mpi_buffer written = ad_mpi_scalars(reducer.width, result);
-  adf_values terms = adf_mpi_measure(&call, buffer), results = adf_mpi_measure(&call, written);
+  adf_mpi_values terms = adf_mpi_measure(&call, buffer), results = adf_mpi_measure(&call, written);
   int64_t elements = count_elements(&call, &reducer, terms);
   if (reducer.detail) {
-    adf_mpi_reduce_by_rules(&call, (adf_rank_terms){&reducer, terms, 1, 1}, &written);
+    adf_mpi_reduce_by_rules(&call, (adf_mpi_rank_terms){&reducer, terms, 1, 1}, &written);
   } else {
     ad_real *x = as_scalars(&call, terms), own[AD_MAX_WIDTH] = {0};
     if (x) ad_reduce_wide(&reducer, elements, x, own);
@@ -117,7 +118,7 @@ static double fold_ranks(adf_mpi_call *call, const ad_reducer *reducer, ad_real 
   ad_mpi_buffer written = ad_mpi_scalars(1, result);
   call->signature.detail = mark_of(reducer);
   return adf_mpi_reduce_by_rules(
-      call, (adf_rank_terms){reducer, adf_mpi_scalars(1, &own), 1, repeats}, &written);
+      call, (adf_mpi_rank_terms){reducer, adf_mpi_scalars(1, &own), 1, repeats}, &written);
 }
 
 static ad_real sum_of(const kernel_fold *fold, ad_real term) {
@@ -154,7 +155,7 @@ ad_real ad_mpi_fold_n(ad_tape *tape, MPI_Comm comm, const ad_reducer *given, ad_
                       reducer.name, reducer.width);
   if (call.failure == AD_OK) {
     kernel_fold fold = {term, count, ranges, ad_fold_n(given, term, count, ranges)};
-    adf_values results = adf_mpi_scalars(1, &result);
+    adf_mpi_values results = adf_mpi_scalars(1, &result);
     if (reducer.detail)
       result = fold_by_rules(&call, &reducer, &fold);
     else

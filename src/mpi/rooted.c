@@ -5,8 +5,8 @@
 
 #include "mpi/values.h"
 
-static adf_mpi_call begin(ad_tape *tape, MPI_Comm comm, const char *caller, adf_operation operation,
-                          int root) {
+static adf_mpi_call begin(ad_tape *tape, MPI_Comm comm, const char *caller,
+                          adf_mpi_operation operation, int root) {
   adf_mpi_call call = adf_mpi_call_on(tape, comm, caller, operation);
   call.signature.root = root;
   adf_mpi_check_rank(&call, "root", root);
@@ -20,7 +20,7 @@ static bool is_root(const adf_mpi_call *call, int root) {
 /* A binomial tree, in which a rank's place counts from the root. */
 ad_status ad_mpi_broadcast(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, int root) {
   adf_mpi_call call = begin(tape, comm, __func__, ADF_BROADCAST, root);
-  adf_values values = adf_mpi_measure(&call, buffer);
+  adf_mpi_values values = adf_mpi_measure(&call, buffer);
   if (call.failure == AD_OK) {
     int64_t size = call.channel->size, place = (call.channel->rank - root + size) % size, span = 1;
     while (span < size && !(place & span)) span *= 2;
@@ -38,7 +38,7 @@ ad_status ad_mpi_broadcast(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, i
 /* The root's side of a gather or a scatter. The whole passes through scalars of the call's
  * own, which can be cut anywhere and overlap nothing. */
 typedef struct {
-  adf_values part, whole;
+  adf_mpi_values part, whole;
   const int64_t *counts;
   ad_real *scalars;
   int64_t own_offset;
@@ -69,7 +69,8 @@ static bool open_hub(adf_mpi_call *call, hub *h) {
 }
 
 static void visit_others(adf_mpi_call *call, const hub *h,
-                         void (*move)(adf_mpi_call *call, adf_values values, adf_address peer)) {
+                         void (*move)(adf_mpi_call *call, adf_mpi_values values,
+                                      adf_mpi_address peer)) {
   const ad_real *next = h->scalars;
   for (int rank = 0; rank < call->channel->size; next += count_of(h, rank++))
     if (rank != call->channel->rank)

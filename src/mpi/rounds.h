@@ -10,23 +10,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct adf_slice {
+typedef struct adf_mpi_slice {
   int64_t begin, count; /* in values */
-} adf_slice;
+} adf_mpi_slice;
 
-typedef struct adf_round {
+typedef struct adf_mpi_round {
   int peer;
   bool is_lower;
   bool keeps, gives; /* each means one message, even for an empty slice */
-  adf_slice kept, given;
-} adf_round;
+  adf_mpi_slice kept, given;
+} adf_mpi_round;
 
-typedef struct adf_rounds {
+typedef struct adf_mpi_rounds {
   int count;
-  adf_round at[32];
-  adf_slice result; /* what this rank is the first to know */
-} adf_rounds;
+  adf_mpi_round at[32];
+  adf_mpi_slice result; /* what this rank is the first to know */
+} adf_mpi_rounds;
 
-void adf_mpi_plan_rounds(adf_rounds *rounds, int rank, int size, int64_t elements, int width);
+void adf_mpi_plan_rounds(adf_mpi_rounds *rounds, int rank, int size, int64_t elements, int width);
 
 #endif

@@ -17,14 +17,14 @@ ad_mpi_buffer ad_mpi_region(ad_array array, ad_box box) {
   return (ad_mpi_buffer){.kind = AD_DETAIL_PART_REGION, .array = array, .box = box};
 }
 
-adf_values adf_mpi_measure(adf_mpi_call *call, ad_mpi_buffer buffer) {
+adf_mpi_values adf_mpi_measure(adf_mpi_call *call, ad_mpi_buffer buffer) {
   int64_t count = 0;
   if (call->failure == AD_OK &&
       adf_mpi_call_check(call, adf_core->measure(call->tape, call->caller, &buffer, &count)) &&
       count > ADF_MAX_VALUES)
     adf_mpi_call_stop(call, AD_ERROR_LIMIT,
                       "a buffer holds at most 2^28 values, not %" PRId64 "; split it", count);
-  return (adf_values){buffer, call->failure == AD_OK ? count : 0};
+  return (adf_mpi_values){buffer, call->failure == AD_OK ? count : 0};
 }
 
 bool adf_mpi_check_rank(adf_mpi_call *call, const char *role, int rank) {
@@ -40,7 +40,7 @@ static void carry_own(adf_mpi_call *call, ad_status status) {
   call->origin = adf_mpi_team_channel(call->world)->rank;
 }
 
-void adf_mpi_carry(adf_mpi_call *call, const adf_header *header) {
+void adf_mpi_carry(adf_mpi_call *call, const adf_mpi_header *header) {
   if (call->carried != AD_OK || header->status == AD_OK) return;
   ad_status status = (ad_status)header->status;
   call->carried = adf_core->fail(call->tape, status, "%s: an error came from rank %" PRId64 ": %s",
@@ -49,7 +49,8 @@ void adf_mpi_carry(adf_mpi_call *call, const adf_header *header) {
   call->world->is_echo |= header->origin != adf_mpi_team_channel(call->world)->rank;
 }
 
-adf_flavour adf_mpi_read(adf_mpi_call *call, adf_values from, double *numbers, double *tangents) {
+adf_flavour adf_mpi_read(adf_mpi_call *call, adf_mpi_values from, double *numbers,
+                         double *tangents) {
   adf_flavour flavour = ADF_CONSTANTS;
   carry_own(call, adf_core->read(call->tape, call->caller, &from.buffer, from.count, numbers,
                                  tangents, &flavour));
@@ -67,24 +68,24 @@ void adf_mpi_write(adf_mpi_call *call, adf_transfer transfer) {
 /* Messages */
 
 typedef struct {
-  adf_channel *channel;
+  adf_mpi_channel *channel;
   int peer;
   int64_t serial, count;
 } sent_note;
 
 /* The serial number matches adjoints to their message, in whatever order the receives ended. */
-static adf_mpi_call begin_adjoints(ad_tape *tape, const sent_note *note, adf_address *peer) {
+static adf_mpi_call begin_adjoints(ad_tape *tape, const sent_note *note, adf_mpi_address *peer) {
   adf_mpi_call call = adf_mpi_call_after_recording(tape, note->channel, AD_OK);
-  call.signature = (adf_signature){.operation = ADF_ADJOINTS, .detail = note->serial};
-  *peer = (adf_address){note->channel->own, note->peer,
-                        ADF_FIRST_ADJOINT_TAG + (int)(note->serial % ADF_ADJOINT_TAGS)};
+  call.signature = (adf_mpi_signature){.operation = ADF_ADJOINTS, .detail = note->serial};
+  *peer = (adf_mpi_address){note->channel->own, note->peer,
+                            ADF_FIRST_ADJOINT_TAG + (int)(note->serial % ADF_ADJOINT_TAGS)};
   return call;
 }
 
 static ad_status reverse_send(ad_tape *tape, const void *data, double *from, const double *to) {
   (void)to;
   const sent_note *note = data;
-  adf_address peer;
+  adf_mpi_address peer;
   adf_mpi_call call = begin_adjoints(tape, note, &peer);
   adf_mpi_receive_numbers(&call, from, note->count, peer);
   return call.failure;
@@ -93,16 +94,16 @@ static ad_status reverse_send(ad_tape *tape, const void *data, double *from, con
 static ad_status reverse_receive(ad_tape *tape, const void *data, double *from, const double *to) {
   (void)from;
   const sent_note *note = data;
-  adf_address peer;
+  adf_mpi_address peer;
   adf_mpi_call call = begin_adjoints(tape, note, &peer);
   adf_mpi_send_numbers(&call, to, note->count, peer);
   return call.failure;
 }
 
-void adf_mpi_send_values(adf_mpi_call *call, adf_values from, adf_address to) {
-  adf_message *message = adf_mpi_message_create(call, from.count, 2 * from.count);
+void adf_mpi_send_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to) {
+  adf_mpi_message *message = adf_mpi_message_create(call, from.count, 2 * from.count);
   if (!message) return;
-  adf_header *header = &message->header;
+  adf_mpi_header *header = &message->header;
   adf_flavour flavour = adf_mpi_read(call, from, message->numbers, message->numbers + from.count);
   if (call->carried == AD_OK && flavour == ADF_TAPED && from.count > 0) {
     sent_note note = {call->channel, to.peer, header->serial = ++call->channel->serial, from.count};
@@ -119,9 +120,9 @@ void adf_mpi_send_values(adf_mpi_call *call, adf_values from, adf_address to) {
   adf_mpi_post(call, message, header->flavour == ADF_DUALS ? 2 * from.count : from.count, to);
 }
 
-void adf_mpi_finish_receiving(adf_mpi_call *call, adf_request *request, adf_values to) {
+void adf_mpi_finish_receiving(adf_mpi_call *call, adf_mpi_request *request, adf_mpi_values to) {
   sent_note note = {call->channel, request ? request->from.peer : 0, 0, to.count};
-  adf_message *message = adf_mpi_request_finish(call, request, to.count);
+  adf_mpi_message *message = adf_mpi_request_finish(call, request, to.count);
   if (!message) return;
   note.serial = message->header.serial;
   adf_mpi_carry(call, &message->header);
@@ -136,7 +137,7 @@ void adf_mpi_finish_receiving(adf_mpi_call *call, adf_request *request, adf_valu
   free(message);
 }
 
-void adf_mpi_receive_values(adf_mpi_call *call, adf_values to, adf_address from) {
+void adf_mpi_receive_values(adf_mpi_call *call, adf_mpi_values to, adf_mpi_address from) {
   adf_mpi_finish_receiving(call, adf_mpi_request_create(call, &from), to);
 }
 
@@ -148,7 +149,7 @@ static ad_status reverse_copy(ad_tape *tape, const void *count, double *from, co
   return AD_OK;
 }
 
-void adf_mpi_copy_values(adf_mpi_call *call, adf_values from, adf_values to) {
+void adf_mpi_copy_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_values to) {
   double *numbers = adf_mpi_call_allocate(call, 2 * from.count, sizeof *numbers);
   if (!numbers) return;
   adf_flavour flavour = adf_mpi_read(call, from, numbers, numbers + from.count);

@@ -9,18 +9,18 @@
 #include "mpi/messages.h"
 
 /* A buffer that has been checked, with its number of values. */
-typedef struct adf_values {
+typedef struct adf_mpi_values {
   ad_mpi_buffer buffer;
   int64_t count;
-} adf_values;
+} adf_mpi_values;
 
-adf_values adf_mpi_measure(adf_mpi_call *call, ad_mpi_buffer buffer);
+adf_mpi_values adf_mpi_measure(adf_mpi_call *call, ad_mpi_buffer buffer);
 
-static inline adf_values adf_mpi_scalars(int64_t count, const ad_real *x) {
-  return (adf_values){ad_mpi_scalars(count, x), count};
+static inline adf_mpi_values adf_mpi_scalars(int64_t count, const ad_real *x) {
+  return (adf_mpi_values){ad_mpi_scalars(count, x), count};
 }
 
-static inline bool adf_mpi_are_scalars(adf_values values) {
+static inline bool adf_mpi_are_scalars(adf_mpi_values values) {
   return values.buffer.kind == AD_DETAIL_PART_SCALARS;
 }
 
@@ -28,20 +28,21 @@ static inline bool adf_mpi_are_scalars(adf_values values) {
 bool adf_mpi_check_rank(adf_mpi_call *call, const char *role, int rank);
 
 /* Copies the numbers out. Any error joins those that the call carries. */
-adf_flavour adf_mpi_read(adf_mpi_call *call, adf_values from, double *numbers, double *tangents);
+adf_flavour adf_mpi_read(adf_mpi_call *call, adf_mpi_values from, double *numbers,
+                         double *tangents);
 
 /* Has the call carry the error, if any, that came in a message. */
-void adf_mpi_carry(adf_mpi_call *call, const adf_header *header);
+void adf_mpi_carry(adf_mpi_call *call, const adf_mpi_header *header);
 
 /* Writes what another rank had a part in. */
 void adf_mpi_write(adf_mpi_call *call, adf_transfer transfer);
 
-void adf_mpi_send_values(adf_mpi_call *call, adf_values from, adf_address to);
-void adf_mpi_finish_receiving(adf_mpi_call *call, adf_request *request, adf_values to);
-void adf_mpi_receive_values(adf_mpi_call *call, adf_values to, adf_address from);
+void adf_mpi_send_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to);
+void adf_mpi_finish_receiving(adf_mpi_call *call, adf_mpi_request *request, adf_mpi_values to);
+void adf_mpi_receive_values(adf_mpi_call *call, adf_mpi_values to, adf_mpi_address from);
 
 /* Within this rank. The counts are the same. */
-void adf_mpi_copy_values(adf_mpi_call *call, adf_values from, adf_values to);
+void adf_mpi_copy_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_values to);
 
 /* Makes a buffer, as far as it is sound, carry an error. */
 void adf_mpi_spoil(const adf_mpi_call *call, ad_mpi_buffer buffer, ad_status status);

@@ -9,18 +9,18 @@ static const char attach[] = "ad_mpi_attach";
 
 static int forget_given(MPI_Comm comm, int key, void *channel, void *state) {
   (void)comm, (void)key, (void)state;
-  ((adf_channel *)channel)->given = MPI_COMM_NULL;
+  ((adf_mpi_channel *)channel)->given = MPI_COMM_NULL;
   return MPI_SUCCESS;
 }
 
 /* Runs at the tape's destruction or in MPI_Finalize, whichever comes first. */
 static int close_world(MPI_Comm comm, int key, void *data, void *state) {
   (void)comm, (void)key, (void)state;
-  adf_world *world = data;
+  adf_mpi_world *world = data;
   if (adf_mpi_team_channel(world))
     adf_mpi_world_agree(&world->team, world->tape, ADF_AT_THE_END,
                         adf_core->check_open(world->tape, "MPI_Finalize"), NULL);
-  adf_channel *channel;
+  adf_mpi_channel *channel;
   STAILQ_FOREACH(channel, &world->channels, link) {
     if (channel->given != MPI_COMM_NULL) MPI_Comm_delete_attr(channel->given, world->channel_key);
     MPI_Comm_free(&channel->users);
@@ -31,14 +31,14 @@ static int close_world(MPI_Comm comm, int key, void *data, void *state) {
   MPI_Op_free(&world->ballot_join);
   MPI_Type_free(&world->ballot_type);
   world->is_closed = world->is_settled = true;
-  world->failure = (adf_notice){AD_ERROR_MPI, "the tape's team ended with MPI_Finalize"};
+  world->failure = (adf_mpi_notice){AD_ERROR_MPI, "the tape's team ended with MPI_Finalize"};
   return MPI_SUCCESS;
 }
 
 static void destroy(adf_team *team) {
-  adf_world *world = (adf_world *)team;
+  adf_mpi_world *world = (adf_mpi_world *)team;
   if (!world->is_closed) MPI_Comm_delete_attr(MPI_COMM_SELF, world->closing_key);
-  for (adf_channel *channel = adf_mpi_team_channel(world), *next; channel; channel = next) {
+  for (adf_mpi_channel *channel = adf_mpi_team_channel(world), *next; channel; channel = next) {
     next = STAILQ_NEXT(channel, link);
     free(channel);
   }
@@ -48,10 +48,11 @@ static void destroy(adf_team *team) {
 /* Its beginning */
 
 /* MPI reports failures of these calls to the program's own handler, which by default aborts. */
-static adf_world *world_create(ad_tape *tape) {
-  adf_world *world = malloc(sizeof *world);
+static adf_mpi_world *world_create(ad_tape *tape) {
+  adf_mpi_world *world = malloc(sizeof *world);
   if (!world) return NULL;
-  *world = (adf_world){.team = {adf_mpi_world_agree, adf_mpi_world_resume, destroy}, .tape = tape};
+  *world =
+      (adf_mpi_world){.team = {adf_mpi_world_agree, adf_mpi_world_resume, destroy}, .tape = tape};
   STAILQ_INIT(&world->channels);
   TAILQ_INIT(&world->sends);
   TAILQ_INIT(&world->requests);
@@ -65,8 +66,8 @@ static adf_world *world_create(ad_tape *tape) {
   return world;
 }
 
-static adf_channel *find_channel(const adf_world *world, MPI_Comm comm) {
-  adf_channel *channel = adf_mpi_team_channel(world);
+static adf_mpi_channel *find_channel(const adf_mpi_world *world, MPI_Comm comm) {
+  adf_mpi_channel *channel = adf_mpi_team_channel(world);
   int found = comm != MPI_COMM_NULL && channel->given == comm;
   if (!found && comm != MPI_COMM_NULL)
     MPI_Comm_get_attr(comm, world->channel_key, &channel, &found);
@@ -98,7 +99,7 @@ static ad_status check_comm(ad_tape *tape, MPI_Comm comm) {
                         "%s: the communicator is null, or an intercommunicator", attach);
 }
 
-static ad_status check_tape(ad_tape *tape, const adf_world *world, MPI_Comm comm) {
+static ad_status check_tape(ad_tape *tape, const adf_mpi_world *world, MPI_Comm comm) {
   ad_status status = adf_core->check_alone(tape, attach);
   if (status != AD_OK || !tape) return tape ? status : AD_ERROR_ARGUMENT;
   if (adf_core->depth_of(tape) > 0)
@@ -113,8 +114,8 @@ static ad_status check_tape(ad_tape *tape, const adf_world *world, MPI_Comm comm
                         attach);
 }
 
-static int open_channel(adf_channel *channel, adf_world *world, MPI_Comm comm) {
-  *channel = (adf_channel){.world = world, .given = comm};
+static int open_channel(adf_mpi_channel *channel, adf_mpi_world *world, MPI_Comm comm) {
+  *channel = (adf_mpi_channel){.world = world, .given = comm};
   return MPI_Comm_dup(comm, &channel->own) ||
          MPI_Comm_set_errhandler(channel->own, MPI_ERRORS_RETURN) ||
          MPI_Comm_dup(channel->own, &channel->users) || MPI_Comm_rank(comm, &channel->rank) ||
@@ -125,12 +126,12 @@ static int open_channel(adf_channel *channel, adf_world *world, MPI_Comm comm) {
 ad_status ad_mpi_attach(ad_tape *tape, MPI_Comm comm) {
   ad_status status = check_comm(tape, comm);
   if (status != AD_OK) return status;
-  adf_world *known = (adf_world *)adf_core->team_of(tape);
+  adf_mpi_world *known = (adf_mpi_world *)adf_core->team_of(tape);
   if (known && find_channel(known, comm)) return AD_OK;
 
   status = check_tape(tape, known, comm);
-  adf_world *world = known || status != AD_OK ? known : world_create(tape);
-  adf_channel *channel = malloc(sizeof *channel);
+  adf_mpi_world *world = known || status != AD_OK ? known : world_create(tape);
+  adf_mpi_channel *channel = malloc(sizeof *channel);
   int worst = (int)(status == AD_OK && (!world || !channel) ? AD_ERROR_MEMORY : status);
   if (MPI_Allreduce(MPI_IN_PLACE, &worst, 1, MPI_INT, MPI_MAX, comm)) worst = AD_ERROR_MPI;
   if (worst == AD_OK && world && channel && open_channel(channel, world, comm) == MPI_SUCCESS) {
@@ -147,8 +148,8 @@ ad_status ad_mpi_attach(ad_tape *tape, MPI_Comm comm) {
 
 /* Calls */
 
-static adf_mpi_call call_through(ad_tape *tape, adf_channel *channel, const char *caller) {
-  adf_world *world = channel->world;
+static adf_mpi_call call_through(ad_tape *tape, adf_mpi_channel *channel, const char *caller) {
+  adf_mpi_world *world = channel->world;
   adf_mpi_call call = {.caller = caller,
                        .tape = tape,
                        .world = world,
@@ -158,7 +159,8 @@ static adf_mpi_call call_through(ad_tape *tape, adf_channel *channel, const char
   return call;
 }
 
-adf_mpi_call adf_mpi_call_after_recording(ad_tape *tape, adf_channel *channel, ad_status status) {
+adf_mpi_call adf_mpi_call_after_recording(ad_tape *tape, adf_mpi_channel *channel,
+                                          ad_status status) {
   adf_mpi_call call = call_through(tape, channel, "adfold_mpi");
   if (adf_mpi_call_check(&call, status) && !TAILQ_EMPTY(&call.world->requests))
     adf_mpi_call_stop(
@@ -168,7 +170,7 @@ adf_mpi_call adf_mpi_call_after_recording(ad_tape *tape, adf_channel *channel, a
 }
 
 adf_mpi_call adf_mpi_call_on_team(ad_tape *tape, const char *caller) {
-  adf_world *world = (adf_world *)adf_core->team_of(tape);
+  adf_mpi_world *world = (adf_mpi_world *)adf_core->team_of(tape);
   ad_status status = adf_core->check_alone(tape, caller);
   if (status == AD_OK && world) return call_through(tape, adf_mpi_team_channel(world), caller);
 
@@ -181,10 +183,10 @@ adf_mpi_call adf_mpi_call_on_team(ad_tape *tape, const char *caller) {
 }
 
 adf_mpi_call adf_mpi_call_on(ad_tape *tape, MPI_Comm comm, const char *caller,
-                             adf_operation operation) {
+                             adf_mpi_operation operation) {
   adf_mpi_call call = adf_mpi_call_on_team(tape, caller);
   call.signature.operation = operation;
-  adf_channel *channel =
+  adf_mpi_channel *channel =
       call.world && !call.world->is_closed ? find_channel(call.world, comm) : NULL;
   if (channel)
     call.channel = channel;

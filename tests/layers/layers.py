@@ -71,8 +71,8 @@ PARTS = (
         "index kernel plain cxx/kernel cxx/kokkos_views detail/refusal detail/part",
     ),
     Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint"),
-    Part("bridge", KERNEL, "src/bridge"),
-    Part("mpi", f"{REDUCERS} shape public:kernel bridge", "src/mpi", "mpi"),
+    Part("mpi_support", KERNEL, "src/mpi_support"),
+    Part("mpi", f"{REDUCERS} shape public:kernel mpi_support", "src/mpi", "mpi"),
     Part("all", f"{KERNEL} drivers", headers="adfold kokkos"),
 )
 OWNERS = {path: part for part in PARTS for path in part.sources.split()} | {

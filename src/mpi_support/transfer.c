@@ -1,5 +1,5 @@
 /* Takes numbers out of scalars and arrays, and puts others in, as one external function. */
-#include "bridge/transfer.h"
+#include "mpi_support/transfer.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
-/* The entries of bridge.h that read and write values. */
-#ifndef ADFOLD_BRIDGE_TRANSFER_H
-#define ADFOLD_BRIDGE_TRANSFER_H
+/* The entries of exports.h that read and write values. */
+#ifndef ADFOLD_MPI_SUPPORT_TRANSFER_H
+#define ADFOLD_MPI_SUPPORT_TRANSFER_H
 
-#include "bridge/bridge.h"
+#include "mpi_support/exports.h"
 
 ad_status adf_part_measure(ad_tape *tape, const char *caller, const ad_detail_part *part,
                            int64_t *count);

@@ -1,8 +1,8 @@
 /* All that the MPI library, which is linked apart, may ask of this one beyond the public headers:
  * external functions on scalars and arrays alike, whose mode another process may set. The symbol
  * ends in the version of this table, of adf_team and of a reducer's rules. */
-#ifndef ADFOLD_BRIDGE_BRIDGE_H
-#define ADFOLD_BRIDGE_BRIDGE_H
+#ifndef ADFOLD_MPI_SUPPORT_EXPORTS_H
+#define ADFOLD_MPI_SUPPORT_EXPORTS_H
 
 #include <adfold/detail/part.h>
 
@@ -27,7 +27,7 @@ typedef struct adf_transfer {
 } adf_transfer;
 
 /* Failures are noted on the tape. */
-typedef struct adf_bridge {
+typedef struct adf_exports_for_mpi {
   /* Gives a tape of depth 0 a team, which it then owns. */
   void (*join)(ad_tape *tape, adf_team *team);
   adf_team *(*team_of)(const ad_tape *tape);
@@ -53,8 +53,8 @@ typedef struct adf_bridge {
                     double *values, double *tangents, adf_flavour *flavour);
   /* Writes `to`, and records the transfer if it is taped. Returns the error that `to` carries. */
   ad_status (*write)(ad_tape *tape, const char *caller, const adf_transfer *transfer);
-} adf_bridge;
+} adf_exports_for_mpi;
 
-AD_API const adf_bridge *ad_detail_bridge_v1(void);
+AD_API const adf_exports_for_mpi *ad_detail_exports_for_mpi_v2(void);
 
 #endif
