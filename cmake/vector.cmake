@@ -17,9 +17,29 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   endif()
 endif()
 
+# sleef.h declares the functions of every instruction set, whichever the library was built with. So
+# each set is probed. Before 4.0, only the finz and cinz families give a lane the same bits whatever
+# its neighbours, and from 4.0 on there is one family, which does.
+set(baseline_sleef cinz_ d2_u10sse2)
+set(avx2_sleef finz_ d4_u10avx2)
+set(avx512_sleef finz_ d8_u10avx512f)
+include(CheckLibraryExists)
+function(adfold_probe_sleef isa family suffix)
+  foreach(prefix Sleef_${family} Sleef_)
+    string(MD5 library ${ADFOLD_SLEEF_LIBRARY})
+    set(found ADFOLD_HAS_${prefix}${suffix}_${library})
+    check_library_exists("${ADFOLD_SLEEF_LIBRARY};m" ${prefix}sincos${suffix} "" ${found})
+    if(${found})
+      target_include_directories(adfold_${isa} SYSTEM PRIVATE ${ADFOLD_SLEEF_INCLUDE_DIR})
+      target_compile_definitions(adfold_${isa} PRIVATE
+        ADF_SLEEF_PREFIX=${prefix} ADF_SLEEF_SUFFIX=${suffix})
+      return()
+    endif()
+  endforeach()
+  message(STATUS "adfold: this SLEEF has no functions for ${isa}, whose kernels use libm")
+endfunction()
+
 if(ADFOLD_SLEEF_LIBRARIES)
-  include(CheckLibraryExists)
-  check_library_exists(${ADFOLD_SLEEF_LIBRARY} Sleef_finz_sincosd4_u10avx2 "" ADFOLD_SLEEF_HAS_FINZ)
   target_link_libraries(adfold PRIVATE ${ADFOLD_SLEEF_LIBRARIES})
   target_link_libraries(adfold_static PRIVATE ${ADFOLD_SLEEF_LIBRARIES})
 else()
@@ -38,8 +58,6 @@ foreach(isa ${instruction_sets})
   # The loops of intrinsics that call libm are not expected to vectorise.
   target_compile_options(adfold_${isa} PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
   if(ADFOLD_SLEEF_LIBRARIES)
-    target_include_directories(adfold_${isa} SYSTEM PRIVATE ${ADFOLD_SLEEF_INCLUDE_DIR})
-    target_compile_definitions(adfold_${isa} PRIVATE
-      ADF_SLEEF $<$<BOOL:${ADFOLD_SLEEF_HAS_FINZ}>:ADF_SLEEF_FINZ>)
+    adfold_probe_sleef(${isa} ${${isa}_sleef})
   endif()
 endforeach()

@@ -26,10 +26,11 @@ static bool join_fork(tree *t, int64_t first, int64_t count) {
   const double *from_left = numbers_of(t, first, half),
                *from_right = numbers_of(t, first + half, count - half);
   ad_real left[AD_MAX_WIDTH], right[AD_MAX_WIDTH], joined[AD_MAX_WIDTH];
-  for (int k = 0; k < t->reducer.width; k++) {
-    left[k] = ad_constant(from_left[k]);
-    right[k] = ad_constant(from_right[k]);
-  }
+  int filled = 0;
+  do { /* a width is at least 1, which gcc cannot know */
+    left[filled] = ad_constant(from_left[filled]);
+    right[filled] = ad_constant(from_right[filled]);
+  } while (++filled < t->reducer.width);
   t->reducer.join(left, right, joined, t->reducer.data);
   double *to = numbers_of(t, first, count);
   for (int k = 0; k < t->reducer.width; k++) {

@@ -1,4 +1,4 @@
-/* Finds the cache, and checks its files. */
+/* Finds the cache, checks its files, and lets one process at a time make each. */
 #include "executors/cache.h"
 
 #include <errno.h>
@@ -8,9 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "executors/loaded.h"
+#include "executors/registry.h"
 
 static char *folder_from(const char *value, const char *suffix) {
   char *folder = NULL;
@@ -32,14 +33,14 @@ static void make_folders(char *folder, size_t kept) {
   mkdir(folder, S_IRWXU);
 }
 
-char *adf_cache_folder(void) {
+char *adf_cache_folder(bool makes) {
   const char *home = secure_getenv("HOME");
   char *wanted = folder_from(secure_getenv("ADFOLD_CACHE"), "");
   if (!wanted) wanted = folder_from(secure_getenv("XDG_CACHE_HOME"), "/adfold");
   size_t kept = wanted || !home ? 0 : strlen(home); /* a missing home is not ours to make */
   if (!wanted) wanted = folder_from(home, "/.cache/adfold");
   if (!wanted) return NULL;
-  make_folders(wanted, kept);
+  if (makes) make_folders(wanted, kept);
   char *folder = adf_loadable_folder(wanted);
   free(wanted);
   struct stat status;
@@ -64,7 +65,7 @@ char *adf_loadable_folder(const char *path) {
 char *adf_cache_path(const char *folder, const char *key, const char *extension) {
   char *path = NULL;
   uint64_t hash = adf_hash(key, strlen(key));
-  return asprintf(&path, "%s/v1-%016" PRIx64 ".%s", folder, hash, extension) >= 0 ? path : NULL;
+  return asprintf(&path, "%s/v2-%016" PRIx64 ".%s", folder, hash, extension) >= 0 ? path : NULL;
 }
 
 /* All of a private file, which the caller frees. Or null. */
@@ -90,6 +91,7 @@ char *adf_cache_read(const char *path, const char *key) {
     holds = memcmp(bytes + size, &checksum, sizeof checksum) == 0 &&
             memcmp(bytes + size - key_size, key, key_size) == 0;
   }
+  if (holds) futimens(fileno(file), NULL); /* pruning spares the files that were used last */
   if (file) fclose(file);
   if (holds) return bytes;
   free(bytes);
@@ -124,4 +126,36 @@ bool adf_cache_seal(const char *path, const char *key) {
       bytes && fseek(file, 0, SEEK_END) == 0 && fwrite(&checksum, sizeof checksum, 1, file) == 1;
   free(bytes);
   return fclose(file) == 0 && sealed;
+}
+
+/* A record lock is not inherited by a fork, ends with its process, and works on NFS. */
+bool adf_cache_claim(const char *path, adf_claim *claim) {
+  *claim = (adf_claim){0};
+  char *name = NULL;
+  if (asprintf(&name, "%s.lock", path) < 0) return true;
+  int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  bool is_taken = file >= 0 && lockf(file, F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN);
+  if (file >= 0 && !is_taken) {
+    *claim = (adf_claim){name, file};
+    return true;
+  }
+  if (file >= 0) close(file);
+  free(name);
+  return !is_taken;
+}
+
+/* The other process may have been stopped, so the wait ends well after any compiler would have. */
+void adf_cache_await(const char *path, const char *key, adf_claim *claim) {
+  enum { PAUSE_NS = 10000000, LEAST_PAUSES = 2000, KEY_BYTES_FOR_A_PAUSE = 100 };
+  size_t pauses = LEAST_PAUSES + strlen(key) / KEY_BYTES_FOR_A_PAUSE;
+  while (!adf_cache_claim(path, claim) && pauses-- > 0)
+    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+}
+
+void adf_cache_release(adf_claim *claim) {
+  if (!claim->name) return;
+  unlink(claim->name);
+  close(claim->file);
+  free(claim->name);
+  claim->name = NULL;
 }

@@ -10,7 +10,7 @@
 enum { ADF_MOST_EMITTED = 20000 };
 
 /* The helpers, and a function for each intrinsic that the plan uses. The target's own preamble must
- * have defined AD_DETAIL_INLINE, AD_DETAIL_FUNCTION and what math.h and float.h do. */
+ * have defined AD_DETAIL_INLINE, AD_DETAIL_FUNCTION, log_gamma and what math.h and float.h do. */
 void adf_emit_intrinsics(FILE *source, const adf_plan *plan);
 
 /* A literal, or else the variable vN that holds instruction N. */

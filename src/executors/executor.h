@@ -17,7 +17,7 @@ typedef struct adf_engine {
   int threads; /* for the pass in hand */
   void *state;
   char description[128];
-  char failure[300]; /* the cause of the last error */
+  char failure[448]; /* the cause of the last error */
 } adf_engine;
 
 typedef struct adf_executor {

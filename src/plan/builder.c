@@ -25,6 +25,7 @@ bool adf_plan_begin(adf_plan *plan, adf_pool *pool, const adf_box *box) {
 }
 
 void adf_plan_free(adf_plan *plan) {
+  adf_plan_forget(plan);
   adf_set_free(&plan->instructions);
   adf_set_free(&plan->accesses);
 }

@@ -143,7 +143,22 @@ typedef struct adf_plan {
   adf_kept kept;
 
   FILE *explanation; /* or null */
+
+  /* A plan that is kept for further runs has an identity that is not 0. Between runs its box, its
+   * numbers and its accesses may change; any other change must be followed by adf_plan_forget. */
+  uint64_t identity;
+  struct adf_prepared *prepared; /* the executor's, which is the one field that it writes */
 } adf_plan;
+
+/* The start of what an executor has worked out about a kept plan, for its next run. */
+typedef struct adf_prepared {
+  void (*destroy)(struct adf_prepared *prepared);
+} adf_prepared;
+
+static inline void adf_plan_forget(adf_plan *plan) {
+  if (plan->prepared) plan->prepared->destroy(plan->prepared);
+  plan->prepared = NULL;
+}
 
 static inline adf_instruction *adf_instruction_at(const adf_plan *plan, int32_t number) {
   return (adf_instruction *)plan->instructions.records + number;

@@ -1,23 +1,25 @@
 adfold_test_program(executors_tests bench_workloads)
 
 add_executable(executors_user user/main.c)
-target_link_libraries(executors_user PRIVATE adfold)
+target_link_libraries(executors_user PRIVATE adfold ${CMAKE_DL_LIBS})
+target_compile_definitions(executors_user PRIVATE _GNU_SOURCE)
 adfold_warnings(executors_user)
 
 # NVIDIA's two libraries, as stand-ins that run kernels on the host.
 set(stand_in ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
-function(adfold_stand_in name version)
-  add_library(stand_in_${name} SHARED stand_in/${name}.c)
+function(adfold_stand_in name library version)
+  add_library(stand_in_${name} SHARED stand_in/${library}.c)
   set_target_properties(stand_in_${name} PROPERTIES
-    OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${stand_in})
-  target_compile_definitions(stand_in_${name} PRIVATE _GNU_SOURCE)
+    OUTPUT_NAME ${library} SUFFIX .so.${version} LIBRARY_OUTPUT_DIRECTORY ${stand_in})
+  target_compile_definitions(stand_in_${name} PRIVATE _GNU_SOURCE STAND_IN_MAJOR=${version})
   target_link_libraries(stand_in_${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   adfold_warnings(stand_in_${name})
   target_compile_options(stand_in_${name} PRIVATE -Wno-missing-prototypes)
   add_dependencies(executors_tests stand_in_${name})
 endfunction()
-adfold_stand_in(cuda 1)
-adfold_stand_in(nvrtc 13)
+adfold_stand_in(cuda cuda 1)
+adfold_stand_in(nvrtc nvrtc 13)
+adfold_stand_in(old_nvrtc nvrtc 12)
 
 # A change to what the stand-in adds to a kernel starts a new cache.
 set(version "")
@@ -27,9 +29,11 @@ foreach(file module.h nvrtc.c prelude.inc)
   string(MD5 version "${version}${text}")
 endforeach()
 file(MAKE_DIRECTORY ${ADFOLD_TEST_CACHE}-stand-in/${version})
-target_compile_definitions(stand_in_nvrtc PRIVATE
-  STAND_IN_CC="${CMAKE_C_COMPILER}" STAND_IN_CACHE="${ADFOLD_TEST_CACHE}-stand-in/${version}"
-  STAND_IN_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/stand_in")
+foreach(target stand_in_nvrtc stand_in_old_nvrtc)
+  target_compile_definitions(${target} PRIVATE
+    STAND_IN_CC="${CMAKE_C_COMPILER}" STAND_IN_CACHE="${ADFOLD_TEST_CACHE}-stand-in/${version}"
+    STAND_IN_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/stand_in")
+endforeach()
 
 add_dependencies(executors_tests executors_user)
 target_compile_definitions(executors_tests PRIVATE
@@ -57,6 +61,8 @@ function(adfold_skipped_test name reason)
 endfunction()
 
 adfold_test_on_stand_in(StandIn.RunsTheExecutorsTests executors_tests *Gpu*-*Huge*)
+adfold_test_on_stand_in(StandIn.PassesManyNumbersToAnOldGpu executors_tests Gpu.*ThousandNumbers
+                        STAND_IN_SM=60)
 adfold_test_on_stand_in(StandIn.RunsTheKernelTestsLarge kernel_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsRandomProgramsLarge random_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsCheckpointsLarge checkpoint_tests *Gpu*)
@@ -71,7 +77,7 @@ adfold_test_on_stand_in(StandIn.RunsMoreKernelTestsLarge kernel_tests
 
 find_library(ADFOLD_NVRTC nvrtc PATHS /usr/local/cuda/lib64)
 if(ADFOLD_NVRTC)
-  adfold_test_on_stand_in(Nvrtc.CompilesWhatIsEmitted executors_tests *Gpu*-*Large*:*Thousand*:*Huge*
+  adfold_test_on_stand_in(Nvrtc.CompilesWhatIsEmitted executors_tests *Gpu*-*Large*:*Thousand*:*Huge*:GpuProcess.*
                           STAND_IN_ALSO=${ADFOLD_NVRTC})
 else()
   adfold_skipped_test(Nvrtc.CompilesWhatIsEmitted "no NVRTC")

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -211,21 +212,49 @@ TEST_F(Jit, VariablesMoveTheCache) {
   EXPECT_TRUE(Entries(root / "home").empty());
 }
 
-TEST_F(Jit, TwoProcessesFillTheCacheAtOnce) {
-  // Neither compiles until both have missed the cache.
-  variables["ADFOLD_CC"] = Script("meeting-cc",
-                                  "echo >>calls; touch met-$PPID\n"
-                                  "for k in $(seq 1000); do\n"
-                                  "  [ $(ls met-* | wc -l) = 2 ] && exec '" C_COMPILER
-                                  "' \"$@\"\n"
-                                  "  sleep 0.02\n"
-                                  "done");
-  pid_t first = Start({USER_PROGRAM}, "first"), second = Start({USER_PROGRAM}, "second");
-  EXPECT_TRUE(Succeeds(first));
-  EXPECT_TRUE(Succeeds(second));
-  EXPECT_TRUE(Says(Read(root / "first") + Read(root / "second"), "right: jit", 4));
-  EXPECT_EQ(Compilations(), 0U);
+TEST_F(Jit, SixtyFourProcessesCompileEachKernelOnce) {
+  std::vector<pid_t> children(64);
+  for (size_t k = 0; k < children.size(); k++)
+    children[k] = Start({USER_PROGRAM}, "output-" + std::to_string(k));
+  for (size_t k = 0; k < children.size(); k++) {
+    EXPECT_TRUE(Succeeds(children[k]));
+    EXPECT_TRUE(Says(Read(root / ("output-" + std::to_string(k))), "right: jit"));
+  }
+  EXPECT_EQ(Read(root / "calls").size(), Entries(cache).size());
   for (const fs::path &file : Entries(cache)) EXPECT_EQ(file.extension(), ".so");
+}
+
+// Clang cannot wait for its linker if it inherits that.
+TEST_F(Jit, TheCompilerDoesNotInheritAnIgnoredSigchld) {
+  variables["USER_ALSO"] = "ignores SIGCHLD";
+  variables["ADFOLD_CC"] = USER_PROGRAM;
+  variables["USER_AS_COMPILER"] = C_COMPILER;
+  EXPECT_TRUE(Says(Run(), "right: jit"));
+}
+
+TEST_F(Jit, TheCacheDropsWhatWasUsedLongestAgo) {
+  Compilations();
+  const auto now = fs::file_time_type::clock::now();
+  const std::vector<fs::path> kernels = Entries(cache);
+  for (const fs::path &file : kernels) fs::last_write_time(file, now - std::chrono::hours(9));
+  auto plant = [&](const string &name, size_t bytes, int hours) {
+    fs::create_directories((cache / name).parent_path());
+    std::ofstream(cache / name) << string(bytes, 'x');
+    for (const fs::path &path : {cache / name, (cache / name).parent_path()})
+      fs::last_write_time(path, now - std::chrono::hours(hours));
+    return cache / name;
+  };
+  const fs::path kept[] = {plant("v1-0000000000000001.cubin", 500000, 2),
+                           plant("notes.so", 2000000, 9), plant("adfold-build-new/log", 1, 0)};
+  const fs::path dropped[] = {plant("v1-0000000000000002.so", 500000, 3),
+                              plant("v2-0000000000000003.so.lock", 0, 2),
+                              plant("adfold-build-old/log", 1, 2).parent_path()};
+  EXPECT_EQ(Compilations(), 0U);  // which counts as a use of the kernels
+  variables["ADFOLD_CACHE_MB"] = "1";
+  EXPECT_GT(Compilations({"twice"}), 0U);
+  for (const fs::path &path : kernels) EXPECT_TRUE(fs::exists(path)) << path;
+  for (const fs::path &path : kept) EXPECT_TRUE(fs::exists(path)) << path;
+  for (const fs::path &path : dropped) EXPECT_FALSE(fs::exists(path)) << path;
 }
 
 TEST_F(Jit, ADamagedFileIsMadeAgain) {
@@ -330,6 +359,7 @@ class StandIn : public Environment {
     Environment::SetUp();
     variables["ADFOLD_EXECUTOR"] = "cuda";
     variables["LD_LIBRARY_PATH"] = root.string() + ":" STAND_IN_FOLDER;
+    Hide("libnvrtc.so");
   }
 
   // The loader stops at an empty file, so this hides a library that is installed too.
@@ -350,6 +380,7 @@ TEST_F(StandIn, ASecondProcessCompilesOnlyWhatTheCacheHasLost) {
   Run();
   std::vector<fs::path> cubins = Entries(root / "home/.cache/adfold");
   ASSERT_GT(cubins.size(), 1U);
+  Hide("libnvrtc.so.12");
   variables["STAND_IN_NO_COMPILER"] = "1";
   EXPECT_TRUE(Says(Run(), "right"));
   for (const fs::path &cubin : cubins) fs::resize_file(cubin, 20);
@@ -373,7 +404,52 @@ TEST_F(StandIn, AMissingNvrtcIsNamed) {
   ExpectRefusal("there is no NVRTC");
 }
 
+TEST_F(StandIn, NvrtcIsChosenForTheGpuAndTheDriver) {
+  for (const string architecture : {"60", "70", "89"}) {
+    variables["STAND_IN_SM"] = architecture;
+    EXPECT_TRUE(Says(Run(), "right: cuda (stand-in 0, sm_" + architecture));
+  }
+  variables["STAND_IN_SM"] = "110";
+  variables["STAND_IN_DRIVER"] = "12080";
+  ExpectRefusal("NVRTC 13 is too new for the driver, which is for CUDA 12");
+  ExpectRefusal("NVRTC 12 cannot compile for sm_110");
+  variables.erase("STAND_IN_SM");
+  EXPECT_TRUE(Says(Run(), "right: cuda"));
+}
+
+TEST_F(StandIn, TheExecutorDoesNotOpenUnlessAKernelLoads) {
+  variables["STAND_IN_NO_LOADER"] = "1";
+  ExpectRefusal("the cuda executor cannot run: CUDA failed: no module");
+}
+
+// These run on a GPU, and on the stand-in.
+class GpuProcess : public Environment {
+ protected:
+  void SetUp() override {
+    Environment::SetUp();
+    variables["ADFOLD_EXECUTOR"] = "cuda";
+    if (const char *path = getenv("LD_LIBRARY_PATH")) variables["LD_LIBRARY_PATH"] = path;
+    const string output = Run();
+    if (Count(output, "cannot run") > 0) GTEST_SKIP() << output;
+  }
+};
+
+TEST_F(GpuProcess, AfterItsContextIsResetOldTapesSaySoAndNewOnesWork) {
+  variables["USER_ALSO"] = "resets the context";
+  EXPECT_TRUE(Says(Run(), "GPU 0 was reset", 1));
+  variables["USER_ALSO"] = "resets the context, and makes another tape";
+  EXPECT_TRUE(Says(Run(), "right: cuda"));
+}
+
+TEST_F(GpuProcess, AForkedChildIsToldWhyItHasNoGpu) {
+  for (const char *also : {"forks", "forks, and makes another tape"}) {
+    variables["USER_ALSO"] = also;
+    EXPECT_TRUE(Says(Run(), "CUDA does not survive a fork", 1));
+  }
+}
+
 TEST_F(StandIn, AFailedCompilationQuotesTheLog) {
+  Hide("libnvrtc.so.12");
   variables["STAND_IN_ALSO"] = "./nothing";
   ExpectRefusal("NVRTC failed for sm_90: cannot load ./nothing");
 }

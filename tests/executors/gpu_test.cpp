@@ -199,15 +199,16 @@ ad_real Chain(const Tape &tape, int length) {
   return ad_fold(AD_SUM, term, i);
 }
 
-// That is more than the 4 KiB to which older drivers limit them.
+// That is more than the 4 KiB that the parameters of a kernel hold on older GPUs.
 TEST_F(Gpu, AKernelTakesAThousandNumbers) {
   EXPECT_EQ(ad_value(Chain(tape, 1000)), 6 + 4 * (499500 + 250)) << tape.Message();
 }
 
+TEST_F(Gpu, AKernelTakesMoreNumbersThanItsParametersHoldLarge) {
+  EXPECT_EQ(ad_value(Chain(tape, 4200)), 6 + 4 * (2100 * 4199 + 1050)) << tape.Message();
+}
+
 TEST_F(Gpu, AKernelPastALimitIsRefusedAndTheTapeGoesOn) {
-  EXPECT_EQ(ad_real_status(Chain(tape, 4001)), AD_ERROR_LIMIT);
-  EXPECT_TRUE(tape.Says("takes 4000")) << tape.Message();
-  ExpectToWork(tape);
   EXPECT_EQ(ad_real_status(Chain(tape, 20001)), AD_ERROR_LIMIT);
   EXPECT_TRUE(tape.Says("takes 20000")) << tape.Message();
   ExpectToWork(tape);

@@ -20,7 +20,8 @@ static ad_status open(adf_engine *engine) {
 }
 
 static void close(adf_engine *engine) {
-  bool entered = adf_gpu_enter(engine) == AD_OK;
+  bool entered = adf_gpu_enter_to_free(engine);
+  adf_gpu_of(engine)->is_unreachable = !entered;
   adf_gpu_drop_lists(engine, 0, NULL);
   adf_gpu_free_kept(engine);
   if (entered) adf_gpu_leave(AD_OK);
@@ -40,7 +41,7 @@ static ad_status allocate(adf_engine *engine, size_t bytes, void **buffer) {
 }
 
 static void release(adf_engine *engine, void *buffer) {
-  if (adf_gpu_enter(engine) != AD_OK) return;
+  if (!adf_gpu_enter_to_free(engine)) return;
   adf_gpu_drop_lists(engine, KEPT_LISTS, buffer);
   adf_gpu_release(engine, buffer);
   adf_gpu_leave(AD_OK);

@@ -5,11 +5,16 @@
 
 #include "executors/cuda/driver.h"
 
-/* What the tapes on one GPU share. */
+/* What the tapes on one GPU share. cudaDeviceReset destroys the context and the code in it, so
+ * tapes that are made afterwards get a new record. */
 typedef struct adf_gpu_device {
+  struct adf_gpu_device *older;
   void *context; /* the primary one */
+  unsigned long long context_id;
   void *pool;
-  int ordinal, architecture, multiprocessors, tapes;
+  adf_nvrtc_functions nvrtc;
+  int target; /* the architecture that NVRTC compiles for, which may be below the GPU's own */
+  int handle, ordinal, architecture, multiprocessors, driver_version, tapes;
   char name[64];
 } adf_gpu_device;
 
@@ -19,6 +24,7 @@ enum { ADF_GPU_MOST_SLABS = 24 };
 typedef struct adf_gpu {
   adf_gpu_device *device;
   void *stream;
+  bool is_unreachable;        /* so that a tape that ends frees only its memory on the host */
   struct adf_gpu_list *lists; /* the latest used first */
 
   char *slabs[ADF_GPU_MOST_SLABS];
@@ -36,6 +42,9 @@ void adf_gpu_close(adf_engine *engine);
 /* The functions below need the device's context. The thread's own is put back afterwards. */
 ad_status adf_gpu_enter(adf_engine *engine);
 ad_status adf_gpu_leave(ad_status status);
+
+/* As adf_gpu_enter, for a tape that only frees memory, which outlives a reset of the device. */
+bool adf_gpu_enter_to_free(adf_engine *engine);
 
 ad_status adf_gpu_allocate(adf_engine *engine, size_t bytes, void **buffer);
 ad_status adf_gpu_allocate_zeros(adf_engine *engine, size_t bytes, void **buffer);

@@ -33,12 +33,14 @@ typedef struct adf_cuda_pool_properties {
 // clang-format off
 #define ADF_CUDA_DRIVER(X)                                                                         \
   X(cuInit, unsigned flags)                                                                        \
+  X(cuDriverGetVersion, int *version)                                                              \
   X(cuGetErrorString, int error, const char **text)                                                \
   X(cuDeviceGetCount, int *count)                                                                  \
   X(cuDeviceGet, int *device, int ordinal)                                                         \
   X(cuDeviceGetName, char *name, int size, int device)                                             \
   X(cuDeviceGetAttribute, int *value, int attribute, int device)                                   \
   X(cuDevicePrimaryCtxRetain, void **context, int device)                                          \
+  X(cuCtxGetId, void *context, unsigned long long *id)                                             \
   X(cuCtxPushCurrent_v2, void *context)                                                            \
   X(cuCtxPopCurrent_v2, void **context)                                                            \
   X(cuStreamGetCtx, void *stream, void **context)                                                  \
@@ -62,6 +64,8 @@ typedef struct adf_cuda_pool_properties {
 
 #define ADF_CUDA_COMPILER(X)                                                                       \
   X(nvrtcVersion, int *major, int *minor)                                                          \
+  X(nvrtcGetNumSupportedArchs, int *count)                                                         \
+  X(nvrtcGetSupportedArchs, int *architectures)                                                    \
   X(nvrtcCreateProgram, void **program, const char *source, const char *name, int header_count,    \
     const char *const *headers, const char *const *header_names)                                   \
   X(nvrtcCompileProgram, void *program, int option_count, const char *const *options)              \
@@ -75,14 +79,24 @@ typedef struct adf_cuda_pool_properties {
 #define ADF_CUDA_MEMBER(name, ...) int (*name)(__VA_ARGS__);
 typedef struct adf_cuda_functions {
   ADF_CUDA_DRIVER(ADF_CUDA_MEMBER)
-  ADF_CUDA_COMPILER(ADF_CUDA_MEMBER)
 } adf_cuda_functions;
+
+typedef struct adf_nvrtc_functions {
+  ADF_CUDA_COMPILER(ADF_CUDA_MEMBER)
+} adf_nvrtc_functions;
 
 /* Set once adf_cuda_load has succeeded. */
 extern adf_cuda_functions adf_cuda;
 
-/* Loads both libraries, once for the process. */
+/* Loads the driver, once for the process. */
 ad_status adf_cuda_load(adf_engine *engine);
+
+/* Fails in a process that was forked after the driver was loaded, where no call to it is safe. */
+ad_status adf_cuda_check_process(adf_engine *engine);
+
+/* Loads one NVRTC. Returns null, or else the name of a function that it lacks, or "" if there is no
+ * such library. */
+const char *adf_nvrtc_load(const char *library, adf_nvrtc_functions *nvrtc);
 
 /* The status for what a driver function gave. */
 ad_status adf_cuda_check(adf_engine *engine, int result);

@@ -34,6 +34,7 @@ AD_DETAIL_INLINE double hypot_within_range(double x, double y) {
 #define hypot hypot_within_range
 #endif
 
+#define log_gamma lgamma
 #define THREAD ((whole)blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS ((whole)gridDim.x * blockDim.x)
 #define RARELY(condition) __builtin_expect(condition, 0)

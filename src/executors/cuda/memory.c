@@ -51,7 +51,7 @@ void adf_gpu_release(adf_engine *engine, void *buffer) {
     gpu->idle[gpu->idle_count++] = buffer;
     return;
   }
-  if (buffer) adf_cuda.cuMemFreeAsync(buffer, gpu->stream);
+  if (buffer && !gpu->is_unreachable) adf_cuda.cuMemFreeAsync(buffer, gpu->stream);
 }
 
 ad_status adf_gpu_take_scratch(adf_engine *engine, size_t *bytes, void **buffer) {
@@ -74,7 +74,8 @@ void adf_gpu_give_scratch(adf_engine *engine, void *buffer, size_t bytes) {
 void adf_gpu_free_kept(adf_engine *engine) {
   adf_gpu *gpu = adf_gpu_of(engine);
   adf_gpu_release(engine, gpu->scratch);
-  for (int k = 0; k < gpu->slab_count; k++) adf_cuda.cuMemFreeAsync(gpu->slabs[k], gpu->stream);
+  for (int k = 0; k < gpu->slab_count && !gpu->is_unreachable; k++)
+    adf_cuda.cuMemFreeAsync(gpu->slabs[k], gpu->stream);
   adf_give(engine->pool, gpu->idle);
 }
 

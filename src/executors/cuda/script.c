@@ -7,12 +7,11 @@
 
 #include "executors/cuda/compile.h"
 #include "executors/emitter.h"
-#include "executors/loaded.h"
+#include "executors/registry.h"
 #include "executors/text.h"
 #include "tape/base/threads.h"
 
-/* A kernel's parameters hold at most 32,764 bytes. */
-enum { MOST_WORDS = 4000, FIRST_ROOM = 1000 };
+enum { FIRST_WORDS = 500, FIRST_ROOM = 1000 };
 
 /* A few waves of blocks keep every multiprocessor busy to the end. More only add to the joins. */
 enum {
@@ -32,11 +31,9 @@ static const char utilities[] = {
     0};
 
 adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan) {
-  adf_script script = {.engine = engine,
-                       .plan = plan,
-                       .words = adf_take(engine->pool, MOST_WORDS, sizeof(adf_gpu_word))};
-  script.out_of_memory = !script.words;
-  ADF_SAY(&script, "", adf_gpu_of(engine)->device->ordinal); /* code is loaded for one device */
+  adf_script script = {.engine = engine, .plan = plan};
+  /* Code is loaded into one context. */
+  ADF_SAY(&script, "", (int64_t)adf_gpu_of(engine)->device->context_id);
   return script;
 }
 
@@ -55,8 +52,24 @@ void adf_say_n(adf_script *script, size_t count, const int64_t *phrase_and_numbe
 }
 
 int adf_argument(adf_script *script, adf_gpu_word word) {
-  if (script->words && script->word_count < MOST_WORDS) script->words[script->word_count] = word;
+  if (script->word_count == script->word_room) {
+    int room = 2 * script->word_room + FIRST_WORDS;
+    adf_gpu_word *grown = adf_grow(script->engine->pool, script->words, (size_t)room, sizeof word);
+    script->out_of_memory |= !grown;
+    if (!grown) return 0;
+    script->words = grown;
+    script->word_room = room;
+  }
+  script->words[script->word_count] = word;
   return script->word_count++;
+}
+
+/* A kernel's parameters hold 4,096 bytes, or 32,764 from sm_70 and the driver for CUDA 12.1 on.
+ * Arguments that take more are put in the GPU's memory. */
+static bool fits_parameters(const adf_script *script) {
+  const adf_gpu_device *device = adf_gpu_of(script->engine)->device;
+  size_t room = device->target >= 70 && device->driver_version >= 12010 ? 32764 : 4096;
+  return (size_t)script->word_count * sizeof(adf_gpu_word) <= room;
 }
 
 int64_t adf_gpu_blocks(int64_t tasks) {
@@ -84,13 +97,21 @@ static ad_status compile_script(void *data, void **function) {
   if (!text) return AD_ERROR_MEMORY;
   fputs(library, text);
   if (script->plan) adf_emit_intrinsics(text, script->plan);
-  fprintf(text, "typedef struct { word w[%d]; } arguments;\nKERNEL(%d) run(const arguments a) {\n",
-          script->word_count, ADF_GPU_BLOCK);
+  fprintf(text, "typedef struct { word w[%d]; } arguments;\n",
+          fits_parameters(script) ? script->word_count : 1);
+  fprintf(text, "KERNEL(%d) run(const arguments a) {\n", ADF_GPU_BLOCK);
+  if (!fits_parameters(script))
+    fputs(
+        "const struct { const word *__restrict__ w; } stored = {(const word *)a.w[0].p};\n"
+        "#define a stored\n",
+        text);
   for (size_t k = 0; k < script->length; k += 1 + (size_t)script->phrases[k].n)
     write_phrase(text, &script->phrases[k + 1]);
-  fputs("}\n", text);
+  fputs("#undef a\n}\n", text);
   char *source = adf_text_file_close(&written);
-  ad_status status = source ? adf_gpu_compile(script->engine, source, function) : AD_ERROR_MEMORY;
+  ad_status status =
+      source ? adf_gpu_compile(script->engine, adf_gpu_of(script->engine)->device, source, function)
+             : AD_ERROR_MEMORY;
   free(source);
   return status;
 }
@@ -100,6 +121,19 @@ static ad_status launch(adf_engine *engine, void *function, int64_t blocks, int 
   return adf_cuda_check(
       engine, adf_cuda.cuLaunchKernel(function, (unsigned)blocks, 1, 1, (unsigned)threads, 1, 1, 0,
                                       adf_gpu_of(engine)->stream, &words, NULL));
+}
+
+static ad_status launch_script(const adf_script *script, void *function, int64_t blocks) {
+  adf_engine *engine = script->engine;
+  if (fits_parameters(script))
+    return launch(engine, function, blocks, ADF_GPU_BLOCK, script->words);
+  size_t bytes = (size_t)script->word_count * sizeof(adf_gpu_word);
+  void *stored = NULL;
+  ad_status status = adf_gpu_allocate(engine, bytes, &stored);
+  if (status == AD_OK) status = adf_gpu_upload(engine, stored, script->words, bytes);
+  if (status == AD_OK) status = launch(engine, function, blocks, ADF_GPU_BLOCK, (void *)&stored);
+  adf_gpu_release(engine, stored);
+  return status;
 }
 
 static int64_t whole_waves(const adf_engine *engine, void *function, int64_t blocks,
@@ -120,17 +154,13 @@ ad_status adf_script_run(adf_script *script, int64_t *blocks, int64_t light_task
   void *function = NULL;
   ADF_SAY(script, "", script->word_count);
   ad_status status = script->out_of_memory ? AD_ERROR_MEMORY : AD_OK;
-  if (status == AD_OK && script->word_count > MOST_WORDS)
-    status = adf_engine_fail(
-        engine, AD_ERROR_LIMIT,
-        "this kernel has %d numbers and strides, and the cuda executor takes %d; split it",
-        script->word_count, MOST_WORDS);
   if (status == AD_OK)
-    status = adf_find_or_load(script->phrases, script->length * sizeof *script->phrases,
-                              compile_script, script, &function);
+    status = adf_code_of(
+        adf_routine_for(script->phrases, script->length * sizeof *script->phrases, true),
+        compile_script, script, &function);
   if (status == AD_OK && light_tasks > 0)
     *blocks = whole_waves(engine, function, *blocks, light_tasks);
-  if (status == AD_OK) status = launch(engine, function, *blocks, ADF_GPU_BLOCK, script->words);
+  if (status == AD_OK) status = launch_script(script, function, *blocks);
   adf_give(engine->pool, script->phrases);
   adf_give(engine->pool, script->words);
   return status;
@@ -147,7 +177,7 @@ static ad_status compile_utility(void *data, void **function) {
   if (asprintf(&source, "#define %s\n%stypedef struct { word w[%d]; } arguments;\n%s", u->name,
                library, ADF_GPU_UTILITY_WORDS, utilities) < 0)
     return AD_ERROR_MEMORY;
-  ad_status status = adf_gpu_compile(u->engine, source, function);
+  ad_status status = adf_gpu_compile(u->engine, adf_gpu_of(u->engine)->device, source, function);
   free(source);
   return status;
 }
@@ -155,8 +185,8 @@ static ad_status compile_utility(void *data, void **function) {
 ad_status adf_gpu_call_utility(adf_engine *engine, adf_gpu_call *call) {
   const void *key[] = {call->utility, adf_gpu_of(engine)->device};
   void *function = NULL;
-  ad_status status = adf_find_or_load(key, sizeof key, compile_utility,
-                                      &(utility){engine, call->utility}, &function);
+  ad_status status = adf_code_of(adf_routine_for((const void *)key, sizeof key, true),
+                                 compile_utility, &(utility){engine, call->utility}, &function);
   if (status != AD_OK) return status;
   return launch(engine, function, call->blocks, call->threads ? call->threads : ADF_GPU_BLOCK,
                 call->words);

@@ -22,7 +22,7 @@ typedef struct adf_script {
   const adf_plan *plan; /* whose intrinsics the source uses, or null */
   adf_gpu_word *phrases, *words;
   size_t length, room;
-  int word_count;
+  int word_count, word_room;
   bool out_of_memory;
 } adf_script;
 

@@ -1,16 +1,13 @@
 /* Compiles each plan into one function, which the library's threads call for their tiles. */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "executors/cpu/cpu.h"
 #include "executors/jit/call.h"
-#include "executors/jit/library.h"
+#include "executors/jit/compiler.h"
 #include "executors/jit/source.h"
-#include "executors/loaded.h"
+#include "executors/registry.h"
 #include "executors/text.h"
-
-enum { MOST_FLAGS = 24 };
 
 /* A compiler's time grows faster than a function's length, so longer plans are interpreted. */
 enum { MOST_INSTRUCTIONS = 2000 };
@@ -41,33 +38,17 @@ static char *source_of(const job *j) {
   return source;
 }
 
-static ad_status load(void *data, void **function) {
+static ad_status load(void *data, void **code) {
   const job *j = data;
-  const char *flags[MOST_FLAGS] = {"-std=c11",
-                                   "-O2",
-                                   "-pipe",
-                                   "-shared",
-                                   "-fPIC",
-                                   "-fopenmp-simd",
-                                   "-fno-tree-ter",
-                                   "-ffp-contract=off",
-                                   "-fno-math-errno",
-                                   "-fno-trapping-math",
-                                   "-lm"};
-  int count = 0;
-  while (flags[count]) count++;
-  for (const char *const *flag = j->outline->isa->flags; *flag; flag++) flags[count++] = *flag;
-
-  char *source = source_of(j);
-  void *library = NULL;
+  adf_build *build = adf_build_create(source_of(j), j->outline->isa);
+  if (!build) return AD_ERROR_MEMORY;
+  *code = adf_build_now(build);
   ad_status status =
-      source ? adf_load_library(j->engine, source, flags, &library) : AD_ERROR_MEMORY;
-  free(source);
-  if (status != AD_OK) return status;
-  *function = dlsym(library, "adfold_kernel");
-  return *function ? AD_OK
-                   : adf_engine_fail(j->engine, AD_ERROR_EXECUTOR,
-                                     "what %s compiled holds no kernel", adf_compiler());
+      *code ? AD_OK
+            : adf_engine_fail(j->engine, AD_ERROR_EXECUTOR,
+                              "the jit executor %s, or use the simd executor", build->failure);
+  adf_build_destroy(build);
+  return status;
 }
 
 static ad_status compile(adf_engine *engine, compiled_pass *compiled) {
@@ -76,8 +57,8 @@ static ad_status compile(adf_engine *engine, compiled_pass *compiled) {
   adf_outline *outline = adf_take(engine->pool, bytes, 1);
   if (!outline) return AD_ERROR_MEMORY;
   adf_outline_begin(outline, &compiled->pass);
-  ad_status status = adf_find_or_load(outline, bytes, load, &(job){engine, plan, outline},
-                                      (void **)&compiled->function);
+  ad_status status = adf_code_of(adf_routine_for(outline, bytes, true), load,
+                                 &(job){engine, plan, outline}, (void **)&compiled->function);
   adf_give(engine->pool, outline);
   return status;
 }

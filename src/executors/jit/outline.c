@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "executors/jit/library.h"
-#include "executors/loaded.h"
+#include "executors/jit/compiler.h"
+#include "executors/registry.h"
 
 enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32 };
 

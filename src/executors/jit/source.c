@@ -22,6 +22,8 @@ static void write_preamble(const adf_writer *w) {
             "#include <float.h>\n#include <math.h>\n#include <stdbool.h>\n"
             "#define AD_DETAIL_INLINE static inline __attribute__((always_inline))\n"
             "#define AD_DETAIL_FUNCTION static inline\n"
+            "double lgamma_r(double x, int *sign);\n" /* lgamma would write the global signgam */
+            "#define log_gamma(x) lgamma_r(x, &(int){0})\n"
             "enum { ASSIGN, ADD, RAISE, MOST_OPERANDS = %d };\n"
             "#define LANES %d\n#define EACH(f, ...) f(0, __VA_ARGS__)",
             AD_MAX_OPERANDS, lanes);

@@ -5,6 +5,8 @@
  * All work is done at once, except that a host function waits for the next synchronisation.
  *
  * STAND_IN_FULL_AT=N refuses the Nth allocation. STAND_IN_NO_DEVICE hides the device.
+ * STAND_IN_SM and STAND_IN_DRIVER give its architecture and the driver's version, and
+ * STAND_IN_NO_LOADER makes it refuse every module.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -26,14 +28,15 @@ enum {
   NO_DEVICE = 100,
   INVALID_IMAGE = 200,
   INVALID_CONTEXT = 201,
-  INVALID_HANDLE = 400
+  INVALID_HANDLE = 400,
+  CONTEXT_IS_DESTROYED = 709
 };
 enum {
   MEMORY_TYPE = 2,
   DEVICE_MEMORY = 2,
   MULTIPROCESSORS = 16,
   CAPABILITY_MAJOR = 75,
-  MOST_ARGUMENT_BYTES = 32764,
+  CAPABILITY_MINOR = 76,
   MOST_BLOCK_THREADS = 1024
 };
 
@@ -53,6 +56,25 @@ static _Thread_local int contexts;
 static char own_stream, pool;
 static _Thread_local void (*host_function)(void *);
 static _Thread_local void *host_function_data;
+
+/* A reset destroys the context and its functions, and the next retain makes another. */
+static _Atomic unsigned long long context_id = 1;
+static _Atomic bool is_destroyed;
+
+typedef struct function {
+  struct function *older;
+  const module *kernel;
+  unsigned long long context_id;
+} loaded_function;
+
+static loaded_function *functions;
+
+static int setting(const char *name, int otherwise) {
+  const char *text = getenv(name);
+  return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
+static int architecture(void) { return setting("STAND_IN_SM", 90); }
 
 static int compare(const void *left, const void *right) {
   const buffer *a = left, *b = right;
@@ -76,6 +98,11 @@ static char *on_host(uint64_t address, size_t bytes) {
 __attribute__((destructor)) static void report_leaks(void) {
   if (live > 0 || contexts > 0)
     fprintf(stderr, "stand-in: leaked %ld buffers and %d contexts\n", live, contexts);
+}
+
+int cuDriverGetVersion(int *version) {
+  *version = setting("STAND_IN_DRIVER", 13000);
+  return SUCCESS;
 }
 
 int cuInit(unsigned flags) {
@@ -115,18 +142,34 @@ int cuDeviceGetName(char *name, int size, int device) {
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   (void)device;
-  *value = attribute == CAPABILITY_MAJOR ? 9 : attribute == MULTIPROCESSORS ? 3 : 0;
+  *value = attribute == CAPABILITY_MAJOR   ? architecture() / 10
+           : attribute == CAPABILITY_MINOR ? architecture() % 10
+                                           : 3 * (attribute == MULTIPROCESSORS);
   return SUCCESS;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device) {
   (void)device;
   *context = &buffers;
+  is_destroyed = false;
   return SUCCESS;
+}
+
+int cuDevicePrimaryCtxReset_v2(int device) {
+  (void)device;
+  is_destroyed = true;
+  context_id++;
+  return SUCCESS;
+}
+
+int cuCtxGetId(void *context, unsigned long long *id) {
+  *id = context_id;
+  return context != &buffers ? INVALID_CONTEXT : is_destroyed ? CONTEXT_IS_DESTROYED : SUCCESS;
 }
 
 int cuCtxPushCurrent_v2(void *context) {
   if (context != &buffers) return INVALID_CONTEXT;
+  if (is_destroyed) return CONTEXT_IS_DESTROYED;
   contexts++;
   return SUCCESS;
 }
@@ -266,28 +309,37 @@ int cuMemsetD8Async(uint64_t address, unsigned char byte, size_t bytes, void *st
 
 int cuModuleLoadData(void **library, const void *image) {
   if (contexts == 0) return INVALID_CONTEXT;
-  *library = dlopen(image, RTLD_NOW | RTLD_LOCAL);
+  *library = getenv("STAND_IN_NO_LOADER") ? NULL : dlopen(image, RTLD_NOW | RTLD_LOCAL);
   return *library ? SUCCESS : INVALID_IMAGE;
 }
 
-int cuModuleGetFunction(void **function, void *library, const char *name) {
-  *function = strcmp(name, "run") == 0 ? dlsym(library, "stand_in_module") : NULL;
-  return *function ? SUCCESS : INVALID_VALUE;
+int cuModuleGetFunction(loaded_function **function, void *library, const char *name) {
+  const module *kernel = strcmp(name, "run") == 0 ? dlsym(library, "stand_in_module") : NULL;
+  if (!kernel) return INVALID_VALUE;
+  *function = malloc(sizeof **function);
+  if (!*function) return OUT_OF_MEMORY;
+  pthread_mutex_lock(&lock);
+  **function = (loaded_function){functions, kernel, context_id};
+  functions = *function;
+  pthread_mutex_unlock(&lock);
+  return SUCCESS;
 }
 
-int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const module *kernel, int threads,
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel, int threads,
                                                 size_t shared_bytes) {
   *blocks = 2;
   return kernel && threads > 0 && !shared_bytes ? check(NULL) : INVALID_VALUE;
 }
 
-int cuLaunchKernel(const module *kernel, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
-                   unsigned threads_x, unsigned threads_y, unsigned threads_z,
+int cuLaunchKernel(const loaded_function *function, unsigned blocks_x, unsigned blocks_y,
+                   unsigned blocks_z, unsigned threads_x, unsigned threads_y, unsigned threads_z,
                    unsigned shared_bytes, void *stream, void **parameters, void **extra) {
   if (check(stream)) return check(stream);
+  if (function->context_id != context_id) return INVALID_HANDLE;
+  const module *kernel = function->kernel;
   if (blocks_x == 0 || threads_x == 0 || threads_x > MOST_BLOCK_THREADS ||
       blocks_y * blocks_z * threads_y * threads_z != 1 || shared_bytes || extra ||
-      kernel->argument_bytes > MOST_ARGUMENT_BYTES)
+      kernel->argument_bytes > (architecture() < 70 ? 4096U : 32764U))
     return INVALID_VALUE;
   pthread_mutex_lock(&lock); /* a module has one threadIdx */
   kernel->run(parameters[0], blocks_x, threads_x);

@@ -28,14 +28,15 @@ constexpr bool Alike() {
     return std::is_same_v<Own, Real>;
 }
 
-template <typename... Own, typename Result, typename... Real>
-constexpr bool Agree(int (*adf_cuda_functions::*)(Own...), Result (*)(Real...)) {
+template <typename Table, typename... Own, typename Result, typename... Real>
+constexpr bool Agree(int (*Table::*)(Own...), Result (*)(Real...)) {
   return Alike<int, Result>() && (Alike<Own, Real>() && ...);
 }
 
 #define CHECK(name, ...) static_assert(Agree(&adf_cuda_functions::name, name));
 ADF_CUDA_DRIVER(CHECK)
-ADF_CUDA_COMPILER(CHECK)
+#define CHECK_COMPILER(name, ...) static_assert(Agree(&adf_nvrtc_functions::name, name));
+ADF_CUDA_COMPILER(CHECK_COMPILER)
 
 #define CHECK_CONSTANT(prefix, name, number) static_assert(+prefix##name == (number));
 ADF_CUDA_CONSTANTS(CHECK_CONSTANT)

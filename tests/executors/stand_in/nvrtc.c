@@ -1,5 +1,5 @@
-/* A stand-in for libnvrtc.so.13, which compiles a kernel as C and keeps it in the build tree. If
- * STAND_IN_ALSO names the real library, that must accept the same source and options.
+/* A stand-in for libnvrtc.so.STAND_IN_MAJOR, which compiles a kernel as C and keeps it in the build
+ * tree. If STAND_IN_ALSO names the real library, that must accept the same source and options.
  * STAND_IN_NO_COMPILER makes every compilation fail. */
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -22,12 +22,14 @@ typedef struct {
 /* The last thread runs first, so that a kernel that counts on their order goes wrong, and so that
  * thread 0 finds a block's join complete. */
 static const char ending[] =
+    "#ifdef THREADS\n"
     "static total join_block(total t, bool is_max, int slot) {\n"
     "  static total joined[1 << 15];\n"
     "  if (threadIdx.x == blockDim.x - 1) joined[slot] = no_total(is_max);\n"
     "  join(&joined[slot], t, is_max);\n"
     "  return joined[slot];\n"
     "}\n"
+    "#endif\n"
     "static void run_all(const void *a, unsigned blocks, unsigned threads) {\n"
     "  gridDim.x = blocks, blockDim.x = threads;\n"
     "  for (blockIdx.x = blocks; blockIdx.x-- > 0;)\n"
@@ -110,9 +112,30 @@ static bool compile_for_real(program *p, const char *path, int count, const char
 /* The library's own cache must keep these modules apart from real ones, and from older stand-ins'.
  */
 int nvrtcVersion(int *major, int *minor) {
-  *major = getenv("STAND_IN_ALSO") ? 1000 + getpid() : 1000; /* so that nothing is found there */
-  *minor = (int)(hash_of(STAND_IN_CACHE) % 1000000);
+  *major = STAND_IN_MAJOR;
+  *minor = 1000 + (int)(hash_of(STAND_IN_CACHE) % 1000000);
+  if (getenv("STAND_IN_ALSO")) *minor = 2000000 + getpid(); /* so that nothing is found there */
   return SUCCESS;
+}
+
+/* As the real ones, version 13 has dropped the oldest and gained the newest. */
+static const int architectures[] = {60, 70, 75, 80, 86, 90, 110};
+enum { FIRST = STAND_IN_MAJOR < 13 ? 0 : 2, END = STAND_IN_MAJOR < 13 ? 6 : 7 };
+
+int nvrtcGetNumSupportedArchs(int *count) {
+  *count = END - FIRST;
+  return SUCCESS;
+}
+
+int nvrtcGetSupportedArchs(int *supported) {
+  memcpy(supported, architectures + FIRST, (END - FIRST) * sizeof *supported);
+  return SUCCESS;
+}
+
+static bool supports(const char *option) {
+  for (int k = FIRST; k < END; k++)
+    if (strtol(strchr(option, '_') + 1, NULL, 10) == architectures[k]) return true;
+  return false;
 }
 
 int nvrtcCreateProgram(program **made, const char *source, const char *name, int header_count,
@@ -126,7 +149,7 @@ int nvrtcCreateProgram(program **made, const char *source, const char *name, int
 }
 
 int nvrtcCompileProgram(program *p, int count, const char *const *options) {
-  if (getenv("STAND_IN_NO_COMPILER")) return COMPILATION;
+  if (getenv("STAND_IN_NO_COMPILER") || !supports(options[0])) return COMPILATION;
   const char *real = getenv("STAND_IN_ALSO");
   if (real && !compile_for_real(p, real, count, options)) return COMPILATION;
   return access(p->library, R_OK) == 0 || compile_as_c(p) ? SUCCESS : COMPILATION;

@@ -1,8 +1,15 @@
 /* A user's program, for tests that need a process and an environment of their own. It takes one
  * gradient twice on one tape, with a reset between, and prints a line for each: "right" and the
- * executor, or the error. An argument is the name of a primitive to use in the kernel. */
+ * executor, or the error. An argument is the name of a primitive to use in the kernel. USER_ALSO
+ * names something that it does before each gradient, or between them. */
 #include <adfold/adfold.h>
+#include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { COUNT = 300 };
 
@@ -48,14 +55,48 @@ static const char *evaluate(ad_tape *tape, const char *name) {
   return right ? "right" : "wrong";
 }
 
+static void report(ad_tape *tape, const char *name) {
+  ad_tape_reset(tape);
+  const char *outcome = evaluate(tape, name);
+  printf("%s: %s\n", outcome,
+         *ad_tape_message(tape) ? ad_tape_message(tape) : ad_tape_executor(tape));
+  fflush(stdout);
+}
+
+static bool also(const char *what) {
+  const char *setting = getenv("USER_ALSO");
+  return setting && strstr(setting, what);
+}
+
+/* This is what cudaDeviceReset does: it ends this process's context. */
+static void reset_context(void) {
+  int (*reset)(int);
+  *(void **)&reset = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDevicePrimaryCtxReset_v2");
+  if (!reset || reset(0) != 0) abort();
+}
+
+/* Stands for a compiler that fails if SIGCHLD is ignored. A shell would reset that itself. */
+static int act_as_compiler(char **arguments) {
+  arguments[0] = getenv("USER_AS_COMPILER");
+  return signal(SIGCHLD, SIG_DFL) == SIG_IGN || execvp(arguments[0], arguments) != 0;
+}
+
 int main(int count, char **arguments) {
+  if (count > 2) return act_as_compiler(arguments);
+  const char *name = count > 1 ? arguments[1] : NULL;
+  if (also("ignores SIGCHLD")) signal(SIGCHLD, SIG_IGN);
   ad_tape *tape = ad_tape_create(NULL);
-  for (int round = 0; round < 2; round++) {
-    ad_tape_reset(tape);
-    const char *outcome = evaluate(tape, count > 1 ? arguments[1] : NULL);
-    printf("%s: %s\n", outcome,
-           *ad_tape_message(tape) ? ad_tape_message(tape) : ad_tape_executor(tape));
+  report(tape, name);
+
+  if (also("resets the context")) reset_context();
+  pid_t child = also("forks") ? fork() : 0;
+  if (also("makes another tape")) {
+    ad_tape_destroy(tape);
+    tape = ad_tape_create(NULL);
   }
+  if (child == 0) report(tape, name);
   ad_tape_destroy(tape);
-  return 0;
+  if (child == 0 && also("forks")) _exit(0);
+  int outcome = 0;
+  return child < 0 || (child > 0 && (waitpid(child, &outcome, 0) != child || outcome != 0));
 }

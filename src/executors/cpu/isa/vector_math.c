@@ -2,7 +2,7 @@
  * not finite is computed again by the intrinsic itself. */
 #include "executors/cpu/isa/isa.h"
 
-#ifndef ADF_SLEEF
+#ifndef ADF_SLEEF_PREFIX
 
 const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS] = {NULL};
 
@@ -17,22 +17,10 @@ adf_step_function adf_resolve_vector_math(const adf_step *step) {
 
 #include "math/operations.h"
 
-/* Before 4.0, only the finz and cinz functions give a lane the same bits whatever its neighbours.
- */
-#if defined(__AVX512F__)
-#define SLEEF_NAMED(family, name) Sleef_##family##name##d8_u10avx512f
-#elif defined(__AVX2__)
-#define SLEEF_NAMED(family, name) Sleef_##family##name##d4_u10avx2
-#else
-#define SLEEF_NAMED(family, name) Sleef_##family##name##d2_u10sse2
-#endif
-#if !defined(ADF_SLEEF_FINZ)
-#define SLEEF(name) SLEEF_NAMED(, name)
-#elif defined(__AVX2__)
-#define SLEEF(name) SLEEF_NAMED(finz_, name)
-#else
-#define SLEEF(name) SLEEF_NAMED(cinz_, name)
-#endif
+/* The build has found which of SLEEF's names serve this instruction set. */
+#define JOINED(prefix, name, suffix) prefix##name##suffix
+#define NAMED(prefix, name, suffix) JOINED(prefix, name, suffix)
+#define SLEEF(name) NAMED(ADF_SLEEF_PREFIX, name, ADF_SLEEF_SUFFIX)
 
 static void patch(const adf_step *step, const adf_frame *frame) {
   adf_operand x = adf_input(step, frame, 0), y = adf_input(step, frame, step->input_count - 1);

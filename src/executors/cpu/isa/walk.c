@@ -223,7 +223,7 @@ static void interpret(adf_worker *worker, const adf_box *box) {
 #define NAME_OF(isa) QUOTED(isa)
 
 const adf_isa ADF_FOR_ISA(adf_isa) = {.name = NAME_OF(ADF_ISA),
-#ifdef ADF_SLEEF
+#ifdef ADF_SLEEF_PREFIX
                                       .math = "SLEEF",
 #else
                                       .math = "libm, since SLEEF was not found",
