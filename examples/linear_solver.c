@@ -1,67 +1,39 @@
-/* A linear solver as an external function. The tape never sees its arithmetic: each derivative of
+/* A linear solve with your own solver. The tape never sees its arithmetic: each derivative of
  * A x = b, by the matrix and by the right-hand side, costs one more solve. */
 #include <adfold/adfold.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-/* A is tridiagonal. The inputs are its diagonal and then b; its other entries are fixed. */
-enum { N = 3, INPUTS = 2 * N };
-static const double below = -2, above = -1;
+/* A is tridiagonal, in compressed rows. The inputs are its diagonal and then b; its other entries
+ * are fixed. */
+enum { N = 3, INPUTS = 2 * N, ENTRIES = 3 * N - 2 };
+static const int64_t offsets[N + 1] = {0, 2, 5, 7}, columns[ENTRIES] = {0, 1, 0, 1, 2, 1, 2};
 
-/* Stands for your solver, on plain numbers: Thomas's algorithm, which turns b into x. */
-static void solve(const double *diagonal, bool transposed, double *x) {
-  double lower = transposed ? above : below, upper = transposed ? below : above;
-  double pivot[N] = {diagonal[0]};
+/* Stands for your solver, on plain numbers: Thomas's algorithm. The diagonal of row k is entry 3 k,
+ * and the two entries after it join row k to the next. */
+static ad_status thomas(const ad_system *system, void *data) {
+  (void)data;
+  const double *a = system->numbers;
+  const double *upper = a + (system->transposed ? 2 : 1), *lower = a + (system->transposed ? 1 : 2);
+  double *x = system->x, pivot[N] = {a[0]};
+  x[0] = system->b[0];
   for (int k = 1; k < N; k++) {
-    pivot[k] = diagonal[k] - lower * upper / pivot[k - 1];
-    x[k] -= lower * x[k - 1] / pivot[k - 1];
+    double multiple = lower[3 * k - 3] / pivot[k - 1];
+    pivot[k] = a[3 * k] - multiple * upper[3 * k - 3];
+    x[k] = system->b[k] - multiple * x[k - 1];
   }
-  for (int k = N - 1; k >= 0; k--) x[k] = (x[k] - (k + 1 < N ? upper * x[k + 1] : 0)) / pivot[k];
-}
-
-/* What the derivatives need. The inputs may have been overwritten by then. */
-typedef struct {
-  double diagonal[N], x[N];
-} solution;
-
-/* A dx = db - dA x */
-static ad_status forward(const double *input_tangents, double *x_tangents, void *data) {
-  const solution *s = data;
-  for (int k = 0; k < N; k++) x_tangents[k] = input_tangents[N + k] - input_tangents[k] * s->x[k];
-  solve(s->diagonal, false, x_tangents);
-  return AD_OK;
-}
-
-/* The transpose of A, times the adjoint of b, is the adjoint of x. */
-static ad_status reverse(ad_sweep *sweep, void *data) {
-  const solution *s = data;
-  double adjoints[N];
-  for (int k = 0; k < N; k++) adjoints[k] = ad_sweep_output_adjoint(sweep, k);
-  solve(s->diagonal, true, adjoints);
-  for (int k = 0; k < N; k++) {
-    ad_sweep_add_input_adjoint(sweep, k, -adjoints[k] * s->x[k]);
-    ad_sweep_add_input_adjoint(sweep, N + k, adjoints[k]);
-  }
+  for (int k = N - 1; k >= 0; k--)
+    x[k] = (x[k] - (k + 1 < N ? upper[3 * k] * x[k + 1] : 0)) / pivot[k];
   return AD_OK;
 }
 
 /* The sum of the solution. */
-static ad_real total(const ad_real *inputs) {
-  static const ad_external solver = {.size = sizeof solver,
-                                     .name = "tridiagonal solve",
-                                     .reverse = reverse,
-                                     .forward = forward,
-                                     .destroy = free};
-  solution *s = malloc(sizeof *s);
-  if (!s) abort();
-  for (int k = 0; k < N; k++) {
-    s->diagonal[k] = ad_value(inputs[k]);
-    s->x[k] = ad_value(inputs[N + k]);
-  }
-  solve(s->diagonal, false, s->x);
-
-  ad_real x[N];
-  ad_external_call(&solver, INPUTS, inputs, N, s->x, x, s);
+static ad_real total(ad_tape *tape, const ad_real *inputs) {
+  ad_real entries[ENTRIES], x[N];
+  for (int k = 0; k < ENTRIES; k++)
+    entries[k] = k % 3 == 0 ? inputs[k / 3] : ad_constant(k % 3 == 1 ? -1 : -2);
+  const ad_solver solver = {.size = sizeof solver, .solve = thomas};
+  ad_matrix matrix = ad_matrix_csr(N, offsets, columns, ad_buffer_scalars(ENTRIES, entries));
+  ad_solve(tape, &solver, matrix, inputs + N, x);
   return ad_reduce(AD_SUM, N, x);
 }
 
@@ -71,7 +43,7 @@ int main(void) {
   ad_tape *tape = ad_tape_create(NULL);
   ad_real inputs[INPUTS];
   ad_inputs(tape, INPUTS, values, inputs);
-  ad_real sum = total(inputs);
+  ad_real sum = total(tape, inputs);
   ad_status status = ad_backward(tape, sum);
   if (status != AD_OK) fprintf(stderr, "%s\n", ad_tape_message(tape));
   printf("the solution sums to %g\nreverse:", ad_value(sum));
@@ -81,7 +53,7 @@ int main(void) {
   printf("\nforward:");
   for (int seeded = 0; seeded < INPUTS; seeded++) {
     for (int k = 0; k < INPUTS; k++) inputs[k] = ad_dual(values[k], k == seeded);
-    printf(" %g", ad_tangent(total(inputs)));
+    printf(" %g", ad_tangent(total(NULL, inputs)));
   }
   putchar('\n');
   return status != AD_OK;

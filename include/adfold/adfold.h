@@ -22,6 +22,7 @@
 #include <adfold/real.h>
 #include <adfold/reducers.h>
 #include <adfold/scans.h>
+#include <adfold/solvers.h>
 #include <adfold/status.h>
 #include <adfold/table.h>
 #include <adfold/tape.h>

@@ -11,6 +11,7 @@
 #include <adfold/cxx/loop.hpp>
 #include <adfold/cxx/math.hpp>
 #include <adfold/cxx/real.hpp>
+#include <adfold/cxx/solvers.hpp>
 #include <adfold/cxx/tape.hpp>
 
 #endif

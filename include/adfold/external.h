@@ -1,5 +1,5 @@
-/* External functions: code that adfold does not see into, such as a linear solver, goes on the tape
- * as one entry with its own derivative. */
+/* External functions: code that adfold does not see into goes on the tape as one entry with its own
+ * derivative. For a solver, see solvers.h. */
 #ifndef ADFOLD_EXTERNAL_H
 #define ADFOLD_EXTERNAL_H
 

@@ -66,6 +66,7 @@ adfold_test_on_stand_in(StandIn.PassesManyNumbersToAnOldGpu executors_tests Gpu.
 adfold_test_on_stand_in(StandIn.RunsTheKernelTestsLarge kernel_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsRandomProgramsLarge random_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.RunsCheckpointsLarge checkpoint_tests *Gpu*)
+adfold_test_on_stand_in(StandIn.RunsSolversLarge solvers_tests *Gpu*)
 adfold_test_on_stand_in(StandIn.TracesAndDetachesLarge debugging_tests *Indices*Gpu:*Detached*Gpu)
 adfold_sanitize_tests(asan executors_tests StandIn.RunsTheExecutorsTests)
 adfold_sanitize_tests(asan kernel_tests StandIn.RunsTheKernelTestsLarge)

@@ -156,6 +156,21 @@ IS(AD_ERROR_SINGULAR, 19); IS(AD_ERROR_RESIDUAL, 20); IS(AD_ERROR_CONVERGENCE, 2
 AT(ad_step, tape, 0); AT(ad_step, number, 8); AT(ad_step, is_replay, 16); AT(ad_step, state, 24);
 AT(ad_step, parameters, 32); AT(ad_step, cost, 40); AT(ad_step, done, 64);
 
+AT(ad_evaluation, tape, 0); AT(ad_evaluation, n, 8); AT(ad_evaluation, x, 16);
+AT(ad_evaluation, y, 24); AT(ad_evaluation, x_array, 32); AT(ad_evaluation, y_array, 40);
+AT(ad_evaluation, parameters, 48);
+AT(ad_implicit_function, size, 0); AT(ad_implicit_function, residual, 8);
+AT(ad_implicit_function, map, 16); AT(ad_implicit_function, parameter_count, 24);
+AT(ad_implicit_function, parameters, 32); AT(ad_implicit_function, solver, 40);
+AT(ad_implicit_function, tolerance, 48); AT(ad_implicit_function, absolute_tolerance, 56);
+SIZE(ad_matrix, 96); IS(AD_METHOD_DEFAULT, 0); IS(AD_METHOD_DIRECT, 1); IS(AD_METHOD_KRYLOV, 2);
+AT(ad_solver, size, 0); AT(ad_solver, solve, 8); AT(ad_solver, data, 16); AT(ad_solver, destroy, 24);
+AT(ad_solver, method, 32); AT(ad_solver, tolerance, 40); AT(ad_solver, max_iterations, 48);
+AT(ad_solver, flags, 56);
+AT(ad_system, n, 0); AT(ad_system, transposed, 8); AT(ad_system, b, 16); AT(ad_system, x, 24);
+AT(ad_system, numbers, 32); AT(ad_system, offsets, 40); AT(ad_system, columns, 48);
+AT(ad_system, point, 56);
+
 AT(ad_tape_options, size, 0); AT(ad_tape_options, threads, 8);
 AT(ad_tape_options, check_borrowed, 12); AT(ad_tape_options, trace_origins, 13);
 AT(ad_tape_options, executor, 16); AT(ad_tape_options, memory_limit, 24);

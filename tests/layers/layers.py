@@ -71,9 +71,10 @@ PARTS = (
         "index kernel plain cxx/kernel cxx/kokkos_views detail/refusal detail/part",
     ),
     Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint"),
+    Part("solvers", f"{KERNEL} drivers", "src/solvers", "solvers cxx/solvers"),
     Part("mpi_support", KERNEL, "src/mpi_support"),
     Part("mpi", f"{REDUCERS} shape public:kernel mpi_support", "src/mpi", "mpi"),
-    Part("all", f"{KERNEL} drivers", headers="adfold kokkos"),
+    Part("all", f"{KERNEL} drivers solvers", headers="adfold kokkos"),
 )
 OWNERS = {path: part for part in PARTS for path in part.sources.split()} | {
     f"include/adfold/{header}": part for part in PARTS for header in part.headers.split()

@@ -1,0 +1,5 @@
+// One translation unit, since GoogleTest's headers cost more to compile than these tests.
+#include "solvers/company.hpp"
+#include "solvers/failures.hpp"
+#include "solvers/implicit.hpp"
+#include "solvers/linear.hpp"
