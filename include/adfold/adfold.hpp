@@ -4,6 +4,7 @@
 #define ADFOLD_ADFOLD_HPP
 
 #include <adfold/adfold.h>
+#include <adfold/detail/hide_macros.h>
 
 #include <adfold/cxx/complex.hpp>
 #include <adfold/cxx/eigen.hpp>
@@ -13,5 +14,8 @@
 #include <adfold/cxx/real.hpp>
 #include <adfold/cxx/solvers.hpp>
 #include <adfold/cxx/tape.hpp>
+
+// Only now may the macros come back.
+#include <adfold/detail/restore_macros.h>
 
 #endif

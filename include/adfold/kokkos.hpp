@@ -3,9 +3,15 @@
 #ifndef ADFOLD_KOKKOS_HPP
 #define ADFOLD_KOKKOS_HPP
 
+#include <adfold/detail/hide_macros.h>
+
 #include <adfold/adfold.hpp>
 #include <adfold/cxx/kokkos_complex.hpp>
+#include <adfold/cxx/kokkos_reducers.hpp>
 #include <adfold/cxx/kokkos_scalar.hpp>
 #include <adfold/cxx/kokkos_views.hpp>
+
+// Only now may the macros come back.
+#include <adfold/detail/restore_macros.h>
 
 #endif

@@ -6,6 +6,7 @@
 #include <adfold/operations.h>
 
 #ifdef _OPENMP
+#include <adfold/detail/hide_macros.h>
 
 #define AD_DETAIL_PRAGMA(...) _Pragma(#__VA_ARGS__)
 // clang-format off
@@ -24,6 +25,7 @@ AD_DETAIL_REDUCTION(ad_minimum, min, HUGE_VAL)
 AD_DETAIL_REDUCTION(min, min, HUGE_VAL)
 // clang-format on
 
+#include <adfold/detail/restore_macros.h>
 #endif
 
 #endif

@@ -6,7 +6,11 @@
 #ifndef ADFOLD_OPERATIONS_H
 #define ADFOLD_OPERATIONS_H
 
+// clang-format off
+#include <adfold/detail/hide_macros.h>
 #include <adfold/detail/scalar.h>
+#include <adfold/detail/restore_macros.h>
+// clang-format on
 #include <adfold/real.h>
 
 /* Arithmetic. ad_abs has derivative 0 at 0. */
@@ -121,8 +125,9 @@ AD_API ad_real ad_remquo(ad_real x, ad_real y, int *quotient);
 #define ad_abs(...) AD_DETAIL_CALL_1(abs, __VA_ARGS__)
 #define ad_fabs(...) AD_DETAIL_CALL_1(fabs, __VA_ARGS__)
 #define ad_fma(x, y, w) AD_DETAIL_CALL_3(fma, x, y, w)
-#define ad_max(x, y) AD_DETAIL_CALL_2(max, x, y)
-#define ad_min(x, y) AD_DETAIL_CALL_2(min, x, y)
+/* These two paste their names at once, before a macro of that name could replace them. */
+#define ad_max(x, y) AD_DETAIL_OPERATION(max)(AD_DETAIL_REAL(x), AD_DETAIL_REAL(y))
+#define ad_min(x, y) AD_DETAIL_OPERATION(min)(AD_DETAIL_REAL(x), AD_DETAIL_REAL(y))
 #define ad_fmax(x, y) AD_DETAIL_CALL_2(fmax, x, y)
 #define ad_fmin(x, y) AD_DETAIL_CALL_2(fmin, x, y)
 #define ad_fdim(x, y) AD_DETAIL_CALL_2(fdim, x, y)

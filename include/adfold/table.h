@@ -4,6 +4,7 @@
 #ifndef ADFOLD_TABLE_H
 #define ADFOLD_TABLE_H
 
+#include <adfold/detail/hide_macros.h>
 #include <adfold/detail/public.h>
 #include <adfold/real.h>
 #include <stddef.h>
@@ -27,6 +28,7 @@ typedef struct ad_math {
 } ad_math;
 
 #undef AD_DETAIL_VISIT
+#include <adfold/detail/restore_macros.h>
 
 /* The table of ad_sin, ad_max and the rest, which is static. Copy it to replace entries. */
 AD_API const ad_math *ad_math_standard(void);

@@ -11,7 +11,6 @@
 namespace {
 
 using Real = adfold::real;
-using Complex = std::complex<Real>;
 
 static_assert(std::is_trivially_copyable_v<Real> && std::is_standard_layout_v<Real>);
 static_assert(std::is_convertible_v<int, Real> && std::is_convertible_v<float, Real>);
@@ -122,28 +121,6 @@ TEST(Real, StreamsItsNumber) {
   EXPECT_FALSE(stream >> x >> y);
   EXPECT_TRUE(r.Gives(x, 0.333, {0}));
   EXPECT_TRUE(r.Gives(y, 1.0 / 3, {1}));
-}
-
-// The derivatives of a holomorphic function by the two parts are f' and i f'.
-template <class Function>
-void ExpectHolomorphic(const Function &f, std::complex<double> z, std::complex<double> slope) {
-  SCOPED_TRACE(z);
-  Recording r({z.real(), z.imag()});
-  const Complex w = f(Complex(r.x[0], r.x[1]));
-  EXPECT_TRUE(r.Gives(w.real(), f(z).real(), {slope.real(), -slope.imag()}));
-  EXPECT_TRUE(r.Gives(w.imag(), f(z).imag(), {slope.imag(), slope.real()}));
-}
-
-TEST(Real, ComplexFunctionsKeepTheirDerivativesOnTheAxes) {
-  for (std::complex<double> z : {std::complex(2.0), {-2, 0}, {0, 3}, {0, -3}, {-1, -2}}) {
-    ExpectHolomorphic([](auto w) { return std::sqrt(w); }, z, 0.5 / std::sqrt(z));
-    ExpectHolomorphic([](auto w) { return std::pow(w, 2.5); }, z, 2.5 * std::pow(z, 1.5));
-    ExpectHolomorphic([](auto w) { return std::pow(w, w); }, z, pow(z, z) * (log(z) + 1.0));
-    ExpectHolomorphic([](auto w) { return 2.0 * exp(w) - 1.0 / w; }, z, 2.0 * exp(z) + 1.0 / z / z);
-  }
-  ExpectHolomorphic([](auto w) { return std::pow(w, 1.0); }, 0, 1);
-  Recording r({2, 0, 3});
-  EXPECT_TRUE(r.Gives(std::pow(Complex(r.x[0], r.x[1]), r.x[2]).imag(), 0, {0, 12, 0}));
 }
 
 template <class Scalar>

@@ -2,6 +2,7 @@
  * and the places of fields. A change that would break such a program fails to compile here. Lines
  * may be added, and never changed or removed. A struct with no SIZE may grow at its end. */
 #include <adfold/adfold.h>
+#include <adfold/detail/complex_functions.h>
 #include <adfold/detail/refusal.h>
 
 #define IS(name, number) _Static_assert((name) == (number), #name " has changed")

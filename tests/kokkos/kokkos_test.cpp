@@ -1,8 +1,14 @@
 // Kokkos code as it is written for double, on adfold::real. With a threaded Kokkos it runs on four
 // threads, unless KOKKOS_NUM_THREADS says otherwise.
 #include <Kokkos_ScatterView.hpp>
-#include <adfold/kokkos.hpp>
 #include <numeric>
+
+// Macros of an older header, which ours must bear.
+#define max(a, b) ((a) > (b) ? (a) : (b))
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#include <adfold/kokkos.hpp>
+#undef max
+#undef min
 
 #include "support/gradient.hpp"
 
@@ -109,6 +115,47 @@ TEST(KokkosReducers, JoinWhatOtherThreadsRecorded) {
   const Complex product =
       JoinOnThreads<Kokkos::Prod<Complex>>([&](int k) { return Complex(0, r.x[k]); });
   EXPECT_TRUE(r.Gives(product.real(), 24, {24, 8, 12, 6}));
+}
+
+TEST(KokkosReducers, JoinsKeepANanFromAnyThread) {
+  for (int blown = 0; blown < 4; blown++) {
+    Numbers numbers = {1, 3, 2, 4};
+    numbers[blown] = NAN;
+    Recording r(numbers);
+    using Located = Kokkos::ValLocScalar<Real, int>;
+    auto plain = [&](int k) { return r.x[k]; };
+    auto located = [&](int k) { return Located{r.x[k], k}; };
+    const auto high = JoinOnThreads<Kokkos::MaxLoc<Real, int>>(located);
+    const auto low = JoinOnThreads<Kokkos::MinLoc<Real, int>>(located);
+    const auto span = JoinOnThreads<Kokkos::MinMax<Real>>([&](int k) {
+      return Kokkos::MinMaxScalar<Real>{r.x[k], r.x[k]};
+    });
+    const auto both = JoinOnThreads<Kokkos::MinMaxLoc<Real, int>>([&](int k) {
+      return Kokkos::MinMaxLocScalar<Real, int>{r.x[k], r.x[k], k, k};
+    });
+    for (int place : {high.loc, low.loc, both.min_loc, both.max_loc}) EXPECT_EQ(place, blown);
+    for (Real result :
+         {JoinOnThreads<Kokkos::Max<Real>>(plain), JoinOnThreads<Kokkos::Min<Real>>(plain),
+          high.val, low.val, span.min_val, span.max_val, both.min_val, both.max_val}) {
+      EXPECT_TRUE(isnan(result)) << blown;
+      ASSERT_EQ(r.tape.backward(result), AD_OK);
+      EXPECT_EQ(r.tape.adjoint(r.x[blown]), 1);
+    }
+  }
+}
+
+TEST(KokkosReducers, PlacesSettleATieInAnyOrderOfJoins) {
+  Recording r({5, 5, 5, 5});
+  auto term = [&](int k) { return Kokkos::ValLocScalar<Real, int>{r.x[k], (k + 2) % 4}; };
+  const auto high = JoinOnThreads<Kokkos::MaxLoc<Real, int>>(term);
+  EXPECT_EQ(high.loc, 0);
+  EXPECT_TRUE(r.Gives(high.val, 5, {0, 0, 1}));
+#if KOKKOS_VERSION >= 30600
+  const auto both = JoinOnThreads<Kokkos::MinMaxFirstLastLoc<Real, int>>([&](int k) {
+    return Kokkos::MinMaxLocScalar<Real, int>{r.x[k], r.x[k], k, k};
+  });
+  EXPECT_TRUE(both.min_loc == 0 && both.max_loc == 3);
+#endif
 }
 
 TEST(KokkosReducers, SumProdAndMinRunInOnePass) {
@@ -316,6 +363,21 @@ TEST(KokkosMath, TakesRealsAndMixedOperands) {
   EXPECT_TRUE(r.Gives(Kokkos::pow(z, 2).imag() + Kokkos::abs(z), 2, {4, 0, 1}));
   z /= Complex(a);
   EXPECT_TRUE(r.Gives((2.0 * z - 1).imag(), 1, {0, -0.25, 0.5}));
+}
+
+TEST(KokkosComplex, KeepsItsRangeAndMixesWithPlainNumbers) {
+  Recording r({-1e9, 1000, 2});
+  const Real far = r.x[0], large = r.x[1], two = r.x[2];
+  const Kokkos::complex<double> plain(3, 4);
+  EXPECT_TRUE(r.Gives(1e9 * asinh(Complex(far, 1)).real(), -21.416413017506358e9, {1}));
+  EXPECT_TRUE(r.Gives(tanh(Complex(large, 1)).real(), 1, {}));
+  EXPECT_TRUE(
+      r.Gives((Complex(1e308, 1e308) / Complex(two * 5e307, 1e308)).real(), 1, {0, 0, -0.25}));
+  EXPECT_TRUE(r.Gives((Complex(two, 1) * plain + plain / two - plain).imag(), 9, {0, 0, 3}));
+  EXPECT_TRUE(r.Gives((std::complex(0.0, 1.0) - Complex(0, two)).imag(), -1, {0, 0, -1}));
+  EXPECT_TRUE(r.Gives(pow(plain, two).real(), -7, {0, 0, -7 * log(5.0) - 24 * atan2(4.0, 3.0)}));
+  EXPECT_TRUE(r.Gives(pow(2.0, Complex(two)).real(), 4, {0, 0, 4 * M_LN2}));
+  EXPECT_TRUE(r.Gives(Kokkos::polar(3.0, two).imag(), 3 * sin(2.0), {0, 0, 3 * cos(2.0)}));
 }
 
 // The sum of (i + 1) x(i, j)^2, where x(i, j) is i + 10 j.

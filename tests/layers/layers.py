@@ -40,7 +40,8 @@ PARTS = (
         "base",
         "",
         "tape/base",
-        "limits version status traits detail/config detail/lists detail/strong",
+        "limits version status traits detail/config detail/lists detail/strong "
+        "detail/hide_macros detail/restore_macros",
     ),
     Part("handle", "base", "tape/ids.h", "real tape detail/convert detail/layout"),
     Part("tape", TAPE, "tape", "external debug"),
@@ -50,7 +51,8 @@ PARTS = (
         "src/math",
         "operations table primitive control openmp cxx/real cxx/math cxx/complex cxx/eigen "
         "cxx/tape cxx/kokkos_scalar cxx/kokkos_complex detail/scalar detail/intrinsics "
-        "detail/helpers detail/public",
+        "detail/helpers detail/public detail/complex_functions cxx/complex_class "
+        "cxx/kokkos_reducers",
     ),
     Part("reducers", MATH, "reducers", "reducers scans groups loop cxx/loop"),
     Part("plan", "base handle math", "src/plan"),

@@ -1,49 +1,55 @@
-// std::complex<adfold::real>. Include <adfold/adfold.hpp>.
+// The operators and functions of std::complex<adfold::real>. Each has the value that
+// std::complex<double> gives, and its analytic derivative. Include <adfold/adfold.hpp>.
 #ifndef ADFOLD_CXX_COMPLEX_HPP
 #define ADFOLD_CXX_COMPLEX_HPP
 
-#include <adfold/cxx/math.hpp>
-#include <complex>
+#include <adfold/cxx/complex_class.hpp>
 
 namespace adfold {
 
-// Libraries write the complex sqrt and pow with short cuts for numbers on an axis, which lose the
-// derivative across that axis. These have none.
 namespace detail {
 
-template <class Complex>
-Complex complex_sqrt(const Complex &z) {
-  const real x = z.real(), y = z.imag();
-  if (x == 0 && y == 0) return {sqrt(x), sqrt(y)};  // the derivative is infinite
-  const real larger = sqrt(hypot(x, y) / 2 + (x < 0 ? -x : x) / 2), smaller = y / larger / 2;
-  if (x >= 0) return {larger, smaller};
-  return signbit(y) ? Complex(-smaller, -larger) : Complex(smaller, larger);
-}
+// What an operand of a complex operation is, and the type that it becomes there.
+template <class Part, bool IsComplex>
+struct operand_of_parts {
+  static constexpr bool is_complex = IsComplex, is_plain = std::is_arithmetic_v<Part>,
+                        is_ours = std::is_same_v<Part, real>;
+  using type = std::conditional_t<IsComplex, complex, real>;
+};
+template <class Number>
+struct complex_operand : operand_of_parts<Number, false> {};
+template <class Part>
+struct complex_operand<std::complex<Part>> : operand_of_parts<Part, true> {};
 
-template <class Complex>
-Complex complex_pow(const Complex &z, const Complex &exponent) {
-  const real x = z.real(), y = z.imag(), a = exponent.real(), b = exponent.imag();
-  // At the origin the derivative is 0, 1 or infinite, as that of a real power is.
-  if (x == 0 && y == 0) return {pow(x, a), a > 0 ? pow(y, a) : real()};
-  const real radius = hypot(x, y), angle = atan2(y, x);
-  const real size = pow(radius, a) * exp(-b * angle), turn = a * angle + b * log(radius);
-  return {size * cos(turn), size * sin(turn)};
-}
+template <class Number>
+using lifted = typename complex_operand<Number>::type;
 
-template <class Real, class Number>
-using if_mixed = std::enable_if_t<std::is_same_v<Real, real> && std::is_arithmetic_v<Number>, int>;
+// One operand is made of reals and the other of plain numbers, which the standard library refuses.
+template <class A, class B>
+inline constexpr bool are_mixed = (complex_operand<A>::is_ours && complex_operand<B>::is_plain) ||
+                                  (complex_operand<A>::is_plain && complex_operand<B>::is_ours);
+
+template <class A, class B>
+using if_mixed = std::enable_if_t<
+    are_mixed<A, B> && (complex_operand<A>::is_complex || complex_operand<B>::is_complex), int>;
+
+// A real base or exponent takes the overload for a double. 0 to the power 0 is 1, as for reals.
+template <bool HasRealBase, bool HasRealExponent>
+complex power(const complex &z, const complex &exponent) noexcept {
+  return call_complex(AD_DETAIL_COMPLEX_pow, z, exponent, [](auto x, auto y) {
+    if (x == 0.0 && y == 0.0) return std::complex<double>(1);
+    if (HasRealBase) return std::pow(x.real(), y);
+    return HasRealExponent ? std::pow(x, y.real()) : std::pow(x, y);
+  });
+}
 
 }  // namespace detail
 
-// A complex with a plain number, as in `2.0 * z`: the standard operators want operands of one type.
-#define AD_DETAIL_MIXED(symbol)                                           \
-  template <class Real, class Number, detail::if_mixed<Real, Number> = 0> \
-  auto operator symbol(const std::complex<Real> &z, Number x) {           \
-    return z symbol Real(x);                                              \
-  }                                                                       \
-  template <class Real, class Number, detail::if_mixed<Real, Number> = 0> \
-  auto operator symbol(Number x, const std::complex<Real> &z) {           \
-    return Real(x) symbol z;                                              \
+// A real or a complex of reals, with a plain number or a complex of those: 2 * z, or x * 1i.
+#define AD_DETAIL_MIXED(symbol)                                     \
+  template <class A, class B, detail::if_mixed<A, B> = 0>           \
+  constexpr auto operator symbol(const A &a, const B &b) noexcept { \
+    return detail::lifted<A>(a) symbol detail::lifted<B>(b);        \
   }
 AD_DETAIL_MIXED(+)
 AD_DETAIL_MIXED(-)
@@ -55,32 +61,77 @@ AD_DETAIL_MIXED(!=)
 
 }  // namespace adfold
 
-// Only libstdc++ has a complex of any type.
+// These specialise the templates as libstdc++ declares them.
 #ifdef __GLIBCXX__
 namespace std {
 
+#define AD_DETAIL_SPECIALIZE(name)                                                       \
+  template <>                                                                            \
+  inline complex<adfold::real> name(const complex<adfold::real> &z) {                    \
+    return adfold::detail::call_complex(AD_DETAIL_COMPLEX_##name, z, {},                 \
+                                        [](auto number, auto) { return name(number); }); \
+  }
+AD_DETAIL_COMPLEX_UNARY(AD_DETAIL_SPECIALIZE)
+#undef AD_DETAIL_SPECIALIZE
+
 template <>
-inline complex<adfold::real> sqrt(const complex<adfold::real> &z) {
-  return adfold::detail::complex_sqrt(z);
+inline adfold::real abs(const complex<adfold::real> &z) {
+  return adfold::hypot(z.real(), z.imag());
+}
+
+template <>
+inline adfold::real arg(const complex<adfold::real> &z) {
+  return adfold::atan2(z.imag(), z.real());
+}
+
+template <>
+inline complex<adfold::real> proj(const complex<adfold::real> &z) {
+  const adfold::real x = z.real(), y = z.imag();
+  const adfold::real is_infinite = adfold::equal(adfold::fmax(abs(x), abs(y)), HUGE_VAL);
+  return {select(is_infinite, HUGE_VAL, x), select(is_infinite, adfold::copysign(0, y), y)};
+}
+
+template <class A, class B, enable_if_t<adfold::detail::are_mixed<A, B>, int> = 0>
+complex<adfold::real> polar(const A &radius, const B &angle) {
+  return polar<adfold::real>(radius, angle);
 }
 
 template <>
 inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z,
                                                const complex<adfold::real> &exponent) {
-  return adfold::detail::complex_pow(z, exponent);
+  return adfold::detail::power<false, false>(z, exponent);
 }
 
 template <>
 inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z,
                                                const adfold::real &exponent) {
-  return adfold::detail::complex_pow<complex<adfold::real>>(z, exponent);
+  return adfold::detail::power<false, true>(z, exponent);
+}
+
+template <>
+inline complex<adfold::real> pow<adfold::real>(const adfold::real &x,
+                                               const complex<adfold::real> &exponent) {
+  return adfold::detail::power<true, false>(x, exponent);
+}
+
+// A negative power takes the reciprocal first, so that no partial on the way leaves the range.
+template <>
+inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z, int exponent) {
+  unsigned rest = exponent < 0 ? 0U - static_cast<unsigned>(exponent) : exponent;
+  complex<adfold::real> factor = exponent < 0 ? adfold::detail::quotient(1, z) : z;
+  complex<adfold::real> w = rest % 2 ? factor : 1;
+  while (rest /= 2) {
+    factor *= factor;
+    if (rest % 2) w *= factor;
+  }
+  if (exponent >= 0 || adfold::detail::has_node(z)) return w;
+  return adfold::detail::with_value(w, pow(adfold::value(z), exponent));
 }
 
 // Without this, pow(z, 2.5) would call the overload for an int, and give the square.
-template <class Real, class Number, adfold::detail::if_mixed<Real, Number> = 0,
-          enable_if_t<is_floating_point_v<Number>, int> = 0>
-complex<Real> pow(const complex<Real> &z, Number exponent) {
-  return adfold::detail::complex_pow<complex<Real>>(z, Real(exponent));
+template <class A, class B, adfold::detail::if_mixed<A, B> = 0>
+complex<adfold::real> pow(const A &z, const B &exponent) {
+  return pow<adfold::real>(adfold::detail::lifted<A>(z), adfold::detail::lifted<B>(exponent));
 }
 
 }  // namespace std

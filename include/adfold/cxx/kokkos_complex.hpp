@@ -1,5 +1,5 @@
 // Kokkos::complex<adfold::real>. Kokkos's class refuses any but a built-in type, so this one stands
-// in for it, and Kokkos's operators and functions work on it. Include <adfold/kokkos.hpp>.
+// in for it, with the operators and functions of complex.hpp. Include <adfold/kokkos.hpp>.
 #ifndef ADFOLD_CXX_KOKKOS_COMPLEX_HPP
 #define ADFOLD_CXX_KOKKOS_COMPLEX_HPP
 
@@ -31,25 +31,22 @@ class complex<adfold::real> {
   constexpr void real(value_type x) noexcept { x_ = x; }
   constexpr void imag(value_type y) noexcept { y_ = y; }
 
-  // The operand is any complex or real number. Kokkos's division calls /= with a real.
+  // The operand is any complex or real number.
   template <class Operand>
   complex &operator+=(const Operand &z) noexcept {
-    return *this = *this + complex(z);
+    return *this = *this + operand(z);
   }
   template <class Operand>
   complex &operator-=(const Operand &z) noexcept {
-    return *this = *this - complex(z);
+    return *this = *this - operand(z);
   }
   template <class Operand>
   complex &operator*=(const Operand &z) noexcept {
-    return *this = *this * complex(z);
+    return *this = *this * operand(z);
   }
   template <class Operand>
   complex &operator/=(const Operand &z) noexcept {
-    if constexpr (std::is_convertible_v<Operand, value_type>)
-      return *this = complex(x_ / z, y_ / z);
-    else
-      return *this = *this / complex(z);
+    return *this = *this / operand(z);
   }
 
   // For the joins of Kokkos 3, as in adfold::real.
@@ -69,6 +66,13 @@ class complex<adfold::real> {
   }
 
  private:
+  // A real stays one, so that its missing imaginary part cannot meet an infinity.
+  template <class Operand>
+  static auto operand(const Operand &z) noexcept {
+    return std::conditional_t<std::is_convertible_v<const Operand &, value_type>, value_type,
+                              complex>(z);
+  }
+
   value_type x_, y_;
 };
 
@@ -80,28 +84,76 @@ struct Impl::promote<adfold::real> {
 };
 #endif
 
-// Kokkos's own take short cuts on the axes, as the standard ones do.
+// The rest is std::complex's. Kokkos's own formulas overflow, and take short cuts on the axes.
+#define AD_DETAIL_STANDARD(z) adfold::detail::complex((z).real(), (z).imag())
+
+#define AD_DETAIL_SPECIALIZE(name)                                    \
+  template <>                                                         \
+  inline complex<adfold::real> name(const complex<adfold::real> &z) { \
+    return std::name(AD_DETAIL_STANDARD(z));                          \
+  }
+AD_DETAIL_COMPLEX_UNARY(AD_DETAIL_SPECIALIZE)
+#undef AD_DETAIL_SPECIALIZE
+
 template <>
-inline complex<adfold::real> sqrt(const complex<adfold::real> &z) {
-  return adfold::detail::complex_sqrt(z);
+inline complex<adfold::real> exp(const std::complex<adfold::real> &z) {
+  return std::exp(z);
 }
 
 template <>
 inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z,
                                                const complex<adfold::real> &exponent) {
-  return adfold::detail::complex_pow(z, exponent);
+  return std::pow(AD_DETAIL_STANDARD(z), AD_DETAIL_STANDARD(exponent));
 }
 
 template <>
 inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z,
                                                const adfold::real &exponent) {
-  return pow(z, complex<adfold::real>(exponent));
+  return std::pow(AD_DETAIL_STANDARD(z), exponent);
 }
 
-template <class Real, adfold::detail::if_mixed<Real, double> = 0>
+template <class Real, std::enable_if_t<std::is_same_v<Real, adfold::real>, int> = 0>
 complex<Real> pow(const complex<Real> &z, double exponent) {
-  return pow(z, complex<Real>(exponent));
+  return std::pow(AD_DETAIL_STANDARD(z), exponent);
 }
+
+template <class Part, std::enable_if_t<std::is_arithmetic_v<Part>, int> = 0>
+complex<adfold::real> pow(const complex<Part> &z, const adfold::real &exponent) {
+  return std::pow(AD_DETAIL_STANDARD(z), exponent);
+}
+
+template <class Part, std::enable_if_t<std::is_arithmetic_v<Part>, int> = 0>
+complex<adfold::real> pow(const adfold::real &x, const complex<Part> &exponent) {
+  return std::pow(x, AD_DETAIL_STANDARD(exponent));
+}
+
+template <class A, class B, std::enable_if_t<adfold::detail::are_mixed<A, B>, int> = 0>
+complex<adfold::real> polar(const A &radius, const B &angle) {
+  return std::polar(radius, angle);
+}
+
+// The other operand is a complex of either library, with parts of any type.
+#define AD_DETAIL_OPERATOR(symbol, A, B)                                          \
+  inline complex<adfold::real> operator symbol(const A &a, const B &b) noexcept { \
+    return AD_DETAIL_STANDARD(a) symbol AD_DETAIL_STANDARD(b);                    \
+  }
+#define AD_DETAIL_OPERATORS(symbol)                                        \
+  AD_DETAIL_OPERATOR(symbol, complex<adfold::real>, complex<adfold::real>) \
+  template <class Part>                                                    \
+  AD_DETAIL_OPERATOR(symbol, complex<adfold::real>, complex<Part>)         \
+  template <class Part>                                                    \
+  AD_DETAIL_OPERATOR(symbol, complex<Part>, complex<adfold::real>)         \
+  template <class Part>                                                    \
+  AD_DETAIL_OPERATOR(symbol, complex<adfold::real>, std::complex<Part>)    \
+  template <class Part>                                                    \
+  AD_DETAIL_OPERATOR(symbol, std::complex<Part>, complex<adfold::real>)
+AD_DETAIL_OPERATORS(+)
+AD_DETAIL_OPERATORS(-)
+AD_DETAIL_OPERATORS(*)
+AD_DETAIL_OPERATORS(/)
+#undef AD_DETAIL_OPERATORS
+#undef AD_DETAIL_OPERATOR
+#undef AD_DETAIL_STANDARD
 
 }  // namespace Kokkos
 

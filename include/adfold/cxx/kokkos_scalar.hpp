@@ -9,7 +9,7 @@
 
 namespace Kokkos {
 
-// Kokkos's own joins need no more: a value that is copied to another thread keeps its derivative.
+// Sums and products need no more: a value that is copied to another thread keeps its derivative.
 template <>
 struct reduction_identity<adfold::real> {
   static constexpr adfold::real sum() noexcept { return AD_IDENTITY_SUM; }
@@ -67,12 +67,7 @@ AD_DETAIL_TRAIT(signaling_NaN, signaling_NaN)
 #define AD_DETAIL_NUMBER(name) \
   template <>                  \
   inline constexpr auto numbers::name##_v<adfold::real> = adfold::real(numbers::name);
-// clang-format off
-AD_DETAIL_NUMBER(e) AD_DETAIL_NUMBER(log2e) AD_DETAIL_NUMBER(log10e) AD_DETAIL_NUMBER(pi)
-AD_DETAIL_NUMBER(inv_pi) AD_DETAIL_NUMBER(inv_sqrtpi) AD_DETAIL_NUMBER(ln2) AD_DETAIL_NUMBER(ln10)
-AD_DETAIL_NUMBER(sqrt2) AD_DETAIL_NUMBER(sqrt3) AD_DETAIL_NUMBER(inv_sqrt3)
-AD_DETAIL_NUMBER(egamma) AD_DETAIL_NUMBER(phi)
-// clang-format on
+AD_DETAIL_STANDARD_NUMBERS(AD_DETAIL_NUMBER)
 #undef AD_DETAIL_NUMBER
 #endif
 #endif
@@ -87,9 +82,10 @@ AD_DETAIL_NUMBER(egamma) AD_DETAIL_NUMBER(phi)
   }
 #define AD_DETAIL_FETCHES(name) AD_DETAIL_ATOMIC(fetch_##name) AD_DETAIL_ATOMIC(name##_fetch)
 #define AD_DETAIL_UPDATES(name) AD_DETAIL_ATOMIC(name) AD_DETAIL_FETCHES(name)
-                AD_DETAIL_UPDATES(add) AD_DETAIL_UPDATES(sub) AD_DETAIL_UPDATES(mul)
-                    AD_DETAIL_UPDATES(div) AD_DETAIL_FETCHES(max) AD_DETAIL_FETCHES(min)
-                        AD_DETAIL_ATOMIC(exchange)
+AD_DETAIL_UPDATES(add)
+AD_DETAIL_UPDATES(sub)
+AD_DETAIL_UPDATES(mul) AD_DETAIL_UPDATES(div) AD_DETAIL_FETCHES(max) AD_DETAIL_FETCHES(min)
+    AD_DETAIL_ATOMIC(exchange)
 #undef AD_DETAIL_UPDATES
 #undef AD_DETAIL_FETCHES
 #undef AD_DETAIL_ATOMIC

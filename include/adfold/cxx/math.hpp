@@ -1,7 +1,8 @@
 // The operations of operations.h and the rest of <cmath>, for adfold::real. An unqualified call
 // finds them by its arguments, any of which may be a plain number. Include <adfold/adfold.hpp>.
 //
-// None is a template, so each wins over a template such as std::max that is also in scope.
+// Those of C++17's <cmath> are no templates, so each wins over a template such as std::max that is
+// also in scope. Those that take a detail::last_resort yield to a program's own of the same name.
 #ifndef ADFOLD_CXX_MATH_HPP
 #define ADFOLD_CXX_MATH_HPP
 
@@ -9,6 +10,9 @@
 
 #include <adfold/cxx/real.hpp>
 #include <cmath>
+#if __cplusplus >= 202002L
+#include <numbers>
+#endif
 
 // The names that the standard library has too.
 // clang-format off
@@ -26,6 +30,17 @@
   X(llround) X(lrint) X(llrint)
 
 namespace adfold {
+
+namespace detail {
+
+// A real or a number, by a conversion so poor that any other viable overload is preferred.
+struct last_resort {
+  template <class Number, std::enable_if_t<std::is_convertible_v<const Number &, real>, int> = 0>
+  last_resort(const Number &x) noexcept : number(x) {}
+  real number;
+};
+
+}  // namespace detail
 
 #define AD_DETAIL_FUNCTION_1(name) \
   AD_DETAIL_FORCED real name(real x) noexcept { return ad_##name(x); }
@@ -73,6 +88,45 @@ inline real frexp(real x, int *exponent) noexcept { return ad_frexp(x, exponent)
 inline real modf(real x, real *whole) noexcept { return ad_modf(x, whole); }
 inline real remquo(real x, real y, int *quotient) noexcept { return ad_remquo(x, y, quotient); }
 
+// As in C++20: exact at both ends, and monotonic in t. It works in kernels too.
+template <class = void>
+real(lerp)(detail::last_resort from, detail::last_resort to, detail::last_resort t) noexcept {
+  const real weighted = t.number * to.number + (1 - t.number) * from.number;
+  const real a = stop_derivative(from.number), b = stop_derivative(to.number),
+             part = stop_derivative(t.number);
+  // The weighted sum has those properties if the ends lie either side of 0, where b - a may
+  // overflow.
+  const real straddles = logical_and(less_equal(min(a, b), 0), greater_equal(max(a, b), 0));
+  const real stepped = a + part * (select(straddles, a, b) - a);
+  const real is_above = equal(greater(part, 1), greater(b, a));
+  const real bounded =
+      select(equal(part, 1), b, select(is_above, max(stepped, b), min(stepped, b)));
+  return replace_value(weighted, select(straddles, weighted, bounded));
+}
+
+// As in C++20: half the sum, which never overflows. It works in kernels too.
+template <class = void>
+real(midpoint)(detail::last_resort x, detail::last_resort y) noexcept {
+  const real size = max(abs(stop_derivative(x.number)), abs(stop_derivative(y.number)));
+  const real scale = select(greater(size, DBL_MAX / 2), 0.5, 1);
+  return (x.number * scale + y.number * scale) * (0.5 / scale);
+}
+
 }  // namespace adfold
+
+// clang-format off
+#define AD_DETAIL_STANDARD_NUMBERS(X)                                                          \
+  X(e) X(log2e) X(log10e) X(pi) X(inv_pi) X(inv_sqrtpi) X(ln2) X(ln10) X(sqrt2) X(sqrt3)       \
+  X(inv_sqrt3) X(egamma) X(phi)
+// clang-format on
+
+#ifdef __cpp_lib_math_constants
+#define AD_DETAIL_CONSTANT(name)                                       \
+  template <>                                                          \
+  inline constexpr adfold::real std::numbers::name##_v<adfold::real> = \
+      std::numbers::name##_v<double>;
+AD_DETAIL_STANDARD_NUMBERS(AD_DETAIL_CONSTANT)
+#undef AD_DETAIL_CONSTANT
+#endif
 
 #endif
