@@ -23,6 +23,7 @@ if(ADFOLD_INSTALL)
   include(cmake/install.cmake)
 endif()
 include(cmake/mpi.cmake)
+include(cmake/lapack.cmake)
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_language(CXX)

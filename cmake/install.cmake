@@ -17,7 +17,7 @@ get_target_property(links adfold_static INTERFACE_LINK_LIBRARIES)
 list(FILTER links EXCLUDE REGEX "OpenMP::|Threads::")
 set_target_properties(adfold_static PROPERTIES INTERFACE_LINK_LIBRARIES "${links};${runtime}")
 
-install(DIRECTORY include/adfold TYPE INCLUDE PATTERN mpi.h EXCLUDE)
+install(DIRECTORY include/adfold TYPE INCLUDE PATTERN mpi.h EXCLUDE PATTERN lapack.h EXCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(TARGETS adfold adfold_static EXPORT adfold)
 
@@ -27,14 +27,22 @@ write_basic_package_version_file(adfold-config-version.cmake COMPATIBILITY AnyNe
 install(FILES cmake/adfold-config.cmake ${PROJECT_BINARY_DIR}/adfold-config-version.cmake
         DESTINATION ${package_folder})
 
-set(pc_private_libraries)
-foreach(library ${ADFOLD_SLEEF_LIBRARIES} ${runtime} ${CMAKE_DL_LIBS})
-  if(library MATCHES "^(.*)/lib([^/.]+)\\.[^/]+$")
-    string(APPEND pc_private_libraries " -L${CMAKE_MATCH_1} -l${CMAKE_MATCH_2}")
-  else()
-    string(APPEND pc_private_libraries " -l${library}")
-  endif()
-endforeach()
+# Turns libraries' paths, names and flags into the words of a pkg-config file.
+function(adfold_linker_words result)
+  set(words)
+  foreach(library ${ARGN})
+    if(library MATCHES "^-")
+      string(APPEND words " ${library}")
+    elseif(library MATCHES "^(.*)/lib([^/.]+)\\.[^/]+$")
+      string(APPEND words " -L${CMAKE_MATCH_1} -l${CMAKE_MATCH_2}")
+    else()
+      string(APPEND words " -l${library}")
+    endif()
+  endforeach()
+  set(${result} "${words}" PARENT_SCOPE)
+endfunction()
+
+adfold_linker_words(pc_private_libraries ${ADFOLD_SLEEF_LIBRARIES} ${runtime} ${CMAKE_DL_LIBS})
 file(RELATIVE_PATH pc_includedir
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/adfold.pc.in adfold.pc @ONLY)

@@ -44,7 +44,7 @@ target_link_options(adfold_static INTERFACE LINKER:-z,nodelete)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   tape/*.c reducers/*.c src/*.c)
-list(FILTER sources EXCLUDE REGEX "^src/(mpi|executors/cpu/isa)/")
+list(FILTER sources EXCLUDE REGEX "^src/(mpi|lapack|executors/cpu/isa)/")
 adfold_objects(adfold_core ${sources})
 # Clang otherwise assumes that traps are off, and computes both arms of a guard.
 target_compile_options(adfold_core PRIVATE

@@ -1,4 +1,4 @@
-# CPack's tarball, and its Debian packages: adfold, and adfold-mpi so that only that one needs MPI.
+# CPack's tarball, and its Debian packages: adfold, and one more for each optional dependency.
 add_executable(adfold_demo examples/demo.c)
 set_target_properties(adfold_demo PROPERTIES OUTPUT_NAME adfold-demo EXPORT_COMPILE_COMMANDS OFF)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -40,4 +40,9 @@ set(CPACK_DEBIAN_MPI_PACKAGE_NAME adfold-mpi)
 set(CPACK_DEBIAN_MPI_DESCRIPTION "Differentiable MPI: the header and the libraries.")
 set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "adfold (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS mpi-default-dev)
+
+set(CPACK_DEBIAN_LAPACK_PACKAGE_NAME adfold-lapack)
+set(CPACK_DEBIAN_LAPACK_DESCRIPTION "Differentiable dense algebra: the header and the libraries.")
+set(CPACK_DEBIAN_LAPACK_PACKAGE_DEPENDS "adfold (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_LAPACK_PACKAGE_RECOMMENDS liblapack-dev)
 include(CPack)

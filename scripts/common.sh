@@ -7,7 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Without one of these, the tests or examples that need it are left out.
 # shellcheck disable=SC2034 # for the scripts that source this one
 test_packages=(libsleef-dev libmpfr-dev pkg-config libnlopt-dev gnuplot-nox libeigen3-dev
-  libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file python3)
+  libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file python3 liblapack-dev)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -32,6 +32,7 @@ present() {
     libgtest-dev) compiles "${CXX:-c++}" c++ gtest/gtest.h ;;
     libeigen3-dev) compiles "${CXX:-c++}" c++ eigen3/Eigen/src/Core/util/Constants.h ;;
     libtrilinos-kokkos-dev) compiles "${CXX:-c++}" c++ Kokkos_Macros.hpp -I/usr/include/trilinos ;;
+    liblapack-dev) [[ $("${CC:-cc}" -print-file-name=liblapack.so) == /* ]] ;;
     libnlopt-dev) compiles "${CC:-cc}" c nlopt.h ;;
     libopenmpi-dev) command -v mpicc ;;
     openmpi-bin) command -v mpirun ;;

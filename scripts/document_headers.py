@@ -27,7 +27,7 @@ GAP = "//gap"  # an empty line, on its way through the preprocessor
 OPENING = """# Reference
 
 Every public name, with the text of its header. `scripts/document_headers.py` makes this page, so
-edit the headers and run that. In C, `<adfold/adfold.h>` includes all but MPI.
+edit the headers and run that. In C, `<adfold/adfold.h>` includes all but MPI and LAPACK.
 """
 
 

@@ -85,8 +85,8 @@ typedef struct ad_implicit_function {
   double absolute_tolerance; /* the default is 1e-10 */
 } ad_implicit_function;
 
-/* Makes x the n numbers of `solution`, with their derivatives by the parameters. A singular
- * Jacobian gives AD_ERROR_SINGULAR, to duals at once and else to a sweep that reaches x. */
+/* Makes x the n numbers of `solution`, with their derivatives by the parameters. If those are
+ * wanted, a singular Jacobian gives AD_ERROR_SINGULAR. */
 AD_API ad_status ad_implicit(ad_tape *tape, const ad_implicit_function *function, int64_t n,
                              const double *solution, ad_real *x, void *data);
 

@@ -71,6 +71,7 @@ static void linearize(adf_host_call *call, adf_inverse *m) {
     adf_add_multiple(m->n, adf_unit_scale(largest), residual, weights);
     if (adf_inverse_multiply(call, m, true, weights, step)) check_bound(call, m, weights, step);
   }
+  if (is_direct && !is_optional) adf_inverse_check_factors(call, m);
   if (is_direct) adf_equations_close(call, &m->equations);
 }
 

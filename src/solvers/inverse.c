@@ -120,12 +120,18 @@ static const char *matrix_name(const adf_inverse *m) {
   return m->kind == ADF_RESIDUAL || m->kind == ADF_MAP ? "Jacobian" : "matrix";
 }
 
-static void refuse_singular(const task *t) {
-  adf_host_fail(t->call, AD_ERROR_SINGULAR,
-                "the %" PRId64 " by %" PRId64
-                " %s is singular to working precision, so the %s has no one solution; add an "
-                "equation that fixes what is free, or move away from this point",
-                t->system.n, t->system.n, matrix_name(t->inverse), t->name);
+static bool refuse_singular(adf_host_call *call, const adf_inverse *m) {
+  return adf_host_fail(call, AD_ERROR_SINGULAR,
+                       "the %" PRId64 " by %" PRId64
+                       " %s is singular to working precision; add an "
+                       "equation that fixes what is free, or move away from this point",
+                       m->n, m->n, matrix_name(m));
+}
+
+bool adf_inverse_check_factors(adf_host_call *call, const adf_inverse *m) {
+  if (m->lu.is_finite) return m->lu.is_regular || refuse_singular(call, m);
+  return adf_host_fail(call, AD_ERROR_SINGULAR, "the %s has an entry that is infinite or NaN",
+                       matrix_name(m));
 }
 
 static void solve_by_gmres(task *t, const double *b, double *x) {
@@ -139,7 +145,7 @@ static void solve_by_gmres(task *t, const double *b, double *x) {
                      .max_iterations = solver->max_iterations};
   adf_gmres_solve(t->call, &gmres, b, x);
   if (gmres.residual <= solver->tolerance) return;
-  if (gmres.is_singular) refuse_singular(t);
+  if (gmres.is_singular) refuse_singular(t->call, t->inverse);
   adf_host_fail(t->call, AD_ERROR_CONVERGENCE,
                 "in the %s, %" PRId64
                 " iterations of GMRES left a relative residual of %.3g, above the tolerance of "
@@ -174,12 +180,8 @@ bool adf_inverse_apply(adf_host_call *call, adf_inverse *m, adf_purpose purpose,
             .name = names[purpose]};
   bool is_direct = m->solver.method == AD_METHOD_DIRECT;
   double largest = adf_largest(m->n, b);
-  if (is_direct && !m->lu.is_finite)
-    adf_host_fail(call, AD_ERROR_SINGULAR, "the %s has an entry that is infinite or NaN",
-                  matrix_name(m));
-  else if (is_direct && !m->lu.is_regular)
-    refuse_singular(&t);
-  else if (!isfinite(largest))
+  if (is_direct && !adf_inverse_check_factors(call, m)) return false;
+  if (!isfinite(largest))
     for (int64_t k = 0; k < m->n; k++) x[k] = NAN;
   else if (is_direct)
     adf_lu_solve(&m->lu, m->n, t.system.transposed, memcpy(x, b, (size_t)m->n * sizeof *x));

@@ -41,6 +41,9 @@ void adf_inverse_destroy(adf_host_call *call);
  * false without failing the call, here and below. */
 bool adf_inverse_factor(adf_host_call *call, adf_inverse *inverse, bool is_optional);
 
+/* Fails the call unless the factors are those of a regular matrix. */
+bool adf_inverse_check_factors(adf_host_call *call, const adf_inverse *inverse);
+
 /* Records the equations at the point, which products with their transpose need. */
 bool adf_inverse_record(adf_host_call *call, adf_inverse *inverse, bool is_optional);
 

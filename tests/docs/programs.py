@@ -19,6 +19,7 @@ COMPILERS = {"c": '"$CC" -std=c11', "cpp": '"$CXX" -std=c++17'}
 # The optional libraries, by a header that shows their use: a test for each, and its flags.
 LIBRARIES = {
     "<adfold/mpi.h>": ("pkg-config adfold-mpi", ""),
+    "<adfold/lapack.h>": ("pkg-config adfold-lapack", "$(pkg-config --libs adfold-lapack)"),
     "<adfold/kokkos.hpp>": (
         "test -e /usr/include/trilinos/Kokkos_Core.hpp",
         "-isystem /usr/include/trilinos -ltrilinos_kokkoscore",

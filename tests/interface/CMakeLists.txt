@@ -11,6 +11,10 @@ if(TARGET adfold_mpi)
   add_test(NAME Interface.ExportsTheListedMpiSymbols
     COMMAND ${symbols} ${CMAKE_CURRENT_SOURCE_DIR}/adfold_mpi.symbols $<TARGET_FILE:adfold_mpi>)
 endif()
+if(TARGET adfold_lapack)
+  add_test(NAME Interface.ExportsTheListedLapackSymbols COMMAND ${symbols}
+    ${CMAKE_CURRENT_SOURCE_DIR}/adfold_lapack.symbols $<TARGET_FILE:adfold_lapack>)
+endif()
 
 # The MPI list stands in for one whose symbols have gone.
 add_test(NAME Interface.NamesASymbolThatWentMissing

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # headers.sh INCLUDE CC CXX: each C header compiles alone, as C and as C++, and adfold.h gathers
-# them all. mpi.h needs an MPI, so released.c compiles that one.
+# those of the core. mpi.h needs an MPI, so released.c compiles that one.
 set -euo pipefail
 include=$1 cc=$2 cxx=$3
 # Older headers define these. Ours must compile after them.
@@ -13,6 +13,7 @@ for header in "$include"/adfold/*.h; do
   "$cc" -x c -std=c11 -fopenmp -I"$include" -fsyntax-only -include complex.h "${macros[@]}" \
     -include "$header" /dev/null
   name=adfold/${header##*/}
-  [[ $name == */adfold.h ]] || grep -q "<$name>" "$include/adfold/adfold.h" ||
+  [[ $name == */adfold.h || $name == */lapack.h ]] ||
+    grep -q "<$name>" "$include/adfold/adfold.h" ||
     { echo "adfold.h leaves out $name" && exit 1; }
 done

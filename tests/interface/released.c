@@ -4,6 +4,7 @@
 #include <adfold/adfold.h>
 #include <adfold/detail/complex_functions.h>
 #include <adfold/detail/refusal.h>
+#include <adfold/lapack.h>
 
 #define IS(name, number) _Static_assert((name) == (number), #name " has changed")
 #define OPERATION(name, number) IS(AD_DETAIL_OP_##name, number)
@@ -14,6 +15,7 @@
 
 // NOLINTBEGIN(readability-redundant-declaration,readability-named-parameter)
 #include "adfold.symbols"
+#include "adfold_lapack.symbols"
 #ifdef HAS_MPI
 #include <adfold/mpi.h>
 

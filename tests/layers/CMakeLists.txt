@@ -6,9 +6,11 @@ if(NOT Python3_FOUND)
 endif()
 
 get_target_property(objects adfold SOURCES)
-if(TARGET adfold_mpi_objects)
-  list(APPEND objects $<TARGET_OBJECTS:adfold_mpi_objects>)
-endif()
+foreach(component mpi lapack)
+  if(TARGET adfold_${component}_objects)
+    list(APPEND objects $<TARGET_OBJECTS:adfold_${component}_objects>)
+  endif()
+endforeach()
 add_test(NAME Layers.Hold COMMAND_EXPAND_LISTS
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/layers.py ${PROJECT_SOURCE_DIR} ${objects})
 add_test(NAME Layers.EachBreachIsNamed

@@ -1,5 +1,5 @@
 # The outside programs are compiled here too, so that the warnings and the linter see them.
-add_library(packaging_outside OBJECT outside/main.c outside/main.cpp)
+add_library(packaging_outside OBJECT outside/main.c outside/main.cpp outside/dense.c)
 set_target_properties(packaging_outside PROPERTIES CXX_STANDARD 17)
 target_link_libraries(packaging_outside PRIVATE adfold)
 adfold_warnings(packaging_outside)

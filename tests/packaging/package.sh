@@ -14,8 +14,9 @@ unset CFLAGS CXXFLAGS CMAKE_BUILD_TYPE
 
 # A program that starts without mpirun is one rank, and needs neither a daemon nor the network.
 export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self
+has() { [[ -e $build/libadfold_$1.a ]]; }
 components=''
-[[ ! -e $build/libadfold_mpi.a ]] || components=mpi
+for component in mpi lapack; do ! has $component || components+="$component;"; done
 
 fail() {
   echo "$*"
@@ -56,7 +57,8 @@ configure_outside() {
 run_outside() {
   cmake --build out
   run_both out/
-  [[ -z $components ]] || run_both out/ranks_
+  ! has mpi || run_both out/ranks_
+  ! has lapack || run_both out/dense_
 }
 
 serve_find_package() {
@@ -109,7 +111,8 @@ case $check in
     export LD_LIBRARY_PATH=$libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     link_both adfold ./c_ "$CC" "$here/outside/main.c"
     [[ ${languages[*]} != *CXX* ]] || link_both adfold ./cxx_ "$CXX" -std=c++17 "$here/outside/main.cpp"
-    [[ -z $components ]] || OMPI_CC=$CC link_both adfold-mpi ./ranks_ mpicc "$here/outside/ranks.c"
+    ! has lapack || link_both adfold-lapack ./dense_ "$CC" "$here/outside/dense.c"
+    ! has mpi || OMPI_CC=$CC link_both adfold-mpi ./ranks_ mpicc "$here/outside/ranks.c"
     ;;
   ServesAddSubdirectory) as_subproject add_subdirectory "$source" ;;
   ServesFetchContent)
@@ -132,11 +135,14 @@ case $check in
     skip_without dpkg-shlibdeps file
     cpack --config "$build/CPackConfig.cmake" -G DEB -B packed
     depends=$(dpkg-deb --field packed/adfold_*.deb Depends)
-    [[ $depends == *omp* && $depends != *mpi* ]] || fail "the package depends on: $depends"
+    [[ $depends == *omp* && $depends != *mpi* && $depends != *lapack* ]] ||
+      fail "the package depends on: $depends"
     dpkg-deb --extract packed/adfold_*.deb unpacked
     run_demo "$work/unpacked/usr"
-    [[ -z $(find unpacked -name 'libadfold_mpi*') ]] || fail "MPI is in the core's package"
-    [[ -z $components ]] || dpkg-deb --extract packed/adfold-mpi_*.deb unpacked
+    [[ -z $(find unpacked -name 'libadfold_*') ]] || fail "a component is in the core's package"
+    for component in ${components//;/ }; do
+      dpkg-deb --extract packed/adfold-"$component"_*.deb unpacked
+    done
     [[ -n ${QUICK:-} ]] || serve_find_package "$work/unpacked/usr"
     ;;
   DefinesEachSymbolOnce)
@@ -146,7 +152,7 @@ case $check in
     ;;
   ConfiguresWithOnlyC)
     CXX=/no/such/compiler cmake -S "$source" -B . -DBUILD_TESTING=OFF \
-      -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,PkgConfig,MPI}=ON
+      -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,PkgConfig,MPI,LAPACK}=ON
     ;;
   *) fail "no check named $check" ;;
 esac

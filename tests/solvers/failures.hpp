@@ -55,6 +55,7 @@ TEST(SolverFailure, NamesASingularJacobianOnlyIfTheResultDependsOnIt) {
   const real x = Root(tape, p[0]);
   EXPECT_EQ(ad_backward(tape, 2 * p[0]), AD_OK);
   EXPECT_TRUE(Fails(tape, ad_backward(tape, x + p[0]), AD_ERROR_SINGULAR, "Jacobian is singular"));
+  EXPECT_EQ(ad_backward(tape, x * x), AD_ERROR_SINGULAR);  // it is p, though x's adjoint is 0
   EXPECT_EQ(ad_backward(tape, 2 * p[0]), AD_OK);
   EXPECT_EQ(ad_real_status(Root(tape, ad_dual(0, 1))), AD_ERROR_SINGULAR);
   EXPECT_EQ(ad_real_status(Root(tape, 0)), AD_OK);

@@ -50,6 +50,12 @@ void *adf_host_scratch(adf_host_call *call, int64_t count, size_t size) {
   return take(call, &call->scratch, count, size);
 }
 
+bool *adf_host_withhold(adf_host_call *call, adf_host_operand *output, const char *why) {
+  if (!output->lacks) output->lacks = adf_host_scratch(call, output->count, sizeof(bool));
+  if (output->lacks) adf_fail(call->tape, AD_ERROR_SINGULAR, "%s: %s", call->caller, why);
+  return output->lacks;
+}
+
 /* Inputs */
 
 static adf_mode read_scalars(adf_host_call *call, adf_host_operand *input, const char *name) {
@@ -163,7 +169,7 @@ static void write_scalars(const adf_host_call *call, const adf_host_operand *o) 
 static void write_arrays(adf_host_call *call) {
   for (adf_host_operand *o = call->outputs; o < call->outputs + ADF_HOST_OPERANDS; o++) {
     if (!o->array || call->status != AD_OK) continue;
-    if (o->lacks && memchr(o->lacks, true, (size_t)o->count))
+    if (o->lacks)
       o->array->id = adf_error_id(AD_ERROR_SINGULAR);
     else
       adf_host_make_array(call, o);
@@ -238,9 +244,13 @@ static bool record(adf_host_call *call) {
   call->status = e.has_arrays ? record_with_arrays(kept, &function, &e)
                               : ad_external_call(&function, e.input_count, e.inputs, e.output_count,
                                                  e.values, e.outputs, kept);
-  for (int64_t k = 0, out = 0; call->status == AD_OK && k < ADF_HOST_OPERANDS; k++)
-    for (int64_t j = 0; call->outputs[k].scalars && j < call->outputs[k].count; j++)
-      call->outputs[k].scalars[j] = e.outputs[out++];
+  const ad_real *made = e.outputs;
+  for (const adf_host_operand *o = call->outputs; o < call->outputs + ADF_HOST_OPERANDS; o++) {
+    for (int64_t k = 0; call->status == AD_OK && o->scalars && k < o->count; k++)
+      o->scalars[k] =
+          o->lacks && o->lacks[k] ? adf_error_value(made[k].value, AD_ERROR_SINGULAR) : made[k];
+    if (!o->version) made += o->count;
+  }
   return true;
 }
 

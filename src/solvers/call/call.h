@@ -26,7 +26,7 @@ typedef struct adf_host_operand {
 
   double *numbers;     /* dense and row-major */
   double *derivatives; /* while a rule runs: tangents or adjoints; null for a constant input */
-  const bool *lacks;   /* a tangent rule may mark the outputs that have none */
+  bool *lacks;         /* null, or marks the outputs that have no derivative */
   bool is_active;
   struct adf_data *version; /* of a taped array */
 } adf_host_operand;
@@ -76,6 +76,11 @@ bool adf_host_check(adf_host_call *call, ad_status status);
  * or until the rule returns. */
 void *adf_host_keep(adf_host_call *call, int64_t count, size_t size);
 void *adf_host_scratch(adf_host_call *call, int64_t count, size_t size);
+
+/* Notes why some elements of an output have no derivative, and returns its `lacks` for the caller
+ * to mark. Those scalars, or the whole array, then carry AD_ERROR_SINGULAR. A test of their
+ * adjoints would not do: a result may depend on them through a factor that happens to be zero. */
+bool *adf_host_withhold(adf_host_call *call, adf_host_operand *output, const char *why);
 
 /* Checks an input, copies its numbers, counts them if it is an array, and joins its mode. */
 bool adf_host_read(adf_host_call *call, adf_host_operand *input, const char *name);

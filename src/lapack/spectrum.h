@@ -1,0 +1,27 @@
+/* The eigenvalues and eigenvectors of a symmetric matrix, and changes to and from their basis. A
+ * failure fails the call. */
+#ifndef ADFOLD_LAPACK_SPECTRUM_H
+#define ADFOLD_LAPACK_SPECTRUM_H
+
+#include "lapack/dense.h"
+
+typedef struct adf_spectrum {
+  adf_extents extents;
+  double *values; /* from the least up */
+  double *basis;  /* W, whose rows are the eigenvectors */
+  double norm;    /* the largest magnitude of a value */
+} adf_spectrum;
+
+/* Writes the eigenvalues of the n by n matrix whose lower triangle lies in `matrix`, and leaves the
+ * eigenvectors there, as rows. */
+bool adf_symmetric_eigen(adf_host_call *call, int64_t n, double *matrix, double *values);
+
+/* Decomposes the call's first input, whose numbers become the basis. The call's state starts with
+ * the spectrum. */
+bool adf_spectrum_find(adf_host_call *call);
+
+/* Turns x into W x W^T, and back into W^T x W. */
+bool adf_spectrum_enter(adf_host_call *call, const double *basis, double *x);
+bool adf_spectrum_leave(adf_host_call *call, const double *basis, double *x);
+
+#endif
