@@ -30,7 +30,7 @@ target_link_options(adfold_mpi PRIVATE ${adfold_exports})
 set(ADFOLD_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
     OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
-    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated)
+    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated UCX_TLS=self,sm)
 
 # adfold_mpi_test(NAME RANKS PROGRAM [ARGUMENT]... [THROUGH SCRIPT])
 function(adfold_mpi_test name ranks program)

@@ -36,6 +36,8 @@ present() {
     libnlopt-dev) compiles "${CC:-cc}" c nlopt.h ;;
     libopenmpi-dev) command -v mpicc ;;
     openmpi-bin) command -v mpirun ;;
+    libmpich-dev) pkg-config --exists mpich ;;
+    mpich) command -v mpiexec.mpich ;;
     gnuplot-nox) command -v gnuplot ;;
     *) command -v "$1" ;;
   esac &>/dev/null

@@ -49,7 +49,10 @@ static ad_status clear_adjoints(ad_tape *tape) {
 static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs,
                             const double *seeds) {
   adf_attachment *attachment = tape->attachment;
+  adf_team *team = tape->team;
   ad_status status = check_outputs(tape, count, outputs, seeds);
+  if (team && !tape->is_for_steps)
+    status = team->begin_sweep(team, tape, status, count, outputs, seeds);
   if (status == AD_OK) status = clear_adjoints(tape);
   if (status == AD_OK && attachment) status = attachment->begin_sweep(attachment);
   if (status == AD_OK) {
@@ -64,7 +67,7 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
   if (attachment) status = attachment->end_sweep(attachment, status);
 
   /* If another process failed, the gradients that were just written are wrong. */
-  ad_status agreed = adf_agree(tape, ADF_AFTER_SWEEP, status, NULL);
+  ad_status agreed = team ? team->end_sweep(team, tape, status) : status;
   if (attachment && status == AD_OK && agreed != AD_OK) attachment->end_sweep(attachment, agreed);
   return agreed;
 }

@@ -110,7 +110,8 @@ void ad_tape_reset(ad_tape *tape) {
   adf_pool_end_round(&tape->pool);
   adf_failures_clear(&tape->failures);
   tape->broken = AD_OK;
-  if (tape->depth == 0) adf_resume(tape);
+  tape->message_checksum = 0;
+  if (tape->team && tape->depth == 0) tape->team->reset(tape->team);
   check_options(tape);
 }
 

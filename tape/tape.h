@@ -40,6 +40,10 @@ struct ad_tape {
   int depth;             /* a private tape's is 1 more than that of the tape that it works for */
   uint64_t direction;    /* of the duals that a driver has made; 0 for the user's own */
 
+  /* Only a team uses these. */
+  uint64_t message_checksum;
+  bool is_for_steps; /* it records a time loop's steps, whose seeds are the library's own */
+
   /* Read for every new block, and so kept apart from what the lock's holders write. */
   _Alignas(ADF_CACHE_LINE) _Atomic uint32_t top_level;
   _Atomic ad_status broken; /* a failure that no value carries: it fails every sweep */

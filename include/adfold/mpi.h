@@ -6,9 +6,10 @@
  * have them. One thread at a time calls these functions, and not from the body of a loop.
  *
  * An error that a scalar carries travels with it, and the results keep their numbers. Any other
- * failure (a bad argument, an array in error, counts that disagree) stops all communication on the
- * tape, on every rank: calls then return at once, and their results are NaN and carry the error.
- * To go on, all ranks sweep the tape or call ad_mpi_agree, and then reset it. */
+ * failure (a bad argument, an array in error, counts that disagree, a deadlock) stops all
+ * communication on the tape, on every rank: calls then return at once, and their results are NaN
+ * and carry the error. To go on, all ranks sweep the tape or call ad_mpi_agree, and then reset it.
+ */
 #ifndef ADFOLD_MPI_H
 #define ADFOLD_MPI_H
 
@@ -29,13 +30,21 @@
  * The first communicator is the tape's team. From then on the team's ranks sweep, reset and destroy
  * the tape together, and run its checkpointed loops and drivers together. A sweep gives the
  * gradient of the sum of all ranks' outputs. It fails on all ranks or none, and after a failure so
- * does every sweep until the next reset. Further communicators must lie within the team. */
+ * does every sweep until the next reset. Further communicators must lie within the team, and may be
+ * freed before the sweep. */
 AD_API ad_status ad_mpi_attach(ad_tape *tape, MPI_Comm comm);
 
 /* ad_backward for an output that has the same value on every rank of the team, such as the result
  * of an allreduce. The team's rank 0 seeds it, so it counts once. If the values differ, the sweep
  * fails with AD_ERROR_ARGUMENT. */
 AD_API ad_status ad_mpi_backward(ad_tape *tape, ad_real output);
+
+/* ad_backward and ad_backward_seeded for the sum of the ranks' own terms. Those two give the same,
+ * except where the ranks seed equal numbers that depend on the result of a collective. That may be
+ * one replicated result, so they refuse it with AD_ERROR_ARGUMENT. */
+AD_API ad_status ad_mpi_backward_sum(ad_tape *tape, ad_real term);
+AD_API ad_status ad_mpi_backward_sum_seeded(ad_tape *tape, int64_t count, const ad_real *terms,
+                                            const double *seeds);
 
 /* All ranks of the team call this, and all get the same status: AD_OK unless one gives an error, or
  * its tape or its communication has failed. The tape's message then names that rank. A rank that
@@ -120,9 +129,10 @@ typedef struct ad_mpi_request {
   uint64_t id;
 } ad_mpi_request;
 
-/* The non-blocking forms. A send reads its buffer at once, so that may then change. A receive
- * writes its buffer in ad_mpi_wait: until then its scalars carry an error, and its array is as it
- * was. Every request must be waited for before a sweep, a checkpointed loop or a step's end. */
+/* The non-blocking forms. A send reads its buffer at once, so that may then change. A receive makes
+ * progress in any call to MPI, and writes its buffer in ad_mpi_wait: until then its scalars carry
+ * an error, and its array is as it was. Every request must be waited for before a sweep, a
+ * checkpointed loop or a step's end. */
 AD_API ad_status ad_mpi_isend(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, int to, int tag,
                               ad_mpi_request *request);
 AD_API ad_status ad_mpi_irecv(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, int from, int tag,

@@ -3,7 +3,7 @@
 
 #include "drivers/pass.h"
 #include "tape/base/threads.h"
-#include "tape/tape.h"
+#include "tape/team.h"
 
 /* Makes the inputs duals of one direction, or constants if `tangents` is null. */
 static void set_inputs(adf_pass *pass, const double *x, const double *tangents, uint64_t id) {
@@ -112,6 +112,8 @@ static ad_status by_rows(adf_pass *pass, const double *x, double *jacobian) {
 }
 
 static ad_status by_cheaper_mode(adf_pass *pass, const double *x, double *jacobian) {
+  /* A forward pass would move an input on every rank at once, and mix their derivatives. */
+  if (adf_team_size(pass->tape) > 1) return by_rows(pass, x, jacobian);
   bool forward = pass->n <= pass->m;
   ad_status status = forward ? by_columns(pass, x, jacobian) : by_rows(pass, x, jacobian);
   if (status != AD_ERROR_UNSUPPORTED) return status;

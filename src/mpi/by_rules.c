@@ -11,16 +11,18 @@
 #include "reducers/rules.h"
 #include "tape/base/threads.h"
 
-/* All that a sweep needs. Unless every weight is 1, the weights are each term's partial, and then
- * for each round two for each element that it kept: this rank's side, and the other. */
+/* What the tape keeps. The weights are partial derivatives, and are left out where all are 1, as in
+ * a sum. First comes that of this rank's summary by each of its terms. Then, for each round and
+ * each element that it merged, come those by this rank's summary and by the other rank's. */
 typedef struct {
   adf_mpi_channel *channel;
   int64_t elements, terms;
-  bool has_results, has_weights;
+  bool has_results, has_weights, is_replicated;
   double weights[];
 } note;
 
-/* A rank holds a row of each of these. MOVING counts the terms whose tangent is not 0. */
+/* A rank holds an array, or row, of each of these, with a number for each element. TOTAL and LEAD
+ * are the two numbers of a summary, and MOVING counts the terms whose tangent is not 0. */
 enum { TOTAL, LEAD, TANGENT, MOVING, ROWS };
 
 typedef struct {
@@ -33,6 +35,7 @@ typedef struct {
   adf_flavour flavour;
   bool is_empty;
   double ties;
+  uint64_t keys; /* of the messages sent, less those of the messages received */
 } reduction;
 
 static int64_t count_weights(const adf_mpi_rounds *rounds, int64_t terms) {
@@ -82,6 +85,8 @@ static ad_status reverse(ad_tape *tape, const void *data, double *from, const do
   if (!adjoints) return call.failure;
   if (n->has_results) memcpy(adjoints, to, (size_t)n->elements * sizeof *adjoints);
 
+  if (n->is_replicated) adf_mpi_note_replicated_adjoints(n->channel, n->elements, adjoints);
+
   adf_mpi_rounds rounds;
   adf_mpi_plan_rounds(&rounds, n->channel->rank, n->channel->size, n->elements, 1);
   sum_upwards(&call, &rounds, adjoints);
@@ -91,7 +96,7 @@ static ad_status reverse(ad_tape *tape, const void *data, double *from, const do
     from[k] = n->has_weights ? ad_detail_strong(n->weights[k], adjoint) : adjoint;
   }
   free(adjoints);
-  adf_mpi_await_sends(&call, call.ticket);
+  adf_mpi_await_sends(&call);
   return call.failure;
 }
 
@@ -122,7 +127,7 @@ static bool carries_row(const reduction *r, const adf_mpi_header *header, bool i
   return row == TOTAL || header->flavour == ADF_DUALS;
 }
 
-static void send_rows(const reduction *r, adf_mpi_slice slice, bool is_result, int peer) {
+static void send_rows(reduction *r, adf_mpi_slice slice, bool is_result, int peer) {
   adf_mpi_call *call = r->call;
   adf_mpi_header header = {.signature = call->signature,
                            .count = slice.count,
@@ -136,6 +141,7 @@ static void send_rows(const reduction *r, adf_mpi_slice slice, bool is_result, i
     if (carries_row(r, &header, is_result, row)) numbers += slice.count;
   adf_mpi_message *message = adf_mpi_message_create(call, slice.count, numbers);
   if (!message) return;
+  r->keys += header.key = message->header.key;
   message->header = header;
   double *next = message->numbers;
   for (int row = 0; row < ROWS; row++)
@@ -157,13 +163,14 @@ static adf_mpi_message *receive_rows(reduction *r, adf_mpi_slice slice, bool is_
     rows[row] = carries_row(r, header, is_result, row) ? next : NULL;
     if (rows[row]) next += slice.count;
   }
+  r->keys -= header->key;
   adf_mpi_carry(call, header);
   if (r->flavour == ADF_CONSTANTS) r->flavour = (adf_flavour)header->flavour;
   if (call->carried == AD_OK && header->flavour != ADF_CONSTANTS && header->flavour != r->flavour) {
     call->carried =
         adf_core->fail(call->tape, AD_ERROR_MODE,
                        "%s: some ranks have duals, and others taped values", call->caller);
-    call->origin = adf_mpi_team_channel(call->world)->rank;
+    call->origin = call->world->team.rank;
   }
   return message;
 }
@@ -238,7 +245,7 @@ static void spread_downwards(reduction *r) {
   }
 }
 
-/* Where a result is NaN so is every partial, even one that its run gave as 0. */
+/* Where a result is NaN so is every partial, even one that was 0 in a rank's own summary. */
 static void spread_nan(const reduction *r) {
   const double *results = r->rows[TOTAL];
   double *weights = r->note->weights;
@@ -261,6 +268,7 @@ static void run(reduction *r, const adf_mpi_rank_terms *given, const ad_mpi_buff
 
   /* All ranks know of an error by now, so none records. */
   if (r->call->carried != AD_OK) r->flavour = ADF_CONSTANTS;
+  if (r->flavour == ADF_TAPED) adf_mpi_note_recorded(r->call, r->keys);
   adf_mpi_write(r->call, (adf_transfer){.from = &given->terms.buffer,
                                         .to = results,
                                         .flavour = r->flavour,
@@ -284,7 +292,8 @@ double adf_mpi_reduce_by_rules(adf_mpi_call *call, adf_mpi_rank_terms given,
   r.note = adf_mpi_call_allocate(call, 0, r.note_bytes);
   double *numbers = adf_mpi_call_allocate(call, ROWS * elements + 2 * terms, sizeof *numbers);
   if (r.note && numbers) {
-    *r.note = (note){call->channel, elements, terms, results != NULL, has_weights};
+    *r.note = (note){call->channel,   elements,    terms,
+                     results != NULL, has_weights, adf_mpi_call_replicates(call)};
     for (int row = 0; row < ROWS; row++) r.rows[row] = numbers + row * elements;
     run(&r, &given, results, numbers + ROWS * elements);
   }

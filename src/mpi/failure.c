@@ -2,36 +2,45 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "mpi/messages.h"
+#include "mpi/world.h"
 
-/* Every rank hears directly, since one that was to pass the word on may be busy with other work. */
+enum { NOTICE_WORDS = sizeof(adf_mpi_notice) / sizeof(int64_t) };
+
+/* Every rank is told directly, since one that was to pass the notice on may be busy elsewhere. */
 static void send_notices(adf_mpi_world *world) {
-  const adf_mpi_channel *team = adf_mpi_team_channel(world);
-  for (int rank = 0; rank < team->size; rank++) {
+  for (int rank = 0; rank < world->team.size; rank++) {
     MPI_Request request;
-    if (rank == team->rank || MPI_Isend(&world->failure, sizeof world->failure, MPI_BYTE, rank,
-                                        ADF_NOTICE_TAG, team->own, &request))
+    if (rank == world->team.rank ||
+        MPI_Isend(&world->failure, NOTICE_WORDS, MPI_INT64_T, rank, ADF_NOTICE_TAG,
+                  adf_mpi_team_channel(world)->own, &request))
       continue;
     /* The notice stays as it is until an agreement has seen it received. */
     MPI_Request_free(&request);
-    world->balance++;
+    world->in_transit++;
   }
+}
+
+int adf_mpi_expect_notice(adf_mpi_world *world) {
+  if (world->notice_request != MPI_REQUEST_NULL) return MPI_SUCCESS;
+  return MPI_Irecv(&world->incoming, NOTICE_WORDS, MPI_INT64_T, MPI_ANY_SOURCE, ADF_NOTICE_TAG,
+                   adf_mpi_team_channel(world)->own, &world->notice_request);
+}
+
+bool adf_mpi_test_for_notice(adf_mpi_world *world) {
+  int has_come = 0;
+  if (world->notice_request != MPI_REQUEST_NULL)
+    MPI_Test(&world->notice_request, &has_come, MPI_STATUS_IGNORE);
+  if (has_come) world->in_transit--;
+  return has_come;
 }
 
 static bool has_failed(const adf_mpi_call *call) {
   adf_mpi_world *world = call->world;
   if (world->failure.status != AD_OK) return true;
   world->failure_depth = adf_core->depth_of(call->tape);
-  MPI_Comm comm = adf_mpi_team_channel(world)->own;
-  MPI_Status found;
-  int is_there = 0;
-  MPI_Iprobe(MPI_ANY_SOURCE, ADF_NOTICE_TAG, comm, &is_there, &found);
-  if (!is_there) return false;
-  MPI_Recv(&world->failure, sizeof world->failure, MPI_BYTE, found.MPI_SOURCE, ADF_NOTICE_TAG, comm,
-           MPI_STATUS_IGNORE);
-  world->balance--;
+  if (!adf_mpi_test_for_notice(world)) return false;
+  world->failure = world->incoming;
   world->is_echo = true;
   return true;
 }
@@ -50,8 +59,8 @@ bool adf_mpi_call_check(adf_mpi_call *call, ad_status status) {
   adf_mpi_world *world = call->world;
   if (has_failed(call)) return false;
   world->failure.status = call->failure;
-  snprintf(world->failure.cause, sizeof world->failure.cause, "rank %d: %s",
-           adf_mpi_team_channel(world)->rank, adf_core->cause_of(call->tape, call->failure));
+  snprintf(world->failure.cause, sizeof world->failure.cause, "rank %d: %s", world->team.rank,
+           adf_core->cause_of(call->tape, call->failure));
   send_notices(world);
   return false;
 }

@@ -2,117 +2,121 @@
 #include "mpi/messages.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_WORDS = sizeof(adf_mpi_header) / sizeof(int64_t), SPARE_WORDS = 512 };
-
-static adf_mpi_message *allocate(int64_t numbers) {
-  return malloc(sizeof(adf_mpi_message) + (size_t)numbers * sizeof(double));
-}
-
-adf_mpi_message *adf_mpi_message_create(adf_mpi_call *call, int64_t count, int64_t numbers) {
-  adf_mpi_message *message = call->failure == AD_OK ? allocate(numbers) : NULL;
-  if (message)
-    *message = (adf_mpi_message){.request = MPI_REQUEST_NULL,
-                                 .ticket = call->ticket,
-                                 .header = {.signature = call->signature, .count = count}};
-  else
+/* Gives a message, or null for a new one, room for so many numbers and for their pieces' requests.
+ * MPI must not be using it. On failure the old message is freed. */
+static adf_mpi_message *resize(adf_mpi_call *call, adf_mpi_message *old, int64_t numbers) {
+  size_t bytes = sizeof *old + (size_t)numbers * sizeof(double) +
+                 (size_t)adf_mpi_pieces_for(numbers) * sizeof(MPI_Request);
+  adf_mpi_message *message = call->failure == AD_OK ? realloc(old, bytes) : NULL;
+  if (!message) {
+    free(old);
     adf_mpi_call_stop(call, AD_ERROR_MEMORY, "there is no memory for a message");
+    return NULL;
+  }
+  if (!old) *message = (adf_mpi_message){.ticket = call->ticket};
+  message->words = ADF_HEADER_WORDS + numbers;
+  message->requests = (MPI_Request *)(void *)(message->numbers + numbers);
   return message;
 }
 
-static bool is_finished(adf_mpi_call *call, adf_mpi_message *message) {
-  int done = 0;
-  adf_mpi_call_check_code(call, MPI_Test(&message->request, &done, MPI_STATUS_IGNORE));
-  return done;
+/* Sends */
+
+/* SplitMix64's bijection. It scatters the keys, so that those of different messages do not cancel
+ * in a tape's checksum. */
+static uint64_t next_key(adf_mpi_world *world) {
+  uint64_t bits = ++world->messages_made * (uint64_t)world->team.size + (uint64_t)world->team.rank;
+  bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+  bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
+  return bits ^ bits >> 31;
 }
 
-/* The earliest receive that waits for a message from there. */
-static adf_mpi_request *first_in_line(const adf_mpi_world *world, adf_mpi_address from) {
-  adf_mpi_request *request = TAILQ_FIRST(&world->requests);
-  while (!request->is_receive || request->message || request->from.comm != from.comm ||
-         request->from.peer != from.peer || request->from.tag != from.tag)
-    request = TAILQ_NEXT(request, link);
-  return request;
+adf_mpi_message *adf_mpi_message_create(adf_mpi_call *call, int64_t count, int64_t numbers) {
+  adf_mpi_message *message = resize(call, NULL, numbers);
+  if (message)
+    message->header = (adf_mpi_header){
+        .signature = call->signature, .count = count, .key = next_key(call->world)};
+  return message;
 }
 
-static void take_in(adf_mpi_call *call, adf_mpi_address from) {
-  MPI_Status found;
-  int is_there = 0, words = 0;
-  if (!adf_mpi_call_check_code(call,
-                               MPI_Iprobe(from.peer, from.tag, from.comm, &is_there, &found)) ||
-      !is_there)
-    return;
-  MPI_Get_count(&found, MPI_INT64_T, &words);
-  adf_mpi_message *message = adf_mpi_message_create(call, 0, words - HEADER_WORDS);
-  if (!message) return;
-  first_in_line(call->world, from)->message = message;
-  if (adf_mpi_call_check_code(call, MPI_Irecv(&message->header, words, MPI_INT64_T, from.peer,
-                                              from.tag, from.comm, &message->request)))
-    call->world->balance--;
-}
-
-/* One round of any wait. All receives move on, since their senders may be waiting. */
-static bool make_progress(adf_mpi_call *call) {
-  const adf_mpi_request *request;
-  TAILQ_FOREACH(request, &call->world->requests, link)
-  if (request->is_receive && !request->message) take_in(call, request->from);
-  return adf_mpi_call_listen(call);
-}
+/* A user's receive is posted before anyone knows whether tangents will come with the values. So
+ * such a message always has the pieces for both, and the last of them may be empty. */
+static int64_t pieces_with_tangents(int64_t count) { return adf_mpi_pieces_for(2 * count); }
 
 static void drop_send(adf_mpi_world *world, adf_mpi_message *message) {
   TAILQ_REMOVE(&world->sends, message, link);
   free(message);
 }
 
-void adf_mpi_post(adf_mpi_call *call, adf_mpi_message *message, int64_t numbers,
-                  adf_mpi_address to) {
-  if (!message || call->failure != AD_OK ||
-      !adf_mpi_call_check_code(
-          call, MPI_Isend(&message->header, (int)(HEADER_WORDS + numbers), MPI_INT64_T, to.peer,
-                          to.tag, to.comm, &message->request))) {
+adf_mpi_message *adf_mpi_post(adf_mpi_call *call, adf_mpi_message *message, int64_t numbers,
+                              adf_mpi_address to) {
+  if (!message || call->failure != AD_OK) {
     free(message);
-    return;
+    return NULL;
   }
   adf_mpi_world *world = call->world;
+  message->address = to;
+  message->header.numbers = numbers;
+  message->words = ADF_HEADER_WORDS + numbers;
   TAILQ_INSERT_TAIL(&world->sends, message, link);
-  world->balance++;
+  adf_mpi_begin_pieces(call, message,
+                       to.comm == call->channel->users ? pieces_with_tangents(message->header.count)
+                                                       : adf_mpi_pieces_for(numbers));
 
-  /* Nothing waits for the adjoints that a sweep sends back. */
+  /* Nothing waits for the adjoints that a sweep sends back, so finished sends are freed here. */
   for (adf_mpi_message *oldest = TAILQ_FIRST(&world->sends), *next;
-       oldest != message && is_finished(call, oldest); oldest = next) {
+       oldest != message && !oldest->has_request && adf_mpi_test_pieces(call, oldest);
+       oldest = next) {
     next = TAILQ_NEXT(oldest, link);
     drop_send(world, oldest);
   }
+  return message;
 }
 
-void adf_mpi_await_sends(adf_mpi_call *call, uint64_t ticket) {
+void adf_mpi_await_send(adf_mpi_call *call, adf_mpi_message *message) {
+  message->has_request = false;
+  if (adf_mpi_await_pieces(call, message, message->begun)) drop_send(call->world, message);
+}
+
+void adf_mpi_await_sends(adf_mpi_call *call) {
   if (call->failure != AD_OK) return;
-  /* Tickets rise along the list. */
-  for (adf_mpi_message *message = TAILQ_FIRST(&call->world->sends), *next;
-       message && message->ticket <= ticket; message = next) {
-    next = TAILQ_NEXT(message, link);
-    if (message->ticket != ticket) continue;
-    while (!is_finished(call, message))
-      if (!make_progress(call)) return;
-    drop_send(call->world, message);
+  for (adf_mpi_message *message = TAILQ_LAST(&call->world->sends, adf_mpi_messages), *earlier;
+       message && message->ticket == call->ticket; message = earlier) {
+    earlier = TAILQ_PREV(message, adf_mpi_messages, link);
+    adf_mpi_await_send(call, message);
   }
 }
 
-adf_mpi_request *adf_mpi_request_create(adf_mpi_call *call, const adf_mpi_address *from) {
-  adf_mpi_request *request = adf_mpi_call_allocate(call, 0, sizeof *request);
-  if (!request) return NULL;
-  *request = (adf_mpi_request){
-      .ticket = call->ticket, .channel = call->channel, .tape = call->tape, .is_receive = from};
-  if (from) request->from = *from;
-  TAILQ_INSERT_TAIL(&call->world->requests, request, link);
-  return request;
+/* Receives */
+
+static void post_receive(adf_mpi_call *call, adf_mpi_message *message, int64_t pieces) {
+  TAILQ_INSERT_TAIL(&call->world->receives, message, link);
+  adf_mpi_begin_pieces(call, message, pieces);
 }
 
-static bool check_header(adf_mpi_call *call, const adf_mpi_header *header, int peer,
-                         int64_t count) {
+static adf_mpi_message *receive_pieces(adf_mpi_call *call, adf_mpi_address from, int64_t pieces) {
+  adf_mpi_message *message = resize(call, NULL, pieces * ADF_PIECE_WORDS - ADF_HEADER_WORDS);
+  if (!message) return NULL;
+  message->address = from;
+  message->is_receive = true;
+  post_receive(call, message, pieces);
+  return message;
+}
+
+/* Waits for all the pieces that have begun, and takes the message from the world. */
+static adf_mpi_message *await_receive(adf_mpi_call *call, adf_mpi_message *message) {
+  if (!message || !adf_mpi_await_pieces(call, message, message->begun)) return NULL;
+  TAILQ_REMOVE(&call->world->receives, message, link);
+  return message;
+}
+
+static bool check_header(adf_mpi_call *call, const adf_mpi_message *message, int64_t count) {
+  const adf_mpi_header *header = &message->header;
   adf_mpi_signature theirs = header->signature, ours = call->signature;
+  int peer = message->address.peer;
   if (theirs.operation != ours.operation || theirs.root != ours.root ||
       theirs.detail != ours.detail)
     return adf_mpi_call_stop(
@@ -127,96 +131,107 @@ static bool check_header(adf_mpi_call *call, const adf_mpi_header *header, int p
       in_all ? theirs.count : header->count, call->channel->rank, in_all ? ours.count : count);
 }
 
-adf_mpi_message *adf_mpi_request_finish(adf_mpi_call *call, adf_mpi_request *request,
+adf_mpi_message *adf_mpi_begin_receive(adf_mpi_call *call, adf_mpi_address from, int64_t count) {
+  return receive_pieces(call, from, pieces_with_tangents(count));
+}
+
+/* The header is checked first, since the other pieces of a message that is too short never come. */
+adf_mpi_message *adf_mpi_finish_receive(adf_mpi_call *call, adf_mpi_message *message,
                                         int64_t count) {
-  if (!request || call->failure != AD_OK) return NULL;
-  if (!request->is_receive) adf_mpi_await_sends(call, request->ticket);
-  while (request->is_receive && call->failure == AD_OK) {
-    if (!request->message) take_in(call, request->from);
-    if (request->message && is_finished(call, request->message)) break;
-    make_progress(call);
-  }
-  adf_mpi_message *message = request->message;
-  if (call->failure != AD_OK ||
-      (message && !check_header(call, &message->header, request->from.peer, count)))
+  if (!message || !adf_mpi_await_pieces(call, message, 1) || !check_header(call, message, count))
     return NULL;
-  TAILQ_REMOVE(&call->world->requests, request, link);
-  free(request);
-  return message;
+  return await_receive(call, message);
+}
+
+/* The next message with one of the library's tags. Its first piece says how many follow. */
+static adf_mpi_message *receive_next(adf_mpi_call *call, adf_mpi_address from) {
+  adf_mpi_message *message = await_receive(call, receive_pieces(call, from, 1));
+  if (message) message = resize(call, message, message->header.numbers);
+  if (message) post_receive(call, message, adf_mpi_pieces_for(message->header.numbers));
+  return await_receive(call, message);
+}
+
+static adf_mpi_message *checked(adf_mpi_call *call, adf_mpi_message *message, int64_t count) {
+  if (message && check_header(call, message, count)) return message;
+  free(message);
+  return NULL;
 }
 
 adf_mpi_message *adf_mpi_receive(adf_mpi_call *call, adf_mpi_address from, int64_t count) {
-  return adf_mpi_request_finish(call, adf_mpi_request_create(call, &from), count);
+  return checked(call, receive_next(call, from), count);
 }
 
-void adf_mpi_send_numbers(adf_mpi_call *call, const double *numbers, int64_t count,
-                          adf_mpi_address to) {
+/* Plain numbers */
+
+static adf_mpi_message *pack(adf_mpi_call *call, const double *numbers, int64_t count) {
   adf_mpi_message *message = adf_mpi_message_create(call, count, count);
   if (message) memcpy(message->numbers, numbers, (size_t)count * sizeof *numbers);
-  adf_mpi_post(call, message, count, to);
+  return message;
 }
 
-void adf_mpi_receive_numbers(adf_mpi_call *call, double *numbers, int64_t count,
-                             adf_mpi_address from) {
-  adf_mpi_message *message = adf_mpi_receive(call, from, count);
+static void unpack(adf_mpi_message *message, double *numbers, int64_t count) {
   if (message) memcpy(numbers, message->numbers, (size_t)count * sizeof *numbers);
   free(message);
 }
 
-/* All ranks wait until a message is gone, so as a last resort its parts land on top of each other.
- * MPI leaves what they hold undefined. A truncated receive will not do: Open MPI overruns it. */
-static void drop_without_memory(MPI_Comm comm, const MPI_Status *found, int count,
-                                MPI_Datatype type) {
-  int64_t spare[SPARE_WORDS];
-  MPI_Datatype parts;
-  MPI_Type_create_hvector(count / SPARE_WORDS + 1, SPARE_WORDS, 0, type, &parts);
-  MPI_Type_commit(&parts);
-  MPI_Recv(spare, 1, parts, found->MPI_SOURCE, found->MPI_TAG, comm, MPI_STATUS_IGNORE);
-  MPI_Type_free(&parts);
+void adf_mpi_send_numbers(adf_mpi_call *call, const double *numbers, int64_t count,
+                          adf_mpi_address to) {
+  adf_mpi_post(call, pack(call, numbers, count), count, to);
 }
 
-static void drop_arrivals_on(adf_mpi_world *world, MPI_Comm comm) {
-  for (;;) {
-    MPI_Status found;
-    int is_there = 0, count = 0;
-    if (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &is_there, &found) || !is_there) return;
-    bool is_notice = comm == adf_mpi_team_channel(world)->own && found.MPI_TAG == ADF_NOTICE_TAG;
-    MPI_Datatype type = is_notice ? MPI_BYTE : MPI_INT64_T;
-    MPI_Get_count(&found, type, &count);
-    void *room = malloc((size_t)count * sizeof(int64_t));
-    if (room)
-      MPI_Recv(room, count, type, found.MPI_SOURCE, found.MPI_TAG, comm, MPI_STATUS_IGNORE);
-    else
-      drop_without_memory(comm, &found, count, type);
-    free(room);
-    world->balance--;
+void adf_mpi_receive_numbers(adf_mpi_call *call, double *numbers, int64_t count,
+                             adf_mpi_address from) {
+  unpack(adf_mpi_receive(call, from, count), numbers, count);
+}
+
+/* Adjoints. They come back in the reverse of the order in which the receives ended, which need not
+ * be that of the sends. All have one tag, and those that come early wait in a tree, by their keys.
+ */
+
+static adf_mpi_address adjoint_address(const adf_mpi_call *call, int peer) {
+  return (adf_mpi_address){call->channel->own, peer, ADF_ADJOINT_TAG};
+}
+
+void adf_mpi_send_adjoints(adf_mpi_call *call, const double *adjoints, int64_t count, int peer,
+                           uint64_t key) {
+  adf_mpi_message *message = pack(call, adjoints, count);
+  if (message) message->header.key = key;
+  adf_mpi_post(call, message, count, adjoint_address(call, peer));
+}
+
+static int by_key(const void *a, const void *b) {
+  uint64_t first = ((const adf_mpi_message *)a)->header.key;
+  uint64_t second = ((const adf_mpi_message *)b)->header.key;
+  return (first > second) - (first < second);
+}
+
+static adf_mpi_message *find_adjoints(adf_mpi_call *call, int peer, uint64_t key) {
+  void **early = &call->world->early_adjoints;
+  const adf_mpi_message wanted = {.header.key = key};
+  adf_mpi_message **found = (adf_mpi_message **)tfind(&wanted, early, by_key), *message;
+  if (found) {
+    message = *found;
+    tdelete(message, early, by_key);
+    return message;
   }
-}
-
-void adf_mpi_drop_arrivals(adf_mpi_world *world) {
-  const adf_mpi_channel *channel;
-  STAILQ_FOREACH(channel, &world->channels, link) {
-    drop_arrivals_on(world, channel->users);
-    drop_arrivals_on(world, channel->own);
+  while ((message = receive_next(call, adjoint_address(call, peer))) &&
+         message->header.key != key) {
+    if (tsearch(message, early, by_key)) continue;
+    free(message);
+    adf_mpi_call_stop(call, AD_ERROR_MEMORY, "there is no memory for a message");
   }
+  return message;
 }
 
-static void finish_and_free(adf_mpi_message *message) {
-  if (message) MPI_Wait(&message->request, MPI_STATUS_IGNORE);
-  free(message);
+void adf_mpi_receive_adjoints(adf_mpi_call *call, double *adjoints, int64_t count, int peer,
+                              uint64_t key) {
+  if (call->failure == AD_OK)
+    unpack(checked(call, find_adjoints(call, peer, key), count), adjoints, count);
 }
 
 void adf_mpi_messages_clear(adf_mpi_world *world) {
-  for (adf_mpi_request *request = TAILQ_FIRST(&world->requests), *next; request; request = next) {
-    next = TAILQ_NEXT(request, link);
-    finish_and_free(request->message);
-    free(request);
-  }
-  for (adf_mpi_message *message = TAILQ_FIRST(&world->sends), *next; message; message = next) {
-    next = TAILQ_NEXT(message, link);
-    finish_and_free(message);
-  }
-  TAILQ_INIT(&world->requests);
-  TAILQ_INIT(&world->sends);
-  world->balance = 0;
+  adf_mpi_clear_transfers(world);
+  tdestroy(world->requests, free);
+  tdestroy(world->early_adjoints, free);
+  world->requests = world->early_adjoints = NULL;
 }

@@ -1,75 +1,38 @@
-/* Messages of plain numbers. A receive looks at a message's size before it takes it, because Open
- * MPI writes past a buffer that is too short. Once a call has failed, these do nothing. */
+/* Messages of plain numbers. Once a call has failed, these functions do nothing, and give null. The
+ * world frees whatever a failure leaves under way. */
 #ifndef ADFOLD_MPI_MESSAGES_H
 #define ADFOLD_MPI_MESSAGES_H
 
-#include "mpi/world.h"
+#include "mpi/pieces.h"
 
-/* The tags on a channel's own communicator. Every MPI has those up to 32767. */
-enum { ADF_NOTICE_TAG, ADF_COLLECTIVE_TAG, ADF_FIRST_ADJOINT_TAG, ADF_ADJOINT_TAGS = 32000 };
-
-/* The values of one buffer. Four numbers for each must fit MPI's int. */
+/* The most values in one buffer. */
 enum { ADF_MAX_VALUES = 1 << 28 };
-
-typedef struct adf_mpi_header {
-  adf_mpi_signature signature;
-  int64_t count;          /* of values */
-  int64_t flavour;        /* an adf_flavour */
-  int64_t status, origin; /* the error that the values carry, and the team's rank where it arose */
-  int64_t serial;         /* pairs a taped message with its adjoints */
-  int64_t is_empty;       /* in a reduction: the ranks behind the message have no terms */
-  double ties;            /* in a reduction's result: the total of the first element's summary */
-} adf_mpi_header;
-
-/* MPI carries it from the header on. */
-typedef struct adf_mpi_message {
-  TAILQ_ENTRY(adf_mpi_message) link;
-  MPI_Request request;
-  uint64_t ticket;
-  adf_mpi_header header;
-  double numbers[];
-} adf_mpi_message;
-
-typedef struct adf_mpi_address {
-  MPI_Comm comm;
-  int peer, tag;
-} adf_mpi_address;
 
 static inline adf_mpi_address adf_mpi_collective_address(const adf_mpi_call *call, int peer) {
   return (adf_mpi_address){call->channel->own, peer, ADF_COLLECTIVE_TAG};
 }
 
-/* A receive that has begun, or a user's send. The world frees those that are left at a failure. */
-typedef struct adf_mpi_request {
-  TAILQ_ENTRY(adf_mpi_request) link;
-  uint64_t ticket; /* of the call that began it */
-  adf_mpi_channel *channel;
-  const ad_tape *tape;
-  bool is_receive;
-  adf_mpi_address from;
-  adf_mpi_message *message; /* once it is on its way in */
-  ad_mpi_buffer buffer;
-} adf_mpi_request;
-
-/* A message for so many values, with room for so many numbers, or null. */
+/* A message for so many values, with a new key, and with room for so many numbers. */
 adf_mpi_message *adf_mpi_message_create(adf_mpi_call *call, int64_t count, int64_t numbers);
 
-/* Begins to send a message, with so many numbers, and takes it over. Null is ignored. */
-void adf_mpi_post(adf_mpi_call *call, adf_mpi_message *message, int64_t numbers,
-                  adf_mpi_address to);
+/* Begins to send a message with so many numbers, takes it over, and returns it. Null is ignored. A
+ * message with a user's tag must have room for two numbers a value. */
+adf_mpi_message *adf_mpi_post(adf_mpi_call *call, adf_mpi_message *message, int64_t numbers,
+                              adf_mpi_address to);
 
-/* Waits until MPI has finished the sends that the call with this ticket began. */
-void adf_mpi_await_sends(adf_mpi_call *call, uint64_t ticket);
+/* Wait until MPI has finished one send, or all that this call began. */
+void adf_mpi_await_send(adf_mpi_call *call, adf_mpi_message *message);
+void adf_mpi_await_sends(adf_mpi_call *call);
 
-/* A new request, or null. `from` is null for a send. */
-adf_mpi_request *adf_mpi_request_create(adf_mpi_call *call, const adf_mpi_address *from);
+/* Begins to receive a message of `count` values that has a user's tag. */
+adf_mpi_message *adf_mpi_begin_receive(adf_mpi_call *call, adf_mpi_address from, int64_t count);
 
-/* Ends a request. A receive gives its message, to be freed, or null. The message must have the
- * call's signature, and `count` values. */
-adf_mpi_message *adf_mpi_request_finish(adf_mpi_call *call, adf_mpi_request *request,
+/* Waits for that receive, which may be null, and gives its message, to be freed. The message must
+ * have the call's signature, and `count` values. */
+adf_mpi_message *adf_mpi_finish_receive(adf_mpi_call *call, adf_mpi_message *message,
                                         int64_t count);
 
-/* Both of those. */
+/* The same in one step, for a message that has one of the library's tags. */
 adf_mpi_message *adf_mpi_receive(adf_mpi_call *call, adf_mpi_address from, int64_t count);
 
 /* Sends and receives `count` plain numbers. A receive that fails leaves them alone. */
@@ -78,10 +41,13 @@ void adf_mpi_send_numbers(adf_mpi_call *call, const double *numbers, int64_t cou
 void adf_mpi_receive_numbers(adf_mpi_call *call, double *numbers, int64_t count,
                              adf_mpi_address from);
 
-/* Takes in, and drops, whatever has arrived. */
-void adf_mpi_drop_arrivals(adf_mpi_world *world);
+/* The same for the adjoints of the message that had this key. */
+void adf_mpi_send_adjoints(adf_mpi_call *call, const double *adjoints, int64_t count, int peer,
+                           uint64_t key);
+void adf_mpi_receive_adjoints(adf_mpi_call *call, double *adjoints, int64_t count, int peer,
+                              uint64_t key);
 
-/* Frees the requests and the sends, all of whose messages have been received. */
+/* Frees all messages and requests, once no piece is in transit. */
 void adf_mpi_messages_clear(adf_mpi_world *world);
 
 #endif

@@ -71,14 +71,13 @@ static ad_status reduce_elements(adf_mpi_call *call, const ad_reducer *given, ad
 ad_status ad_mpi_allreduce(ad_tape *tape, MPI_Comm comm, const ad_reducer *reducer,
                            ad_mpi_buffer terms, ad_mpi_buffer results) {
   adf_mpi_call call = adf_mpi_call_on(tape, comm, __func__, ADF_REDUCTION);
-  call.signature.root = -1;
   return reduce_elements(&call, reducer, terms, &results);
 }
 
-/* The way down is needed all the same: it tells every rank the mode, and so whether to record. */
+/* This runs a whole allreduce, since every rank must learn the mode to know whether to record. */
 ad_status ad_mpi_reduce(ad_tape *tape, MPI_Comm comm, const ad_reducer *reducer,
                         ad_mpi_buffer terms, ad_mpi_buffer results, int root) {
-  adf_mpi_call call = adf_mpi_call_on(tape, comm, __func__, ADF_REDUCTION);
+  adf_mpi_call call = adf_mpi_call_on(tape, comm, __func__, ADF_REDUCTION_TO_ROOT);
   call.signature.root = root;
   adf_mpi_check_rank(&call, "root", root);
   bool is_root = call.channel && call.channel->rank == root;
@@ -125,8 +124,9 @@ static ad_real sum_of(const kernel_fold *fold, ad_real term) {
   return ad_fold_n(AD_SUM, term, fold->count, fold->ranges);
 }
 
-/* A rank's result stands for all its terms, except where ranks tie, or meet NaN. Those take a
- * second pass, which all ranks see the need for. */
+/* Reducing the ranks' own results is enough, unless ranks tie or the result is NaN. Then the
+ * derivative depends on the single terms, and takes a second pass. All ranks get the same `ties`
+ * and result, so all take that pass or none does. */
 static ad_real fold_by_rules(adf_mpi_call *call, const ad_reducer *reducer,
                              const kernel_fold *fold) {
   const adf_rules *rules = reducer->detail;

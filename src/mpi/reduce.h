@@ -17,8 +17,8 @@ typedef struct adf_mpi_rank_terms {
   double repeats;   /* how many equal terms each stands for */
 } adf_mpi_rank_terms;
 
-/* `results` is null on a rank that wants none. Returns the total of the first result's summary, or
- * 0 if the results have no derivative. */
+/* `results` is null on a rank that wants none. Returns the total of the first result's summary,
+ * which for a max or a min is the number of ties, or 0 if the results have no derivative. */
 double adf_mpi_reduce_by_rules(adf_mpi_call *call, adf_mpi_rank_terms given,
                                const ad_mpi_buffer *results);
 

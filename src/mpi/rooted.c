@@ -35,8 +35,8 @@ ad_status ad_mpi_broadcast(ad_tape *tape, MPI_Comm comm, ad_mpi_buffer buffer, i
   return adf_mpi_call_end(&call, is_root(&call, root) ? (ad_mpi_buffer){0} : buffer);
 }
 
-/* The root's side of a gather or a scatter. The whole passes through scalars of the call's
- * own, which can be cut anywhere and overlap nothing. */
+/* The root's side of a gather or a scatter. The whole buffer is staged in temporary scalars, which
+ * can be split at any count, and cannot overlap the root's own part. */
 typedef struct {
   adf_mpi_values part, whole;
   const int64_t *counts;

@@ -17,14 +17,14 @@ typedef struct adf_mpi_slice {
 typedef struct adf_mpi_round {
   int peer;
   bool is_lower;
-  bool keeps, gives; /* each means one message, even for an empty slice */
+  bool keeps, gives; /* it receives and joins a slice, or sends one, which may be empty */
   adf_mpi_slice kept, given;
 } adf_mpi_round;
 
 typedef struct adf_mpi_rounds {
   int count;
   adf_mpi_round at[32];
-  adf_mpi_slice result; /* what this rank is the first to know */
+  adf_mpi_slice result; /* the slice whose reduction ends on this rank */
 } adf_mpi_rounds;
 
 void adf_mpi_plan_rounds(adf_mpi_rounds *rounds, int rank, int size, int64_t elements, int width);

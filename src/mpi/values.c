@@ -37,7 +37,7 @@ bool adf_mpi_check_rank(adf_mpi_call *call, const char *role, int rank) {
 static void carry_own(adf_mpi_call *call, ad_status status) {
   if (call->carried != AD_OK || status == AD_OK) return;
   call->carried = adf_core->fail(call->tape, status, "%s", ad_status_message(status));
-  call->origin = adf_mpi_team_channel(call->world)->rank;
+  call->origin = call->world->team.rank;
 }
 
 void adf_mpi_carry(adf_mpi_call *call, const adf_mpi_header *header) {
@@ -46,7 +46,7 @@ void adf_mpi_carry(adf_mpi_call *call, const adf_mpi_header *header) {
   call->carried = adf_core->fail(call->tape, status, "%s: an error came from rank %" PRId64 ": %s",
                                  call->caller, header->origin, ad_status_message(status));
   call->origin = header->origin;
-  call->world->is_echo |= header->origin != adf_mpi_team_channel(call->world)->rank;
+  call->world->is_echo |= header->origin != call->world->team.rank;
 }
 
 adf_flavour adf_mpi_read(adf_mpi_call *call, adf_mpi_values from, double *numbers,
@@ -65,48 +65,52 @@ void adf_mpi_write(adf_mpi_call *call, adf_transfer transfer) {
   carry_own(call, status);
 }
 
+void adf_mpi_note_recorded(const adf_mpi_call *call, uint64_t keys) {
+  *adf_core->checksum_of(call->tape) += keys;
+  call->channel->is_recorded = true;
+}
+
 /* Messages */
 
+/* What the tape keeps of a send or a receive. */
 typedef struct {
   adf_mpi_channel *channel;
   int peer;
-  int64_t serial, count;
-} sent_note;
+  bool is_replicated; /* the receive is part of a collective that gives all ranks its results */
+  uint64_t key;
+  int64_t count;
+} message_note;
 
-/* The serial number matches adjoints to their message, in whatever order the receives ended. */
-static adf_mpi_call begin_adjoints(ad_tape *tape, const sent_note *note, adf_mpi_address *peer) {
+static adf_mpi_call begin_adjoints(ad_tape *tape, const message_note *note) {
   adf_mpi_call call = adf_mpi_call_after_recording(tape, note->channel, AD_OK);
-  call.signature = (adf_mpi_signature){.operation = ADF_ADJOINTS, .detail = note->serial};
-  *peer = (adf_mpi_address){note->channel->own, note->peer,
-                            ADF_FIRST_ADJOINT_TAG + (int)(note->serial % ADF_ADJOINT_TAGS)};
+  call.signature.operation = ADF_ADJOINTS;
   return call;
 }
 
 static ad_status reverse_send(ad_tape *tape, const void *data, double *from, const double *to) {
   (void)to;
-  const sent_note *note = data;
-  adf_mpi_address peer;
-  adf_mpi_call call = begin_adjoints(tape, note, &peer);
-  adf_mpi_receive_numbers(&call, from, note->count, peer);
+  const message_note *note = data;
+  adf_mpi_call call = begin_adjoints(tape, note);
+  adf_mpi_receive_adjoints(&call, from, note->count, note->peer, note->key);
   return call.failure;
 }
 
 static ad_status reverse_receive(ad_tape *tape, const void *data, double *from, const double *to) {
   (void)from;
-  const sent_note *note = data;
-  adf_mpi_address peer;
-  adf_mpi_call call = begin_adjoints(tape, note, &peer);
-  adf_mpi_send_numbers(&call, to, note->count, peer);
+  const message_note *note = data;
+  adf_mpi_call call = begin_adjoints(tape, note);
+  if (note->is_replicated) adf_mpi_note_replicated_adjoints(note->channel, note->count, to);
+  adf_mpi_send_adjoints(&call, to, note->count, note->peer, note->key);
   return call.failure;
 }
 
-void adf_mpi_send_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to) {
+adf_mpi_message *adf_mpi_post_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to) {
   adf_mpi_message *message = adf_mpi_message_create(call, from.count, 2 * from.count);
-  if (!message) return;
+  if (!message) return NULL;
   adf_mpi_header *header = &message->header;
   adf_flavour flavour = adf_mpi_read(call, from, message->numbers, message->numbers + from.count);
   if (call->carried == AD_OK && flavour == ADF_TAPED && from.count > 0) {
-    sent_note note = {call->channel, to.peer, header->serial = ++call->channel->serial, from.count};
+    message_note note = {call->channel, to.peer, false, header->key, from.count};
     adf_transfer transfer = {.from = &from.buffer,
                              .flavour = flavour,
                              .reverse = reverse_send,
@@ -117,18 +121,25 @@ void adf_mpi_send_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_addres
   header->flavour = call->carried == AD_OK && from.count > 0 ? flavour : ADF_CONSTANTS;
   header->status = call->carried;
   header->origin = call->origin;
-  adf_mpi_post(call, message, header->flavour == ADF_DUALS ? 2 * from.count : from.count, to);
+  if (header->flavour == ADF_TAPED) adf_mpi_note_recorded(call, header->key);
+  return adf_mpi_post(call, message, header->flavour == ADF_DUALS ? 2 * from.count : from.count,
+                      to);
 }
 
-void adf_mpi_finish_receiving(adf_mpi_call *call, adf_mpi_request *request, adf_mpi_values to) {
-  sent_note note = {call->channel, request ? request->from.peer : 0, 0, to.count};
-  adf_mpi_message *message = adf_mpi_request_finish(call, request, to.count);
+void adf_mpi_send_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to) {
+  adf_mpi_post_values(call, from, to);
+}
+
+void adf_mpi_unpack_values(adf_mpi_call *call, adf_mpi_message *message, adf_mpi_values to) {
   if (!message) return;
-  note.serial = message->header.serial;
-  adf_mpi_carry(call, &message->header);
+  const adf_mpi_header *header = &message->header;
+  message_note note = {call->channel, message->address.peer, adf_mpi_call_replicates(call),
+                       header->key, to.count};
+  adf_mpi_carry(call, header);
+  if (header->flavour == ADF_TAPED) adf_mpi_note_recorded(call, -header->key);
   adf_mpi_write(call, (adf_transfer){.to = &to.buffer,
-                                     .flavour = (adf_flavour)message->header.flavour,
-                                     .status = (ad_status)message->header.status,
+                                     .flavour = (adf_flavour)header->flavour,
+                                     .status = (ad_status)header->status,
                                      .values = message->numbers,
                                      .tangents = message->numbers + to.count,
                                      .reverse = reverse_receive,
@@ -138,7 +149,7 @@ void adf_mpi_finish_receiving(adf_mpi_call *call, adf_mpi_request *request, adf_
 }
 
 void adf_mpi_receive_values(adf_mpi_call *call, adf_mpi_values to, adf_mpi_address from) {
-  adf_mpi_finish_receiving(call, adf_mpi_request_create(call, &from), to);
+  adf_mpi_unpack_values(call, adf_mpi_receive(call, from, to.count), to);
 }
 
 /* Copies */
@@ -177,7 +188,7 @@ void adf_mpi_spoil(const adf_mpi_call *call, ad_mpi_buffer buffer, ad_status sta
 }
 
 ad_status adf_mpi_call_end(adf_mpi_call *call, ad_mpi_buffer results) {
-  adf_mpi_await_sends(call, call->ticket);
+  adf_mpi_await_sends(call);
   if (call->failure == AD_OK) return call->carried;
   adf_mpi_spoil(call, results, call->failure);
   return call->failure;

@@ -31,20 +31,30 @@ bool adf_mpi_check_rank(adf_mpi_call *call, const char *role, int rank);
 adf_flavour adf_mpi_read(adf_mpi_call *call, adf_mpi_values from, double *numbers,
                          double *tangents);
 
-/* Has the call carry the error, if any, that came in a message. */
+/* If a message brought an error, the call carries it from now on. */
 void adf_mpi_carry(adf_mpi_call *call, const adf_mpi_header *header);
 
-/* Writes what another rank had a part in. */
+/* Writes results that depend on another rank's values. */
 void adf_mpi_write(adf_mpi_call *call, adf_transfer transfer);
 
+/* Notes that a sweep will retrace some messages. `keys` is the sum of the keys of those that were
+ * sent, less those of the received. */
+void adf_mpi_note_recorded(const adf_mpi_call *call, uint64_t keys);
+
+/* Both begin a send. The first gives its message, or null, for a request to wait for. */
+adf_mpi_message *adf_mpi_post_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to);
 void adf_mpi_send_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to);
-void adf_mpi_finish_receiving(adf_mpi_call *call, adf_mpi_request *request, adf_mpi_values to);
+
+/* Writes the values of a message that has arrived, and frees it. Null is ignored. */
+void adf_mpi_unpack_values(adf_mpi_call *call, adf_mpi_message *message, adf_mpi_values to);
+
+/* Receives a message with one of the library's tags, and unpacks it. */
 void adf_mpi_receive_values(adf_mpi_call *call, adf_mpi_values to, adf_mpi_address from);
 
 /* Within this rank. The counts are the same. */
 void adf_mpi_copy_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_values to);
 
-/* Makes a buffer, as far as it is sound, carry an error. */
+/* Makes a buffer carry an error, unless the buffer itself is invalid. */
 void adf_mpi_spoil(const adf_mpi_call *call, ad_mpi_buffer buffer, ad_status status);
 
 /* Waits for the call's sends, and returns its status. A failure spoils the results. */

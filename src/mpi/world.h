@@ -1,26 +1,34 @@
-/* What a tape keeps of MPI, and a call in progress.
+/* A tape's world, which is all that it keeps of MPI, and a call in progress.
  *
  * No rank may wait for one that has given up. So a rank that cannot do its part sends a notice to
- * all the others, and every wait looks out for one. The team's next agreement then fails, and
- * clears away the messages that were under way. */
+ * all the others, and every wait watches for one. The team's next agreement then fails, and
+ * discards the messages that were under way. */
 #ifndef ADFOLD_MPI_WORLD_H
 #define ADFOLD_MPI_WORLD_H
 
 #include <adfold/mpi.h>
 #include <sys/queue.h>
 
+#include "mpi/poll.h"
 #include "mpi_support/exports.h"
 
 #define adf_core (ad_detail_exports_for_mpi_v2())
 
+/* The tags on a channel's own communicator. */
+enum { ADF_NOTICE_TAG, ADF_COLLECTIVE_TAG, ADF_ADJOINT_TAG };
+
+/* The most that one MPI message holds, in words of 8 bytes. See pieces.h. */
+enum { ADF_PIECE_WORDS = 4096 };
+
 /* An attached communicator, with private copies whose errors return. */
 typedef struct adf_mpi_channel {
-  STAILQ_ENTRY(adf_mpi_channel) link;
+  TAILQ_ENTRY(adf_mpi_channel) link;
   struct adf_mpi_world *world;
   MPI_Comm given;      /* MPI_COMM_NULL once the user has freed it */
   MPI_Comm users, own; /* for messages with the user's tags, and with the library's */
   int rank, size;
-  int64_t serial; /* of the last taped message that was sent */
+  bool is_recorded;     /* a sweep may need it, until the tape is reset */
+  bool has_equal_seeds; /* in a sweep: its ranks seeded the same numbers. See seeding.c. */
 } adf_mpi_channel;
 
 /* The team's first failure, as this rank knows it. It is also the body of a notice. */
@@ -29,33 +37,53 @@ typedef struct adf_mpi_notice {
   char cause[ADF_MESSAGE_BYTES];
 } adf_mpi_notice;
 
+typedef TAILQ_HEAD(adf_mpi_messages, adf_mpi_message) adf_mpi_messages;
+
+/* What the user's call said of the outputs of the sweep in hand, and what that sweep has found. */
+typedef struct adf_mpi_seeding {
+  const ad_tape *declared_on; /* the tape of an ad_mpi_backward or an ad_mpi_backward_sum */
+  double replicated_output;   /* that of the former, or NaN */
+  const ad_tape *suspect;     /* the tape in whose sweep channels may have equal seeds */
+  bool is_ambiguous;          /* and such seeds have reached the result of a collective */
+} adf_mpi_seeding;
+
 typedef struct adf_mpi_world {
   adf_team team;
   ad_tape *tape;
-  STAILQ_HEAD(, adf_mpi_channel) channels; /* the team's is first */
-  int channel_key;                         /* finds a communicator's channel */
+  TAILQ_HEAD(, adf_mpi_channel) channels; /* in the order of attachment, so the team's is first */
+  int channel_key; /* on attached communicators, to learn when they are freed */
   int closing_key; /* on MPI_COMM_SELF, so that MPI_Finalize closes the world */
-  MPI_Datatype ballot_type;
-  MPI_Op ballot_join;
   bool is_closed;
 
-  TAILQ_HEAD(, adf_mpi_message) sends;    /* those that MPI has yet to finish */
-  TAILQ_HEAD(, adf_mpi_request) requests; /* in the order in which they began */
-  uint64_t tickets;
-  int64_t balance; /* messages sent less messages received */
+  adf_mpi_messages sends, receives; /* those that are under way, oldest first */
+  void *requests;                   /* a search tree of the user's open ones, by ticket */
+  void *early_adjoints;             /* a search tree of messages, by key */
+  uint64_t tickets, messages_made;
+  bool buffers_sends; /* a send does not wait for its receive. See poll.c. */
 
-  adf_mpi_notice failure;
-  bool is_echo;      /* this rank's errors came from another */
-  bool is_settled;   /* all ranks have agreed on the failure */
+  /* What polls need to know. */
+  adf_mpi_poll poll;
+  TAILQ_HEAD(, adf_mpi_unmatched) set_aside; /* see pieces.c */
+  int64_t set_aside_count;
+  int64_t in_transit; /* pieces that this rank has sent, less those that have reached it */
+  int64_t activity;   /* counts the pieces begun, the pieces that arrived, and the waits */
+
+  adf_mpi_notice failure, incoming;
+  MPI_Request notice_request; /* the receive into `incoming` */
+  bool is_echo;               /* this rank's errors came from another */
+  bool is_settled;            /* all ranks have agreed on the failure */
+  bool is_disbanded;          /* a rank has destroyed its tape, so the failure is final */
   int failure_depth; /* of the tape on which this rank met the failure, and then the least of all */
 
-  const ad_tape *claim_tape; /* whose sweep has an output that all ranks should share */
-  double claim;
+  adf_mpi_seeding seeding;
+  int64_t
+      scrap[ADF_PIECE_WORDS]; /* takes the pieces that are dropped, even if memory has run out */
 } adf_mpi_world;
 
 typedef enum adf_mpi_operation {
   ADF_POINT_TO_POINT,
   ADF_REDUCTION,
+  ADF_REDUCTION_TO_ROOT,
   ADF_FOLD,
   ADF_LOCATION,
   ADF_BROADCAST,
@@ -78,15 +106,11 @@ typedef struct adf_mpi_call {
   uint64_t ticket;   /* marks the call's sends */
   ad_status failure; /* once it is set, the call sends and receives nothing */
   ad_status
-      carried;    /* the first error that came with a value. The call goes on, and passes it on. */
+      carried;    /* the first error that came with a value; the call goes on, and passes it on */
   int64_t origin; /* the team's rank at which that arose */
 } adf_mpi_call;
 
 /* In world.c. */
-
-static inline adf_mpi_channel *adf_mpi_team_channel(const adf_mpi_world *world) {
-  return STAILQ_FIRST(&world->channels);
-}
 
 /* A call on the team's communicator, and on any that is attached. */
 adf_mpi_call adf_mpi_call_on_team(ad_tape *tape, const char *caller);
@@ -98,7 +122,35 @@ adf_mpi_call adf_mpi_call_on(ad_tape *tape, MPI_Comm comm, const char *caller,
 adf_mpi_call adf_mpi_call_after_recording(ad_tape *tape, adf_mpi_channel *channel,
                                           ad_status status);
 
-/* In failure.c. All return true if the call can go on. */
+/* In channels.c. Those that return an int give MPI's code. */
+
+static inline adf_mpi_channel *adf_mpi_team_channel(const adf_mpi_world *world) {
+  return TAILQ_FIRST(&world->channels);
+}
+
+int adf_mpi_channels_open(adf_mpi_world *world);
+void adf_mpi_channels_close(adf_mpi_world *world);
+
+/* The channel of an attached communicator, or null. */
+adf_mpi_channel *adf_mpi_channel_find(const adf_mpi_world *world, MPI_Comm comm);
+
+/* Gives a communicator a channel. All its ranks call this, with `status` AD_OK if they are ready,
+ * and all get the same result. The world may be null if the status is an error. */
+ad_status adf_mpi_channel_add(adf_mpi_world *world, ad_tape *tape, MPI_Comm comm, ad_status status);
+
+/* False if the user has freed a channel's communicator, and no sweep needs the channel. */
+bool adf_mpi_needs_all_channels(const adf_mpi_world *world);
+
+/* Frees the channels that none of their ranks needs. The team calls this after an agreement. */
+int adf_mpi_channels_release(adf_mpi_world *world);
+
+/* In failure.c. Those that take a call and return a bool give true if the call can go on. */
+
+/* Posts the receive for a notice, unless it is open. Returns MPI's code. */
+int adf_mpi_expect_notice(adf_mpi_world *world);
+
+/* True if that receive has just finished. */
+bool adf_mpi_test_for_notice(adf_mpi_world *world);
 
 /* Unless the status is AD_OK, stops the call and the team. Its cause is already on the tape. */
 bool adf_mpi_call_check(adf_mpi_call *call, ad_status status);
@@ -116,13 +168,28 @@ bool adf_mpi_call_listen(adf_mpi_call *call);
 /* Zeroed memory, to be freed, or null. */
 void *adf_mpi_call_allocate(adf_mpi_call *call, int64_t count, size_t size);
 
-/* In agreement.c. */
+/* In agreement.c and seeding.c: the functions of adf_team. */
 
 ad_status adf_mpi_world_agree(adf_team *team, ad_tape *tape, adf_occasion occasion,
                               ad_status status, adf_votes *votes);
 bool adf_mpi_world_resume(adf_team *team, int depth);
+ad_status adf_mpi_world_sum(adf_team *team, ad_tape *tape, ad_status status, int64_t count,
+                            double *numbers);
+ad_status adf_mpi_world_begin_sweep(adf_team *team, ad_tape *tape, ad_status status, int64_t count,
+                                    const ad_real *outputs, const double *seeds);
+ad_status adf_mpi_world_end_sweep(adf_team *team, ad_tape *tape, ad_status status);
 
-/* Makes the world's type and operation for agreements, and returns MPI's code. */
-int adf_mpi_ballots_open(adf_mpi_world *world);
+/* In seeding.c. */
+
+/* Whether the ends of a range of the ranks' numbers differ by more than rounding explains. Ranks on
+ * different processors may round a replicated result differently. */
+bool adf_mpi_numbers_differ(double low, double high);
+
+/* Whether the call is a collective that gives every rank the same results. */
+bool adf_mpi_call_replicates(const adf_mpi_call *call);
+
+/* The sweep calls this with the adjoints that have reached such a collective. */
+void adf_mpi_note_replicated_adjoints(adf_mpi_channel *channel, int64_t count,
+                                      const double *adjoints);
 
 #endif

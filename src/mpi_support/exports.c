@@ -17,6 +17,8 @@ static adf_team *team_of(const ad_tape *tape) { return tape ? tape->team : NULL;
 
 static int depth_of(const ad_tape *tape) { return tape->depth; }
 
+static uint64_t *checksum_of(ad_tape *tape) { return &tape->message_checksum; }
+
 static const char *cause_of(ad_tape *tape, ad_status status) {
   return tape->failures.first_cause[adf_note(tape, status)];
 }
@@ -25,6 +27,7 @@ const adf_exports_for_mpi *ad_detail_exports_for_mpi_v2(void) {
   static const adf_exports_for_mpi exports = {.join = join,
                                               .team_of = team_of,
                                               .depth_of = depth_of,
+                                              .checksum_of = checksum_of,
                                               .fail = adf_fail,
                                               .show = adf_show,
                                               .cause_of = cause_of,

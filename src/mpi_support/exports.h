@@ -1,5 +1,6 @@
-/* All that the MPI library, which is linked apart, may ask of this one beyond the public headers:
- * external functions on scalars and arrays alike, whose mode another process may set. The symbol
+/* The table of private functions that this library exports to libadfold_mpi, which is linked apart.
+ * Above all they record external functions on scalars and arrays, in a mode that may come from
+ * another process. The symbol
  * ends in the version of this table, of adf_team and of a reducer's rules. */
 #ifndef ADFOLD_MPI_SUPPORT_EXPORTS_H
 #define ADFOLD_MPI_SUPPORT_EXPORTS_H
@@ -32,6 +33,7 @@ typedef struct adf_exports_for_mpi {
   void (*join)(ad_tape *tape, adf_team *team);
   adf_team *(*team_of)(const ad_tape *tape);
   int (*depth_of)(const ad_tape *tape);
+  uint64_t *(*checksum_of)(ad_tape *tape); /* see team.h */
 
   ad_status (*fail)(ad_tape *tape, ad_status status, const char *format, ...)
       __attribute__((format(printf, 3, 4)));

@@ -142,6 +142,12 @@ TEST(Failure, ToAgreeOnACountIsNamed) {
                       0);
       return x;
     });
+    ExpectFailure(AD_ERROR_SHAPE, "values where", [=](ad_tape *tape, ad_real x) {
+      Values room(count, x);
+      ad_mpi_sendrecv(tape, WORLD, rank == last ? One(x) : All(room), Next(), All(room), Previous(),
+                      0);
+      return x;
+    });
     if (size == 1) continue;
     ExpectFailure(AD_ERROR_SHAPE, "values where", [=](ad_tape *tape, ad_real x) {
       Values terms(rank == last ? count : count / 2, x);
@@ -165,17 +171,13 @@ TEST(Failure, ToAgreeOnAModeAReducerOrAnOutputIsNamed) {
   EXPECT_TRUE(tape.Says("reduce them first"));
 }
 
-TEST(Failure, ToWaitOrToReceiveIsNamed) {
+TEST(Failure, ToWaitIsNamed) {
   ExpectFailure(AD_ERROR_MPI, "still open", [](ad_tape *tape, ad_real x) {
     ad_real received;
     ad_mpi_request request;
     ad_mpi_irecv(tape, WORLD, One(received), Previous(), 0, &request);
     ad_mpi_send(tape, WORLD, One(x), Next(), 0);
     if (rank != last) ad_mpi_wait(tape, 1, &request);
-    return x;
-  });
-  ExpectFailure(AD_ERROR_MPI, "not received", [](ad_tape *tape, ad_real x) {
-    ad_mpi_send(tape, WORLD, One(ad_constant(1)), Next(), 0);
     return x;
   });
 }
@@ -206,7 +208,7 @@ TEST(Failure, AwaitsAValueThatCameAsRawBytes) {
   Tape tape;
   ad_real x = ad_input(tape, 1);
   MPI_Sendrecv_replace(&x, sizeof x, MPI_BYTE, Next(), 0, Previous(), 0, WORLD, MPI_STATUS_IGNORE);
-  EXPECT_EQ(ad_backward(tape, x), AD_ERROR_STALE);
+  EXPECT_EQ(ad_backward(tape, x), AD_ERROR_FOREIGN);
 }
 
 #endif

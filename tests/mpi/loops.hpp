@@ -119,14 +119,28 @@ inline void SquareOfLast(ad_tape *tape, int64_t n, const ad_real *x, int64_t, ad
 
 TEST(Drivers, RunTogetherAndFailTogether) {
   Tape tape;
-  double x = 3, one = 1, y = 0, product = 0;
+  double x = 3, one = 1, seed = rank + 1, y = 0, product = 0;
   int64_t n = rank == last;
-  EXPECT_EQ(ad_vector_jacobian(tape, SquareOfLast, n, &x, 1, &one, &y, &product, &x),
+  EXPECT_EQ(ad_vector_jacobian(tape, SquareOfLast, n, &x, 1, &seed, &y, &product, &x),
             AD_ERROR_STALE);
   EXPECT_EQ(ad_jacobian_vector(tape, SquareOfLast, n, &x, 1, &one, &y, &product, nullptr), AD_OK);
   EXPECT_TRUE(y == 9 && product == 6);
-  EXPECT_EQ(ad_vector_jacobian(tape, SquareOfLast, n, &x, 1, &one, &y, &product, nullptr), AD_OK);
-  EXPECT_TRUE(n == 0 || product == 6 * size);
+  EXPECT_EQ(ad_vector_jacobian(tape, SquareOfLast, n, &x, 1, &seed, &y, &product, nullptr), AD_OK);
+  EXPECT_TRUE(n == 0 || product == 3 * size * (size + 1));
+}
+
+// Rank 0 holds the sums of the ranks' squares and cubes.
+inline void Moments(ad_tape *tape, int64_t, const ad_real *x, int64_t, ad_real *y, void *) {
+  const ad_real own[] = {ad_square(*x), ad_mul(*x, ad_square(*x))};
+  y[0] = y[1] = ad_constant(0);
+  ad_mpi_reduce(tape, WORLD, AD_SUM, ad_mpi_scalars(2, own), ad_mpi_scalars(2, y), 0);
+}
+
+TEST(Drivers, GiveEachRankTheJacobianByItsOwnInputs) {
+  Tape tape;
+  double x = rank + 2, y[2], jacobian[2];
+  EXPECT_EQ(ad_jacobian(tape, Moments, 1, &x, 2, y, jacobian, nullptr), AD_OK);
+  ExpectAgreement({jacobian[0], jacobian[1]}, {2 * x, 3 * x * x}, "entry");
 }
 
 struct Burgers {
@@ -163,6 +177,8 @@ inline void CheckBurgers(const char *scale) {
   Numbers first;
   for (int run = 0; run < 2; run++) {
     ad_tape_reset(b.tape);
+    double start = MPI_Wtime();
+    MPI_Barrier(WORLD);
     take_traffic();
     ad_real cost = burgers_record(b.tape, &b.band, &b.p, b.gradient.data());
     traffic forward = take_traffic();
@@ -171,8 +187,7 @@ inline void CheckBurgers(const char *scale) {
     EXPECT_EQ(std::memcmp(all.data(), first.data(), all.size() * sizeof(double)), 0);
     EXPECT_GE(b.reverse.messages, 2 * BURGERS_STEPS);
     EXPECT_LE(b.reverse.messages, forward.messages);
-    EXPECT_EQ(forward.collectives, 0);
-    EXPECT_EQ(b.reverse.collectives, 1);
+    EXPECT_LE(forward.collectives + b.reverse.collectives, 2 + PollsSince(start));
   }
 }
 

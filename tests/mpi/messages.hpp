@@ -2,6 +2,8 @@
 #ifndef ADFOLD_TESTS_MPI_MESSAGES_HPP
 #define ADFOLD_TESTS_MPI_MESSAGES_HPP
 
+#include <numeric>
+
 #include "support.hpp"
 
 // The same call on scalars, and on an array of them.
@@ -109,6 +111,51 @@ TEST(Messages, KeepTheirOrderWhateverTheOrderOfTheWaits) {
            [](const std::vector<Values> &all, int owner) { return Of(all, owner - 1); }});
 }
 
+// The counts lie around those at which a message, with or without tangents, takes one more piece.
+TEST(Messages, ArriveWholeAtAnyLength) {
+  for (int count : {0, 2042, 2043, 4084, 4085, 9000})
+    for (Mode mode : {kForward, kReverse})
+      CompareIn(
+          mode, 1,
+          {Noisy(count),
+           [](ad_tape *tape, Values x) {
+             for (int hop = 0; hop < 2; hop++)
+               ad_mpi_sendrecv(tape, WORLD, All(x), Next(), All(x), Previous(), 0);
+             return x;
+           },
+           [](const std::vector<Values> &all, int owner) { return Of(all, owner + 2 * last); }});
+}
+
+// More messages pass than MPI is sure to have tags.
+TEST(Messages, MayOvertakeAnOpenRequestInAnyNumber) {
+  if (size > 2) return;
+  const int count = 33000;
+  Tape tape;
+  ad_real x = ad_input(tape, 1), early, passed;
+  ad_mpi_request requests[2];
+  ad_mpi_irecv(tape, WORLD, One(early), Previous(), 1, &requests[0]);
+  ad_mpi_isend(tape, WORLD, One(x), Next(), 1, &requests[1]);
+  Values inputs = Inputs(tape, kReverse, Numbers(count, 1), rank);
+  ad_real total = ad_constant(0);
+  for (int first = 0; first < count; first += 1000) {
+    std::vector<ad_mpi_request> sends(1000);
+    for (int k = 0; k < 1000; k++)
+      ad_mpi_isend(tape, WORLD, One(inputs[first + k]), Next(), 2, &sends[k]);
+    for (int k = 0; k < 1000; k++) {
+      ad_mpi_recv(tape, WORLD, One(passed), Previous(), 2);
+      total = ad_add(total, ad_mul(first + k, passed));
+    }
+    ad_mpi_wait(tape, 1000, sends.data());
+  }
+  EXPECT_EQ(ad_mpi_wait(tape, 2, requests), AD_OK);
+  EXPECT_EQ(ad_backward(tape, ad_sub(total, early)), AD_OK) << ad_tape_message(tape);
+  EXPECT_EQ(ad_adjoint(tape, x), -1);
+  Numbers wanted(count);
+  std::iota(wanted.begin(), wanted.end(), 0);
+  ExpectAgreement(Each(inputs, [&](ad_real input) { return ad_adjoint(tape, input); }), wanted,
+                  "adjoint");
+}
+
 TEST(Messages, StayWithinASmallerCommunicator) {
   MPI_Comm pair;
   MPI_Comm_split(WORLD, rank / 2, -rank, &pair);
@@ -121,7 +168,7 @@ TEST(Messages, StayWithinASmallerCommunicator) {
            [](const std::vector<Values> &all, int owner) {
              return Of(all, std::min(owner | 1, last));
            }});
-  MPI_Comm_free(&pair);
+  PMPI_Comm_free(&pair);
 }
 
 // A grid of 3 by 4. Its column 1 goes to column 3 of the next rank, whose copy stays as it was.

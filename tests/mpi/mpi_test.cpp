@@ -1,8 +1,11 @@
 // The MPI library's tests. They are one translation unit, since compiling is most of their cost.
+#include "communicators.hpp"
 #include "failures.hpp"
+#include "hangs.hpp"
 #include "loops.hpp"
 #include "messages.hpp"
 #include "reductions.hpp"
+#include "seeding.hpp"
 
 int main(int argc, char **argv) {
   int provided;

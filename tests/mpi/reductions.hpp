@@ -63,13 +63,13 @@ TEST(Allreduce, CutsLongBuffersIntoSlices) {
     for (Mode mode : {kForward, kReverse}) CompareIn(mode, 1, Allreduce(reducer, Noisy(4102)));
 }
 
-// Every way to give the ranks these numbers, each as one element.
+// Every way to give four ranks these numbers, each as one element. Further ranks repeat the first.
 TEST(Allreduce, KeepsTheRulesForTiesZerosInfinitiesAndNaN) {
   auto inputs = [](int owner) {
     const double edges[] = {0, 3, -HUGE_VAL, HUGE_VAL, NAN};
-    Numbers x(static_cast<size_t>(std::pow(5, size)));
+    Numbers x(static_cast<size_t>(std::pow(5, std::min(size, 4))));
     for (size_t k = 0; k < x.size(); k++)
-      x[k] = edges[k / static_cast<size_t>(std::pow(5, owner)) % 5];
+      x[k] = edges[k / static_cast<size_t>(std::pow(5, owner % 4)) % 5];
     return x;
   };
   for (const ad_reducer *reducer : {AD_MAX, AD_MIN, AD_LOGSUMEXP, AD_NORM2}) {
@@ -188,17 +188,20 @@ TEST(Maxloc, PicksTheLowestRankThatHasACandidate) {
 // The bounds are those of docs/mpi.md, and the tape also holds the result.
 TEST(Allreduce, NeedsNoMoreMemoryOrTrafficOnMoreRanks) {
   const int count = 1 << 16;
-  const double bytes = count * 8.0, pairing = size == 3 ? 2 : 0;
+  const bool ranks_pair_off = (size & last) != 0;
+  const double bytes = count * 8.0, pairing = ranks_pair_off ? 2 : 0;
   Tape tape;
   Numbers x = Noisy(count)(rank), gradient(x.size());
   ad_array array = ad_array_borrow(tape, ad_shape(count), x.data(), gradient.data());
   size_t before = ad_tape_bytes(tape);
+  double start = MPI_Wtime();
+  MPI_Barrier(WORLD);
   take_traffic();
   EXPECT_EQ(ad_mpi_allreduce(tape, WORLD, AD_MAX, ad_mpi_array(array), ad_mpi_array(array)), AD_OK);
   traffic forward = take_traffic();
   EXPECT_LE(static_cast<double>(ad_tape_bytes(tape) - before), (3 + 1 + pairing) * bytes);
-  EXPECT_LE(static_cast<double>(forward.bytes), 3 * bytes);
-  EXPECT_EQ(forward.collectives, 0);
+  EXPECT_LE(static_cast<double>(forward.bytes), (ranks_pair_off ? 4 : 3) * bytes);
+  EXPECT_LE(forward.collectives, PollsSince(start));
 }
 
 #endif

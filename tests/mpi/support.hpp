@@ -44,6 +44,12 @@ inline ad_mpi_buffer One(const ad_real &x) { return ad_mpi_scalars(1, &x); }
 inline int Next() { return (rank + 1) % size; }
 inline int Previous() { return (rank + last) % size; }
 
+// The most polls for a deadlock that any rank can have begun since `start`, which is an MPI_Wtime
+// from before a barrier.
+inline int64_t PollsSince(double start) {
+  return static_cast<int64_t>((MPI_Wtime() - start) / 0.025);
+}
+
 inline ad_array Pack(ad_tape *tape, const Values &x) {
   return ad_array_pack(tape, ad_shape(Count(x)), x.data());
 }

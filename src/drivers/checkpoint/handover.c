@@ -40,6 +40,7 @@ static ad_status take_memory(adf_time_loop *loop) {
   const adf_frame *frame = &s->frame;
   s->tape = adf_private_tape(loop->outer, s->loop.budget);
   if (!s->tape || !adf_frame_fill(&s->frame, &s->tape->pool, &s->loop)) return AD_ERROR_MEMORY;
+  s->tape->is_for_steps = true;
   adf_visit visit = adf_enter(s->tape, caller);
   s->workspace = visit.workspace;
   if (!s->workspace) return visit.status;
