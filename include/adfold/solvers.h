@@ -44,6 +44,7 @@ typedef struct ad_solver {
    * it returns fails the solution, or the sweep. */
   ad_status (*solve)(const ad_system *system, void *data);
   void *data;
+  void (*retain)(void *data); /* each call runs it first, so that shared data can count its users */
   void (*destroy)(void *data);
   ad_method method;
   /* A solve by you or by GMRES gives AD_ERROR_CONVERGENCE if the norm of its residual is above this

@@ -50,6 +50,15 @@ static void adjoint(adf_host_call *call) {
 
 static const adf_host_rule rule = {tangent, adjoint, adf_inverse_destroy};
 
+/* With a singular Jacobian the tangent's system may have many solutions, of which an iterative
+ * solver would quietly find one. A right-hand side with no pattern has none. */
+static void check_regular(adf_host_call *call, adf_inverse *m) {
+  double *side = adf_host_scratch(call, 2 * m->n, sizeof *side);
+  if (!side) return;
+  for (int64_t k = 0; k < m->n; k++) side[k] = sin((double)(k + 1) * (double)(k + 2));
+  adf_inverse_apply(call, m, ADF_FOR_TANGENT, side, side + m->n);
+}
+
 /* Makes the Jacobian ready for solves, and judges the residual by the step that it calls for, since
  * its own size depends on the units of the equations. Constants need the Jacobian only for that. */
 static void linearize(adf_host_call *call, adf_inverse *m) {
@@ -66,6 +75,7 @@ static void linearize(adf_host_call *call, adf_inverse *m) {
   if (is_direct ? m->lu.is_regular : adf_is_forward(call->mode)) {
     if (adf_inverse_apply(call, m, ADF_FOR_TANGENT, residual, step))
       check_step(call, m, adf_largest(m->n, step));
+    if (!is_direct) check_regular(call, m);
   } else if (!adf_is_forward(call->mode) && adf_inverse_record(call, m, is_optional)) {
     double *weights = step + m->n;
     adf_add_multiple(m->n, adf_unit_scale(largest), residual, weights);

@@ -46,6 +46,7 @@ adf_inverse *adf_inverse_create(adf_host_call *call, adf_matrix_kind kind, int64
   ad_solver solver = {0};
   if (given && !adf_copy_sized(&solver, sizeof solver, given, ADF_SIZE_THROUGH(ad_solver, flags)))
     adf_host_fail(call, AD_ERROR_ARGUMENT, "the solver's size is not sizeof(ad_solver)");
+  if (solver.retain) solver.retain(solver.data);
   adf_inverse made = {.kind = kind, .n = n, .solver = solver};
   choose_method(call, &made);
   adf_inverse *m = call->state = adf_host_keep(call, 1, sizeof *m);

@@ -167,9 +167,9 @@ AT(ad_implicit_function, map, 16); AT(ad_implicit_function, parameter_count, 24)
 AT(ad_implicit_function, parameters, 32); AT(ad_implicit_function, solver, 40);
 AT(ad_implicit_function, tolerance, 48); AT(ad_implicit_function, absolute_tolerance, 56);
 SIZE(ad_matrix, 96); IS(AD_METHOD_DEFAULT, 0); IS(AD_METHOD_DIRECT, 1); IS(AD_METHOD_KRYLOV, 2);
-AT(ad_solver, size, 0); AT(ad_solver, solve, 8); AT(ad_solver, data, 16); AT(ad_solver, destroy, 24);
-AT(ad_solver, method, 32); AT(ad_solver, tolerance, 40); AT(ad_solver, max_iterations, 48);
-AT(ad_solver, flags, 56);
+AT(ad_solver, size, 0); AT(ad_solver, solve, 8); AT(ad_solver, data, 16); AT(ad_solver, retain, 24);
+AT(ad_solver, destroy, 32); AT(ad_solver, method, 40); AT(ad_solver, tolerance, 48);
+AT(ad_solver, max_iterations, 56); AT(ad_solver, flags, 64);
 AT(ad_system, n, 0); AT(ad_system, transposed, 8); AT(ad_system, b, 16); AT(ad_system, x, 24);
 AT(ad_system, numbers, 32); AT(ad_system, offsets, 40); AT(ad_system, columns, 48);
 AT(ad_system, point, 56);

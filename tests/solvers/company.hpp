@@ -58,8 +58,8 @@ TEST(SolversInCompany, RecordTheirJacobiansOnAnyThread) {
       const Reals p = piece(all, k);
       ad_solver solver = WithMethod(way == 1 ? AD_METHOD_KRYLOV : AD_METHOD_DEFAULT);
       solver.flags = AD_EXTERNAL_THREAD_SAFE;
-      if (way == 2) solver = adfold::solver(SolveChain, solver);
-      if (way < 3) return Mixed(ImplicitChain(tape, p, ChainSolution(p), &solver));
+      const adfold::solver own(SolveChain, solver);
+      if (way < 3) return Mixed(ImplicitChain(tape, p, ChainSolution(p), way == 2 ? own : &solver));
       return Mixed(Unpack(ImplicitChainArray(tape, Pack(tape, p), ChainSolution(p)), 10));
     };
     auto on_threads = [&](ad_tape *tape, const Reals &p) {
@@ -89,8 +89,8 @@ TEST(SolversInCompany, AreRefusedInAReductionUnlessTheyAreThreadSafe) {
   const Tape tape;
   const Reals p = Inputs(tape, {0.5, 0.25});
   const real sum = adfold::parallel_reduce(tape, AD_SUM, adfold::box(0, 2), [&](int64_t) {
-    const ad_solver solver = adfold::solver(SolveChain);
-    return ImplicitChain(tape, p, ChainSolution(p), &solver)[1];
+    const adfold::solver solver(SolveChain);
+    return ImplicitChain(tape, p, ChainSolution(p), solver)[1];
   });
   EXPECT_TRUE(
       Fails(tape, ad_backward(tape, sum), AD_ERROR_UNSUPPORTED, "ad_implicit is not thread"));

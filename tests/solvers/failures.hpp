@@ -74,6 +74,20 @@ TEST(SolverFailure, NamesALargeSingularJacobian) {
   EXPECT_NE(ad_backward(tape, x[8] + x[9]), AD_OK);
 }
 
+// Only the differences of the unknowns are fixed, so the tangent's system has many solutions.
+TEST(SolverFailure, NamesASingularJacobianWhoseTangentSystemCanBeSolved) {
+  auto ring = [](const real *x, const real *p, real *y) {
+    for (int k = 0; k < 20; k++) y[k] = x[k] - x[(k + 1) % 20] - (k % 2 ? p[0] : -p[0]);
+  };
+  const Tape tape;
+  const ad_solver solver = WithMethod(AD_METHOD_KRYLOV);
+  ad_implicit_function options = {};
+  options.solver = &solver;
+  const real x = adfold::implicit(tape, ring, Numbers(20), {ad_dual(0, 1)}, options)[0];
+  EXPECT_NE(ad_real_status(x), AD_OK);
+  EXPECT_TRUE(tape.Says("Jacobian is singular")) << tape.Message();
+}
+
 // The last row is a combination of the others, which rounding hides from the pivots.
 TEST(SolverFailure, NamesAMatrixThatIsSingularToWorkingPrecision) {
   for (const size_t n : {2, 3, 10, 60})
@@ -105,21 +119,21 @@ TEST(SolverFailure, NamesAnAdjointSolveThatDoesNotConverge) {
 TEST(SolverFailure, NamesASolverThatIgnoresTheTranspose) {
   const Tape tape;
   const Reals p = Inputs(tape, Random(5, 1));
-  const ad_solver solver = adfold::solver([](ad_system system) {
+  const adfold::solver solver([](ad_system system) {
     system.transposed = false;
     SolveChain(system);
   });
-  const real result = Mixed(ImplicitChain(tape, p, ChainSolution(p), &solver));
+  const real result = Mixed(ImplicitChain(tape, p, ChainSolution(p), solver));
   EXPECT_TRUE(Fails(tape, ad_backward(tape, result), AD_ERROR_CONVERGENCE, "with the transpose"));
 }
 
 TEST(SolverFailure, NamesASolverThatStopsEarlyOrFails) {
   const Bidiagonal system(4);
-  auto fails = [&](const ad_solver &solver, ad_status status, const char *words) {
+  auto fails = [&](const ad_solver *solver, ad_status status, const char *words) {
     const Tape tape;
     const Reals all = Inputs(tape, system.inputs);
     Reals x = system.Side(all);
-    ad_solve(tape, &solver, system.Csr(Buffer(system.Entries(all))), x.data(), x.data());
+    ad_solve(tape, solver, system.Csr(Buffer(system.Entries(all))), x.data(), x.data());
     return Fails(tape, ad_backward(tape, x[3]), status, words);
   };
   EXPECT_TRUE(
@@ -202,8 +216,8 @@ TEST(SolverFailure, NamesABadMatrixOrSolver) {
   solver = WithMethod(AD_METHOD_KRYLOV);
   solver.tolerance = -1;
   EXPECT_TRUE(fails(&solver, csr(good, inside), AD_ERROR_ARGUMENT, "tolerance (-1)"));
-  solver = adfold::solver(Iterate, WithMethod(AD_METHOD_DIRECT));
-  EXPECT_TRUE(fails(&solver, csr(good, inside), AD_ERROR_ARGUMENT, "AD_METHOD_DIRECT"));
+  const adfold::solver both(Iterate, WithMethod(AD_METHOD_DIRECT));
+  EXPECT_TRUE(fails(both, csr(good, inside), AD_ERROR_ARGUMENT, "AD_METHOD_DIRECT"));
 }
 
 TEST(SolverFailure, RefusesMixedModesAndOtherTapes) {
@@ -233,9 +247,9 @@ TEST(SolverFailure, IsRightOrOutOfMemoryAtEveryLimit) {
       if (on_arrays) {
         x = Unpack(ImplicitChainArray(tape, Pack(tape, p), ChainSolution(p)), 12);
       } else {
-        const ad_solver solver = adfold::solver([alive](const ad_system &s) { SolveChain(s); },
-                                                WithMethod(AD_METHOD_KRYLOV));
-        x = ImplicitChain(tape, p, ChainSolution(p), &solver);
+        const adfold::solver solver([alive](const ad_system &s) { SolveChain(s); },
+                                    WithMethod(AD_METHOD_KRYLOV));
+        x = ImplicitChain(tape, p, ChainSolution(p), solver);
       }
       status = ad_backward(tape, Mixed(x));
       EXPECT_TRUE(status != AD_OK || IsNear("it", ad_adjoint(tape, p[3]), wanted[3], 1e-10));

@@ -58,12 +58,12 @@ TEST(Implicit, TakesTheUsersSolverOnceForEachSweep) {
   const Numbers p = Random(30, 4);
   int transposed = 0;
   auto f = [&](ad_tape *tape, const Reals &x) {
-    const ad_solver solver = adfold::solver([&](const ad_system &system) {
+    const adfold::solver solver([&](const ad_system &system) {
       EXPECT_EQ(Numbers(system.numbers, system.numbers + system.n), p);
       transposed += system.transposed;
       SolveChain(system);
     });
-    return Mixed(ImplicitChain(tape, x, ChainSolution(x), &solver));
+    return Mixed(ImplicitChain(tape, x, ChainSolution(x), solver));
   };
   EXPECT_TRUE(HasGradient(f, p, GradientOf(explicit_chain, p)));
   EXPECT_EQ(transposed, 2);
@@ -78,8 +78,8 @@ TEST(Implicit, TakesARoughSolverAsAPreconditioner) {
       SolveChain(system);
       for (int64_t k = 0; k < system.n; k++) system.x[k] *= 1 + 0.1 * std::sin(k);
     };
-    const ad_solver solver = adfold::solver(rough, options);
-    return Mixed(ImplicitChain(tape, x, ChainSolution(x), &solver));
+    const adfold::solver solver(rough, options);
+    return Mixed(ImplicitChain(tape, x, ChainSolution(x), solver));
   };
   EXPECT_TRUE(HasGradient(f, p, GradientOf(explicit_chain, p)));
 }

@@ -3,14 +3,15 @@
 
 namespace {
 
-enum class Way { by_default, direct, krylov, by_user };
-constexpr Way ways[] = {Way::by_default, Way::direct, Way::krylov, Way::by_user};
+enum Way { by_default, direct, krylov, by_user };
+constexpr Way ways[] = {by_default, direct, krylov, by_user};
 
-ad_solver SolverFor(Way way) {
-  if (way == Way::by_user) return adfold::solver(Iterate);
-  return WithMethod(way == Way::direct   ? AD_METHOD_DIRECT
-                    : way == Way::krylov ? AD_METHOD_KRYLOV
-                                         : AD_METHOD_DEFAULT);
+// These serve every test, and so many calls each.
+const ad_solver *SolverFor(Way way) {
+  static const adfold::solver own(Iterate);
+  static const ad_solver methods[] = {WithMethod(AD_METHOD_DEFAULT), WithMethod(AD_METHOD_DIRECT),
+                                      WithMethod(AD_METHOD_KRYLOV)};
+  return way == by_user ? own : &methods[way];
 }
 
 TEST(Solve, TakesCompressedRowsInEveryWay) {
@@ -18,12 +19,11 @@ TEST(Solve, TakesCompressedRowsInEveryWay) {
     for (const Way way : ways) {
       const Bidiagonal system(n);
       auto f = [&](ad_tape *tape, const Reals &all) {
-        const ad_solver solver = SolverFor(way);
         Reals x = system.Side(all);
-        ad_solve(tape, &solver, system.Csr(Buffer(system.Entries(all))), x.data(), x.data());
+        ad_solve(tape, SolverFor(way), system.Csr(Buffer(system.Entries(all))), x.data(), x.data());
         return Mixed(x);
       };
-      EXPECT_TRUE(HasGradient(f, system.inputs, system.Gradient())) << n << ", " << int(way);
+      EXPECT_TRUE(HasGradient(f, system.inputs, system.Gradient())) << n << ", " << way;
     }
 }
 
@@ -40,14 +40,13 @@ TEST(Solve, DifferentiatesByEveryEntryOfADenseMatrix) {
 
 TEST(Solve, GivesADenseMatrixToTheUsersSolver) {
   auto f = [](ad_tape *tape, const Reals &all) {
-    const ad_solver solver = adfold::solver([](const ad_system &s) {
+    const adfold::solver solver([](const ad_system &s) {
       const double *a = s.numbers, determinant = a[0] * a[3] - a[1] * a[2];
       s.x[0] = (a[3] * s.b[0] - a[s.transposed ? 2 : 1] * s.b[1]) / determinant;
       s.x[1] = (a[0] * s.b[1] - a[s.transposed ? 1 : 2] * s.b[0]) / determinant;
     });
     Reals x(2);
-    ad_solve(tape, &solver, ad_matrix_dense(2, ad_buffer_scalars(4, all.data())), &all[4],
-             x.data());
+    ad_solve(tape, solver, ad_matrix_dense(2, ad_buffer_scalars(4, all.data())), &all[4], x.data());
     return x[0];
   };
   EXPECT_TRUE(HasGradient(f, {2, 1, 0, 4, 4, 8}, {-0.5, -1, 0.125, 0.25, 0.5, -0.125}));
@@ -76,22 +75,22 @@ TEST(Solve, TakesAnOperatorInEveryWay) {
           y[k] = a[2 * k] * x[k] + (k > 0 ? a[2 * k - 1] * x[k - 1] : real(0));
       };
       auto f = [&](ad_tape *tape, const Reals &all) {
-        const ad_solver solver = SolverFor(way);
-        return Mixed(adfold::solve(tape, &solver, product, system.Entries(all), system.Side(all)));
+        return Mixed(
+            adfold::solve(tape, SolverFor(way), product, system.Entries(all), system.Side(all)));
       };
-      EXPECT_TRUE(HasGradient(f, system.inputs, system.Gradient())) << n << ", " << int(way);
+      EXPECT_TRUE(HasGradient(f, system.inputs, system.Gradient())) << n << ", " << way;
     }
 }
 
 // The solver would stop at once on the seed as it is.
 TEST(Solve, GivesTheUsersSolverAnAdjointOfOrdinarySize) {
   const Tape tape;
-  const ad_solver solver = adfold::solver([](const ad_system &s) {
+  const adfold::solver solver([](const ad_system &s) {
     if (std::abs(s.b[0]) > 1e-10) s.x[0] = s.b[0] / s.numbers[0];
   });
   const Reals all = Inputs(tape, {2, 6});
   real x;
-  ad_solve(tape, &solver, ad_matrix_dense(1, ad_buffer_scalars(1, all.data())), &all[1], &x);
+  ad_solve(tape, solver, ad_matrix_dense(1, ad_buffer_scalars(1, all.data())), &all[1], &x);
   ASSERT_EQ(ad_backward(tape, 1e-200 * x), AD_OK) << tape.Message();
   EXPECT_DOUBLE_EQ(ad_adjoint(tape, all[1]), 0.5e-200);
 }
@@ -115,9 +114,9 @@ TEST_P(SolveInKernels, MixesArraysAndScalars) {
       Reals x = system.Side(all);
       const ad_array packed = Pack(tape, entries);
       const ad_matrix a = system.Csr(arrays & 1 ? ad_buffer_arrays(1, &packed) : Buffer(entries));
-      const ad_solver solver = adfold::solver(Iterate);
-      if (arrays & 2) return Mixed(Unpack(ad_solve_array(tape, &solver, a, Pack(tape, x)), 6));
-      ad_solve(tape, &solver, a, x.data(), x.data());
+      const adfold::solver solver(Iterate);
+      if (arrays & 2) return Mixed(Unpack(ad_solve_array(tape, solver, a, Pack(tape, x)), 6));
+      ad_solve(tape, solver, a, x.data(), x.data());
       return Mixed(x);
     };
     EXPECT_TRUE(HasGradient(f, system.inputs, system.Gradient(), 1e-10, executor())) << arrays;
@@ -137,10 +136,10 @@ TEST_P(SolveInKernels, TakesAKernelAsTheOperator) {
   for (const Way way : {Way::direct, Way::krylov}) {
     auto f = [&](ad_tape *tape, const Reals &all) {
       const ad_array a = Pack(tape, system.Entries(all)), b = Pack(tape, system.Side(all));
-      const ad_solver solver = SolverFor(way);
-      return Mixed(Unpack(adfold::solve(tape, &solver, product, {ad_buffer_arrays(1, &a)}, b), 5));
+      return Mixed(
+          Unpack(adfold::solve(tape, SolverFor(way), product, {ad_buffer_arrays(1, &a)}, b), 5));
     };
-    EXPECT_TRUE(HasGradient(f, system.inputs, system.Gradient(), 1e-10, executor())) << int(way);
+    EXPECT_TRUE(HasGradient(f, system.inputs, system.Gradient(), 1e-10, executor())) << way;
   }
 }
 

@@ -10,6 +10,7 @@
 #include <adfold/solvers.h>
 
 #include <adfold/cxx/real.hpp>
+#include <atomic>
 #include <exception>
 #include <initializer_list>
 #include <type_traits>
@@ -98,28 +99,55 @@ ad_array implicit(ad_equations ad_implicit_function::*kind, ad_tape *tape, const
   return state.finish(ad_implicit_array(tape, &function, shape, solution, &state));
 }
 
+// A solver's lambda, which the adfold::solver shares with each call that was recorded with it.
+template <class Solve>
+struct shared_solve {
+  Solve solve;
+  std::atomic<int64_t> users{1};
+
+  static shared_solve &of(void *data) noexcept { return *static_cast<shared_solve *>(data); }
+  static void retain(void *data) noexcept { of(data).users++; }
+  static void release(void *data) noexcept {
+    if (--of(data).users == 0) delete &of(data);
+  }
+
+  static ad_status run(const ad_system *system, void *data) noexcept {
+    std::exception_ptr thrown;
+    return guarded(thrown, [&] {
+      if constexpr (std::is_void_v<std::invoke_result_t<Solve &, const ad_system &>>)
+        return of(data).solve(*system), AD_OK;
+      else
+        return of(data).solve(*system);
+    });
+  }
+};
+
 }  // namespace detail
 
-// An ad_solver that owns a copy of `solve`, and serves one call, which destroys that copy. `solve`
-// takes the `const ad_system &`, and may return a status. If it throws, its solve fails with
-// AD_ERROR_CALLBACK. `options` gives the other fields, whose `size` need not be set.
-template <class Solve>
-ad_solver solver(Solve solve, ad_solver options = {}) {
-  options.size = sizeof options;
-  options.data = new Solve(std::move(solve));
-  options.destroy = [](void *data) { delete static_cast<Solve *>(data); };
-  options.solve = [](const ad_system *system, void *data) {
-    Solve &kept = *static_cast<Solve *>(data);
-    std::exception_ptr thrown;
-    return detail::guarded(thrown, [&] {
-      if constexpr (std::is_void_v<decltype(kept(*system))>)
-        return kept(*system), AD_OK;
-      else
-        return kept(*system);
-    });
-  };
-  return options;
-}
+// A lambda as a solver, which converts to the pointer that the calls take. The lambda lives as long
+// as this or any recorded call needs it, and what it captures by reference must too.
+class solver {
+ public:
+  // `solve` takes the `const ad_system &`, and may return a status. If it throws, its solve fails
+  // with AD_ERROR_CALLBACK. `options` gives the method and the like; its `size` need not be set.
+  template <class Solve>
+  explicit solver(Solve solve, const ad_solver &options = {}) : solver_(options) {
+    using shared = detail::shared_solve<Solve>;
+    solver_.size = sizeof solver_;
+    solver_.solve = shared::run;
+    solver_.data = new shared{std::move(solve)};
+    solver_.retain = shared::retain;
+    solver_.destroy = shared::release;
+  }
+  solver(const solver &) = delete;
+  solver &operator=(const solver &) = delete;
+  ~solver() { solver_.destroy(solver_.data); }
+
+  operator const ad_solver *() const noexcept { return &solver_; }
+
+ private:
+  ad_solver solver_;
+};
 
 // ad_implicit and ad_implicit_array, for a residual. `options` gives the solver and the tolerances.
 template <class Residual>
@@ -152,19 +180,19 @@ ad_array fixed_point(ad_tape *tape, const Map &map, const ad_shape &shape, const
                           options);
 }
 
-// ad_solve and ad_solve_array, for the operator whose product this is. `solver` may be null.
+// ad_solve and ad_solve_array, for the operator whose product this is. `how` may be null.
 template <class Product>
-std::vector<real> solve(ad_tape *tape, const ad_solver *solver, const Product &product,
+std::vector<real> solve(ad_tape *tape, const ad_solver *how, const Product &product,
                         const std::vector<real> &parameters, std::vector<real> b) {
   detail::equations<Product> state{product, nullptr};
   const ad_buffer buffer = detail::buffer_of(parameters);
   const auto n = static_cast<int64_t>(b.size());
-  ad_solve(tape, solver, ad_matrix_operator(n, state.on_scalars, 1, &buffer, &state), b.data(),
+  ad_solve(tape, how, ad_matrix_operator(n, state.on_scalars, 1, &buffer, &state), b.data(),
            b.data());
   return state.finish(std::move(b));
 }
 template <class Product>
-ad_array solve(ad_tape *tape, const ad_solver *solver, const Product &product,
+ad_array solve(ad_tape *tape, const ad_solver *how, const Product &product,
                std::initializer_list<ad_buffer> parameters, ad_array b) {
   detail::equations<Product> state{product, nullptr};
   const ad_shape shape = ad_array_shape(b);
@@ -172,7 +200,7 @@ ad_array solve(ad_tape *tape, const ad_solver *solver, const Product &product,
   for (int d = 0; d < shape.rank; d++) n *= shape.extents[d];
   const ad_matrix matrix = ad_matrix_operator(
       n, state.on_arrays, static_cast<int64_t>(parameters.size()), parameters.begin(), &state);
-  return state.finish(ad_solve_array(tape, solver, matrix, b));
+  return state.finish(ad_solve_array(tape, how, matrix, b));
 }
 
 }  // namespace adfold
