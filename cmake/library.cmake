@@ -52,6 +52,9 @@ target_compile_options(adfold_core PRIVATE
 
 # Generated code holds the text of these files, each of which becomes the bytes in NAME_text.inc.
 foreach(file include/adfold/detail/strong.h include/adfold/detail/helpers.h
+             src/math/functions/elementary.inc src/math/functions/normal.inc
+             src/math/functions/gamma.inc src/math/functions/incomplete.inc
+             src/math/functions/bessel.inc
              src/executors/jit/call.h src/executors/jit/prelude.h
              src/executors/cuda/library.inc src/executors/cuda/orders.h
              src/executors/cuda/utilities.inc)

@@ -107,7 +107,8 @@ def defines(code: str) -> str:
 
 def preprocessed(code: str) -> str:
     """It knows the list of operations, and nothing else that a header includes."""
-    details = [INCLUDE / "adfold/detail" / name for name in ("intrinsics.h", "public.h")]
+    names = ("special_intrinsics.h", "intrinsics.h", "public.h")
+    details = [INCLUDE / "adfold/detail" / name for name in names]
     code = "".join(defines(path.read_text()) for path in details) + code
     command = [os.environ.get("CXX", "c++"), *"-std=c++17 -nostdinc -E -C -P -xc++ -".split()]
     return subprocess.check_output(command, input=code, text=True)

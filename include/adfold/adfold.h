@@ -23,6 +23,7 @@
 #include <adfold/reducers.h>
 #include <adfold/scans.h>
 #include <adfold/solvers.h>
+#include <adfold/special_functions.h>
 #include <adfold/status.h>
 #include <adfold/table.h>
 #include <adfold/tape.h>

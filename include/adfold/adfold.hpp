@@ -13,6 +13,7 @@
 #include <adfold/cxx/math.hpp>
 #include <adfold/cxx/real.hpp>
 #include <adfold/cxx/solvers.hpp>
+#include <adfold/cxx/special_functions.hpp>
 #include <adfold/cxx/tape.hpp>
 
 // Only now may the macros come back.

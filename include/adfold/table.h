@@ -19,9 +19,10 @@ typedef ad_real (*ad_ternary)(ad_real x, ad_real y, ad_real w);
 #define AD_DETAIL_ENTRY_3 ad_ternary
 #define AD_DETAIL_VISIT(name, operands) AD_DETAIL_ENTRY_##operands name;
 
-/* One entry for each operation of operations.h that takes ad_real alone, named without its ad_:
- * `ad_unary sin`, `ad_binary max`, `ad_ternary select` and so on. New entries are added at the end.
- * An entry that is written in ad_real operations runs on every executor. */
+/* One entry for each operation of operations.h and special_functions.h that takes ad_real alone,
+ * named without its ad_: `ad_unary sin`, `ad_binary max`, `ad_ternary select` and so on. New
+ * entries are added at the end. An entry that is written in ad_real operations runs on every
+ * executor. */
 typedef struct ad_math {
   size_t size; /* of the library's own table */
   AD_DETAIL_PUBLIC_OPERATIONS

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "math/functions/texts.h"
 #include "math/operations.h"
 
 /* Two headers of adfold/detail, as the build found them. */
@@ -33,6 +34,7 @@ void adf_emit_intrinsics(FILE *source, const adf_plan *plan) {
     if (adf_instruction_at(plan, k)->code == ADF_OPERATION)
       used[adf_instruction_at(plan, k)->detail] = true;
   fprintf(source, "%s%s", preamble, helpers);
+  adf_write_special_functions(source, used);
   for (int k = 0; k < AD_DETAIL_OPERATIONS; k++) {
     const adf_operation *operation = adf_operation_at(k);
     if (used[k])

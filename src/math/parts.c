@@ -1,5 +1,5 @@
-/* The libm functions that have an integer operand or a second result. */
-#include <adfold/operations.h>
+/* The functions that have an integer operand or a second result. */
+#include <adfold/special_functions.h>
 
 #include "tape/ids.h"
 
@@ -37,4 +37,23 @@ ad_real(ad_remquo)(ad_real x, ad_real y, int *quotient) {
   if (!quotient) return adf_error_value(rest, AD_ERROR_ARGUMENT);
   *quotient = found;
   return ad_remainder(x, y);
+}
+
+/* A Bessel function of the order -n is that of n, with the sign of (-1)^n. */
+static ad_real with_parity(int order, ad_real z) { return order < 0 && order % 2 ? ad_neg(z) : z; }
+
+ad_real(ad_jn)(int order, ad_real x) {
+  return with_parity(order, ad_detail_whole_j(ad_constant(fabs((double)order)), x));
+}
+
+ad_real(ad_yn)(int order, ad_real x) {
+  return with_parity(order, ad_detail_whole_y(ad_constant(fabs((double)order)), x));
+}
+
+ad_real(ad_sph_bessel)(unsigned order, ad_real x) {
+  return ad_detail_spherical_j(ad_constant(order), x);
+}
+
+ad_real(ad_sph_neumann)(unsigned order, ad_real x) {
+  return ad_detail_spherical_y(ad_constant(order), x);
 }

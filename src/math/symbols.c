@@ -1,5 +1,6 @@
 /* Every operation as a real symbol, and the standard table of them. */
 #include <adfold/operations.h>
+#include <adfold/special_functions.h>
 #include <adfold/table.h>
 
 #define SYMBOL_1(name) \

@@ -8,9 +8,16 @@
 
 const char *adf_public_name(int operation, const ad_primitive *primitive) {
   static const char *const names[AD_DETAIL_OPERATIONS] = {
-      [AD_DETAIL_OP_choose] = "select",  [AD_DETAIL_OP_linearized] = "replace_value",
-      [AD_DETAIL_OP_at_least] = "clamp", [AD_DETAIL_OP_at_most] = "clamp",
-      [AD_DETAIL_OP_shifted] = "ldexp",  [AD_DETAIL_OP_fraction] = "modf"};
+      [AD_DETAIL_OP_choose] = "select",
+      [AD_DETAIL_OP_linearized] = "replace_value",
+      [AD_DETAIL_OP_at_least] = "clamp",
+      [AD_DETAIL_OP_at_most] = "clamp",
+      [AD_DETAIL_OP_shifted] = "ldexp",
+      [AD_DETAIL_OP_fraction] = "modf",
+      [AD_DETAIL_OP_whole_j] = "jn",
+      [AD_DETAIL_OP_whole_y] = "yn",
+      [AD_DETAIL_OP_spherical_j] = "sph_bessel",
+      [AD_DETAIL_OP_spherical_y] = "sph_neumann"};
   if (primitive) return primitive->name;
   return names[operation] ? names[operation] : adf_operation_at(operation)->name;
 }

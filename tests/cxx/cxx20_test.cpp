@@ -8,12 +8,16 @@
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define min std::min
 #define Complex 0
+#define y1 my_y1
+#define softplus(x) log1p(exp(x))
 // NOLINTEND
 #include <adfold/adfold.hpp>
 static_assert(max(1, 2) == 2 && min(1, 2) == 1 && Complex == 0);
 #undef max
 #undef min
 #undef Complex
+#undef y1
+#undef softplus
 
 #include "support/gradient.hpp"
 
@@ -51,6 +55,17 @@ TEST(Cxx20, LerpKeepsItsSlopesAtTheEndsAndBetweenEqualNumbers) {
   EXPECT_TRUE(r.Gives(adfold::fold(AD_SUM, term, i), 6, {1.5, 1.5}));
 }
 
+TEST(Cxx20, SpecialFunctionsAreFoundBesideTheStandardOnes) {
+  using std::cyl_bessel_i, std::sph_bessel;
+  Recording r({1.5, 2});
+  const Real x = r.x[0], two = r.x[1];
+  EXPECT_TRUE(r.Gives(j0(x) + jn(0, x), 2 * j0(1.5), {-2 * j1(1.5)}));
+  EXPECT_TRUE(r.Gives(exp10(two), 100, {0, 100 * M_LN10}));
+  EXPECT_TRUE(r.Gives(cyl_bessel_i(0, x), cyl_bessel_i(0, 1.5), {cyl_bessel_i(1, 1.5)}));
+  EXPECT_TRUE(r.Gives(sph_bessel(0, x), sin(1.5) / 1.5, {-sph_bessel(1, 1.5)}));
+  EXPECT_TRUE(r.Gives(ibeta(two, 1, 0.5), 0.25, {0, -0.25 * M_LN2}));
+}
+
 namespace own {
 
 template <class Scalar>
@@ -59,8 +74,22 @@ Scalar lerp(Scalar, Scalar, Scalar) {
 }
 Real midpoint(const Real &, const Real &) { return -2; }
 
+template <class Scalar>
+Scalar logistic(const Scalar &x) {
+  return 4 * x * (1 - x);
+}
+double softplus(double) { return -3; }
+Real digamma(Real) { return -4; }
+ad_real xlogy(ad_real, ad_real) { return ad_constant(-5); }
+
 TEST(Cxx20, AProgramsOwnFunctionsWin) {
+  using namespace adfold;
   const Real x = 1;
+  EXPECT_EQ(logistic(x).value(), 0);
+  EXPECT_EQ(softplus(1), -3);
+  EXPECT_EQ(softplus(x - 1).value(), M_LN2);
+  EXPECT_EQ(digamma(x).value() + digamma(1.0).value(), -8);
+  EXPECT_EQ(xlogy(x, x).value, -5);
   EXPECT_EQ(lerp(x, x, x).value(), -1);
   EXPECT_EQ(midpoint(x, 0.5).value(), -2);
 }

@@ -4,7 +4,7 @@
 set -euo pipefail
 include=$1 cc=$2 cxx=$3
 # Older headers define these. Ours must compile after them.
-macros=(-Dmax=fmax '-Dmin(a,b)=((a)<(b)?(a):(b))' -DComplex=0)
+macros=(-Dmax=fmax '-Dmin(a,b)=((a)<(b)?(a):(b))' -DComplex=0 -Dy1=my_y1)
 
 for header in "$include"/adfold/*.h; do
   [[ $header != */mpi.h ]] || continue

@@ -55,7 +55,7 @@ AT(ad_detail_lane, tape_shift, 3120);
 OPERATION(strong, 0); OPERATION(quotient, 1); OPERATION(unless_nan, 2); OPERATION(sign, 3);
 OPERATION(choose, 4); OPERATION(max_share, 5); OPERATION(fmax_share, 6); OPERATION(div_partial, 7);
 OPERATION(atan_partial, 8); OPERATION(atan2_partial, 9); OPERATION(hypot_partial, 10);
-OPERATION(pow_base_partial, 11); OPERATION(pow_exponent_partial, 12); OPERATION(digamma, 13);
+OPERATION(pow_base_partial, 11); OPERATION(pow_exponent_partial, 12); OPERATION(bessel_by_order, 13);
 OPERATION(tgamma_partial, 14); OPERATION(less, 15); OPERATION(less_equal, 16);
 OPERATION(greater, 17); OPERATION(greater_equal, 18); OPERATION(equal, 19);
 OPERATION(not_equal, 20); OPERATION(logical_and, 21); OPERATION(logical_or, 22);

@@ -23,3 +23,6 @@ else()
   add_test(NAME Traits.CompileInDeviceCode COMMAND ${CMAKE_COMMAND} -E echo "no nvcc")
   set_tests_properties(Traits.CompileInDeviceCode PROPERTIES SKIP_REGULAR_EXPRESSION "no nvcc")
 endif()
+
+set_source_files_properties(special_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")

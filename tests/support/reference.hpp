@@ -47,7 +47,7 @@ inline const std::vector<Intrinsic> &Intrinsics() {
       BINARY(max, max, keeps), BINARY(min, min, keeps), BINARY(fmax, max, keeps),
       BINARY(fmin, min, keeps), BINARY(fdim, dim, 0),
       LIBM(sqrt), LIBM(cbrt), BINARY(hypot, hypot, 0), BINARY(pow, pow, 0),
-      LIBM(exp), LIBM(exp2), LIBM(expm1), LIBM(log), LIBM(log2), LIBM(log10), LIBM(log1p),
+      LIBM(exp), LIBM(exp2), LIBM(exp10), LIBM(expm1), LIBM(log), LIBM(log2), LIBM(log10), LIBM(log1p),
       LIBM(sin), LIBM(cos), LIBM(tan), LIBM(asin), LIBM(acos), LIBM(atan), BINARY(atan2, atan2, 0),
       LIBM(sinh), LIBM(cosh), LIBM(tanh), LIBM(asinh), LIBM(acosh), LIBM(atanh),
       LIBM(erf), LIBM(erfc), UNARY(tgamma, gamma, Intrinsic::kGamma),

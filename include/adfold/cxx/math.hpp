@@ -58,7 +58,7 @@ struct last_resort {
 
 // Each operation that is no operator, without its ad_: sin(x), max(x, 0), square(x). Conditions such
 // as less(x, y) give a real of 0 or 1, for select(condition, x, y). These work in kernels too.
-AD_DETAIL_PUBLIC_OPERATIONS
+AD_DETAIL_PUBLIC_BASICS
 
 #define AD_DETAIL_QUESTION(name) \
   inline auto name(real x) noexcept { return std::name(x.value()); }

@@ -99,32 +99,4 @@ AD_DETAIL_INLINE double ad_detail_pow_exponent_partial(double x, double z, doubl
   return isgreater(x, 0.0) && z == z ? ad_detail_strong(z, logarithm) : AD_DETAIL_NAN;
 }
 
-/* The derivative of lgamma. At a negative pole the two sides differ, so it is NaN. */
-AD_DETAIL_FUNCTION double ad_detail_digamma(double x) {
-  const double pi = 3.14159265358979323846;
-  if (x == 0) return -copysign(HUGE_VAL, x);
-  if (x != x || (x < 0 && x == floor(x))) return AD_DETAIL_NAN;
-  double sum = 0;
-  if (x < 0) {
-    double offset = x - rint(x);
-    sum = fabs(offset) < 1e-10 ? -1 / offset : -pi / tan(pi * offset);
-    x = 1 - x;
-  }
-  while (x < 12) {
-    sum -= 1 / x;
-    x += 1;
-  }
-  double r = 1 / x, s = r * r; /* the asymptotic series, with Bernoulli's numbers */
-  double tail = 1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760 - s / 12));
-  return sum + log(x) - r / 2 - s * (1.0 / 12 - s * (1.0 / 120 - s * (1.0 / 252 - s * tail)));
-}
-
-/* The derivative of z = tgamma(x). Far to the left z is subnormal, so start from further right. */
-AD_DETAIL_FUNCTION double ad_detail_tgamma_partial(double x, double z) {
-  if (!isless(x, -160.0) || z != z) return z * ad_detail_digamma(x);
-  double partial = tgamma(x + 24) * ad_detail_digamma(x);
-  for (int k = 0; k < 24; k++) partial /= x + k;
-  return partial;
-}
-
 #endif

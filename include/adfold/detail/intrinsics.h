@@ -11,11 +11,13 @@
  *   TEST(name, operands, value) gives 0 or 1, and has no derivative
  *   HELPER(name, operands, value) only appears in partials
  *
- * Compiled programs hold positions in this list, so new entries go at its end. */
+ * Compiled programs hold positions in this list, so new entries go at its end, which is in
+ * special_intrinsics.h. */
 #ifndef ADFOLD_DETAIL_INTRINSICS_H
 #define ADFOLD_DETAIL_INTRINSICS_H
 
 #include <adfold/detail/config.h>
+#include <adfold/detail/special_intrinsics.h>
 #include <adfold/detail/strong.h>
 #include <float.h>
 #include <math.h>
@@ -51,7 +53,11 @@ AD_API double ad_detail_log_gamma_v1(double x);
 #define AD_DETAIL_DECAY AD_OP(exp, AD_OP(neg, AD_OP(abs, x)))
 #define AD_DETAIL_LESS_QUOTIENT AD_OP(rint, AD_OP(sub, AD_OP(div, z, y), AD_OP(div, x, y)))
 
-#define AD_DETAIL_INTRINSICS(UNARY, BINARY, TERNARY, PICK, TEST, HELPER)                           \
+#define AD_DETAIL_INTRINSICS(UNARY, BINARY, TERNARY, PICK, TEST, HELPER)   \
+  AD_DETAIL_BASIC_INTRINSICS(UNARY, BINARY, TERNARY, PICK, TEST, HELPER) \
+  AD_DETAIL_SPECIAL_INTRINSICS(UNARY, BINARY, TERNARY, HELPER)
+
+#define AD_DETAIL_BASIC_INTRINSICS(UNARY, BINARY, TERNARY, PICK, TEST, HELPER)                     \
   HELPER(strong, 2, ad_detail_strong(x, y))                                                        \
   HELPER(quotient, 2, ad_detail_quotient(x, y))                                                    \
   HELPER(unless_nan, 2, x != x ? x : y)                                                            \
@@ -65,8 +71,8 @@ AD_API double ad_detail_log_gamma_v1(double x);
   HELPER(hypot_partial, 3, ad_detail_hypot_partial(x, y, w))                                       \
   HELPER(pow_base_partial, 3, ad_detail_pow_base_partial(x, y, w))                                 \
   HELPER(pow_exponent_partial, 3, ad_detail_pow_exponent_partial(x, y, w))                         \
-  HELPER(digamma, 1, ad_detail_digamma(x))                                                         \
-  HELPER(tgamma_partial, 2, ad_detail_tgamma_partial(x, y))                                        \
+  HELPER(bessel_by_order, 3, ad_detail_bessel_cylinder_v1(x, y, w, 1))                             \
+  HELPER(tgamma_partial, 2, ad_detail_gamma_slope_v1(x, y))                                        \
                                                                                                    \
   TEST(less, 2, isless(x, y) ? 1 : 0)                                                              \
   TEST(less_equal, 2, islessequal(x, y) ? 1 : 0)                                                   \

@@ -17,6 +17,17 @@
 #define AD_DETAIL_PRIVATE_at_most AD_DETAIL_MARKED
 #define AD_DETAIL_PRIVATE_shifted AD_DETAIL_MARKED
 #define AD_DETAIL_PRIVATE_fraction AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_lead AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_erfcx_derivative AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_zeta AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_digamma_rise AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_gamma_density AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_beta_density AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_bessel_slope AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_whole_j AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_whole_y AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_spherical_j AD_DETAIL_MARKED
+#define AD_DETAIL_PRIVATE_spherical_y AD_DETAIL_MARKED
 
 #define AD_DETAIL_IF_PUBLIC(name, operands, ...) \
   AD_DETAIL_UNLESS(AD_DETAIL_PRIVATE_##name, AD_DETAIL_VISIT)(name, operands)
@@ -24,11 +35,16 @@
 #define AD_DETAIL_IF_PUBLIC_2(name, ...) AD_DETAIL_IF_PUBLIC(name, 2, ~)
 #define AD_DETAIL_IF_PUBLIC_3(name, ...) AD_DETAIL_IF_PUBLIC(name, 3, ~)
 
-/* Calls AD_DETAIL_VISIT(name, operands) for each. The list comes last, since it grows. */
-#define AD_DETAIL_PUBLIC_OPERATIONS                                                         \
-  AD_DETAIL_VISIT(select, 3)                                                                \
-  AD_DETAIL_VISIT(clamp, 3)                                                                 \
-  AD_DETAIL_INTRINSICS(AD_DETAIL_IF_PUBLIC_1, AD_DETAIL_IF_PUBLIC_2, AD_DETAIL_IF_PUBLIC_3, \
-                       AD_DETAIL_IF_PUBLIC_2, AD_DETAIL_IF_PUBLIC, AD_DETAIL_SKIP)
+/* Calls AD_DETAIL_VISIT(name, operands) for each. The special functions come last, since they grow.
+ */
+#define AD_DETAIL_PUBLIC_OPERATIONS AD_DETAIL_PUBLIC_BASICS AD_DETAIL_PUBLIC_SPECIALS
+#define AD_DETAIL_PUBLIC_BASICS                                                                   \
+  AD_DETAIL_VISIT(select, 3)                                                                      \
+  AD_DETAIL_VISIT(clamp, 3)                                                                       \
+  AD_DETAIL_BASIC_INTRINSICS(AD_DETAIL_IF_PUBLIC_1, AD_DETAIL_IF_PUBLIC_2, AD_DETAIL_IF_PUBLIC_3, \
+                             AD_DETAIL_IF_PUBLIC_2, AD_DETAIL_IF_PUBLIC, AD_DETAIL_SKIP)
+#define AD_DETAIL_PUBLIC_SPECIALS                                            \
+  AD_DETAIL_SPECIAL_INTRINSICS(AD_DETAIL_IF_PUBLIC_1, AD_DETAIL_IF_PUBLIC_2, \
+                               AD_DETAIL_IF_PUBLIC_3, AD_DETAIL_SKIP)
 
 #endif

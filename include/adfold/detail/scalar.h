@@ -125,12 +125,12 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
     return ad_detail_join(z, a.id, a.id == 0 ? 0 : ad_detail_scaled(a.scale, by_x), b.id,          \
                           b.id == 0 ? 0 : ad_detail_scaled(b.scale, by_y));                        \
   }
-#define AD_DETAIL_SCALAR_TERNARY(name, value, by_x, by_y, by_w)                \
-  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b, ad_real c) { \
-    AD_DETAIL_BEGIN(name, a, b, c, x, y, w);                                   \
-    ad_real first = ad_detail_combine(z, a, by_x, b, by_y);                    \
-    if (ad_detail_is_special(first.id)) return first;                          \
-    return ad_detail_combine(z, first, 1.0, c, by_w);                          \
+#define AD_DETAIL_SCALAR_TERNARY(name, value, by_x, by_y, by_w)                   \
+  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b, ad_real c) {    \
+    AD_DETAIL_BEGIN(name, a, b, c, x, y, w);                                      \
+    ad_real first = ad_detail_combine(z, a, a.id ? by_x : 0, b, b.id ? by_y : 0); \
+    if (ad_detail_is_special(first.id)) return first;                             \
+    return ad_detail_combine(z, first, 1.0, c, c.id ? by_w : 0);                  \
   }
 #define AD_DETAIL_SCALAR_PICK(name, value, by_x)                                         \
   AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) {                      \

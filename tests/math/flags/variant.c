@@ -28,12 +28,12 @@ const compiled VARIANT[] = {{"max", 2, NULL, peak},
 #define DEFINE_1(name, ...) DEFINE(name, 1, 0)
 #define DEFINE_2(name, ...) DEFINE(name, 2, 0)
 #define DEFINE_3(name, ...) DEFINE(name, 3, 0)
-AD_DETAIL_INTRINSICS(DEFINE_1, DEFINE_2, DEFINE_3, DEFINE_2, DEFINE, SKIP)
+AD_DETAIL_BASIC_INTRINSICS(DEFINE_1, DEFINE_2, DEFINE_3, DEFINE_2, DEFINE, SKIP)
 
 #define ROW(name, operands, ...) {#name, operands, plain_##name, apply_##name},
 #define ROW_1(name, ...) ROW(name, 1, 0)
 #define ROW_2(name, ...) ROW(name, 2, 0)
 #define ROW_3(name, ...) ROW(name, 3, 0)
-const compiled VARIANT[] = {AD_DETAIL_INTRINSICS(ROW_1, ROW_2, ROW_3, ROW_2, ROW, SKIP){0}};
+const compiled VARIANT[] = {AD_DETAIL_BASIC_INTRINSICS(ROW_1, ROW_2, ROW_3, ROW_2, ROW, SKIP){0}};
 
 #endif

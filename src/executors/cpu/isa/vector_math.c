@@ -49,11 +49,25 @@ static bool all_finite(const double *z, int count) {
   return !adf_any(bad);
 }
 
+/* These are ours, made of SLEEF's and named like them. Their edges come out as NaN, and are
+ * patched. */
+static adf_vector decay(adf_vector x) { return SLEEF(exp)(-adf_larger(x, -x)); }
+static adf_vector SLEEF(logistic)(adf_vector x) {
+  const adf_vector small = decay(x), is_right = (adf_vector)((x >= 0) & (adf_lanes)adf_splat(1));
+  return adf_larger(is_right, small) / (1 + small);
+}
+static adf_vector SLEEF(logaddexp)(adf_vector x, adf_vector y) {
+  return adf_larger(x, y) + SLEEF(log1p)(decay(x - y));
+}
+static adf_vector SLEEF(softplus)(adf_vector x) { return SLEEF(logaddexp)(x, adf_splat(0)); }
+static adf_vector SLEEF(xlogy)(adf_vector x, adf_vector y) { return x * SLEEF(log)(y); }
+
 // clang-format off
 #define FUNCTIONS(UNARY, BINARY)                                                            \
   UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)      \
   UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh)        \
-  UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(cbrt) UNARY(erf) BINARY(pow) BINARY(atan2)
+  UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(cbrt) UNARY(erf) BINARY(pow) BINARY(atan2) \
+  UNARY(exp10) UNARY(logistic) UNARY(softplus) BINARY(logaddexp) BINARY(xlogy)
 // clang-format on
 FUNCTIONS(DEFINE_UNARY, DEFINE_BINARY)
 
