@@ -22,6 +22,7 @@ include(cmake/library.cmake)
 if(ADFOLD_INSTALL)
   include(cmake/install.cmake)
 endif()
+include(cmake/component.cmake)
 include(cmake/mpi.cmake)
 include(cmake/lapack.cmake)
 

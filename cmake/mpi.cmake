@@ -8,22 +8,11 @@ if(NOT ADFOLD_MPI OR NOT MPI_C_FOUND)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/mpi/*.c)
-add_library(adfold_mpi_objects OBJECT ${sources})
-adfold_object_settings(adfold_mpi_objects)
+adfold_component(mpi)
 target_link_libraries(adfold_mpi_objects PRIVATE MPI::MPI_C)
-
-add_library(adfold_mpi SHARED $<TARGET_OBJECTS:adfold_mpi_objects>)
-add_library(adfold_mpi_static STATIC $<TARGET_OBJECTS:adfold_mpi_objects>)
-foreach(suffix "" _static)
-  add_library(adfold::mpi${suffix} ALIAS adfold_mpi${suffix})
-  set_target_properties(adfold_mpi${suffix} PROPERTIES
-    OUTPUT_NAME adfold_mpi EXPORT_NAME mpi${suffix} LINKER_LANGUAGE C)
-  target_link_libraries(adfold_mpi${suffix} PUBLIC adfold${suffix} $<BUILD_INTERFACE:MPI::MPI_C>)
+foreach(library adfold_mpi adfold_mpi_static)
+  target_link_libraries(${library} PUBLIC $<BUILD_INTERFACE:MPI::MPI_C>)
 endforeach()
-set_target_properties(adfold_mpi PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
-target_link_options(adfold_mpi PRIVATE ${adfold_exports})
 
 # Tests run on this machine alone, on more ranks than it may have cores, and as any user. Other MPIs
 # ignore these variables.
@@ -40,13 +29,3 @@ function(adfold_mpi_test name ranks program)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 PROCESSORS 2 ENVIRONMENT
     "OMP_NUM_THREADS=1;ADFOLD_CACHE=${PROJECT_BINARY_DIR}/cache;${ADFOLD_MPI_TEST_ENVIRONMENT}")
 endfunction()
-
-if(ADFOLD_INSTALL)
-  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME mpi)
-  install(FILES include/adfold/mpi.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/adfold)
-  install(TARGETS adfold_mpi adfold_mpi_static EXPORT adfold-mpi)
-  install(EXPORT adfold-mpi NAMESPACE adfold:: FILE adfold-mpi-targets.cmake
-          DESTINATION ${package_folder})
-  configure_file(${CMAKE_CURRENT_LIST_DIR}/adfold-mpi.pc.in adfold-mpi.pc @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/adfold-mpi.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-endif()

@@ -189,24 +189,27 @@ static ad_status check_results(const adf_equations *e, uint64_t like) {
 }
 
 static bool explain(adf_host_call *call, const adf_equations *e, ad_status status) {
+  const char *alone =
+      call->tape && call->tape->team ? " (they cannot communicate through MPI)" : "";
   if (status == AD_ERROR_TAPE || status == AD_ERROR_MODE) {
     /* The operation that met the value has left a vaguer note. */
     if (call->tape) adf_forget_cause(call->tape, AD_ERROR_TAPE);
     adf_host_fail(call, AD_ERROR_TAPE,
-                  "the equations used a value or an array from outside; list it among the "
-                  "parameters, and make ranges on the evaluation's tape");
+                  "the equations used a value or an array from outside%s; list it among the "
+                  "parameters, and make ranges on the evaluation's tape",
+                  alone);
     adf_show(call->tape, AD_ERROR_TAPE);
     return false;
   }
   if (status == AD_OK || !e->tape) return adf_host_check(call, status);
   status = adf_show(e->tape, status);
-  return adf_host_fail(call, status, "in the Jacobian of the equations: %s",
+  return adf_host_fail(call, status, "in the Jacobian of the equations%s: %s", alone,
                        ad_tape_message(e->tape));
 }
 
 bool adf_equations_evaluate(adf_host_call *call, adf_equations *e, adf_unknowns unknowns,
                             const double *point, const double *tangents, bool may_decline) {
-  bool is_private = e->tape || unknowns == ADF_AS_INPUTS || !adf_equations_are_few(e);
+  bool is_private = e->tape || unknowns != ADF_AS_DUALS || !adf_equations_are_few(e);
   if (call->status != AD_OK || (is_private && !open_tape(call, e))) return false;
   if (unknowns == ADF_AS_INPUTS) { /* sweeps will need these */
     e->x = adf_host_keep(call, e->n, sizeof *e->x);

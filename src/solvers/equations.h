@@ -46,7 +46,7 @@ bool adf_equations_sweep(adf_host_call *call, adf_equations *equations, const do
 /* Frees the private tape. */
 void adf_equations_close(adf_host_call *call, adf_equations *equations);
 
-/* So few scalars are evaluated on the user's tape, since a private one would cost more. */
+/* So few duals are evaluated on the user's tape, since a private one would cost more. */
 static inline bool adf_equations_are_few(const adf_equations *equations) {
   return equations->n <= 8 && !equations->has_arrays;
 }

@@ -6,6 +6,7 @@
 #include "messages.hpp"
 #include "reductions.hpp"
 #include "seeding.hpp"
+#include "solvers.hpp"
 
 int main(int argc, char **argv) {
   int provided;

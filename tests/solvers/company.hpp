@@ -1,18 +1,21 @@
 // The solvers among threads, loops, checkpoints and drivers.
+#ifndef ADFOLD_TESTS_SOLVERS_COMPANY_HPP
+#define ADFOLD_TESTS_SOLVERS_COMPANY_HPP
+
 #include "solvers/problems.hpp"
 
-namespace {
+namespace solvers {
 
 // The roots of 1, 2, 3 and so on, with the gradient of their sum.
 constexpr int roots = 300;
 
-Numbers Ladder(double (*f)(double)) {
+inline Numbers Ladder(double (*f)(double)) {
   Numbers numbers;
   for (int k = 1; k <= roots; k++) numbers.push_back(f(k));
   return numbers;
 }
 
-testing::AssertionResult SumsRoots(const Function &f) {
+inline testing::AssertionResult SumsRoots(const Function &f) {
   return HasGradient(f, Ladder([](double p) { return p; }),
                      Ladder([](double p) { return 0.5 / std::sqrt(p); }));
 }
@@ -168,4 +171,6 @@ TEST(SolversInCompany, RunOnATapeThatTracesOrigins) {
   EXPECT_EQ(ad_adjoint(tape, p[0]), 1.5);
 }
 
-}  // namespace
+}  // namespace solvers
+
+#endif

@@ -1,10 +1,13 @@
 // What the solvers refuse, and what they say.
+#ifndef ADFOLD_TESTS_SOLVERS_FAILURES_HPP
+#define ADFOLD_TESTS_SOLVERS_FAILURES_HPP
+
 #include <memory>
 #include <stdexcept>
 
 #include "solvers/problems.hpp"
 
-namespace {
+namespace solvers {
 
 TEST(SolverFailure, NamesAResidualThatIsNotSmallInEveryModeAndAtEverySize) {
   for (const size_t n : {1, 20, 250})
@@ -260,4 +263,6 @@ TEST(SolverFailure, IsRightOrOutOfMemoryAtEveryLimit) {
   }
 }
 
-}  // namespace
+}  // namespace solvers
+
+#endif

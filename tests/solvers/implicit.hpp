@@ -1,7 +1,10 @@
 // The derivatives of implicit functions.
+#ifndef ADFOLD_TESTS_SOLVERS_IMPLICIT_HPP
+#define ADFOLD_TESTS_SOLVERS_IMPLICIT_HPP
+
 #include "solvers/problems.hpp"
 
-namespace {
+namespace solvers {
 
 const Function explicit_chain = [](ad_tape *, const Reals &p) { return Mixed(Chain(p)); };
 
@@ -209,4 +212,6 @@ TEST(Implicit, RunsInConstantMemoryOnConstantArrays) {
   EXPECT_LE(ad_tape_bytes(tape), early);
 }
 
-}  // namespace
+}  // namespace solvers
+
+#endif

@@ -1,13 +1,16 @@
 // The derivatives of linear solves, against those of substitution.
+#ifndef ADFOLD_TESTS_SOLVERS_LINEAR_HPP
+#define ADFOLD_TESTS_SOLVERS_LINEAR_HPP
+
 #include "solvers/problems.hpp"
 
-namespace {
+namespace solvers {
 
 enum Way { by_default, direct, krylov, by_user };
 constexpr Way ways[] = {by_default, direct, krylov, by_user};
 
 // These serve every test, and so many calls each.
-const ad_solver *SolverFor(Way way) {
+inline const ad_solver *SolverFor(Way way) {
   static const adfold::solver own(Iterate);
   static const ad_solver methods[] = {WithMethod(AD_METHOD_DEFAULT), WithMethod(AD_METHOD_DIRECT),
                                       WithMethod(AD_METHOD_KRYLOV)};
@@ -165,4 +168,6 @@ TEST_P(SolveInKernels, KeepsItsOperandsFromLaterStores) {
 
 ON_EVERY_EXECUTOR(SolveInKernels);
 
-}  // namespace
+}  // namespace solvers
+
+#endif

@@ -47,7 +47,7 @@ inline Reals Inputs(ad_tape *tape, const Numbers &values) {
 // A result that depends on every element in its own way.
 inline real Mixed(const Reals &x) {
   real sum = 0;
-  for (size_t k = 0; k < x.size(); k++) sum += std::cos(k + 1.0) * x[k] + 0.1 * x[k] * x[k];
+  for (size_t k = 0; k < x.size(); k++) sum += std::cos(k + 1) * x[k] + 0.1 * x[k] * x[k];
   return sum;
 }
 
