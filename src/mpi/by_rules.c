@@ -53,7 +53,7 @@ static void sum_upwards(adf_mpi_call *call, const adf_mpi_rounds *rounds, double
     adf_mpi_message *message = round->keeps ? adf_mpi_receive(call, peer, round->kept.count) : NULL;
     for (int64_t k = 0; message && k < round->kept.count; k++)
       adjoints[round->kept.begin + k] += message->numbers[k];
-    free(message);
+    adf_mpi_message_free(call->world, message);
   }
 }
 
@@ -212,7 +212,7 @@ static void merge_upwards(reduction *r) {
     merge(r, round, theirs, message->header.is_empty, weights);
     r->is_empty &= message->header.is_empty != 0;
     if (weights) weights += 2 * round->kept.count;
-    free(message);
+    adf_mpi_message_free(r->call->world, message);
   }
 }
 
@@ -241,7 +241,7 @@ static void spread_downwards(reduction *r) {
         memcpy(r->rows[row] + round->given.begin, theirs[row],
                (size_t)round->given.count * sizeof(double));
     if (!round->keeps) r->ties = message->header.ties;
-    free(message);
+    adf_mpi_message_free(r->call->world, message);
   }
 }
 

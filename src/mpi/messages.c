@@ -6,20 +6,55 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Gives a message, or null for a new one, room for so many numbers and for their pieces' requests.
- * MPI must not be using it. On failure the old message is freed. */
-static adf_mpi_message *resize(adf_mpi_call *call, adf_mpi_message *old, int64_t numbers) {
-  size_t bytes = sizeof *old + (size_t)numbers * sizeof(double) +
+#include "tape/base/threads.h"
+
+/* Memory. The C library gives large blocks back to the system, and the page faults that follow cost
+ * more than the transfer. So the world keeps the last few for the next messages. */
+
+enum { SMALLEST_SPARE = 16 << 10, MOST_SPARES = 16, MOST_SPARE_BYTES = 64 << 20 };
+
+static adf_mpi_message *take_spare(adf_mpi_world *world, adf_mpi_message *spare) {
+  TAILQ_REMOVE(&world->spares, spare, link);
+  world->spare_count--;
+  world->spare_bytes -= spare->bytes;
+  return spare;
+}
+
+void adf_mpi_message_free(adf_mpi_world *world, adf_mpi_message *message) {
+  if (!message || message->bytes < SMALLEST_SPARE || message->bytes > MOST_SPARE_BYTES) {
+    free(message);
+    return;
+  }
+  TAILQ_INSERT_HEAD(&world->spares, message, link);
+  world->spare_count++;
+  world->spare_bytes += message->bytes;
+  for (adf_mpi_message *oldest = TAILQ_LAST(&world->spares, adf_mpi_messages), *newer;
+       oldest != message &&
+       (world->spare_count > MOST_SPARES || world->spare_bytes > MOST_SPARE_BYTES);
+       oldest = newer) {
+    newer = TAILQ_PREV(oldest, adf_mpi_messages, link);
+    free(take_spare(world, oldest));
+  }
+}
+
+/* A message with room for so many numbers and for their pieces' requests, or null. */
+static adf_mpi_message *allocate(adf_mpi_call *call, int64_t numbers) {
+  if (call->failure != AD_OK) return NULL;
+  size_t bytes = sizeof(adf_mpi_message) + (size_t)numbers * sizeof(double) +
                  (size_t)adf_mpi_pieces_for(numbers) * sizeof(MPI_Request);
-  adf_mpi_message *message = call->failure == AD_OK ? realloc(old, bytes) : NULL;
+  adf_mpi_message *message = TAILQ_FIRST(&call->world->spares);
+  while (message && (message->bytes < bytes || message->bytes > bytes + bytes / 2))
+    message = TAILQ_NEXT(message, link);
+  if (message) bytes = message->bytes;
+  message = message ? take_spare(call->world, message) : malloc(bytes);
   if (!message) {
-    free(old);
     adf_mpi_call_stop(call, AD_ERROR_MEMORY, "there is no memory for a message");
     return NULL;
   }
-  if (!old) *message = (adf_mpi_message){.ticket = call->ticket};
-  message->words = ADF_HEADER_WORDS + numbers;
-  message->requests = (MPI_Request *)(void *)(message->numbers + numbers);
+  *message = (adf_mpi_message){.bytes = bytes,
+                               .ticket = call->ticket,
+                               .words = ADF_HEADER_WORDS + numbers,
+                               .requests = (MPI_Request *)(void *)(message->numbers + numbers)};
   return message;
 }
 
@@ -35,7 +70,7 @@ static uint64_t next_key(adf_mpi_world *world) {
 }
 
 adf_mpi_message *adf_mpi_message_create(adf_mpi_call *call, int64_t count, int64_t numbers) {
-  adf_mpi_message *message = resize(call, NULL, numbers);
+  adf_mpi_message *message = allocate(call, numbers);
   if (message)
     message->header = (adf_mpi_header){
         .signature = call->signature, .count = count, .key = next_key(call->world)};
@@ -48,7 +83,7 @@ static int64_t pieces_with_tangents(int64_t count) { return adf_mpi_pieces_for(2
 
 static void drop_send(adf_mpi_world *world, adf_mpi_message *message) {
   TAILQ_REMOVE(&world->sends, message, link);
-  free(message);
+  adf_mpi_message_free(world, message);
 }
 
 adf_mpi_message *adf_mpi_post(adf_mpi_call *call, adf_mpi_message *message, int64_t numbers,
@@ -92,18 +127,18 @@ void adf_mpi_await_sends(adf_mpi_call *call) {
 
 /* Receives */
 
-static void post_receive(adf_mpi_call *call, adf_mpi_message *message, int64_t pieces) {
-  TAILQ_INSERT_TAIL(&call->world->receives, message, link);
-  adf_mpi_begin_pieces(call, message, pieces);
-}
-
-static adf_mpi_message *receive_pieces(adf_mpi_call *call, adf_mpi_address from, int64_t pieces) {
-  adf_mpi_message *message = resize(call, NULL, pieces * ADF_PIECE_WORDS - ADF_HEADER_WORDS);
+static adf_mpi_message *post_receive(adf_mpi_call *call, adf_mpi_message *message,
+                                     adf_mpi_address from) {
   if (!message) return NULL;
   message->address = from;
   message->is_receive = true;
-  post_receive(call, message, pieces);
+  TAILQ_INSERT_TAIL(&call->world->receives, message, link);
+  adf_mpi_begin_pieces(call, message, adf_mpi_pieces_for(message->words - ADF_HEADER_WORDS));
   return message;
+}
+
+static adf_mpi_message *receive_pieces(adf_mpi_call *call, adf_mpi_address from, int64_t pieces) {
+  return post_receive(call, allocate(call, pieces * ADF_PIECE_WORDS - ADF_HEADER_WORDS), from);
 }
 
 /* Waits for all the pieces that have begun, and takes the message from the world. */
@@ -145,10 +180,16 @@ adf_mpi_message *adf_mpi_finish_receive(adf_mpi_call *call, adf_mpi_message *mes
 
 /* The next message with one of the library's tags. Its first piece says how many follow. */
 static adf_mpi_message *receive_next(adf_mpi_call *call, adf_mpi_address from) {
-  adf_mpi_message *message = await_receive(call, receive_pieces(call, from, 1));
-  if (message) message = resize(call, message, message->header.numbers);
-  if (message) post_receive(call, message, adf_mpi_pieces_for(message->header.numbers));
-  return await_receive(call, message);
+  adf_mpi_message *first = await_receive(call, receive_pieces(call, from, 1));
+  adf_mpi_message *message = first ? allocate(call, first->header.numbers) : NULL;
+  if (message) {
+    int64_t arrived = adf_lesser(message->words, first->words) - ADF_HEADER_WORDS;
+    message->header = first->header;
+    memcpy(message->numbers, first->numbers, (size_t)arrived * sizeof(double));
+    message->begun = message->finished = 1;
+  }
+  adf_mpi_message_free(call->world, first);
+  return await_receive(call, post_receive(call, message, from));
 }
 
 static adf_mpi_message *checked(adf_mpi_call *call, adf_mpi_message *message, int64_t count) {
@@ -169,9 +210,9 @@ static adf_mpi_message *pack(adf_mpi_call *call, const double *numbers, int64_t 
   return message;
 }
 
-static void unpack(adf_mpi_message *message, double *numbers, int64_t count) {
+static void unpack(adf_mpi_call *call, adf_mpi_message *message, double *numbers, int64_t count) {
   if (message) memcpy(numbers, message->numbers, (size_t)count * sizeof *numbers);
-  free(message);
+  adf_mpi_message_free(call->world, message);
 }
 
 void adf_mpi_send_numbers(adf_mpi_call *call, const double *numbers, int64_t count,
@@ -181,7 +222,7 @@ void adf_mpi_send_numbers(adf_mpi_call *call, const double *numbers, int64_t cou
 
 void adf_mpi_receive_numbers(adf_mpi_call *call, double *numbers, int64_t count,
                              adf_mpi_address from) {
-  unpack(adf_mpi_receive(call, from, count), numbers, count);
+  unpack(call, adf_mpi_receive(call, from, count), numbers, count);
 }
 
 /* Adjoints. They come back in the reverse of the order in which the receives ended, which need not
@@ -226,7 +267,7 @@ static adf_mpi_message *find_adjoints(adf_mpi_call *call, int peer, uint64_t key
 void adf_mpi_receive_adjoints(adf_mpi_call *call, double *adjoints, int64_t count, int peer,
                               uint64_t key) {
   if (call->failure == AD_OK)
-    unpack(checked(call, find_adjoints(call, peer, key), count), adjoints, count);
+    unpack(call, checked(call, find_adjoints(call, peer, key), count), adjoints, count);
 }
 
 void adf_mpi_messages_clear(adf_mpi_world *world) {
@@ -234,4 +275,11 @@ void adf_mpi_messages_clear(adf_mpi_world *world) {
   tdestroy(world->requests, free);
   tdestroy(world->early_adjoints, free);
   world->requests = world->early_adjoints = NULL;
+}
+
+void adf_mpi_spares_free(adf_mpi_world *world) {
+  for (adf_mpi_message *spare = TAILQ_FIRST(&world->spares), *next; spare; spare = next) {
+    next = TAILQ_NEXT(spare, link);
+    free(spare);
+  }
 }

@@ -15,6 +15,9 @@ static inline adf_mpi_address adf_mpi_collective_address(const adf_mpi_call *cal
 /* A message for so many values, with a new key, and with room for so many numbers. */
 adf_mpi_message *adf_mpi_message_create(adf_mpi_call *call, int64_t count, int64_t numbers);
 
+/* Ends a message that a receive gave. Null is ignored. */
+void adf_mpi_message_free(adf_mpi_world *world, adf_mpi_message *message);
+
 /* Begins to send a message with so many numbers, takes it over, and returns it. Null is ignored. A
  * message with a user's tag must have room for two numbers a value. */
 adf_mpi_message *adf_mpi_post(adf_mpi_call *call, adf_mpi_message *message, int64_t numbers,
@@ -49,5 +52,8 @@ void adf_mpi_receive_adjoints(adf_mpi_call *call, double *adjoints, int64_t coun
 
 /* Frees all messages and requests, once no piece is in transit. */
 void adf_mpi_messages_clear(adf_mpi_world *world);
+
+/* Frees the memory that was kept for later messages, at the world's end. */
+void adf_mpi_spares_free(adf_mpi_world *world);
 
 #endif

@@ -30,6 +30,7 @@ typedef struct adf_mpi_address {
 /* MPI carries it from the header on. While it is under way it is in one of the world's lists. */
 typedef struct adf_mpi_message {
   TAILQ_ENTRY(adf_mpi_message) link;
+  size_t bytes; /* of its memory */
   adf_mpi_address address;
   uint64_t ticket; /* of the call that made it */
   bool is_receive;

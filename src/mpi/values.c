@@ -145,7 +145,7 @@ void adf_mpi_unpack_values(adf_mpi_call *call, adf_mpi_message *message, adf_mpi
                                      .reverse = reverse_receive,
                                      .note = &note,
                                      .note_bytes = sizeof note});
-  free(message);
+  adf_mpi_message_free(call->world, message);
 }
 
 void adf_mpi_receive_values(adf_mpi_call *call, adf_mpi_values to, adf_mpi_address from) {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "mpi/pieces.h"
+#include "mpi/messages.h"
 
 static const char attach[] = "ad_mpi_attach";
 
@@ -36,6 +36,7 @@ static void destroy(adf_team *team) {
     next = TAILQ_NEXT(channel, link);
     free(channel);
   }
+  adf_mpi_spares_free(world);
   free(world);
 }
 
@@ -63,6 +64,7 @@ static adf_mpi_world *world_create(ad_tape *tape, MPI_Comm comm) {
   world->notice_request = MPI_REQUEST_NULL;
   TAILQ_INIT(&world->sends);
   TAILQ_INIT(&world->receives);
+  TAILQ_INIT(&world->spares);
   TAILQ_INIT(&world->set_aside);
   if (MPI_Comm_rank(comm, &world->team.rank) || MPI_Comm_size(comm, &world->team.size) ||
       adf_mpi_poll_open(&world->poll) || adf_mpi_channels_open(world) ||

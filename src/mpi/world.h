@@ -59,6 +59,8 @@ typedef struct adf_mpi_world {
   void *requests;                   /* a search tree of the user's open ones, by ticket */
   void *early_adjoints;             /* a search tree of messages, by key */
   uint64_t tickets, messages_made;
+  adf_mpi_messages spares; /* memory for later messages, the last freed first */
+  size_t spare_count, spare_bytes;
   bool buffers_sends; /* a send does not wait for its receive. See poll.c. */
 
   /* What polls need to know. */
