@@ -54,7 +54,7 @@ static adf_mpi_message *allocate(adf_mpi_call *call, int64_t numbers) {
   *message = (adf_mpi_message){.bytes = bytes,
                                .ticket = call->ticket,
                                .words = ADF_HEADER_WORDS + numbers,
-                               .requests = (MPI_Request *)(void *)(message->numbers + numbers)};
+                               .requests = (MPI_Request *)(message->numbers + numbers)};
   return message;
 }
 

@@ -124,4 +124,47 @@ TEST(Seeding, InADriverNeedsAReplicatedResultOnOneRank) {
   EXPECT_EQ(gradient, 2 * x);
 }
 
+TEST(Check, PassesTheSumOfTheRanksResultsByAllTheirInputs) {
+  Tape tape;
+  Numbers x = Noisy([](int owner) { return (owner + 2) % 3; })(rank);
+  auto n = static_cast<int64_t>(x.size());
+  ad_gradient_report report;
+  ExpectAmbiguous(tape,
+                  ad_check_gradient(tape, SumOfSquares, n, x.data(), nullptr, &report, nullptr),
+                  "on one rank");
+  EXPECT_EQ(ad_check_gradient(tape, SumOfSquares, n, x.data(), nullptr, &report, &last), AD_OK);
+  EXPECT_EQ(report.verdict, AD_CHECK_PASSED) << report.message;
+}
+
+TEST(Check, NamesTheSameWrongEntryOnEveryRank) {
+  Tape tape;
+  const double x[] = {1, 3};
+  ad_function loses_a_slope = [](ad_tape *given, int64_t, const ad_real *own, void *) {
+    const ad_real seen[] = {own[0], rank == last ? ad_constant(ad_value(own[1])) : own[1]};
+    return SumOfSquares(given, 2, seen, &last);
+  };
+  ad_gradient_report report;
+  EXPECT_EQ(ad_check_gradient(tape, loses_a_slope, 2, x, nullptr, &report, nullptr),
+            AD_ERROR_CHECK);
+  EXPECT_EQ(report.index, 2 * last + 1);
+  EXPECT_EQ(report.derivative, 0);
+  EXPECT_NEAR(report.difference, 6, 1e-6);
+}
+
+TEST(Check, EndsOnAllRanksWhenOneCannotRunIt) {
+  Tape tape;
+  const double x = 1;
+  const ad_check_options no_size{};
+  for (bool in_options : {false, true}) {
+    ad_gradient_report report;
+    EXPECT_EQ(ad_check_gradient(tape, SumOfSquares, 1, rank == last && !in_options ? nullptr : &x,
+                                rank == last && in_options ? &no_size : nullptr, &report, &last),
+              AD_ERROR_ARGUMENT);
+    EXPECT_EQ(report.verdict, AD_CHECK_UNDECIDED);
+    EXPECT_NE(std::strstr(report.message, in_options ? "options" : "null"), nullptr)
+        << report.message;
+    ExpectRecovery(tape);
+  }
+}
+
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "drivers/check/all_ranks.h"
 #include "drivers/check/probe.h"
 #include "tape/base/format.h"
 #include "tape/base/threads.h"
@@ -223,7 +224,19 @@ ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, const doubl
              .failure = &d.failure};
   ad_gradient_report unwanted;
   if (!report) report = &unwanted;
+  adf_all_ranks all;
+  d.failure = adf_all_ranks_begin(&all, tape, &c.subject);
   ad_status status = check_subject(&c, options, report);
+
+  /* All ranks know of a wrong gradient and of a driver's failure, but of no other error. */
+  bool is_known = status == AD_ERROR_CHECK || d.failure != AD_OK;
+  ad_status of_team =
+      adf_all_ranks_end(&all, is_known ? AD_OK : adf_fail(tape, status, "%s", report->message));
+  if (of_team != AD_OK) {
+    report->verdict = AD_CHECK_UNDECIDED;
+    adf_show(tape, of_team);
+    return explain(report, of_team, ad_tape_message(tape));
+  }
   if (d.failure != AD_OK) return explain(report, status, d.cause);
   return adf_show(tape, adf_fail(tape, status, "%s", report->message));
 }

@@ -67,7 +67,7 @@ static ad_status differentiate(ad_tape *tape) {
   ad_real x[N];
   for (int k = 0; k < N; k++) numbers[k] = 1 + k + N * rank;
   ad_inputs_with_gradient(tape, N, numbers, x, gradient);
-  ad_status status = ad_backward(tape, total(tape, x));
+  ad_status status = ad_mpi_backward_sum(tape, total(tape, x));
   for (int k = 0; k < N; k++)
     if (status == AD_OK ? !(fabs(gradient[k] - 2 * WAYS * numbers[k]) < 1e-9) : !isnan(gradient[k]))
       return AD_ERROR_CHECK;
