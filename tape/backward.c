@@ -50,7 +50,11 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
                             const double *seeds) {
   adf_attachment *attachment = tape->attachment;
   adf_team *team = tape->team;
-  ad_status status = check_outputs(tape, count, outputs, seeds);
+  ad_status status = adf_check_overlaps(tape);
+  adf_hand_over_branches(tape);
+  if (status == AD_OK) status = check_outputs(tape, count, outputs, seeds);
+  if (status == AD_OK) status = adf_judge_ties(tape);
+  if (status == AD_OK) status = adf_watched_fix(tape);
   if (team && !tape->is_for_steps)
     status = team->begin_sweep(team, tape, status, count, outputs, seeds);
   if (status == AD_OK) status = clear_adjoints(tape);
@@ -100,16 +104,13 @@ ad_status ad_backward(ad_tape *tape, ad_real output) {
 }
 
 static bool has_adjoint(const ad_tape *tape, uint64_t id) {
-  return (id & AD_DETAIL_DERIVED) == 0 && adf_index_of(tape, id) < tape->adjoint_count;
-}
-
-static double adjoint_of(const ad_tape *tape, uint64_t id) {
-  if (has_adjoint(tape, id)) return tape->adjoints[adf_index_of(tape, id)];
-  return id == 0 && tape->swept ? 0 : (double)NAN;
+  uint64_t index = adf_index_of(tape, id);
+  return (id & AD_DETAIL_DERIVED) == 0 && index < tape->adjoint_count &&
+         (adf_is_input(tape, index) || adf_is_watched(&tape->watched, index));
 }
 
 double ad_adjoint(const ad_tape *tape, ad_real x) {
-  return tape ? adjoint_of(tape, x.id) : (double)NAN;
+  return tape && has_adjoint(tape, x.id) ? tape->adjoints[adf_index_of(tape, x.id)] : (double)NAN;
 }
 
 ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, double *adjoints) {
@@ -124,14 +125,16 @@ ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, double *ad
   int threads = adf_threads(tape, count / ADF_GRAIN);
 #pragma omp parallel for num_threads(threads) if (threads > 1) reduction(min : missing)
   for (int64_t k = 0; k < count; k++) {
-    if (!has_adjoint(tape, x[k].id) && x[k].id != 0 && k < missing) missing = k;
-    adjoints[k] = adjoint_of(tape, x[k].id);
+    bool found = has_adjoint(tape, x[k].id);
+    if (!found && k < missing) missing = k;
+    adjoints[k] = found ? tape->adjoints[adf_index_of(tape, x[k].id)] : (double)NAN;
   }
   if (missing == count) return AD_OK;
   ad_status status = check_belongs(tape, x[missing].id);
   if (status != AD_OK) return status;
   return adf_fail(tape, AD_ERROR_ARGUMENT,
                   "ad_adjoints: value %" PRId64
-                  " has no adjoint of its own; give it one with ad_watch, before the sweep",
+                  " is neither an input nor watched; if the model has overwritten an input, ask "
+                  "with a copy of it, and else use ad_watch before the sweep",
                   missing);
 }

@@ -26,6 +26,7 @@ typedef struct adf_entry {
   uint32_t first_output;
   struct adf_making *making; /* on a traced tape */
   bool exclusive;            /* it has a level to itself */
+  bool gives_extremes;       /* its outputs are results of a max or a min: see ties.h */
   ad_status failure;         /* of binding */
 } adf_entry;
 

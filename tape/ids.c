@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <sys/random.h>
 
+#include "tape/base/fork.h"
+
 enum { REGION_BITS = 33, REGIONS = 1 << (59 - REGION_BITS), SLOTS = 2 * ADF_MAX_TAPES };
 
 /* A region's slot is its number modulo SLOTS. A slot with no tape keeps its place in its region,
@@ -12,6 +14,7 @@ enum { REGION_BITS = 33, REGIONS = 1 << (59 - REGION_BITS), SLOTS = 2 * ADF_MAX_
 typedef struct slot {
   _Atomic(ad_tape *) tape;
   _Atomic uint64_t base;
+  _Atomic uint64_t direction; /* of the driver that is running on the tape, if any */
   struct slot *next_vacant;
   bool taken;
 } slot;
@@ -23,7 +26,15 @@ static int live_tapes;
 static uint32_t first_region;
 static _Atomic uint64_t regions_taken;
 
-static slot *slot_of(uint64_t serial) { return &slots[(serial >> REGION_BITS) % SLOTS]; }
+ADF_HOLD_ACROSS_FORK(lock)
+
+_Static_assert(SLOTS == UINT16_MAX + 1, "a slot's number has 16 bits");
+
+uint16_t adf_slot_number(uint64_t serial) { return (uint16_t)(serial >> REGION_BITS); }
+
+ad_tape *adf_tape_in_slot(uint16_t number) { return slots[number].tape; }
+
+static slot *slot_of(uint64_t serial) { return &slots[adf_slot_number(serial)]; }
 
 /* The random start tells this copy's values from those of another copy or process. */
 static slot *take_region(void) {
@@ -94,7 +105,21 @@ ad_status adf_why_no_tape(uint64_t id) {
   return is_own ? AD_ERROR_STALE : AD_ERROR_FOREIGN;
 }
 
+/* The serial number is a count, which leaves room for a slot's number where a variable has it. */
 uint64_t adf_new_direction(void) {
   static _Atomic uint64_t directions; /* 0 is the user's */
-  return adf_id(AD_DETAIL_KIND_DUAL, atomic_fetch_add(&directions, 1) + 1);
+  uint64_t count = atomic_fetch_add(&directions, 1) + 1, low = (UINT64_C(1) << REGION_BITS) - 1;
+  return adf_id(AD_DETAIL_KIND_DUAL, (count & ~low) * SLOTS | (count & low)) | AD_DETAIL_DERIVED;
+}
+
+uint64_t adf_begin_direction(uint64_t base) {
+  uint64_t slot_bits = adf_id(0, (uint64_t)adf_slot_number(base) << REGION_BITS);
+  return slot_of(base)->direction = adf_new_direction() | slot_bits;
+}
+
+void adf_end_direction(uint64_t id) { slot_of(adf_serial(id))->direction = 0; }
+
+ad_tape *adf_driver_of(uint64_t id) {
+  const slot *owner = slot_of(adf_serial(id));
+  return owner->direction == (id | AD_DETAIL_DERIVED) ? owner->tape : NULL;
 }

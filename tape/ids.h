@@ -84,7 +84,18 @@ ad_tape *adf_tape_of(uint64_t id);
 /* Why an id has no tape: AD_ERROR_STALE if it had one here, and else AD_ERROR_FOREIGN. */
 ad_status adf_why_no_tape(uint64_t id);
 
+/* A short name for a live tape, from its base, and the way back. That may give null, or a later
+ * tape. */
+uint16_t adf_slot_number(uint64_t serial);
+ad_tape *adf_tape_in_slot(uint16_t number);
+
 /* The id for duals of a direction that has never been used. */
 uint64_t adf_new_direction(void);
+
+/* The same for a driver on the tape with this base. Until the direction's end, adf_driver_of finds
+ * that tape from its id; for any other it gives null. */
+uint64_t adf_begin_direction(uint64_t base);
+void adf_end_direction(uint64_t id);
+ad_tape *adf_driver_of(uint64_t id);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct adf_outlet {
   struct adf_outlet *next;
   uint64_t first;
   int64_t count;
-  double *gradient;
+  double *gradient; /* null once it is found to overlap another buffer */
 } outlet;
 
 /* Stores 8 bytes past the cache. */
@@ -92,6 +92,7 @@ static ad_status add_outlet(ad_tape *tape, outlet made) {
   made.next = tape->outlets;
   *added = made;
   tape->outlets = added;
+  tape->overlaps_checked = false;
   pthread_mutex_unlock(&tape->lock);
   return AD_OK;
 }
@@ -141,7 +142,19 @@ static void write_gradient(const ad_tape *tape, const outlet *o) {
 
 void adf_write_gradients(const ad_tape *tape) {
   for (const outlet *o = tape->outlets; o; o = o->next) {
+    if (!o->gradient) continue;
     if (tape->swept) write_gradient(tape, o);
     for (int64_t k = 0; !tape->swept && k < o->count; k++) o->gradient[k] = NAN;
   }
+}
+
+size_t adf_list_outlets(ad_tape *tape, adf_user_buffer *buffers) {
+  static const int64_t unit_stride = 1;
+  size_t count = 0;
+  for (outlet *o = tape->outlets; o; o = o->next) {
+    if (o->gradient && buffers)
+      buffers[count] = (adf_user_buffer){o->gradient, 1, &o->count, &unit_stride, &o->gradient};
+    count += o->gradient != NULL;
+  }
+  return count;
 }

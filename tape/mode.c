@@ -19,8 +19,8 @@ static adf_mode mode_of_local(uint64_t id) {
 }
 
 adf_mode adf_mode_of(uint64_t id) {
-  if (id == 0 || adf_is_error(id) || adf_kind(id) == AD_DETAIL_KIND_DUAL)
-    return (adf_mode){id, NULL};
+  if (id == 0 || adf_is_error(id)) return (adf_mode){id, NULL};
+  if (adf_kind(id) == AD_DETAIL_KIND_DUAL) return (adf_mode){id | AD_DETAIL_DERIVED, NULL};
   if (adf_kind(id) == AD_DETAIL_KIND_LOCAL) return mode_of_local(id);
   ad_tape *tape = adf_tape_of(id);
   if (tape && adf_owns(tape, id)) return (adf_mode){id, tape};

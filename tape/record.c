@@ -57,9 +57,3 @@ uint64_t ad_detail_input_v1(ad_tape *tape) {
 }
 
 ad_real(ad_input)(ad_tape *tape, double value) { return ad_input(tape, value); }
-
-ad_real ad_watch(ad_real x) {
-  bool own_adjoint = (x.id & AD_DETAIL_DERIVED) == 0;
-  if (own_adjoint || !(adf_is_variable(x.id) || adf_kind(x.id) == AD_DETAIL_KIND_LOCAL)) return x;
-  return (ad_real){x.value, 1, ad_detail_record(x.id, x.scale, x.id, 0)};
-}

@@ -21,6 +21,7 @@ typedef struct adf_channel {
 typedef struct adf_scratch {
   adf_lane lane;               /* its segments are the batch's external functions */
   uint64_t batch_id, reach_id; /* the first of the batch, and the first that is in reach */
+  uint64_t flat_id;            /* the last variable that a tie found to have no derivative */
   ad_detail_statement *statements;
   double *adjoints; /* one for each statement; zero between sweeps */
   size_t capacity;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tape/base/fork.h"
 #include "tape/base/threads.h"
 #include "tape/crew.h"
 #include "tape/origins/origins.h"
@@ -46,6 +47,10 @@ static void check_options(ad_tape *tape) {
     adf_break(tape, adf_fail(tape, tape->options.threads < 0 ? AD_ERROR_ARGUMENT : AD_ERROR_LIMIT,
                              "ad_tape_create: %d threads; give 1 to %d, or 0 for OpenMP's count",
                              tape->options.threads, ADF_MAX_THREADS));
+  else if (!isgreaterequal(tape->options.branch_margin, 0))
+    adf_break(tape, adf_fail(tape, AD_ERROR_ARGUMENT,
+                             "ad_tape_create: a branch_margin of %g; give a positive one, or 0",
+                             tape->options.branch_margin));
 }
 
 static void set_first_id(ad_tape *tape) {
@@ -64,6 +69,7 @@ ad_tape *ad_tape_create(const ad_tape_options *options) {
   read_options(tape, options);
   pthread_mutex_init(&tape->lock, NULL);
   adf_failures_init(&tape->failures);
+  adf_branches_open(tape);
   adf_pool_init(&tape->pool, tape->options.memory_limit);
   adf_pool_charge(&tape->pool, sizeof *tape);
   tape->top_level = ADF_FIRST_LEVEL;
@@ -86,6 +92,8 @@ static uint64_t forget_recording(ad_tape *tape) {
   if (tape->id_count > used) used = tape->id_count;
   if (tape->trace) adf_trace_reset(tape);
   tape->outlets = NULL;
+  adf_watched_clear(tape);
+  adf_ties_clear(tape);
   adf_blocks_clear(tape);
   adf_give(&tape->pool, tape->adjoints);
   tape->adjoints = NULL;
@@ -125,6 +133,7 @@ void ad_tape_destroy(ad_tape *tape) {
   adf_lanes_retire(tape);
   if (tape->trace) adf_trace_destroy(tape);
   adf_labels_destroy(&tape->labels);
+  adf_branches_close(tape);
   adf_pool_destroy(&tape->pool);
   adf_failures_destroy(&tape->failures);
   pthread_mutex_destroy(&tape->lock);
@@ -159,5 +168,5 @@ int adf_threads(const ad_tape *tape, int64_t tasks) {
   if (tasks <= 1 || adf_in_loop() || (tape && tape->trace)) return 1;
   int threads = tape ? tape->options.threads : 0;
   if (threads <= 0 || threads > ADF_MAX_THREADS) threads = omp_get_max_threads();
-  return (int)adf_greater(1, adf_lesser(threads, tasks));
+  return adf_usable_threads((int)adf_greater(1, adf_lesser(threads, tasks)));
 }

@@ -10,6 +10,9 @@
 #include "tape/failure.h"
 #include "tape/ids.h"
 #include "tape/labels.h"
+#include "tape/overlaps.h"
+#include "tape/ties.h"
+#include "tape/watched.h"
 
 /* What a higher layer keeps on a tape. The layer's own state follows this struct. */
 typedef struct adf_attachment {
@@ -17,6 +20,8 @@ typedef struct adf_attachment {
    * primitive is null, or stands in place of the operation. */
   uint64_t (*apply)(struct adf_attachment *self, int operation, const void *primitive,
                     const ad_real *operands);
+  /* Counts the user's buffers that it holds, and writes them unless `buffers` is null. */
+  size_t (*list_buffers)(struct adf_attachment *self, adf_user_buffer *buffers);
   ad_status (*begin_sweep)(struct adf_attachment *self);
   /* Runs after every sweep, even one that failed before it began. Returns the final status. */
   ad_status (*end_sweep)(struct adf_attachment *self, ad_status status);
@@ -55,7 +60,11 @@ struct ad_tape {
   uint32_t lane_count;
   struct adf_crew *crews;
   struct adf_outlet *outlets;
+  _Atomic bool overlaps_checked; /* no buffer has been lent since */
   _Atomic int running_loops;
+  adf_watched watched;
+  adf_branches branches;
+  adf_ties ties;
   adf_failures failures;
   adf_labels labels;
   adf_pool pool;
@@ -72,6 +81,10 @@ static inline uint64_t adf_variable_id(const ad_tape *tape, uint64_t index) {
 
 static inline bool adf_owns(const ad_tape *tape, uint64_t id) {
   return adf_index_of(tape, id) < atomic_load_explicit(&tape->id_count, memory_order_acquire);
+}
+
+static inline bool adf_is_input(const ad_tape *tape, uint64_t index) {
+  return adf_block_at(&tape->blocks, index / ADF_BLOCK_IDS)->owner == 0;
 }
 
 /* The id of duals that come from another process. */

@@ -29,13 +29,15 @@ typedef enum ad_check_verdict {
 /* The worst that the check found. */
 typedef struct ad_gradient_report {
   ad_check_verdict verdict;
-  int64_t index;       /* the entry, or -1 if the numbers are those along a random direction */
-  double derivative;   /* what the gradient says */
-  double difference;   /* what finite differences say */
-  double error;        /* how far off `difference` may be */
-  int64_t evaluations; /* calls of the function, of which one asked for the gradient */
-  char message[320];   /* all this as one line of text, or the cause of an error */
-  uint64_t reserved[8];
+  int64_t index;     /* the entry, or -1 if the numbers are those along a random direction */
+  double derivative; /* what the gradient says */
+  double difference; /* what finite differences say */
+  double error;      /* how far off `difference` may be */
+  int64_t
+      evaluations; /* calls of the function: 1 asks for the gradient, or 4 after a fault or kink */
+  /* All this as one line of text, or the cause of an error. After a fault or a kink it also has the
+   * file and line of the comparisons that the step flipped, the nearest to its boundary first. */
+  char message[768];
 } ad_gradient_report;
 
 /* Checks the gradient that ad_gradient gives. Returns AD_ERROR_CHECK if it is wrong. Any other

@@ -1,5 +1,5 @@
 /* Finding a bad gradient: labels for parts of a program, what the tape holds for each, and where a
- * NaN or an infinity was born. */
+ * NaN or an infinity was born, and which branches were close calls. */
 #ifndef ADFOLD_DEBUG_H
 #define ADFOLD_DEBUG_H
 
@@ -48,5 +48,23 @@ AD_API const ad_origin *ad_tape_origin(const ad_tape *tape);
 /* The same for the number of x, or else its tangent, with no sweep. x is a value of this tape, or
  * the latest non-finite result of its kernels. The tape owns the result until the next call. */
 AD_API const ad_origin *ad_real_origin(ad_tape *tape, ad_real x);
+
+/* One line's decisions on active values: C++ comparisons, and calls of ad_branch. The gap between
+ * the compared x and y is |x - y| / max(1, |x|, |y|). New fields are added at the end. */
+typedef struct ad_branch_site {
+  const char
+      *file; /* for C++'s `if (x)`, which has none, "program+address" as addr2line takes it */
+  int line;
+  int64_t decisions, taken; /* all of them, and those that came out true */
+  int64_t ties;             /* with no gap */
+  int64_t near_ties;        /* with a gap of at most the option branch_margin */
+  double nearest;           /* the least gap */
+} ad_branch_site;
+
+/* With the option report_branches, one row for each line that had a tie or a near tie, by file and
+ * line, or null past the last. The counts run on over resets, so they serve after a driver too.
+ * The other threads must have finished with the tape. It owns the rows until they are forgotten. */
+AD_API const ad_branch_site *ad_tape_branch(ad_tape *tape, int64_t row);
+AD_API void ad_tape_forget_branches(ad_tape *tape);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include <adfold/adfold.hpp>
 #include <adfold/cxx/kokkos_complex.hpp>
+#include <adfold/cxx/kokkos_copy.hpp>
 #include <adfold/cxx/kokkos_reducers.hpp>
 #include <adfold/cxx/kokkos_scalar.hpp>
 #include <adfold/cxx/kokkos_views.hpp>

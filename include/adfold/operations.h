@@ -81,8 +81,8 @@ AD_API ad_real ad_remainder(ad_real x, ad_real y);
 AD_API ad_real ad_copysign(ad_real x, ad_real y);
 AD_API ad_real ad_nextafter(ad_real x, ad_real y);
 
-/* Comparisons and logic give 0 or 1, with no derivative. Anything but 0 counts as true. To branch
- * in C, test ad_value of the result; ad_select works in kernels too. */
+/* Comparisons and logic give 0 or 1, with no derivative. Anything but 0 counts as true. Give the
+ * result to ad_branch, or to ad_select, which works in kernels too. */
 AD_API ad_real ad_less(ad_real x, ad_real y);
 AD_API ad_real ad_less_equal(ad_real x, ad_real y);
 AD_API ad_real ad_greater(ad_real x, ad_real y);
@@ -92,6 +92,13 @@ AD_API ad_real ad_not_equal(ad_real x, ad_real y);
 AD_API ad_real ad_logical_and(ad_real x, ad_real y);
 AD_API ad_real ad_logical_or(ad_real x, ad_real y);
 AD_API ad_real ad_logical_not(ad_real x);
+
+/* Whether a condition is not 0, for C's own control flow: `if (ad_branch(ad_less(x, y)))`. If it
+ * rests on two equal numbers whose derivatives differ, the sweep or the driver fails with
+ * AD_ERROR_BRANCH and names this line. Your own duals then count as unequal instead. A kernel's
+ * node fails its tape. The function takes the place to name, whose text it copies. */
+#define ad_branch(...) ad_detail_branch(AD_DETAIL_REAL(__VA_ARGS__), __FILE__, __LINE__)
+AD_API bool ad_branch_at(ad_real condition, const char *file, int line);
 
 /* x where the condition is not 0, else y. Nothing of the other arm reaches the result: it may be
  * NaN, and in a kernel it may read out of range. */

@@ -31,8 +31,8 @@ AD_API double ad_tangent(ad_real x);
 /* The error that x carries, or AD_OK. Errors spread through operations like a NaN. */
 AD_API ad_status ad_real_status(ad_real x);
 
-/* x, as a variable with an adjoint of its own. Use the result in place of x from then on. Inputs
- * have one already, but most operations with a single taped operand record nothing. */
+/* x, as a variable whose adjoint can be read, as only an input's otherwise can. Use the result in
+ * place of x from then on. Anything but a taped value stays as it is. */
 AD_API ad_real ad_watch(ad_real x);
 
 /* Adds `term` to `*target`, safely against other calls of this function: it replaces

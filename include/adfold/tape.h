@@ -22,6 +22,9 @@ typedef struct ad_tape_options {
   size_t memory_limit;  /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
   int device;           /* for cuda: the GPU, as cudaSetDevice numbers them */
   void *stream;         /* for cuda: a cudaStream_t of that GPU, which outlives the tape */
+  bool accept_ties;     /* differentiate a branch at an exact tie as it ran: no AD_ERROR_BRANCH */
+  bool report_branches; /* count the comparisons at or near their boundary, slowly: see debug.h */
+  double branch_margin; /* how near that is; the default is 1e-6 */
 } ad_tape_options;
 
 /* Where a user's buffers lie. The cuda executor takes either, and the others only the host's. */
@@ -57,7 +60,7 @@ AD_API ad_status ad_inputs(ad_tape *tape, int64_t count, const double *values, a
 
 /* As ad_inputs, and each sweep until the next reset also writes these inputs' adjoints to
  * `gradient`, or NaN if it fails. That is faster than ad_adjoints, and x may be overwritten
- * meanwhile. */
+ * meanwhile. A sweep fails if `gradient` overlaps another input's, or a borrowed array. */
 AD_API ad_status ad_inputs_with_gradient(ad_tape *tape, int64_t count, const double *values,
                                          ad_real *x, double *gradient);
 
@@ -69,8 +72,9 @@ AD_API ad_status ad_backward(ad_tape *tape, ad_real output);
 AD_API ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *outputs,
                                     const double *seeds);
 
-/* The derivative of the last sweep's output by x. It is 0 for a constant. It is NaN unless the last
- * sweep succeeded and x is an input or another recorded variable of this tape (see ad_watch). */
+/* The derivative of the last sweep's output by x. It is NaN unless that sweep succeeded and x is an
+ * input of this tape or comes from ad_watch. So an input that the model has overwritten, even with
+ * a constant, gives NaN: keep a copy of it, or use ad_inputs_with_gradient. */
 AD_API double ad_adjoint(const ad_tape *tape, ad_real x);
 
 /* Sets adjoints[k] to the adjoint of x[k], for k below count, on the tape's threads. Fails if any

@@ -32,13 +32,14 @@ static ad_real reduce_run(const adf_call *call) {
 
   fenv_t traps;
   if (rules->partials_trap) traps = adf_mask_traps();
-  double value = rules->value(rules->summarize(call->count, values, partials));
+  const adf_summary summary = rules->summarize(call->count, values, partials);
+  double value = rules->value(summary);
   ad_real result = adf_is_reverse(mode)
                        ? record_run(call, value, partials)
                        : (ad_real){value, adf_tangent_of(call->count, terms, partials),
                                    mode.id | AD_DETAIL_DERIVED};
   if (rules->partials_trap) adf_restore_traps(&traps);
-  return result;
+  return adf_mark_if_shared(rules, summary, result);
 }
 
 static void reduce(adf_call *call, ad_real *result) {

@@ -42,8 +42,8 @@ static bool summarize_window(int64_t window, void *data) {
     for (int64_t k = 0; j->partials && k < run.count; k++)
       j->partials[adf_place(j->groups->terms, run.first + k)] = partials[k];
     if (run.is_whole) {
-      j->results[run.group] = (ad_real){j->rules->value(summary), tangent,
-                                        forward ? j->mode.id | AD_DETAIL_DERIVED : 0};
+      const ad_real result = {j->rules->value(summary), tangent, forward ? j->mode.id : 0};
+      j->results[run.group] = adf_mark_if_shared(j->rules, summary, result);
       if (j->first_winner) winners += (int64_t)summary.total;
     } else {
       j->summaries[run.slot] = summary;
@@ -63,7 +63,7 @@ static bool merge_group(const job *j, const adf_run *first, int64_t window) {
   if (adf_is_forward(j->mode)) {
     for (int64_t k = 0; k < runs; k++)
       tangent += ad_detail_strong(weights[k], j->tangents[first->slot + k]);
-    result = (ad_real){result.value, tangent, j->mode.id | AD_DETAIL_DERIVED};
+    result = adf_mark_if_shared(j->rules, whole, (ad_real){result.value, tangent, j->mode.id});
   }
   j->results[first->group] = result;
 

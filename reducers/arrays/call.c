@@ -128,6 +128,7 @@ ad_status adf_call_refuse(const adf_call *call, ad_status status, int64_t count,
 
 bool adf_call_mode(const adf_call *call, adf_mode *mode) {
   *mode = (adf_mode){call->first_id, call->tape};
+  if (adf_is_forward(*mode)) mode->id |= AD_DETAIL_DERIVED;
   if (!adf_is_reverse(*mode)) return mode->id == 0 || adf_is_forward(*mode);
 
   /* An entry would hide which term a NaN came from. */

@@ -51,7 +51,9 @@ ad_status adf_linear_entry(const adf_call *call, ad_status (*reverse)(ad_sweep *
       .reverse = reverse,
       .flags = count < 2 * ADF_GRAIN || adf_in_loop() ? AD_EXTERNAL_THREAD_SAFE : 0};
   ad_status status = adf_entry_create(call->tape, &function, NULL, count, entry);
-  if (status != AD_OK || data_bytes == 0) return status;
+  if (status != AD_OK) return status;
+  (*entry)->gives_extremes = call->reducer.detail && call->reducer.detail->selects;
+  if (data_bytes == 0) return AD_OK;
   (*entry)->data = adf_lane_allocate((*entry)->lane, data_bytes, 1);
   return (*entry)->data ? AD_OK : adf_note(call->tape, AD_ERROR_MEMORY);
 }

@@ -28,7 +28,8 @@ static void scan_numbers(const adf_rules *rules, int64_t count, const ad_real *x
     ad_real result = adf_add_derivative(ad_constant(rules->value(prefix)), weights[0],
                                         k == first_nan ? before_nan : previous);
     partial = rules->nan_spreads && k >= first_nan ? NAN : ad_detail_strong(partial, weights[1]);
-    results[k] = previous = adf_add_derivative(result, partial, x[k]);
+    result = adf_add_derivative(result, partial, x[k]);
+    results[k] = previous = adf_mark_if_shared(rules, prefix, result);
   }
 }
 

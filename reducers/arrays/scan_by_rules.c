@@ -119,11 +119,12 @@ static bool scan_run(int64_t run, void *data) {
 
 static bool write_run(int64_t run, void *data) {
   const job *j = data;
+  const ad_real dual = {0, 0, j->mode.id};
+  const uint64_t direction = j->rules->selects && !j->entry ? adf_as_extreme(dual).id : dual.id;
   for (int64_t k = run * ADF_RUN; k < run_end(j, run); k++)
-    j->results[k] = j->entry ? adf_linear_output(j->entry, j->status, k, j->values[k])
-                    : j->partials
-                        ? (ad_real){j->values[k], j->partials[k], j->mode.id | AD_DETAIL_DERIVED}
-                        : ad_constant(j->values[k]);
+    j->results[k] = j->entry      ? adf_linear_output(j->entry, j->status, k, j->values[k])
+                    : j->partials ? (ad_real){j->values[k], j->partials[k], direction}
+                                  : ad_constant(j->values[k]);
   return true;
 }
 

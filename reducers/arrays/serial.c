@@ -45,7 +45,7 @@ static ad_real reduce_numbers(const ad_reducer *reducer, int64_t count, adf_term
     for (int64_t k = 0; k < count; k++)
       result = adf_add_derivative(result, NAN, *adf_term(terms, k));
   if (adf_is_traced(result.id)) adf_trace_name(result, reducer->name);
-  return result;
+  return adf_mark_if_shared(rules, whole.summary, result);
 }
 
 ad_real adf_reduce_serially(const ad_reducer *reducer, int64_t count, adf_terms terms) {

@@ -96,6 +96,7 @@ static void combine_by_rules(const adf_reduce_job *job, int fold, kept *list) {
   *result = mode.id == 0 ? ad_constant(value)
                          : (ad_real){value, adf_is_forward(mode) ? tangent : 1, mode.id};
   record(job, list, 1, result);
+  if (rules->selects) *result = adf_as_extreme(*result);
 }
 
 static void combine_located(const adf_reduce_job *job, int fold, kept *list) {
@@ -115,6 +116,7 @@ static void combine_located(const adf_reduce_job *job, int fold, kept *list) {
     result[part].id = mode.id;
   keep(job->loop.pool, winner, 0, list);
   record(job, list, located->width, result);
+  *result = adf_as_extreme(*result);
 }
 
 static bool combine_by_joins(const adf_reduce_job *job, int fold, kept *list) {

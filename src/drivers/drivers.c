@@ -70,7 +70,7 @@ ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t n, con
   adf_pass pass = pass_for(__func__, tape, f, n, m, values, data);
   ad_status status = adf_pass_begin(&pass, x, (direction || n == 0) && (product || m == 0));
   if (status == AD_OK) {
-    uint64_t id = adf_new_direction();
+    uint64_t id = adf_begin_direction(pass.tape->base);
     set_inputs(&pass, x, direction, id);
     status = adf_pass_run(&pass, id);
   }
@@ -93,7 +93,7 @@ static ad_status by_columns(adf_pass *pass, const double *x, double *jacobian) {
   set_inputs(pass, x, NULL, 0);
   for (int64_t column = 0; column < pass->n; column++) {
     ad_real constant = pass->x[column];
-    pass->x[column] = (ad_real){constant.value, 1, adf_new_direction()};
+    pass->x[column] = (ad_real){constant.value, 1, adf_begin_direction(pass->tape->base)};
     ad_status status = adf_pass_run(pass, pass->x[column].id);
     if (status != AD_OK) return status;
     for (int64_t row = 0; row < pass->m; row++)

@@ -68,6 +68,10 @@ ad_status adf_pass_run(adf_pass *pass, uint64_t like) {
   pass->ran = true;
 
   ad_status status = adf_check_open(pass->tape, pass->caller);
+  if (adf_kind(like) == AD_DETAIL_KIND_DUAL) {
+    adf_end_direction(like);
+    if (status == AD_OK) status = adf_judge_ties(pass->tape);
+  }
   for (int64_t k = 0; k < pass->m; k++) {
     if (status == AD_OK) status = check_result(pass, k, like);
     if (pass->values)
@@ -78,7 +82,8 @@ ad_status adf_pass_run(adf_pass *pass, uint64_t like) {
 
 void adf_pass_clear(adf_pass *pass) {
   ad_tape *tape = pass->tape;
-  if (tape->id_count > 0 || tape->attachment || *ad_tape_message(tape)) ad_tape_reset(tape);
+  if (tape->id_count > 0 || tape->attachment || tape->ties.harmful || *ad_tape_message(tape))
+    ad_tape_reset(tape);
 }
 
 ad_status adf_pass_end(adf_pass *pass, ad_status status, int64_t count, double *derivatives) {

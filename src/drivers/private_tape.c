@@ -11,7 +11,7 @@ static adf_workspace *workspace_of(const ad_tape *tape) {
 
 bool adf_is_in_use(const ad_tape *tape) {
   const adf_workspace *workspace = workspace_of(tape);
-  return tape->id_count > 0 || tape->sweeping || tape->running_loops > 0 ||
+  return tape->id_count > 0 || tape->sweeping || tape->running_loops > 0 || tape->direction != 0 ||
          (workspace && (workspace->node_count > 0 || workspace->listed));
 }
 
@@ -23,6 +23,7 @@ ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
   tape->team = parent->team;
   tape->depth = parent->depth + 1;
   tape->direction = parent->direction;
+  tape->branches.reporter = parent->branches.reporter;
   if (tape->trace) adf_trace_work_for(tape, parent, -1);
   if (!workspace_of(parent)) return tape;
   adf_visit visit = adf_enter(tape, "a private tape");

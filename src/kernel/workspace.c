@@ -41,6 +41,7 @@ static adf_workspace *workspace_of(ad_tape *tape) {
   adf_workspace *made = adf_take(&tape->pool, 1, sizeof *made);
   if (!made) return NULL;
   *made = (adf_workspace){.attachment = {.apply = adf_graph_apply,
+                                         .list_buffers = adf_gradients_list_buffers,
                                          .begin_sweep = adf_gradients_begin,
                                          .end_sweep = adf_gradients_end,
                                          .reset = reset,

@@ -30,7 +30,6 @@ typedef struct adf_workspace {
   struct adf_listing *lasting;
 
   struct adf_data *listed; /* the arrays that sweeps attend to */
-  bool overlaps_checked;
 
   FILE *explanation;
   char *explanation_text;

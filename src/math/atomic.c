@@ -12,10 +12,14 @@ static void create_locks(void) {
   for (int k = 0; k < STRIPES; k++) pthread_mutex_init(&stripes[k].lock, NULL);
 }
 
+/* A child of fork has none of the threads that may have held one, so it starts with new locks. */
+__attribute__((constructor)) static void keep_locks_free(void) {
+  create_locks();
+  pthread_atfork(NULL, NULL, create_locks);
+}
+
 ad_status(ad_atomic_add)(ad_real *target, ad_real term) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (!target) return AD_ERROR_ARGUMENT;
-  pthread_once(&once, create_locks);
   pthread_mutex_t *lock = &stripes[(uintptr_t)target % STRIPES].lock;
   pthread_mutex_lock(lock);
   *target = ad_add(*target, term);

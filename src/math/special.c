@@ -12,7 +12,8 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
       !ad_detail_may_have_ranges(operands[operands[0].value != 0 ? 2 : 1].id)) {
     ad_real arm = operands[operands[0].value != 0 ? 1 : 2];
     if (adf_kind(arm.id) == AD_DETAIL_KIND_DUAL) return adf_error_id(AD_ERROR_MODE);
-    return arm.id == 0 ? 0 : (arm.scale == 1 ? arm : ad_watch(arm)).id | AD_DETAIL_DERIVED;
+    if (arm.id != 0 && arm.scale != 1) arm.id = ad_detail_record(arm.id, arm.scale, arm.id, 0);
+    return arm.id == 0 ? 0 : arm.id | AD_DETAIL_DERIVED;
   }
   bool has_ranges = false;
   for (int k = 0; k < count; k++) has_ranges |= ad_detail_may_have_ranges(operands[k].id);

@@ -72,6 +72,7 @@ uint64_t adf_apply_traced(int operation, const ad_primitive *primitive, int coun
       .picks = !primitive && picks(operation, operands),
       .copies_one = !primitive && operation == AD_DETAIL_OP_linearized};
   uint64_t id = adf_trace_call(mode.tape, &call);
+  if (call.picks && partials[0] == 0.5) id = adf_as_extreme((ad_real){call.value, 1, id}).id;
   adf_restore_traps(&traps);
   return id;
 }

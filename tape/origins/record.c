@@ -12,10 +12,6 @@ static const adf_cause *if_same(adf_traced loose, double number) {
   return adf_is_same(loose.number, number) ? loose.cause : NULL;
 }
 
-static bool is_input(const ad_tape *tape, uint64_t id) {
-  return adf_block_at(&tape->blocks, adf_index_of(tape, id) / ADF_BLOCK_IDS)->owner == 0;
-}
-
 /* Inputs, entries and reductions do not see their numbers, so their causes wait until needed. */
 static const adf_cause *value_cause(ad_tape *tape, ad_real x, const char *name) {
   if (isfinite(x.value)) return NULL;
@@ -24,7 +20,8 @@ static const adf_cause *value_cause(ad_tape *tape, ad_real x, const char *name) 
   if (!variable->value && variable->making) variable->value = variable->making->inherited;
   if (variable->value) return variable->value;
   adf_site site = adf_trace_here(tape, name);
-  if (is_input(tape, x.id)) site = (adf_site){.name = "input", .is_border = true};
+  if (adf_is_input(tape, adf_index_of(tape, x.id)))
+    site = (adf_site){.name = "input", .is_border = true};
   return variable->value = adf_trace_birth(tape, variable->making ? variable->making->site : &site,
                                            ADF_OF_VALUE, x.value);
 }

@@ -31,6 +31,14 @@ static_assert(std::numeric_limits<Real>::epsilon() == AD_EPSILON &&
               std::numeric_limits<Real>::min() == AD_SMALLEST &&
               std::numeric_limits<Real>::infinity() > std::numeric_limits<Real>::max());
 
+// No spelling without a cast may drop a derivative, so no floating type is constructible at all.
+static_assert(!std::is_constructible_v<double, adfold::real> &&
+              !std::is_constructible_v<float, adfold::real> &&
+              !std::is_constructible_v<std::pair<int, double>, int, adfold::real> &&
+              !std::is_constructible_v<std::complex<double>, adfold::real>);
+static_assert(std::is_constructible_v<long, adfold::real> &&
+              !std::is_convertible_v<adfold::real, int>);
+
 TEST(Real, MixesWithEveryKindOfNumber) {
   Recording r({3, 5});
   const Real a = r.x[0], b = r.x[1];
@@ -59,7 +67,7 @@ TEST(Real, ComparesAndCastsItsNumber) {
   EXPECT_FALSE(nan == r.x[2] || nan < x || nan >= x);
   EXPECT_TRUE(isnan(nan) && isfinite(x) && isinf(x / zero) && signbit(-zero) && isnormal(x));
   EXPECT_TRUE(isunordered(nan, 1) && isless(1, x) && fpclassify(zero) == FP_ZERO);
-  EXPECT_TRUE(lround(x) == 3 && lrint(x) == 2 && static_cast<int>(x) == 2 && double(x) == 2.5);
+  EXPECT_TRUE(lround(x) == 3 && lrint(x) == 2 && static_cast<int>(x) == 2 && value(x) == 2.5);
   EXPECT_EQ(adfold::value(x) + adfold::value(1.0), 3.5);
 }
 

@@ -83,7 +83,7 @@ IS(AD_DIRECTION_UP, 1); IS(AD_DIRECTION_DOWN, -1);
 AT(ad_external, size, 0); AT(ad_external, name, 8); AT(ad_external, reverse, 16);
 AT(ad_external, forward, 24); AT(ad_external, destroy, 32); AT(ad_external, flags, 40);
 
-SIZE(ad_gradient_report, 432); AT(ad_gradient_report, verdict, 0); AT(ad_gradient_report, index, 8);
+SIZE(ad_gradient_report, 816); AT(ad_gradient_report, verdict, 0); AT(ad_gradient_report, index, 8);
 AT(ad_gradient_report, derivative, 16); AT(ad_gradient_report, difference, 24);
 AT(ad_gradient_report, error, 32); AT(ad_gradient_report, evaluations, 40);
 AT(ad_gradient_report, message, 48);

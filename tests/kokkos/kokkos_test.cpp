@@ -221,7 +221,7 @@ TEST(KokkosReducers, TenByTenCellsSumIntoAScalarAndIntoAView) {
   Kokkos::parallel_reduce(box, add, result);
   Kokkos::deep_copy(sums[1], result);
   for (Real sum : sums) {
-    EXPECT_EQ(sum, 1012.5);
+    EXPECT_EQ(sum.value(), 1012.5);
     EXPECT_TRUE(r.Gives(sum, 1012.5, Numbers(100, 1)));
   }
 }
@@ -338,6 +338,10 @@ TEST(KokkosViews, StartAtZeroAndCopyWithTheirDerivatives) {
   const View<double *> numbers("numbers", 3);
   Kokkos::deep_copy(numbers, in.view);
   EXPECT_EQ(numbers(2), 7);
+  const Kokkos::View<float *[2], Kokkos::LayoutLeft, Kokkos::HostSpace> floats("floats", 3);
+  Kokkos::deep_copy(Kokkos::DefaultHostExecutionSpace(), floats, View<const Real *[2]>(grid));
+  Kokkos::fence();
+  EXPECT_TRUE(floats(2, 0) == 0 && floats(2, 1) == 7);
   Kokkos::deep_copy(in.view, numbers);
   Kokkos::deep_copy(grid, 1.5);
   EXPECT_TRUE(in.Gives(in.view(1) + grid(2, 1), 6.5, {0}));

@@ -52,7 +52,8 @@ PARTS = (
         "operations table primitive control openmp cxx/real cxx/math cxx/complex cxx/eigen "
         "cxx/tape cxx/kokkos_scalar cxx/kokkos_complex detail/scalar detail/intrinsics "
         "detail/helpers detail/public detail/complex_functions cxx/complex_class "
-        "special_functions detail/special_intrinsics cxx/special_functions cxx/kokkos_reducers",
+        "special_functions detail/special_intrinsics cxx/special_functions cxx/kokkos_reducers "
+        "cxx/kokkos_copy detail/decision",
     ),
     Part("reducers", MATH, "reducers", "reducers scans groups loop cxx/loop"),
     Part("plan", "base handle math", "src/plan"),

@@ -41,6 +41,18 @@ foreach(library adfold adfold_static)
            COMMAND stress_host $<TARGET_FILE:stress_${library}_plugin>)
 endforeach()
 
+# A library with a private static copy of adfold, and a program that uses the shared one.
+add_library(stress_private_copy SHARED loading/private_copy.c)
+target_link_libraries(stress_private_copy PRIVATE adfold_static)
+target_link_options(stress_private_copy PRIVATE LINKER:--exclude-libs,ALL)
+add_executable(stress_two_copies loading/two_copies.c)
+target_link_libraries(stress_two_copies PRIVATE stress_private_copy adfold)
+adfold_warnings(stress_private_copy)
+adfold_warnings(stress_two_copies)
+add_test(NAME Loading.NamesAValueOfASecondCopy COMMAND stress_two_copies)
+set_tests_properties(Loading.NamesAValueOfASecondCopy PROPERTIES
+  PASS_REGULAR_EXPRESSION "^15 AD_ERROR_FOREIGN: .*second copy of adfold")
+
 if(TARGET adfold::mpi_static)
   add_executable(stress_ranks ranks/main.c allocations.c)
   target_include_directories(stress_ranks PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -133,7 +133,7 @@ TEST(External, ThreadSafeCallbacksShareInputs) {
   probe.function.flags = AD_EXTERNAL_THREAD_SAFE;
   const int calls = 4000;
   Tape tape(3);
-  ad_real x = ad_mul(ad_input(tape, 1.0), ad_input(tape, 1.0)), sum = ad_constant(0.0);
+  ad_real x = ad_watch(ad_mul(ad_input(tape, 1.0), ad_input(tape, 1.0))), sum = ad_constant(0.0);
 #pragma omp parallel for num_threads(5) reduction(+ : sum)
   for (int call = 0; call < calls; call++) sum = ad_add(sum, probe.Twice(probe.Twice(x)));
   ASSERT_EQ(ad_backward(tape, sum), AD_OK);

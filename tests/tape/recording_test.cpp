@@ -43,9 +43,53 @@ TEST(Recording, ARealIsPlainData) {
   std::memset(&zero, 0, sizeof zero);
   ASSERT_EQ(ad_backward(tape, ad_add(ad_mul(copy, x), zero)), AD_OK);
   EXPECT_EQ(ad_adjoint(tape, x), 4);
-  EXPECT_EQ(ad_adjoint(tape, zero), 0);
+  EXPECT_TRUE(std::isnan(ad_adjoint(tape, zero)));
   EXPECT_EQ(ad_tangent(zero), 0);
   EXPECT_TRUE(std::isnan(ad_tangent(x)));
+}
+
+TEST(Recording, OnlyInputsAndWatchedValuesHaveAdjoints) {
+  Tape tape;
+  const ad_real x = ad_input(tape, 1.0), y = ad_input(tape, 2.0), product = ad_mul(x, y);
+  const std::vector<ad_real> terms(1000, x);
+  const ad_real sum = ad_reduce(AD_SUM, 1000, terms.data()), watched = ad_watch(ad_add(x, y));
+  ASSERT_EQ(ad_backward(tape, ad_add(ad_add(ad_square(product), sum), ad_mul(5, watched))), AD_OK);
+  EXPECT_EQ(ad_adjoint(tape, x), 8 + 1000 + 5);
+  EXPECT_EQ(ad_adjoint(tape, ad_watch(x)), 8 + 1000 + 5);
+  EXPECT_EQ(ad_adjoint(tape, watched), 5);
+  for (ad_real overwritten : {product, sum, ad_max(x, y), ad_mul(1, x), ad_constant(1.0)}) {
+    EXPECT_TRUE(std::isnan(ad_adjoint(tape, overwritten)));
+    const ad_real both[] = {y, overwritten};
+    double adjoints[2];
+    EXPECT_EQ(ad_adjoints(tape, 2, both, adjoints), AD_ERROR_ARGUMENT);
+    EXPECT_EQ(adjoints[0], 4 + 5);
+    EXPECT_TRUE(std::isnan(adjoints[1]));
+  }
+  EXPECT_TRUE(tape.Says("value 1 is neither an input nor watched")) << tape.Message();
+}
+
+TEST(Recording, GradientBuffersThatOverlapAreRefusedAndLeftAlone) {
+  const double values[] = {1, 2, 3};
+  enum Other { kScalars, kGradientOfArray, kBorrowedValues };
+  for (Other other : {kScalars, kGradientOfArray, kBorrowedValues}) {
+    for (int offset : {0, 2, 3}) {
+      Tape tape;
+      std::vector<double> buffer(6, 7.0);
+      ad_real x[3], y[3];
+      ad_inputs_with_gradient(tape, 3, values, x, buffer.data());
+      ASSERT_EQ(ad_backward(tape, ad_mul(7, ad_reduce(AD_SUM, 3, x))), AD_OK);
+      if (other == kScalars) ad_inputs_with_gradient(tape, 3, values, y, &buffer[offset]);
+      if (other == kGradientOfArray) ad_array_input(tape, ad_shape(3), values, &buffer[offset]);
+      if (other == kBorrowedValues) {
+        const ad_array borrowed = ad_array_borrow(tape, ad_shape(3), &buffer[offset], nullptr);
+        const ad_index i = ad_range(tape, 0, 3);
+        ad_map(ad_mul(x[0], ad_at(borrowed, i)), i);
+      }
+      EXPECT_EQ(ad_backward(tape, x[2]), offset < 3 ? AD_ERROR_ARGUMENT : AD_OK);
+      EXPECT_EQ(tape.Says("gradient buffer overlaps"), offset < 3) << tape.Message();
+      EXPECT_EQ(buffer[2], offset < 3 ? 7 : 1);
+    }
+  }
 }
 
 TEST(Recording, EachSweepStartsFromZeroAndRecordingGoesOn) {

@@ -8,6 +8,17 @@
 
 #include <adfold/cxx/real.hpp>
 
+namespace adfold {
+
+// Eigen's cast<double>() converts each entry with an unqualified call, which finds this. A real
+// itself refuses the conversion.
+template <class From, class To, std::enable_if_t<std::is_floating_point_v<To>, int> = 0>
+To cast(const real &x) noexcept {
+  return static_cast<To>(x.value());
+}
+
+}  // namespace adfold
+
 namespace Eigen {
 
 template <class Scalar>
@@ -65,7 +76,7 @@ namespace numext {
 template <>
 #endif
 inline bool not_equal_strict(const adfold::real &x, const adfold::real &y) {
-  return x != y || (ad_real(x).id | ad_real(y).id) != 0;
+  return x.value() != y.value() || (ad_real(x).id | ad_real(y).id) != 0;
 }
 
 }  // namespace numext

@@ -62,17 +62,21 @@ AD_DETAIL_PUBLIC_BASICS
 
 #define AD_DETAIL_QUESTION(name) \
   inline auto name(real x) noexcept { return std::name(x.value()); }
-#define AD_DETAIL_ORDER(name) \
-  inline bool name(real x, real y) noexcept { return std::name(x.value(), y.value()); }
+#define AD_DETAIL_ORDER(name, operation)                                                    \
+  inline bool name(real x, detail::compared y) noexcept {                                   \
+    return detail::decide(AD_DETAIL_OP_##operation, std::name(ad_real(x).value, y.x.value), x, y); \
+  }
 
 // Questions about the number, with a bool or an integer for an answer. They fail a node's tape.
 AD_DETAIL_STANDARD_QUESTIONS(AD_DETAIL_QUESTION)
-AD_DETAIL_ORDER(isless)
-AD_DETAIL_ORDER(islessequal)
-AD_DETAIL_ORDER(isgreater)
-AD_DETAIL_ORDER(isgreaterequal)
-AD_DETAIL_ORDER(islessgreater)
-AD_DETAIL_ORDER(isunordered)
+
+// The quiet comparisons, which are decisions as the operators are.
+AD_DETAIL_ORDER(isless, less)
+AD_DETAIL_ORDER(islessequal, less_equal)
+AD_DETAIL_ORDER(isgreater, greater)
+AD_DETAIL_ORDER(isgreaterequal, greater_equal)
+inline bool isunordered(real x, real y) noexcept { return std::isunordered(x.value(), y.value()); }
+inline bool islessgreater(real x, detail::compared y) noexcept { return !isunordered(x, y.x) && x != y; }
 // clang-format on
 
 #undef AD_DETAIL_VISIT

@@ -13,6 +13,9 @@
 #include <iosfwd>
 #include <limits>
 #include <type_traits>
+#ifdef __cpp_impl_three_way_comparison
+#include <compare>
+#endif
 
 // As in C, an operation must be inlined to see which of its operands are plain numbers.
 #define AD_DETAIL_FORCED inline __attribute__((always_inline))
@@ -31,11 +34,19 @@ class real : public ad_real {
     return __builtin_is_constant_evaluated() ? ad_real::value : ad_value(*this);
   }
 
-  // A cast drops the derivative, so none is implicit.
-  template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
-  explicit constexpr operator Number() const noexcept {
-    return static_cast<Number>(value());
+  // A cast to an integer takes the number. One to bool, as in `if (x)`, is the comparison x != 0.
+  template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  explicit constexpr operator Integer() const noexcept {
+    return static_cast<Integer>(value());
   }
+  AD_DETAIL_FORCED explicit constexpr operator bool() const noexcept {
+    return __builtin_is_constant_evaluated() ? value() != 0 : ad_detail_branch(*this, nullptr, 0);
+  }
+
+  // Even an explicit conversion would drop the derivative with no cast written, as in `double
+  // t{x}`.
+  template <class Float, std::enable_if_t<std::is_floating_point_v<Float>, int> = 0>
+  explicit operator Float() const = delete;  // keep it a real, or write adfold::value(x)
 
   double tangent() const noexcept { return ad_tangent(*this); }
   ad_status status() const noexcept { return ad_real_status(*this); }
@@ -61,7 +72,7 @@ AD_DETAIL_FORCED constexpr double value(real x) noexcept { return x.value(); }
 // A number with a tangent, for forward mode.
 inline real dual(double number, double tangent) noexcept { return ad_dual(number, tangent); }
 
-// x, as a variable with an adjoint of its own. See ad_watch.
+// x, as a variable whose adjoint can be read. See ad_watch.
 inline real watch(real x) noexcept { return ad_watch(x); }
 
 // x with no derivative, and `number` with the derivative of x. Both work in kernels too.
@@ -104,18 +115,74 @@ constexpr real operator--(real &x, int) noexcept {
   return old;
 }
 
-// Comparisons are of the numbers, so they fail the tape of a node. Kernels use less and select.
-#define AD_DETAIL_COMPARISON(symbol)                                         \
-  AD_DETAIL_FORCED constexpr bool operator symbol(real x, real y) noexcept { \
-    return x.value() symbol y.value();                                       \
+namespace detail {
+
+// An operand of a comparison. An operator can have no default arguments, but this constructor can,
+// and they give the place where the comparison is written.
+struct compared {
+  AD_DETAIL_FORCED constexpr compared(double number, const char *caller_file = __builtin_FILE(),
+                                      int caller_line = __builtin_LINE()) noexcept
+      : x(real(number)), file(caller_file), line(caller_line) {}
+
+  template <class Operand,
+            std::enable_if_t<
+                std::is_class_v<Operand> && std::is_convertible_v<const Operand &, real>, int> = 0>
+  AD_DETAIL_FORCED constexpr compared(const Operand &operand,
+                                      const char *caller_file = __builtin_FILE(),
+                                      int caller_line = __builtin_LINE())
+      : x(as_real(operand)), file(caller_file), line(caller_line) {}
+
+  AD_DETAIL_FORCED static constexpr real as_real(real operand) noexcept { return operand; }
+
+  ad_real x;
+  const char *file;
+  int line;
+};
+
+AD_DETAIL_FORCED constexpr bool decide(int operation, bool outcome, const ad_real &x,
+                                       const compared &y) noexcept {
+  return __builtin_is_constant_evaluated()
+             ? outcome
+             : ad_detail_compare(operation, outcome, x, y.x, y.file, y.line);
+}
+
+// A plain real on the left wins over a user's operator for a class that converts from real. But
+// C++20 also tries == with its operands swapped, which would then be ambiguous.
+#ifdef __cpp_impl_three_way_comparison
+using left_of_equal = compared;
+#else
+using left_of_equal = real;
+#endif
+
+AD_DETAIL_FORCED constexpr const ad_real &operand_of(const real &x) noexcept { return x; }
+AD_DETAIL_FORCED constexpr const ad_real &operand_of(const compared &x) noexcept { return x.x; }
+
+}  // namespace detail
+
+// Comparisons are of the numbers, and are decisions as ad_branch's are: == and != are an error
+// between equal numbers whose derivatives differ. They fail the tape of a node, so kernels use less
+// and select.
+#define AD_DETAIL_COMPARISON(symbol, name, left)                                             \
+  AD_DETAIL_FORCED constexpr bool operator symbol(left x, detail::compared y) noexcept {     \
+    return detail::decide(AD_DETAIL_OP_##name, detail::operand_of(x).value symbol y.x.value, \
+                          detail::operand_of(x), y);                                         \
   }
-AD_DETAIL_COMPARISON(==)
-AD_DETAIL_COMPARISON(!=)
-AD_DETAIL_COMPARISON(<)
-AD_DETAIL_COMPARISON(<=)
-AD_DETAIL_COMPARISON(>)
-AD_DETAIL_COMPARISON(>=)
+AD_DETAIL_COMPARISON(==, equal, detail::left_of_equal)
+AD_DETAIL_COMPARISON(!=, not_equal, real)
+AD_DETAIL_COMPARISON(<, less, real)
+AD_DETAIL_COMPARISON(<=, less_equal, real)
+AD_DETAIL_COMPARISON(>, greater, real)
+AD_DETAIL_COMPARISON(>=, greater_equal, real)
 #undef AD_DETAIL_COMPARISON
+
+#ifdef __cpp_lib_three_way_comparison
+// C++20's ordering. Like <, it goes on at a tie, with a one-sided derivative.
+AD_DETAIL_FORCED constexpr std::partial_ordering operator<=>(detail::compared x,
+                                                             detail::compared y) noexcept {
+  detail::decide(AD_DETAIL_OP_less, x.x.value < y.x.value, x.x, y);
+  return x.x.value <=> y.x.value;
+}
+#endif
 
 // Writes the number alone.
 template <class Char, class Traits>
@@ -152,8 +219,8 @@ class std::numeric_limits<adfold::real> : public std::numeric_limits<double> {
 
  public:
   static constexpr bool is_iec559 = false;
-  static constexpr adfold::real min() noexcept { return plain::min(); }
-  static constexpr adfold::real max() noexcept { return plain::max(); }
+  static constexpr adfold::real(min)() noexcept { return (plain::min)(); }
+  static constexpr adfold::real(max)() noexcept { return (plain::max)(); }
   static constexpr adfold::real lowest() noexcept { return plain::lowest(); }
   static constexpr adfold::real epsilon() noexcept { return plain::epsilon(); }
   static constexpr adfold::real round_error() noexcept { return plain::round_error(); }

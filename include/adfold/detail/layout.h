@@ -25,8 +25,10 @@ enum {
   AD_DETAIL_KNOWN_BITS = 8
 };
 
-/* The direction that all of a user's duals share. */
-#define AD_DETAIL_USER_DUAL (UINT64_C(1) * AD_DETAIL_KIND_DUAL << AD_DETAIL_KIND_SHIFT)
+/* The direction that all of a user's duals share. A dual lacks the derived bit only where it is the
+ * result of a max or a min whose winner a user may look for. */
+#define AD_DETAIL_USER_DUAL \
+  (UINT64_C(1) * AD_DETAIL_KIND_DUAL << AD_DETAIL_KIND_SHIFT | AD_DETAIL_DERIVED)
 
 AD_DETAIL_INLINE bool ad_detail_is_special(uint64_t id) { return id >> 63 != 0; }
 
@@ -69,6 +71,10 @@ typedef struct ad_detail_lane {
 /* The lane that this thread last recorded on. It is never null. */
 AD_API __thread ad_detail_lane *ad_detail_lane_v1 __attribute__((tls_model("initial-exec")));
 
+/* A comparison goes to the library if an operand's id has one of these bits. They are the special
+ * kinds' top bit, or all bits while any tape or check of the process counts decisions. */
+AD_API uint64_t ad_detail_deciding_bits_v1;
+
 /* Hashed, so that arrays a power of two apart do not evict each other. */
 AD_DETAIL_INLINE uint32_t ad_detail_entry(uint64_t id) {
   uint32_t block = id >> AD_DETAIL_BLOCK_SHIFT & UINT32_MAX;
@@ -92,10 +98,11 @@ AD_DETAIL_INLINE bool ad_detail_is_current(const ad_detail_lane *lane, uint64_t 
          ad_detail_find(lane, id, &index);
 }
 
-/* The slow halves of ad_detail_record, of a pick and of ad_input. Each returns an id or an error.
- */
+/* The slow halves of ad_detail_record, of a pick with one winner and with two, and of ad_input.
+ * Each returns an id or an error. */
 AD_API uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y, double by_y);
 AD_API uint64_t ad_detail_keep_v1(uint64_t kept, uint64_t dropped);
+AD_API uint64_t ad_detail_share_v1(uint64_t x, double x_scale, uint64_t y, double y_scale);
 AD_API uint64_t ad_detail_input_v1(struct ad_tape *tape);
 
 /* An operation with an operand of a special kind. Fields go one by one, to stay in registers. */

@@ -2,6 +2,7 @@
 #ifndef ADFOLD_DETAIL_SCALAR_H
 #define ADFOLD_DETAIL_SCALAR_H
 
+#include <adfold/detail/decision.h>
 #include <adfold/detail/intrinsics.h>
 #include <adfold/real.h>
 
@@ -63,8 +64,15 @@ AD_DETAIL_INLINE ad_real ad_detail_combine(double z, ad_real x, double by_x, ad_
 /* The same where z is one of the operands, so that only a tie needs a statement. The other operand
  * is still checked, because no zero clears an error. */
 AD_DETAIL_INLINE ad_real ad_detail_pick(double z, ad_real x, ad_real y, double by_x) {
-  if (x.id == 0 || y.id == 0 || !ad_detail_differ(x.id, y.id) || by_x == 0.5)
-    return ad_detail_combine(z, x, by_x, y, 1 - by_x);
+  if (x.id == 0 || y.id == 0 || !ad_detail_differ(x.id, y.id)) {
+    ad_real picked = ad_detail_combine(z, x, by_x, y, 1 - by_x);
+    /* A dual's id says if it comes from a tie, and a winner goes on saying so. */
+    const uint64_t winner = by_x == 0 ? y.id : x.id;
+    if (picked.id >> AD_DETAIL_KIND_SHIFT == AD_DETAIL_KIND_DUAL && (by_x == 0.5 || winner != 0))
+      picked.id = by_x == 0.5 ? picked.id ^ AD_DETAIL_DERIVED : winner;
+    return picked;
+  }
+  if (by_x == 0.5) return ad_detail_make(z, 1.0, ad_detail_share_v1(x.id, x.scale, y.id, y.scale));
   if (by_x == 0) return ad_detail_make(z, y.scale, ad_detail_keep_v1(y.id, x.id));
   return ad_detail_make(z, x.scale, ad_detail_keep_v1(x.id, y.id));
 }
@@ -145,15 +153,15 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
     return ad_detail_pick(z, a, b, by_x);                                                \
   }
 #define AD_DETAIL_SCALAR_TEST(name, operands, value) AD_DETAIL_SCALAR_TEST_##operands(name)
-#define AD_DETAIL_SCALAR_TEST_1(name)                                \
-  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a) {             \
-    AD_DETAIL_BEGIN(name, a, ad_constant(0.0), ad_constant(0.0), x); \
-    return ad_constant(z);                                           \
+#define AD_DETAIL_SCALAR_TEST_1(name)                                                   \
+  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a) {                                \
+    return ad_detail_condition(AD_DETAIL_OP_##name, ad_detail_value_##name(a.value), a, \
+                               ad_constant(0.0));                                       \
   }
-#define AD_DETAIL_SCALAR_TEST_2(name)                               \
-  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) { \
-    AD_DETAIL_BEGIN(name, a, b, ad_constant(0.0), x, y);            \
-    return ad_constant(z);                                          \
+#define AD_DETAIL_SCALAR_TEST_2(name)                                                            \
+  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) {                              \
+    return ad_detail_condition(AD_DETAIL_OP_##name, ad_detail_value_##name(a.value, b.value), a, \
+                               b);                                                               \
   }
 
 AD_DETAIL_INTRINSICS(AD_DETAIL_SCALAR_UNARY, AD_DETAIL_SCALAR_BINARY, AD_DETAIL_SCALAR_TERNARY,

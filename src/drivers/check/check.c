@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "drivers/check/all_ranks.h"
-#include "drivers/check/probe.h"
+#include "drivers/check/flips.h"
 #include "tape/base/format.h"
 #include "tape/base/threads.h"
 #include "tape/tape.h"
@@ -94,9 +94,11 @@ static void probe_all(check *c) {
   }
 }
 
-static void write_report(const check *c, ad_gradient_report *report) {
+static void write_report(check *c, double *spare_gradient, ad_gradient_report *report) {
   static const char *const verdicts[] = {"passed", "kink", "undecided", "FAILED"};
   const adf_probe *worst = &c->worst;
+  const bool looks_for_flips = worst->verdict == AD_CHECK_FAILED || worst->verdict == AD_CHECK_KINK;
+  report->evaluations += looks_for_flips ? ADF_RUNS_FOR_FLIPS : 0;
   report->verdict = worst->verdict;
   report->index = worst->index;
   report->derivative = worst->derivative;
@@ -109,6 +111,8 @@ static void write_report(const check *c, ad_gradient_report *report) {
              " evaluations)",
              verdicts[worst->verdict], place, worst->derivative, worst->difference, worst->error,
              report->evaluations);
+  if (looks_for_flips)
+    adf_name_flips(&c->subject, worst, spare_gradient, report->message, sizeof report->message);
 }
 
 static ad_status explain(ad_gradient_report *report, ad_status status, const char *text) {
@@ -130,6 +134,7 @@ static bool read_options(check *c, const ad_check_options *given) {
          options->directions > 0;
 }
 
+/* `gradient` has room for two. */
 static void run(check *c, double *gradient, ad_gradient_report *report) {
   adf_subject *subject = &c->subject;
   for (int64_t k = 0; k < subject->n; k++) {
@@ -146,7 +151,7 @@ static void run(check *c, double *gradient, ad_gradient_report *report) {
   report->evaluations = subject->evaluations;
   if (*c->failure != AD_OK) return;
   if (c->any)
-    write_report(c, report);
+    write_report(c, gradient + subject->n, report);
   else if (!isfinite(subject->value))
     explain(report, AD_OK, "undecided: the function's value is not finite");
   else
@@ -169,9 +174,9 @@ static ad_status check_subject(check *c, const ad_check_options *options,
                    "the check's options are bad: set size to sizeof(ad_check_options), tolerance "
                    "from 0 to below 1, and no count below 0");
 
-  double *work = calloc((size_t)subject->n + 1, 2 * sizeof *work);
+  double *work = calloc((size_t)subject->n + 1, 3 * sizeof *work);
   if (!work)
-    return explain(report, AD_ERROR_MEMORY, "memory ran out: the check needs 16 bytes an input");
+    return explain(report, AD_ERROR_MEMORY, "memory ran out: the check needs 24 bytes an input");
   subject->moved = work;
   fenv_t traps = adf_mask_traps(); /* steps may leave the function's domain */
   run(c, work + subject->n, report);
@@ -195,6 +200,7 @@ typedef struct {
   ad_function f;
   void *data;
   ad_status failure;
+  bool has_gradient;
   char cause[ADF_MESSAGE_BYTES];
 } driven;
 
@@ -204,8 +210,10 @@ static double drive(int64_t n, const double *x, double *gradient, void *data) {
   double value = NAN;
   if (d->failure != AD_OK) return value;
   ad_status status = ad_gradient(d->tape, d->f, n, x, &value, gradient, d->data);
+  bool is_first_gradient = gradient && !d->has_gradient;
+  d->has_gradient |= is_first_gradient;
   if (status == AD_OK) return value;
-  if (gradient || status == AD_ERROR_MEMORY) {
+  if (is_first_gradient || status == AD_ERROR_MEMORY) {
     d->failure = status;
     adf_format(d->cause, sizeof d->cause, "%s", ad_tape_message(d->tape));
   }

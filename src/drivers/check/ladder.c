@@ -208,9 +208,14 @@ static bool is_exhausted(const ladder *l) {
 }
 
 static adf_finding finding_of(const ladder *l, int k, ad_check_verdict verdict) {
-  if (k < 0) return (adf_finding){verdict, NAN, INFINITY, NAN, false};
+  if (k < 0) return (adf_finding){verdict, NAN, INFINITY, NAN, l->rungs[l->count / 2].step, false};
   const estimate *e = &l->estimates[k];
-  return (adf_finding){verdict, e->at.slope, width(e), l->rungs[k].step, k < RUNGS_OF_ESTIMATE};
+  return (adf_finding){verdict,
+                       e->at.slope,
+                       width(e),
+                       l->rungs[k].step,
+                       l->rungs[k + 1 - RUNGS_OF_ESTIMATE].step,
+                       k < RUNGS_OF_ESTIMATE};
 }
 
 /* NaN is wrong wherever there are differences, and infinity wherever they converge. */

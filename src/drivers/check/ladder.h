@@ -23,6 +23,7 @@ typedef struct adf_finding {
   ad_check_verdict verdict;
   double slope, error;
   double step;       /* the smallest that went into the slope */
+  double reach;      /* and the largest */
   bool wants_longer; /* longer steps than the ladder's would do better */
 } adf_finding;
 

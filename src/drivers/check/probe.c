@@ -45,7 +45,12 @@ static adf_line line_of(const adf_subject *subject, double (*at)(double, void *)
 }
 
 static adf_probe probe_of(int64_t index, const adf_line *line, adf_finding finding) {
-  return (adf_probe){finding.verdict, index, line->claim, finding.slope, finding.error};
+  return (adf_probe){.verdict = finding.verdict,
+                     .index = index,
+                     .derivative = line->claim,
+                     .difference = finding.slope,
+                     .error = finding.error,
+                     .reach = finding.reach};
 }
 
 typedef struct {
@@ -111,14 +116,18 @@ static inline double component(const direction *d, int64_t k) {
   return fabs(x) < NEAR_ZERO ? copysign(random, x) : 0;
 }
 
-static double along_direction(double step, void *data) {
-  const direction d = *(const direction *)data;
+static void move_along(direction d, double step) {
   adf_subject *subject = d.subject;
   int threads = d.end - d.begin > ADF_GRAIN ? subject->threads : 1;
 #pragma omp parallel for num_threads(threads) if (threads > 1)
   for (int64_t k = d.begin; k < d.end; k++)
     subject->moved[k] = subject->x[k] + step * component(&d, k);
-  return adf_subject_value(subject);
+}
+
+static double along_direction(double step, void *data) {
+  const direction *d = data;
+  move_along(*d, step);
+  return adf_subject_value(d->subject);
 }
 
 static void restore(const direction *d) {
@@ -172,10 +181,20 @@ adf_probe adf_probe_direction(adf_subject *subject, uint64_t seed, bool near_zer
   adf_line line = line_along(&d);
   adf_finding finding = adf_judge(&line);
   restore(&d);
-  if (finding.verdict != AD_CHECK_FAILED) return probe_of(-1, &line, finding);
+  adf_probe probe = probe_of(-1, &line, finding);
+  probe.seed = seed;
+  probe.near_zero = near_zero;
+  if (finding.verdict != AD_CHECK_FAILED) return probe;
 
   /* Kinks that cancel along a direction look like a fault there, but not on their own entries. */
   adf_probe culprit = adf_probe_entry(subject, bisect(d, finding.step, finding.slope - line.claim));
   bool explains = culprit.verdict == AD_CHECK_FAILED || culprit.verdict == AD_CHECK_KINK;
-  return explains ? culprit : probe_of(-1, &line, finding);
+  return explains ? culprit : probe;
+}
+
+void adf_probe_move(adf_subject *subject, const adf_probe *probe, double step) {
+  if (probe->index >= 0)
+    subject->moved[probe->index] = subject->x[probe->index] + step;
+  else
+    move_along((direction){subject, probe->seed, probe->near_zero, 0, subject->n}, step);
 }

@@ -4,6 +4,8 @@
 
 #include <adfold/check.h>
 
+#include "tape/base/mix.h"
+
 /* The function and the gradient under test. */
 typedef struct adf_subject {
   ad_objective f;
@@ -21,6 +23,9 @@ typedef struct adf_probe {
   ad_check_verdict verdict;
   int64_t index; /* -1 for a direction */
   double derivative, difference, error;
+  double reach;  /* the longest step that went into the difference */
+  uint64_t seed; /* of a direction, and whether it moves only the inputs near zero */
+  bool near_zero;
 } adf_probe;
 
 /* The function at `moved`. */
@@ -36,12 +41,7 @@ adf_probe adf_probe_entry(adf_subject *subject, int64_t index);
  * moves. A failure is traced to an entry if it can be. */
 adf_probe adf_probe_direction(adf_subject *subject, uint64_t seed, bool near_zero);
 
-/* Random bits that depend on the two numbers alone, so that no direction has to be stored. */
-static inline uint64_t adf_random(uint64_t seed, int64_t k) {
-  uint64_t bits = seed + ((uint64_t)k + 1) * UINT64_C(0x9E3779B97F4A7C15); /* SplitMix64 */
-  bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-  bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-  return bits ^ bits >> 31;
-}
+/* Sets `moved` to the inputs, a step along a probe's entry or direction. */
+void adf_probe_move(adf_subject *subject, const adf_probe *probe, double step);
 
 #endif

@@ -14,7 +14,24 @@ void adf_gradients_list(adf_data *data) {
   data->is_listed = true;
   data->next_listed = data->workspace->listed;
   data->workspace->listed = data;
-  if (data->lent || data->gradient) data->workspace->overlaps_checked = false;
+  if (data->lent || data->gradient) data->workspace->tape->overlaps_checked = false;
+}
+
+size_t adf_gradients_list_buffers(adf_attachment *attachment, adf_user_buffer *buffers) {
+  size_t count = 0;
+  for (adf_data *data = ((adf_workspace *)attachment)->listed; data; data = data->next_listed) {
+    if (data->size == 0) continue;
+    const ad_shape *shape = &data->user_shape;
+    if (data->lent && buffers)
+      buffers[count] =
+          (adf_user_buffer){data->lent, shape->rank, shape->extents, shape->strides, NULL};
+    count += data->lent != NULL;
+    if (data->gradient && buffers)
+      buffers[count] = (adf_user_buffer){data->gradient, shape->rank, shape->extents,
+                                         shape->strides, &data->gradient};
+    count += data->gradient != NULL;
+  }
+  return count;
 }
 
 static bool sums_in_place(const adf_data *data) {
@@ -67,7 +84,6 @@ uint64_t adf_checksum(const adf_data *data) {
 ad_status adf_gradients_begin(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
-  adf_check_overlaps(workspace);
   if (workspace->tape->trace) adf_trace_seeded_arrays(workspace);
   if (workspace->tape->options.check_borrowed)
     for (const adf_data *data = workspace->listed; data; data = data->next_listed)
@@ -93,7 +109,6 @@ static void spoil_gradients(adf_workspace *workspace) {
 ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
-  adf_check_overlaps(workspace);
   if (status != AD_OK) workspace->status = status;
   if (workspace->tape->trace) adf_trace_gradients(workspace);
   for (adf_data *data = workspace->listed; data; data = data->next_listed) {

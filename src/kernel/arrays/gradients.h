@@ -19,10 +19,8 @@ bool adf_adjoint_pass_on(adf_data *from, adf_data *to);
 
 uint64_t adf_checksum(const adf_data *data);
 
-/* Fails the call, and the tape, if a listed gradient overlaps another or a borrowed array. */
-void adf_check_overlaps(adf_workspace *workspace);
-
 /* The hooks of the tape's attachment. */
+size_t adf_gradients_list_buffers(adf_attachment *attachment, adf_user_buffer *buffers);
 ad_status adf_gradients_begin(adf_attachment *attachment);
 ad_status adf_gradients_end(adf_attachment *attachment, ad_status status);
 void adf_gradients_clear(adf_workspace *workspace);

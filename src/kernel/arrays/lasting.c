@@ -3,6 +3,8 @@
 
 #include <search.h>
 
+#include "tape/base/fork.h"
+
 /* Each is in one tree for the process, and in its workspace's list. */
 typedef struct adf_listing {
   uint64_t id;
@@ -11,6 +13,7 @@ typedef struct adf_listing {
 } listing;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+ADF_HOLD_ACROSS_FORK(lock)
 static void *listings;
 static _Atomic uint64_t arrays_made;
 

@@ -68,7 +68,9 @@ static ad_status fold(const char *caller, const ad_reducer *given, int width, co
   if (workspace && adf_take_terms(workspace, width, terms, results, nodes) &&
       adf_group_by_free_ranges(&grouping, workspace, width, nodes, count, ranges))
     adf_fold_groups(&grouping, &reducer, nodes);
-  return adf_leave_with_results(&visit, first_serial, width, nodes, results);
+  status = adf_leave_with_results(&visit, first_serial, width, nodes, results);
+  if (status == AD_OK && adf_locator_sign(given) != 0) *results = adf_as_extreme(*results);
+  return status;
 }
 
 ad_real ad_fold_n(const ad_reducer *reducer, ad_real term, int count, const ad_index *ranges) {

@@ -82,5 +82,7 @@ ad_status ad_fold_loc_n(const ad_reducer *reducer, int width, const ad_real *ter
     else
       locate_in_groups(&grouping, adf_locator_sign(reducer) < 0, width, nodes);
   }
-  return adf_leave_with_results(&visit, first_serial, width, nodes, results);
+  ad_status status = adf_leave_with_results(&visit, first_serial, width, nodes, results);
+  if (status == AD_OK && results) *results = adf_as_extreme(*results);
+  return status;
 }

@@ -133,8 +133,14 @@ ad_status ad_kernel_run(ad_kernel kernel) {
   adf_check(workspace, list->status);
 
   adf_run_items(workspace, list->count, list->items);
-  for (int k = 0; k < list->count && workspace->status != AD_OK; k++)
-    spoil(&list->items[k], workspace->status);
+  for (adf_store_item *item = list->items; item < list->items + list->count; item++) {
+    if (workspace->status != AD_OK)
+      spoil(item, workspace->status);
+    else if (item->result && adf_locator_sign(&item->reducer) != 0) {
+      *item->result = adf_as_extreme(*item->result);
+      if (item->located) item += item->located - 1; /* a payload is no extreme */
+    }
+  }
   adf_workspace_give(workspace, list);
   return adf_leave_with_results(&visit, first_serial, 0, NULL, NULL);
 }
