@@ -5,6 +5,7 @@
  * from a continued fraction and the Wronskian. Every step carries its derivative by the order. */
 
 #define BESSEL_PI 3.14159265358979323846
+#define BESSEL_ROOT_HALF_PI 1.2533141373155003
 #define BESSEL_LARGEST_ORDER 1048576.0 /* since time grows with the order */
 
 /* The numbering of the kinds is that of special_intrinsics.h. */
@@ -45,7 +46,7 @@ AD_DETAIL_FUNCTION bessel_pair bessel_scaled(bessel_pair p, double factor, doubl
 }
 
 /* The pair times exp(power). */
-AD_DETAIL_FUNCTION bessel_pair bessel_grown(bessel_pair p, double power) {
+ADF_APART bessel_pair bessel_grown(bessel_pair p, double power) {
   const double ln2 = 0.69314718055994531, rest_of_ln2 = 2.3190468138462996e-17;
   const double shift = rint(power / ln2);
   return bessel_scaled(p, exp(fma(-shift, ln2, power) - shift * rest_of_ln2), shift);
@@ -99,6 +100,15 @@ AD_DETAIL_FUNCTION bessel_pair bessel_start(int kind, double order, double x) {
   return p;
 }
 
+/* The same at the order 1/2, where it is elementary, without the derivatives by the order. */
+AD_DETAIL_FUNCTION bessel_pair bessel_start_at_half(int kind, double x) {
+  const double size = (kind == BESSEL_K ? BESSEL_ROOT_HALF_PI : 1 / BESSEL_ROOT_HALF_PI) / sqrt(x);
+  const double f = kind == BESSEL_K ? 1 : kind == BESSEL_J ? sin(x) : -cos(x);
+  const double minus_slope = kind == BESSEL_K ? 1 : kind == BESSEL_J ? -cos(x) : -sin(x);
+  const bessel_pair p = {size * f, size * (f + x * minus_slope), 0, 0, 0};
+  return kind == BESSEL_K ? bessel_grown(p, -x) : p;
+}
+
 /* Takes such a pair of Y or K from a tiny x to one that is exp(depth) times smaller. There x^2 is
  * nothing, and Bessel's equation has powers of x for its solutions. */
 AD_DETAIL_FUNCTION bessel_pair bessel_descend(bessel_pair p, double order, double depth) {
@@ -119,9 +129,11 @@ AD_DETAIL_FUNCTION double bessel_divisor(double x, int *shift) {
 }
 
 /* The pair of J, Y or K at any order that is not negative. */
-AD_DETAIL_FUNCTION bessel_pair bessel_climb(int kind, double order, double x) {
+ADF_APART bessel_pair bessel_climb(int kind, int what, double order, double x) {
   const double tiny = 1e-10, base = order - floor(order);
-  bessel_pair p = bessel_start(kind, base, x < tiny ? tiny : x);
+  const double first = x < tiny ? tiny : x;
+  bessel_pair p = base == 0.5 && what != BESSEL_BY_ORDER ? bessel_start_at_half(kind, first)
+                                                         : bessel_start(kind, base, first);
   if (x < tiny) p = bessel_descend(p, base, log(tiny) - log(x));
   int shift;
   const double divisor = bessel_divisor(x, &shift);
@@ -144,7 +156,7 @@ AD_DETAIL_FUNCTION double bessel_by_wronskian(int kind, int what, double order, 
     ratio = x * reciprocal;
     ratio_by_order = -ratio * reciprocal * (2 + sign * x * ratio_by_order);
   }
-  const bessel_pair p = bessel_climb(kind + 1, order, x);
+  const bessel_pair p = bessel_climb(kind + 1, what, order, x);
   const double wronskian = x * ratio * p.f + sign * p.g;
   const double value = (kind == BESSEL_I ? 1 : 2 / BESSEL_PI) / wronskian;
   if (what == BESSEL_VALUE) return bessel_shifted(value, -p.exponent);
@@ -158,6 +170,18 @@ AD_DETAIL_FUNCTION double bessel_by_wronskian(int kind, int what, double order, 
          sign * bessel_shifted(fraction * ratio, size - p.exponent);
 }
 
+/* The power series of I, or of J where its terms hardly cancel, or of their slopes. */
+AD_DETAIL_FUNCTION double bessel_series(int kind, int what, double order, double x) {
+  const double factor = (kind == BESSEL_I ? x : -x) * x / 4;
+  double term = 1, sum = 1, slope = order;
+  for (int k = 1; fabs(term) > 1e-18 * fabs(sum); k++) {
+    term *= factor / (k * (order + k));
+    sum += term;
+    slope += term * (order + 2 * k);
+  }
+  return pow(x / 2, order) / tgamma(order + 1) * (what == BESSEL_VALUE ? sum : slope / x);
+}
+
 AD_DETAIL_FUNCTION double bessel_at_zero(int kind, int what, double order) {
   if (kind == BESSEL_Y || kind == BESSEL_K)
     return (kind == BESSEL_K) == (what != BESSEL_BY_X) ? HUGE_VAL : -HUGE_VAL;
@@ -166,7 +190,7 @@ AD_DETAIL_FUNCTION double bessel_at_zero(int kind, int what, double order) {
 }
 
 /* For an order that is not negative. */
-AD_DETAIL_FUNCTION double bessel_of(int kind, int what, double order, double x) {
+ADF_APART double bessel_of(int kind, int what, double order, double x) {
   /* At order 0, the partial by the order is a multiple of the other solution. */
   double factor = 1;
   if (order == 0 && what == BESSEL_BY_ORDER) {
@@ -178,9 +202,12 @@ AD_DETAIL_FUNCTION double bessel_of(int kind, int what, double order, double x) 
   if (x == 0) return factor * bessel_at_zero(kind, what, order);
   if (x == HUGE_VAL || (kind >= BESSEL_I && x > 2 * BESSEL_LARGEST_ORDER))
     return kind != BESSEL_I ? 0 : what == BESSEL_BY_ORDER ? -HUGE_VAL : HUGE_VAL;
+  if (what != BESSEL_BY_ORDER && order <= 30 && x > 1e-3 &&
+      (kind == BESSEL_I ? x < 100 : kind == BESSEL_J && x * x < 4 * (order + 1)))
+    return factor * bessel_series(kind, what, order, x);
   if (kind == BESSEL_I || (kind == BESSEL_J && x < order + 2))
     return factor * bessel_by_wronskian(kind, what, order, x);
-  const bessel_pair p = bessel_climb(kind, order, x);
+  const bessel_pair p = bessel_climb(kind, what, order, x);
   if (what != BESSEL_BY_X)
     return factor * bessel_shifted(what == BESSEL_VALUE ? p.f : p.df, p.exponent);
   int shift;
@@ -223,7 +250,7 @@ ADF_SPECIAL double ad_detail_bessel_spherical_v1(double n, double x, int kind) {
   }
   if (x == 0) return -HUGE_VAL;
   return ad_detail_bessel_cylinder_v1(n + 0.5, x, kind, BESSEL_VALUE) *
-         (1.2533141373155003 / sqrt(x));
+         (BESSEL_ROOT_HALF_PI / sqrt(x));
 }
 
 /* POSIX's functions of a whole order. CUDA's promise an absolute error of only 5e-12. */

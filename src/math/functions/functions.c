@@ -2,6 +2,7 @@
 #include <adfold/detail/intrinsics.h>
 
 #define ADF_SPECIAL
+#define ADF_APART static
 
 /* In the order in which they call each other. */
 // clang-format off

@@ -12,7 +12,7 @@ AD_DETAIL_FUNCTION double gamma_shortfall(double x) {
 }
 
 /* x log(x) - x - lgamma(x), for a positive x: the small part that Stirling's formula leaves. */
-AD_DETAIL_FUNCTION double gamma_remainder(double x) {
+ADF_APART double gamma_remainder(double x) {
   if (x < GAMMA_LARGE) return x * log(x) - x - ad_detail_log_gamma_v1(x);
   const double r = 1 / x, s = r * r;
   const double tail = 1.0 / 1680 - s * (1.0 / 1188 - s * (691.0 / 360360));
@@ -80,7 +80,7 @@ AD_DETAIL_FUNCTION double gamma_reciprocal_power(double x, int power) {
 
 /* The sum of (x + k)^-power over all k from 0, for a positive x, by Euler and Maclaurin's formula.
  */
-AD_DETAIL_FUNCTION double gamma_sum_of_powers(double x, int power) {
+ADF_APART double gamma_sum_of_powers(double x, int power) {
   const double terms[] = {1.0 / 6,  -1.0 / 30,       1.0 / 42, -1.0 / 30,
                           5.0 / 66, -691.0 / 2730.0, 7.0 / 6};
   double sum = 0;

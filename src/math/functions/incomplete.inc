@@ -4,7 +4,8 @@
  * log(t / (1 - t)) for beta, the density is smooth and log-concave whatever the shapes. So one
  * Gauss-Legendre march, outwards from x, serves small and huge shapes alike. The partial by a shape
  * is the same integral, weighted by the score: the derivative of the density's logarithm by that
- * shape. Of the two tails, it takes the one in which nothing cancels. */
+ * shape. Of the two tails, it takes the one in which nothing cancels. Moderate shapes take
+ * a continued fraction instead. */
 
 /* A beta distribution is mirrored so that x is at most 1/2. A gamma distribution has a b of 0. */
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 enum { INCOMPLETE_MASS, INCOMPLETE_BY_A, INCOMPLETE_BY_B };
 
 /* x - log(1 + x), for x from -2/3 to 2, by the series of atanh. */
-AD_DETAIL_FUNCTION double incomplete_log_excess(double x) {
+ADF_APART double incomplete_log_excess(double x) {
   const double v = x / (2 + x);
   double sum = x * v, power = 2 * v;
   for (int k = 3; fabs(power) > 1e-17 * sum; k += 2) {
@@ -31,7 +32,7 @@ AD_DETAIL_FUNCTION double incomplete_exp_excess(double s, double growth) {
 }
 
 /* log(n x / a), given n x - a. */
-AD_DETAIL_FUNCTION double incomplete_log_ratio(double a, double n, double x, double gap) {
+ADF_APART double incomplete_log_ratio(double a, double n, double x, double gap) {
   if (fabs(gap) < a / 2) return log1p(gap / a);
   const double mean = n * x;
   if (mean > 1e-150 && mean < 1e150 && a > 1e-150 && a < 1e150) return log(mean / a);
@@ -45,7 +46,7 @@ AD_DETAIL_FUNCTION double incomplete_deviance(double a, double n, double x, doub
 }
 
 /* The logarithm of x^a exp(-x) / gamma(a), or of x^a (1 - x)^b / beta(a, b). */
-AD_DETAIL_FUNCTION double incomplete_log_density(incomplete_start p) {
+ADF_APART double incomplete_log_density(incomplete_start p) {
   if (p.b == 0) return gamma_remainder(p.a) - incomplete_deviance(p.a, 1, p.x, -p.slope);
   const double n = p.a + p.b;
   return gamma_remainder(p.a) + gamma_remainder(p.b) - gamma_remainder(n) -
@@ -53,7 +54,7 @@ AD_DETAIL_FUNCTION double incomplete_log_density(incomplete_start p) {
 }
 
 /* The score at x. For the mass, it is the distance of x beyond the mean of the variable. */
-AD_DETAIL_FUNCTION double incomplete_score(incomplete_start p, int kind) {
+ADF_APART double incomplete_score(incomplete_start p, int kind) {
   const double n = p.a + p.b;
   if (p.b == 0 && p.a < GAMMA_LARGE)
     return p.a < DBL_MIN ? DBL_MAX : log(p.x) - ad_detail_gamma_digamma_v1(p.a);
@@ -76,7 +77,7 @@ typedef struct {
   double log_density, log_t, log_rest; /* the rest is 1 - t */
 } incomplete_change;
 
-AD_DETAIL_FUNCTION incomplete_change incomplete_at(incomplete_start p, double s) {
+ADF_APART incomplete_change incomplete_at(incomplete_start p, double s) {
   const double growth = expm1(s < 700 ? s : 700), rise = p.x * growth;
   const double beyond = s < 700 ? 0 : log(p.x) + s; /* the logarithm of a rise too large for that */
   incomplete_change c = {0, s, 0};
@@ -150,9 +151,72 @@ AD_DETAIL_FUNCTION double incomplete_march(incomplete_start p, int kind, double 
   }
 }
 
+/* A continued fraction 1 / (1 + d[1] / (1 + d[2] / ...)), times the density at x, is the mass of a
+ * lower tail times a, or of a gamma distribution's upper tail times x. */
+typedef struct {
+  double a, b, x;
+  bool is_upper_gamma;
+} incomplete_fraction;
+
+/* d[k], and its derivative by a shape. */
+AD_DETAIL_FUNCTION double incomplete_term(incomplete_fraction f, int k, int kind, double *slope) {
+  const int m = k / 2;
+  if (f.is_upper_gamma) {
+    *slope = k % 2 ? -1 / f.x : 0;
+    return (k % 2 ? m + 1 - f.a : m) / f.x;
+  }
+  const double over = 1 / ((f.a + k - 1) * (f.a + k)), factor = k % 2 ? -(f.a + m) : m;
+  const double of_b = f.b == 0 ? 1 : k % 2 ? f.a + f.b + m : f.b - m;
+  const double term = factor * of_b * f.x * over;
+  *slope = factor * f.x * over;
+  if (kind == INCOMPLETE_BY_A)
+    *slope = (k % 2 ? (f.b == 0 ? 0 : *slope) - of_b * f.x * over : 0) -
+             term * (2 * (f.a + k) - 1) * over;
+  return term;
+}
+
+/* Steed's method, which sums the differences of the convergents. Gives the fraction, or its
+ * derivative plus `weight` times itself. */
+ADF_APART double incomplete_sum(incomplete_fraction f, int kind, double weight) {
+  double ratio = 1, change = 1, sum = 1, ratio_slope = 0, change_slope = 0, sum_slope = 0;
+  for (int k = 1; fabs(change) + fabs(change_slope) > 1e-17 * sum && k < 1000; k++) {
+    double term_slope;
+    const double term = incomplete_term(f, k, kind, &term_slope), product = term * ratio;
+    const double next = 1 / (1 + product);
+    if (kind != INCOMPLETE_MASS) {
+      ratio_slope = -next * next * (term_slope * ratio + term * ratio_slope);
+      change_slope = change * ratio_slope - change_slope * product * next;
+      sum_slope += change_slope;
+    }
+    ratio = next;
+    change *= -product * next;
+    sum += change;
+  }
+  return kind == INCOMPLETE_MASS ? sum : sum_slope + weight * sum;
+}
+
+/* As incomplete_integral, several times as fast, for shapes at which a fraction keeps its digits.
+ */
+AD_DETAIL_FUNCTION double incomplete_by_fraction(incomplete_start p, int kind, double side) {
+  const bool is_upper = p.b == 0 ? p.x > p.a && p.x > 1.2 : p.x * (p.a + p.b + 2) > p.a + 1;
+  const bool mirrors = is_upper && p.b != 0;
+  const incomplete_fraction f = {mirrors ? p.b : p.a, mirrors ? p.a : p.b, mirrors ? 1 - p.x : p.x,
+                                 is_upper && p.b == 0};
+  const int own =
+      kind == INCOMPLETE_MASS || !mirrors ? kind : INCOMPLETE_BY_A + INCOMPLETE_BY_B - kind;
+  double weight = kind == INCOMPLETE_MASS ? 0 : incomplete_score(p, kind);
+  if (own == INCOMPLETE_BY_A && !f.is_upper_gamma) weight -= 1 / f.a;
+  const double tail = exp(incomplete_log_density(p)) *
+                      (incomplete_sum(f, own, weight) / (f.is_upper_gamma ? f.x : f.a));
+  if (is_upper == (side > 0)) return tail;
+  return kind == INCOMPLETE_MASS ? 1 - tail : -tail;
+}
+
 /* The mass below x if `side` is -1, or above it if 1, or that mass's partial by a shape. Less than
  * 1 - 1/e of a log-concave mass lies beyond its mean, so the complement keeps its digits. */
-AD_DETAIL_FUNCTION double incomplete_integral(incomplete_start p, int kind, double side) {
+ADF_APART double incomplete_integral(incomplete_start p, int kind, double side) {
+  if (p.a >= 0.5 && p.a <= 100 && (p.b == 0 || (p.b >= 0.5 && p.b <= 100)))
+    return incomplete_by_fraction(p, kind, side);
   const double score = incomplete_score(p, kind), log_density = incomplete_log_density(p);
   const double direction = (score > 0) == (kind != INCOMPLETE_BY_B) ? 1 : -1;
   const double tail =

@@ -43,7 +43,7 @@ AD_DETAIL_FUNCTION double normal_estimate(double logarithm) {
 }
 
 /* erfinv(x) for |x| up to 1/2. Each step of Halley's method triples the digits. */
-AD_DETAIL_FUNCTION double normal_invert_centre(double x) {
+ADF_APART double normal_invert_centre(double x) {
   if (fabs(x) < 1e-9) return x / NORMAL_ERF_SLOPE;
   double z = copysign(normal_estimate(log1p(-x * x)), x);
   for (int k = 0; k < 2; k++) {
@@ -54,7 +54,7 @@ AD_DETAIL_FUNCTION double normal_invert_centre(double x) {
 }
 
 /* The z whose erfc is q, for q up to 1/2. It solves for the logarithm, which never underflows. */
-AD_DETAIL_FUNCTION double normal_invert_tail(double q) {
+ADF_APART double normal_invert_tail(double q) {
   if (q <= 0) return q == 0 ? HUGE_VAL : AD_DETAIL_NAN;
   const double target = log(q);
   double z = normal_estimate(target + log(2 - q));

@@ -37,7 +37,8 @@ enum { FAMILIES = sizeof families / sizeof *families };
 static const char out_of_line[] =
     "#if defined(__CUDACC__)\n#define ADF_SPECIAL static __device__ __noinline__\n"
     "#elif defined(__clang__)\n#define ADF_SPECIAL static __attribute__((noinline))\n"
-    "#else\n#define ADF_SPECIAL static __attribute__((noipa))\n#endif\n";
+    "#else\n#define ADF_SPECIAL static __attribute__((noipa))\n#endif\n"
+    "#define ADF_APART ADF_SPECIAL\n";
 
 void adf_write_special_functions(FILE *source, const bool *used) {
   bool needed[FAMILIES] = {false};
