@@ -381,6 +381,8 @@ TEST(KokkosComplex, KeepsItsRangeAndMixesWithPlainNumbers) {
   EXPECT_TRUE(r.Gives((std::complex(0.0, 1.0) - Complex(0, two)).imag(), -1, {0, 0, -1}));
   EXPECT_TRUE(r.Gives(pow(plain, two).real(), -7, {0, 0, -7 * log(5.0) - 24 * atan2(4.0, 3.0)}));
   EXPECT_TRUE(r.Gives(pow(2.0, Complex(two)).real(), 4, {0, 0, 4 * M_LN2}));
+  EXPECT_TRUE(r.Gives(pow(Complex(two), Kokkos::complex<double>(3)).real(), 8, {0, 0, 12}));
+  EXPECT_TRUE(Complex(two, 1) != plain && Complex(3, 4) == plain && Complex(two) != 0);
   EXPECT_TRUE(r.Gives(Kokkos::polar(3.0, two).imag(), 3 * sin(2.0), {0, 0, 3 * cos(2.0)}));
 }
 

@@ -127,6 +127,19 @@ complex<adfold::real> pow(const adfold::real &x, const complex<Part> &exponent) 
   return std::pow(x, AD_DETAIL_STANDARD(exponent));
 }
 
+// From 4.0 on, Kokkos's own mixed powers take built-in types alone.
+#if KOKKOS_VERSION >= 40000
+template <class Real, std::enable_if_t<std::is_same_v<Real, adfold::real>, int> = 0>
+complex<Real> pow(double x, const complex<Real> &exponent) {
+  return std::pow(x, AD_DETAIL_STANDARD(exponent));
+}
+
+template <class A, class B, std::enable_if_t<adfold::detail::are_mixed<A, B>, int> = 0>
+complex<adfold::real> pow(const complex<A> &z, const complex<B> &exponent) {
+  return std::pow(AD_DETAIL_STANDARD(z), AD_DETAIL_STANDARD(exponent));
+}
+#endif
+
 template <class A, class B, std::enable_if_t<adfold::detail::are_mixed<A, B>, int> = 0>
 complex<adfold::real> polar(const A &radius, const B &angle) {
   return std::polar(radius, angle);

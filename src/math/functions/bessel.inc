@@ -203,7 +203,7 @@ ADF_APART double bessel_of(int kind, int what, double order, double x) {
   if (x == HUGE_VAL || (kind >= BESSEL_I && x > 2 * BESSEL_LARGEST_ORDER))
     return kind != BESSEL_I ? 0 : what == BESSEL_BY_ORDER ? -HUGE_VAL : HUGE_VAL;
   if (what != BESSEL_BY_ORDER && order <= 30 && x > 1e-3 &&
-      (kind == BESSEL_I ? x < 100 : kind == BESSEL_J && x * x < 4 * (order + 1)))
+      (kind == BESSEL_I ? x < 100 : kind == BESSEL_J && x < 2 * sqrt(order + 1)))
     return factor * bessel_series(kind, what, order, x);
   if (kind == BESSEL_I || (kind == BESSEL_J && x < order + 2))
     return factor * bessel_by_wronskian(kind, what, order, x);
