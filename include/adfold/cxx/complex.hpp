@@ -43,13 +43,20 @@ complex power(const complex &z, const complex &exponent) noexcept {
   });
 }
 
+// One decision, made in the caller's own code. A tie in one part is harmless if the other differs.
+AD_DETAIL_FORCED constexpr bool are_equal(const complex &a, const complex &b) noexcept {
+  if (value(a.real()) != value(b.real()) || value(a.imag()) != value(b.imag())) return false;
+  return __builtin_is_constant_evaluated() ||
+         static_cast<bool>(logical_and(equal(a.real(), b.real()), equal(a.imag(), b.imag())));
+}
+
 }  // namespace detail
 
 // A real or a complex of reals, with a plain number or a complex of those: 2 * z, or x * 1i.
-#define AD_DETAIL_MIXED(symbol)                                     \
-  template <class A, class B, detail::if_mixed<A, B> = 0>           \
-  constexpr auto operator symbol(const A &a, const B &b) noexcept { \
-    return detail::lifted<A>(a) symbol detail::lifted<B>(b);        \
+#define AD_DETAIL_MIXED(symbol)                                                      \
+  template <class A, class B, detail::if_mixed<A, B> = 0>                            \
+  AD_DETAIL_FORCED constexpr auto operator symbol(const A &a, const B &b) noexcept { \
+    return detail::lifted<A>(a) symbol detail::lifted<B>(b);                         \
   }
 AD_DETAIL_MIXED(+)
 AD_DETAIL_MIXED(-)
@@ -73,6 +80,21 @@ namespace std {
   }
 AD_DETAIL_COMPLEX_UNARY(AD_DETAIL_SPECIALIZE)
 #undef AD_DETAIL_SPECIALIZE
+
+#define AD_DETAIL_EQUALITY(symbol, A, B)                                    \
+  template <>                                                               \
+  AD_DETAIL_FORCED constexpr bool operator symbol(const A &a, const B &b) { \
+    return adfold::detail::are_equal(a, b) symbol true;                     \
+  }
+AD_DETAIL_EQUALITY(==, complex<adfold::real>, complex<adfold::real>)
+AD_DETAIL_EQUALITY(==, complex<adfold::real>, adfold::real)
+#ifndef __cpp_impl_three_way_comparison
+AD_DETAIL_EQUALITY(==, adfold::real, complex<adfold::real>)
+AD_DETAIL_EQUALITY(!=, complex<adfold::real>, complex<adfold::real>)
+AD_DETAIL_EQUALITY(!=, complex<adfold::real>, adfold::real)
+AD_DETAIL_EQUALITY(!=, adfold::real, complex<adfold::real>)
+#endif
+#undef AD_DETAIL_EQUALITY
 
 template <>
 inline adfold::real abs(const complex<adfold::real> &z) {
