@@ -123,8 +123,9 @@ BETA_MARKS: list[Point] = [
     (1e6, 2e6, 0.325), (1e6, 1e6, 0.5), (0.01, 0.02, 1e-310)]
 WHOLE_MARKS: list[Point] = [(0, 1.5), (1, 1e-100), (2, 1e-9), (5, 3), (100, 100), (128, 1e10)]
 ORDER_MARKS: list[Point] = [
-    (0, 1.5), (0, 1e-150), (0, 20), (0.5, 1e-200), (1e-3, 1e-11), (0.99, 1e-150), (1, 2), (2, 1e-100),
-    (-0.3, 2), (-2, 0.5), (-2.5, 7), (30.25, 0.01), (100, 100), (0.25, 700), (400.5, 250)]
+    (0, 1.5), (0, 1e-150), (0, 20), (0.5, 1e-200), (1e-3, 1e-11), (0.99, 1e-150), (1, 2),
+    (2, 1e-100), (-0.3, 2), (-2, 0.5), (-2.5, 7), (30.25, 0.01), (100, 100), (0.25, 700),
+    (400.5, 250)]
 FAR_MARKS: list[Point] = [(1 / 3, 1e300), (1000.5, 1001), (300, 5e4), (2, 1e-200)]
 
 FUNCTIONS = [
@@ -145,7 +146,8 @@ FUNCTIONS = [
              lambda: (draw.choice((draw.random(), decades(-300, 0))),)),
     Function("erfinv", mp.erfinv, each(0, 1e-300, 2e-9, 0.5, -0.5001, 1 - 2**-53),
              lambda: (draw.choice((draw.uniform(-1, 1), 1 - decades(-15, 0))),)),
-    Function("erfcx", erfcx, each(-26.5, 0, 4, 4.01, 25, 25.1, 1e9, 1e150), lambda: signed(-2, 1.4)),
+    Function("erfcx", erfcx, each(-26.5, 0, 4, 4.01, 25, 25.1, 1e9, 1e150),
+             lambda: signed(-2, 1.4)),
     Function("digamma", mp.digamma,
              each(1e-150, 1.4616321449683622, 1.41, 11.9, 1e300, -1e-20, -3 + 1e-13, -1e9 - 0.25),
              lambda: signed(-2, 3), lambda x: mpf(0.01 if x < 0 else 0)),
@@ -173,7 +175,7 @@ FUNCTIONS = [
 
 
 def partial(f: Function, point: Point, operand: int) -> mpf:
-    """A central difference, with more digits until 20 of them are left, or it is below all doubles."""
+    """A central difference, with more digits until 25 are left, or it is below all doubles."""
     if f.whole_order and operand == 0:
         return mpf(0)
     x = mpf(point[operand])
@@ -208,7 +210,9 @@ def main() -> None:
     mp.dps = DIGITS
     for f in FUNCTIONS:
         for row in rows(f, int(sys.argv[1]) if len(sys.argv) > 1 else 8):
-            print(f.name, len(f.landmarks[0]), *(repr(x).removesuffix(".0") for x in row), flush=True)
+            print(
+                f.name, len(f.landmarks[0]), *(repr(x).removesuffix(".0") for x in row), flush=True
+            )
 
 
 if __name__ == "__main__":

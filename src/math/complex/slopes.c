@@ -1,6 +1,5 @@
 /* Gives each complex function its analytic derivative. Differentiating the steps of a formula would
  * lose it wherever one of them overflows, cancels or takes a short cut on an axis. */
-#define AD_NO_INLINE
 #include <adfold/control.h>
 #include <adfold/primitive.h>
 
@@ -10,8 +9,10 @@ static adf_complex real_number(double x) { return (adf_complex){ad_constant(x), 
 
 /* 1 / z. At a pole or a branch point the derivative is infinite, as along the real axis. */
 static adf_complex reciprocal(adf_complex z) {
-  const ad_real size = adf_complex_size(z);
   const adf_complex one = real_number(1);
+  if (!ad_detail_complex_has_node(z) && (z.x.value != 0 || z.y.value != 0))
+    return adf_complex_div(one, z);
+  const ad_real size = adf_complex_size(z);
   return adf_complex_select(size, adf_complex_div(one, adf_complex_select(size, z, one)),
                             real_number(HUGE_VAL));
 }
@@ -51,18 +52,21 @@ static adf_complex tanh_slope(adf_complex z) {
   return adf_complex_mul(secant, secant);
 }
 
-/* By the base, and by the exponent. At the origin they are those of a real power. */
-static void pow_slopes(adf_complex z, adf_complex exponent, adf_complex w, adf_complex *slopes) {
-  const ad_real size = adf_complex_size(z), is_varying = adf_complex_size(exponent);
-  const adf_complex base = adf_complex_select(size, z, real_number(1));
+/* At the origin, the slopes of a power are those of a real one. */
+static adf_complex pow_by_base(adf_complex z, adf_complex exponent) {
+  const ad_real size = adf_complex_size(z);
   const adf_complex lower = {ad_sub(exponent.x, 1), exponent.y};
+  const adf_complex power = adf_complex_pow(adf_complex_select(size, z, real_number(1)), lower);
   const ad_real at_origin =
       ad_select(ad_less(lower.x, 0), ad_copysign(HUGE_VAL, exponent.x), ad_equal(lower.x, 0));
-  const adf_complex by_base =
-      adf_complex_select(size, adf_complex_mul(exponent, adf_complex_pow(base, lower)),
-                         (adf_complex){at_origin, ad_constant(0)});
-  slopes[0] = adf_complex_select(is_varying, by_base, real_number(0));
-  slopes[1] = adf_complex_mul(w, adf_complex_log(base));
+  const adf_complex slope = adf_complex_select(size, adf_complex_mul(exponent, power),
+                                               (adf_complex){at_origin, ad_constant(0)});
+  return adf_complex_select(adf_complex_size(exponent), slope, real_number(0));
+}
+
+static adf_complex pow_by_exponent(adf_complex z, adf_complex w) {
+  const adf_complex base = adf_complex_select(adf_complex_size(z), z, real_number(1));
+  return adf_complex_mul(w, adf_complex_log(base));
 }
 
 /* The derivative of w, a function of z alone. */
@@ -120,8 +124,20 @@ static void partials_of_part(const double *x, double value, double *partials, vo
   for (int k = 0; k < p->count; k++) partials[k] = p->partials[k].value;
 }
 
-/* Outside a kernel a part is a primitive, so that a trace of origins gives the function's name. */
-static ad_real attach(const char *name, part p, const ad_real *operands, bool in_kernel) {
+/* For an error or a traced variable a part is a primitive, so that origins give the function's
+ * name. */
+AD_DETAIL_INLINE ad_real attach(const char *name, part p, const ad_real *operands, bool in_kernel) {
+  if (!ad_detail_is_special(operands[0].id | operands[1].id | operands[2].id | operands[3].id)) {
+    const double z = p.value.value;
+    const ad_real first =
+        ad_detail_combine(z, operands[0], p.partials[0].value, operands[1], p.partials[1].value);
+    if (p.count == 2) return first;
+    const ad_real second =
+        ad_detail_combine(z, operands[2], p.partials[2].value, operands[3], p.partials[3].value);
+    if (ad_detail_is_special(first.id | second.id))
+      return ad_detail_is_special(first.id) ? first : second;
+    return ad_detail_combine(z, first, 1, second, 1);
+  }
   if (!in_kernel)
     return ad_primitive_call(
         &(ad_primitive){sizeof(ad_primitive), name, p.count, value_of_part, partials_of_part, &p},
@@ -149,18 +165,20 @@ ad_detail_complex ad_detail_complex_call_v1(int function, const ad_detail_comple
                    AD_DETAIL_COMPLEX_UNARY(ROW)};
   const ad_real parts[] = {operands[0].x, operands[0].y, operands[1].x, operands[1].y};
   adf_complex w = {ad_constant(x), ad_constant(y)}, slopes[2] = {0};
-  if ((parts[0].id | parts[1].id | parts[2].id | parts[3].id) == 0) return w;
+  const bool varies[] = {(parts[0].id | parts[1].id) != 0, (parts[2].id | parts[3].id) != 0};
+  if (!varies[0] && !varies[1]) return w;
 
   const adf_complex a = {number_or_node(parts[0]), number_or_node(parts[1])};
   const adf_complex b = {number_or_node(parts[2]), number_or_node(parts[3])};
   const bool in_kernel = ad_detail_complex_has_node(a) || ad_detail_complex_has_node(b);
   if (function == AD_DETAIL_COMPLEX_div) {
     if (in_kernel) w = adf_complex_div(a, b);
-    slopes[0] = reciprocal(b);
-    slopes[1] = adf_complex_neg(adf_complex_div(w, b));
+    if (varies[0]) slopes[0] = reciprocal(b);
+    if (varies[1]) slopes[1] = adf_complex_neg(adf_complex_div(w, b));
   } else if (function == AD_DETAIL_COMPLEX_pow) {
     if (in_kernel) w = adf_complex_pow(a, b);
-    pow_slopes(a, b, w, slopes);
+    if (varies[0]) slopes[0] = pow_by_base(a, b);
+    if (varies[1]) slopes[1] = pow_by_exponent(a, w);
   } else {
     if (in_kernel) w = functions[function].unary(a);
     slopes[0] = slope_of(function, a, w);

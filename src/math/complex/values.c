@@ -24,16 +24,6 @@ static adf_complex scaled(adf_complex z, ad_real factor) {
   return (adf_complex){ad_mul(z.x, factor), ad_mul(z.y, factor)};
 }
 
-adf_complex adf_times_i(adf_complex z) { return (adf_complex){ad_neg(z.y), z.x}; }
-
-adf_complex adf_over_i(adf_complex z) { return (adf_complex){z.y, ad_neg(z.x)}; }
-
-adf_complex adf_complex_neg(adf_complex z) { return (adf_complex){ad_neg(z.x), ad_neg(z.y)}; }
-
-adf_complex adf_complex_select(ad_real condition, adf_complex a, adf_complex b) {
-  return (adf_complex){ad_select(condition, a.x, b.x), ad_select(condition, a.y, b.y)};
-}
-
 ad_real adf_complex_size(adf_complex z) { return ad_max(ad_abs(z.x), ad_abs(z.y)); }
 
 /* One number where the size is near overflow, another where it is near underflow, else the last. */

@@ -17,11 +17,15 @@ adf_complex adf_complex_div(adf_complex a, adf_complex b);
 adf_complex adf_complex_pow(adf_complex z, adf_complex exponent);
 
 /* Quarter and half turns are exact, and keep the sign of a zero, which tells the side of a cut. */
-adf_complex adf_times_i(adf_complex z);
-adf_complex adf_over_i(adf_complex z);
-adf_complex adf_complex_neg(adf_complex z);
+static inline adf_complex adf_times_i(adf_complex z) { return (adf_complex){ad_neg(z.y), z.x}; }
+static inline adf_complex adf_over_i(adf_complex z) { return (adf_complex){z.y, ad_neg(z.x)}; }
+static inline adf_complex adf_complex_neg(adf_complex z) {
+  return (adf_complex){ad_neg(z.x), ad_neg(z.y)};
+}
 
-adf_complex adf_complex_select(ad_real condition, adf_complex a, adf_complex b);
+static inline adf_complex adf_complex_select(ad_real condition, adf_complex a, adf_complex b) {
+  return (adf_complex){ad_select(condition, a.x, b.x), ad_select(condition, a.y, b.y)};
+}
 
 /* The larger magnitude of the two parts. */
 ad_real adf_complex_size(adf_complex z);
