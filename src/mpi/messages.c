@@ -11,7 +11,7 @@
 /* Memory. The C library gives large blocks back to the system, and the page faults that follow cost
  * more than the transfer. So the world keeps the last few for the next messages. */
 
-enum { SMALLEST_SPARE = 16 << 10, MOST_SPARES = 16, MOST_SPARE_BYTES = 64 << 20 };
+enum { SMALLEST_SPARE = 16 << 10, MOST_SPARES = 64, MOST_SPARE_BYTES = 64 << 20 };
 
 static adf_mpi_message *take_spare(adf_mpi_world *world, adf_mpi_message *spare) {
   TAILQ_REMOVE(&world->spares, spare, link);

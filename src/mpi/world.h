@@ -17,8 +17,10 @@
 /* The tags on a channel's own communicator. */
 enum { ADF_NOTICE_TAG, ADF_COLLECTIVE_TAG, ADF_ADJOINT_TAG };
 
-/* The most that one MPI message holds, in words of 8 bytes. See pieces.h. */
-enum { ADF_PIECE_WORDS = 4096 };
+/* The most that one MPI message holds, in words of 8 bytes; see pieces.h. Every open receive
+ * reserves this much. But Open MPI's time grows with the square of the number of open sends, so
+ * smaller pieces would slow the longest buffers. */
+enum { ADF_PIECE_WORDS = 16384 };
 
 /* An attached communicator, with private copies whose errors return. */
 typedef struct adf_mpi_channel {

@@ -32,7 +32,7 @@ inline void ExpectFailure(ad_status status, const std::string &cause,
   ad_real x =
       Total(tape, Passed(tape, ad_at(ad_array_input(tape, ad_shape(1), &number, &gradient), 0)));
   MPI_Barrier(WORLD);
-  EXPECT_EQ(ad_backward(tape, x = body(tape, x)), status) << ad_tape_message(tape);
+  EXPECT_EQ(ad_mpi_backward_sum(tape, x = body(tape, x)), status) << ad_tape_message(tape);
   EXPECT_TRUE(tape.Says(cause)) << ad_tape_message(tape);
   EXPECT_TRUE(std::isnan(gradient));
   EXPECT_EQ(ad_backward(tape, x), status);

@@ -113,7 +113,7 @@ TEST(Messages, KeepTheirOrderWhateverTheOrderOfTheWaits) {
 
 // The counts lie around those at which a message, with or without tangents, takes one more piece.
 TEST(Messages, ArriveWholeAtAnyLength) {
-  for (int count : {0, 2042, 2043, 4084, 4085, 9000})
+  for (int count : {0, 8186, 8187, 16372, 16373})
     for (Mode mode : {kForward, kReverse})
       CompareIn(
           mode, 1,
