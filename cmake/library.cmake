@@ -55,7 +55,7 @@ foreach(file include/adfold/detail/strong.h include/adfold/detail/helpers.h
              src/math/functions/elementary.inc src/math/functions/normal.inc
              src/math/functions/gamma.inc src/math/functions/incomplete.inc
              src/math/functions/bessel.inc
-             src/executors/jit/call.h src/executors/jit/prelude.h
+             src/executors/cpu/vectors.h src/executors/jit/call.h src/executors/jit/prelude.h
              src/executors/cuda/library.inc src/executors/cuda/orders.h
              src/executors/cuda/utilities.inc)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
@@ -67,3 +67,7 @@ endforeach()
 target_include_directories(adfold_core PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 include(${CMAKE_CURRENT_LIST_DIR}/vector.cmake)
+
+# Compiled kernels call sin and cos apart, and sincos may round differently.
+set_property(SOURCE src/math/functions/functions.c APPEND PROPERTY COMPILE_OPTIONS
+  -fno-builtin-sin -fno-builtin-cos)

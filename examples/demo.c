@@ -17,7 +17,7 @@ static const char usage[] =
     "\n"
     "  --size N         the grid has N by N cells, of about 200 bytes each (default: 2000)\n"
     "  --threads N      (default: OpenMP's)\n"
-    "  --executor NAME  for the kernel (default: cuda if it can run, else simd)\n"
+    "  --executor NAME  for the kernel (default: cuda if it can run, else auto)\n"
     "  --help           print this\n";
 
 /* The state is three arrays, one after the other: the depth h, and the discharges hu and hv. */
@@ -182,7 +182,7 @@ static ad_tape *make_tape(ad_tape_options options) {
   ad_tape *tape = ad_tape_create(&options);
   if (!chosen && !ad_tape_executor(tape)) {
     ad_tape_destroy(tape);
-    options.executor = "simd";
+    options.executor = "auto";
     tape = ad_tape_create(&options);
   }
   if (!ad_tape_executor(tape)) fail(options.executor, ad_tape_message(tape));

@@ -22,7 +22,7 @@ static const char usage[] =
     "                   (default: all)\n"
     "  --form LIST      scalar, cxx, loop, kernel, or the peers adept and jax\n"
     "                   (default: adfold's own; at size gpu, kernel)\n"
-    "  --executor LIST  for kernels: reference, simd, jit or cuda\n"
+    "  --executor LIST  for kernels: auto, simd, jit, cuda or reference\n"
     "                   (default: $ADFOLD_EXECUTOR, or simd; at size gpu, cuda)\n"
     "  --threads LIST   thread counts (default: OpenMP's)\n"
     "  --expected FILE  the right results (default: bench/expected.csv)\n"

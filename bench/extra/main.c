@@ -28,7 +28,7 @@ enum { PART_COUNT = sizeof parts / sizeof *parts };
 static int usage(FILE *stream, int status) {
   fputs(
       "usage: extra [--executor NAME] [--small] [--explain] PART [CASE]\n"
-      "  --executor  simd (the default), jit, cuda or reference\n"
+      "  --executor  simd (the default), auto, jit, cuda or reference\n"
       "  --small     sizes that only check the results\n"
       "  --explain   print the passes of each kernel\n"
       "OMP_NUM_THREADS sets the threads. The parts, and their cases:\n",

@@ -18,7 +18,7 @@ typedef struct ad_tape_options {
   int threads;          /* for all that the library runs; the default is OpenMP's current count */
   bool check_borrowed;  /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
   bool trace_origins;   /* find where NaNs and infinities are born, slowly: see debug.h */
-  const char *executor; /* simd, jit, cuda or reference; the default is $ADFOLD_EXECUTOR, or simd */
+  const char *executor; /* auto, simd, jit, cuda or reference; null is $ADFOLD_EXECUTOR, or auto */
   size_t memory_limit;  /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */
   int device;           /* for cuda: the GPU, as cudaSetDevice numbers them */
   void *stream;         /* for cuda: a cudaStream_t of that GPU, which outlives the tape */

@@ -153,8 +153,12 @@ void adf_cache_await(const char *path, const char *key, adf_claim *claim) {
 }
 
 void adf_cache_release(adf_claim *claim) {
+  if (claim->name) unlink(claim->name);
+  adf_cache_disown(claim);
+}
+
+void adf_cache_disown(adf_claim *claim) {
   if (!claim->name) return;
-  unlink(claim->name);
   close(claim->file);
   free(claim->name);
   claim->name = NULL;

@@ -47,6 +47,9 @@ bool adf_cache_claim(const char *path, adf_claim *claim);
 void adf_cache_await(const char *path, const char *key, adf_claim *claim);
 void adf_cache_release(adf_claim *claim);
 
+/* Drops the copy of a claim that a forked child has inherited. */
+void adf_cache_disown(adf_claim *claim);
+
 /* The bytes that the folder may hold: $ADFOLD_CACHE_MB millions, or a default. */
 int64_t adf_cache_limit(void);
 

@@ -26,13 +26,15 @@ static const char preamble[] =
     "  return both.number;\n"
     "}\n";
 
-void adf_emit_intrinsics(FILE *source, const adf_plan *plan) {
-  static const char *const parameters[] = {"", "double x", "double x, double y",
-                                           "double x, double y, double w"};
-  bool used[AD_DETAIL_OPERATIONS] = {[AD_DETAIL_OP_max] = true};
+void adf_mark_intrinsics(const adf_plan *plan, bool *used) {
   for (int32_t k = 0; k < plan->instructions.count; k++)
     if (adf_instruction_at(plan, k)->code == ADF_OPERATION)
       used[adf_instruction_at(plan, k)->detail] = true;
+}
+
+void adf_emit_intrinsics(FILE *source, const bool *used) {
+  static const char *const parameters[] = {"", "double x", "double x, double y",
+                                           "double x, double y, double w"};
   fprintf(source, "%s%s", preamble, helpers);
   adf_write_special_functions(source, used);
   for (int k = 0; k < AD_DETAIL_OPERATIONS; k++) {

@@ -6,12 +6,25 @@
 
 #include "plan/plan.h"
 
-/* Compilers take too long over plans that are larger than this. */
-enum { ADF_MOST_EMITTED = 20000 };
+#include <adfold/operations.h>
 
-/* The helpers, and a function for each intrinsic that the plan uses. The target's own preamble must
+/* A compiler would take minutes over a plan that is larger than this. */
+enum { ADF_MOST_EMITTED = 250000 };
+
+/* True for a quotient whose divisor is the same at every point, but is not known until the code
+ * runs. It is worth testing then whether a product gives the same bits. */
+static inline bool adf_divides_by_argument(const adf_plan *plan, const adf_instruction *i) {
+  if (!adf_is_operation(i, AD_DETAIL_OP_div) || !i->axes) return false;
+  const adf_instruction *divisor = adf_instruction_at(plan, i->operands[1]);
+  return !divisor->axes && divisor->code != ADF_LITERAL;
+}
+
+/* Marks the intrinsics that a plan uses, in a list that has a place for each. */
+void adf_mark_intrinsics(const adf_plan *plan, bool *used);
+
+/* The helpers, and a function for each intrinsic that is marked. The target's own preamble must
  * have defined AD_DETAIL_INLINE, AD_DETAIL_FUNCTION, log_gamma and what math.h and float.h do. */
-void adf_emit_intrinsics(FILE *source, const adf_plan *plan);
+void adf_emit_intrinsics(FILE *source, const bool *used);
 
 /* A literal, or else the variable vN that holds instruction N. */
 void adf_emit_operand(FILE *source, const adf_plan *plan, int32_t number);

@@ -29,8 +29,9 @@ typedef struct adf_executor {
   void (*release)(adf_engine *engine, void *buffer);
   ad_status (*upload)(adf_engine *engine, void *buffer, const void *host, size_t bytes);
   ad_status (*download)(adf_engine *engine, void *host, const void *buffer, size_t bytes);
-  /* Runs a plan over a box that is not empty, and writes each of its totals. */
-  ad_status (*run)(adf_engine *engine, const adf_plan *plan, adf_total *totals);
+  /* Runs a plan over a box that is not empty, and writes each of its totals. It changes only the
+   * plan's `prepared`. */
+  ad_status (*run)(adf_engine *engine, adf_plan *plan, adf_total *totals);
   /* Tallies a plain array that is not empty. The caller has masked its own traps. */
   ad_status (*reduce)(adf_engine *engine, const adf_plain *plain, adf_tally *tally);
 
@@ -44,8 +45,8 @@ typedef struct adf_executor {
   ad_status (*differentiate)(adf_engine *engine, struct adf_kernel *kernel);
 } adf_executor;
 
-extern const adf_executor adf_reference_executor, adf_simd_executor, adf_jit_executor,
-    adf_cuda_executor;
+extern const adf_executor adf_reference_executor, adf_auto_executor, adf_simd_executor,
+    adf_jit_executor, adf_cuda_executor;
 
 /* Opens the executor of that name, or the default for "". */
 ad_status adf_engine_open(adf_engine *engine, const char *name);

@@ -19,7 +19,7 @@ typedef struct adf_routine {
 
   /* The auto executor interprets until this much work has been done, and then tries to compile. */
   _Atomic int64_t work, due;
-  atomic_int failures;
+  bool has_failed_in_cache;
   char *_Atomic failure; /* why it has given up, or null */
 
   size_t key_size;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "math/operations.h"
+#include "plan/products.h"
 
 static int32_t add(adf_plan *plan, adf_instruction instruction) {
   for (int k = 0; k < instruction.count; k++)
@@ -40,7 +41,7 @@ int32_t adf_number(adf_plan *plan, double number) {
 
 int32_t adf_counter(adf_plan *plan, int axis) {
   return add(plan,
-             (adf_instruction){.code = ADF_COUNTER, .axes = (uint16_t)(1 << axis), .detail = axis});
+             (adf_instruction){.code = ADF_COUNTER, .axes = (uint8_t)(1 << axis), .detail = axis});
 }
 
 int32_t adf_address(adf_plan *plan, int32_t offset) {
@@ -51,7 +52,7 @@ static int32_t add_access(adf_plan *plan, adf_instruction instruction, const adf
   instruction.detail = adf_set_add(&plan->accesses, access);
   plan->out_of_memory |= instruction.detail == ADF_NONE;
   for (int axis = 0; axis < plan->box.rank; axis++)
-    if (access->strides[axis]) instruction.axes |= (uint16_t)(1 << axis);
+    if (access->strides[axis]) instruction.axes |= (uint8_t)(1 << axis);
   return plan->out_of_memory ? 0 : add(plan, instruction);
 }
 
@@ -136,12 +137,8 @@ int adf_add_total(adf_plan *plan, adf_code code, int32_t value, int32_t mask) {
   return total.detail;
 }
 
-void adf_plan_end(adf_plan *plan) {
+static void drop_unused(adf_plan *plan, int32_t *places) {
   int32_t count = plan->instructions.count, kept = 0;
-  int32_t *places = adf_take(plan->instructions.pool, (size_t)count, sizeof *places);
-  plan->out_of_memory |= !places;
-  if (!places) return;
-
   memset(places, 0, (size_t)count * sizeof *places);
   bool ragged = plan->ragged_axis != ADF_NONE;
   if (ragged) places[plan->ragged_first] = places[plan->ragged_last] = 1;
@@ -165,5 +162,15 @@ void adf_plan_end(adf_plan *plan) {
   if (ragged) plan->ragged_last = places[plan->ragged_last];
   if (plan->live != ADF_NONE) plan->live = places[plan->live];
   plan->instructions.count = kept;
-  adf_give(plan->instructions.pool, places);
+}
+
+void adf_plan_end(adf_plan *plan) {
+  adf_pool *pool = plan->instructions.pool;
+  int32_t *scratch = adf_take(pool, (size_t)plan->instructions.count, sizeof *scratch);
+  plan->out_of_memory |= !scratch;
+  if (!scratch) return;
+  drop_unused(plan, scratch);
+  if (adf_fuse_products(plan, scratch)) drop_unused(plan, scratch);
+  adf_mark_speculation(plan, scratch);
+  adf_give(pool, scratch);
 }

@@ -11,7 +11,7 @@
 bool adf_plan_begin(adf_plan *plan, adf_pool *pool, const adf_box *box);
 void adf_plan_free(adf_plan *plan);
 
-/* Drops what no effect needs, and ends the building. */
+/* Drops what no effect needs, settles the products (products.h), and ends the building. */
 void adf_plan_end(adf_plan *plan);
 
 int32_t adf_literal(adf_plan *plan, double number);

@@ -23,7 +23,10 @@ typedef enum adf_code {
   ADF_ADDRESS,   /* operand 0 as an integer, to be added to an access */
   ADF_LOAD,      /* through the access `detail`, plus the address that is operand 0, if any */
   ADF_OPERATION, /* the intrinsic `detail` */
-  ADF_CALL,      /* `primitive`: its partial by operand `detail`, or its value for ADF_NONE */
+  /* Operands 0 and 1 multiplied and added to operand 2, in the way `detail`, with one rounding
+   * where the hardware has that. Only adf_plan_end makes these. */
+  ADF_MULTIPLY_ADD,
+  ADF_CALL, /* `primitive`: its partial by operand `detail`, or its value for ADF_NONE */
 
   /* Effects. Their operands are a value, a mask and an address, and the last two may be ADF_NONE.
    * Only an assignment and a max total have a mask. No two assignments hit one element. */
@@ -36,10 +39,14 @@ typedef enum adf_code {
 
 enum { ADF_VALUE, ADF_MASK, ADF_PLACE };
 
+/* The `detail` of a multiply-add: at most one of the signs, and perhaps the last. */
+enum { ADF_MINUS_PRODUCT = 1, ADF_MINUS_ADDEND = 2, ADF_STRONG_PRODUCT = 4 };
+
 ADF_BEGIN_UNPADDED
 typedef struct adf_instruction {
   uint8_t code, count;
-  uint16_t axes; /* a bit for each one that it depends on */
+  uint8_t axes;        /* a bit for each one that it depends on */
+  bool is_speculative; /* it is or depends on a product whose guard may be left out: products.h */
   int32_t detail;
   int32_t operands[AD_MAX_OPERANDS];
   union {

@@ -2,6 +2,9 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <functional>
+#include <random>
+#include <string>
 #include <vector>
 
 #include "kernel/executors.hpp"
@@ -19,6 +22,119 @@ TEST(Compiled, LogGammaLeavesSigngamAlone) {
   signgam = 7;
   EXPECT_NEAR(ad_value(ad_fold(AD_SUM, ad_lgamma(x), i)), 4 * std::log(2 * std::sqrt(M_PI)), 1e-14);
   EXPECT_EQ(signgam, 7);
+}
+
+// Numbers of many sizes, so that any other order of addition rounds differently.
+Numbers Uneven(int64_t count, unsigned seed) {
+  std::mt19937 bits(seed);
+  Numbers numbers(static_cast<size_t>(count));
+  for (double &x : numbers)
+    x = std::ldexp(static_cast<double>(bits()) / 0x1p32 - 0.4, static_cast<int>(bits() % 8));
+  return numbers;
+}
+
+using Model = std::function<ad_real(ad_tape *tape, ad_array x)>;
+
+// The gradient, and then the value.
+Numbers Evaluate(const char *executor, const Model &model, const Numbers &values,
+                 std::string *explanation = nullptr) {
+  UseTheBuildsCache();
+  Tape tape(2, executor);
+  Numbers results(values.size());
+  const auto count = static_cast<int64_t>(values.size());
+  ad_tape_explain(tape, explanation != nullptr);
+  ad_real y = model(tape, ad_array_input(tape, ad_shape(count), values.data(), results.data()));
+  EXPECT_EQ(ad_backward(tape, y), AD_OK) << tape.Message();
+  if (explanation) *explanation = ad_tape_explanation(tape);
+  results.push_back(ad_value(y));
+  return results;
+}
+
+void ExpectSameBits(const Model &model, const Numbers &values, std::string *explanation = nullptr) {
+  const Numbers compiled = Evaluate("jit", model, values, explanation);
+  const Numbers interpreted = Evaluate("simd", model, values);
+  const Numbers reference = Evaluate("reference", model, values);
+  for (size_t k = 0; k < compiled.size(); k++) {
+    ASSERT_EQ(compiled[k], interpreted[k]) << k;
+    ASSERT_EQ(std::signbit(compiled[k]), std::signbit(interpreted[k])) << k;
+    ASSERT_NEAR(compiled[k], reference[k], 1e-9 * (1 + std::fabs(reference[k]))) << k;
+  }
+}
+
+TEST(Compiled, DividingByAnArgumentIsExactOnCpuAndGpu) {
+  UseTheBuildsCache();
+  Numbers values = Uneven(21, 4), quotients(21);
+  values[0] = 0x1p-1060, values[1] = 0x1.8p1023;
+  for (const char *executor : {"simd", "jit", "cuda"}) {
+    Tape tape(1, executor);
+    if (!ad_tape_executor(tape)) continue;
+    for (double divisor :
+         {3.0, 1.0, -4.0, 0x1p-1022, 0x1p-1023, 0x1p1022, 0x1p1023, 0.0, HUGE_VAL}) {
+      ad_index i = ad_range(tape, 0, 21);
+      ad_real x = ad_at(ad_array_constant(tape, ad_shape(21), values.data()), i);
+      ASSERT_EQ(ad_array_values(ad_map(ad_div(x, divisor), i), quotients.data()), AD_OK);
+      for (size_t k = 0; k < 21; k++) ASSERT_EQ(quotients[k], values[k] / divisor) << executor;
+    }
+  }
+}
+
+// A product whose slope is zero times infinity wherever the element is 0, so speculation fails.
+ad_real Kinked(ad_real element, ad_real other) {
+  return ad_mul(ad_mul(element, other), ad_sqrt(ad_abs(element)));
+}
+
+Numbers WithZeros(Numbers values) {
+  for (size_t k = 5; k < values.size(); k += 301) values[k] = 0;
+  return values;
+}
+
+TEST(Compiled, AWideStencilOnARingHasTheInterpretersBitsLarge) {
+  for (int64_t n : {7, 100, 20003})
+    ExpectSameBits(
+        [n](ad_tape *tape, ad_array x) {
+          ad_index i = ad_range(tape, 0, n);
+          ad_real term = ad_at(x, i);
+          for (int shift : {1, -3, 3, -1, 6})
+            term = ad_add(term, Kinked(ad_at(x, ad_wrap(ad_index_add(i, shift), n)), ad_at(x, i)));
+          return ad_fold(AD_SUM, term, i);
+        },
+        WithZeros(Uneven(n, 1)));
+}
+
+// Rows, columns, a stencil and a scatter all add to one gradient.
+TEST(Compiled, StoresThatMeetInOneArrayHaveTheInterpretersBitsLarge) {
+  for (int64_t columns : {5, 37, 700}) {
+    const int64_t rows = 60;
+    std::vector<int32_t> places(static_cast<size_t>(columns));
+    for (size_t k = 0; k < places.size(); k++) places[k] = static_cast<int32_t>(k * k % 11);
+    for (bool scatters : {false, true})
+      ExpectSameBits(
+          [&](ad_tape *tape, ad_array x) {
+            ad_index i = ad_range(tape, 0, rows), j = ad_range(tape, 0, columns);
+            ad_index both = ad_index_add(i, j);
+            ad_real term = ad_mul(Kinked(ad_at(x, i), ad_at(x, j)),
+                                  ad_sub(ad_at(x, both), ad_at(x, ad_index_add(both, 2))));
+            ad_array map = ad_array_int32(tape, ad_shape(columns), places.data());
+            if (scatters) term = ad_mul(term, ad_at(x, ad_lookup(map, j)));
+            return ad_fold(AD_SUM, term, i, j);
+          },
+          WithZeros(Uneven(rows + columns + 2, 2)));
+  }
+}
+
+TEST(Compiled, APlanOfThousandsOfInstructionsIsCompiledInPartsLarge) {
+  const int64_t n = 700;
+  std::string explanation;
+  ExpectSameBits(
+      [](ad_tape *tape, ad_array x) {
+        ad_index i = ad_range(tape, 0, n - 1);
+        ad_real a = ad_at(x, i), b = ad_at(x, ad_index_add(i, 1)), term = Kinked(a, b);
+        for (int k = 0; k < 260; k++)
+          term = ad_div(ad_add(ad_mul(term, a), b), ad_add(ad_square(a), 1.5));
+        return ad_fold(AD_SUM, term, i);
+      },
+      WithZeros(Uneven(n, 3)), &explanation);
+  EXPECT_NE(explanation.find("compiled, in parts"), std::string::npos) << explanation;
 }
 
 }  // namespace

@@ -55,7 +55,10 @@ class Environment : public testing::Test {
     ASSERT_NE(mkdtemp(pattern.data()), nullptr);
     root = pattern;
     for (const char *folder : {"home", "tmp"}) fs::create_directory(root / folder);
-    variables = {{"PATH", getenv("PATH")}, {"HOME", root / "home"}, {"TMPDIR", root / "tmp"}};
+    variables = {{"PATH", getenv("PATH")},
+                 {"HOME", root / "home"},
+                 {"TMPDIR", root / "tmp"},
+                 {"OMP_NUM_THREADS", "1"}};
   }
 
   void TearDown() override {
@@ -103,14 +106,14 @@ class Environment : public testing::Test {
   std::map<string, string> variables;
 };
 
-TEST_F(Environment, TheDefaultExecutorIsSimd) {
-  EXPECT_TRUE(Says(Run(), "right: simd ("));
+TEST_F(Environment, TheDefaultExecutorIsAuto) {
+  EXPECT_TRUE(Says(Run(), "right: auto ("));
   variables["ADFOLD_EXECUTOR"] = variables["ADFOLD_ISA"] = "";
-  EXPECT_TRUE(Says(Run(), "right: simd ("));
+  EXPECT_TRUE(Says(Run(), "right: auto ("));
 }
 
 TEST_F(Environment, AVariableChoosesTheExecutor) {
-  for (const string name : {"reference", "simd", "jit"}) {
+  for (const string name : {"reference", "auto", "simd", "jit"}) {
     variables["ADFOLD_EXECUTOR"] = name;
     EXPECT_TRUE(Says(Run(), "right: " + name));
   }
@@ -351,6 +354,76 @@ TEST_F(Jit, APrimitivesNameDoesNotReachTheSource) {
   EXPECT_GT(Compilations({"*/\n#error marker\n\"); marker(); /*"}), 0U);
   for (const fs::path &file : Entries(cache)) EXPECT_EQ(Count(Read(file), "marker"), 0U);
   EXPECT_EQ(Compilations({kOdd}), 0U);
+}
+
+class Auto : public Jit {
+ protected:
+  void SetUp() override {
+    Jit::SetUp();
+    variables.erase("ADFOLD_EXECUTOR");
+  }
+};
+
+TEST_F(Auto, AShortProgramStartsNoCompilerAndMakesNoFile) {
+  EXPECT_TRUE(Says(Run(), "right: auto"));
+  EXPECT_FALSE(fs::exists(root / "calls"));
+  EXPECT_TRUE(Entries(root / "home").empty());
+}
+
+TEST_F(Auto, AHotKernelIsCompiledAndTheNextProcessHasItAtOnce) {
+  variables["USER_ALSO"] = "gets hot, and settles";
+  EXPECT_EQ(Run(), "  interpreted, as its compiler has not yet finished\n  compiled\n");
+  EXPECT_EQ(Run(), "  compiled\n  compiled\n");
+  EXPECT_EQ(Read(root / "calls").size(), 1U);
+  EXPECT_EQ(Entries(cache).size(), 1U);
+}
+
+TEST_F(Auto, CompilesWithoutACacheAndWithSigchldIgnored) {
+  variables["USER_ALSO"] = "ignores SIGCHLD, gets hot, and settles";
+  variables["HOME"] = "/proc/self";
+  EXPECT_TRUE(Says(Run(), "  compiled\n", 1));
+}
+
+TEST_F(Auto, GoesOnWithoutACompilerAndSaysWhy) {
+  variables["USER_ALSO"] = "gets hot, and settles";
+  variables["ADFOLD_CC"] = "no-such-cc";
+  EXPECT_TRUE(Says(Run(), "interpreted, as it cannot run the C compiler \"no-such-cc\""));
+  variables["ADFOLD_CC"] = Script("bad-cc", "echo error: no licence; exit 1");
+  EXPECT_TRUE(Says(Run(), "failed (error: no licence)", 1));
+  EXPECT_TRUE(Entries(cache).empty());
+}
+
+TEST_F(Auto, AProgramThatEndsFirstLeavesNoCompilerAndNoFile) {
+  variables["USER_ALSO"] = "gets hot, and waits for the file";
+  variables["ADFOLD_CC"] = Script(
+      "slow-cc", "touch \"$TMPDIR/part.o\"; sleep 1000 & echo $! >pid; mv pid started; wait");
+  EXPECT_TRUE(Says(Run(), "has not yet finished"));
+  EXPECT_TRUE(Entries(cache).empty());
+  const fs::path status = "/proc/" + std::to_string(std::stoi(Read(root / "started"))) + "/stat";
+  auto is_gone = [&] { return Count(Read(status), " Z ") > 0 || !fs::exists(status); };
+  for (int tries = 0; tries < 1000 && !is_gone(); tries++) usleep(10000);
+  EXPECT_TRUE(is_gone()) << Read(status);
+}
+
+TEST_F(Auto, AChildThatIsForkedDuringACompilationGetsTheCode) {
+  variables["USER_ALSO"] = "gets hot, waits for the file, forks, and settles";
+  variables["ADFOLD_CC"] =
+      Script("slow-cc", "echo >>calls; touch started; sleep 0.3; exec '" C_COMPILER "' \"$@\"");
+  EXPECT_TRUE(Says(Run(), "  compiled\n", 1));
+  EXPECT_EQ(Read(root / "calls").size(), 1U);
+  EXPECT_EQ(Entries(cache).size(), 1U);
+}
+
+TEST_F(Auto, ProcessesThatStartTogetherCompileOnce) {
+  variables["USER_ALSO"] = "gets hot, and settles";
+  std::vector<pid_t> children(16);
+  for (size_t k = 0; k < children.size(); k++)
+    children[k] = Start({USER_PROGRAM}, "output-" + std::to_string(k));
+  for (size_t k = 0; k < children.size(); k++) {
+    EXPECT_TRUE(Succeeds(children[k]));
+    EXPECT_GT(Count(Read(root / ("output-" + std::to_string(k))), "  compiled\n"), 0U);
+  }
+  EXPECT_EQ(Read(root / "calls").size(), 1U);
 }
 
 class StandIn : public Environment {

@@ -208,9 +208,28 @@ TEST_F(Gpu, AKernelTakesMoreNumbersThanItsParametersHoldLarge) {
   EXPECT_EQ(ad_value(Chain(tape, 4200)), 6 + 4 * (2100 * 4199 + 1050)) << tape.Message();
 }
 
+// Its integers, its sines and cosines, and the values that the adjoint needs all cross the parts.
+TEST_F(Gpu, ALongKernelIsCompiledInPartsLarge) {
+  const int32_t places[] = {2, 0, 2, 1, 3};
+  const double values[] = {0.3, -0.7, 1.1, 0.5};
+  auto gradient_on = [&](const Tape &on) {
+    std::vector<double> gradient(4);
+    ad_array x = ad_array_input(on, ad_shape(4), values, gradient.data());
+    ad_index i = ad_range(on, 0, 5), place = ad_lookup(ad_array_int32(on, ad_shape(5), places), i);
+    ad_real first = ad_at(x, place), term = ad_sin(first);
+    for (int k = 0; k < 1100; k++)
+      term = ad_add(ad_mul(term, first), ad_mul(first, 0.001 * k + 0.01));
+    term = ad_mul(ad_mul(term, ad_cos(first)), ad_at(x, ad_index_sub(3, place)));
+    EXPECT_EQ(ad_backward(on, ad_fold(AD_SUM, term, i)), AD_OK) << on.Message();
+    return gradient;
+  };
+  const std::vector<double> got = gradient_on(tape), wanted = gradient_on(Tape(1, "reference"));
+  for (size_t k = 0; k < 4; k++) EXPECT_NEAR(got[k], wanted[k], 1e-10 * std::fabs(wanted[k]));
+}
+
 TEST_F(Gpu, AKernelPastALimitIsRefusedAndTheTapeGoesOn) {
-  EXPECT_EQ(ad_real_status(Chain(tape, 20001)), AD_ERROR_LIMIT);
-  EXPECT_TRUE(tape.Says("takes 20000")) << tape.Message();
+  EXPECT_EQ(ad_real_status(Chain(tape, 250001)), AD_ERROR_LIMIT);
+  EXPECT_TRUE(tape.Says("takes 250000")) << tape.Message();
   ExpectToWork(tape);
 }
 

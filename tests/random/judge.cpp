@@ -68,7 +68,7 @@ string CompareBits(const Numbers &actual, const Numbers &alone, Tally &tally) {
     double x = actual[k], y = alone.at(k);
     if (std::isnan(x) ? !std::isnan(y) : x != y || std::signbit(x) != std::signbit(y))
       return "number " + to_string(k) + " is " + Shortest(x) + ", but " + Shortest(y) +
-             " on one thread";
+             " on one thread, or when interpreted";
   }
   return "";
 }
@@ -130,7 +130,8 @@ std::vector<Trial> TrialsOf(const Program &program, uint64_t seed, const char *c
     if (program.has_primitive && std::strcmp(compiler, "cuda") == 0) return {};
     trials = {threaded(Form::kKernel, Mode::kReverse, compiler, 1)};
     trials[0].way.checkpoints = program.steps > 1;
-    if (stream.Below(3) == 0) trials.push_back({{Form::kKernel, Mode::kForward, compiler}});
+    if (stream.Below(3) == 0)
+      trials.push_back(threaded(Form::kKernel, Mode::kForward, compiler, 1));
     return trials;
   }
   auto add = [&](int64_t odds, const Trial &trial) {
@@ -172,6 +173,7 @@ string Judge(const Program &program, const Expected &expected, const Trial &tria
   if (fault.empty() && trial.kind == Trial::kSameBits) {
     Way way = trial.way;
     way.threads = 1;
+    if (std::strcmp(way.executor, "jit") == 0) way.executor = "simd";
     Outcome alone = Run(program, way);
     tally.runs++;
     fault = alone.error + CompareBits(outcome.values, alone.values, tally) +

@@ -30,7 +30,7 @@ struct Tally {
 struct Trial {
   enum Kind {
     kAgainstOracle,
-    kSameBits,   // and the same again on one thread
+    kSameBits,   // and the same again on one thread, interpreted if it was compiled for the CPU
     kDifference  // of two plain runs, against the tangents
   };
   Way way;

@@ -63,8 +63,8 @@ FAULTS = [
     Fault(
         "emitter: jit fuses b * c - a as b * c + a",
         "src/executors/jit/statements.c",
-        'operand ? "" : sign, i->operands',
-        '"", i->operands',
+        'i->detail & ADF_MINUS_ADDEND ? "-" : ""',
+        '""',
     ),
     Fault(
         "emitter: jit writes > for >=",

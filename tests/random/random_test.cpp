@@ -70,6 +70,15 @@ TEST(RandomPrograms, AgreeOnJitLarge) {
   EXPECT_GT(TrySeeds(Style::kCompiled, 0, 12, "jit").adjoints.nonzero, 0);
 }
 
+// The programs of the other tests, of which a longer run takes as many as it has time for.
+TEST(RandomPrograms, AnyHaveTheSameBitsWhenCompiledLarge) {
+  EXPECT_GT(TrySeeds(Style::kAny, 0, 2, "jit").same_bits, 0);
+}
+
+TEST(RandomPrograms, ManyTilesHaveTheSameBitsWhenCompiledLarge) {
+  EXPECT_GT(TrySeeds(Style::kTiled, 0, 1, "jit").same_bits, 0);
+}
+
 TEST(RandomPrograms, AgreeOnGpuLarge) {
   Tape tape(0, "cuda");
   if (!ad_tape_executor(tape)) GTEST_SKIP() << tape.Message();

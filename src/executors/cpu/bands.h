@@ -4,15 +4,15 @@
 #ifndef ADFOLD_EXECUTORS_CPU_BANDS_H
 #define ADFOLD_EXECUTORS_CPU_BANDS_H
 
-#include "executors/cpu/schedule.h"
+#include "executors/cpu/tiling.h"
 
 /* Gives a band to each written buffer that suits one. False if memory ran out. */
-bool adf_plan_bands(adf_schedule *schedule);
+bool adf_plan_bands(adf_tiling *tiling);
 
-/* Runs a tile of a schedule that has bands. */
-void adf_run_with_bands(const adf_schedule *schedule, adf_worker *worker, int tile);
+/* Runs a tile of a tiling that has bands. */
+void adf_run_with_bands(const adf_tiling *tiling, adf_worker *worker, int tile);
 
 /* Once every tile has run, adds what this one left for the elements after its own. */
-void adf_finish_bands(const adf_schedule *schedule, int tile);
+void adf_finish_bands(const adf_tiling *tiling, int tile);
 
 #endif

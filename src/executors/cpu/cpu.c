@@ -8,7 +8,7 @@
 
 enum { BYTES_WORTH_A_THREAD = 1 << 18 };
 
-ad_status adf_cpu_open(adf_engine *engine) {
+ad_status adf_cpu_open(adf_engine *engine, const char *name) {
   const struct {
     const adf_isa *isa;
     bool available;
@@ -23,6 +23,8 @@ ad_status adf_cpu_open(adf_engine *engine) {
     if (!choices[k].available || (wanted && *wanted && strcmp(wanted, choices[k].isa->name) != 0))
       continue;
     engine->state = (adf_isa *)choices[k].isa;
+    snprintf(engine->description, sizeof engine->description, "%s (%s, %s)", name,
+             choices[k].isa->name, choices[k].isa->math);
     return AD_OK;
   }
   return adf_engine_fail(engine, AD_ERROR_EXECUTOR,

@@ -1,4 +1,4 @@
-/* Runs a schedule's tiles on threads. */
+/* Runs a tiling's tiles on threads. */
 #include <stdatomic.h>
 #include <string.h>
 
@@ -7,7 +7,7 @@
 #include "tape/base/checkers.h"
 #include "tape/base/threads.h"
 
-enum { MERGED_AT_ONCE = 2048 };
+enum { MERGED_AT_ONCE = 2048, FEW_ACCESSES = 64 };
 
 /* By colour: how many tiles of one thread's share have been taken. */
 typedef struct {
@@ -15,11 +15,11 @@ typedef struct {
 } claims;
 
 typedef struct {
-  const adf_pass *pass;
-  adf_schedule schedule;
+  const adf_cpu_pass *pass;
+  adf_tiling tiling;
   adf_total *totals; /* by tile */
-  char *
-      memory; /* by thread: its claims, its buffers' addresses, its scratch and its turned arrays */
+  /* By thread: its claims, its buffers' addresses, its scratch and its transposed arrays. */
+  char *memory;
   size_t buffer_bytes, thread_bytes;
 } launch;
 
@@ -29,8 +29,8 @@ static double *copy_of(const adf_written *written, int tile) {
 }
 
 static void open_private_copies(const launch *l, adf_worker *worker, int tile) {
-  for (int k = 0; k < l->schedule.written_count; k++) {
-    const adf_written *written = &l->schedule.written[k];
+  for (int k = 0; k < l->tiling.written_count; k++) {
+    const adf_written *written = &l->tiling.written[k];
     if (written->sharing != ADF_PRIVATE) continue;
     double *copy = copy_of(written, tile), start = written->code == ADF_RAISE ? -HUGE_VAL : 0;
     for (int64_t n = 0; tile > 0 && n < written->size; n++) copy[n] = start;
@@ -38,19 +38,23 @@ static void open_private_copies(const launch *l, adf_worker *worker, int tile) {
   }
 }
 
-static void run_tile(const launch *l, adf_worker *worker, int tile) {
-  const adf_plan *plan = l->pass->plan;
-  adf_box box = adf_tile_box(&l->schedule, tile);
-  open_private_copies(l, worker, tile);
-  worker->totals = l->totals + (size_t)tile * (size_t)plan->total_count;
+static void clear_totals(const adf_plan *plan, adf_total *totals) {
   for (int32_t k = 0; k < plan->instructions.count && plan->total_count > 0; k++) {
     const adf_instruction *i = adf_instruction_at(plan, k);
-    if (adf_is_total(i)) worker->totals[i->detail] = adf_no_total(i->code);
+    if (adf_is_total(i)) totals[i->detail] = adf_no_total(i->code);
   }
+}
+
+static void run_tile(const launch *l, adf_worker *worker, int tile) {
+  const adf_plan *plan = l->pass->plan;
+  adf_box box = adf_tile_box(&l->tiling, tile);
+  open_private_copies(l, worker, tile);
+  worker->totals = l->totals + (size_t)tile * (size_t)plan->total_count;
+  clear_totals(plan, worker->totals);
   if (adf_runs_in_strips(l->pass))
     adf_run_in_strips(worker, (double *)((char *)worker->scratch + l->pass->scratch_bytes), &box);
-  else if (l->schedule.slices_at_once > 0)
-    adf_run_with_bands(&l->schedule, worker, tile);
+  else if (l->tiling.slices_at_once > 0)
+    adf_run_with_bands(&l->tiling, worker, tile);
   else
     l->pass->run(worker, &box);
 }
@@ -67,11 +71,12 @@ static void merge(const adf_written *written, int copies, int64_t begin, int64_t
   }
 }
 
-static void zero(const launch *l, const adf_written *written, int64_t begin, int64_t end) {
-  if (written->size >= ADF_STREAMED_ELEMENTS)
-    l->pass->isa->stream(written->buffer + begin, NULL, end - begin);
+static void zero(const adf_cpu_pass *pass, double *buffer, int64_t size, int64_t begin,
+                 int64_t end) {
+  if (size >= ADF_STREAMED_ELEMENTS)
+    pass->isa->stream(buffer + begin, NULL, end - begin);
   else
-    memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
+    memset(buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
 }
 
 static claims *claims_of(const launch *l, int thread) {
@@ -82,8 +87,8 @@ static claims *claims_of(const launch *l, int thread) {
  * Then it helps the next ones, as rows and cores differ in speed. */
 static void run_colour(const launch *l, adf_worker *worker, int colour, int thread, int threads) {
   int tiles[ADF_MOST_TILES], count = 0;
-  for (int tile = 0; tile < l->schedule.tile_count; tile++)
-    if (l->schedule.colours[tile] == colour) tiles[count++] = tile;
+  for (int tile = 0; tile < l->tiling.tile_count; tile++)
+    if (l->tiling.colours[tile] == colour) tiles[count++] = tile;
   for (int turn = 0; turn < (ADF_THREADS_HELP ? threads : 1); turn++) {
     int owner = (thread + turn) % threads;
     int first = count * owner / threads, share = count * (owner + 1) / threads - first;
@@ -106,19 +111,19 @@ static adf_worker worker_for(const launch *l, int thread) {
 
 /* Every thread of the team calls this. */
 static void run_share(const launch *l, int thread, int threads) {
-  const adf_schedule *schedule = &l->schedule;
+  const adf_tiling *tiling = &l->tiling;
   adf_worker worker = worker_for(l, thread);
   bool zeroed = false;
-  for (int k = 0; k < schedule->written_count; k++) {
-    const adf_written *written = &schedule->written[k];
+  for (int k = 0; k < tiling->written_count; k++) {
+    const adf_written *written = &tiling->written[k];
     int64_t begin = written->size * thread / threads, end = written->size * (thread + 1) / threads;
-    if (written->fresh) zero(l, written, begin, end);
+    if (written->fresh) zero(l->pass, written->buffer, written->size, begin, end);
     zeroed |= written->fresh;
   }
 
   l->pass->isa->end_streams();
 
-  for (int colour = 0; colour < schedule->colour_count; colour++) {
+  for (int colour = 0; colour < tiling->colour_count; colour++) {
     if (threads > 1 && (zeroed || colour > 0)) {
 #pragma omp barrier
     }
@@ -126,27 +131,26 @@ static void run_share(const launch *l, int thread, int threads) {
   }
 
   l->pass->isa->end_streams();
-  bool merges = schedule->slices_at_once > 0;
-  for (int k = 0; k < schedule->written_count; k++)
-    merges |= schedule->written[k].sharing == ADF_PRIVATE;
+  bool merges = tiling->slices_at_once > 0;
+  for (int k = 0; k < tiling->written_count; k++)
+    merges |= tiling->written[k].sharing == ADF_PRIVATE;
   if (merges && threads > 1) {
 #pragma omp barrier
   }
-  for (int tile = thread; tile < schedule->tile_count && schedule->slices_at_once > 0;
-       tile += threads)
-    adf_finish_bands(schedule, tile);
-  for (int k = 0; k < schedule->written_count; k++) {
-    const adf_written *written = &schedule->written[k];
+  for (int tile = thread; tile < tiling->tile_count && tiling->slices_at_once > 0; tile += threads)
+    adf_finish_bands(tiling, tile);
+  for (int k = 0; k < tiling->written_count; k++) {
+    const adf_written *written = &tiling->written[k];
     if (written->sharing != ADF_PRIVATE) continue;
     int64_t end = written->size * (thread + 1) / threads;
     for (int64_t first = written->size * thread / threads; first < end; first += MERGED_AT_ONCE)
-      merge(written, schedule->tile_count, first, adf_lesser(first + MERGED_AT_ONCE, end));
+      merge(written, tiling->tile_count, first, adf_lesser(first + MERGED_AT_ONCE, end));
   }
 }
 
 static void join_tiles(const launch *l, adf_total *totals) {
   const adf_plan *plan = l->pass->plan;
-  int tiles = l->schedule.tile_count, width = plan->total_count;
+  int tiles = l->tiling.tile_count, width = plan->total_count;
   for (int32_t k = 0; k < plan->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(plan, k);
     if (!adf_is_total(i)) continue;
@@ -159,15 +163,54 @@ static void join_tiles(const launch *l, adf_total *totals) {
   }
 }
 
-ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *totals) {
+static void zero_fresh_buffers(const adf_cpu_pass *pass) {
+  const adf_plan *plan = pass->plan;
+  for (int32_t first = 0; first < plan->instructions.count; first++)
+    for (int32_t k = first; pass->orders[first].first == first && k != ADF_NONE;
+         k = pass->orders[k].next) {
+      const adf_access *access = adf_access_of(plan, adf_instruction_at(plan, k));
+      if (!access->fresh) continue;
+      zero(pass, access->buffer, access->size, 0, access->size);
+      if (access->size >= ADF_STREAMED_ELEMENTS) pass->isa->end_streams();
+      break;
+    }
+}
+
+/* A box of one tile needs no tiling, which would take longer than a small kernel does. */
+static ad_status run_one_tile(adf_engine *engine, const adf_cpu_pass *pass, adf_total *totals) {
+  const adf_plan *plan = pass->plan;
+  void *buffers[FEW_ACCESSES];
+  adf_worker worker = {pass, buffers, totals, NULL};
+  if (pass->scratch_bytes > 0) worker.scratch = adf_take(engine->pool, pass->scratch_bytes, 1);
+  if (pass->scratch_bytes > 0 && !worker.scratch) return AD_ERROR_MEMORY;
+  bool streams = false;
+  for (int32_t k = 0; k < plan->accesses.count; k++) {
+    const adf_access *access = (const adf_access *)plan->accesses.records + k;
+    buffers[k] = access->buffer;
+    streams |= access->size >= ADF_STREAMED_ELEMENTS;
+  }
+  if (pass->prepare) pass->prepare(&worker);
+  zero_fresh_buffers(pass);
+  clear_totals(plan, totals);
+  pass->run(&worker, &plan->box);
+  if (streams) pass->isa->end_streams();
+  adf_give(engine->pool, worker.scratch);
+  return AD_OK;
+}
+
+ad_status adf_cpu_launch(adf_engine *engine, const adf_cpu_pass *pass, adf_total *totals) {
+  if (adf_points(&pass->plan->box) < 2 * ADF_POINTS_WORTH_A_TILE && !adf_runs_in_strips(pass) &&
+      pass->plan->accesses.count <= FEW_ACCESSES && !pass->plan->explanation)
+    return run_one_tile(engine, pass, totals);
   size_t buffer_bytes = (size_t)pass->plan->accesses.count * sizeof(void *);
   launch l = {.pass = pass, .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
-  l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes + pass->turning->bytes;
-  bool ready = adf_schedule_make(&l.schedule, pass);
+  l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes;
+  if (pass->transposition) l.thread_bytes += pass->transposition->bytes;
+  bool ready = adf_tiling_make(&l.tiling, pass);
   int threads =
-      (int)adf_lesser(engine->threads, adf_pieces(l.schedule.tile_count, l.schedule.colour_count));
+      (int)adf_lesser(engine->threads, adf_pieces(l.tiling.tile_count, l.tiling.colour_count));
   l.memory = adf_take(engine->pool, (size_t)threads, l.thread_bytes);
-  l.totals = adf_take(engine->pool, (size_t)l.schedule.tile_count * (size_t)pass->plan->total_count,
+  l.totals = adf_take(engine->pool, (size_t)l.tiling.tile_count * (size_t)pass->plan->total_count,
                       sizeof *l.totals);
   ready = ready && l.memory && l.totals;
   for (int thread = 0; thread < threads && ready; thread++) *claims_of(&l, thread) = (claims){{0}};
@@ -184,6 +227,6 @@ ad_status adf_cpu_launch(adf_engine *engine, const adf_pass *pass, adf_total *to
   if (ready) join_tiles(&l, totals);
   adf_give(engine->pool, l.memory);
   adf_give(engine->pool, l.totals);
-  adf_schedule_free(&l.schedule);
+  adf_tiling_free(&l.tiling);
   return ready ? AD_OK : AD_ERROR_MEMORY;
 }

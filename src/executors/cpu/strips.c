@@ -1,18 +1,19 @@
-/* Turns arrays, and runs strips. */
+/* Chooses the arrays to transpose, and runs a box strip by strip. */
 #include "executors/cpu/strips.h"
 
 #include <string.h>
 
 #include "tape/base/threads.h"
 
-enum { LINE = ADF_CACHE_LINE / sizeof(double), LONGEST_TURNED = 256 };
+enum { LINE = ADF_CACHE_LINE / sizeof(double), LONGEST_TRANSPOSED = 256 };
 enum { LONGEST_SHORT_AXIS = 32, SHORTEST_LONG_AXIS = 2048, POINTS_FOR_A_COPIED_ELEMENT = 4 };
 enum { STEPS_AHEAD = 2, MOST_PREFETCHED = 16 };
 
-static int64_t length_of(const adf_turned *array) { return array->end - array->begin; }
+static int64_t length_of(const adf_transposed *array) { return array->end - array->begin; }
 
 /* Widens the part of each column that is copied. False if the access goes anywhere else. */
-static bool include(adf_turned *array, const adf_plan *plan, const adf_instruction *i, int column) {
+static bool include(adf_transposed *array, const adf_plan *plan, const adf_instruction *i,
+                    int column) {
   const adf_access *access = adf_access_of(plan, i);
   int64_t low = access->offset, high = low;
   for (int axis = 0; axis < plan->box.rank; axis++) {
@@ -26,14 +27,14 @@ static bool include(adf_turned *array, const adf_plan *plan, const adf_instructi
   array->is_written |= adf_is_store(i);
   return adf_address_of(i) == ADF_NONE && access->type == ADF_FLOAT64 && !access->periods[column] &&
          access->strides[column] == array->stride &&
-         length_of(array) <= adf_lesser(array->stride, LONGEST_TURNED);
+         length_of(array) <= adf_lesser(array->stride, LONGEST_TRANSPOSED);
 }
 
-/* Turns the array that an instruction is the first to touch, if it can be. */
-static void consider(adf_turning *turning, const adf_instruction *first, int column) {
-  const adf_plan *plan = turning->original;
+/* Transposes the array that an instruction is the first to touch, if it can be. */
+static void consider(adf_transposition *transposition, const adf_instruction *first, int column) {
+  const adf_plan *plan = transposition->original;
   const adf_access *access = adf_access_of(plan, first);
-  adf_turned array = {first->detail, false, access->strides[column], INT64_MAX, INT64_MIN};
+  adf_transposed array = {first->detail, false, access->strides[column], INT64_MAX, INT64_MIN};
   if (array.stride <= 1) return;
   for (int32_t k = 0; k < plan->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(plan, k);
@@ -41,30 +42,31 @@ static void consider(adf_turning *turning, const adf_instruction *first, int col
     if (i < first || !include(&array, plan, i, column)) return;
   }
   if (length_of(&array) > 2 * (adf_points(&plan->box) / adf_extent(&plan->box, column))) return;
-  for (adf_access *a = turning->accesses; a < turning->accesses + plan->accesses.count; a++) {
+  for (adf_access *a = transposition->accesses; a < transposition->accesses + plan->accesses.count;
+       a++) {
     if (a->buffer != access->buffer || a->strides[column] != array.stride) continue;
     a->offset = (a->offset - array.begin) * ADF_STRIP;
     for (int axis = 0; axis < plan->box.rank; axis++) a->strides[axis] *= ADF_STRIP;
     a->strides[column] = 1;
     a->size = 0; /* so that nothing prefetches or streams it */
   }
-  turning->arrays[turning->count++] = array;
-  turning->bytes += (size_t)length_of(&array) * ADF_STRIP * sizeof(double);
+  transposition->arrays[transposition->count++] = array;
+  transposition->bytes += (size_t)length_of(&array) * ADF_STRIP * sizeof(double);
 }
 
-static void turn(adf_turning *turning, int column) {
-  const adf_plan *plan = turning->original;
-  turning->plan = *plan;
-  turning->plan.accesses.records = memcpy(turning->accesses, plan->accesses.records,
-                                          (size_t)plan->accesses.count * sizeof(adf_access));
+static void transpose_all(adf_transposition *transposition, int column) {
+  const adf_plan *plan = transposition->original;
+  transposition->plan = *plan;
+  transposition->plan.accesses.records = memcpy(transposition->accesses, plan->accesses.records,
+                                                (size_t)plan->accesses.count * sizeof(adf_access));
   for (int32_t k = 0; k < plan->instructions.count; k++)
     if (adf_is_access(adf_instruction_at(plan, k)))
-      consider(turning, adf_instruction_at(plan, k), column);
+      consider(transposition, adf_instruction_at(plan, k), column);
 }
 
 /* True if every vector is now contiguous, and the copies are used enough to pay for themselves. */
-static bool has_paid(const adf_turning *turning, int column) {
-  const adf_plan *plan = &turning->plan;
+static bool is_profitable(const adf_transposition *transposition, int column) {
+  const adf_plan *plan = &transposition->plan;
   for (int32_t k = 0; k < plan->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(plan, k);
     if (!adf_is_access(i)) continue;
@@ -74,33 +76,36 @@ static bool has_paid(const adf_turning *turning, int column) {
         (address != ADF_NONE && adf_instruction_at(plan, address)->axes >> column & 1))
       return false;
   }
-  int64_t copied = (int64_t)(turning->bytes / (ADF_STRIP * sizeof(double)));
+  int64_t copied = (int64_t)(transposition->bytes / (ADF_STRIP * sizeof(double)));
   return copied * POINTS_FOR_A_COPIED_ELEMENT <=
          adf_points(&plan->box) / adf_extent(&plan->box, column);
 }
 
-adf_pass adf_begin_pass(adf_turning *turning, const adf_plan *plan, const adf_isa *isa) {
+adf_cpu_pass adf_begin_pass(adf_transposition *transposition, const adf_plan *plan,
+                            const adf_isa *isa) {
   const adf_box *box = &plan->box;
   int column = adf_column_axis(plan), longest = 0;
-  adf_pass plain = {plan, turning, isa, column, 0, NULL, NULL};
-  turning->original = plan;
-  turning->count = 0;
-  turning->bytes = 0;
-  if (box->rank == 1 || plan->accesses.count > ADF_MOST_TURNED_ACCESSES) return plain;
+  adf_cpu_pass direct = {.original = plan, .plan = plan, .isa = isa, .column_axis = column};
+  transposition->original = plan;
+  transposition->count = 0;
+  transposition->bytes = 0;
+  if (box->rank == 1 || plan->accesses.count > ADF_MOST_TRANSPOSED_ACCESSES) return direct;
   for (int axis = 1; axis < box->rank; axis++)
     if (adf_extent(box, axis) > adf_extent(box, longest)) longest = axis;
   if (!plan->order) {
     if (adf_extent(box, column) > LONGEST_SHORT_AXIS ||
         adf_extent(box, longest) < SHORTEST_LONG_AXIS)
-      return plain;
+      return direct;
     column = longest;
   }
-  turn(turning, column);
-  if (turning->count > 0 && (plan->order || has_paid(turning, column)))
-    return (adf_pass){&turning->plan, turning, isa, column, 0, NULL, NULL};
-  turning->count = 0;
-  turning->bytes = 0;
-  return plain;
+  transpose_all(transposition, column);
+  if (transposition->count == 0 || !(plan->order || is_profitable(transposition, column)))
+    return direct;
+  return (adf_cpu_pass){.original = plan,
+                        .plan = &transposition->plan,
+                        .transposition = transposition,
+                        .isa = isa,
+                        .column_axis = column};
 }
 
 /* It may lie beyond the array. */
@@ -109,7 +114,7 @@ static void prefetch(const double *buffer, int64_t element) {
 }
 
 /* A line's worth of columns go side by side, so that every line is used whole. */
-AD_DETAIL_INLINE void transpose(const adf_turned *array, double *restrict columns,
+AD_DETAIL_INLINE void transpose(const adf_transposed *array, double *restrict columns,
                                 double *restrict copy, int64_t count, bool back) {
   int64_t stride = array->stride, length = length_of(array);
   for (int64_t first = 0; first < count; first += LINE)
@@ -159,28 +164,29 @@ static void run_in_order(adf_worker *worker, adf_box part) {
 }
 
 static void run_strip(adf_worker *worker, double *copies, const adf_box *strip) {
-  const adf_pass *pass = worker->pass;
-  const adf_turning *turning = pass->turning;
+  const adf_cpu_pass *pass = worker->pass;
+  const adf_transposition *transposition = pass->transposition;
   int64_t first = strip->begin[pass->column_axis], count = adf_extent(strip, pass->column_axis);
-  double *buffers[ADF_MOST_TURNED_ACCESSES];
-  int turned = 0;
-  for (; turned < turning->count; turned++) {
-    const adf_turned *array = &turning->arrays[turned];
-    buffers[turned] = worker->buffers[array->access];
-    transpose(array, buffers[turned] + first * array->stride + array->begin, copies, count, false);
-    adf_redirect(worker, turning->accesses[array->access].buffer, copies - first);
+  double *buffers[ADF_MOST_TRANSPOSED_ACCESSES];
+  int transposed = 0;
+  for (; transposition && transposed < transposition->count; transposed++) {
+    const adf_transposed *array = &transposition->arrays[transposed];
+    buffers[transposed] = worker->buffers[array->access];
+    transpose(array, buffers[transposed] + first * array->stride + array->begin, copies, count,
+              false);
+    adf_redirect(worker, transposition->accesses[array->access].buffer, copies - first);
     copies += length_of(array) * ADF_STRIP;
   }
   if (pass->plan->order)
     run_in_order(worker, *strip);
   else
     pass->run(worker, strip);
-  for (int k = turned - 1; k >= 0; k--) {
-    const adf_turned *array = &turning->arrays[k];
+  for (int k = transposed - 1; k >= 0; k--) {
+    const adf_transposed *array = &transposition->arrays[k];
     copies -= length_of(array) * ADF_STRIP;
     if (array->is_written)
       transpose(array, buffers[k] + first * array->stride + array->begin, copies, count, true);
-    adf_redirect(worker, turning->accesses[array->access].buffer, buffers[k]);
+    adf_redirect(worker, transposition->accesses[array->access].buffer, buffers[k]);
   }
 }
 

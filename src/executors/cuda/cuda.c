@@ -55,7 +55,7 @@ static ad_status download(adf_engine *engine, void *host, const void *buffer, si
   ON_DEVICE(engine, adf_gpu_download(engine, host, buffer, bytes));
 }
 
-static ad_status run(adf_engine *engine, const adf_plan *plan, adf_total *totals) {
+static ad_status run(adf_engine *engine, adf_plan *plan, adf_total *totals) {
   ON_DEVICE(engine, tidy(engine, adf_gpu_run(engine, plan, totals)));
 }
 

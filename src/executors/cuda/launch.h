@@ -11,7 +11,7 @@ typedef enum adf_gpu_form {
   ADF_GPU_LOOPED,  /* it visits a part of the points along the axes that a store does not use */
   ADF_GPU_LISTED,  /* it visits the points that an index map sends to its row */
   ADF_GPU_ORDERED, /* it takes a column through the steps of a recurrence */
-  /* Where owners cannot be known, two launches add in fixed point. See exact.c. */
+  /* Where owners cannot be known, two launches add in fixed point. See fixed_point.c. */
   ADF_GPU_MEASURING,
   ADF_GPU_ADDING
 } adf_gpu_form;
@@ -84,7 +84,7 @@ typedef struct adf_gpu_note {
   uint8_t wanted, written; /* in the visit in hand */
   uint8_t lasting;         /* written once, for all visits */
   bool is_fixed;           /* it depends on no array but index maps */
-  bool is_hoped;           /* it depends on a plain product in place of a strong one */
+  bool is_unguarded;       /* it is speculative, and is computed again if that fails */
   bool is_waiting;         /* an effect that no launch has taken yet */
   bool is_unset;           /* a store whose buffer is still uninitialised */
   bool has_no_owner;
@@ -110,7 +110,7 @@ static inline const adf_access *adf_gpu_access(const adf_gpu_pass *pass, int32_t
 /* The points along some of a box's axes. */
 int64_t adf_gpu_points_along(const adf_box *box, unsigned axes);
 
-/* pass.c: runs a plan, and waits only if the host wants a total. */
+/* run.c: runs a plan, and waits only if the host wants a total. */
 ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *totals);
 
 /* Ends a plan that the executor has built for itself, runs it and frees it. */
@@ -148,10 +148,10 @@ ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass);
 /* The element of a store that is the same at every point. */
 double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store);
 
-/* parts.c: queues a looped launch, in parts if it has few owners. */
+/* split_sums.c: queues a looped launch, in parts if it has few owners. */
 ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass);
 
-/* exact.c: queues the launches for stores that have no owners. */
+/* fixed_point.c: queues the launches for stores that have no owners. */
 ad_status adf_gpu_queue_exact(const adf_gpu_pass *pass);
 
 #endif

@@ -58,11 +58,23 @@ AD_DETAIL_INLINE double double_of(bits n) {
 }
 
 /* The tests for zero go to the integer units, which are otherwise idle. */
+AD_DETAIL_INLINE bool is_nonzero(double x) {
+  return ((unsigned)(bits_of(x) >> 32) & 0x7fffffff | (unsigned)bits_of(x)) != 0;
+}
+
 AD_DETAIL_INLINE double strong(double x, double y) {
-  const bits a = bits_of(x), b = bits_of(y);
-  const bool neither = ((unsigned)(a >> 32) & 0x7fffffff | (unsigned)a) != 0 &&
-                       ((unsigned)(b >> 32) & 0x7fffffff | (unsigned)b) != 0;
-  return neither ? x * y : 0;
+  return is_nonzero(x) && is_nonzero(y) ? x * y : 0;
+}
+
+AD_DETAIL_INLINE double strong_fma(double x, double y, double w) {
+  return is_nonzero(x) && is_nonzero(y) ? fma(x, y, w) : w;
+}
+
+/* A power of two has an exact reciprocal, and a product is far quicker than a quotient. */
+AD_DETAIL_INLINE double divided(double x, double y) {
+  const unsigned exponent = (unsigned)(bits_of(y) >> 52) & 2047;
+  if (bits_of(y) << 12 != 0 || exponent - 1 > 2044) return x / y;
+  return x * double_of(((bits)2046 << 52) - bits_of(y));
 }
 
 AD_DETAIL_INLINE double raised(double x, double y) { return x < y || y != y ? y : x; }
@@ -127,7 +139,7 @@ AD_DETAIL_INLINE total join_block(total t, bool is_max, int slot) {
 static total join_block(total t, bool is_max, int slot);
 #endif
 
-/* Sums in fixed point, whose integer atomics give the same result in any order. See exact.c. */
+/* Sums in fixed point, whose integer atomics give the same result in any order. See fixed_point.c. */
 
 enum { NOT_FINITE = 2047, BIAS = 1022 };
 

@@ -1,6 +1,7 @@
 /* See script.h. */
 #include "executors/cuda/script.h"
 
+#include <adfold/operations.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,9 @@
 #include "executors/text.h"
 #include "tape/base/threads.h"
 
-enum { FIRST_WORDS = 500, FIRST_ROOM = 1000 };
+enum { FIRST_WORDS = 500, FIRST_ROOM = 1000, LONGEST_FUNCTION = 4000 };
+
+const char adf_script_leaves_kernel[] = "/* functions */\n", adf_script_enters_kernel[] = "\n";
 
 /* A few waves of blocks keep every multiprocessor busy to the end. More only add to the joins. */
 enum {
@@ -31,7 +34,9 @@ static const char utilities[] = {
     0};
 
 adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan) {
-  adf_script script = {.engine = engine, .plan = plan};
+  adf_script script = {.engine = engine,
+                       .plan = plan,
+                       .is_long = plan && plan->instructions.count > LONGEST_FUNCTION};
   /* Code is loaded into one context. */
   ADF_SAY(&script, "", (int64_t)adf_gpu_of(engine)->device->context_id);
   return script;
@@ -65,11 +70,11 @@ int adf_argument(adf_script *script, adf_gpu_word word) {
 }
 
 /* A kernel's parameters hold 4,096 bytes, or 32,764 from sm_70 and the driver for CUDA 12.1 on.
- * Arguments that take more are put in the GPU's memory. */
+ * Arguments that take more are put in the GPU's memory, and so are those that functions share. */
 static bool fits_parameters(const adf_script *script) {
   const adf_gpu_device *device = adf_gpu_of(script->engine)->device;
   size_t room = device->target >= 70 && device->driver_version >= 12010 ? 32764 : 4096;
-  return (size_t)script->word_count * sizeof(adf_gpu_word) <= room;
+  return !script->is_long && (size_t)script->word_count * sizeof(adf_gpu_word) <= room;
 }
 
 int64_t adf_gpu_blocks(int64_t tasks) {
@@ -90,23 +95,36 @@ static void write_phrase(FILE *text, const adf_gpu_word *phrase) {
   }
 }
 
+static void write_phrases(FILE *text, const adf_script *script, bool of_kernel) {
+  bool is_in_kernel = true;
+  for (size_t k = 0; k < script->length; k += 1 + (size_t)script->phrases[k].n) {
+    const adf_gpu_word *phrase = &script->phrases[k + 1];
+    if (phrase->p == adf_script_leaves_kernel) is_in_kernel = false;
+    if (is_in_kernel == of_kernel) write_phrase(text, phrase);
+    if (phrase->p == adf_script_enters_kernel) is_in_kernel = true;
+  }
+}
+
 static ad_status compile_script(void *data, void **function) {
   const adf_script *script = data;
   adf_text_file written;
   FILE *text = adf_text_file_open(&written);
   if (!text) return AD_ERROR_MEMORY;
   fputs(library, text);
-  if (script->plan) adf_emit_intrinsics(text, script->plan);
+  bool used[AD_DETAIL_OPERATIONS] = {false};
+  if (script->plan) adf_mark_intrinsics(script->plan, used);
+  if (script->plan) adf_emit_intrinsics(text, used);
   fprintf(text, "typedef struct { word w[%d]; } arguments;\n",
           fits_parameters(script) ? script->word_count : 1);
+  fputs("typedef struct { const word *__restrict__ w; } stored_arguments;\n", text);
+  write_phrases(text, script, false);
   fprintf(text, "KERNEL(%d) run(const arguments a) {\n", ADF_GPU_BLOCK);
   if (!fits_parameters(script))
     fputs(
-        "const struct { const word *__restrict__ w; } stored = {(const word *)a.w[0].p};\n"
+        "const stored_arguments stored = {(const word *)a.w[0].p};\n"
         "#define a stored\n",
         text);
-  for (size_t k = 0; k < script->length; k += 1 + (size_t)script->phrases[k].n)
-    write_phrase(text, &script->phrases[k + 1]);
+  write_phrases(text, script, true);
   fputs("#undef a\n}\n", text);
   char *source = adf_text_file_close(&written);
   ad_status status =

@@ -23,8 +23,12 @@ typedef struct adf_script {
   adf_gpu_word *phrases, *words;
   size_t length, room;
   int word_count, word_room;
+  bool is_long; /* its plan is written as many functions */
   bool out_of_memory;
 } adf_script;
+
+/* What is said between these two phrases goes in front of the kernel. */
+extern const char adf_script_leaves_kernel[], adf_script_enters_kernel[];
 
 adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan);
 

@@ -123,6 +123,7 @@ static void want_effects(writer *w, int visit) {
 /* Computes, ahead of a loop, what the effects and their guards need that it does not change. */
 static void hoist(writer *w, int visit, unsigned moving) {
   const adf_plan *plan = w->pass->plan;
+  if (w->script.is_long) return;
   want_effects(w, visit);
   adf_gpu_want(w, plan->live);
   if (plan->ragged_axis != ADF_NONE) {
@@ -138,7 +139,7 @@ static void write_point(writer *w, int visit) {
   ADF_SAY(&w->script, "bool skipped = 1;\n");
   int guards = open_guards(w);
   want_effects(w, visit);
-  adf_gpu_write_hopefully(w, visit);
+  adf_gpu_write_speculatively(w, visit);
   for (int32_t k = 0; k < launch->member_count; k++)
     if (launch->members[k].visit == visit) write_effect(w, k);
   ADF_SAY(&w->script, "skipped = 0;\n");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "executors/cuda/launch.h"
+#include "plan/stencils.h"
 #include "tape/base/threads.h"
 
 /* Owners beyond the plan's points are idle in most visits, so there may be only so many. */
@@ -16,15 +17,9 @@ typedef struct {
 
 static family family_of(const adf_gpu_pass *pass, int32_t store) {
   family f = {.pass = pass};
-  const adf_access *own = adf_gpu_access(pass, store);
   for (int32_t k = store; k < pass->plan->instructions.count && f.count < MOST_STORES; k++) {
-    const adf_instruction *i = adf_gpu_at(pass, k);
-    if (!pass->notes[k].is_waiting || i->code != adf_gpu_at(pass, store)->code ||
-        adf_address_of(i) != ADF_NONE)
-      continue;
-    const adf_access *access = adf_gpu_access(pass, k);
-    if (access->buffer == own->buffer &&
-        memcmp(access->strides, own->strides, sizeof own->strides) == 0)
+    if (pass->notes[k].is_waiting && adf_is_store(adf_gpu_at(pass, k)) &&
+        adf_is_shift_of(pass->plan, adf_gpu_at(pass, store), adf_gpu_at(pass, k)))
       f.stores[f.count++] = k;
   }
   return f;

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "executors/emitter.h"
 #include "math/operations.h"
+#include "plan/products.h"
 #include "tape/base/threads.h"
 
-enum { AS_DOUBLE = 1, AS_INTEGER = 2, ITS_SINE_AND_COSINE = 4 };
-enum { FEWEST_HOPED_PRODUCTS = 3 };
+enum { FEWEST_SPECULATED_PRODUCTS = 3 };
 
 /* Sums of two such numbers still fit an int. */
 #define NARROW (INT64_C(1) << 30)
@@ -61,7 +62,7 @@ adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
   const adf_box *box = &pass->plan->box;
   adf_gpu_writer w = {adf_script_begin(pass->engine, pass->plan), pass,
-                      adf_points(box) < NARROW && adf_points(&launch->owners) < NARROW, false};
+                      adf_points(box) < NARROW && adf_points(&launch->owners) < NARROW, false, 0};
   for (int axis = 0; axis < box->rank; axis++) w.is_narrow &= box->end[axis] < NARROW;
   for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     pass->notes[k].word = ADF_NONE;
@@ -79,23 +80,23 @@ void adf_gpu_forget(adf_gpu_writer *w) {
     w->pass->notes[k].written = w->pass->notes[k].lasting;
 }
 
-static int64_t integer_type(const adf_gpu_pass *pass, int32_t number) {
+int64_t adf_gpu_integer_type(const adf_gpu_pass *pass, int32_t number) {
   return adf_gpu_type_text(pass->notes[number].reach <= INT32_MAX ? ADF_INT32 : ADF_INT64);
 }
 
 void adf_gpu_know(adf_gpu_writer *w, int32_t number, int axis) {
   if (!is_whole(w->pass, number)) return;
-  ADF_SAY(&w->script, "const @ n$ = u$;\n", integer_type(w->pass, number), number, axis);
-  w->pass->notes[number].written |= AS_INTEGER;
+  ADF_SAY(&w->script, "const @ n$ = u$;\n", adf_gpu_integer_type(w->pass, number), number, axis);
+  w->pass->notes[number].written |= ADF_AS_INTEGER;
 }
 
 void adf_gpu_want(adf_gpu_writer *w, int32_t number) {
-  if (number != ADF_NONE) w->pass->notes[number].wanted |= AS_DOUBLE;
+  if (number != ADF_NONE) w->pass->notes[number].wanted |= ADF_AS_DOUBLE;
 }
 
 int64_t adf_gpu_want_index(adf_gpu_writer *w, int32_t number) {
   bool whole = is_whole(w->pass, number);
-  w->pass->notes[number].wanted |= whole ? AS_INTEGER : AS_DOUBLE;
+  w->pass->notes[number].wanted |= whole ? ADF_AS_INTEGER : ADF_AS_DOUBLE;
   return adf_text(whole ? "n" : "v");
 }
 
@@ -105,7 +106,7 @@ static const char *integer_comparison(const adf_gpu_pass *pass, const adf_instru
       [AD_DETAIL_OP_less] = "<",    [AD_DETAIL_OP_less_equal] = "<=",
       [AD_DETAIL_OP_greater] = ">", [AD_DETAIL_OP_greater_equal] = ">=",
       [AD_DETAIL_OP_equal] = "==",  [AD_DETAIL_OP_not_equal] = "!="};
-  if (i->code != ADF_OPERATION || !operators[i->detail]) return NULL;
+  if (i->code != ADF_OPERATION || !operators[i->detail] || !i->axes) return NULL;
   return is_whole(pass, i->operands[0]) && is_whole(pass, i->operands[1]) ? operators[i->detail]
                                                                           : NULL;
 }
@@ -113,16 +114,17 @@ static const char *integer_comparison(const adf_gpu_pass *pass, const adf_instru
 static void want_operands(adf_gpu_writer *w, int32_t number) {
   const adf_instruction *i = adf_gpu_at(w->pass, number);
   adf_gpu_note *note = &w->pass->notes[number];
-  if (note->wanted && i->code == ADF_LOAD && is_whole(w->pass, number)) note->wanted |= AS_INTEGER;
+  if (note->wanted && i->code == ADF_LOAD && is_whole(w->pass, number))
+    note->wanted |= ADF_AS_INTEGER;
   note->wanted &= (uint8_t)~note->written;
   if (i->code == ADF_LOAD && note->written) return;
   for (int n = 0; n < i->count && note->wanted; n++) {
     if (i->operands[n] == ADF_NONE) continue;
     bool takes_indices = i->code == ADF_ADDRESS || integer_comparison(w->pass, i);
     bool is_condition = adf_is_operation(i, AD_DETAIL_OP_choose) && n == 0;
-    if (takes_indices || (note->wanted & AS_INTEGER && !is_condition))
+    if (takes_indices || (note->wanted & ADF_AS_INTEGER && !is_condition))
       adf_gpu_want_index(w, i->operands[n]);
-    if (!takes_indices && (note->wanted & AS_DOUBLE || is_condition))
+    if (!takes_indices && (note->wanted & ADF_AS_DOUBLE || is_condition))
       adf_gpu_want(w, i->operands[n]);
   }
 }
@@ -203,7 +205,7 @@ static void write_integer(adf_gpu_writer *w, int32_t number) {
   adf_script *script = &w->script;
   const adf_instruction *i = adf_gpu_at(w->pass, number);
   const int32_t *x = i->operands;
-  int64_t type = integer_type(w->pass, number);
+  int64_t type = adf_gpu_integer_type(w->pass, number);
   ADF_SAY(script, "const @ n$ = ", type, number);
   if (i->code == ADF_LITERAL)
     ADF_SAY(script, "$", (int64_t)i->number);
@@ -232,9 +234,9 @@ static void write_integer(adf_gpu_writer *w, int32_t number) {
  * every plan. */
 static void write_sine_or_cosine(adf_gpu_writer *w, int32_t number, const adf_instruction *i) {
   int32_t x = i->operands[0];
-  if (!(w->pass->notes[x].written & ITS_SINE_AND_COSINE))
+  if (!(w->pass->notes[x].written & ADF_AS_SINE_AND_COSINE))
     ADF_SAY(&w->script, "double sin$, cos$;\nsincos(v$, &sin$, &cos$);\n", x, x, x, x, x);
-  w->pass->notes[x].written |= ITS_SINE_AND_COSINE;
+  w->pass->notes[x].written |= ADF_AS_SINE_AND_COSINE;
   ADF_SAY(&w->script, "v$ = @$;\n", number, adf_text(adf_operation_at(i->detail)->name), x);
 }
 
@@ -243,12 +245,20 @@ static void write_operation(adf_gpu_writer *w, int32_t number, const adf_instruc
                                       "v$ = op_@(v$, v$, v$);\n"};
   const int32_t *x = i->operands;
   const char *comparison = integer_comparison(w->pass, i);
-  if (comparison)
+  bool has_guard = adf_is_strong(i) && !(w->speculates && i->is_speculative);
+  if (i->code == ADF_MULTIPLY_ADD)
+    ADF_SAY(&w->script,
+            has_guard ? "v$ = strong_fma(@v$, v$, @v$);\n" : "v$ = fma(@v$, v$, @v$);\n", number,
+            adf_text(i->detail & ADF_MINUS_PRODUCT ? "-" : ""), x[0], x[1],
+            adf_text(i->detail & ADF_MINUS_ADDEND ? "-" : ""), x[2]);
+  else if (comparison)
     ADF_SAY(&w->script, "v$ = n$ @ n$ ? 1 : 0;\n", number, x[0], adf_text(comparison), x[1]);
   else if (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos)
     write_sine_or_cosine(w, number, i);
+  else if (adf_divides_by_argument(w->pass->plan, i))
+    ADF_SAY(&w->script, "v$ = divided(v$, v$);\n", number, x[0], x[1]);
   else if (i->detail == AD_DETAIL_OP_strong)
-    ADF_SAY(&w->script, w->hopes ? "v$ = v$ * v$;\n" : "v$ = strong(v$, v$);\n", number, x[0],
+    ADF_SAY(&w->script, has_guard ? "v$ = strong(v$, v$);\n" : "v$ = v$ * v$;\n", number, x[0],
             x[1]);
   else
     ADF_SAY(&w->script, calls[i->count], number, adf_text(adf_operation_at(i->detail)->name), x[0],
@@ -282,29 +292,37 @@ static void write_double(adf_gpu_writer *w, int32_t number) {
   }
 }
 
-static void want_all_operands(adf_gpu_writer *w) {
+void adf_gpu_want_operands(adf_gpu_writer *w) {
   for (int32_t k = w->pass->plan->instructions.count - 1; k >= 0; k--)
     if (w->pass->notes[k].wanted) want_operands(w, k);
+}
+
+void adf_gpu_write_value(adf_gpu_writer *w, int32_t number, unsigned forms) {
+  if (forms & ADF_AS_INTEGER) write_integer(w, number);
+  if (forms & ADF_AS_DOUBLE) write_double(w, number);
 }
 
 static void write_all(adf_gpu_writer *w) {
   for (int32_t k = 0; k < w->pass->plan->instructions.count; k++) {
     adf_gpu_note *note = &w->pass->notes[k];
-    if (note->wanted & AS_INTEGER) write_integer(w, k);
-    if (note->wanted & AS_DOUBLE) write_double(w, k);
+    adf_gpu_write_value(w, k, note->wanted);
     note->written |= note->wanted;
     note->wanted = 0;
   }
 }
 
 void adf_gpu_write_wanted(adf_gpu_writer *w) {
-  want_all_operands(w);
+  if (w->script.is_long) {
+    adf_gpu_write_in_parts(w);
+    return;
+  }
+  adf_gpu_want_operands(w);
   write_all(w);
 }
 
 void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts) {
   int32_t count = w->pass->plan->instructions.count;
-  want_all_operands(w);
+  adf_gpu_want_operands(w);
   for (int32_t k = 0; k < count; k++)
     if (adf_gpu_at(w->pass, k)->axes & moving) w->pass->notes[k].wanted = 0;
   write_all(w);
@@ -312,49 +330,40 @@ void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts) {
     w->pass->notes[k].lasting = w->pass->notes[k].written;
 }
 
-static bool hands_on_nan(const adf_instruction *i, int operand) {
-  if (i->code != ADF_OPERATION) return false;
-  return i->detail == AD_DETAIL_OP_add || i->detail == AD_DETAIL_OP_sub ||
-         i->detail == AD_DETAIL_OP_mul || i->detail == AD_DETAIL_OP_neg ||
-         i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);
-}
-
-/* Hoping is safe if every NaN that matters reaches an effect. It pays for several products, unless
- * the point gathers: then it waits for memory, and more registers would leave fewer loads in
- * flight. */
-static bool is_worth_hoping(const adf_gpu_writer *w) {
+/* Speculation pays for several products, unless the point gathers: then it waits for memory, and
+ * more registers would leave fewer loads in flight. */
+static bool is_worth_speculating(const adf_gpu_writer *w) {
   int products = 0;
-  bool is_safe = true, gathers = false;
+  bool gathers = false;
   for (int32_t k = 0; k < w->pass->plan->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(w->pass, k);
     adf_gpu_note *note = &w->pass->notes[k];
-    note->is_hoped = note->wanted && adf_is_operation(i, AD_DETAIL_OP_strong);
-    products += note->is_hoped;
+    note->is_unguarded = note->wanted && i->is_speculative;
+    products += note->is_unguarded && adf_is_strong(i);
     gathers |= note->wanted && i->code == ADF_ADDRESS;
-    for (int n = 0; n < i->count && note->wanted; n++) {
-      if (i->operands[n] == ADF_NONE || !w->pass->notes[i->operands[n]].is_hoped) continue;
-      note->is_hoped = true;
-      is_safe &= hands_on_nan(i, n);
-    }
   }
-  return is_safe && !gathers && products >= FEWEST_HOPED_PRODUCTS;
+  return !gathers && products >= FEWEST_SPECULATED_PRODUCTS;
 }
 
-void adf_gpu_write_hopefully(adf_gpu_writer *w, int visit) {
+void adf_gpu_write_speculatively(adf_gpu_writer *w, int visit) {
   const adf_gpu_pass *pass = w->pass;
-  want_all_operands(w);
-  w->hopes = !pass->launch->listed && is_worth_hoping(w);
+  if (w->script.is_long) {
+    adf_gpu_write_in_parts(w);
+    return;
+  }
+  adf_gpu_want_operands(w);
+  w->speculates = !pass->launch->listed && is_worth_speculating(w);
   write_all(w);
-  if (!w->hopes) return;
-  w->hopes = false;
+  if (!w->speculates) return;
+  w->speculates = false;
   ADF_SAY(&w->script, "if (RARELY(0");
   for (int32_t k = 0; k < pass->launch->member_count; k++) {
     int32_t value = adf_gpu_at(pass, pass->launch->members[k].effect)->operands[ADF_VALUE];
-    if (pass->launch->members[k].visit == visit && pass->notes[value].is_hoped)
+    if (pass->launch->members[k].visit == visit && pass->notes[value].is_unguarded)
       ADF_SAY(&w->script, " | v$ != v$", value, value);
   }
   ADF_SAY(&w->script, ")) {\n");
   for (int32_t k = 0; k < pass->plan->instructions.count; k++)
-    if (pass->notes[k].is_hoped) write_operation(w, k, adf_gpu_at(pass, k));
+    if (pass->notes[k].is_unguarded) write_operation(w, k, adf_gpu_at(pass, k));
   ADF_SAY(&w->script, "}\n");
 }

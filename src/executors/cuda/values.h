@@ -9,9 +9,13 @@
 typedef struct adf_gpu_writer {
   adf_script script;
   const adf_gpu_pass *pass;
-  bool is_narrow; /* the type `index` has 32 bits */
-  bool hopes;     /* strong products are being written as plain ones */
+  bool is_narrow;     /* the type `index` has 32 bits */
+  bool speculates;    /* strong products are being written without their guards */
+  int32_t part_count; /* the functions that a long plan has so far */
 } adf_gpu_writer;
+
+/* The bits of a note's `wanted` and `written`. */
+enum { ADF_AS_DOUBLE = 1, ADF_AS_INTEGER = 2, ADF_AS_SINE_AND_COSINE = 4 };
 
 /* The `reach` of an instruction whose operands have their notes. */
 double adf_gpu_reach(const adf_gpu_pass *pass, const adf_instruction *i);
@@ -37,10 +41,19 @@ void adf_gpu_write_wanted(adf_gpu_writer *w);
  * divisions and loads in their loops. What lasts is not forgotten. */
 void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts);
 
-/* As adf_gpu_write_wanted, for a visit's effects, with plain products for strong ones. Those differ
- * only by giving NaN, so the products are taken again, with care, where an effect's value
- * is NaN. */
-void adf_gpu_write_hopefully(adf_gpu_writer *w, int visit);
+/* As adf_gpu_write_wanted, for a visit's effects, with speculation (plan/products.h). */
+void adf_gpu_write_speculatively(adf_gpu_writer *w, int visit);
+
+/* The steps of adf_gpu_write_wanted: to ask for the operands of all that is wanted, and to define
+ * one instruction's variables. */
+void adf_gpu_want_operands(adf_gpu_writer *w);
+void adf_gpu_write_value(adf_gpu_writer *w, int32_t number, unsigned forms);
+
+/* long_plans.c: what adf_gpu_write_wanted does for a long plan. */
+void adf_gpu_write_in_parts(adf_gpu_writer *w);
+
+/* The type of an instruction's integer, as text for a phrase. */
+int64_t adf_gpu_integer_type(const adf_gpu_pass *pass, int32_t number);
 
 /* The element that a load or a store reaches, and its offset from the access's own. */
 void adf_gpu_write_element(adf_gpu_writer *w, int32_t number);

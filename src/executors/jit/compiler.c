@@ -18,7 +18,7 @@
 
 enum { MOST_ARGUMENTS = 32, LONGEST_NAME = 16 };
 
-/* The compiler must change no bit of a result, so it may neither fuse products nor rewrite pow. */
+/* The compiler must change no bit of a result, so it may not fuse products or rewrite calls. */
 static const char *const common_flags[] = {"-std=c11",
                                            "-O2",
                                            "-pipe",
@@ -29,6 +29,8 @@ static const char *const common_flags[] = {"-std=c11",
                                            "-fno-fast-math",
                                            "-ffp-contract=off",
                                            "-fno-builtin-pow",
+                                           "-fno-builtin-sin",
+                                           "-fno-builtin-cos",
                                            "-fno-math-errno",
                                            "-fno-trapping-math",
                                            "-lm",
@@ -114,7 +116,8 @@ static void *load(adf_build *build, const char *path) {
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   void *code = library ? dlsym(library, "adfold_kernel") : NULL;
   if (!code)
-    fail(build, "cannot load what it compiled (%.160s); name gcc or clang in ADFOLD_CC", dlerror());
+    fail(build, "it cannot load what it compiled (%.160s); name gcc or clang in ADFOLD_CC",
+         dlerror());
   return code;
 }
 
@@ -139,8 +142,8 @@ static bool write_source(adf_build *build) {
   FILE *file = fopen(in_folder(build, "kernel.c", &path), "we");
   bool written = file && fputs(build->source, file) >= 0;
   if (file && fclose(file) == 0 && written) return true;
-  return fail(build, "cannot write %.150s (%s); set ADFOLD_CACHE to a folder with room", path.text,
-              strerror(errno));
+  return fail(build, "it cannot write %.150s (%s); set ADFOLD_CACHE to a folder with room",
+              path.text, strerror(errno));
 }
 
 /* The program's own, but with TMPDIR set to the build's folder, so that a compiler that is killed
@@ -200,7 +203,7 @@ static bool spawn(adf_build *build, bool is_in_background) {
   free((void *)environment);
   return error == 0 ||
          fail(build,
-              "cannot run the C compiler \"%.120s\" (%s); install one, or name its program in "
+              "it cannot run the C compiler \"%.120s\" (%s); install one, or name its program in "
               "ADFOLD_CC",
               build->compiler, strerror(error));
 }
@@ -211,7 +214,7 @@ bool adf_build_start(adf_build *build, bool is_for_cache, bool is_in_background)
   build->is_for_cache = is_for_cache;
   if (!make_folder(build, parent))
     return fail(build,
-                "has no usable cache, and cannot build in %.110s (%s); set ADFOLD_CACHE to a "
+                "it has no usable cache, and cannot build in %.110s (%s); set ADFOLD_CACHE to a "
                 "folder that only you can write to",
                 parent, strerror(errno));
   if (write_source(build) && spawn(build, is_in_background)) return true;
@@ -230,7 +233,7 @@ static void quote_log(adf_build *build) {
     cause = strncmp(line, build->folder, prefix) == 0 ? line + prefix : line;
   }
   if (log) fclose(log);
-  fail(build, "found that the compiler \"%.60s\" failed (%.120s); name gcc or clang in ADFOLD_CC",
+  fail(build, "the compiler \"%.60s\" failed (%.120s); name gcc or clang in ADFOLD_CC",
        build->compiler, cause);
 }
 
@@ -252,6 +255,11 @@ void *adf_build_finish(adf_build *build) {
   }
   adf_remove_build_folder(build->folder);
   return code;
+}
+
+void adf_build_abandon(adf_build *build) {
+  while (waitpid(build->child, NULL, 0) < 0 && errno == EINTR) continue;
+  adf_remove_build_folder(build->folder);
 }
 
 /* A cache may be read-only, full or mounted without execution, so any failure there is retried. */

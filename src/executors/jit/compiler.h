@@ -18,7 +18,7 @@ typedef struct adf_build {
   bool is_for_cache; /* else it is built in TMPDIR, and lasts only as long as the process */
   pid_t child;
   char folder[PATH_MAX];
-  char failure[256]; /* the cause and the cure, as a sentence without its subject */
+  char failure[256]; /* the cause and the cure, as a clause that can follow "as" */
 } adf_build;
 
 /* The program that compiles: $ADFOLD_CC, or cc. */
@@ -41,6 +41,9 @@ bool adf_build_start(adf_build *build, bool is_for_cache, bool is_in_background)
 /* Waits for the compiler, and gives the code or null. It reads no environment variable, so a thread
  * may call it while the user's program changes those. */
 void *adf_build_finish(adf_build *build);
+
+/* Clears up after a compiler that has been killed. */
+void adf_build_abandon(adf_build *build);
 
 /* Finds the code, waits for a process that is making it, or makes it. Null if all of that fails. */
 void *adf_build_now(adf_build *build);

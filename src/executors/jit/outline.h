@@ -5,22 +5,19 @@
 
 #include "executors/cpu/pass.h"
 
-/* Where the elements of a row are, for a load or a store. */
-typedef enum adf_layout { ADF_ONE_ELEMENT, ADF_CONTIGUOUS, ADF_SCATTERED } adf_layout;
-
 ADF_BEGIN_UNPADDED
-typedef struct adf_line {
+typedef struct adf_outline_line {
   adf_instruction instruction;
-  bool is_cell;
-  bool is_hopeful;           /* it comes from a strong product that is first tried as a plain one */
+  adf_store_order order;
+  /* A stencil's additions are summed in registers, a vector's length of them at a time, and are
+   * stored by the last, which is its own leader. The others lie `lead` elements beyond it. */
+  int16_t leader, lead;
+  bool is_per_point;
   bool is_repeated, is_kept; /* a later stage computes it again, or reads it from a buffer */
   uint8_t stage, type, layout;
   uint8_t strided, periodic; /* a bit for each axis */
-  bool prefetches, streams, unused;
-  /* Additions to neighbouring elements are summed in registers, and made by the one that lies
-   * lowest, which is its own leader. The others lie `lead` elements beyond it. */
-  int16_t leader, lead;
-} adf_line;
+  bool prefetches, may_stream, unused[2];
+} adf_outline_line;
 
 typedef struct adf_outline {
   const adf_isa *isa;
@@ -31,12 +28,12 @@ typedef struct adf_outline {
   int16_t last_stage;
   bool has_main_loop, has_long_rows;
   int32_t count;
-  adf_line lines[];
+  adf_outline_line lines[];
 } adf_outline;
 ADF_END_UNPADDED
 
 static inline size_t adf_outline_bytes(int32_t count) {
-  return sizeof(adf_outline) + (size_t)count * sizeof(adf_line);
+  return sizeof(adf_outline) + (size_t)count * sizeof(adf_outline_line);
 }
 
 /* The first instruction that takes the sine or cosine of the same angle, which computes both. Any
@@ -44,9 +41,9 @@ static inline size_t adf_outline_bytes(int32_t count) {
 int32_t adf_first_of_angle(const adf_outline *outline, int32_t number);
 
 /* Makes as much of an outline as depends on the pass, which serves as its key. */
-void adf_outline_begin(adf_outline *outline, const adf_pass *pass);
+void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t compiler);
 
-/* Adds the stages and hopes, which follow from the rest. */
+/* Adds the stages and the leaders, which follow from the rest. */
 void adf_outline_finish(adf_outline *outline);
 
 #endif

@@ -1,8 +1,12 @@
 /* The vector code that compiled kernels are written in. The library holds this file as text, and
- * puts it after call.h, the intrinsics, and the definitions of LANES, EACH and the effects' codes.
+ * puts it after call.h, cpu/vectors.h, the intrinsics, and the definitions of LANES and EACH.
  *
  * EACH(f, ...) is f(0, ...), f(1, ...) and so on, for every lane. A function that takes a `count`
  * touches the memory of that many lanes alone. */
+
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "fast math would change the results"
+#endif
 
 #define INLINE AD_DETAIL_INLINE
 #define APART static __attribute__((noinline, unused))
@@ -10,9 +14,6 @@
 
 /* The points that a stage takes before the next one does. */
 enum { STAGED = 64 };
-
-typedef double vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
-typedef int64_t mask __attribute__((vector_size(8 * LANES)));
 
 /* A computed address for each lane. */
 typedef struct {
@@ -26,11 +27,8 @@ typedef struct __attribute__((aligned(8 * LANES))) {
 
 static const places nowhere;
 
-#define SPLAT(x) ((x) - (vector){0})
 #define PLUS(k, first) (k + first)
-#define RAMP ((vector){EACH(PLUS, 0)})
 #define EVERY (~(mask){0})
-#define FIRST(count) ((mask)(RAMP < (double)(count)))
 
 INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -39,44 +37,16 @@ INLINE int64_t wrapped(int64_t counter, int64_t period) {
   return counter < period ? counter : counter % period;
 }
 
-INLINE bool any(mask m) {
-#if LANES == 4 && defined(__AVX2__)
-  return __builtin_ia32_movmskpd256((vector)m) != 0;
-#elif LANES == 8 && defined(__AVX512DQ__)
-  typedef long long words __attribute__((vector_size(64)));
-  return __builtin_ia32_cvtq2mask512((words)m) != 0;
-#else
-  int64_t all = 0;
-  for (int k = 0; k < LANES; k++) all |= m[k];
-  return all != 0;
-#endif
-}
-
-INLINE vector pick(mask m, vector x, vector y) { return (vector)(((mask)x & m) | ((mask)y & ~m)); }
-INLINE vector truth(mask m) { return (vector)((mask)SPLAT(1.0) & m); }
+INLINE vector truth(mask m) { return (vector)((mask)splat(1.0) & m); }
 INLINE mask is_true(vector x) { return (mask)(x != 0); }
-INLINE mask is_nan(vector x) { return (mask)(x != x); }
 
 INLINE mask unordered(vector x, vector y) {
-#if LANES == 4 && defined(__AVX2__)
+#if LANES == 4
   return (mask)__builtin_ia32_cmppd256(x, y, 3);
 #else
   return is_nan(x) | is_nan(y);
 #endif
 }
-
-/* x * y + w, with one rounding where that is faster. */
-INLINE vector fused(vector x, vector y, vector w) {
-#ifdef __FMA__
-#pragma omp simd
-  for (int k = 0; k < LANES; k++) w[k] = __builtin_fma(x[k], y[k], w[k]);
-  return w;
-#else
-  return x * y + w;
-#endif
-}
-
-#define STRONG(x, y) ((vector)((mask)(x * y) & (mask)(x != 0) & (mask)(y != 0)))
 
 /* The last `by` lanes of one vector, and then the first of the next. */
 #ifdef __clang__
@@ -92,9 +62,8 @@ INLINE vector fused(vector x, vector y, vector w) {
 #define GATHER(run, stride, a) ((vector){EACH(ELEMENT, run, stride, a)})
 #define GATHER_PLACES(run, stride, a) ((places){{EACH(ELEMENT, run, stride, a)}})
 
-/* A whole number plus 1.5 * 2^52 has that number in its lowest bits. */
 INLINE places places_of(vector x) {
-  mask whole = (mask)(x + 0x1.8p52) - (mask)SPLAT(0x1.8p52);
+  mask whole = to_integers(x);
   return (places){{EACH(LANE, whole)}};
 }
 
@@ -110,13 +79,7 @@ DEFINE_GATHER(int32_t)
 DEFINE_GATHER(int64_t)
 
 INLINE vector load(const double *run, int count) {
-  if (count == LANES) return *(const vector *)run;
-#if LANES == 4 && defined(__AVX2__)
-  typedef long long words __attribute__((vector_size(32)));
-  return __builtin_ia32_maskloadpd256((const void *)run, (words)FIRST(count));
-#else
-  return gather_double(run, 1, &nowhere, count);
-#endif
+  return count == LANES ? vector_at(run) : load_first(run, count);
 }
 
 #define PREFETCH(run) __builtin_prefetch((const char *)(run) + 2048)
@@ -127,26 +90,6 @@ INLINE void prefetch_row(const void *row, int64_t bytes) {
 }
 
 /* Stores. */
-
-INLINE double join(int effect, double old, double x) {
-  return effect == ASSIGN ? x : effect == ADD ? old + x : op_max(old, x);
-}
-
-INLINE vector join_all(int effect, vector old, vector x) {
-  if (effect == RAISE) return pick((mask)(old < x) | is_nan(x), x, old);
-  if (effect == ADD) return old + x;
-  return x;
-}
-
-INLINE vector identity(int effect) { return SPLAT(effect == RAISE ? -HUGE_VAL : -0.0); }
-
-INLINE double join_lanes(int effect, vector x) {
-#pragma GCC unroll 8
-  for (int half = LANES / 2; half > 0; half /= 2)
-#pragma GCC unroll 8
-    for (int k = 0; k < half; k++) x[k] = join(effect, x[k], x[k + half]);
-  return x[0];
-}
 
 #define JOIN(k, effect, run, stride, a, x) \
   ELEMENT(k, run, stride, a) = join(effect, ELEMENT(k, run, stride, a), x[k])
@@ -161,15 +104,12 @@ APART void scatter(int effect, double *run, int64_t stride, const places *a, vec
     if (live[k]) JOIN(k, effect, run, stride, a, x);
 }
 
-INLINE void store(int effect, double *run, vector x) {
-  *(vector *)run = join_all(effect, *(const vector *)run, x);
-}
-
-/* Writes past the cache, in pairs, since malloc aligns no further. */
-INLINE void stream(double *run, vector x) {
+/* Writes past the cache, in pairs, since malloc aligns no further. It does so only if the address
+ * has none of the bits of `refusal`, which holds them all for an array that fits the cache. */
+INLINE void stream(double *run, vector x, uintptr_t refusal, bool prefetches) {
 #ifdef __SSE2__
   typedef double pair __attribute__((vector_size(16), may_alias));
-  if ((uintptr_t)run % sizeof(pair) == 0) {
+  if (((uintptr_t)run & refusal) == 0) {
 #pragma GCC unroll 4
     for (int k = 0; k < LANES; k += 2)
 #ifdef __clang__
@@ -180,7 +120,8 @@ INLINE void stream(double *run, vector x) {
     return;
   }
 #endif
-  store(ASSIGN, run, x);
+  if (prefetches) PREFETCH(run);
+  put_vector(run, x);
 }
 
 /* Maxima. Each lane has its own, with its ties, its first winner and its first NaN. */
@@ -189,15 +130,16 @@ typedef struct {
   vector top, count, position, nan_position;
 } peak;
 
-#define NO_PEAK ((peak){SPLAT(-HUGE_VAL), {0}, SPLAT(HUGE_VAL), SPLAT(HUGE_VAL)})
+#define NO_PEAK ((peak){splat(-HUGE_VAL), {0}, splat(HUGE_VAL), splat(HUGE_VAL)})
 
 INLINE void challenge(peak *p, vector x, mask live, int64_t first, int64_t weight) {
   if (!any(~(mask)(x < p->top) & live)) return;
-  vector position = (double)first + RAMP * (double)weight;
+  vector position = (double)first + ramp() * (double)weight;
   mask wins = (mask)(x > p->top) & live, ties = (mask)(x == p->top) & live;
-  p->top = pick(wins, x, p->top);
-  p->count = pick(wins, SPLAT(1.0), p->count + truth(ties));
-  p->position = pick(wins | (ties & (mask)(position < p->position)), position, p->position);
+  mask leads = wins | (ties & (mask)(position < p->position));
+  p->top = pick(leads, x, p->top); /* of two zeros, the first gives the sign */
+  p->count = pick(wins, splat(1.0), p->count + truth(ties));
+  p->position = pick(leads, position, p->position);
   mask nans = is_nan(x) & live;
   if (__builtin_expect(any(nans), 0))
     p->nan_position = pick(nans & (mask)(position < p->nan_position), position, p->nan_position);

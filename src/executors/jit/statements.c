@@ -5,6 +5,7 @@
 #include "executors/emitter.h"
 #include "executors/jit/source.h"
 #include "math/operations.h"
+#include "plan/products.h"
 
 /* Tests give masks, which spares their users a comparison with zero. */
 static const char *mask_format(const adf_instruction *i) {
@@ -17,19 +18,19 @@ static const char *mask_format(const adf_instruction *i) {
   return i->code == ADF_OPERATION ? formats[i->detail] : NULL;
 }
 
-static void write_vector(const adf_writer *w, int32_t number) {
-  if (adf_line_at(w, number)->is_cell) {
+static void write_vector(const adf_c_writer *w, int32_t number) {
+  if (adf_line_at(w, number)->is_per_point) {
     fprintf(w->source, "x%d", number);
     return;
   }
-  fputs("SPLAT(", w->source);
+  fputs("splat(", w->source);
   adf_emit_operand(w->source, w->plan, number);
   fputs(")", w->source);
 }
 
-static void write_mask(const adf_writer *w, int32_t number) {
-  const adf_line *line = adf_line_at(w, number);
-  if (line->is_cell && mask_format(&line->instruction)) {
+static void write_mask(const adf_c_writer *w, int32_t number) {
+  const adf_outline_line *line = adf_line_at(w, number);
+  if (line->is_per_point && mask_format(&line->instruction)) {
     fprintf(w->source, "m%d", number);
     return;
   }
@@ -38,8 +39,8 @@ static void write_mask(const adf_writer *w, int32_t number) {
   fputs(")", w->source);
 }
 
-static void write_stride(const adf_writer *w, int32_t number) {
-  const adf_line *line = adf_line_at(w, number);
+static void write_stride(const adf_c_writer *w, int32_t number) {
+  const adf_outline_line *line = adf_line_at(w, number);
   int axis = w->outline->column_axis;
   if (line->layout == ADF_SCATTERED && line->strided >> axis & 1)
     fprintf(w->source, "stride%d_%d", number, axis);
@@ -47,24 +48,24 @@ static void write_stride(const adf_writer *w, int32_t number) {
     fprintf(w->source, "%d", line->strided >> axis & 1);
 }
 
-static void write_run(const adf_writer *w, int32_t number) {
+static void write_run(const adf_c_writer *w, int32_t number) {
   fprintf(w->source, "(run%d + column * ", number);
   write_stride(w, number);
   fputs(")", w->source);
 }
 
-static void write_elements(const adf_writer *w, int32_t number) {
+static void write_elements(const adf_c_writer *w, int32_t number) {
   int32_t address = adf_address_of(&adf_line_at(w, number)->instruction);
   write_run(w, number);
   fputs(", ", w->source);
   write_stride(w, number);
-  if (address != ADF_NONE && adf_line_at(w, address)->is_cell)
+  if (address != ADF_NONE && adf_line_at(w, address)->is_per_point)
     fprintf(w->source, ", &x%d", address);
   else
     fputs(", &nowhere", w->source);
 }
 
-void adf_print(const adf_writer *w, const char *format, ...) {
+void adf_print(const adf_c_writer *w, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   for (; *format; format++) {
@@ -87,14 +88,17 @@ void adf_print(const adf_writer *w, const char *format, ...) {
 /* Each intrinsic gets a loop over one vector's lanes. Compilers vectorise those reliably, whereas
  * they give up on one long loop with many conditions. SLEEF's results that are not finite are
  * computed again, as the interpreter does. */
-static void write_intrinsic(const adf_writer *w, int number) {
+void adf_write_intrinsic(FILE *source, const adf_isa *isa, int number) {
   static const char *const parameters[] = {"", "vector x", "vector x, vector y",
                                            "vector x, vector y, vector w"};
   static const char *const lanes[] = {"", "x[k]", "x[k], y[k]", "x[k], y[k], w[k]"};
   const adf_operation *operation = adf_operation_at(number);
   const char *name = operation->name, *all = parameters[operation->operands];
   const char *each = lanes[operation->operands], *both = operation->operands == 1 ? "x" : "x, y";
-  if (w->outline->isa->vector_functions[number]) {
+  const adf_c_writer *w = &(adf_c_writer){.source = source};
+  if (isa->vector_functions[number] && (number == AD_DETAIL_OP_sin || number == AD_DETAIL_OP_cos))
+    return; /* write_call takes both from one call */
+  if (isa->vector_functions[number]) {
     adf_print(w,
               "APART vector patch_%s(%s, vector z) {\n  for (int k = 0; k < LANES; k++)\n"
               "    if (!isfinite(z[k])) z[k] = op_%s(%s);\n  return z;\n}\n"
@@ -112,29 +116,18 @@ static void write_intrinsic(const adf_writer *w, int number) {
   }
 }
 
-void adf_write_intrinsics(const adf_writer *w) {
-  bool written[AD_DETAIL_OPERATIONS] = {false};
-  for (int32_t k = 0; k < w->outline->count; k++) {
-    const adf_instruction *i = &adf_line_at(w, k)->instruction;
-    if (i->code != ADF_OPERATION || written[i->detail]) continue;
-    written[i->detail] = true;
-    if (!adf_is_circular(i) || !w->outline->isa->vector_functions[i->detail])
-      write_intrinsic(w, i->detail);
-  }
-}
-
-static void write_operands(const adf_writer *w, const adf_instruction *i) {
+static void write_operands(const adf_c_writer *w, const adf_instruction *i) {
   for (int k = 0; k < i->count; k++) adf_print(w, k ? ", %v" : "%v", i->operands[k]);
 }
 
-static bool is_called(const adf_writer *w, const adf_instruction *i) {
+static bool is_called(const adf_c_writer *w, const adf_instruction *i) {
   return i->code == ADF_CALL ||
          (i->code == ADF_OPERATION && w->outline->isa->vector_functions[i->detail]);
 }
 
 /* A primitive's or SLEEF's vector. Rows take SLEEF's too, so a value's bits are the same in every
  * plan. */
-static void write_call(const adf_writer *w, int32_t number, const char *count) {
+static void write_call(const adf_c_writer *w, int32_t number, const char *count) {
   const adf_instruction *i = &adf_line_at(w, number)->instruction;
   if (i->code == ADF_CALL) {
     adf_print(w, "const vector x%d = call_primitive(call, %d, %d, (const vector[]){", number,
@@ -155,7 +148,23 @@ static void write_call(const adf_writer *w, int32_t number, const char *count) {
   }
 }
 
-void adf_write_row_value(const adf_writer *w, int32_t number) {
+static bool is_product(const adf_instruction *i) {
+  return i->code == ADF_MULTIPLY_ADD || adf_is_strong(i);
+}
+
+/* The vector of a strong or a fused product. */
+static void write_product(const adf_c_writer *w, const adf_instruction *i, bool may_speculate) {
+  const int32_t *x = i->operands;
+  bool has_guard = adf_is_strong(i) && !(may_speculate && i->is_speculative);
+  if (i->code == ADF_MULTIPLY_ADD)
+    adf_print(w, "%s(%s%v, %v, %s%v)", has_guard ? "strong_fused" : "fused",
+              i->detail & ADF_MINUS_PRODUCT ? "-" : "", x[0], x[1],
+              i->detail & ADF_MINUS_ADDEND ? "-" : "", x[2]);
+  else
+    adf_print(w, has_guard ? "strong(%v, %v)" : "%v * %v", x[0], x[1]);
+}
+
+void adf_write_row_value(const adf_c_writer *w, int32_t number) {
   const adf_instruction *i = &adf_line_at(w, number)->instruction;
   if (is_called(w, i)) {
     write_call(w, number, "1");
@@ -169,55 +178,35 @@ void adf_write_row_value(const adf_writer *w, int32_t number) {
     adf_print(w, "const int64_t v%d = (int64_t)v%d;\n", number, i->operands[0]);
   } else if (i->code == ADF_LOAD) {
     adf_print(w, "const double v%d = (double)*row%d;\n", number, number);
+  } else if (is_product(i)) {
+    adf_print(w, "const double v%d = ", number);
+    write_product(w, i, false);
+    adf_print(w, "[0];\n");
   } else if (i->code == ADF_OPERATION) {
     adf_emit_operation(w->source, w->plan, number);
   }
 }
 
-static void write_load(const adf_writer *w, int32_t number) {
-  const adf_line *line = adf_line_at(w, number);
+static void write_load(const adf_c_writer *w, int32_t number) {
+  const adf_outline_line *line = adf_line_at(w, number);
   if (line->layout == ADF_CONTIGUOUS && line->type == ADF_FLOAT64)
     adf_print(w, "const vector x%d = load(%r, count);\n", number, number);
-  else if (w->is_careful)
+  else if (w->is_guarded)
     adf_print(w, "const vector x%d = gather_%s(%e, count);\n", number, adf_type_name(line), number);
   else
     adf_print(w, "const vector x%d = GATHER(%e);\n", number, number);
 }
 
-static void write_address(const adf_writer *w, int32_t number, int32_t index) {
-  const adf_line *line = adf_line_at(w, index);
-  if (line->instruction.code == ADF_LOAD && line->type != ADF_FLOAT64 && !w->is_careful)
+static void write_address(const adf_c_writer *w, int32_t number, int32_t index) {
+  const adf_outline_line *line = adf_line_at(w, index);
+  if (line->instruction.code == ADF_LOAD && line->type != ADF_FLOAT64 && !w->is_guarded)
     adf_print(w, "const places x%d = GATHER_PLACES(%e);\n", number, index);
   else
     adf_print(w, "const places x%d = places_of(%v);\n", number, index);
 }
 
-/* The operand of a derivative's sum or difference that is a product to fuse with it, or ADF_NONE.
- * Values are never fused, since a max must find the same bits when it computes them again. */
-static int fused_operand(const adf_writer *w, const adf_line *line) {
-  const adf_instruction *i = &line->instruction;
-  if (w->is_careful || (i->detail != AD_DETAIL_OP_add && i->detail != AD_DETAIL_OP_sub))
-    return ADF_NONE;
-  for (int k = 1; k >= 0; k--) {
-    const adf_line *operand = adf_line_at(w, i->operands[k]);
-    int operation = operand->instruction.detail;
-    if (operand->is_hopeful && operand->stage == line->stage &&
-        (operation == AD_DETAIL_OP_strong || operation == AD_DETAIL_OP_mul))
-      return k;
-  }
-  return ADF_NONE;
-}
-
-static void write_fused(const adf_writer *w, int32_t number, int operand) {
-  const adf_instruction *i = &adf_line_at(w, number)->instruction;
-  const int32_t *factors = adf_line_at(w, i->operands[operand])->instruction.operands;
-  const char *sign = i->detail == AD_DETAIL_OP_sub ? "-" : "";
-  adf_print(w, "const vector x%d = fused(%s%v, %v, %s%v);\n", number, operand ? sign : "",
-            factors[0], factors[1], operand ? "" : sign, i->operands[!operand]);
-}
-
-void adf_write_cell_value(const adf_writer *w, int32_t number) {
-  const adf_line *line = adf_line_at(w, number);
+void adf_write_point_value(const adf_c_writer *w, int32_t number) {
+  const adf_outline_line *line = adf_line_at(w, number);
   const adf_instruction *i = &line->instruction;
   const int32_t *x = i->operands;
   if (is_called(w, i)) {
@@ -232,14 +221,15 @@ void adf_write_cell_value(const adf_writer *w, int32_t number) {
     adf_print(w, "const mask m%d = (mask)(", number);
     adf_print(w, mask_format(i), x[0], x[1]);
     adf_print(w, ");\nconst vector x%d = truth(m%d);\n", number, number);
+  } else if (is_product(i)) {
+    adf_print(w, "const vector x%d = ", number);
+    write_product(w, i, !w->is_guarded);
+    adf_print(w, ";\n");
+  } else if (adf_divides_by_argument(w->plan, i)) {
+    adf_print(w, "const vector x%d = divided(%v, v%d, exact_reciprocal(v%d));\n", number, x[0],
+              x[1], x[1]);
   } else if (i->detail == AD_DETAIL_OP_choose) {
     adf_print(w, "const vector x%d = pick(%m, %v, %v);\n", number, x[0], x[1], x[2]);
-  } else if (fused_operand(w, line) != ADF_NONE) {
-    write_fused(w, number, fused_operand(w, line));
-  } else if (i->detail == AD_DETAIL_OP_strong) {
-    adf_print(w, "const vector x%d = ", number);
-    adf_print(w, line->is_hopeful && !w->is_careful ? "%v * %v;\n" : "STRONG(%v, %v);\n", x[0],
-              x[1]);
   } else {
     adf_print(w, "const vector x%d = all_%s(", number, adf_operation_at(i->detail)->name);
     write_operands(w, i);
@@ -251,19 +241,19 @@ static const char *kept_type(const adf_instruction *i) {
   return i->code == ADF_ADDRESS ? "places" : mask_format(i) ? "mask" : "vector";
 }
 
-void adf_write_buffer(const adf_writer *w, int32_t number) {
+void adf_write_buffer(const adf_c_writer *w, int32_t number) {
   adf_print(w, "%s kept%d[STAGED / LANES];\n", kept_type(&adf_line_at(w, number)->instruction),
             number);
 }
 
-void adf_write_keeping(const adf_writer *w, int32_t number) {
+void adf_write_keeping(const adf_c_writer *w, int32_t number) {
   adf_print(w,
             mask_format(&adf_line_at(w, number)->instruction) ? "kept%d[k] = m%d;\n"
                                                               : "kept%d[k] = x%d;\n",
             number, number);
 }
 
-void adf_write_recall(const adf_writer *w, int32_t number) {
+void adf_write_recall(const adf_c_writer *w, int32_t number) {
   const adf_instruction *i = &adf_line_at(w, number)->instruction;
   if (mask_format(i))
     adf_print(w, "const mask m%d = kept%d[k];\nconst vector x%d = truth(m%d);\n", number, number,
@@ -273,46 +263,52 @@ void adf_write_recall(const adf_writer *w, int32_t number) {
 }
 
 /* The lanes at which an effect happens. */
-static void write_live(const adf_writer *w, const adf_instruction *i) {
-  adf_print(w, w->is_careful ? "FIRST(count)" : "EVERY");
+static void write_live(const adf_c_writer *w, const adf_instruction *i) {
+  adf_print(w, w->is_guarded ? "first_lanes(count)" : "EVERY");
   if (i->operands[ADF_MASK] != ADF_NONE) adf_print(w, " & %m", i->operands[ADF_MASK]);
 }
 
 /* A follower's vector straddles two of its leader's, so it leaves some lanes for the next. */
-static void write_joined_additions(const adf_writer *w, int32_t leader) {
-  adf_print(w, "vector sum = identity(ADD);\n");
-  for (int32_t k = 0; k < w->outline->count; k++) {
-    const adf_line *line = adf_line_at(w, k);
-    int32_t value = line->instruction.operands[ADF_VALUE];
-    if (line->leader == leader && line->lead == 0) adf_print(w, "sum += %v;\n", value);
-    if (line->leader == leader && line->lead > 0)
-      adf_print(w, "sum += SLIDE(last%d, %v, %d);\nlast%d = %v;\n", k, value, line->lead, k, value);
+static void write_joined_additions(const adf_c_writer *w, int32_t leader) {
+  const adf_outline_line *lines = w->outline->lines;
+  adf_print(w, "vector sum = vector_at(%r);\n", leader);
+  for (int32_t k = lines[leader].order.first; k != ADF_NONE; k = lines[k].order.next) {
+    int32_t value = lines[k].instruction.operands[ADF_VALUE];
+    if (lines[k].leader == leader && lines[k].lead == 0) adf_print(w, "sum += %v;\n", value);
+    if (lines[k].leader == leader && lines[k].lead > 0)
+      adf_print(w, "sum += SLIDE(last%d, %v, %d);\nlast%d = %v;\n", k, value, lines[k].lead, k,
+                value);
   }
-  adf_print(w, "store(ADD, %r, sum);\n", leader);
+  adf_print(w, "put_vector(%r, sum);\n", leader);
 }
 
-static void write_store(const adf_writer *w, int32_t number) {
-  const adf_line *line = adf_line_at(w, number);
+static void write_store(const adf_c_writer *w, int32_t number) {
+  const adf_outline_line *line = adf_line_at(w, number);
   const adf_instruction *i = &line->instruction;
   const char *effect = adf_effect_name(i);
   bool is_masked = i->operands[ADF_MASK] != ADF_NONE;
-  bool is_run = line->layout == ADF_CONTIGUOUS, is_whole = !is_masked && !w->is_careful;
+  bool is_run = line->layout == ADF_CONTIGUOUS, is_whole = !is_masked && !w->is_guarded;
   adf_print(w, "const vector x = %v;\nconst mask live = ", i->operands[ADF_VALUE]);
   write_live(w, i);
   adf_print(w, ";\n");
-  if (is_run || !w->is_careful) {
+  if (is_run || !w->is_guarded) {
     if (!is_whole) adf_print(w, is_masked ? "if (!any(~live)) " : "if (count == LANES) ");
-    if (line->streams)
-      adf_print(w, "stream(%r, x);\n", number);
+    if (line->may_stream)
+      adf_print(w, "stream(%r, x, refusal%d, %d);\n", number, number,
+                line->prefetches && w->outline->has_long_rows);
     else
       adf_print(w, is_run ? "store(%s, %r, x);\n" : "SCATTER(%s, %e, x);\n", effect, number);
     if (!is_whole) adf_print(w, "else if (any(live)) ");
   }
-  if (!is_whole) adf_print(w, "scatter(%s, %e, x, live);\n", effect, number);
+  if (!is_whole && is_run && !is_masked &&
+      w->outline->isa->lanes == 8) /* which has masked stores */
+    adf_print(w, "store_first(%s, %r, x, count);\n", effect, number);
+  else if (!is_whole)
+    adf_print(w, "scatter(%s, %e, x, live);\n", effect, number);
 }
 
-void adf_write_effect(const adf_writer *w, int32_t number) {
-  const adf_line *line = adf_line_at(w, number);
+void adf_write_effect(const adf_c_writer *w, int32_t number) {
+  const adf_outline_line *line = adf_line_at(w, number);
   const adf_instruction *i = &line->instruction;
   const char *effect = adf_effect_name(i);
   int32_t value = i->operands[ADF_VALUE];
@@ -322,10 +318,11 @@ void adf_write_effect(const adf_writer *w, int32_t number) {
     write_live(w, i);
     adf_print(w, ", position + column * weight, weight);\n");
   } else if (i->code == ADF_TOTAL_SUM || line->layout == ADF_ONE_ELEMENT) {
-    adf_print(w, "total%d = join_all(%s, total%d, ", number, effect, number);
-    adf_print(w, w->is_careful ? "pick(FIRST(count), %v, identity(%s)));\n" : "%v);\n", value,
-              effect);
-  } else if (line->leader == ADF_NONE || w->is_careful) {
+    adf_print(w,
+              w->is_guarded ? "total%d = join_first(%s, total%d, %v, count);\n"
+                            : "total%d = join_all(%s, total%d, %v);\n",
+              number, effect, number, value);
+  } else if (line->leader == ADF_NONE || w->is_guarded) {
     write_store(w, number);
   } else if (line->leader == number) {
     write_joined_additions(w, number);

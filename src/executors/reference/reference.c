@@ -204,7 +204,7 @@ static ad_status reduce(adf_engine *engine, const adf_plain *plain, adf_tally *t
 }
 
 static ad_status open(adf_engine *engine) {
-  ad_status status = adf_cpu_open(engine);
+  ad_status status = adf_cpu_open(engine, "reference");
   snprintf(engine->description, sizeof engine->description, "reference");
   return status;
 }

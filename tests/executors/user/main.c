@@ -1,7 +1,7 @@
 /* A user's program, for tests that need a process and an environment of their own. It takes one
  * gradient twice on one tape, with a reset between, and prints a line for each: "right" and the
  * executor, or the error. An argument is the name of a primitive to use in the kernel. USER_ALSO
- * names something that it does before each gradient, or between them. */
+ * lists what else it does. */
 #include <adfold/adfold.h>
 #include <dlfcn.h>
 #include <signal.h>
@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { COUNT = 300 };
+enum { COUNT = 300, HOT_POINTS = 1 << 25 };
 
 static double twice(const double *x, void *data) {
   (void)data;
@@ -63,6 +63,24 @@ static void report(ad_tape *tape, const char *name) {
   fflush(stdout);
 }
 
+/* A kernel that does enough work at once to be compiled. */
+static bool run_hot_kernel(ad_tape *tape) {
+  ad_tape_reset(tape);
+  ad_tape_explain(tape, true);
+  ad_index i = ad_range(tape, 0, HOT_POINTS);
+  ad_real term = ad_min(ad_mul(ad_index_value(i), 0.5), 3);
+  if (ad_value(ad_fold(AD_SUM, term, i)) != 3.0 * HOT_POINTS - 10.5) abort();
+  return strstr(ad_tape_explanation(tape), "not yet") != NULL;
+}
+
+/* Prints how the hot kernel ran: at once, or when the executor has settled that. */
+static void report_hot_kernel(ad_tape *tape, bool settles) {
+  for (int tries = 0; run_hot_kernel(tape) && settles && tries < 1000; tries++) usleep(100000);
+  const char *way = strchr(ad_tape_explanation(tape), '\n') + 1;
+  printf("%.*s\n", (int)strcspn(way, "\n"), way);
+  fflush(stdout);
+}
+
 static bool also(const char *what) {
   const char *setting = getenv("USER_ALSO");
   return setting && strstr(setting, what);
@@ -86,7 +104,12 @@ int main(int count, char **arguments) {
   const char *name = count > 1 ? arguments[1] : NULL;
   if (also("ignores SIGCHLD")) signal(SIGCHLD, SIG_IGN);
   ad_tape *tape = ad_tape_create(NULL);
-  report(tape, name);
+  bool is_hot = also("gets hot");
+  if (is_hot)
+    report_hot_kernel(tape, false);
+  else
+    report(tape, name);
+  while (also("waits for the file") && access("started", F_OK) != 0) usleep(1000);
 
   if (also("resets the context")) reset_context();
   pid_t child = also("forks") ? fork() : 0;
@@ -94,9 +117,10 @@ int main(int count, char **arguments) {
     ad_tape_destroy(tape);
     tape = ad_tape_create(NULL);
   }
-  if (child == 0) report(tape, name);
+  if (child == 0 && is_hot) report_hot_kernel(tape, also("settles"));
+  if (child == 0 && !is_hot) report(tape, name);
   ad_tape_destroy(tape);
-  if (child == 0 && also("forks")) _exit(0);
+  if (child == 0 && also("forks") && !is_hot) _exit(0);
   int outcome = 0;
   return child < 0 || (child > 0 && (waitpid(child, &outcome, 0) != child || outcome != 0));
 }

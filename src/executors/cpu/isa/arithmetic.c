@@ -3,18 +3,20 @@
 #include "math/operations.h"
 
 #define OR_IS(name, operands) || operation == AD_DETAIL_OP_##name
-AD_DETAIL_INLINE bool is_chained(int operation) { return false ADF_CHAINED(OR_IS); }
+AD_DETAIL_INLINE bool is_chained(int operation) {
+  return operation == AD_DETAIL_OP_strong ADF_CHAINED(OR_IS);
+}
 
 #define DEFINE(name, operands, ...)                                                    \
-  static void run_##name(const adf_step *step, adf_frame *frame) {                     \
+  static void run_##name(const adf_step *step, adf_interpreter *state) {               \
     if (is_chained(AD_DETAIL_OP_##name)) return;                                       \
-    double *z = adf_output(step, frame, 0);                                            \
-    for (int first = 0; first < frame->count; first += ADF_VECTOR) {                   \
-      const double *x = adf_lane(adf_input(step, frame, 0), first),                    \
-                   *y = adf_lane(adf_input(step, frame, operands > 1), first),         \
-                   *w = adf_lane(adf_input(step, frame, operands - 1), first);         \
+    double *z = adf_output(step, state, 0);                                            \
+    for (int first = 0; first < state->count; first += LANES) {                        \
+      const double *x = adf_lane(adf_input(step, state, 0), first),                    \
+                   *y = adf_lane(adf_input(step, state, operands > 1), first),         \
+                   *w = adf_lane(adf_input(step, state, operands - 1), first);         \
       (void)y, (void)w;                                                                \
-      _Pragma("omp simd") for (int k = 0; k < ADF_VECTOR; k++) {                       \
+      _Pragma("omp simd") for (int k = 0; k < LANES; k++) {                            \
         z[first + k] = ad_detail_value_##name(ADF_FIRST_##operands(x[k], y[k], w[k])); \
       }                                                                                \
     }                                                                                  \
@@ -24,10 +26,10 @@ AD_DETAIL_INLINE bool is_chained(int operation) { return false ADF_CHAINED(OR_IS
 #define DEFINE_3(name, ...) DEFINE(name, 3, 0)
 AD_DETAIL_INTRINSICS(DEFINE_1, DEFINE_2, DEFINE_3, DEFINE_2, DEFINE, DEFINE)
 
-static void run_sine_cosine(const adf_step *step, adf_frame *frame) {
+static void run_sine_cosine(const adf_step *step, adf_interpreter *state) {
   for (int k = 0; k < 2; k++) {
     adf_step one = {.inputs = {step->inputs[0]}, .outputs = {step->outputs[k]}};
-    if (step->outputs[k] != ADF_NONE) (k ? run_cos : run_sin)(&one, frame);
+    if (step->outputs[k] != ADF_NONE) (k ? run_cos : run_sin)(&one, state);
   }
 }
 

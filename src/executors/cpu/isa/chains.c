@@ -1,107 +1,101 @@
 /* Runs a chain of arithmetic, one group at a time. */
 #include "executors/cpu/isa/isa.h"
 
-/* After a hope has failed, since such failures cluster. */
-enum { CAREFUL_GROUPS = 2 };
+/* So many groups keep their guards after a speculation has failed, since NaNs cluster. */
+enum { GUARDED_GROUPS = 2 };
 
 /* A loop over one vector's lanes is what compilers vectorise reliably. */
 #define FIRST_1(x, y, w) x
 #define FIRST_2(x, y, w) x, y
 #define FIRST_3(x, y, w) x, y, w
-#define DEFINE(name, operands)                                      \
-  AD_DETAIL_INLINE adf_vector all_##name(                           \
-      FIRST_##operands(adf_vector x, adf_vector y, adf_vector w)) { \
-    adf_vector z = {0};                                             \
-    _Pragma("omp simd") for (int k = 0; k < ADF_VECTOR; k++) z[k] = \
-        ad_detail_value_##name(FIRST_##operands(x[k], y[k], w[k])); \
-    return z;                                                       \
+#define DEFINE(name, operands)                                                         \
+  AD_DETAIL_INLINE vector all_##name(FIRST_##operands(vector x, vector y, vector w)) { \
+    vector z = {0};                                                                    \
+    _Pragma("omp simd") for (int k = 0; k < LANES; k++) z[k] =                         \
+        ad_detail_value_##name(FIRST_##operands(x[k], y[k], w[k]));                    \
+    return z;                                                                          \
   }
 ADF_CHAINED(DEFINE)
 
 #define EACH(statement) \
   _Pragma("GCC unroll 8") for (int v = 0; v < ADF_GROUP_VECTORS; v++) { statement; }
-#define GROUP_OF(value) ((adf_vector *)adf_lane(values[value], first))
+#define GROUP_OF(value) ((vector *)adf_lane(values[value], first))
 
-#define TAKE_1
-#define TAKE_2 y = GROUP_OF(step->inputs[1]);
-#define TAKE_3 TAKE_2 w = GROUP_OF(step->inputs[2]);
-#define RUN(operands, result) TAKE_##operands EACH(x[v] = result)
-#define RUN_WITH_NUMBER(result)                    \
-  number = adf_splat(*values[step->inputs[1]].at); \
-  EACH(x[v] = result)
-#define CASE(name, operands)                                      \
-  case AD_DETAIL_OP_##name:                                       \
-    RUN(operands, all_##name(FIRST_##operands(x[v], y[v], w[v]))) \
-    break;
+/* Puts a formula in x, y and w into each vector of the group in hand. */
+#define RUN(first_y, next_y, next_w, formula)                                 \
+  {                                                                           \
+    first_y;                                                                  \
+    EACH(const vector x = results[v]; next_y; next_w; results[v] = (formula)) \
+  }
+#define RUN_1(formula) RUN(, , , formula)
+#define RUN_2(formula) \
+  RUN(const vector *ys = GROUP_OF(step->inputs[1]), const vector y = ys[v], , formula)
+#define RUN_3(formula)                                                                            \
+  RUN(const vector *ys = GROUP_OF(step->inputs[1]); const vector *ws = GROUP_OF(step->inputs[2]), \
+                                                    const vector y = ys[v],                       \
+                                                    const vector w = ws[v], formula)
+#define RUN_WITH_NUMBER(formula) \
+  RUN(const vector y = splat(*values[step->inputs[1]].at), , , formula)
 
-/* Returns false as soon as a hope fails. The commonest operations are tested for first. */
+#define INTRINSIC_CASE(name, operands) \
+  case AD_DETAIL_OP_##name:            \
+    RUN_##operands(all_##name(FIRST_##operands(x, y, w))) break;
+#define FORMULA_CASE(name, operands, formula) \
+  case ADF_LINK_##name:                       \
+    RUN_##operands(formula) break;
+#define NUMBER_CASE(name, operands, formula) \
+  case ADF_LINK_##name:                      \
+    RUN_WITH_NUMBER(formula) break;
+
+/* Returns false as soon as a speculation fails. The commonest operations are tested for first. */
 AD_DETAIL_INLINE bool run_group(const adf_step *step, const adf_operand *values, ptrdiff_t first,
-                                bool is_careful) {
-  adf_vector x[ADF_GROUP_VECTORS] = {{0}};
+                                bool is_guarded) {
+  vector results[ADF_GROUP_VECTORS] = {{0}};
   for (const adf_step *end = step + step->length; step < end; step++) {
-    const adf_vector *y, *w;
-    adf_vector number;
     if (step->inputs[0] != ADF_NONE) {
-      y = GROUP_OF(step->inputs[0]);
-      EACH(x[v] = y[v])
+      const vector *xs = GROUP_OF(step->inputs[0]);
+      EACH(results[v] = xs[v])
     }
-    int operation = step->operations[is_careful];
+    int operation = step->operations[is_guarded];
     if (operation == AD_DETAIL_OP_mul) {
-      RUN(2, x[v] * y[v])
-    } else if (operation == ADF_MUL_NUMBER) {
-      RUN_WITH_NUMBER(x[v] * number)
+      RUN_2(x * y)
+    } else if (operation == ADF_LINK_MUL_NUMBER) {
+      RUN_WITH_NUMBER(x * y)
     } else {
       switch (operation) {
-        ADF_CHAINED(CASE)
-        case ADF_SUB_FROM:
-          RUN(2, y[v] - x[v])
-          break;
-        case ADF_DIV_INTO:
-          RUN(2, y[v] / x[v])
-          break;
-        case ADF_CHOOSE_IF:
-          RUN(3, all_choose(y[v], x[v], w[v]))
-          break;
-        case ADF_CHOOSE_UNLESS:
-          RUN(3, all_choose(w[v], y[v], x[v]))
-          break;
-        case ADF_ADD_NUMBER:
-          RUN_WITH_NUMBER(x[v] + number) break;
-        case ADF_SUB_NUMBER:
-          RUN_WITH_NUMBER(x[v] - number) break;
-        case ADF_SUB_FROM_NUMBER:
-          RUN_WITH_NUMBER(number - x[v]) break;
-        case ADF_ADD_PRODUCT:
-          RUN(3, x[v] + y[v] * w[v]) break;
-        case ADF_SUB_PRODUCT:
-          RUN(3, x[v] - y[v] * w[v]) break;
-        case ADF_ADD_STRONG:
-          RUN(3, x[v] + all_strong(y[v], w[v])) break;
-        case ADF_SUB_STRONG:
-          RUN(3, x[v] - all_strong(y[v], w[v])) break;
+        ADF_CHAINED(INTRINSIC_CASE)
+        ADF_FORMULAS(FORMULA_CASE)
+        ADF_FORMULAS_OF_A_NUMBER(NUMBER_CASE)
         default:
           __builtin_unreachable();
       }
     }
     if (step->outputs[0] == ADF_NONE) continue;
-    adf_vector *z = GROUP_OF(step->outputs[0]);
-    EACH(z[v] = x[v])
-    if (!step->checks_hope || is_careful) continue;
-    adf_vector all = ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]));
-    if (adf_any(adf_is_nan(all))) return false;
+    vector *z = GROUP_OF(step->outputs[0]);
+    EACH(z[v] = results[v])
+    if (!step->tests_for_nan || is_guarded) continue;
+    const vector *x = results;
+    if (any(is_nan(((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7])))))
+      return false;
   }
   return true;
 }
 
-/* A group with leftovers hopes for nothing, so that they can change no bit of a result. */
-void adf_run_chain(const adf_step *step, adf_frame *frame) {
-  for (ptrdiff_t first = 0, count = frame->count; first < count; first += ADF_GROUP) {
-    for (int k = 0; k < frame->prefetch_count; k++)
-      adf_prefetch(frame->prefetches[k] + first, ADF_GROUP * sizeof(double));
-    bool is_careful = frame->doubt > 0 || first + ADF_GROUP > count;
-    frame->doubt -= frame->doubt > 0;
-    for (; !run_group(step, frame->values, first, is_careful); is_careful = true)
-      frame->doubt = CAREFUL_GROUPS;
+/* Compiled code has no guards, so a group that needs them is interpreted. */
+void adf_run_chain(const adf_step *step, adf_interpreter *state) {
+  for (ptrdiff_t first = 0, count = state->count; first < count; first += ADF_GROUP) {
+    bool is_guarded = state->guarded_groups > 0;
+    state->guarded_groups -= is_guarded;
+    if (step->compiled && !is_guarded) {
+      first = step->compiled(state->values, first, count);
+      if (first >= count) break;
+      first -= first % ADF_GROUP;
+      is_guarded = true;
+    }
+    for (int k = 0; k < state->prefetch_count; k++)
+      adf_prefetch(state->prefetches[k] + first, ADF_GROUP * sizeof(double));
+    for (; !run_group(step, state->values, first, is_guarded); is_guarded = true)
+      state->guarded_groups = GUARDED_GROUPS;
   }
-  frame->prefetch_count = 0;
+  state->prefetch_count = 0;
 }

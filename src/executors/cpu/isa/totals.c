@@ -2,127 +2,98 @@
 #include "executors/cpu/isa/isa.h"
 
 /* So many running results hide an instruction's latency. */
-enum { VECTORS = 4, STRIDE = VECTORS * ADF_VECTOR };
+enum { VECTORS = 4, STRIDE = VECTORS * LANES };
 
-static double *sums_of(const adf_frame *frame, int total) {
-  return frame->sums + total * ADF_GROUP;
-}
-
-void adf_clear_sums(adf_frame *frame) {
-  for (int total = 0; total < frame->steps->pass.plan->total_count; total++) {
-    for (int lane = 0; lane < STRIDE; lane++) sums_of(frame, total)[lane] = -0.0;
-  }
-}
-
-void adf_report_sums(const adf_frame *frame) {
-  for (int32_t k = frame->steps->first_for_block; k < frame->steps->step_count; k++) {
-    const adf_instruction *i = frame->steps->steps[k].instruction;
-    if (i->code != ADF_TOTAL_SUM) continue;
-    double sum = -0.0;
-    for (int lane = 0; lane < STRIDE; lane++) sum += sums_of(frame, i->detail)[lane];
-    frame->totals[i->detail].value += sum;
-  }
-}
-
-/* Each lane has its own sum, so the order of addition is that of the points alone. */
-static void add_to_sum(const adf_step *step, adf_frame *frame) {
-  adf_operand x = adf_input(step, frame, ADF_VALUE);
-  double *sums = sums_of(frame, step->instruction->detail);
-  adf_vector block[VECTORS];
-  int k = 0, count = frame->count;
-  for (int v = 0; v < VECTORS; v++) block[v] = adf_splat(-0.0);
-  for (; k + STRIDE <= count; k += STRIDE)
-    for (int v = 0; v < VECTORS; v++) block[v] += adf_vector_at(adf_lane(x, k) + v * ADF_VECTOR);
-  for (int v = 0; v < VECTORS; v++)
-    adf_put_vector(sums + v * ADF_VECTOR, adf_vector_at(sums + v * ADF_VECTOR) + block[v]);
-  for (int lane = 0; lane < count - k; lane++) sums[lane] += adf_lane(x, k)[lane];
+static void add_to_sum(const adf_step *step, adf_interpreter *state) {
+  const adf_operand x = adf_input(step, state, ADF_VALUE);
+  vector sum = vector_at(adf_accumulator(step, state));
+  for (int r = 0, runs = state->runs; r < runs; r++)
+    sum = adf_accumulate(ADD, sum, x, 1, state->places[r], state->places[r + 1]);
+  put_vector(adf_accumulator(step, state), sum);
 }
 
 /* The largest number in the block's whole strides, and in `*has_nan` whether it missed a NaN. */
-AD_DETAIL_INLINE double largest(adf_operand x, const adf_operand *mask, int count, bool *has_nan) {
-  adf_vector lowest = adf_splat(-HUGE_VAL), tops[VECTORS];
-  adf_lanes nans = {0};
+AD_DETAIL_INLINE double largest(adf_operand x, const adf_operand *live, int count, bool *has_nan) {
+  vector lowest = splat(-HUGE_VAL), tops[VECTORS];
+  mask nans = {0};
   for (int v = 0; v < VECTORS; v++) tops[v] = lowest;
   for (int k = 0; k + STRIDE <= count; k += STRIDE)
     for (int v = 0; v < VECTORS; v++) {
-      adf_vector values = adf_vector_at(adf_lane(x, k) + v * ADF_VECTOR);
-      if (mask) {
-        adf_lanes live = adf_vector_at(adf_lane(*mask, k) + v * ADF_VECTOR) != 0;
-        values = (adf_vector)(((adf_lanes)values & live) | ((adf_lanes)lowest & ~live));
-      }
+      vector values = vector_at(adf_lane(x, k) + v * LANES);
+      if (live)
+        values = pick((mask)(vector_at(adf_lane(*live, k) + v * LANES) != 0), values, lowest);
       tops[v] = adf_larger(values, tops[v]);
-      nans |= adf_is_nan(values);
+      nans |= is_nan(values);
     }
-  *has_nan = adf_any(nans);
+  *has_nan = any(nans);
   for (int v = 1; v < VECTORS; v++) tops[0] = adf_larger(tops[v], tops[0]);
   double top = -HUGE_VAL;
-  for (int lane = 0; lane < ADF_VECTOR; lane++) top = tops[0][lane] > top ? tops[0][lane] : top;
+  for (int lane = 0; lane < LANES; lane++) top = tops[0][lane] > top ? tops[0][lane] : top;
   return top;
 }
 
-static int64_t position_at(const adf_frame *frame, int row, int column) {
-  const adf_plan *plan = frame->steps->pass.plan;
-  int64_t position = column * plan->weights[frame->axis];
-  if (row > 0) position += row * plan->weights[frame->steps->row_axis];
+static int64_t position_of(const adf_interpreter *state, int run, int point) {
+  const adf_plan *plan = state->pass->plan;
+  int column = state->pass->column_axis;
+  int64_t position = (state->columns[run] + point - state->places[run]) * plan->weights[column];
   for (int axis = 0; axis < plan->box.rank; axis++)
-    position += frame->point[axis] * plan->weights[axis];
+    if (axis != column) position += state->counters[axis][state->rows[run]] * plan->weights[axis];
   return position;
 }
 
-static int64_t position_of(const adf_frame *frame, int point) {
-  if (!frame->is_in_pieces) return position_at(frame, 0, point);
-  int piece = point / frame->width;
-  return position_at(frame, frame->rows[piece], frame->columns[piece] + point % frame->width);
-}
-
-/* No point of the block comes before this. */
-static int64_t lowest_position(const adf_frame *frame) {
-  return position_at(frame, frame->is_in_pieces ? frame->rows[0] : 0, 0);
+/* True if every point of the block comes after a position. */
+static bool comes_after(const adf_interpreter *state, int64_t position) {
+  for (int run = 0; run < state->runs; run++)
+    if (position_of(state, run, state->places[run]) <= position) return false;
+  return true;
 }
 
 /* Offers every point from `first` on that is not below the bar. */
-static void search(const adf_step *step, const adf_frame *frame, int first, double bar) {
-  adf_operand x = adf_input(step, frame, ADF_VALUE);
-  const adf_operand *mask =
-      step->inputs[ADF_MASK] == ADF_NONE ? NULL : &frame->values[step->inputs[ADF_MASK]];
-  adf_total *top = &frame->totals[step->instruction->detail];
-  for (int start = first; start < frame->count; start += ADF_VECTOR) {
-    if (!adf_any(~(adf_vector_at(adf_lane(x, start)) < bar))) continue;
-    for (int k = start; k < start + ADF_VECTOR && k < frame->count; k++)
-      if (!(*adf_lane(x, k) < bar) && (!mask || *adf_lane(*mask, k) != 0))
-        *top = adf_join_totals(ADF_TOTAL_MAX, *top,
-                               (adf_total){*adf_lane(x, k), position_of(frame, k), 1});
+static void search(const adf_step *step, const adf_interpreter *state, int first, double bar) {
+  adf_operand x = adf_input(step, state, ADF_VALUE);
+  const adf_operand *live =
+      step->inputs[ADF_MASK] == ADF_NONE ? NULL : &state->values[step->inputs[ADF_MASK]];
+  adf_total *top = &state->totals[step->instruction->detail];
+  for (int start = first, run = 0; start < state->count; start += LANES) {
+    if (!any(~(mask)(vector_at(adf_lane(x, start)) < bar))) continue;
+    for (int k = start; k < start + LANES && k < state->count; k++) {
+      if (*adf_lane(x, k) < bar || (live && *adf_lane(*live, k) == 0)) continue;
+      while (state->places[run + 1] <= k) run++;
+      *top = adf_join_totals(ADF_TOTAL_MAX, *top,
+                             (adf_total){*adf_lane(x, k), position_of(state, run, k), 1});
+    }
   }
 }
 
-static int64_t count_ties(const adf_step *step, const adf_frame *frame, int count, double top) {
-  adf_operand x = adf_input(step, frame, ADF_VALUE);
-  int32_t mask = step->inputs[ADF_MASK];
-  adf_lanes ties = {0};
-  for (int k = 0; k < count; k += ADF_VECTOR) {
-    adf_lanes tied = adf_vector_at(adf_lane(x, k)) == top;
-    if (mask != ADF_NONE) tied &= adf_vector_at(adf_lane(frame->values[mask], k)) != 0;
+static int64_t count_ties(const adf_step *step, const adf_interpreter *state, int count,
+                          double top) {
+  adf_operand x = adf_input(step, state, ADF_VALUE);
+  int32_t live = step->inputs[ADF_MASK];
+  mask ties = {0};
+  for (int k = 0; k < count; k += LANES) {
+    mask tied = vector_at(adf_lane(x, k)) == top;
+    if (live != ADF_NONE) tied &= vector_at(adf_lane(state->values[live], k)) != 0;
     ties -= tied;
   }
   int64_t total = 0;
-  for (int lane = 0; lane < ADF_VECTOR; lane++) total += ties[lane];
+  for (int lane = 0; lane < LANES; lane++) total += ties[lane];
   return total;
 }
 
 /* Few blocks hold a new winner, and only those are searched. */
-static void add_to_max(const adf_step *step, adf_frame *frame) {
-  adf_operand x = adf_input(step, frame, ADF_VALUE);
-  int count = frame->count, mask = step->inputs[ADF_MASK];
-  adf_total *best = &frame->totals[step->instruction->detail];
+static void add_to_max(const adf_step *step, adf_interpreter *state) {
+  adf_operand x = adf_input(step, state, ADF_VALUE);
+  int count = state->count, live = step->inputs[ADF_MASK];
+  adf_total *best = &state->totals[step->instruction->detail];
   bool has_nan;
-  double top = mask == ADF_NONE ? largest(x, NULL, count, &has_nan)
-                                : largest(x, &frame->values[mask], count, &has_nan);
+  double top = live == ADF_NONE ? largest(x, NULL, count, &has_nan)
+                                : largest(x, &state->values[live], count, &has_nan);
   int searched_from = count - count % STRIDE;
-  if (!has_nan && top == best->value && best->count > 0 && lowest_position(frame) > best->position)
-    best->count += count_ties(step, frame, searched_from, top);
+  if (!has_nan && top == best->value && best->count > 0 && comes_after(state, best->position))
+    best->count += count_ties(step, state, searched_from, top);
   else if (has_nan || top >= best->value)
     searched_from = 0;
-  if (searched_from < count) search(step, frame, searched_from, searched_from ? best->value : top);
+  if (searched_from < count) search(step, state, searched_from, searched_from ? best->value : top);
 }
 
 adf_step_function adf_resolve_total(const adf_step *step) {

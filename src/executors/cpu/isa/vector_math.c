@@ -22,45 +22,44 @@ adf_step_function adf_resolve_vector_math(const adf_step *step) {
 #define NAMED(prefix, name, suffix) JOINED(prefix, name, suffix)
 #define SLEEF(name) NAMED(ADF_SLEEF_PREFIX, name, ADF_SLEEF_SUFFIX)
 
-static void patch(const adf_step *step, const adf_frame *frame) {
-  adf_operand x = adf_input(step, frame, 0), y = adf_input(step, frame, step->input_count - 1);
-  double *z = adf_output(step, frame, 0);
+static void patch(const adf_step *step, const adf_interpreter *state) {
+  adf_operand x = adf_input(step, state, 0), y = adf_input(step, state, step->input_count - 1);
+  double *z = adf_output(step, state, 0);
   const adf_operation *operation = adf_operation_at(step->instruction->detail);
-  for (int k = 0; k < frame->count; k++)
+  for (int k = 0; k < state->count; k++)
     if (!isfinite(z[k])) z[k] = operation->value(*adf_lane(x, k), *adf_lane(y, k), 0);
 }
 
 #define DEFINE(name, ...)                                                                         \
-  static void run_##name(const adf_step *step, adf_frame *frame) {                                \
-    adf_operand x = adf_input(step, frame, 0), y = adf_input(step, frame, step->input_count - 1); \
-    double *z = adf_output(step, frame, 0);                                                       \
+  static void run_##name(const adf_step *step, adf_interpreter *state) {                          \
+    adf_operand x = adf_input(step, state, 0), y = adf_input(step, state, step->input_count - 1); \
+    double *z = adf_output(step, state, 0);                                                       \
     (void)y;                                                                                      \
-    for (int k = 0, count = frame->count; k < count; k += ADF_VECTOR)                             \
-      adf_put_vector(z + k, SLEEF(name)(__VA_ARGS__));                                            \
-    if (!all_finite(z, frame->count)) patch(step, frame);                                         \
+    for (int k = 0, count = state->count; k < count; k += LANES)                                  \
+      put_vector(z + k, SLEEF(name)(__VA_ARGS__));                                                \
+    if (!all_finite(z, state->count)) patch(step, state);                                         \
   }
-#define DEFINE_UNARY(name) DEFINE(name, adf_vector_at(adf_lane(x, k)))
-#define DEFINE_BINARY(name) \
-  DEFINE(name, adf_vector_at(adf_lane(x, k)), adf_vector_at(adf_lane(y, k)))
+#define DEFINE_UNARY(name) DEFINE(name, vector_at(adf_lane(x, k)))
+#define DEFINE_BINARY(name) DEFINE(name, vector_at(adf_lane(x, k)), vector_at(adf_lane(y, k)))
 
 static bool all_finite(const double *z, int count) {
-  adf_lanes bad = {0};
-  for (int k = 0; k < count; k += ADF_VECTOR) bad |= adf_is_nan(adf_vector_at(z + k) * 0);
-  return !adf_any(bad);
+  mask bad = {0};
+  for (int k = 0; k < count; k += LANES) bad |= is_nan(vector_at(z + k) * 0);
+  return !any(bad);
 }
 
 /* These are ours, made of SLEEF's and named like them. Their edges come out as NaN, and are
  * patched. */
-static adf_vector decay(adf_vector x) { return SLEEF(exp)(-adf_larger(x, -x)); }
-static adf_vector SLEEF(logistic)(adf_vector x) {
-  const adf_vector small = decay(x), is_right = (adf_vector)((x >= 0) & (adf_lanes)adf_splat(1));
+static vector decay(vector x) { return SLEEF(exp)(-adf_larger(x, -x)); }
+static vector SLEEF(logistic)(vector x) {
+  const vector small = decay(x), is_right = (vector)((x >= 0) & (mask)splat(1));
   return adf_larger(is_right, small) / (1 + small);
 }
-static adf_vector SLEEF(logaddexp)(adf_vector x, adf_vector y) {
+static vector SLEEF(logaddexp)(vector x, vector y) {
   return adf_larger(x, y) + SLEEF(log1p)(decay(x - y));
 }
-static adf_vector SLEEF(softplus)(adf_vector x) { return SLEEF(logaddexp)(x, adf_splat(0)); }
-static adf_vector SLEEF(xlogy)(adf_vector x, adf_vector y) { return x * SLEEF(log)(y); }
+static vector SLEEF(softplus)(vector x) { return SLEEF(logaddexp)(x, splat(0)); }
+static vector SLEEF(xlogy)(vector x, vector y) { return x * SLEEF(log)(y); }
 
 // clang-format off
 #define FUNCTIONS(UNARY, BINARY)                                                            \
@@ -71,15 +70,15 @@ static adf_vector SLEEF(xlogy)(adf_vector x, adf_vector y) { return x * SLEEF(lo
 // clang-format on
 FUNCTIONS(DEFINE_UNARY, DEFINE_BINARY)
 
-static void run_sine_cosine(const adf_step *step, adf_frame *frame) {
+static void run_sine_cosine(const adf_step *step, adf_interpreter *state) {
   double unused[ADF_BLOCK];
-  adf_operand x = adf_input(step, frame, 0);
-  double *sines = step->outputs[0] == ADF_NONE ? unused : adf_output(step, frame, 0);
-  double *cosines = step->outputs[1] == ADF_NONE ? unused : adf_output(step, frame, 1);
-  for (int k = 0, count = frame->count; k < count; k += ADF_VECTOR) {
-    __extension__ __auto_type both = SLEEF(sincos)(adf_vector_at(adf_lane(x, k)));
-    adf_put_vector(sines + k, both.x);
-    adf_put_vector(cosines + k, both.y);
+  adf_operand x = adf_input(step, state, 0);
+  double *sines = step->outputs[0] == ADF_NONE ? unused : adf_output(step, state, 0);
+  double *cosines = step->outputs[1] == ADF_NONE ? unused : adf_output(step, state, 1);
+  for (int k = 0, count = state->count; k < count; k += LANES) {
+    __extension__ __auto_type both = SLEEF(sincos)(vector_at(adf_lane(x, k)));
+    put_vector(sines + k, both.x);
+    put_vector(cosines + k, both.y);
   }
 }
 

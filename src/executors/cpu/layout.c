@@ -1,4 +1,4 @@
-/* What the interpreter and the compiled code decide alike. */
+/* How vectors lie in memory: the choice of the column axis, and what follows for each access. */
 #include "executors/cpu/pass.h"
 
 #include <stdlib.h>
@@ -23,11 +23,11 @@ static double cost_along(const adf_plan *plan, int axis) {
   return cost;
 }
 
-int adf_best_axis(const adf_plan *plan, int other_than) {
+static int cheapest_axis(const adf_plan *plan) {
   int best = ADF_NONE;
   double lowest = HUGE_VAL;
   for (int axis = plan->box.rank - 1; axis >= (plan->order != 0); axis--) {
-    double cost = axis == other_than ? HUGE_VAL : cost_along(plan, axis);
+    double cost = cost_along(plan, axis);
     if (cost < lowest) best = axis, lowest = cost;
   }
   return best;
@@ -38,16 +38,15 @@ int adf_column_axis(const adf_plan *plan) {
   enum { LONGEST_SHORT_AXIS = 64 };
   int ragged = plan->ragged_axis;
   if (ragged != ADF_NONE && adf_extent(&plan->box, ragged) > LONGEST_SHORT_AXIS) return ragged;
-  return plan->box.rank == 1 ? 0 : adf_best_axis(plan, ADF_NONE);
+  return plan->box.rank == 1 ? 0 : cheapest_axis(plan);
 }
 
 /* Accesses that are a few elements apart, as in a stencil, need only one prefetch. */
-bool adf_prefetches(const adf_plan *plan, int32_t number) {
+bool adf_may_prefetch(const adf_plan *plan, int32_t number) {
   enum { COMPARED = 64 };
   const adf_instruction *i = adf_instruction_at(plan, number);
   const adf_access *access = adf_access_of(plan, i);
-  if (access->size < ADF_PREFETCHED_ELEMENTS || plan->order || adf_address_of(i) != ADF_NONE)
-    return false;
+  if (access->size == 0 || plan->order || adf_address_of(i) != ADF_NONE) return false;
   for (int32_t k = number - 1; k >= 0 && k >= number - COMPARED; k--) {
     const adf_instruction *earlier = adf_instruction_at(plan, k);
     if (earlier->code != ADF_LOAD && !adf_is_store(earlier)) continue;
@@ -59,12 +58,12 @@ bool adf_prefetches(const adf_plan *plan, int32_t number) {
   return true;
 }
 
-bool adf_passes_nan(const adf_instruction *i, int operand) {
-  if (i->code != ADF_OPERATION)
-    return adf_is_effect(i) && i->code != ADF_TOTAL_MAX && operand == ADF_VALUE;
-  return i->detail == AD_DETAIL_OP_add || i->detail == AD_DETAIL_OP_sub ||
-         i->detail == AD_DETAIL_OP_mul || i->detail == AD_DETAIL_OP_neg ||
-         i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);
+adf_layout adf_layout_of(const adf_cpu_pass *pass, const adf_instruction *access) {
+  int32_t address = adf_address_of(access);
+  int64_t stride = adf_access_of(pass->plan, access)->strides[pass->column_axis];
+  if (address != ADF_NONE && adf_is_per_point(pass, address)) return ADF_SCATTERED;
+  if (stride == 0 && access->code != ADF_ASSIGN) return ADF_ONE_ELEMENT;
+  return stride == 1 ? ADF_CONTIGUOUS : ADF_SCATTERED;
 }
 
 void adf_redirect(adf_worker *worker, const void *buffer, void *other) {

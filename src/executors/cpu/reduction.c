@@ -1,33 +1,33 @@
-/* Reduces a plain array on threads. Its parts and their tiles depend on its length alone. */
-#include "executors/cpu/tiles.h"
+/* Reduces a plain array on threads. Its parts and their chunks depend on its length alone. */
+#include "executors/cpu/reduction.h"
 
 #include "executors/cpu/cpu.h"
 #include "tape/base/threads.h"
 
-enum { MOST_PARTS = 256, SMALLEST_PART = 8 * ADF_TILE };
+enum { MOST_PARTS = 256, SMALLEST_PART = 8 * ADF_CHUNK };
 
-static adf_tile_function *tile_function_for(const adf_isa *isa) {
+static adf_chunk_function *chunk_function_for(const adf_isa *isa) {
 #ifdef __x86_64__
-  if (isa == &adf_isa_avx512) return adf_tally_tile_avx512;
-  if (isa == &adf_isa_avx2) return adf_tally_tile_avx2;
+  if (isa == &adf_isa_avx512) return adf_tally_chunk_avx512;
+  if (isa == &adf_isa_avx2) return adf_tally_chunk_avx2;
 #endif
   (void)isa;
-  return adf_tally_tile_baseline;
+  return adf_tally_chunk_baseline;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): each level halves the range
-static adf_tally tally_range(const adf_plain *plain, adf_tile_function *tile, int64_t begin,
+static adf_tally tally_range(const adf_plain *plain, adf_chunk_function *chunk, int64_t begin,
                              int64_t end) {
   int64_t count = end - begin;
-  if (count < ADF_TILE_LANES) return adf_tally_in_order(plain, begin, end);
-  if (count <= ADF_TILE && count % ADF_TILE_LANES == 0) return tile(plain, begin, (int)count);
-  int64_t middle = count <= ADF_TILE ? end - count % ADF_TILE_LANES
-                                     : begin + adf_pieces(count, ADF_TILE) / 2 * ADF_TILE;
-  adf_tally left = tally_range(plain, tile, begin, middle);
-  return adf_join_tallies(plain, left, tally_range(plain, tile, middle, end));
+  if (count < ADF_CHUNK_LANES) return adf_tally_in_order(plain, begin, end);
+  if (count <= ADF_CHUNK && count % ADF_CHUNK_LANES == 0) return chunk(plain, begin, (int)count);
+  int64_t middle = count <= ADF_CHUNK ? end - count % ADF_CHUNK_LANES
+                                      : begin + adf_pieces(count, ADF_CHUNK) / 2 * ADF_CHUNK;
+  adf_tally left = tally_range(plain, chunk, begin, middle);
+  return adf_join_tallies(plain, left, tally_range(plain, chunk, middle, end));
 }
 
-/* Only the tile that won is searched. */
+/* Only the chunk that won is searched. */
 static adf_tally find_winner(const adf_plain *plain, adf_tally best) {
   adf_tally found = adf_tally_at(plain, best.index);
   while (found.index + 1 < plain->count && !isnan(found.real) &&
@@ -37,7 +37,7 @@ static adf_tally find_winner(const adf_plain *plain, adf_tally best) {
 }
 
 ad_status adf_cpu_reduce(adf_engine *engine, const adf_plain *plain, adf_tally *tally) {
-  adf_tile_function *tile = tile_function_for(adf_isa_of(engine));
+  adf_chunk_function *chunk = chunk_function_for(adf_isa_of(engine));
   int64_t length = SMALLEST_PART * adf_pieces(plain->count, MOST_PARTS * SMALLEST_PART);
   int64_t count = adf_pieces(plain->count, length);
   int threads = (int)adf_lesser(engine->threads, count);
@@ -47,7 +47,7 @@ ad_status adf_cpu_reduce(adf_engine *engine, const adf_plain *plain, adf_tally *
     fenv_t traps = adf_mask_traps();
 #pragma omp for schedule(static) nowait
     for (int64_t k = 0; k < count; k++)
-      parts[k] = tally_range(plain, tile, k * length, adf_lesser((k + 1) * length, plain->count));
+      parts[k] = tally_range(plain, chunk, k * length, adf_lesser((k + 1) * length, plain->count));
     adf_restore_traps(&traps);
   }
   *tally = adf_join_pairwise(plain, count, parts);

@@ -1,66 +1,66 @@
-/* Tallies one tile of a plain array, on vectors. */
+/* Tallies one chunk of a plain array, on vectors. */
 #include "executors/cpu/isa/isa.h"
 /* After isa.h, which must come before any public header. */
-#include "executors/cpu/tiles.h"
+#include "executors/cpu/reduction.h"
 
-enum { VECTORS = ADF_TILE_LANES / ADF_VECTOR };
+enum { VECTORS = ADF_CHUNK_LANES / LANES };
 
-typedef uint64_t bits __attribute__((vector_size(sizeof(adf_vector))));
+typedef uint64_t bits __attribute__((vector_size(sizeof(vector))));
 
 static adf_tally sum_of_doubles(const double *x, int count) {
-  adf_vector sums[VECTORS];
-  for (int v = 0; v < VECTORS; v++) sums[v] = adf_splat(-0.0);
-  for (int k = 0; k < count; k += ADF_TILE_LANES)
-    for (int v = 0; v < VECTORS; v++) sums[v] += adf_vector_at(x + k + v * ADF_VECTOR);
+  vector sums[VECTORS];
+  for (int v = 0; v < VECTORS; v++) sums[v] = splat(-0.0);
+  for (int k = 0; k < count; k += ADF_CHUNK_LANES)
+    for (int v = 0; v < VECTORS; v++) sums[v] += vector_at(x + k + v * LANES);
   double sum = -0.0;
   for (int v = 0; v < VECTORS; v++)
-    for (int lane = 0; lane < ADF_VECTOR; lane++) sum += sums[v][lane];
+    for (int lane = 0; lane < LANES; lane++) sum += sums[v][lane];
   return (adf_tally){.real = sum};
 }
 
 /* Multiplies fractions in [1, 2) and adds exponents, which is right for normal numbers alone. */
 static adf_tally product_of_doubles(const adf_plain *plain, int64_t begin, int count) {
   enum { FRACTION_BITS = DBL_MANT_DIG - 1, BIAS = DBL_MAX_EXP - 1 };
-  _Static_assert(ADF_TILE / ADF_TILE_LANES < DBL_MAX_EXP, "a lane's product must stay finite");
+  _Static_assert(ADF_CHUNK / ADF_CHUNK_LANES < DBL_MAX_EXP, "a lane's product must stay finite");
   const uint64_t field = (uint64_t)(2 * BIAS + 1) << FRACTION_BITS;
   const double *x = (const double *)plain->x + begin;
-  adf_vector products[VECTORS];
+  vector products[VECTORS];
   bits exponents = {0};
-  adf_lanes abnormal = {0};
-  for (int v = 0; v < VECTORS; v++) products[v] = adf_splat(1);
-  for (int k = 0; k < count; k += ADF_TILE_LANES)
+  mask abnormal = {0};
+  for (int v = 0; v < VECTORS; v++) products[v] = splat(1);
+  for (int k = 0; k < count; k += ADF_CHUNK_LANES)
     for (int v = 0; v < VECTORS; v++) {
-      bits number = (bits)adf_vector_at(x + k + v * ADF_VECTOR);
-      adf_vector power = (adf_vector)(number & field);
+      bits number = (bits)vector_at(x + k + v * LANES);
+      vector power = (vector)(number & field);
       abnormal |= (power == 0) | (power == HUGE_VAL);
       exponents += (number & field) >> FRACTION_BITS;
-      products[v] *= (adf_vector)((number & ~field) | (uint64_t)BIAS << FRACTION_BITS);
+      products[v] *= (vector)((number & ~field) | (uint64_t)BIAS << FRACTION_BITS);
     }
-  if (adf_any(abnormal)) return adf_tally_in_order(plain, begin, begin + count);
+  if (any(abnormal)) return adf_tally_in_order(plain, begin, begin + count);
   adf_tally tally = {.integer = -BIAS * count, .real = 1};
-  for (int lane = 0; lane < ADF_VECTOR; lane++) tally.integer += exponents[lane];
+  for (int lane = 0; lane < LANES; lane++) tally.integer += exponents[lane];
   for (int v = 0; v < VECTORS; v++)
-    for (int lane = 0; lane < ADF_VECTOR; lane++)
+    for (int lane = 0; lane < LANES; lane++)
       tally = adf_join_tallies(plain, tally, (adf_tally){.real = products[v][lane]});
   return tally;
 }
 
 /* A min is the max of the negatives. */
 static adf_tally extreme_of_doubles(const double *x, int count, double sign) {
-  adf_vector tops[VECTORS];
-  adf_lanes unordered = {0};
-  for (int v = 0; v < VECTORS; v++) tops[v] = adf_splat(-HUGE_VAL);
-  for (int k = 0; k < count; k += ADF_TILE_LANES)
+  vector tops[VECTORS];
+  mask unordered = {0};
+  for (int v = 0; v < VECTORS; v++) tops[v] = splat(-HUGE_VAL);
+  for (int k = 0; k < count; k += ADF_CHUNK_LANES)
     for (int v = 0; v < VECTORS; v++) {
-      adf_vector term = sign * adf_vector_at(x + k + v * ADF_VECTOR);
-      adf_lanes higher = term > tops[v];
-      unordered |= adf_is_nan(term);
-      tops[v] = (adf_vector)((higher & (adf_lanes)term) | (~higher & (adf_lanes)tops[v]));
+      vector term = sign * vector_at(x + k + v * LANES);
+      mask higher = term > tops[v];
+      unordered |= is_nan(term);
+      tops[v] = (vector)((higher & (mask)term) | (~higher & (mask)tops[v]));
     }
   double top = -HUGE_VAL;
   for (int v = 0; v < VECTORS; v++)
-    for (int lane = 0; lane < ADF_VECTOR; lane++) top = tops[v][lane] > top ? tops[v][lane] : top;
-  return (adf_tally){.real = adf_any(unordered) ? (double)NAN : sign * top};
+    for (int lane = 0; lane < LANES; lane++) top = tops[v][lane] > top ? tops[v][lane] : top;
+  return (adf_tally){.real = any(unordered) ? (double)NAN : sign * top};
 }
 
 static adf_tally tally_doubles(const adf_plain *plain, int64_t begin, int count) {
@@ -88,7 +88,7 @@ AD_DETAIL_INLINE adf_wide sum_of_integers(adf_type type, const void *x, int coun
   return upper * ((adf_wide)1 << 32) + (wrapped - ((uint64_t)upper << 32));
 }
 
-/* Nearly every tile is settled by counting: it has a zero, only ones, or 64 larger factors. */
+/* Nearly every chunk is settled by counting: it has a zero, only ones, or 64 larger factors. */
 AD_DETAIL_INLINE adf_wide product_of_integers(adf_type type, const void *x, int count) {
   int64_t zeros = 0, negatives = 0, larger = 0;
 #pragma omp simd reduction(+ : zeros, negatives, larger)
@@ -132,7 +132,7 @@ AD_DETAIL_INLINE adf_tally tally_integers(adf_type type, const adf_plain *plain,
                              : extreme_of_integers(type, x, count, code == ADF_PLAIN_MIN ? -1 : 0)};
 }
 
-adf_tally ADF_FOR_ISA(adf_tally_tile)(const adf_plain *plain, int64_t begin, int count) {
+adf_tally ADF_FOR_ISA(adf_tally_chunk)(const adf_plain *plain, int64_t begin, int count) {
   adf_tally tally = plain->type == ADF_FLOAT64 ? tally_doubles(plain, begin, count)
                     : plain->type == ADF_INT32 ? tally_integers(ADF_INT32, plain, begin, count)
                                                : tally_integers(ADF_INT64, plain, begin, count);

@@ -2,7 +2,7 @@
  * in for its elements. */
 #include <stdlib.h>
 
-#include "executors/cpu/schedule.h"
+#include "executors/cpu/tiling.h"
 #include "tape/base/threads.h"
 
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
 } bounder;
 
 /* The elements that an access reaches. */
-static adf_window reach_of(const bounder *b, const adf_instruction *i, const adf_box *box) {
+static adf_footprint reach_of(const bounder *b, const adf_instruction *i, const adf_box *box) {
   const adf_access *access = adf_access_of(b->plan, i);
   adf_interval reach = {(double)access->offset, (double)access->offset};
   for (int axis = 0; axis < box->rank; axis++) {
@@ -29,14 +29,14 @@ static adf_window reach_of(const bounder *b, const adf_instruction *i, const adf
     reach.low += b->bounds[adf_address_of(i)].low;
     reach.high += b->bounds[adf_address_of(i)].high;
   }
-  return (adf_window){.low = (int64_t)fmax(reach.low, 0),
-                      .high = (int64_t)fmin(reach.high, (double)(access->size - 1))};
+  return (adf_footprint){.low = (int64_t)fmax(reach.low, 0),
+                         .high = (int64_t)fmin(reach.high, (double)(access->size - 1))};
 }
 
 static adf_interval bound_lookup(const bounder *b, const adf_instruction *load) {
   const adf_interval *summary = adf_access_of(b->plan, load)->summary;
   if (!summary) return ADF_ANY_NUMBER;
-  adf_window read = reach_of(b, load, &b->box);
+  adf_footprint read = reach_of(b, load, &b->box);
   adf_interval bounds = summary[read.low / ADF_SUMMARY_RUN];
   for (int64_t run = read.low / ADF_SUMMARY_RUN + 1; run <= read.high / ADF_SUMMARY_RUN; run++)
     bounds = adf_hull(bounds, summary[run]);
@@ -55,12 +55,12 @@ static adf_interval bound(const bounder *b, const adf_instruction *i) {
   return adf_interval_of(i->detail, operands);
 }
 
-/* A tile that crosses the seam of a ring has a window on each side of it. */
-static void add_windows(adf_schedule *schedule, const bounder *b, const adf_instruction *store,
-                        int tile) {
+/* A tile that crosses the seam of a ring has a footprint on each side of it. */
+static void add_footprints(adf_tiling *tiling, const bounder *b, const adf_instruction *store,
+                           int tile) {
   const adf_access *access = adf_access_of(b->plan, store);
-  int buffer = adf_find_written(schedule, access->buffer), axis = schedule->axis;
-  if (schedule->written[buffer].sharing == ADF_OWNED) return;
+  int buffer = adf_find_written(tiling, access->buffer), axis = tiling->axis;
+  if (tiling->written[buffer].sharing == ADF_OWNED) return;
   adf_box parts[2] = {b->box, b->box};
   int64_t period = access->periods[axis], seam = b->box.end[axis];
   if (period)
@@ -68,21 +68,21 @@ static void add_windows(adf_schedule *schedule, const bounder *b, const adf_inst
         seam, b->box.begin[axis] + period - (b->box.begin[axis] + access->phases[axis]) % period);
   parts[0].end[axis] = parts[1].begin[axis] = seam;
   for (int k = 0; k < 2 && adf_extent(&parts[k], axis) > 0; k++) {
-    adf_window window = reach_of(b, store, &parts[k]);
-    window.buffer = buffer;
-    window.tile = tile;
-    schedule->windows[schedule->window_count++] = window;
+    adf_footprint footprint = reach_of(b, store, &parts[k]);
+    footprint.buffer = buffer;
+    footprint.tile = tile;
+    tiling->footprints[tiling->footprint_count++] = footprint;
   }
 }
 
 static int by_buffer_and_low(const void *a, const void *b) {
-  const adf_window *x = a, *y = b;
+  const adf_footprint *x = a, *y = b;
   if (x->buffer != y->buffer) return x->buffer - y->buffer;
   return (x->low > y->low) - (x->low < y->low);
 }
 
-bool adf_find_windows(adf_schedule *schedule) {
-  const adf_plan *plan = schedule->plan;
+bool adf_find_footprints(adf_tiling *tiling) {
+  const adf_plan *plan = tiling->plan;
   adf_pool *pool = plan->instructions.pool;
   size_t stores = 0;
   int32_t last_address = ADF_NONE;
@@ -93,18 +93,20 @@ bool adf_find_windows(adf_schedule *schedule) {
   }
   bounder b = {.plan = plan,
                .bounds = adf_take(pool, (size_t)last_address + 1, sizeof(adf_interval))};
-  schedule->windows = adf_take(pool, 2 * stores * (size_t)schedule->tile_count, sizeof(adf_window));
-  bool found = b.bounds && schedule->windows;
-  for (int tile = 0; tile < schedule->tile_count && found; tile++) {
-    b.box = adf_tile_box(schedule, tile);
+  tiling->footprints =
+      adf_take(pool, 2 * stores * (size_t)tiling->tile_count, sizeof(adf_footprint));
+  bool found = b.bounds && tiling->footprints;
+  for (int tile = 0; tile < tiling->tile_count && found; tile++) {
+    b.box = adf_tile_box(tiling, tile);
     for (int32_t k = 0; k <= last_address; k++)
       b.bounds[k] = bound(&b, adf_instruction_at(plan, k));
     for (int32_t k = 0; k < plan->instructions.count; k++)
       if (adf_is_store(adf_instruction_at(plan, k)))
-        add_windows(schedule, &b, adf_instruction_at(plan, k), tile);
+        add_footprints(tiling, &b, adf_instruction_at(plan, k), tile);
   }
   adf_give(pool, b.bounds);
   if (found)
-    qsort(schedule->windows, (size_t)schedule->window_count, sizeof(adf_window), by_buffer_and_low);
+    qsort(tiling->footprints, (size_t)tiling->footprint_count, sizeof(adf_footprint),
+          by_buffer_and_low);
   return found;
 }

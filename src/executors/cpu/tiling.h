@@ -1,12 +1,12 @@
 /* How a pass is shared among threads. It is cut into tiles along one axis, by the plan alone, and a
  * tile runs its points in order. So the order of addition never depends on the number of threads.
  */
-#ifndef ADFOLD_EXECUTORS_CPU_SCHEDULE_H
-#define ADFOLD_EXECUTORS_CPU_SCHEDULE_H
+#ifndef ADFOLD_EXECUTORS_CPU_TILING_H
+#define ADFOLD_EXECUTORS_CPU_TILING_H
 
 #include "executors/cpu/strips.h"
 
-enum { ADF_MOST_TILES = 256, ADF_MOST_COLOURS = 4 };
+enum { ADF_POINTS_WORTH_A_TILE = 4096, ADF_MOST_TILES = 256, ADF_MOST_COLOURS = 4 };
 
 /* How tiles keep out of each other's way in a buffer. */
 typedef enum adf_sharing {
@@ -34,13 +34,13 @@ typedef struct adf_written {
 } adf_written;
 
 /* The elements [low, high] of a written buffer, which one tile may touch. */
-typedef struct adf_window {
+typedef struct adf_footprint {
   int64_t low, high;
   int32_t buffer, tile;
-} adf_window;
+} adf_footprint;
 
-typedef struct adf_schedule {
-  const adf_plan *plan; /* as it was before any array was turned */
+typedef struct adf_tiling {
+  const adf_plan *plan; /* as it was before any array was transposed */
   bool is_in_strips;
   int axis, tile_count, colour_count;
   int64_t granule;
@@ -48,21 +48,21 @@ typedef struct adf_schedule {
   uint8_t colours[ADF_MOST_TILES];
   int written_count;
   adf_written *written;
-  adf_set further_buffers; /* those of `written` after the first few */
-  adf_window *windows;     /* of the coloured buffers, by buffer and then from the lowest */
-  int64_t window_count;
-} adf_schedule;
+  adf_set further_buffers;   /* those of `written` after the first few */
+  adf_footprint *footprints; /* of the coloured buffers, by buffer and then from the lowest */
+  int64_t footprint_count;
+} adf_tiling;
 
-/* False if memory ran out. Either way, the schedule must be freed. */
-bool adf_schedule_make(adf_schedule *schedule, const adf_pass *pass);
-void adf_schedule_free(adf_schedule *schedule);
+/* False if memory ran out. Either way, the tiling must be freed. */
+bool adf_tiling_make(adf_tiling *tiling, const adf_cpu_pass *pass);
+void adf_tiling_free(adf_tiling *tiling);
 
-adf_box adf_tile_box(const adf_schedule *schedule, int tile);
+adf_box adf_tile_box(const adf_tiling *tiling, int tile);
 
 /* The position of a buffer among the written ones, or ADF_NONE. */
-int adf_find_written(const adf_schedule *schedule, const void *buffer);
+int adf_find_written(const adf_tiling *tiling, const void *buffer);
 
-/* Lists the windows of every store into a buffer that is not owned. False if memory ran out. */
-bool adf_find_windows(adf_schedule *schedule);
+/* Lists the footprints of every store into a buffer that is not owned. False if memory ran out. */
+bool adf_find_footprints(adf_tiling *tiling);
 
 #endif

@@ -1,0 +1,226 @@
+/* Cuts a box into batches of rows and blocks of points, and runs the steps on each. */
+#include "executors/cpu/isa/isa.h"
+#include "tape/base/threads.h"
+
+/* Here and in spread, a run's last vector spills into the next run, or into padding. */
+static void count_points(const adf_step *step, adf_interpreter *state) {
+  double *z = adf_output(step, state, 0);
+  const int32_t *places = state->places;
+  if (state->is_batch) {
+    const int64_t *counters = state->counters[step->instruction->detail];
+    for (int k = 0, count = state->count; k < count; k++) z[k] = (double)counters[k];
+    return;
+  }
+  for (int r = 0, runs = state->runs; r < runs; r++) {
+    const vector first = (double)state->columns[r] + ramp();
+    vector past = splat(0);
+    for (int k = places[r], end = places[r + 1]; k < end; k += LANES, past += LANES)
+      put_vector(z + k, first + past);
+  }
+}
+
+static void to_address(const adf_step *step, adf_interpreter *state) {
+  const adf_operand x = adf_input(step, state, 0);
+  double *z = adf_output(step, state, 0);
+  for (int k = 0, count = state->count; k < count; k += LANES)
+    *(mask *)(z + k) = to_integers(vector_at(adf_lane(x, k)));
+}
+
+static void spread(const adf_step *step, adf_interpreter *state) {
+  const double *values = adf_input(step, state, 0).at;
+  double *z = state->values[step->outputs[0]].at;
+  const int32_t *places = state->places, *rows = state->rows;
+  if (state->steps->has_long_rows) {
+    const vector value = splat(values[rows[0]]);
+    for (int k = 0; k < ADF_GROUP; k += LANES) put_vector(z + k, value);
+    return;
+  }
+  for (int r = 0, runs = state->runs; r < runs; r++) {
+    const vector value = splat(values[rows[r]]);
+    for (int k = places[r], end = places[r + 1]; k < end; k += LANES) put_vector(z + k, value);
+  }
+}
+
+static void call_primitive(const adf_step *step, adf_interpreter *state) {
+  double *z = adf_output(step, state, 0), x[AD_MAX_OPERANDS];
+  for (int k = 0; k < state->count; k++) {
+    for (int n = 0; n < step->input_count; n++) x[n] = *adf_lane(adf_input(step, state, n), k);
+    z[k] = adf_call_primitive(step->instruction, x);
+  }
+}
+
+static adf_step_function resolve(const adf_step *step) {
+  if (step->kind == ADF_STEP_SPREAD) return spread;
+  if (step->kind == ADF_STEP_CHAINED) return adf_run_chain;
+  if (step->kind == ADF_STEP_STARTS) return adf_resolve_load(step);
+  switch (step->instruction->code) {
+    case ADF_COUNTER:
+      return count_points;
+    case ADF_ADDRESS:
+      return to_address;
+    case ADF_LOAD:
+      return adf_resolve_load(step);
+    case ADF_CALL:
+      return call_primitive;
+    case ADF_OPERATION: {
+      adf_step_function vectorised = adf_resolve_vector_math(step);
+      return vectorised ? vectorised : adf_resolve_arithmetic(step);
+    }
+    default:
+      return adf_is_total(step->instruction) ? adf_resolve_total(step) : adf_resolve_store(step);
+  }
+}
+
+static void run_steps(adf_interpreter *state, int32_t first, int32_t end) {
+  for (const adf_step *step = state->steps->steps + first, *last = state->steps->steps + end;
+       step < last; step += step->length)
+    step->run(step, state);
+}
+
+/* Runs the listed runs, if there are any. */
+static void run_block(adf_interpreter *state) {
+  state->places[state->runs] = state->count;
+  if (state->runs > 0) run_steps(state, state->steps->first_for_block, state->steps->step_count);
+  state->runs = state->count = 0;
+}
+
+static int64_t next_seam(const adf_interpreter *state, int64_t column, int64_t end) {
+  int axis = state->pass->column_axis;
+  for (int32_t k = 0; k < state->steps->periodic_count; k++) {
+    const adf_access *access = &state->accesses[state->steps->periodic[k]];
+    end = adf_lesser(end, column + access->periods[axis] - adf_wrapped(access, axis, column));
+  }
+  return end;
+}
+
+/* Lists a row's runs, and runs each block that fills. A run that does not fit is cut between two of
+ * its vectors, so that the cut changes no result. */
+static inline void take_row(adf_interpreter *state, int row, int64_t column, int64_t end) {
+  const adf_steps *steps = state->steps;
+  while (column < end) {
+    int64_t length = next_seam(state, column, end) - column, room = steps->block - state->count;
+    bool is_full = length > room;
+    if (is_full) length = room - room % LANES;
+    if (length > 0) {
+      int run = state->runs++;
+      state->rows[run] = row;
+      state->places[run] = state->count;
+      state->columns[run] = column;
+      state->count += (int)length;
+      column += length;
+      state->ends_row[run] = column == end;
+    }
+    if (is_full || steps->has_long_rows) run_block(state);
+  }
+}
+
+static inline double row_value(const adf_interpreter *state, int32_t value, int row) {
+  return *adf_lane(state->values[value], row);
+}
+
+static bool is_padding(const adf_interpreter *state, int row) {
+  const adf_plan *plan = state->pass->plan;
+  double counter = (double)state->counters[plan->ragged_axis][row];
+  return counter < row_value(state, plan->ragged_first, row) ||
+         counter >= row_value(state, plan->ragged_last, row);
+}
+
+static void run_batch(adf_interpreter *state, const adf_box *box, int rows) {
+  const adf_steps *steps = state->steps;
+  const adf_plan *plan = state->pass->plan;
+  const int axis = state->pass->column_axis;
+  const bool has_empty_rows = adf_has_empty_rows(state->pass);
+  if (steps->first_for_row > 0) {
+    state->is_batch = true;
+    state->runs = state->count = state->places[rows] = rows;
+    for (int row = 0; row < rows; row++) state->rows[row] = state->places[row] = row;
+    run_steps(state, 0, steps->first_for_row);
+  }
+
+  state->is_batch = false;
+  state->runs = state->count = 0;
+  for (int row = 0; row < rows; row++) {
+    int64_t column = box->begin[axis], end = box->end[axis];
+    if (has_empty_rows && is_padding(state, row)) continue;
+    if (plan->ragged_axis == axis) {
+      column = adf_greater(column, (int64_t)row_value(state, plan->ragged_first, row));
+      int64_t length = (int64_t)row_value(state, plan->ragged_last, row) - column;
+      end = adf_lesser(end, column + ((length + LANES - 1) & -LANES));
+    }
+    if (steps->has_long_rows) {
+      state->rows[0] = row;
+      run_steps(state, steps->first_for_row, steps->first_for_block);
+    }
+    take_row(state, row, column, end);
+  }
+  run_block(state);
+}
+
+/* Lists the counters of the rows from `point` on, and moves it past them. Returns their count. */
+static int list_rows(const adf_interpreter *state, const adf_box *box, int64_t *point,
+                     bool *is_last) {
+  const int column = state->pass->column_axis, block = state->steps->block;
+  const int inner = box->rank - 1 - (column == box->rank - 1);
+  int rows = inner < 0;
+  *is_last = inner < 0;
+  while (rows < block && !*is_last) {
+    const int count = (int)adf_lesser(block - rows, box->end[inner] - point[inner]);
+    for (int axis = 0; axis <= inner; axis++) {
+      if (axis == column) continue;
+      int64_t *counters = state->counters[axis] + rows, first = point[axis], step = axis == inner;
+      for (int k = 0; k < count; k++) counters[k] = first + (k & -step);
+    }
+    rows += count;
+    point[inner] += count - 1;
+    int axis = inner;
+    for (; axis >= 0 && (axis == column || ++point[axis] == box->end[axis]); axis--)
+      point[axis] = box->begin[axis];
+    *is_last = axis < 0;
+  }
+  return rows;
+}
+
+static void interpret(adf_worker *worker, const adf_box *box) {
+  adf_interpreter *state = worker->scratch;
+  const adf_steps *steps = state->steps;
+  const adf_step *first = steps->steps + steps->first_for_block,
+                 *end = steps->steps + steps->step_count;
+  state->totals = worker->totals;
+  state->guarded_groups = state->prefetch_count = 0;
+  for (const adf_step *step = first; step < end && steps->accumulator_count > 0; step++)
+    if (step->accumulator != ADF_NONE)
+      put_vector(adf_accumulator(step, state),
+                 identity(step->instruction->code == ADF_RAISE ? RAISE : ADD));
+
+  adf_box cursor = *box;
+  for (bool is_last = false; !is_last;)
+    run_batch(state, box, list_rows(state, box, cursor.begin, &is_last));
+
+  for (const adf_step *step = first; step < end && worker->pass->plan->total_count > 0; step++)
+    if (step->instruction->code == ADF_TOTAL_SUM)
+      state->totals[step->instruction->detail].value +=
+          join_lanes(ADD, vector_at(adf_accumulator(step, state)));
+}
+
+static void end_streams(void) {
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
+}
+
+#define QUOTED(text) #text
+#define NAME_OF(isa) QUOTED(isa)
+
+const adf_isa ADF_FOR_ISA(adf_isa) = {.name = NAME_OF(ADF_ISA),
+#ifdef ADF_SLEEF_PREFIX
+                                      .math = "SLEEF",
+#else
+                                      .math = "libm, since SLEEF was not found",
+#endif
+                                      .flags = (const char *const[]){ADF_ISA_FLAGS NULL},
+                                      .lanes = LANES,
+                                      .vector_functions = adf_vector_functions,
+                                      .stream = adf_stream,
+                                      .end_streams = end_streams,
+                                      .resolve = resolve,
+                                      .interpret = interpret};

@@ -1,0 +1,212 @@
+/* Cuts a pass into tiles, and settles how they share each buffer that they write. */
+#include "executors/cpu/tiling.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "executors/cpu/bands.h"
+#include "tape/base/threads.h"
+
+enum {
+  MOST_SHARING_TILES = 64, /* one bit each */
+  ENOUGH_TILES = 32,
+  FEW_BUFFERS = 8,
+  MOST_COPIES = 32,
+  COPIED_PER_POINT = 4 /* elements of private copies that a point's work pays for */
+};
+
+/* Nearly every pass writes a few buffers, for which a search is quicker than a set. */
+int adf_find_written(const adf_tiling *tiling, const void *buffer) {
+  for (int k = 0; k < tiling->written_count && k < FEW_BUFFERS; k++)
+    if (tiling->written[k].buffer == buffer) return k;
+  int32_t further = adf_set_find(&tiling->further_buffers, (const void *)&buffer);
+  return further == ADF_NONE ? ADF_NONE : FEW_BUFFERS + further;
+}
+
+static bool list_written(adf_tiling *tiling) {
+  const adf_plan *plan = tiling->plan;
+  tiling->further_buffers =
+      (adf_set){.pool = plan->instructions.pool, .record_size = sizeof(void *)};
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *store = adf_instruction_at(plan, k);
+    if (!adf_is_store(store)) continue;
+    const adf_access *access = adf_access_of(plan, store);
+    int found = adf_find_written(tiling, access->buffer);
+    if (found == ADF_NONE) {
+      if (tiling->written_count >= FEW_BUFFERS &&
+          adf_set_add(&tiling->further_buffers, &access->buffer) == ADF_NONE)
+        return false;
+      found = tiling->written_count++;
+      tiling->written[found] =
+          (adf_written){.buffer = access->buffer, .size = access->size, .code = store->code};
+    }
+    tiling->written[found].store_count++;
+    tiling->written[found].fresh |= access->fresh != 0;
+  }
+  return true;
+}
+
+/* Marks the buffers that tiles along an axis would share, and returns how many there are. */
+static int find_shared(adf_tiling *tiling, int axis) {
+  const adf_plan *plan = tiling->plan;
+  int shared = 0;
+  for (int k = 0; k < tiling->written_count; k++) tiling->written[k].sharing = ADF_OWNED;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *store = adf_instruction_at(plan, k);
+    if (!adf_is_store(store) || store->code == ADF_ASSIGN) continue;
+    const adf_access *access = adf_access_of(plan, store);
+    adf_written *written = &tiling->written[adf_find_written(tiling, access->buffer)];
+    bool owned = written->store_count == 1 && adf_address_of(store) == ADF_NONE &&
+                 access->strides[axis] != 0 && adf_is_one_to_one(access, &plan->box);
+    shared += !owned && written->sharing == ADF_OWNED;
+    if (!owned) written->sharing = ADF_COLOURED;
+  }
+  return shared;
+}
+
+static void choose_axis(adf_tiling *tiling, const adf_cpu_pass *pass) {
+  const adf_box *box = &tiling->plan->box;
+  int64_t wanted = adf_lesser(adf_points(box) / ADF_POINTS_WORTH_A_TILE, ADF_MOST_TILES), best = 0;
+  for (int axis = tiling->plan->order != 0; axis < box->rank && wanted > 1; axis++) {
+    if (pass->transposition && axis != pass->column_axis) continue;
+    int64_t granule = axis != pass->column_axis ? 1 : tiling->is_in_strips ? ADF_STRIP : ADF_BLOCK;
+    int64_t tiles = adf_lesser(wanted, adf_pieces(adf_extent(box, axis), granule));
+    int64_t score = 4 * adf_lesser(tiles, ENOUGH_TILES) + 2 * (find_shared(tiling, axis) == 0) +
+                    (axis != pass->column_axis);
+    if (score <= best) continue;
+    best = score;
+    tiling->axis = axis;
+    tiling->granule = granule;
+    tiling->tile_count = (int)tiles;
+  }
+  if (tiling->tile_count > 1) tiling->tile_count &= ~1; /* so that a ring needs two colours */
+}
+
+adf_box adf_tile_box(const adf_tiling *tiling, int tile) {
+  adf_box box = tiling->plan->box;
+  int64_t begin = box.begin[tiling->axis], end = box.end[tiling->axis];
+  int64_t granules = adf_pieces(end - begin, tiling->granule);
+  box.begin[tiling->axis] = begin + granules * tile / tiling->tile_count * tiling->granule;
+  box.end[tiling->axis] =
+      adf_lesser(end, begin + granules * (tile + 1) / tiling->tile_count * tiling->granule);
+  return box;
+}
+
+static void colour(adf_tiling *tiling) {
+  uint64_t rivals[MOST_SHARING_TILES] = {0};
+  int64_t ends[MOST_SHARING_TILES] = {0}; /* of each tile's footprints so far, in this buffer */
+  for (int64_t k = 0; k < tiling->footprint_count; k++) {
+    const adf_footprint *footprint = &tiling->footprints[k];
+    if (k > 0 && footprint->buffer != footprint[-1].buffer) memset(ends, 0, sizeof ends);
+    for (int tile = 0; tile < tiling->tile_count; tile++) {
+      if (ends[tile] <= footprint->low) continue;
+      rivals[tile] |= UINT64_C(1) << footprint->tile;
+      rivals[footprint->tile] |= UINT64_C(1) << tile;
+    }
+    ends[footprint->tile] = adf_greater(ends[footprint->tile], footprint->high + 1);
+  }
+  for (int tile = 0; tile < tiling->tile_count; tile++) {
+    uint64_t taken = 0;
+    for (int other = 0; other < tile; other++)
+      if (rivals[tile] >> other & 1) taken |= UINT64_C(1) << tiling->colours[other];
+    tiling->colours[tile] = (uint8_t)__builtin_ctzll(~taken);
+    if (tiling->colours[tile] >= tiling->colour_count) tiling->colour_count++;
+  }
+}
+
+/* Tiles that overlap too much get copies instead, as many as the work pays for. */
+static bool use_private_copies(adf_tiling *tiling) {
+  int64_t elements = 0;
+  for (int k = 0; k < tiling->written_count; k++)
+    if (tiling->written[k].sharing != ADF_OWNED) elements += tiling->written[k].size;
+  int64_t affordable = COPIED_PER_POINT * adf_points(&tiling->plan->box) / adf_greater(elements, 1);
+  int64_t tiles =
+      adf_greater(1, adf_lesser(adf_lesser(affordable, MOST_COPIES), tiling->tile_count));
+  tiling->tile_count = 1 << (63 - __builtin_clzll((uint64_t)tiles));
+  tiling->colour_count = 1;
+  tiling->footprint_count = 0;
+  memset(tiling->colours, 0, sizeof tiling->colours);
+  for (int k = 0; k < tiling->written_count; k++) {
+    adf_written *written = &tiling->written[k];
+    if (written->sharing == ADF_OWNED) continue;
+    written->sharing = ADF_PRIVATE;
+    written->copies =
+        adf_take(tiling->plan->instructions.pool,
+                 (size_t)written->size * (size_t)(tiling->tile_count - 1), sizeof(double));
+    if (!written->copies) return false;
+  }
+  return true;
+}
+
+static bool share(adf_tiling *tiling) {
+  if (tiling->tile_count == 1 || find_shared(tiling, tiling->axis) == 0) {
+    for (int k = 0; k < tiling->written_count; k++) tiling->written[k].sharing = ADF_OWNED;
+    return true;
+  }
+  tiling->tile_count = (int)adf_lesser(tiling->tile_count, MOST_SHARING_TILES);
+  if (!adf_plan_bands(tiling)) return false;
+  if (tiling->slices_at_once > 0) return true;
+  if (!adf_find_footprints(tiling)) return false;
+  colour(tiling);
+  bool too_many =
+      tiling->colour_count > ADF_MOST_COLOURS || 2 * tiling->colour_count > tiling->tile_count;
+  return !too_many || use_private_copies(tiling);
+}
+
+static void explain(const adf_tiling *tiling, const adf_cpu_pass *pass, FILE *text) {
+  static const char *const sharings[] = {"directly", "directly, with overlapping tiles in turns",
+                                         "through a sliding band, which is streamed out",
+                                         "through a private copy for each tile"};
+  fprintf(text, "  vectors along axis %d; %d tiles along axis %d, in %d turns\n", pass->column_axis,
+          tiling->tile_count, tiling->axis, tiling->colour_count);
+  const adf_plan *plan = tiling->plan;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
+    if (i->code != ADF_LOAD && !adf_is_store(i)) continue;
+    const adf_access *access = adf_access_of(plan, i);
+    int64_t stride = access->strides[pass->column_axis];
+    int32_t address = adf_address_of(i);
+    bool scattered = address != ADF_NONE && adf_is_per_point(pass, address);
+    fprintf(text, "  %s %" PRId64 " elements: %s%s",
+            i->code == ADF_LOAD     ? "reads"
+            : i->code == ADF_ASSIGN ? "assigns"
+            : i->code == ADF_ADD    ? "adds to"
+                                    : "raises",
+            access->size,
+            scattered     ? "one by one, at computed places"
+            : stride == 1 ? "contiguous"
+            : stride == 0 ? "one for each row"
+            : adf_access_of(pass->plan, i)->strides[pass->column_axis] == 1
+                ? "strided, through a transposed copy"
+                : "strided",
+            address != ADF_NONE && !scattered ? ", in computed rows" : "");
+    if (adf_is_store(i))
+      fprintf(text, "; %s",
+              sharings[tiling->written[adf_find_written(tiling, access->buffer)].sharing]);
+    fputc('\n', text);
+  }
+}
+
+bool adf_tiling_make(adf_tiling *tiling, const adf_cpu_pass *pass) {
+  const adf_plan *plan = pass->original;
+  *tiling = (adf_tiling){.plan = plan,
+                         .is_in_strips = adf_runs_in_strips(pass),
+                         .tile_count = 1,
+                         .colour_count = 1,
+                         .granule = 1};
+  tiling->written =
+      adf_take(plan->instructions.pool, (size_t)plan->accesses.count, sizeof(adf_written));
+  if (!tiling->written || !list_written(tiling)) return false;
+  choose_axis(tiling, pass);
+  if (!share(tiling)) return false;
+  if (plan->explanation) explain(tiling, pass, plan->explanation);
+  return true;
+}
+
+void adf_tiling_free(adf_tiling *tiling) {
+  adf_pool *pool = tiling->plan->instructions.pool;
+  for (int k = 0; k < tiling->written_count; k++) adf_give(pool, tiling->written[k].copies);
+  adf_give(pool, tiling->written);
+  adf_set_free(&tiling->further_buffers);
+  adf_give(pool, tiling->footprints);
+}
