@@ -21,9 +21,11 @@ typedef struct ad_system {
   const double *numbers;            /* a matrix's entries, or else the parameters, end to end */
   const int64_t *offsets, *columns; /* of a CSR matrix, and else null */
   const double *point;              /* the implicit function's solution, and else null */
+  void *detail;                     /* private */
 } ad_system;
 
-/* Multiplies n numbers by the system's matrix, which is transposed if the system is. */
+/* Multiplies n numbers by the system's matrix, which is transposed if the system is. One thread at
+ * a time may call this. */
 AD_API ad_status ad_system_multiply(const ad_system *system, const double *vector, double *product);
 
 /* How systems are solved. */

@@ -67,7 +67,7 @@ void adf_inverse_destroy(adf_host_call *call) {
   if (m->solver.destroy) m->solver.destroy(m->solver.data);
 }
 
-/* One system. The user's solver gets a pointer to the first field. */
+/* One system, which finds this through its `detail`, so that the user may copy it. */
 typedef struct {
   ad_system system;
   adf_host_call *call;
@@ -81,8 +81,8 @@ static bool multiply(void *data, const double *vector, double *product) {
 }
 
 ad_status ad_system_multiply(const ad_system *system, const double *vector, double *product) {
-  if (!system) return AD_ERROR_ARGUMENT;
-  task *t = (task *)system;
+  if (!system || !system->detail) return AD_ERROR_ARGUMENT;
+  task *t = system->detail;
   if (!vector || !product || vector == product)
     adf_host_fail(t->call, AD_ERROR_ARGUMENT,
                   "ad_system_multiply was given a null pointer, or one buffer for both vectors");
@@ -94,6 +94,7 @@ ad_status ad_system_multiply(const ad_system *system, const double *vector, doub
 static bool call_solver(void *data, const double *b, double *x) {
   task *t = data;
   const ad_solver *solver = &t->inverse->solver;
+  t->system.detail = t;
   t->system.b = b;
   t->system.x = memset(x, 0, (size_t)t->system.n * sizeof *x);
   ad_status status = solver->solve(&t->system, solver->data);

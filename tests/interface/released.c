@@ -172,7 +172,7 @@ AT(ad_solver, destroy, 32); AT(ad_solver, method, 40); AT(ad_solver, tolerance, 
 AT(ad_solver, max_iterations, 56); AT(ad_solver, flags, 64);
 AT(ad_system, n, 0); AT(ad_system, transposed, 8); AT(ad_system, b, 16); AT(ad_system, x, 24);
 AT(ad_system, numbers, 32); AT(ad_system, offsets, 40); AT(ad_system, columns, 48);
-AT(ad_system, point, 56);
+AT(ad_system, point, 56); AT(ad_system, detail, 64);
 
 AT(ad_tape_options, size, 0); AT(ad_tape_options, threads, 8);
 AT(ad_tape_options, check_borrowed, 12); AT(ad_tape_options, trace_origins, 13);

@@ -100,7 +100,7 @@ struct Bidiagonal {
 };
 
 // Richardson's iteration, which knows a matrix near 3 times the identity only by its products.
-inline ad_status Iterate(const ad_system &system) {
+inline ad_status Iterate(ad_system system) {
   Numbers product(static_cast<size_t>(system.n));
   for (int step = 0; step < 60; step++) {
     if (ad_status status = ad_system_multiply(&system, system.x, product.data()); status != AD_OK)
