@@ -242,6 +242,14 @@ TEST(Complex, MixesWithPlainNumbers) {
   EXPECT_TRUE(stream >> z && z == 0.5 + 2i);
 }
 
+TEST(Complex, AShortCutIsAnErrorOnlyWhereBothPartsTie) {
+  Recording r({0, 1});
+  const Complex z(r.x[0], r.x[1]), same = z;
+  EXPECT_TRUE(z != 0 && !(Real(0) == z) && z == same);
+  EXPECT_TRUE(r.Gives(z.imag(), 1, {0, 1}));
+  EXPECT_EQ(r.tape.backward(z == 1i ? 0 : z.imag()), AD_ERROR_BRANCH);
+}
+
 TEST(Complex, CarriesTheErrorOfAnOperand) {
   Recording r({1});
   r.tape.reset();
