@@ -16,10 +16,10 @@ static const struct {
            "a function was given a null pointer, a negative count or another bad argument"),
     STATUS(AD_ERROR_STALE,
            "a stale value was used: it is from before its tape's reset or destruction; make it an "
-           "input again, or keep only its number with ad_value"),
+           "input again, or, if a step of a checkpointed loop made it, put it in the loop's state"),
     STATUS(AD_ERROR_TAPE,
-           "a value of another tape was used; keep to one tape, or pass only its number with "
-           "ad_value"),
+           "a value of another tape was used; keep to one tape, and pass values into and out of a "
+           "checkpointed loop through its state and parameters"),
     STATUS(AD_ERROR_MODE,
            "two modes were mixed: a dual met a taped value, a sweep, or a dual of another "
            "direction; use one mode at a time, or pass only the number with ad_value"),

@@ -13,7 +13,8 @@ typedef struct ad_array {
 } ad_array;
 
 /* An array's extents, and the layout of the user's buffers for it. Strides count elements, and may
- * be negative. If all are 0, the buffers are dense and row-major. All-zero bytes are rank 0. */
+ * be negative, or 0 to repeat an element. But if all are 0 the buffers are dense and row-major, so
+ * to repeat one element everywhere, use ad_shape_strided. All-zero bytes are rank 0. */
 typedef struct ad_shape {
   int rank;
   ad_memory memory;
@@ -26,7 +27,7 @@ typedef struct ad_shape {
   ad_detail_shape(AD_DETAIL_REST_COUNT(0, __VA_ARGS__), AD_DETAIL_REST((int64_t), 0, __VA_ARGS__))
 
 /* A shape with one stride for each extent, as in ad_shape_strided(ad_shape(rows, columns), 1,
- * rows). */
+ * rows). The strides hold as they are given, even if all are 0. */
 #define ad_shape_strided(shape, ...) ad_detail_strided(shape, ad_shape(__VA_ARGS__))
 
 /* A shape whose buffers are in the memory of the tape's GPU. The library reads and writes them in
@@ -99,8 +100,13 @@ AD_DETAIL_INLINE ad_shape ad_detail_shape(int rank, int64_t a, int64_t b, int64_
   return shape;
 }
 
+/* The first stride of a shape whose strides were all given as 0. */
+#define AD_DETAIL_REPEATED (INT64_MIN + 1)
+
 AD_DETAIL_INLINE ad_shape ad_detail_strided(ad_shape shape, ad_shape strides) {
-  for (int d = 0; d < AD_MAX_RANK; d++) shape.strides[d] = strides.extents[d];
+  int64_t any = 0;
+  for (int d = 0; d < AD_MAX_RANK; d++) any |= shape.strides[d] = strides.extents[d];
+  if (any == 0) shape.strides[0] = AD_DETAIL_REPEATED;
   if (strides.rank != shape.rank) shape.rank = -1;
   return shape;
 }

@@ -1,7 +1,7 @@
 /* See private_tape.h. */
 #include "drivers/private_tape.h"
 
-#include "kernel/workspace.h"
+#include "runtime/workspace.h"
 #include "tape/origins/origins.h"
 
 static adf_workspace *workspace_of(const ad_tape *tape) {

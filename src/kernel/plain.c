@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 #include "tape/base/threads.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #ifndef ADFOLD_KERNEL_TERMS_H
 #define ADFOLD_KERNEL_TERMS_H
 
-#include "kernel/arrays/version.h"
+#include "arrays/version.h"
 
 typedef enum adf_node_kind {
   ADF_NODE_SCALAR, /* a constant, a dual or a variable */

@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernel/arrays/arrays.h"
-#include "kernel/arrays/gradients.h"
-#include "kernel/arrays/regions.h"
+#include "arrays/arrays.h"
+#include "arrays/gradients.h"
+#include "arrays/regions.h"
 #include "kernel/graph/indices.h"
 #include "tape/entry.h"
 

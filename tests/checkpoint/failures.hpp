@@ -66,6 +66,22 @@ TEST(Checkpoint, AnUndeclaredValueIsANamedError) {
     EXPECT_EQ(ad_array_status(field), AD_ERROR_TAPE);
     EXPECT_EQ(ad_backward(g.tape, g.loop.cost), AD_ERROR_TAPE);
     EXPECT_TRUE(g.tape.Says("list it among the parameters")) << kind << g.tape.Message();
+    EXPECT_FALSE(g.tape.Says("its number")) << g.tape.Message();
+  }
+}
+
+TEST(Checkpoint, AValueLeftOutOfTheStateIsToldToJoinIt) {
+  for (bool reaches_the_cost : {true, false}) {
+    Growth g(5);
+    ad_real total = ad_constant(0);
+    g.RunWith([&](ad_step *s) {
+      total = ad_add(total, *s->state[0].scalars);
+      if (reaches_the_cost) s->cost = total;
+      return AD_OK;
+    });
+    EXPECT_EQ(ad_backward(g.tape, ad_add(g.loop.cost, total)), AD_ERROR_STALE);
+    EXPECT_TRUE(g.tape.Says("put it in the")) << g.tape.Message();
+    EXPECT_FALSE(g.tape.Says("its number")) << g.tape.Message();
   }
 }
 

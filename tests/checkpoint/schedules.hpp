@@ -122,9 +122,39 @@ TEST(Checkpoint, ABudgetBelowTheMinimumIsRefusedAtOnce) {
     g.loop.budget = budget;
     EXPECT_EQ(g.loop.Run(g.tape), AD_ERROR_MEMORY);
     EXPECT_TRUE(g.tape.Says("budget of " + std::to_string(budget))) << g.tape.Message();
-    EXPECT_LE(g.calls, 1);
+    EXPECT_LE(g.first_runs, 1);
+    EXPECT_LE(g.calls, 2);
     EXPECT_EQ(ad_real_status(g.x), AD_ERROR_MEMORY);
     EXPECT_EQ(g.loop.destroyed, 1);
+  }
+}
+
+TEST(Checkpoint, ABudgetThatIsTooSmallSaysWhatIsEnough) {
+  for (int64_t hungry_step : {0, 7}) {
+    for (bool only_recorded : {false, true}) {
+      auto run = [=](size_t budget, std::string &message) {
+        Growth g(10, 20000);
+        g.loop.budget = budget;
+        ad_status status = g.RunWith([=](ad_step *s) {
+          ad_real unused = *s->state[0].scalars;
+          for (int k = 0; s->number == hungry_step && only_recorded && k < 40000; k++)
+            unused = ad_mul(unused, *s->parameters[0].scalars);
+          if (s->number == hungry_step && !only_recorded)
+            ad_array_filled(s->tape, ad_shape(150000), 0);
+          return ad_real_status(unused);
+        });
+        if (status == AD_OK) status = ad_backward(g.tape, g.x);
+        message = g.tape.Message();
+        return status;
+      };
+      std::string message;
+      ASSERT_EQ(run(hungry_step ? 500000 : 1, message), AD_ERROR_MEMORY);
+      size_t at = message.find("raise it to ");
+      ASSERT_NE(at, std::string::npos) << message;
+      size_t needed = std::stoul(message.substr(at + 12));
+      EXPECT_EQ(run(needed, message), AD_OK) << message;
+      EXPECT_EQ(run(needed / 2, message), AD_ERROR_MEMORY);
+    }
   }
 }
 

@@ -418,7 +418,8 @@ TEST(KokkosLending, TakesAnyLayout) {
   EXPECT_EQ(ad_array_status(adfold::borrow(tape, one, View<double>())), AD_ERROR_ARGUMENT);
   const Kokkos::View<double *, Kokkos::LayoutStride, Host> repeated(one.data(),
                                                                     Kokkos::LayoutStride(9, 0));
-  EXPECT_NE(ad_array_status(adfold::borrow(tape, repeated)), AD_OK);
+  one() = 7;
+  EXPECT_EQ(ad_value(ad_at(adfold::borrow(tape, repeated), 8)), 7);
 }
 
 // A memory space that the host cannot reach, which a Kokkos without a GPU does not have.

@@ -66,11 +66,11 @@ PARTS = (
     Part("reference", f"{EXECUTOR} cpu shape terms public:tape", "src/executors/reference"),
     Part("choice", f"{EXECUTOR} simd jit cuda reference", "src/executors/choice.c"),
     Part("shape", "base handle", headers="array"),
-    Part("terms", "base handle math shape plan", "src/kernel/terms.h src/kernel/arrays/version.h"),
+    Part("terms", "base handle math shape plan", "src/kernel/terms.h src/arrays/version.h"),
     Part(
         "kernel",
         KERNEL,
-        "src/kernel",
+        "src/kernel src/arrays src/runtime",
         "index kernel plain cxx/kernel cxx/kokkos_views detail/refusal detail/part",
     ),
     Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint"),

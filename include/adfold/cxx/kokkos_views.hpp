@@ -10,8 +10,7 @@
 
 namespace adfold {
 
-// A View's extents, strides and memory, for any function of array.h. A View whose elements all lie
-// at one address has no shape, and gives one that every function refuses.
+// A View's extents, strides and memory, for any function of array.h.
 template <class View>
 ad_shape shape_of(const View &view) {
   constexpr int rank = View::rank;
@@ -28,7 +27,7 @@ ad_shape shape_of(const View &view) {
       shape.strides[d] = static_cast<int64_t>(view.stride(d));
     moves |= shape.strides[d] != 0;
   }
-  if (!moves) shape.rank = -1;
+  if (!moves) shape.strides[0] = AD_DETAIL_REPEATED;
   return shape;
 }
 

@@ -49,29 +49,61 @@ static ad_status seed_with_ones(adf_stepper *s, const adf_state *state) {
   return adf_leave(&visit);
 }
 
-/* Records and sweeps the first step, to learn how much of the budget is left for checkpoints. Later
+/* Records and sweeps the step from the latest state, and gives the memory that this took. Later
  * steps have one more state beside them, for which `stand_in` holds the room. */
-static ad_status step_and_measure(adf_time_loop *loop) {
+static ad_status try_step(adf_time_loop *loop, adf_state **next, size_t *needed) {
   adf_stepper *s = &loop->stepper;
   adf_pool *pool = &s->tape->pool;
-  adf_state *next = NULL;
   void *stand_in = adf_take(pool, loop->state_bytes, 1);
-  ad_status status = stand_in ? adf_step(s, latest(loop), ADF_RECORDING, &next) : AD_ERROR_MEMORY;
-  if (next) adf_schedule_push(&loop->schedule, &next->checkpoint);
-  if (next) status = seed_with_ones(s, next);
+  ad_status status = stand_in ? adf_step(s, latest(loop), ADF_RECORDING, next) : AD_ERROR_MEMORY;
+  if (*next) status = seed_with_ones(s, *next);
   if (status == AD_OK) status = adf_step_back(s);
   adf_clear_adjoints(s);
   adf_give(pool, stand_in);
 
   const adf_executor *executor = s->workspace->engine.executor;
-  size_t needed = adf_pool_peak(pool), limit = adf_pool_limit(pool);
-  if (executor && !executor->on_host) needed += STATES_AT_WORK * loop->state_bytes;
-  if (needed > limit) return status != AD_OK ? status : AD_ERROR_MEMORY;
+  *needed = adf_pool_peak(pool);
+  if (executor && !executor->on_host) *needed += STATES_AT_WORK * loop->state_bytes;
+  return status;
+}
+
+/* After a step has run out of memory, tries it under a larger budget, so that the message can say
+ * how much it needs. */
+static void measure_need(adf_time_loop *loop) {
+  adf_stepper *s = &loop->stepper;
+  if (adf_agree(s->tape, ADF_AFTER_MEASURING, AD_ERROR_MEMORY, NULL) != AD_ERROR_MEMORY ||
+      !adf_resume(s->tape))
+    return;
+  size_t trial = adf_trial_budget(s->loop.budget), needed = 0;
+  adf_time_loop_limit(loop, trial);
+  bool has_room = adf_pool_limit(&s->tape->pool) + loop->outer_bytes >= trial;
+  adf_state *next = NULL;
+  s->is_on_trial = true;
+  ad_status status = try_step(loop, &next, &needed);
+  s->is_on_trial = false;
+  if (next) adf_states_free(s, &next->checkpoint);
+  loop->needs_more = status != AD_OK;
+  if (status == AD_OK) loop->needed = needed + needed / SLACK_SHARE + loop->outer_bytes;
+  if (status == AD_ERROR_MEMORY && has_room) loop->needed = trial;
+  adf_agree(s->tape, ADF_AFTER_MEASURING, AD_ERROR_MEMORY, NULL);
+}
+
+/* The first step shows how much of the budget is left for checkpoints. */
+static ad_status step_and_measure(adf_time_loop *loop) {
+  adf_stepper *s = &loop->stepper;
+  adf_state *next = NULL;
+  size_t needed, limit = adf_pool_limit(&s->tape->pool);
+  ad_status status = try_step(loop, &next, &needed);
+  if (status == AD_OK && needed > limit) status = AD_ERROR_MEMORY;
   needed += needed / SLACK_SHARE;
   s->room = needed < limit ? limit - needed : 0;
   adf_votes slots = {{1 + (int64_t)(s->room / loop->state_bytes)}};
   status = adf_agree(s->tape, ADF_AFTER_MEASURING, status, &slots);
   loop->schedule.slots = slots.least[0];
+  if (status == AD_OK)
+    adf_schedule_push(&loop->schedule, &next->checkpoint);
+  else if (next)
+    adf_states_free(s, &next->checkpoint);
   return status;
 }
 
@@ -100,13 +132,16 @@ ad_status adf_time_loop_run(adf_time_loop *loop) {
 
   /* The first step stands for all in the user's explanation. */
   s->workspace->explanation = loop->outer_workspace->explanation;
-  ad_status status = taped ? step_and_measure(loop) : step_untaped(loop);
+  ad_status status = !adf_time_loop_limit(loop, s->loop.budget) ? AD_ERROR_MEMORY
+                     : taped                                    ? step_and_measure(loop)
+                                                                : step_untaped(loop);
   s->workspace->explanation = NULL;
   while (status == AD_OK) {
     status = end_step(loop);
     if (status != AD_OK || s->done) break;
     status = taped ? step_and_place(loop) : step_untaped(loop);
   }
+  if (status == AD_ERROR_MEMORY && taped) measure_need(loop);
   return status;
 }
 
@@ -186,10 +221,14 @@ ad_status adf_time_loop_reverse(adf_time_loop *loop, ad_sweep *sweep) {
     ad_tape *tape = loop->stepper.tape;
     ad_status status = reverse_all(loop, sweep);
     status = adf_agree(tape, ADF_AFTER_REVERSAL, status, NULL);
+    if (status == AD_ERROR_MEMORY && loop->schedule.slots == 1) {
+      measure_need(loop);
+      start_over(loop);
+      return status;
+    }
     adf_votes used = {{adf_lesser(start_over(loop), loop->schedule.slots)}};
     if (status != AD_ERROR_MEMORY || !adf_resume(tape)) return status;
-    if (adf_agree(tape, ADF_AFTER_MEASURING, AD_OK, &used) != AD_OK || used.least[0] == 1)
-      return status;
-    loop->schedule.slots = used.least[0] / 2;
+    if (adf_agree(tape, ADF_AFTER_MEASURING, AD_OK, &used) != AD_OK) return status;
+    loop->schedule.slots = adf_greater(used.least[0] / 2, 1);
   }
 }

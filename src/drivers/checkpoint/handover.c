@@ -3,8 +3,8 @@
 
 #include "drivers/checkpoint/time_loop.h"
 #include "drivers/private_tape.h"
-#include "kernel/arrays/arrays.h"
-#include "kernel/arrays/gradients.h"
+#include "arrays/arrays.h"
+#include "arrays/gradients.h"
 #include "kernel/graph/indices.h"
 
 static const char caller[] = "ad_checkpoint_loop";
@@ -13,11 +13,12 @@ static const char caller[] = "ad_checkpoint_loop";
 
 static size_t less(size_t bytes, size_t taken) { return bytes > taken ? bytes - taken : 0; }
 
-void adf_time_loop_limit(adf_time_loop *loop) {
+bool adf_time_loop_limit(adf_time_loop *loop, size_t budget) {
   adf_pool *outer = &loop->outer->pool, *pool = &loop->stepper.tape->pool;
   size_t left = less(adf_pool_limit(outer), adf_pool_used(outer) - loop->charged);
-  size_t budget = loop->stepper.loop.budget;
-  adf_pool_set_limit(pool, less(budget < left ? budget : left, loop->outer_bytes));
+  size_t limit = less(budget < left ? budget : left, loop->outer_bytes);
+  adf_pool_set_limit(pool, limit);
+  return adf_pool_limit(pool) == limit;
 }
 
 ad_status adf_time_loop_charge(adf_time_loop *loop, size_t bytes) {
@@ -38,7 +39,7 @@ static void *take_zeroed(adf_stepper *s, int64_t count, size_t size) {
 static ad_status take_memory(adf_time_loop *loop) {
   adf_stepper *s = &loop->stepper;
   const adf_frame *frame = &s->frame;
-  s->tape = adf_private_tape(loop->outer, s->loop.budget);
+  s->tape = adf_private_tape(loop->outer, adf_trial_budget(s->loop.budget));
   if (!s->tape || !adf_frame_fill(&s->frame, &s->tape->pool, &s->loop)) return AD_ERROR_MEMORY;
   s->tape->is_for_steps = true;
   adf_visit visit = adf_enter(s->tape, caller);
@@ -135,7 +136,7 @@ ad_status adf_time_loop_open(adf_time_loop *loop) {
   if (status == AD_OK) find_inputs(loop, &visit);
   if (status == AD_OK && visit.workspace) status = visit.workspace->status;
   if (status == AD_OK) status = share_mode(loop);
-  if (status == AD_OK) adf_time_loop_limit(loop);
+  if (status == AD_OK) adf_time_loop_limit(loop, adf_trial_budget(loop->stepper.loop.budget));
   if (status == AD_OK) status = import(loop);
   adf_leave(&visit);
   return status;

@@ -5,11 +5,11 @@
 
 #include "drivers/checkpoint/digest.h"
 #include "drivers/private_tape.h"
-#include "kernel/arrays/arrays.h"
-#include "kernel/arrays/gradients.h"
-#include "kernel/arrays/lasting.h"
+#include "arrays/arrays.h"
+#include "arrays/gradients.h"
+#include "arrays/lasting.h"
 #include "kernel/graph/indices.h"
-#include "kernel/origins/origins.h"
+#include "runtime/origins/origins.h"
 #include "tape/entry.h"
 #include "tape/origins/origins.h"
 #include "tape/team.h"
@@ -225,7 +225,7 @@ static ad_status save(adf_stepper *s, const adf_entry *entry, uint64_t digest, a
 static ad_status call(adf_stepper *s) {
   ad_step step = {.tape = s->tape,
                   .number = s->number,
-                  .is_replay = s->number < s->steps_run,
+                  .is_replay = s->number < s->steps_run || s->is_on_trial,
                   .state = s->frame.buffers,
                   .parameters = s->frame.buffers + s->loop.state_count};
   ad_status status = s->loop.step(&step, s->data);

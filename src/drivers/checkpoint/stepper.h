@@ -7,7 +7,7 @@
 
 #include "drivers/checkpoint/frame.h"
 #include "drivers/checkpoint/schedule.h"
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 
 typedef struct adf_state {
   adf_checkpoint checkpoint;
@@ -39,6 +39,7 @@ typedef struct adf_stepper {
   int64_t number;    /* of the step in hand */
   int64_t steps_run; /* at least once */
   bool done;         /* as the last step to run said */
+  bool is_on_trial;  /* a step runs only to be measured, and so counts as a replay */
 } adf_stepper;
 
 /* How a step runs. One that consumes its state frees it, and may then store in place. */

@@ -2,26 +2,42 @@
 #include "drivers/checkpoint/time_loop.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char caller[] = "ad_checkpoint_loop";
+
+static ad_status explain_shortage(const adf_time_loop *loop) {
+  const adf_stepper *s = &loop->stepper;
+  if (loop->needed <= s->loop.budget)
+    return adf_fail(loop->outer, AD_ERROR_MEMORY,
+                    "%s: step %" PRId64
+                    " does not fit in the budget of %zu bytes, or in the memory that is left; the "
+                    "budget must hold one recorded step, its adjoints and a few states",
+                    caller, s->number, s->loop.budget);
+  return adf_fail(loop->outer, AD_ERROR_MEMORY,
+                  "%s: step %" PRId64
+                  " does not fit in the budget of %zu bytes; raise it to %s%zu bytes, for one "
+                  "recorded step, its adjoints and a few states",
+                  caller, s->number, s->loop.budget, loop->needs_more ? "more than " : "",
+                  loop->needed);
+}
 
 /* Notes on the user's tape what went wrong on the private one. */
 static ad_status explain(const adf_time_loop *loop, ad_status status) {
   const adf_stepper *s = &loop->stepper;
   if (status == AD_OK) return status;
-  if (status == AD_ERROR_MEMORY)
-    return adf_fail(loop->outer, status,
-                    "%s: step %" PRId64
-                    " does not fit in the budget of %zu bytes, or in the memory that is left; the "
-                    "budget must hold one recorded step, its adjoints and a few states",
-                    caller, s->number, s->loop.budget);
-  bool is_foreign = status == AD_ERROR_TAPE || status == AD_ERROR_MODE;
+  if (status == AD_ERROR_MEMORY) return explain_shortage(loop);
   status = adf_show(s->tape, status);
-  return adf_fail(loop->outer, status, "%s: step %" PRId64 "%s: %s", caller, s->number,
-                  is_foreign ? " used a value or an array from outside the loop; list it among the "
-                               "parameters, and make ranges on the step's tape"
-                             : "",
-                  ad_tape_message(s->tape));
+  const char *cause = ad_tape_message(s->tape), *hint = "";
+  if (status == AD_ERROR_TAPE || status == AD_ERROR_MODE)
+    hint = " used a value or an array from outside the loop; list it among the parameters, or in "
+           "the state if the steps change it, and make ranges on the step's tape";
+  if (status == AD_ERROR_STALE)
+    hint = " used a stale value or array; if an earlier step made it, put it in the state";
+  /* The general advice for these statuses does not suit a step. */
+  if (*hint && strcmp(cause, ad_status_message(status)) == 0) cause = "";
+  return adf_fail(loop->outer, status, "%s: step %" PRId64 "%s%s%s", caller, s->number, hint,
+                  *cause ? ": " : "", cause);
 }
 
 /* Frees what the private tape holds beyond the checkpoints. */
@@ -40,7 +56,7 @@ static ad_status charge_peak(adf_time_loop *loop, ad_status status) {
 
 static ad_status reverse(ad_sweep *sweep, void *data) {
   adf_time_loop *loop = data;
-  adf_time_loop_limit(loop);
+  adf_time_loop_limit(loop, loop->stepper.loop.budget);
   ad_status status = explain(loop, charge_peak(loop, adf_time_loop_reverse(loop, sweep)));
   if (status == AD_OK) status = adf_time_loop_give_adjoints(loop, sweep);
   rest(loop);

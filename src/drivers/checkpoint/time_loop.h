@@ -21,7 +21,16 @@ typedef struct adf_time_loop {
   size_t state_bytes;  /* of the first state */
   size_t outer_bytes;  /* what the loop's results and adjoints take on the user's tape */
   size_t charged;      /* to the user's tape, for the private one */
+  size_t needed;       /* the budget that a step which did not fit was measured to need, or 0 */
+  bool needs_more;     /* it did not fit in the measurement's own budget either */
 } adf_time_loop;
+
+/* The budget under which a step that did not fit is measured. It is bounded, since the user's may
+ * be what protects the machine. */
+static inline size_t adf_trial_budget(size_t budget) {
+  const size_t least = (size_t)256 << 20, factor = 4;
+  return budget > SIZE_MAX / factor ? SIZE_MAX : budget * factor > least ? budget * factor : least;
+}
 
 /* In handover.c. */
 
@@ -35,8 +44,9 @@ ad_status adf_time_loop_export(adf_time_loop *loop, const adf_entry *entry);
 ad_status adf_time_loop_take_seeds(adf_time_loop *loop, ad_sweep *sweep);
 ad_status adf_time_loop_give_adjoints(adf_time_loop *loop, ad_sweep *sweep);
 
-/* Limits the private tape to what the budget, and the user's memory_limit, leave for it. */
-void adf_time_loop_limit(adf_time_loop *loop);
+/* Limits the private tape to what a budget, and the user's memory_limit, leave for it. Returns
+ * false if it holds more than that already. */
+bool adf_time_loop_limit(adf_time_loop *loop, size_t budget);
 
 /* Has the user's tape count so many bytes for the private one. */
 ad_status adf_time_loop_charge(adf_time_loop *loop, size_t bytes);

@@ -7,7 +7,7 @@
 
 #include <adfold/operations.h>
 
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 #include "kernel/terms.h"
 
 enum { ADF_MAX_NODES = 1 << 22 };

@@ -1,5 +1,5 @@
 /* Reads of arrays, and the faults of those that may be out of range. */
-#include "kernel/arrays/lasting.h"
+#include "arrays/lasting.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/request.h"
 

@@ -1,7 +1,7 @@
 /* The values of a kernel's terms, as instructions. */
 #include "kernel/lowering/lowering.h"
 
-#include "kernel/launch.h"
+#include "runtime/launch.h"
 
 #include <string.h>
 

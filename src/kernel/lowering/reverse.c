@@ -1,7 +1,7 @@
 /* The plans for a kernel's adjoints. They recompute the values, and add each read's adjoint through
  * the read's own access. A max visits its winners alone. */
-#include "kernel/arrays/gradients.h"
-#include "kernel/launch.h"
+#include "arrays/gradients.h"
+#include "runtime/launch.h"
 #include "kernel/lowering/lowering.h"
 
 /* Where a source's adjoint is summed: in the forward pass that is the kernel's own gradient. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "kernel/arrays/arrays.h"
+#include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/stores.h"
 

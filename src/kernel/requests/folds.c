@@ -1,7 +1,7 @@
 /* ad_fold and ad_map. */
 #include "kernel/requests/folds.h"
 
-#include "kernel/arrays/arrays.h"
+#include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/extremes.h"
 

@@ -2,7 +2,7 @@
  * one, and then takes the derivative of their mean. */
 #include "kernel/requests/grouping.h"
 
-#include "kernel/arrays/gradients.h"
+#include "arrays/gradients.h"
 #include "kernel/graph/indices.h"
 
 adf_node *adf_passive_node(adf_workspace *workspace, adf_node *x) {
@@ -76,6 +76,11 @@ static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   return ADF_NODE(workspace, linearized, top, share, winners);
 }
 
+static adf_node *sum_of_copies(adf_grouping *grouping, adf_node *term) {
+  if (grouping->copies) term = ADF_NODE(grouping->workspace, mul, grouping->copies, term);
+  return adf_group_sum(grouping, term);
+}
+
 static ad_real through(adf_folder *folder, adf_node *(*fold)(adf_grouping *, adf_node *),
                        ad_real term) {
   adf_grouping *grouping = (adf_grouping *)folder;
@@ -84,7 +89,7 @@ static ad_real through(adf_folder *folder, adf_node *(*fold)(adf_grouping *, adf
 }
 
 static ad_real folder_sum(adf_folder *folder, ad_real term) {
-  return through(folder, adf_group_sum, term);
+  return through(folder, sum_of_copies, term);
 }
 
 static ad_real folder_max(adf_folder *folder, ad_real term) {

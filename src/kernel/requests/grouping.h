@@ -14,6 +14,7 @@ typedef struct adf_grouping {
   adf_node *mask; /* or null */
   /* Or null: for how many tied terms each point stands in a max. That leaves its groups' sums. */
   adf_node *ties;
+  adf_node *copies; /* or null: how many times each point counts in a reducer's sums */
 
   bool is_plain;
   int rank; /* of the array of groups */

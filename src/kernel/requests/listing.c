@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "kernel/arrays/arrays.h"
+#include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
 
 /* A listed term costs several times as much as a padded one. */

@@ -1,7 +1,7 @@
 /* Runs an ad_kernel's stores and folds. Those that share their ranges go into one pass. */
 #include <string.h>
 
-#include "kernel/arrays/arrays.h"
+#include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/stores.h"
 
@@ -105,7 +105,7 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
     if (r->chosen[k]->result) report_fold(r->workspace, r->chosen[k], &r->writes[k]);
 }
 
-/* Stores over the same axes run together. A max shares its ties with those over other axes. */
+/* Stores over the same axes run together. They share their ties with those over other axes. */
 static void scatter_into_array(const runner *r, int first) {
   const adf_store_item *item = &r->items[first];
   if (!item->handle) return;
@@ -115,7 +115,7 @@ static void scatter_into_array(const runner *r, int first) {
     has_turns |=
         r->items[k].handle == item->handle && !adf_same_axes(&r->items[k].axes, &item->axes);
   adf_node *ties = NULL;
-  if (has_turns && (reduces_with(item, AD_MAX) || reduces_with(item, AD_MIN)))
+  if (has_turns && item->reducer.detail && item->reducer.detail->fold)
     ties = adf_array_node(r->workspace, adf_filled_data(r->workspace, shape, 1), 0, NULL);
   for (int turn = first; turn < r->count && r->workspace->status == AD_OK; turn++) {
     if (r->items[turn].handle != item->handle || r->items[turn].is_done) continue;

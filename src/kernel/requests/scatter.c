@@ -29,6 +29,22 @@ static adf_node *group_by_element(adf_grouping *grouping, int count, adf_store_i
   return term;
 }
 
+/* In a logsumexp or a norm, an infinite old value stands for all the infinite terms that made it,
+ * so it counts that many times. A norm's derivative is their sum over the root of their count, so
+ * one copy's is smaller by that root. Returns the new count. */
+static adf_node *repeat_infinities(adf_grouping *grouping, bool is_norm, adf_node **term) {
+  adf_workspace *workspace = grouping->workspace;
+  adf_node *one = adf_number_node(workspace, 1), *copies = grouping->copies = grouping->ties;
+  adf_node *is_infinite = ADF_NODE(workspace, equal, is_norm ? ADF_NODE(workspace, abs, *term) : *term,
+                                   adf_number_node(workspace, HUGE_VAL));
+  adf_node *count = adf_group_sum(grouping, ADF_NODE(workspace, mul, is_infinite, copies));
+  grouping->ties = NULL;
+  if (is_norm)
+    *term = ADF_NODE(workspace, linearized, *term,
+                  ADF_NODE(workspace, div, one, ADF_NODE(workspace, sqrt, copies)), *term);
+  return ADF_NODE(workspace, max, count, one);
+}
+
 static void scatter_by_folds(adf_grouping *grouping, const ad_reducer *reducer, adf_node *term,
                              adf_node *array, adf_node *ties) {
   adf_workspace *workspace = grouping->workspace;
@@ -43,10 +59,14 @@ static void scatter_by_folds(adf_grouping *grouping, const ad_reducer *reducer, 
   grouping->mask = ADF_NODE(workspace, logical_or, is_new, first);
   if (ties)
     grouping->ties = ADF_NODE(workspace, choose, is_new, adf_number_node(workspace, 1), old_ties);
-  adf_node *joined =
-      adf_group_reduce(grouping, reducer, ADF_NODE(workspace, choose, is_new, term, old));
+  term = ADF_NODE(workspace, choose, is_new, term, old);
+  adf_node *infinities = ties && !reducer->detail->selects
+                             ? repeat_infinities(grouping, reducer->join == AD_NORM2->join, &term)
+                             : NULL;
+  adf_node *joined = adf_group_reduce(grouping, reducer, term);
+  adf_node *new_ties = infinities ? infinities : grouping->ties;
   request.writes = (adf_write[]){{.code = ADF_ASSIGN, .value = joined, .place = old},
-                                 {.code = ADF_ASSIGN, .value = grouping->ties, .place = old_ties}};
+                                 {.code = ADF_ASSIGN, .value = new_ties, .place = old_ties}};
   adf_run(workspace, &request);
 }
 

@@ -43,8 +43,9 @@ adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf
 /* Fails the call if the items, which all assign to one array, hit any element twice. */
 void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *const *items);
 
-/* Runs items that share their array, their axes and a reducer other than a sum, on `array`. For a
- * max, `ties` may be an array that counts the winners so far in each element, and is kept up. */
+/* Runs items that share their array, their axes and a reducer other than a sum, on `array`.
+ * `ties` is null, or an array that counts the tied terms so far in each element, and is kept up:
+ * the winners of a max, or the infinite terms of a logsumexp or a norm. */
 void adf_scatter(adf_workspace *workspace, int count, adf_store_item *const *items, adf_node *array,
                  adf_node *ties);
 

@@ -1,8 +1,8 @@
 /* See arrays.h. No other file of the solvers knows how arrays are kept. */
 #include "solvers/call/arrays.h"
 
-#include "kernel/arrays/arrays.h"
-#include "kernel/arrays/gradients.h"
+#include "arrays/arrays.h"
+#include "arrays/gradients.h"
 
 static void hold_if_taped(adf_host_operand *operand, adf_data *data) {
   if (!adf_is_reverse(data->mode)) return;

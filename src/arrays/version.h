@@ -1,7 +1,7 @@
 /* One version of an array's elements. Versions never change: a store makes a new one, which takes
  * over the old one's buffers if nothing else reads them. */
-#ifndef ADFOLD_KERNEL_ARRAYS_VERSION_H
-#define ADFOLD_KERNEL_ARRAYS_VERSION_H
+#ifndef ADFOLD_ARRAYS_VERSION_H
+#define ADFOLD_ARRAYS_VERSION_H
 
 #include <adfold/array.h>
 

@@ -1,9 +1,9 @@
 /* The arrays that survive resets: index maps and detached ones. Their ids have a list of their own.
  */
-#ifndef ADFOLD_KERNEL_ARRAYS_LASTING_H
-#define ADFOLD_KERNEL_ARRAYS_LASTING_H
+#ifndef ADFOLD_ARRAYS_LASTING_H
+#define ADFOLD_ARRAYS_LASTING_H
 
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 
 enum { ADF_KIND_LASTING = 10 };
 

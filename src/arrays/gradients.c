@@ -1,11 +1,11 @@
 /* An input's adjoint is the user's own gradient buffer wherever it can be, so that a sweep writes
  * each gradient once. */
-#include "kernel/arrays/gradients.h"
+#include "arrays/gradients.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "kernel/origins/origins.h"
+#include "runtime/origins/origins.h"
 #include "tape/base/mix.h"
 
 void adf_gradients_list(adf_data *data) {

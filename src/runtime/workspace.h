@@ -1,6 +1,6 @@
 /* What the kernel layer keeps on a tape. A public function holds its lock from start to end. */
-#ifndef ADFOLD_KERNEL_WORKSPACE_H
-#define ADFOLD_KERNEL_WORKSPACE_H
+#ifndef ADFOLD_RUNTIME_WORKSPACE_H
+#define ADFOLD_RUNTIME_WORKSPACE_H
 
 #include <adfold/kernel.h>
 

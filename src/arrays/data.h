@@ -1,9 +1,9 @@
 /* The shapes, lifetimes and buffers of arrays' versions. */
-#ifndef ADFOLD_KERNEL_ARRAYS_DATA_H
-#define ADFOLD_KERNEL_ARRAYS_DATA_H
+#ifndef ADFOLD_ARRAYS_DATA_H
+#define ADFOLD_ARRAYS_DATA_H
 
-#include "kernel/arrays/version.h"
-#include "kernel/workspace.h"
+#include "arrays/version.h"
+#include "runtime/workspace.h"
 #include "tape/mode.h"
 
 #define ADF_MAX_ELEMENTS (INT64_C(1) << 40)

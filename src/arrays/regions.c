@@ -1,7 +1,7 @@
 /* See regions.h. */
-#include "kernel/arrays/regions.h"
+#include "arrays/regions.h"
 
-#include "kernel/launch.h"
+#include "runtime/launch.h"
 
 /* A halo is moved in less time than a plan takes to make. */
 enum { SMALLEST_PLANNED = 4096 };

@@ -1,9 +1,9 @@
 /* Finds the causes of the adjoints that a kernel gives. */
 #include <adfold/detail/strong.h>
 
-#include "kernel/arrays/gradients.h"
-#include "kernel/origins/origins.h"
-#include "kernel/origins/walk.h"
+#include "arrays/gradients.h"
+#include "runtime/origins/origins.h"
+#include "runtime/origins/walk.h"
 
 static adf_traced seed_of(const adf_walk *walk, int number, bool blames) {
   const adf_output *output = &walk->kernel->outputs[number];

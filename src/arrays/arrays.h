@@ -1,8 +1,8 @@
 /* What the public functions on arrays share. A null workspace is one that could not be entered. */
-#ifndef ADFOLD_KERNEL_ARRAYS_ARRAYS_H
-#define ADFOLD_KERNEL_ARRAYS_ARRAYS_H
+#ifndef ADFOLD_ARRAYS_ARRAYS_H
+#define ADFOLD_ARRAYS_ARRAYS_H
 
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 
 /* Ends a call that makes an array, which takes over one of the data's readers. */
 ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data);

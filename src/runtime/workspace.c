@@ -1,12 +1,12 @@
 /* Makes a tape's workspace, and sees calls in and out of it. */
-#include "kernel/workspace.h"
+#include "runtime/workspace.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/arrays/gradients.h"
-#include "kernel/arrays/lasting.h"
+#include "arrays/gradients.h"
+#include "arrays/lasting.h"
 #include "kernel/graph/graph.h"
 #include "tape/base/format.h"
 #include "tape/base/threads.h"

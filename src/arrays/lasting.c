@@ -1,5 +1,5 @@
 /* See lasting.h. */
-#include "kernel/arrays/lasting.h"
+#include "arrays/lasting.h"
 
 #include <search.h>
 

@@ -1,5 +1,5 @@
 /* The shapes and lifetimes of arrays' versions. */
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -34,7 +34,8 @@ static bool check_shape(adf_workspace *workspace, ad_shape *shape, int64_t *size
                       "a shape's memory is AD_MEMORY_HOST or AD_MEMORY_DEVICE, not %d",
                       (int)shape->memory);
   int64_t product = 1; /* of the extents that are not 0 */
-  bool strided = false, empty = false;
+  bool strided = shape->strides[0] == AD_DETAIL_REPEATED, empty = false;
+  if (strided) shape->strides[0] = 0;
   for (int d = 0; d < shape->rank; d++) {
     int64_t extent = shape->extents[d], stride = shape->strides[d];
     if (extent < 0)

@@ -1,9 +1,9 @@
 /* Runs a request, and puts it on the tape as an external function. */
 #include <adfold/detail/strong.h>
 
-#include "kernel/arrays/gradients.h"
+#include "arrays/gradients.h"
 #include "kernel/kernel.h"
-#include "kernel/origins/origins.h"
+#include "runtime/origins/origins.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
 

@@ -1,9 +1,9 @@
 /* The causes of arrays' elements, and their way to and from scalars. */
 #include <string.h>
 
-#include "kernel/arrays/arrays.h"
-#include "kernel/origins/origins.h"
-#include "kernel/origins/walk.h"
+#include "arrays/arrays.h"
+#include "runtime/origins/origins.h"
+#include "runtime/origins/walk.h"
 
 double *adf_host_copy(adf_workspace *workspace, const adf_data *data, const double *dense) {
   adf_data own = {.workspace = workspace, .type = data->type, .size = data->size};

@@ -1,7 +1,7 @@
 /* On a traced tape, a kernel that gave a number which is not finite is walked again, point by point
  * on the host, to find the cause. So all executors are traced alike. */
-#ifndef ADFOLD_KERNEL_ORIGINS_WALK_H
-#define ADFOLD_KERNEL_ORIGINS_WALK_H
+#ifndef ADFOLD_RUNTIME_ORIGINS_WALK_H
+#define ADFOLD_RUNTIME_ORIGINS_WALK_H
 
 #include "kernel/kernel.h"
 #include "tape/origins/origins.h"

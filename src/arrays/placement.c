@@ -1,5 +1,5 @@
 /* Checks in which memory a user's buffers lie, before anything touches them. */
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 
 /* Where all that a shape reaches from a buffer lies. Managed memory is wherever it is wanted. */
 static ad_memory memory_of(const adf_data *data, const ad_shape *shape, const void *buffer) {

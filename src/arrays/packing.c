@@ -1,7 +1,7 @@
 /* Between arrays and scalars, so that a code can convert one loop at a time. */
-#include "kernel/arrays/arrays.h"
-#include "kernel/arrays/gradients.h"
-#include "kernel/origins/origins.h"
+#include "arrays/arrays.h"
+#include "arrays/gradients.h"
+#include "runtime/origins/origins.h"
 #include "tape/entry.h"
 
 static double *host_buffer(const adf_data *data) {

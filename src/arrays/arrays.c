@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/arrays/arrays.h"
-#include "kernel/arrays/gradients.h"
-#include "kernel/arrays/lasting.h"
+#include "arrays/arrays.h"
+#include "arrays/gradients.h"
+#include "arrays/lasting.h"
 #include "kernel/graph/indices.h"
 
 ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data) {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "kernel/arrays/lasting.h"
+#include "arrays/lasting.h"
 #include "tape/base/threads.h"
 
 static void summarize(adf_data *data, const void *dense) {

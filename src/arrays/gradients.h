@@ -1,8 +1,8 @@
 /* Arrays in a sweep: their adjoints, and the user's buffers behind them. */
-#ifndef ADFOLD_KERNEL_ARRAYS_GRADIENTS_H
-#define ADFOLD_KERNEL_ARRAYS_GRADIENTS_H
+#ifndef ADFOLD_ARRAYS_GRADIENTS_H
+#define ADFOLD_ARRAYS_GRADIENTS_H
 
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 
 /* Has sweeps attend to an array that is taped or borrowed, until the next reset. */
 void adf_gradients_list(adf_data *data);

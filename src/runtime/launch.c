@@ -1,5 +1,5 @@
 /* See launch.h. */
-#include "kernel/launch.h"
+#include "runtime/launch.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* The kernel layer's part of the option trace_origins. Each of these needs a traced tape. */
-#ifndef ADFOLD_KERNEL_ORIGINS_ORIGINS_H
-#define ADFOLD_KERNEL_ORIGINS_ORIGINS_H
+#ifndef ADFOLD_RUNTIME_ORIGINS_ORIGINS_H
+#define ADFOLD_RUNTIME_ORIGINS_ORIGINS_H
 
 #include <adfold/external.h>
 

@@ -1,6 +1,6 @@
 /* Moves the elements of whole arrays, wherever the executor keeps them. */
-#include "kernel/arrays/data.h"
-#include "kernel/launch.h"
+#include "arrays/data.h"
+#include "runtime/launch.h"
 
 static size_t bytes_of(const adf_data *data) {
   return (size_t)data->size * adf_type_size(data->type);

@@ -1,6 +1,6 @@
 /* Copies an array into one that outlives the recording. */
-#include "kernel/arrays/arrays.h"
-#include "kernel/arrays/lasting.h"
+#include "arrays/arrays.h"
+#include "arrays/lasting.h"
 
 ad_array ad_array_detach(ad_array array) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_detach");

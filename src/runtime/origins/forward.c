@@ -1,8 +1,8 @@
 /* Finds the causes of a kernel's values and tangents. */
 #include <adfold/detail/strong.h>
 
-#include "kernel/origins/origins.h"
-#include "kernel/origins/walk.h"
+#include "runtime/origins/origins.h"
+#include "runtime/origins/walk.h"
 
 /* The range that the user holds is made right after its axis. */
 enum { NODES_OF_A_RANGE = 4 };

@@ -1,5 +1,5 @@
 /* See walk.h. */
-#include "kernel/origins/walk.h"
+#include "runtime/origins/walk.h"
 
 #include <string.h>
 

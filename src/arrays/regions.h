@@ -1,9 +1,9 @@
 /* Moves the elements in a box of an array to and from dense host memory, wherever the executor
  * keeps them. `buffer` is the data's values, tangents or adjoint. False fails the call in hand. */
-#ifndef ADFOLD_KERNEL_ARRAYS_REGIONS_H
-#define ADFOLD_KERNEL_ARRAYS_REGIONS_H
+#ifndef ADFOLD_ARRAYS_REGIONS_H
+#define ADFOLD_ARRAYS_REGIONS_H
 
-#include "kernel/arrays/data.h"
+#include "arrays/data.h"
 
 typedef struct adf_region {
   int64_t begin[AD_MAX_RANK], extents[AD_MAX_RANK];

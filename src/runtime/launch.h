@@ -1,8 +1,8 @@
 /* Hands plans to a workspace's executor. */
-#ifndef ADFOLD_KERNEL_LAUNCH_H
-#define ADFOLD_KERNEL_LAUNCH_H
+#ifndef ADFOLD_RUNTIME_LAUNCH_H
+#define ADFOLD_RUNTIME_LAUNCH_H
 
-#include "kernel/workspace.h"
+#include "runtime/workspace.h"
 
 /* Ends a plan, runs it and frees it. `what` describes it to people. */
 bool adf_run_plan(adf_workspace *workspace, adf_plan *plan, const char *what, adf_total *totals);
