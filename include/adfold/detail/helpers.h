@@ -99,4 +99,20 @@ AD_DETAIL_INLINE double ad_detail_pow_exponent_partial(double x, double z, doubl
   return isgreater(x, 0.0) && z == z ? ad_detail_strong(z, logarithm) : AD_DETAIL_NAN;
 }
 
+/* A hash of the bits of x under the key y, as the fraction of a number with a fixed exponent. Only
+ * the bits that are set in w are kept. The product of the two halves makes it far from linear, so
+ * that changes in several numbers do not cancel in a sum of hashes. */
+AD_DETAIL_INLINE double ad_detail_digest(double x, double y, double w) {
+  union {
+    double number;
+    unsigned long long bits;
+  } input, key, mask;
+  input.number = x;
+  key.number = y;
+  mask.number = w;
+  unsigned long long both = input.bits ^ key.bits, product = (both & 0xffffffffULL) * (both >> 32);
+  mask.bits = ((product ^ product << 32) & mask.bits) | 0x2A5ULL << 52;
+  return mask.number;
+}
+
 #endif

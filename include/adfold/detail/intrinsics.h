@@ -163,7 +163,8 @@ AD_API double ad_detail_log_gamma_v1(double x);
          AD_DETAIL_OR_NAN(AD_OP(shifted, AD_DETAIL_ONE, y)), AD_DETAIL_ZERO)                       \
   /* The fraction that modf returns. */                                                            \
   UNARY(fraction, copysign(fabs(x) == HUGE_VAL ? 0 : x - trunc(x), x),                             \
-        AD_DETAIL_OR_NAN(AD_DETAIL_ONE))
+        AD_DETAIL_OR_NAN(AD_DETAIL_ONE))                                                           \
+  HELPER(digest, 3, ad_detail_digest(x, y, w))
 // clang-format on
 
 #define AD_DETAIL_SKIP(...)
