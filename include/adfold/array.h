@@ -43,7 +43,8 @@ AD_API ad_array ad_array_input(ad_tape *tape, ad_shape shape, const double *valu
                                double *gradient);
 
 /* As ad_array_input, without the copy: `values` must not change or go until the array's last use
- * and the last sweep. The tape's option check_borrowed verifies that. */
+ * and the last sweep. A change never gives a wrong gradient: the sweep fails with AD_ERROR_CHANGED if
+ * it would. */
 AD_API ad_array ad_array_borrow(ad_tape *tape, ad_shape shape, const double *values,
                                 double *gradient);
 
@@ -74,7 +75,8 @@ AD_API ad_array ad_array_detach(ad_array array);
 AD_API ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x);
 
 /* Writes an array's elements to `x`, densely, as scalars in the array's mode. This and the next
- * two write nothing if the array carries an error. */
+ * two write nothing if the array carries an error, or the destination overlaps a borrowed array
+ * that is still in use. */
 AD_API ad_status ad_array_unpack(ad_array array, ad_real *x);
 
 /* Copy out the numbers, or the tangents, densely. A constant's tangents are 0. On cuda the

@@ -16,7 +16,7 @@ typedef struct ad_tape ad_tape;
 typedef struct ad_tape_options {
   size_t size;
   int threads;          /* for all that the library runs; the default is OpenMP's current count */
-  bool check_borrowed;  /* verify by checksum, in each sweep, that borrowed arrays are unchanged */
+  bool check_borrowed;  /* fail a sweep for any change to a borrowed array, even a harmless one */
   bool trace_origins;   /* find where NaNs and infinities are born, slowly: see debug.h */
   const char *executor; /* auto, simd, jit, cuda or reference; null is $ADFOLD_EXECUTOR, or auto */
   size_t memory_limit;  /* bytes of host memory, past which work fails with AD_ERROR_MEMORY */

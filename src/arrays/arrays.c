@@ -5,6 +5,7 @@
 #include "arrays/arrays.h"
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
+#include "arrays/loans.h"
 #include "kernel/graph/indices.h"
 
 ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data) {
@@ -43,7 +44,7 @@ static void add_gradient(adf_data *data, double *gradient) {
 
 static void take_values(adf_data *data, const double *values, double *gradient, bool borrows) {
   if (borrows) {
-    data->lent = values;
+    adf_loan_begin(data, values);
     if (data->workspace->tape->options.check_borrowed) data->checksum = adf_checksum(data);
   }
   if (gradient) add_gradient(data, gradient);
@@ -133,15 +134,18 @@ bool adf_read_values(const adf_data *data, double *values) {
   return read;
 }
 
-adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination) {
+adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination,
+ size_t element) {
   adf_data *data = adf_data_of(visit, array);
-  if (!data || destination || data->size == 0) return data;
-  return adf_refuse(visit->workspace, AD_ERROR_ARGUMENT, "the destination is a null pointer");
+  if (!data || data->size == 0) return data;
+  if (!destination)
+    return adf_refuse(visit->workspace, AD_ERROR_ARGUMENT, "the destination is a null pointer");
+  return adf_check_destination(visit->workspace, destination, (size_t)data->size * element) ? data : NULL;
 }
 
 ad_status ad_array_values(ad_array array, double *values) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_values");
-  const adf_data *data = adf_data_to_read(&visit, array, values);
+  const adf_data *data = adf_data_to_read(&visit, array, values, sizeof *values);
   if (data && adf_destination_shape(data, values).memory == AD_MEMORY_DEVICE)
     adf_buffer_copy(data, values, &data->shape, data->values);
   else if (data && visit.workspace->status == AD_OK)
@@ -151,7 +155,7 @@ ad_status ad_array_values(ad_array array, double *values) {
 
 ad_status ad_array_tangents(ad_array array, double *tangents) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_tangents");
-  const adf_data *data = adf_data_to_read(&visit, array, tangents);
+  const adf_data *data = adf_data_to_read(&visit, array, tangents, sizeof *tangents);
   ad_shape shape = data ? adf_destination_shape(data, tangents) : (ad_shape){0};
   if (data && data->tangents) {
     adf_buffer_download(data, &shape, tangents, data->tangents);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arrays/loans.h"
+
 ad_shape adf_dense(ad_shape shape) {
   int64_t stride = 1;
   shape.memory = AD_MEMORY_HOST;
@@ -17,9 +19,12 @@ ad_shape adf_dense(ad_shape shape) {
 }
 
 bool adf_is_dense(const ad_shape *shape) {
-  ad_shape dense = adf_dense(*shape);
-  for (int d = 0; d < shape->rank; d++)
-    if (shape->extents[d] > 1 && shape->strides[d] != dense.strides[d]) return false;
+  int64_t stride = 1;
+  for (int d = shape->rank - 1; d >= 0; d--) {
+    if (shape->extents[d] <= 1) continue;
+    if (shape->strides[d] != stride) return false;
+    stride *= shape->extents[d];
+  }
   return true;
 }
 
@@ -126,6 +131,7 @@ void adf_data_add_reader(adf_data *data) {
 
 void adf_data_drop_reader(adf_data *data) {
   if (data && --data->readers == 0) {
+    adf_loan_end(data);
     if (data->values != data->lent) adf_buffer_release(data, data->values);
     adf_buffer_release(data, data->tangents);
     adf_workspace_give(data->workspace, data->summary);

@@ -34,6 +34,11 @@ void adf_data_drop(adf_data *data);
 void adf_data_add_reader(adf_data *data);
 void adf_data_drop_reader(adf_data *data);
 
+/* True if the executor reads a borrowed array where it lies, and not from a copy. */
+static inline bool adf_is_in_users_memory(const adf_data *data) {
+  return data->lent && data->values == data->lent;
+}
+
 /* A new version may take over an old one's buffers if only the array's handle reads them. */
 static inline bool adf_can_hand_on_buffers(const adf_data *old) {
   return old->readers == 1 && !old->lent;

@@ -118,6 +118,7 @@ ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
     free_adjoint(data);
   }
   if (workspace->status != AD_OK) spoil_gradients(workspace);
+  workspace->sweeps++;
   return adf_leave(&visit);
 }
 

@@ -112,7 +112,7 @@ static void unpack(adf_data *data, ad_real *x) {
 
 ad_status ad_array_unpack(ad_array array, ad_real *x) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_unpack");
-  adf_data *data = adf_data_to_read(&visit, array, x);
+  adf_data *data = adf_data_to_read(&visit, array, x, sizeof *x);
   if (data) unpack(data, x);
   return adf_leave(&visit);
 }

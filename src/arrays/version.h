@@ -15,6 +15,13 @@ typedef struct adf_causes {
   const struct adf_cause **of[2]; /* values, and derivatives */
 } adf_causes;
 
+/* Of a borrowed array: see loans.h. */
+typedef struct adf_loan {
+  uintptr_t begin, end; /* the addresses around its elements */
+  uint64_t sweeps;      /* that had ended when it was last read */
+  struct adf_data *next, **link;
+} adf_loan;
+
 typedef struct adf_data {
   struct adf_workspace *workspace;
   /* Several tapes may read one index map at once. */
@@ -32,6 +39,7 @@ typedef struct adf_data {
 
   /* The user's buffers. */
   const double *lent;
+  adf_loan loan;
   double *gradient;
   ad_shape user_shape;
   uint64_t checksum;

@@ -1,7 +1,11 @@
-/* Copies a request out of the graph. */
+/* See capture.h. */
+#include "kernel/capture.h"
+
 #include <string.h>
 
-#include "kernel/kernel.h"
+#include "arrays/loans.h"
+#include "kernel/draft.h"
+#include "runtime/launch.h"
 
 /* Below this extent, executors gain nothing from skipping a ragged axis's padding. */
 enum { SHORTEST_SKIPPED_AXIS = 8 };
@@ -9,16 +13,22 @@ enum { SHORTEST_SKIPPED_AXIS = 8 };
 typedef struct {
   adf_workspace *workspace;
   const adf_request *request;
-  adf_kernel *kernel;
+  adf_kernel kernel; /* without its lists, until their lengths are known */
+  adf_draft draft;
+  adf_target *targets;
   adf_node **handles; /* by target */
   adf_node **masks;   /* by write */
+  adf_node **roots;
   adf_node *live, *fault;
-  adf_node *const *window; /* the bounds on the kernel's ragged axis, or null */
+  int ragged_axis;
+  adf_node *const *window; /* the bounds on the ragged axis, or null */
 } capture;
+
+enum { ROOTS_OF_A_WRITE = 2 + AD_MAX_RANK, OTHER_ROOTS = 4 };
 
 static void set_box(capture *c) {
   const adf_request *request = c->request;
-  adf_kernel *kernel = c->kernel;
+  adf_kernel *kernel = &c->kernel;
   bool empty = adf_axes_points(c->workspace, &request->axes) == 0;
   kernel->box = (adf_box){.rank = request->axes.rank ? request->axes.rank : 1, .end = {1}};
   int64_t weight = 1, longest = SHORTEST_SKIPPED_AXIS - 1;
@@ -31,10 +41,10 @@ static void set_box(capture *c) {
     if (axis->count > 0 && !request->fills_padding && axis->extent > longest) {
       longest = axis->extent;
       c->window = axis->operands;
-      kernel->ragged_axis = d;
+      c->ragged_axis = d;
     }
   }
-  if (request->window[0]) c->window = request->window, kernel->ragged_axis = 0;
+  if (request->window[0]) c->window = request->window, c->ragged_axis = 0;
 }
 
 /* A store that may be out of range is masked there, as well as reported. */
@@ -55,24 +65,22 @@ static void build_masks(capture *c) {
 
 static adf_node **gather_nodes(const capture *c, int32_t *count) {
   const adf_request *request = c->request;
-  size_t most = (size_t)request->write_count * (2 + AD_MAX_RANK) + 4;
-  adf_node **roots = adf_workspace_take(c->workspace, most, sizeof(adf_node *));
+  adf_node **roots = c->roots;
   int rooted = 0;
-  for (int k = 0; k < request->write_count && roots; k++) {
+  for (int k = 0; k < request->write_count; k++) {
     const adf_write *write = &request->writes[k];
     roots[rooted++] = write->value;
     roots[rooted++] = c->masks[k];
     for (int d = 0; write->place && d < write->place->count; d++)
       roots[rooted++] = write->place->operands[d];
   }
-  if (roots && c->fault) roots[rooted++] = c->fault, roots[rooted++] = c->live;
-  if (roots && c->window) roots[rooted++] = c->window[0], roots[rooted++] = c->window[1];
-  adf_node **nodes = adf_nodes_under(c->workspace, rooted, roots, false, count);
-  adf_workspace_give(c->workspace, roots);
-  return nodes;
+  roots[rooted++] = c->fault;
+  if (c->fault || !request->fills_padding) roots[rooted++] = c->live;
+  if (c->window) roots[rooted++] = c->window[0], roots[rooted++] = c->window[1];
+  return adf_nodes_under(c->workspace, rooted, roots, false, count);
 }
 
-static void find_mode(const capture *c, int32_t count, adf_node *const *nodes) {
+static void find_mode(capture *c, int32_t count, adf_node *const *nodes) {
   adf_mode mode = {0};
   for (int32_t k = 0; k < count; k++) {
     if (nodes[k]->kind == ADF_NODE_SCALAR) mode = adf_mode_with(mode, nodes[k]->scalar.id);
@@ -81,181 +89,207 @@ static void find_mode(const capture *c, int32_t count, adf_node *const *nodes) {
   for (int k = 0; k < c->request->write_count; k++)
     if (c->request->writes[k].place)
       mode = adf_mode_join(mode, c->request->writes[k].place->data->mode);
-  c->kernel->mode = mode;
+  c->kernel.mode = mode;
   adf_check(c->workspace, adf_mode_status(mode));
 }
 
 static int target_of(const capture *c, const adf_node *handle) {
-  for (int k = 0; k < c->kernel->target_count; k++)
+  for (int k = 0; k < c->kernel.target_count; k++)
     if (c->handles[k] == handle) return k;
   return ADF_NONE;
 }
 
-static void add_target(const capture *c, const adf_write *write) {
-  adf_kernel *kernel = c->kernel;
+static void add_target(capture *c, const adf_write *write) {
   adf_data *old = write->place->data;
   int target = target_of(c, write->place->array);
   if (target == ADF_NONE) {
     adf_data *next = adf_data_create(c->workspace, adf_dense(old->shape), ADF_FLOAT64);
     if (!next) return;
-    adf_data_hold(old);
-    adf_data_hold(next);
-    target = kernel->target_count++;
+    target = c->kernel.target_count++;
     c->handles[target] = write->place->array;
-    kernel->targets[target] = (adf_target){old, next};
+    c->targets[target] = (adf_target){old, next};
   }
-  if (old->mode.id != 0 || write->value->is_active || kernel->order)
-    kernel->targets[target].next->mode = kernel->mode;
+  if (old->mode.id != 0 || write->value->is_active || c->request->order)
+    c->targets[target].next->mode = c->kernel.mode;
 }
 
-static int32_t intern(const capture *c, adf_set *set, const void *record) {
-  int32_t number = adf_set_add(set, record);
-  return adf_check(c->workspace, number == ADF_NONE ? AD_ERROR_MEMORY : AD_OK) ? number : 0;
-}
-
-static void describe_read(const capture *c, const adf_node *read, adf_term *term) {
-  adf_kernel *kernel = c->kernel;
-  int target = kernel->order && read->array ? target_of(c, read->array) : ADF_NONE;
-  if (target == ADF_NONE && read->array && read->array->is_recurring)
+/* The steps of a recurrence read the versions that it writes. */
+static adf_data *source_of(const capture *c, const adf_node *read) {
+  int target = c->request->order && read->array ? target_of(c, read->array) : ADF_NONE;
+  if (target != ADF_NONE) return c->targets[target].next;
+  if (read->array && read->array->is_recurring)
     adf_refuse(c->workspace, AD_ERROR_UNSUPPORTED,
                "a recurrence's previous values cannot go into another kernel; fold or map the "
                "results of ad_recur instead");
-  adf_data *data = target == ADF_NONE ? read->data : kernel->targets[target].next;
-  term->detail = intern(c, &kernel->sources, &data);
-  term->is_active = data->mode.id != 0;
-  if (kernel->sources.count > kernel->sources_held) {
-    adf_data_add_reader(data);
-    kernel->sources_held++;
+  return read->data;
+}
+
+static int axis_of(const capture *c, const adf_node *node) {
+  int axis = adf_find_axis(&c->request->axes, node);
+  if (axis == ADF_NONE)
+    adf_refuse(c->workspace, AD_ERROR_SHAPE,
+               "the expression depends on a range that is not named; name every range that it "
+               "uses, and those that bound a ragged one");
+  return axis;
+}
+
+static void add_output(capture *c, adf_code code, const adf_node *value, const adf_node *mask,
+                       const adf_node *place) {
+  adf_draft *d = &c->draft;
+  adf_output output = {.code = code, .place.detail = d->signature.output_count};
+  output.value = adf_draft_use(d, value);
+  output.mask = adf_draft_use(d, mask);
+  if (place) {
+    output.place = (adf_term){.kind = ADF_TERM_READ,
+                              .count = place->count,
+                              .unproven = place->unproven,
+                              .detail = c->kernel.source_count + target_of(c, place->array)};
+    for (int k = 0; k < place->count; k++)
+      output.place.operands[k] = adf_draft_use(d, place->operands[k]);
   }
+  d->outputs[d->signature.output_count++] = output;
 }
 
-static adf_term term_of(const adf_node *node) {
-  adf_term term = {.kind = node->kind, .unproven = node->unproven, .detail = node->operation};
-  term.count = node->kind == ADF_NODE_AXIS ? 0 : node->count;
-  for (int k = 0; k < term.count; k++) term.operands[k] = node->operands[k]->term;
-  return term;
-}
+static void draft_function(capture *c, int32_t count, adf_node *const *nodes) {
+  const adf_request *request = c->request;
+  adf_draft *d = &c->draft;
+  for (int32_t k = 0; k < count; k++)
+    adf_draft_node(d, nodes[k], nodes[k]->kind == ADF_NODE_AXIS ? axis_of(c, nodes[k]) : 0,
+                   nodes[k]->kind == ADF_NODE_READ ? source_of(c, nodes[k]) : NULL);
+  c->kernel.source_count = d->signature.array_count;
+  for (int k = 0; k < c->kernel.target_count; k++) adf_draft_array(d, c->targets[k].next);
 
-static int32_t add_term(const capture *c, const adf_node *node) {
-  adf_kernel *kernel = c->kernel;
-  adf_term term = term_of(node);
-  unsigned differentiable = adf_differentiable_operands(node->kind, node->operation);
-  for (int k = 0; k < term.count; k++)
-    term.is_active |= (differentiable >> k & 1) && adf_term_at(kernel, term.operands[k])->is_active;
-
-  if (node->kind == ADF_NODE_SCALAR) {
-    term.scalar = node->scalar;
-    term.is_active = node->is_active;
-  } else if (node->kind == ADF_NODE_AXIS) {
-    term.detail = adf_find_axis(&c->request->axes, node);
-    if (term.detail == ADF_NONE)
-      adf_refuse(c->workspace, AD_ERROR_SHAPE,
-                 "the expression depends on a range that is not named; name every range that it "
-                 "uses, and those that bound a ragged one");
-  } else if (node->kind == ADF_NODE_READ) {
-    describe_read(c, node, &term);
-  } else if (node->kind == ADF_NODE_WRAP) {
-    term.scalar.value = (double)node->extent;
-  } else if (node->kind == ADF_NODE_PRIMITIVE) {
-    ad_primitive primitive;
-    memset(&primitive, 0, sizeof primitive); /* the set compares its padding too */
-    primitive.size = sizeof primitive;
-    primitive.name = node->primitive.name;
-    primitive.operand_count = node->primitive.operand_count;
-    primitive.value = node->primitive.value;
-    primitive.partials = node->primitive.partials;
-    primitive.data = node->primitive.data;
-    term.detail = intern(c, &kernel->primitives, &primitive);
+  for (int k = 0; k < request->write_count; k++) {
+    const adf_write *write = &request->writes[k];
+    add_output(c, write->code, write->value, c->masks[k], write->place);
   }
-  return intern(c, &kernel->terms, &term);
+  if (c->fault) add_output(c, ADF_TOTAL_MAX, c->fault, c->live, NULL);
+  d->signature.total_count = d->signature.output_count;
+  d->signature.rank = c->kernel.box.rank;
+  d->signature.order = request->order;
+  d->signature.ragged_axis = c->ragged_axis;
+  d->signature.ragged_first = adf_draft_use(d, c->window ? c->window[0] : NULL);
+  d->signature.ragged_last = adf_draft_use(d, c->window ? c->window[1] : NULL);
+  d->signature.live = adf_draft_use(d, request->fills_padding ? NULL : c->live);
+  /* A trace finds the labels of the terms through their nodes. */
+  for (int32_t k = 0; k < count && c->workspace->tape->trace; k++)
+    nodes[k]->term = adf_draft_term_of(d, nodes[k]);
 }
 
-static int32_t term_or_none(const adf_node *node) { return node ? node->term : ADF_NONE; }
+static void *append(char **end, const void *contents, int32_t count, size_t size) {
+  void *start = *end;
+  *end += (size_t)count * size;
+  return contents ? memcpy(start, contents, (size_t)count * size) : start;
+}
 
-static void add_outputs(const capture *c) {
-  adf_kernel *kernel = c->kernel;
-  for (int k = 0; k < c->request->write_count; k++) {
-    const adf_write *write = &c->request->writes[k];
-    adf_output *output = &kernel->outputs[kernel->output_count++];
-    *output = (adf_output){.code = write->code,
-                           .value = write->value->term,
-                           .mask = term_or_none(c->masks[k]),
-                           .total = adf_no_total(write->code)};
-    if (!write->place) continue;
-    output->place = term_of(write->place);
-    output->place.detail = target_of(c, write->place->array);
+/* The kernel and its lists are one piece. */
+static adf_kernel *allocate_kernel(const capture *c) {
+  const adf_draft *d = &c->draft;
+  const adf_signature *s = &d->signature;
+  size_t bytes = sizeof(adf_kernel) + (size_t)s->number_count * sizeof(ad_real) +
+                 (size_t)s->array_count * sizeof(adf_data *) +
+                 (size_t)c->kernel.target_count * sizeof(adf_target) +
+                 (size_t)d->primitive_count * sizeof(ad_primitive) +
+                 (size_t)d->active_count * sizeof(adf_parameter) +
+                 (size_t)s->output_count * sizeof(adf_result);
+  adf_kernel *kernel = adf_workspace_take(c->workspace, bytes, 1);
+  if (!kernel) return NULL;
+  *kernel = c->kernel;
+  char *end = (char *)(kernel + 1);
+  kernel->scalars = append(&end, d->scalars, s->number_count, sizeof(ad_real));
+  kernel->arrays = append(&end, d->arrays, s->array_count, sizeof(adf_data *));
+  kernel->targets = append(&end, c->targets, kernel->target_count, sizeof(adf_target));
+  kernel->primitives = append(&end, NULL, d->primitive_count, sizeof(ad_primitive));
+  kernel->parameters = append(&end, NULL, d->active_count, sizeof(adf_parameter));
+  kernel->results = append(&end, NULL, s->output_count, sizeof(adf_result));
+  return kernel;
+}
+
+static void bind(adf_kernel *kernel, const adf_draft *d) {
+  bool has_outside_inputs = d->primitive_count > 0;
+  for (int32_t k = 0; k < d->primitive_count; k++) kernel->primitives[k] = *d->primitives[k];
+  for (int32_t k = 0; kernel->parameter_count < d->active_count; k++)
+    if (d->terms[k].kind == ADF_TERM_NUMBER && adf_is_active(&d->terms[k]))
+      kernel->parameters[kernel->parameter_count++] = (adf_parameter){k, 0};
+  for (int32_t k = 0; k < d->signature.output_count; k++)
+    kernel->results[k] = (adf_result){.total = adf_no_total((adf_code)d->outputs[k].code)};
+  for (int k = 0; k < kernel->source_count; k++) {
+    adf_data_add_reader(kernel->arrays[k]);
+    has_outside_inputs |= d->classes[k].is_borrowed;
+    if (kernel->arrays[k]->lent) adf_loan_renew(kernel->arrays[k]);
   }
-  if (c->fault)
-    kernel->outputs[kernel->output_count++] = (adf_output){.code = ADF_TOTAL_MAX,
-                                                           .value = c->fault->term,
-                                                           .mask = term_or_none(c->live),
-                                                           .total = adf_no_total(ADF_TOTAL_MAX)};
-  if (c->window) kernel->ragged_first = c->window[0]->term;
-  if (c->window) kernel->ragged_last = c->window[1]->term;
-  if (!c->request->fills_padding && c->request->write_count > 0)
-    kernel->live = term_or_none(c->live);
-}
-
-static void add_parameters(adf_kernel *kernel) {
-  for (int32_t k = 0; k < kernel->terms.count; k++) {
-    const adf_term *term = adf_term_at(kernel, k);
-    if (term->kind != ADF_NODE_SCALAR || !term->is_active) continue;
-    adf_parameter *grown = adf_workspace_grow(kernel->workspace, kernel->parameters,
-                                              (size_t)kernel->parameter_count + 1, sizeof *grown);
-    if (!grown) return;
-    kernel->parameters = grown;
-    grown[kernel->parameter_count++] = (adf_parameter){k, 0};
+  for (int k = 0; k < kernel->target_count; k++) {
+    adf_data_hold(kernel->targets[k].old);
+    adf_data_hold(kernel->targets[k].next);
   }
+  kernel->holds_sources = true;
+  kernel->has_outside_inputs = has_outside_inputs && adf_is_reverse(kernel->mode);
 }
 
-static void copy_request(capture *c) {
+static adf_kernel *make_kernel(capture *c) {
+  const adf_draft *d = &c->draft;
+  adf_cached *cached = adf_hold_function(
+      c->workspace, &(adf_function){d->signature, d->terms, d->outputs, d->classes});
+  adf_kernel *kernel = cached ? allocate_kernel(c) : NULL;
+  if (!kernel) {
+    adf_cached_drop(cached);
+    return NULL;
+  }
+  kernel->cached = cached;
+  kernel->function = cached->function;
+  bind(kernel, d);
+  return kernel;
+}
+
+static adf_kernel *capture_request(capture *c) {
   adf_workspace *workspace = c->workspace;
+  const adf_request *request = c->request;
   int32_t count;
   set_box(c);
   build_masks(c);
   adf_node **nodes = gather_nodes(c, &count);
   find_mode(c, count, nodes);
-  for (int k = 0; k < c->request->write_count; k++)
-    if (c->request->writes[k].place) add_target(c, &c->request->writes[k]);
-  for (int32_t k = 0; k < count && workspace->status == AD_OK; k++)
-    nodes[k]->term = add_term(c, nodes[k]);
+  for (int k = 0; k < request->write_count; k++)
+    if (request->writes[k].place) add_target(c, &request->writes[k]);
+  adf_kernel *kernel = NULL;
+  if (adf_draft_begin(&c->draft, workspace, count, nodes, request->write_count + 1)) {
+    draft_function(c, count, nodes);
+    kernel = make_kernel(c);
+  }
+  for (int k = 0; k < c->kernel.target_count && !kernel; k++)
+    adf_data_drop_reader(c->targets[k].next);
+  adf_draft_free(&c->draft);
   adf_workspace_give(workspace, nodes);
-  if (workspace->status != AD_OK) return;
-  add_outputs(c);
-  add_parameters(c->kernel);
+  return kernel;
 }
 
 adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
-  adf_pool *pool = &workspace->tape->pool;
   size_t writes = (size_t)request->write_count;
-  adf_kernel *kernel = adf_workspace_take(workspace, 1, sizeof *kernel);
-  if (!kernel) return NULL;
-  *kernel = (adf_kernel){.workspace = workspace,
-                         .name = workspace->caller,
-                         .order = request->order,
-                         .ragged_axis = ADF_NONE,
-                         .live = ADF_NONE,
-                         .kept = request->kept,
-                         .only_derivatives = request->only_derivatives,
-                         .terms = {.pool = pool, .record_size = sizeof(adf_term)},
-                         .sources = {.pool = pool, .record_size = sizeof(adf_data *)},
-                         .primitives = {.pool = pool, .record_size = sizeof(ad_primitive)},
-                         .outputs = adf_workspace_take(workspace, writes + 1, sizeof(adf_output)),
-                         .targets = adf_workspace_take(workspace, writes, sizeof(adf_target))};
-  adf_node **lists = adf_workspace_take(workspace, 2 * writes, sizeof(adf_node *));
-  if (lists)
-    copy_request(&(capture){.workspace = workspace,
-                            .request = request,
-                            .kernel = kernel,
-                            .handles = lists,
-                            .masks = lists + writes});
-  adf_workspace_give(workspace, lists);
+  size_t nodes = writes * (2 + ROOTS_OF_A_WRITE) + OTHER_ROOTS;
+  adf_target *targets =
+      adf_workspace_take(workspace, writes * sizeof *targets + nodes * sizeof(adf_node *), 1);
+  if (!targets) return NULL;
+  adf_node **lists = (adf_node **)(targets + writes);
+  adf_kernel *kernel =
+      capture_request(&(capture){.workspace = workspace,
+                                 .request = request,
+                                 .kernel = {.workspace = workspace,
+                                            .name = workspace->caller,
+                                            .kept = request->kept,
+                                            .only_derivatives = request->only_derivatives},
+                                 .targets = targets,
+                                 .handles = lists,
+                                 .masks = lists + writes,
+                                 .roots = lists + 2 * writes,
+                                 .ragged_axis = ADF_NONE});
+  adf_workspace_give(workspace, targets);
   return kernel;
 }
 
 void adf_kernel_drop_sources(adf_kernel *kernel) {
-  while (kernel->sources_held > 0)
-    adf_data_drop_reader(adf_source_at(kernel, --kernel->sources_held));
+  for (int k = 0; k < kernel->source_count && kernel->holds_sources; k++)
+    adf_data_drop_reader(kernel->arrays[k]);
+  kernel->holds_sources = false;
 }
 
 void adf_kernel_free(adf_kernel *kernel) {
@@ -265,13 +299,9 @@ void adf_kernel_free(adf_kernel *kernel) {
     adf_data_drop(kernel->targets[k].old);
     adf_data_drop(kernel->targets[k].next);
   }
-  for (int32_t k = 0; kernel->gradients && k < kernel->sources.count; k++)
+  for (int k = 0; kernel->gradients && k < kernel->source_count; k++)
     adf_data_drop_reader(kernel->gradients[k]);
-  adf_set_free(&kernel->terms);
-  adf_set_free(&kernel->sources);
-  adf_set_free(&kernel->primitives);
-  adf_workspace *workspace = kernel->workspace;
-  void *owned[] = {kernel->outputs,  kernel->targets,   kernel->parameters,
-                   kernel->partials, kernel->gradients, kernel};
-  for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_workspace_give(workspace, owned[k]);
+  adf_cached_drop(kernel->cached);
+  adf_workspace_give(kernel->workspace, kernel->partials);
+  adf_workspace_give(kernel->workspace, kernel);
 }

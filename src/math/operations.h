@@ -24,4 +24,7 @@ typedef struct adf_operation {
 
 const adf_operation *adf_operation_at(int number);
 
+/* True for an intrinsic that takes a polynomial or an iteration, and not a few instructions. */
+bool adf_is_transcendental(int number);
+
 #endif

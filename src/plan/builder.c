@@ -39,6 +39,10 @@ int32_t adf_number(adf_plan *plan, double number) {
   return add(plan, (adf_instruction){.code = ADF_NUMBER, .number = number});
 }
 
+int32_t adf_unknown_number(adf_plan *plan, int32_t name) {
+  return add(plan, (adf_instruction){.code = ADF_NUMBER, .detail = name + 1});
+}
+
 int32_t adf_counter(adf_plan *plan, int axis) {
   return add(plan,
              (adf_instruction){.code = ADF_COUNTER, .axes = (uint8_t)(1 << axis), .detail = axis});
@@ -61,18 +65,17 @@ int32_t adf_load(adf_plan *plan, const adf_access *access, int32_t address) {
                     access);
 }
 
+static bool is_known(const adf_instruction *i) { return adf_is_uniform(i) && !adf_is_unknown_number(i); }
+
 static bool has_exact_reciprocal(double x) {
   int exponent;
   return isnormal(x) && fabs(frexp(x, &exponent)) == 0.5 && isnormal(1 / x);
 }
 
 int32_t adf_operate(adf_plan *plan, int operation, const int32_t *operands) {
-  if (operation == AD_DETAIL_OP_linearized) return operands[0];
   const adf_instruction *first = adf_instruction_at(plan, operands[0]);
-  if (operation == AD_DETAIL_OP_choose && adf_is_uniform(first))
+  if (operation == AD_DETAIL_OP_choose && is_known(first))
     return operands[first->number != 0 ? 1 : 2];
-  /* Traps are masked in kernels, so a quotient needs no guard. */
-  if (operation == AD_DETAIL_OP_quotient) operation = AD_DETAIL_OP_div;
 
   const adf_operation *rule = adf_operation_at(operation);
   adf_instruction instruction = {
@@ -83,8 +86,9 @@ int32_t adf_operate(adf_plan *plan, int operation, const int32_t *operands) {
   for (int k = 0; k < rule->operands && k < MOST_OPERANDS; k++) {
     const adf_instruction *operand = adf_instruction_at(plan, operands[k]);
     instruction.operands[k] = operands[k];
-    if (adf_is_uniform(operand)) x[k] = operand->number;
-    if (operand->code > latest_code) latest_code = operand->code;
+    if (is_known(operand)) x[k] = operand->number;
+    uint8_t code = is_known(operand) ? operand->code : ADF_OPERATION;
+    if (code > latest_code) latest_code = code;
   }
   if (latest_code > ADF_NUMBER && operation == AD_DETAIL_OP_div && has_exact_reciprocal(x[1])) {
     instruction.detail = AD_DETAIL_OP_mul;

@@ -1,4 +1,4 @@
-/* Builds a plan. Equal instructions are shared, and those on numbers alone are computed at once.
+/* Builds a plan. Equal instructions are shared, and those on known numbers alone are computed at once.
  * When memory runs out the functions go on returning instruction 0, and the plan says so. */
 #ifndef ADFOLD_PLAN_BUILDER_H
 #define ADFOLD_PLAN_BUILDER_H
@@ -16,6 +16,16 @@ void adf_plan_end(adf_plan *plan);
 
 int32_t adf_literal(adf_plan *plan, double number);
 int32_t adf_number(adf_plan *plan, double number);
+
+/* A number that is not known yet, and so is neither folded nor shared with an equal one. Whoever
+ * runs the plan writes its `number`, and knows it by a name that is not negative. */
+int32_t adf_unknown_number(adf_plan *plan, int32_t name);
+
+static inline bool adf_is_unknown_number(const adf_instruction *i) {
+  return i->code == ADF_NUMBER && i->detail > 0;
+}
+static inline int32_t adf_name_of_number(const adf_instruction *i) { return i->detail - 1; }
+
 int32_t adf_counter(adf_plan *plan, int axis);
 int32_t adf_address(adf_plan *plan, int32_t offset);
 int32_t adf_load(adf_plan *plan, const adf_access *access, int32_t address);

@@ -12,15 +12,46 @@ static void explain(const adf_plan *plan, const char *what) {
   fprintf(plan->explanation, " points%s\n", plan->order ? ", in order along axis 0" : "");
 }
 
+static void launch(adf_workspace *workspace, adf_plan *plan, const char *what, adf_total *totals) {
+  adf_engine *engine = adf_engine_of(workspace);
+  if (!engine || plan->instructions.count == 0 || adf_points(&plan->box) == 0) return;
+  plan->explanation = workspace->explanation;
+  if (plan->explanation) explain(plan, what);
+  adf_check_engine(workspace, engine->executor->run(engine, plan, totals));
+}
+
+adf_cached *adf_hold_function(adf_workspace *workspace, const adf_function *function) {
+  if (workspace->status != AD_OK) return NULL;
+  if (!workspace->functions)
+    workspace->functions = adf_function_cache_create(&workspace->tape->pool);
+  adf_cached *cached =
+      workspace->functions ? adf_cached_hold(workspace->functions, function) : NULL;
+  if (!cached) adf_check(workspace, AD_ERROR_MEMORY);
+  return cached;
+}
+
+const adf_lowered *adf_run_function(adf_workspace *workspace, adf_cached *cached,
+                                    const adf_binding *binding, const char *what,
+                                    adf_total *totals) {
+  if (workspace->status != AD_OK || cached->function->signature.output_count == 0) return NULL;
+  adf_lowered *lowered = adf_cached_plan(cached, binding);
+  if (!lowered) {
+    adf_check(workspace, AD_ERROR_MEMORY);
+    return NULL;
+  }
+  launch(workspace, &lowered->plan, what, totals);
+  if (workspace->explanation && cached->explained_in != workspace->explanation_number) {
+    cached->explained_in = workspace->explanation_number;
+    fputs("  its function:\n", workspace->explanation);
+    adf_function_print(workspace->explanation, cached->function);
+  }
+  return workspace->status == AD_OK ? lowered : NULL;
+}
+
 bool adf_run_plan(adf_workspace *workspace, adf_plan *plan, const char *what, adf_total *totals) {
   if (!plan->out_of_memory) adf_plan_end(plan);
   if (plan->out_of_memory) adf_check(workspace, AD_ERROR_MEMORY);
-  adf_engine *engine = adf_engine_of(workspace);
-  if (engine && plan->instructions.count > 0 && adf_points(&plan->box) > 0) {
-    plan->explanation = workspace->explanation;
-    if (plan->explanation) explain(plan, what);
-    adf_check_engine(workspace, engine->executor->run(engine, plan, totals));
-  }
+  launch(workspace, plan, what, totals);
   adf_plan_free(plan);
   return workspace->status == AD_OK;
 }

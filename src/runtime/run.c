@@ -1,9 +1,8 @@
 /* Runs a request, and puts it on the tape as an external function. */
-#include <adfold/detail/strong.h>
-
 #include "arrays/gradients.h"
-#include "kernel/kernel.h"
+#include "kernel/capture.h"
 #include "runtime/origins/origins.h"
+#include "runtime/passes.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
 
@@ -30,61 +29,67 @@ static void start_target(adf_target target, bool is_traced) {
     adf_buffer_fill(next, next->tangents, 0);
 }
 
+/* An executor that takes kernels whole has no plan to fuse a digest into, so each is a pass. */
+static void digest_apart(adf_kernel *kernel, bool verifies) {
+  for (int32_t max = ADF_NONE; max < adf_output_count(kernel) && kernel->has_outside_inputs; max++) {
+    if (max != ADF_NONE && !adf_is_active_max(kernel, max)) continue;
+    double digest = adf_take_digest(kernel, max);
+    if (verifies)
+      adf_verify_digest(kernel, max, digest);
+    else
+      *(max == ADF_NONE ? &kernel->digest : &kernel->results[max].digest) = digest;
+  }
+}
+
 static void evaluate(adf_kernel *kernel) {
   for (int k = 0; k < kernel->target_count; k++)
     start_target(kernel->targets[k], kernel->workspace->tape->trace != NULL);
-  if (kernel->only_derivatives && !adf_is_forward(kernel->mode)) return;
   adf_engine *engine = adf_engine_of(kernel->workspace);
   if (!engine || adf_points(&kernel->box) == 0) return;
-  if (engine->executor->evaluate)
-    adf_check_engine(kernel->workspace, engine->executor->evaluate(engine, kernel));
-  else
-    adf_plan_forward(kernel);
+  if (!engine->executor->evaluate)
+    adf_run_forward(kernel);
+  else if (adf_check_engine(kernel->workspace, engine->executor->evaluate(engine, kernel)))
+    digest_apart(kernel, false);
 }
 
 /* A total that no point reached is a constant. */
 static bool has_derivative(const adf_kernel *kernel, const adf_output *output) {
-  return adf_writes_total(output) && adf_has_active_value(kernel, output) &&
-         adf_points(&kernel->box) > 0 && (output->code == ADF_TOTAL_SUM || output->total.count > 0);
+  return adf_writes_total(output) && adf_has_active_value(kernel->function, output) &&
+         adf_points(&kernel->box) > 0 && (output->code == ADF_TOTAL_SUM || adf_result_of(kernel, output)->total.count > 0);
 }
 
 /* Returns false if nothing that the kernel gave has an adjoint. */
 static bool take_seeds(adf_kernel *kernel, const double *adjoints) {
   bool seeded = false;
-  for (int k = 0; k < kernel->output_count; k++) {
-    adf_output *output = &kernel->outputs[k];
-    output->seed = has_derivative(kernel, output) ? *adjoints++ : 0;
-    seeded |= output->seed != 0;
+  for (int k = 0; k < adf_output_count(kernel); k++) {
+    kernel->results[k].seed = has_derivative(kernel, adf_output_at(kernel, k)) ? *adjoints++ : 0;
+    seeded |= kernel->results[k].seed != 0;
   }
   for (int k = 0; k < kernel->target_count; k++) seeded |= kernel->targets[k].next->adjoint != NULL;
   return seeded;
 }
 
 static void differentiate_whole(adf_kernel *kernel, adf_engine *engine) {
-  for (int32_t k = 0; k < kernel->sources.count; k++) {
-    adf_data *source = adf_source_at(kernel, k);
+  for (int32_t k = 0; k < kernel->source_count; k++) {
+    adf_data *source = kernel->arrays[k];
     if (adf_is_reverse(source->mode) && !adf_adjoint_of(source)) return;
   }
-  adf_check_engine(kernel->workspace, engine->executor->differentiate(engine, kernel));
+  digest_apart(kernel, true);
+  if (kernel->workspace->status == AD_OK)
+    adf_check_engine(kernel->workspace, engine->executor->differentiate(engine, kernel));
 }
 
 static void differentiate(adf_kernel *kernel) {
   adf_engine *engine = adf_engine_of(kernel->workspace);
   if (!engine || adf_points(&kernel->box) == 0) return;
   /* A recurrence's steps pass adjoints on through every one of its arrays. */
-  for (int k = 0; k < kernel->target_count && kernel->order; k++)
+  for (int k = 0; k < kernel->target_count && kernel->function->signature.order; k++)
     if (!adf_adjoint_of(kernel->targets[k].next)) return;
 
-  if (kernel->partials && !kernel->gradients) {
-    for (int k = 0; k < kernel->output_count; k++)
-      for (int n = 0; n < kernel->parameter_count; n++)
-        kernel->parameters[n].adjoint += ad_detail_strong(
-            kernel->outputs[k].seed, kernel->partials[k * kernel->parameter_count + n]);
-  } else if (engine->executor->differentiate) {
+  if (engine->executor->differentiate)
     differentiate_whole(kernel, engine);
-  } else if (adf_plan_reverse(kernel)) {
-    adf_plan_erasure(kernel);
-  }
+  else
+    adf_run_reverse(kernel);
 }
 
 static ad_status reverse(ad_sweep *sweep, void *data) {
@@ -111,8 +116,8 @@ static bool needs_recording(const adf_kernel *kernel, int64_t *scalar_outputs) {
   bool writes_taped = false;
   for (int k = 0; k < kernel->target_count; k++)
     writes_taped |= adf_is_reverse(kernel->targets[k].next->mode);
-  for (int k = 0; k < kernel->output_count; k++)
-    *scalar_outputs += has_derivative(kernel, &kernel->outputs[k]);
+  for (int k = 0; k < adf_output_count(kernel); k++)
+    *scalar_outputs += has_derivative(kernel, adf_output_at(kernel, k));
   return adf_is_reverse(kernel->mode) && (writes_taped || *scalar_outputs > 0);
 }
 
@@ -127,7 +132,7 @@ static const adf_entry *record(adf_kernel *kernel) {
   if (inputs && adf_check(workspace, adf_entry_create(workspace->tape, &function, kernel,
                                                       kernel->parameter_count, &entry))) {
     for (int k = 0; k < kernel->parameter_count; k++)
-      inputs[k] = adf_term_at(kernel, kernel->parameters[k].term)->scalar;
+      inputs[k] = adf_scalar_of(kernel, adf_term_at(kernel, kernel->parameters[k].term));
     adf_entry_bind_all(entry, inputs);
     adf_check(workspace, adf_entry_commit(entry, outputs));
   }
@@ -135,11 +140,9 @@ static const adf_entry *record(adf_kernel *kernel) {
   if (workspace->status != AD_OK) return NULL;
 
   for (int k = 0; k < kernel->target_count; k++) adf_gradients_list(kernel->targets[k].next);
-  for (int32_t k = 0; k < kernel->sources.count; k++) adf_gradients_list(adf_source_at(kernel, k));
+  for (int32_t k = 0; k < kernel->source_count; k++) adf_gradients_list(kernel->arrays[k]);
   if (kernel->partials && !kernel->gradients && !workspace->tape->trace)
     adf_kernel_drop_sources(kernel);
-  adf_set_close(&kernel->terms);
-  adf_set_close(&kernel->sources);
   return entry;
 }
 
@@ -147,30 +150,31 @@ static void report_totals(const adf_kernel *kernel, const adf_entry *entry,
                           const adf_request *request) {
   int64_t recorded = 0;
   for (int k = 0; k < request->write_count; k++) {
-    const adf_output *output = &kernel->outputs[k];
+    const adf_output *output = adf_output_at(kernel, k);
+    const adf_result *result = &kernel->results[k];
     adf_write *write = &request->writes[k];
     bool is_empty_sum = output->code == ADF_TOTAL_SUM && adf_points(&kernel->box) == 0;
-    write->result = ad_constant(is_empty_sum ? 0 : output->total.value);
-    write->position = output->total.position;
-    write->winners = output->total.count;
+    write->result = ad_constant(is_empty_sum ? 0 : result->total.value);
+    write->position = result->total.position;
+    write->winners = result->total.count;
     if (!has_derivative(kernel, output)) continue;
-    write->result = entry ? adf_entry_output(entry, recorded++, output->total.value)
-                          : (ad_real){output->total.value, output->tangent, kernel->mode.id};
+    write->result = entry ? adf_entry_output(entry, recorded++, result->total.value)
+                          : (ad_real){result->total.value, result->tangent, kernel->mode.id};
   }
 }
 
 /* Each handle takes its new version. After a failure it carries the error, since its old buffers
  * may have been written to. */
-static void publish(const adf_kernel *kernel, const adf_request *request) {
+static void publish(adf_workspace *workspace, const adf_kernel *kernel, const adf_request *request) {
   for (int k = 0; k < request->write_count; k++) {
     adf_node *handle = request->writes[k].place ? request->writes[k].place->array : NULL;
-    if (handle && kernel->workspace->status != AD_OK) handle->status = kernel->workspace->status;
+    if (handle && workspace->status != AD_OK) handle->status = workspace->status;
     if (!handle || handle->status != AD_OK) continue;
-    adf_data *next = adf_written_by(kernel, &kernel->outputs[k]);
+    adf_data *next = adf_written_by(kernel, adf_output_at(kernel, k));
     adf_data_add_reader(next);
-    adf_array_renew(kernel->workspace, handle, next);
+    adf_array_renew(workspace, handle, next);
   }
-  for (int k = 0; k < kernel->target_count; k++) adf_data_drop_reader(kernel->targets[k].next);
+  for (int k = 0; kernel && k < kernel->target_count; k++) adf_data_drop_reader(kernel->targets[k].next);
 }
 
 bool adf_run(adf_workspace *workspace, const adf_request *request) {
@@ -178,13 +182,13 @@ bool adf_run(adf_workspace *workspace, const adf_request *request) {
   adf_kernel *kernel = adf_capture(workspace, request);
   const adf_entry *entry = NULL;
   if (workspace->status == AD_OK) evaluate(kernel);
-  if (workspace->status == AD_OK && kernel->output_count > request->write_count &&
-      kernel->outputs[request->write_count].total.value > 0)
-    adf_report_fault(workspace, request, kernel->outputs[request->write_count].total);
+  if (workspace->status == AD_OK && adf_output_count(kernel) > request->write_count &&
+      kernel->results[request->write_count].total.value > 0)
+    adf_report_fault(workspace, request, kernel->results[request->write_count].total);
   if (workspace->status == AD_OK) entry = record(kernel);
   if (workspace->status == AD_OK) report_totals(kernel, entry, request);
   if (workspace->status == AD_OK && workspace->tape->trace) adf_trace_kernel(kernel, request);
-  if (kernel) publish(kernel, request);
+  publish(workspace, kernel, request);
   if (!entry) adf_kernel_free(kernel);
   adf_restore_traps(&traps);
 

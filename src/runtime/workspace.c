@@ -8,6 +8,7 @@
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
 #include "kernel/graph/graph.h"
+#include "plan/lowering/cache.h"
 #include "tape/base/format.h"
 #include "tape/base/threads.h"
 
@@ -29,6 +30,7 @@ static void stop_explaining(adf_workspace *workspace) {
 static void destroy(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_lasting_clear(workspace);
+  adf_function_cache_destroy(workspace->functions);
   if (workspace->engine.executor) workspace->engine.executor->close(&workspace->engine);
   stop_explaining(workspace);
   pthread_mutex_destroy(&workspace->lock);
@@ -155,6 +157,7 @@ ad_status ad_tape_explain(ad_tape *tape, bool on) {
   adf_workspace *workspace = visit.workspace;
   if (workspace) stop_explaining(workspace);
   if (workspace && on) {
+    workspace->explanation_number++;
     workspace->explanation =
         open_memstream(&workspace->explanation_text, &workspace->explanation_size);
     if (!workspace->explanation) adf_check(workspace, AD_ERROR_MEMORY);

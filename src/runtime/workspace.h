@@ -28,10 +28,14 @@ typedef struct adf_workspace {
   struct adf_node_slab *slabs;
 
   struct adf_listing *lasting;
+  struct adf_function_cache *functions; /* null until the first kernel */
 
+  struct adf_data *loans;
+  uint64_t sweeps; /* that have ended */
   struct adf_data *listed; /* the arrays that sweeps attend to */
 
   FILE *explanation;
+  uint64_t explanation_number; /* counts from 1 */
   char *explanation_text;
   size_t explanation_size;
 } adf_workspace;

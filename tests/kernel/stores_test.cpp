@@ -1,4 +1,4 @@
-// Layouts of arrays, and stores that share an element.
+// Strides of arrays, and stores that share an element.
 #include <cmath>
 
 #include "kernel/executors.hpp"
@@ -7,12 +7,12 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-class Layouts : public OnExecutor {};
+class Strides : public OnExecutor {};
 class SharedElements : public OnExecutor {};
-ON_INTERPRETERS(Layouts);
+ON_INTERPRETERS(Strides);
 ON_INTERPRETERS(SharedElements);
 
-TEST_P(Layouts, StridesOfZeroRepeatOneElement) {
+TEST_P(Strides, StridesOfZeroRepeatOneElement) {
   Tape tape(0, executor());
   Numbers x = {5, 6, 7, 8, 9, 10}, gradient(6), copied(6);
   const int32_t places[] = {1, 2, 3, 4, 5, 6};

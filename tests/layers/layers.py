@@ -31,7 +31,7 @@ class Part:
 TAPE = "base handle tape"
 MATH = f"{TAPE} math"
 REDUCERS = f"{MATH} reducers"
-KERNEL = f"{REDUCERS} shape plan executor choice terms kernel"
+KERNEL = f"{REDUCERS} shape plan ir transform lowering executor choice binding kernel"
 # An executor knows a tape's options and ids, and neither its fields nor its functions.
 EXECUTOR = "base handle math plan executor"
 
@@ -57,16 +57,20 @@ PARTS = (
     ),
     Part("reducers", MATH, "reducers", "reducers scans groups loop cxx/loop"),
     Part("plan", "base handle math", "src/plan"),
+    Part("ir", "base handle math plan", "src/ir"),
+    Part("transform", "base handle math plan ir", "src/transform"),
+    # It knows values only, and so no transformation.
+    Part("lowering", "base handle math plan ir", "src/plan/lowering"),
     Part("executor", EXECUTOR, "src/executors"),
     Part("cpu", EXECUTOR, "src/executors/cpu"),
     Part("simd", f"{EXECUTOR} cpu", "src/executors/simd"),
     Part("jit", f"{EXECUTOR} cpu", "src/executors/jit"),
     Part("cuda", EXECUTOR, "src/executors/cuda"),
-    # It reads a kernel's terms, and differentiates them on a tape of its own.
-    Part("reference", f"{EXECUTOR} cpu shape terms public:tape", "src/executors/reference"),
+    # It reads a kernel's function, and differentiates that on a tape of its own.
+    Part("reference", f"{EXECUTOR} cpu shape ir binding public:tape", "src/executors/reference"),
     Part("choice", f"{EXECUTOR} simd jit cuda reference", "src/executors/choice.c"),
     Part("shape", "base handle", headers="array"),
-    Part("terms", "base handle math shape plan", "src/kernel/terms.h src/arrays/version.h"),
+    Part("binding", "base handle math shape plan ir", "src/runtime/kernel.h src/arrays/version.h"),
     Part(
         "kernel",
         KERNEL,

@@ -56,7 +56,7 @@ class Layers(unittest.TestCase):
             ("src/kernel/a.c", "src/executors/cuda/device.h"),
             ("src/executors/simd/a.c", "tape/tape.h"),
             ("src/executors/jit/a.c", "src/executors/cuda/script.h"),
-            ("src/executors/reference/a.c", "src/kernel/lowering/chain.h"),
+            ("src/executors/reference/a.c", "src/transform/transform.h"),
             ("src/executors/reference/a.c", "tape/tape.h"),
         ):
             self.expect(including(user, used), f"{user} includes {used}")
@@ -79,7 +79,7 @@ class Layers(unittest.TestCase):
             ("src/executors/cuda/a.c", "tape/b.c", "ad_b"),
             ("src/executors/jit/a.c", "src/executors/simd/b.c", "adf_b"),
             ("src/executors/reference/a.c", "tape/b.c", "adf_b"),
-            ("src/executors/reference/a.c", "src/kernel/lowering/b.c", "adf_b"),
+            ("src/executors/reference/a.c", "src/transform/b.c", "adf_b"),
         ):
             self.expect(calling(user, used, symbol), f"{user} uses {symbol} of {used}")
 

@@ -38,9 +38,9 @@ FAULTS = [
     ),
     Fault(
         "sweep: a kernel assigns an adjoint that two reads share",
-        "src/kernel/lowering/reverse.c",
-        "adf_set_find(&seen, &access->buffer) == ADF_NONE && adf_covers",
-        "adf_covers",
+        "src/plan/lowering/lowering.c",
+        "counts[source->array] == 1 && i->code",
+        "i->code",
     ),
     Fault(
         "scatter: a join's operands are swapped",

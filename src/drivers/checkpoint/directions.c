@@ -132,6 +132,7 @@ ad_status adf_time_loop_run(adf_time_loop *loop) {
 
   /* The first step stands for all in the user's explanation. */
   s->workspace->explanation = loop->outer_workspace->explanation;
+  s->workspace->explanation_number = loop->outer_workspace->explanation_number;
   ad_status status = !adf_time_loop_limit(loop, s->loop.budget) ? AD_ERROR_MEMORY
                      : taped                                    ? step_and_measure(loop)
                                                                 : step_untaped(loop);
@@ -193,7 +194,8 @@ static ad_status reverse_latest(adf_time_loop *loop, uint64_t *digest) {
 
 static ad_status reverse_all(adf_time_loop *loop, ad_sweep *sweep) {
   ad_tape_reset(loop->stepper.tape);
-  ad_status status = adf_time_loop_take_seeds(loop, sweep);
+  ad_status status = adf_time_loop_verify(loop);
+  if (status == AD_OK) status = adf_time_loop_take_seeds(loop, sweep);
   status = adf_agree(loop->stepper.tape, ADF_BEFORE_REVERSAL, status, NULL);
   uint64_t digest = loop->digest;
   for (int64_t last = loop->steps - 1; last >= 0 && status == AD_OK; last--) {

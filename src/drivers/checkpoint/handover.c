@@ -6,6 +6,7 @@
 #include "arrays/arrays.h"
 #include "arrays/gradients.h"
 #include "kernel/graph/indices.h"
+#include "tape/base/mix.h"
 
 static const char caller[] = "ad_checkpoint_loop";
 
@@ -129,6 +130,24 @@ static ad_status import(adf_time_loop *loop) {
   return adf_leave(&visit);
 }
 
+static uint64_t digest_borrowed(const adf_stepper *s) {
+  uint64_t digest = 0;
+  for (int64_t k = s->frame.state.arrays; k < s->frame.all.arrays; k++)
+    if (adf_is_in_users_memory(s->outer_inputs[k]))
+      digest = adf_digest_word(digest, adf_checksum(s->outer_inputs[k]));
+  return digest;
+}
+
+ad_status adf_time_loop_verify(adf_time_loop *loop) {
+  adf_visit visit = adf_enter_unchecked(loop->outer_workspace, caller);
+  bool is_same = digest_borrowed(&loop->stepper) == loop->borrowed_digest;
+  ad_status status = adf_leave(&visit);
+  if (status != AD_OK || is_same) return status;
+  return adf_fail(loop->stepper.tape, AD_ERROR_CHANGED,
+                  "a borrowed array among the parameters has changed since the loop ran; leave it "
+                  "alone until the last sweep, or copy it with ad_array_input");
+}
+
 ad_status adf_time_loop_open(adf_time_loop *loop) {
   adf_visit visit = adf_enter(loop->outer, caller);
   loop->outer_workspace = visit.workspace;
@@ -138,6 +157,8 @@ ad_status adf_time_loop_open(adf_time_loop *loop) {
   if (status == AD_OK) status = share_mode(loop);
   if (status == AD_OK) adf_time_loop_limit(loop, adf_trial_budget(loop->stepper.loop.budget));
   if (status == AD_OK) status = import(loop);
+  if (status == AD_OK && adf_is_reverse(loop->stepper.mode))
+    loop->borrowed_digest = digest_borrowed(&loop->stepper);
   adf_leave(&visit);
   return status;
 }

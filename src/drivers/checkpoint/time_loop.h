@@ -12,6 +12,7 @@ typedef struct adf_time_loop {
   adf_checkpoint *spare; /* states that are done with, and keep their memory for the next ones */
   int64_t steps;         /* 0 until the first run ends */
   uint64_t digest;       /* of the first run */
+  uint64_t borrowed_digest; /* of the parameters that lie in the user's memory */
   ad_real cost;
 
   ad_tape *outer;
@@ -39,6 +40,10 @@ ad_status adf_time_loop_open(adf_time_loop *loop);
 
 /* Puts the last state into the frame, as values of the user's tape. `entry` may be null. */
 ad_status adf_time_loop_export(adf_time_loop *loop, const adf_entry *entry);
+
+/* Fails if a borrowed parameter has changed since the loop began. The replays' digests would miss a
+ * change that leaves every state as it was, and alters only a derivative. */
+ad_status adf_time_loop_verify(adf_time_loop *loop);
 
 /* Move the adjoints from the user's tape, for the last state, and back, for the first. */
 ad_status adf_time_loop_take_seeds(adf_time_loop *loop, ad_sweep *sweep);

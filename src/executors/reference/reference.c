@@ -3,7 +3,7 @@
 #include <adfold/tape.h>
 
 #include "executors/cpu/cpu.h"
-#include "kernel/terms.h"
+#include "runtime/kernel.h"
 #include "math/operations.h"
 
 typedef struct {
@@ -31,8 +31,8 @@ static bool locate(const walker *w, const adf_term *element, const adf_data *arr
 }
 
 static ad_real leaf(const walker *w, const adf_term *term, double value, double tangent) {
-  if (term->is_active && w->tape) return ad_input(w->tape, value);
-  return term->is_active && adf_is_forward(w->kernel->mode) ? ad_dual(value, tangent)
+  if (adf_is_active(term) && w->tape) return ad_input(w->tape, value);
+  return adf_is_active(term) && adf_is_forward(w->kernel->mode) ? ad_dual(value, tangent)
                                                             : ad_constant(value);
 }
 
@@ -50,17 +50,20 @@ static ad_real evaluate_term(const walker *w, const adf_term *term) {
   ad_real x[AD_MAX_OPERANDS] = {{0}};
   for (int k = 0; k < term->count; k++) x[k] = w->terms[term->operands[k]];
   switch (term->kind) {
-    case ADF_NODE_SCALAR:
-      return leaf(w, term, term->scalar.value, term->scalar.scale);
-    case ADF_NODE_AXIS:
+    case ADF_TERM_LITERAL:
+    case ADF_TERM_NUMBER: {
+      ad_real scalar = adf_scalar_of(w->kernel, term);
+      return leaf(w, term, scalar.value, scalar.scale);
+    }
+    case ADF_TERM_AXIS:
       return ad_constant((double)w->point[term->detail]);
-    case ADF_NODE_READ:
+    case ADF_TERM_READ:
       return read_element(w, term);
-    case ADF_NODE_WRAP: {
-      double period = term->scalar.value;
+    case ADF_TERM_WRAP: {
+      double period = x[1].value;
       return ad_constant(fmod(fmod(x[0].value, period) + period, period));
     }
-    case ADF_NODE_PRIMITIVE:
+    case ADF_TERM_CALL:
       return ad_primitive_call(adf_primitive_of(w->kernel, term), x);
     default:
       return adf_operation_at(term->detail)->apply(x);
@@ -78,7 +81,7 @@ static int64_t visit(walker *w, int64_t step, int order) {
     position += w->point[axis] * kernel->weights[axis];
     step /= extent;
   }
-  for (int32_t k = 0; k < kernel->terms.count; k++)
+  for (int32_t k = 0; k < adf_term_count(kernel); k++)
     w->terms[k] = evaluate_term(w, adf_term_at(kernel, k));
   return position;
 }
@@ -90,27 +93,28 @@ static bool is_live(const walker *w, const adf_output *output, place *at) {
          locate(w, &output->place, adf_written_by(w->kernel, output), at);
 }
 
-static void add_to_max(adf_output *output, double value, double tangent, int64_t position) {
-  adf_total *top = &output->total;
+static void add_to_max(adf_result *result, double value, double tangent, int64_t position) {
+  adf_total *top = &result->total;
   if (isnan(top->value)) return;
   if (top->count == 0 || !(value <= top->value)) {
     *top = (adf_total){value, position, 1};
-    output->tangent = tangent;
+    result->tangent = tangent;
   } else if (value == top->value) {
     top->count++;
-    output->tangent += tangent;
+    result->tangent += tangent;
   }
 }
 
-static void apply_output(const walker *w, adf_output *output, int64_t position) {
+static void apply_output(const walker *w, const adf_output *output, int64_t position) {
+  adf_result *result = adf_result_of(w->kernel, output);
   place at = {0};
   if (!is_live(w, output, &at)) return;
   double value = w->terms[output->value].value, tangent = ad_tangent(w->terms[output->value]);
   if (output->code == ADF_TOTAL_MAX) {
-    add_to_max(output, value, tangent, position);
+    add_to_max(result, value, tangent, position);
   } else if (output->code == ADF_TOTAL_SUM) {
-    output->total.value += value;
-    output->tangent += tangent;
+    result->total.value += value;
+    result->tangent += tangent;
   } else {
     const adf_data *target = adf_written_by(w->kernel, output);
     double *element = (double *)target->values + at.offset;
@@ -125,28 +129,29 @@ static void apply_output(const walker *w, adf_output *output, int64_t position) 
 
 static ad_status evaluate(adf_engine *engine, adf_kernel *kernel) {
   walker w = {.kernel = kernel,
-              .terms = adf_take(engine->pool, (size_t)kernel->terms.count, sizeof(ad_real))};
+              .terms = adf_take(engine->pool, (size_t)adf_term_count(kernel), sizeof(ad_real))};
   if (!w.terms) return AD_ERROR_MEMORY;
   for (int64_t step = 0, points = adf_points(&kernel->box); step < points; step++) {
-    int64_t position = visit(&w, step, kernel->order);
-    for (int k = 0; k < kernel->output_count; k++) apply_output(&w, &kernel->outputs[k], position);
+    int64_t position = visit(&w, step, kernel->function->signature.order);
+    for (int k = 0; k < adf_output_count(kernel); k++) apply_output(&w, adf_output_at(kernel, k), position);
   }
-  for (int k = 0; k < kernel->output_count; k++)
-    if (kernel->outputs[k].total.count > 1)
-      kernel->outputs[k].tangent /= (double)kernel->outputs[k].total.count;
+  for (int k = 0; k < adf_output_count(kernel); k++)
+    if (kernel->results[k].total.count > 1)
+      kernel->results[k].tangent /= (double)kernel->results[k].total.count;
   adf_give(engine->pool, w.terms);
   return AD_OK;
 }
 
 /* An assignment takes its element's adjoint away, since the old value is lost. */
 static double take_seed(const walker *w, const adf_output *output, int64_t position) {
+  const adf_result *result = adf_result_of(w->kernel, output);
   place at = {0};
   if (!is_live(w, output, &at)) return 0;
-  if (output->code == ADF_TOTAL_SUM) return output->seed;
+  if (output->code == ADF_TOTAL_SUM) return result->seed;
   if (output->code == ADF_TOTAL_MAX) {
     bool wins =
-        position == output->total.position || w->terms[output->value].value == output->total.value;
-    return wins ? output->seed / (double)output->total.count : 0;
+        position == result->total.position || w->terms[output->value].value == result->total.value;
+    return wins ? result->seed / (double)result->total.count : 0;
   }
   double *adjoint = adf_written_by(w->kernel, output)->adjoint,
          seed = adjoint ? adjoint[at.position] : 0;
@@ -158,9 +163,9 @@ static void collect_adjoints(const walker *w) {
   adf_kernel *kernel = w->kernel;
   for (int k = 0; k < kernel->parameter_count; k++)
     kernel->parameters[k].adjoint += ad_adjoint(w->tape, w->terms[kernel->parameters[k].term]);
-  for (int32_t k = 0; k < kernel->terms.count; k++) {
+  for (int32_t k = 0; k < adf_term_count(kernel); k++) {
     const adf_term *term = adf_term_at(kernel, k);
-    if (term->kind != ADF_NODE_READ || !term->is_active) continue;
+    if (term->kind != ADF_TERM_READ || !adf_is_active(term)) continue;
     const adf_data *source = adf_source_of(kernel, term);
     place at;
     if (locate(w, term, source, &at))
@@ -169,25 +174,25 @@ static void collect_adjoints(const walker *w) {
 }
 
 static ad_status differentiate(adf_engine *engine, adf_kernel *kernel) {
-  size_t outputs = (size_t)kernel->output_count;
+  size_t outputs = (size_t)adf_output_count(kernel);
   walker w = {
       .kernel = kernel,
       .tape = ad_tape_create(&(ad_tape_options){.size = sizeof(ad_tape_options), .threads = 1}),
-      .terms = adf_take(engine->pool, (size_t)kernel->terms.count + outputs, sizeof(ad_real))};
+      .terms = adf_take(engine->pool, (size_t)adf_term_count(kernel) + outputs, sizeof(ad_real))};
   double *seeds = adf_take(engine->pool, outputs, sizeof *seeds);
   ad_status status = w.tape && w.terms && seeds ? AD_OK : AD_ERROR_MEMORY;
   for (int64_t step = 0, points = adf_points(&kernel->box); step < points && status == AD_OK;
        step++) {
     ad_tape_reset(w.tape);
-    int64_t position = visit(&w, step, -kernel->order);
-    ad_real *values = w.terms + kernel->terms.count;
+    int64_t position = visit(&w, step, -kernel->function->signature.order);
+    ad_real *values = w.terms + adf_term_count(kernel);
     for (size_t k = 0; k < outputs; k++) {
-      values[k] = w.terms[kernel->outputs[k].value];
-      seeds[k] = take_seed(&w, &kernel->outputs[k], position);
+      values[k] = w.terms[adf_output_at(kernel, (int32_t)k)->value];
+      seeds[k] = take_seed(&w, adf_output_at(kernel, (int32_t)k), position);
     }
-    status = ad_backward_seeded(w.tape, kernel->output_count, values, seeds);
+    status = ad_backward_seeded(w.tape, adf_output_count(kernel), values, seeds);
     /* An input that could not be made has no adjoint, even if no output depends on it. */
-    for (int32_t k = 0; k < kernel->terms.count && status == AD_OK; k++)
+    for (int32_t k = 0; k < adf_term_count(kernel) && status == AD_OK; k++)
       status = ad_real_status(w.terms[k]);
     collect_adjoints(&w);
   }

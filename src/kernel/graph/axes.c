@@ -111,7 +111,7 @@ adf_node *adf_axes_mask(adf_workspace *workspace, const adf_axes *axes) {
 }
 
 adf_node *adf_position_node(adf_workspace *workspace, const adf_axes *axes) {
-  if (axes->rank == 0) return adf_number_node(workspace, 0);
+  if (axes->rank == 0) return adf_literal_node(workspace, 0);
   adf_node *position = axes->at[0];
   for (int d = 1; d < axes->rank; d++)
     position = ADF_NODE(workspace, add, adf_scaled_node(workspace, position, axes->at[d]->extent),

@@ -3,29 +3,37 @@
 
 #include "math/operations.h"
 
+static adf_node *constant_node(adf_workspace *workspace, double number, adf_role role) {
+  adf_node *node = adf_node_create(workspace, ADF_NODE_SCALAR, 0, NULL);
+  if (!node) return NULL;
+  node->role = (uint8_t)role;
+  node->scalar = ad_constant(number);
+  node->bounds = adf_interval_of_number(number);
+  return node;
+}
+
 adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x) {
+  if (x.id == 0) return constant_node(workspace, x.value, ADF_COEFFICIENT);
   adf_mode mode = adf_mode_of(x.id);
   if (!adf_check(workspace, adf_mode_status(mode))) return NULL;
-  if (x.id != 0 && !adf_is_forward(mode) && (!adf_is_reverse(mode) || mode.tape != workspace->tape))
+  if (!adf_is_forward(mode) && (!adf_is_reverse(mode) || mode.tape != workspace->tape))
     return adf_refuse(workspace, AD_ERROR_TAPE,
                       "a value of another tape, or of a loop's body, is in a kernel; make the "
                       "ranges, arrays and inputs on one tape");
   adf_node *node = adf_node_create(workspace, ADF_NODE_SCALAR, 0, NULL);
   if (!node) return NULL;
-  node->scalar = x.id == 0 ? ad_constant(x.value) : x;
-  node->is_active = x.id != 0;
+  node->scalar = x;
+  node->is_active = true;
   node->bounds = adf_interval_of_number(x.value);
   return node;
 }
 
 adf_node *adf_number_node(adf_workspace *workspace, double number) {
-  return adf_scalar_node(workspace, ad_constant(number));
+  return constant_node(workspace, number, isfinite(number) ? ADF_INDEX_NUMBER : ADF_COEFFICIENT);
 }
 
-unsigned adf_differentiable_operands(adf_node_kind kind, int operation) {
-  if (kind == ADF_NODE_PRIMITIVE) return ~0U;
-  if (kind != ADF_NODE_OPERATION) return 0;
-  return operation == AD_DETAIL_OP_linearized ? 4 : adf_operation_at(operation)->differentiable;
+adf_node *adf_literal_node(adf_workspace *workspace, double literal) {
+  return constant_node(workspace, literal, ADF_LITERAL_NUMBER);
 }
 
 static adf_node *function_node(adf_workspace *workspace, adf_node_kind kind, int operation,
@@ -33,7 +41,7 @@ static adf_node *function_node(adf_workspace *workspace, adf_node_kind kind, int
   adf_node *node = adf_node_create(workspace, kind, count, operands);
   if (!node) return NULL;
   node->operation = operation;
-  unsigned differentiable = adf_differentiable_operands(kind, operation);
+  unsigned differentiable = kind == ADF_NODE_PRIMITIVE ? ~0U : adf_differentiable_operands(operation);
   for (int k = 0; k < count; k++)
     node->is_active |= operands[k]->is_active && (differentiable >> k & 1);
   return node;
@@ -69,7 +77,7 @@ static adf_node *fault_of_all(adf_workspace *workspace, int count, adf_node *con
 static adf_node *fault_of_choice(adf_workspace *workspace, adf_node *const *operands) {
   adf_node *yes = fault_of(operands[1]), *no = fault_of(operands[2]);
   if (yes != no) {
-    adf_node *none = adf_number_node(workspace, 0);
+    adf_node *none = adf_literal_node(workspace, 0);
     yes = ADF_PLAIN_NODE(workspace, choose, operands[0], yes ? yes : none, no ? no : none);
   }
   return adf_either_fault(workspace, fault_of(operands[0]), yes);
@@ -108,7 +116,7 @@ ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node) {
 
 /* Its fault names no read, since no node has so high a serial. */
 static adf_node *stray_node(adf_workspace *workspace) {
-  adf_node *node = adf_number_node(workspace, NAN);
+  adf_node *node = adf_literal_node(workspace, NAN);
   if (node) node->fault = adf_number_node(workspace, (double)ADF_MAX_ELEMENTS);
   return node;
 }

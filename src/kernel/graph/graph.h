@@ -8,9 +8,24 @@
 #include <adfold/operations.h>
 
 #include "arrays/data.h"
-#include "kernel/terms.h"
+#include "ir/function.h"
 
 enum { ADF_MAX_NODES = 1 << 22 };
+
+typedef enum adf_node_kind {
+  ADF_NODE_SCALAR, /* a constant, a dual or a variable */
+  /* Counts from 0 to its extent. If it has two operands, only [first, last) is live. */
+  ADF_NODE_AXIS,
+  ADF_NODE_READ, /* its operands are the indices */
+  ADF_NODE_OPERATION,
+  ADF_NODE_WRAP, /* its operand modulo the extent */
+  ADF_NODE_PRIMITIVE,
+  ADF_NODE_ARRAY, /* a handle. One that the library made lives as long as its operands do. */
+  ADF_NODE_STORES /* an ad_kernel */
+} adf_node_kind;
+
+/* What a scalar is for, which decides how it enters a function: see draft.h. */
+typedef enum adf_role { ADF_COEFFICIENT, ADF_INDEX_NUMBER, ADF_LITERAL_NUMBER } adf_role;
 
 typedef struct adf_node {
   uint64_t serial; /* within the recording */
@@ -19,6 +34,7 @@ typedef struct adf_node {
   bool is_exposed; /* the user may hold its id */
   bool is_released;
   uint8_t unproven; /* a read's bit for each index that may be out of range */
+  uint8_t role;     /* of a scalar */
   int32_t operation;
   struct adf_node *operands[AD_MAX_OPERANDS];
   adf_interval bounds;
@@ -64,8 +80,14 @@ static inline ad_real adf_failed_real(ad_status status) {
 adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
                           adf_node *const *operands);
 
+/* A coefficient; an offset, an extent or the like; and a constant that is the same in every call. */
 adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x);
 adf_node *adf_number_node(adf_workspace *workspace, double number);
+adf_node *adf_literal_node(adf_workspace *workspace, double literal);
+
+static inline bool adf_is_index_number(const adf_node *node) {
+  return node->role == ADF_INDEX_NUMBER;
+}
 
 /* An intrinsic. The plain one ignores its operands' faults, and serves to build faults. */
 adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *const *operands);
@@ -79,9 +101,6 @@ adf_node *adf_plain_node(adf_workspace *workspace, int operation, adf_node *cons
 /* Join two faults, and two masks. Null is no fault, and a mask that is all true. */
 adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b);
 adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b);
-
-/* A bit for each operand through which a derivative flows. */
-unsigned adf_differentiable_operands(adf_node_kind kind, int operation);
 
 /* The node that an id of this kind names. */
 adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind);

@@ -70,7 +70,7 @@ static adf_node *ragged_range(adf_workspace *workspace, adf_node *begin, adf_nod
     *axis = axis_with(workspace, span, 2, limits);
     return adf_shifted_node(workspace, *axis, low);
   }
-  *axis = axis_with(workspace, extent, 2, (adf_node *[]){adf_number_node(workspace, 0), length});
+  *axis = axis_with(workspace, extent, 2, (adf_node *[]){adf_literal_node(workspace, 0), length});
   if (begin->kind == ADF_NODE_SCALAR) return adf_shifted_node(workspace, *axis, low);
   return ADF_PLAIN_NODE(workspace, min, ADF_PLAIN_NODE(workspace, add, begin, *axis),
                         adf_number_node(workspace, (double)(high - 1)));

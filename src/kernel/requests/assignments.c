@@ -113,7 +113,7 @@ void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *
   adf_node *hits = adf_array_node(workspace, adf_filled_data(workspace, shape, 0), 0, NULL);
   for (int k = 0; k < count; k++) {
     adf_write write = {.code = ADF_ADD,
-                       .value = adf_number_node(workspace, 1),
+                       .value = adf_literal_node(workspace, 1),
                        .place = adf_place_in(workspace, items[k], hits)};
     adf_run(workspace, &(adf_request){.axes = items[k]->axes, .write_count = 1, .writes = &write});
   }

@@ -30,7 +30,7 @@ static extreme find_on_host(adf_workspace *workspace, const adf_axes *axes, adf_
 /* Gives `top` the mean of the winners' derivatives. A sole winner's row alone is visited. */
 static void add_derivative(adf_workspace *workspace, const adf_axes *axes, adf_node *key,
                            adf_node *const *kept, adf_node *top) {
-  adf_node *zero = adf_number_node(workspace, 0), *one = adf_number_node(workspace, 1);
+  adf_node *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
   adf_node *is_sole = ADF_NODE(workspace, equal, kept[ADF_KEPT_COUNT], one);
   int64_t rows = axes->at[0]->extent, row_points = adf_axes_points(workspace, axes) / rows;
   adf_node *row = ADF_NODE(workspace, floor,
@@ -86,7 +86,7 @@ static extreme find(adf_workspace *workspace, const adf_axes *axes, adf_node *ke
 
 /* The old value is one more point, and comes first. */
 static adf_node *join_with_old(adf_workspace *workspace, adf_node *old, extreme found) {
-  adf_node *zero = adf_number_node(workspace, 0), *one = adf_number_node(workspace, 1);
+  adf_node *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
   adf_node *stays = ADF_NODE(workspace, logical_or, ADF_NODE(workspace, greater, old, found.value),
                              ADF_NODE(workspace, not_equal, old, old));
   adf_node *tied = ADF_NODE(workspace, div, one, ADF_NODE(workspace, add, found.winners, one));

@@ -7,7 +7,7 @@
 
 adf_node *adf_passive_node(adf_workspace *workspace, adf_node *x) {
   if (!x) return NULL;
-  adf_node *zero = adf_number_node(workspace, 0);
+  adf_node *zero = adf_literal_node(workspace, 0);
   return ADF_NODE(workspace, linearized, x, zero, zero);
 }
 
@@ -47,7 +47,7 @@ adf_node *adf_group_first(adf_grouping *grouping, adf_node *condition) {
   adf_workspace *workspace = grouping->workspace;
   adf_node *earliness = ADF_NODE(workspace, neg, adf_position_node(workspace, &grouping->axes));
   adf_node *claim = condition ? ADF_NODE(workspace, choose, condition, earliness,
-                                         adf_number_node(workspace, -HUGE_VAL))
+                                         adf_literal_node(workspace, -HUGE_VAL))
                               : earliness;
   return ADF_NODE(workspace, equal, earliness, reduce(grouping, claim, false));
 }
@@ -63,7 +63,7 @@ static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
   if (!term || grouping->is_plain || !(term->is_active || grouping->ties))
     return reduce(grouping, term, false);
-  adf_node *top, *zero = adf_number_node(workspace, 0), *one = adf_number_node(workspace, 1);
+  adf_node *top, *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
   adf_node *ties = adf_group_winners(grouping, term, &top);
   adf_node *is_nan = ADF_NODE(workspace, not_equal, term, term);
   adf_node *wins = ADF_NODE(workspace, choose, is_nan, adf_group_first(grouping, is_nan), ties);
@@ -109,7 +109,7 @@ adf_node *adf_group_reduce(adf_grouping *grouping, const ad_reducer *reducer, ad
     may_be_empty |= grouping->axes.at[d]->count > 0;
   bool is_native = reducer->detail->unit_partials || reducer->detail->selects;
   if (!may_be_empty || is_native) return result;
-  adf_node *points = adf_group_sum(grouping, adf_number_node(workspace, 1));
+  adf_node *points = adf_group_sum(grouping, adf_literal_node(workspace, 1));
   adf_node *identity = adf_number_node(workspace, reducer->identity[0]);
   if (points && grouping->is_plain) return points->scalar.value > 0 ? result : identity;
   return ADF_NODE(workspace, choose, points, result, identity);
@@ -168,7 +168,7 @@ bool adf_group_by_free_ranges(adf_grouping *grouping, adf_workspace *workspace, 
   grouping->ignores_faults = !grouping->is_plain;
   if (fault && !grouping->is_plain) {
     adf_node *worst = reduce(grouping, fault, false);
-    grouping->fault = ADF_PLAIN_NODE(workspace, max, worst, adf_number_node(workspace, 0));
+    grouping->fault = ADF_PLAIN_NODE(workspace, max, worst, adf_literal_node(workspace, 0));
   }
   return workspace->status == AD_OK;
 }

@@ -49,7 +49,7 @@ static void store(adf_workspace *workspace, adf_request request, adf_slots slots
 }
 
 static adf_node *clamped(adf_workspace *workspace, adf_node *x, int64_t high) {
-  x = ADF_PLAIN_NODE(workspace, max, x, adf_number_node(workspace, 0));
+  x = ADF_PLAIN_NODE(workspace, max, x, adf_literal_node(workspace, 0));
   return ADF_PLAIN_NODE(workspace, min, x, adf_number_node(workspace, (double)high));
 }
 
@@ -211,12 +211,12 @@ static adf_node *key_of(adf_grouping *grouping, adf_node *array) {
   const adf_node *place = adf_read_node(workspace, array, grouping->indices, NULL);
   if (!place) return NULL;
   ad_shape shape = adf_dense(array->data->shape);
-  adf_node *key = adf_number_node(workspace, 0), *live = adf_axes_mask(workspace, &grouping->axes);
+  adf_node *key = adf_literal_node(workspace, 0), *live = adf_axes_mask(workspace, &grouping->axes);
   for (int d = 0; d < shape.rank; d++)
     key = ADF_NODE(workspace, add, key,
                    adf_scaled_node(workspace, grouping->indices[d], shape.strides[d]));
   if (key) key->fault = place->fault;
-  return live ? ADF_NODE(workspace, choose, live, key, adf_number_node(workspace, -1)) : key;
+  return live ? ADF_NODE(workspace, choose, live, key, adf_literal_node(workspace, -1)) : key;
 }
 
 void adf_join_listed(adf_grouping *grouping, adf_slots slots, const ad_reducer *reducer,

@@ -24,7 +24,7 @@ void adf_visit_winner(adf_workspace *workspace, const adf_location *location,
   adf_node **terms = location->terms;
   int width = location->width, rank = location->axes->rank;
   if (workspace->status != AD_OK || found->winners == 0) {
-    for (int k = 1; k < width; k++) terms[k] = adf_number_node(workspace, 0);
+    for (int k = 1; k < width; k++) terms[k] = adf_literal_node(workspace, 0);
     terms[0] = adf_number_node(workspace, location->is_min ? HUGE_VAL : -HUGE_VAL);
     return;
   }
@@ -51,13 +51,13 @@ static void locate(adf_workspace *workspace, const adf_location *location) {
 
 static void locate_in_groups(adf_grouping *grouping, bool is_min, int width, adf_node **terms) {
   adf_workspace *workspace = grouping->workspace;
-  adf_node *top, *zero = adf_number_node(workspace, 0);
+  adf_node *top, *zero = adf_literal_node(workspace, 0);
   adf_node *key = is_min ? ADF_NODE(workspace, neg, terms[0]) : terms[0];
   adf_node *wins = adf_group_first(grouping, adf_group_winners(grouping, key, &top));
   for (int k = 0; k < width; k++)
     terms[k] = adf_group_sum(grouping, ADF_NODE(workspace, choose, wins, terms[k], zero));
   terms[0] = ADF_NODE(workspace, linearized, is_min ? ADF_NODE(workspace, neg, top) : top,
-                      adf_number_node(workspace, 1), terms[0]);
+                      adf_literal_node(workspace, 1), terms[0]);
 }
 
 ad_status ad_fold_loc_n(const ad_reducer *reducer, int width, const ad_real *terms,

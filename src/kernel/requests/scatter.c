@@ -34,9 +34,9 @@ static adf_node *group_by_element(adf_grouping *grouping, int count, adf_store_i
  * one copy's is smaller by that root. Returns the new count. */
 static adf_node *repeat_infinities(adf_grouping *grouping, bool is_norm, adf_node **term) {
   adf_workspace *workspace = grouping->workspace;
-  adf_node *one = adf_number_node(workspace, 1), *copies = grouping->copies = grouping->ties;
+  adf_node *one = adf_literal_node(workspace, 1), *copies = grouping->copies = grouping->ties;
   adf_node *is_infinite = ADF_NODE(workspace, equal, is_norm ? ADF_NODE(workspace, abs, *term) : *term,
-                                   adf_number_node(workspace, HUGE_VAL));
+                                   adf_literal_node(workspace, HUGE_VAL));
   adf_node *count = adf_group_sum(grouping, ADF_NODE(workspace, mul, is_infinite, copies));
   grouping->ties = NULL;
   if (is_norm)
@@ -58,7 +58,7 @@ static void scatter_by_folds(adf_grouping *grouping, const ad_reducer *reducer, 
   grouping->free_count = grouping->axes.rank; /* no group that is read is empty */
   grouping->mask = ADF_NODE(workspace, logical_or, is_new, first);
   if (ties)
-    grouping->ties = ADF_NODE(workspace, choose, is_new, adf_number_node(workspace, 1), old_ties);
+    grouping->ties = ADF_NODE(workspace, choose, is_new, adf_literal_node(workspace, 1), old_ties);
   term = ADF_NODE(workspace, choose, is_new, term, old);
   adf_node *infinities = ties && !reducer->detail->selects
                              ? repeat_infinities(grouping, reducer->join == AD_NORM2->join, &term)

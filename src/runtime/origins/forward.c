@@ -28,6 +28,7 @@ static void note_terms(adf_kernel *kernel, const adf_request *request) {
   int32_t count = 0;
   adf_node **nodes = adf_nodes_under(workspace, request->write_count, roots, false, &count);
   for (int32_t k = count; k-- > 0;) {
+    if (nodes[k]->term == ADF_NONE) continue;
     struct adf_term_note *note = &kernel->notes->terms[nodes[k]->term];
     note->label = nodes[k]->label;
     if (nodes[k]->kind != ADF_NODE_SCALAR) continue;
@@ -44,8 +45,8 @@ static void take_notes(adf_kernel *kernel, const adf_request *request) {
   ad_tape *tape = kernel->workspace->tape;
   adf_kernel_notes *notes = adf_trace_take(tape, 1, sizeof *notes);
   if (!notes) return;
-  notes->terms = adf_trace_take(tape, (size_t)kernel->terms.count, sizeof *notes->terms);
-  notes->results = adf_trace_take(tape, (size_t)kernel->output_count, sizeof *notes->results);
+  notes->terms = adf_trace_take(tape, (size_t)adf_term_count(kernel), sizeof *notes->terms);
+  notes->results = adf_trace_take(tape, (size_t)adf_output_count(kernel), sizeof *notes->results);
   if (!notes->terms || !notes->results) return;
   kernel->notes = notes;
   note_terms(kernel, request);
@@ -54,13 +55,13 @@ static void take_notes(adf_kernel *kernel, const adf_request *request) {
   notes->label = here.label;
   notes->rank = request->axes.rank;
   for (int k = 0; k < request->write_count; k++)
-    if (adf_writes_total(&kernel->outputs[k])) notes->results[k] = request->writes[k].result.id;
+    if (adf_writes_total(adf_output_at(kernel, k))) notes->results[k] = request->writes[k].result.id;
 }
 
 static adf_traced tangent_of_leaf(const adf_walk *walk, int32_t number, bool blames) {
   const adf_term *term = adf_term_at(walk->kernel, number);
-  if (term->kind == ADF_NODE_SCALAR)
-    return (adf_traced){term->scalar.scale, walk->kernel->notes->terms[number].tangent};
+  if (adf_is_scalar(term))
+    return (adf_traced){adf_scalar_of(walk->kernel, term).scale, walk->kernel->notes->terms[number].tangent};
   const adf_view *source = &walk->sources[term->detail];
   int64_t element = walk->terms[number].element;
   double tangent = element >= 0 && source->derivatives ? source->derivatives[element] : 0;
@@ -69,11 +70,11 @@ static adf_traced tangent_of_leaf(const adf_walk *walk, int32_t number, bool bla
 }
 
 static void find_tangents(adf_walk *walk, bool blames) {
-  for (int32_t k = 0; k < walk->kernel->terms.count; k++) {
+  for (int32_t k = 0; k < adf_term_count(walk->kernel); k++) {
     const adf_term *term = adf_term_at(walk->kernel, k);
     adf_traced *tangent = &walk->terms[k].derivative;
-    if (!term->is_active) continue;
-    bool is_leaf = term->kind == ADF_NODE_SCALAR || term->kind == ADF_NODE_READ;
+    if (!adf_is_active(term)) continue;
+    bool is_leaf = adf_is_scalar(term) || term->kind == ADF_TERM_READ;
     *tangent = is_leaf ? tangent_of_leaf(walk, k, blames) : (adf_traced){0};
     adf_site site = adf_walk_site(walk, k);
     for (int n = 0; n < term->count && !is_leaf; n++) {
@@ -88,8 +89,8 @@ static void find_tangents(adf_walk *walk, bool blames) {
 
 static bool has_bad_output(const adf_walk *walk) {
   int64_t element;
-  for (int k = 0; k < walk->kernel->output_count; k++) {
-    const adf_output *output = &walk->kernel->outputs[k];
+  for (int k = 0; k < adf_output_count(walk->kernel); k++) {
+    const adf_output *output = adf_output_at(walk->kernel, k);
     const adf_term_state *state = &walk->terms[output->value];
     if (!(isfinite(state->value.number) && isfinite(state->derivative.number)) &&
         adf_walk_is_live(walk, output, &element))
@@ -122,10 +123,11 @@ typedef struct {
 static void follow_output(const adf_walk *walk, const adf_output *output, gathering *gathered) {
   int64_t element = 0;
   if (!adf_walk_is_live(walk, output, &element)) return;
-  const adf_view *target = adf_writes_total(output) ? NULL : &walk->targets[output->place.detail];
+  const adf_view *target = adf_writes_total(output) ? NULL : &walk->targets[adf_target_of(walk->kernel, output)];
   const adf_term_state *state = &walk->terms[output->value];
-  const double results[] = {target ? target->values[element] : output->total.value,
-                            !target               ? output->tangent
+  const adf_result *result = adf_result_of(walk->kernel, output);
+  const double results[] = {target ? target->values[element] : result->total.value,
+                            !target               ? result->tangent
                             : target->derivatives ? target->derivatives[element]
                                                   : 0};
   bool selects = output->code == ADF_RAISE || output->code == ADF_TOTAL_MAX;
@@ -162,14 +164,14 @@ static void follow_points(adf_walk *walk, gathering *gathered) {
   bool forward = adf_is_forward(kernel->mode);
   inherit(walk);
   for (int64_t step = 0, points = adf_points(&kernel->box); step < points; step++) {
-    adf_walk_to(walk, step, kernel->order, forward);
+    adf_walk_to(walk, step, kernel->function->signature.order, forward);
     if (forward) find_tangents(walk, false);
     if (has_bad_output(walk)) {
       adf_walk_blame_values(walk);
       if (forward) find_tangents(walk, true);
     }
-    for (int k = 0; k < kernel->output_count; k++)
-      follow_output(walk, &kernel->outputs[k], &gathered[k]);
+    for (int k = 0; k < adf_output_count(kernel); k++)
+      follow_output(walk, adf_output_at(kernel, k), &gathered[k]);
   }
 }
 
@@ -177,18 +179,18 @@ static void follow(adf_walk *walk, const adf_request *request) {
   const adf_kernel *kernel = walk->kernel;
   adf_workspace *workspace = kernel->workspace;
   gathering *gathered =
-      adf_workspace_take(workspace, (size_t)kernel->output_count, sizeof *gathered);
+      adf_workspace_take(workspace, (size_t)adf_output_count(kernel), sizeof *gathered);
   if (!gathered) return;
-  for (int k = 0; k < kernel->output_count; k++) {
-    const adf_output *output = &kernel->outputs[k];
+  for (int k = 0; k < adf_output_count(kernel); k++) {
+    const adf_output *output = adf_output_at(kernel, k);
     size_t size = adf_writes_total(output) ? 1 : (size_t)adf_written_by(kernel, output)->size;
     double *sums = adf_workspace_take(workspace, 2 * size, sizeof *sums);
     for (size_t n = 0; sums && n < 2 * size; n++) sums[n] = 0;
     gathered[k] = (gathering){.sums = {sums, sums ? sums + size : NULL}};
   }
   if (adf_walk_load_sources(walk)) follow_points(walk, gathered);
-  for (int k = 0; k < kernel->output_count; k++) {
-    if (k < request->write_count && adf_writes_total(&kernel->outputs[k]))
+  for (int k = 0; k < adf_output_count(kernel); k++) {
+    if (k < request->write_count && adf_writes_total(adf_output_at(kernel, k)))
       adf_trace_set(walk->tape, request->writes[k].result, gathered[k].causes[ADF_VALUES],
                     gathered[k].causes[ADF_DERIVATIVES]);
     adf_workspace_give(workspace, gathered[k].sums[0]);
@@ -200,8 +202,8 @@ static bool has_bad_result(adf_walk *walk, const adf_request *request) {
   const adf_kernel *kernel = walk->kernel;
   bool finite = true;
   for (int k = 0; k < request->write_count; k++)
-    if (adf_writes_total(&kernel->outputs[k]))
-      finite &= isfinite(kernel->outputs[k].total.value) && isfinite(kernel->outputs[k].tangent);
+    if (adf_writes_total(adf_output_at(kernel, k)))
+      finite &= isfinite(kernel->results[k].total.value) && isfinite(kernel->results[k].tangent);
   for (adf_view *target = walk->targets; target < walk->targets + kernel->target_count; target++) {
     target->values = adf_host_values(kernel->workspace, target->data);
     target->derivatives = adf_host_copy(kernel->workspace, target->data, target->data->tangents);

@@ -4,7 +4,7 @@
 
 #include <adfold/external.h>
 
-#include "kernel/kernel.h"
+#include "kernel/capture.h"
 
 /* Follows a kernel that has run, and has given the request its results. */
 void adf_trace_kernel(adf_kernel *kernel, const adf_request *request);

@@ -6,26 +6,27 @@
 #include "runtime/origins/walk.h"
 
 static adf_traced seed_of(const adf_walk *walk, int number, bool blames) {
-  const adf_output *output = &walk->kernel->outputs[number];
+  const adf_output *output = adf_output_at(walk->kernel, number);
+  const adf_result *result = &walk->kernel->results[number];
   int64_t element = 0;
   if (!adf_walk_is_live(walk, output, &element)) return (adf_traced){0};
   if (!adf_writes_total(output)) {
-    const adf_view *target = &walk->targets[output->place.detail];
+    const adf_view *target = &walk->targets[adf_target_of(walk->kernel, output)];
     double seed = target->derivatives ? target->derivatives[element] : 0;
     return blames ? adf_element(walk->tape, target->data, ADF_DERIVATIVES, element, seed)
                   : (adf_traced){seed, NULL};
   }
   bool is_max = output->code == ADF_TOTAL_MAX;
-  if (output->seed == 0 || (is_max && walk->position != output->total.position &&
-                            walk->terms[output->value].value.number != output->total.value))
+  if (result->seed == 0 || (is_max && walk->position != result->total.position &&
+                            walk->terms[output->value].value.number != result->total.value))
     return (adf_traced){0};
   uint64_t index = adf_index_of(walk->tape, walk->kernel->notes->results[number]);
-  return (adf_traced){is_max ? output->seed / (double)output->total.count : output->seed,
+  return (adf_traced){is_max ? result->seed / (double)result->total.count : result->seed,
                       blames ? adf_trace_adjoint(walk->tape, index) : NULL};
 }
 
 static bool is_leaf(const adf_term *term) {
-  return term->kind == ADF_NODE_SCALAR || term->kind == ADF_NODE_READ;
+  return adf_is_scalar(term) || term->kind == ADF_TERM_READ;
 }
 
 static void add_share(adf_walk *walk, int32_t term, int operand, bool blames) {
@@ -43,16 +44,16 @@ static void add_share(adf_walk *walk, int32_t term, int operand, bool blames) {
 /* Returns true if every adjoint that leaves the kernel at this point is finite. */
 static bool find_adjoints(adf_walk *walk, bool blames) {
   const adf_kernel *kernel = walk->kernel;
-  for (int32_t k = 0; k < kernel->terms.count; k++) walk->terms[k].derivative = (adf_traced){0};
-  for (int k = 0; k < kernel->output_count; k++) {
+  for (int32_t k = 0; k < adf_term_count(kernel); k++) walk->terms[k].derivative = (adf_traced){0};
+  for (int k = 0; k < adf_output_count(kernel); k++) {
     adf_traced seed = seed_of(walk, k, blames);
-    adf_traced *sum = &walk->terms[kernel->outputs[k].value].derivative;
+    adf_traced *sum = &walk->terms[adf_output_at(kernel, k)->value].derivative;
     *sum = (adf_traced){sum->number + seed.number, adf_earlier(sum->cause, seed.cause)};
   }
   bool finite = true;
-  for (int32_t k = kernel->terms.count; k-- > 0;) {
+  for (int32_t k = adf_term_count(kernel); k-- > 0;) {
     const adf_term *term = adf_term_at(kernel, k);
-    if (!term->is_active) continue;
+    if (!adf_is_active(term)) continue;
     if (is_leaf(term)) finite &= isfinite(walk->terms[k].derivative.number) != 0;
     for (int n = 0; n < term->count && !is_leaf(term); n++) add_share(walk, k, n, blames);
   }
@@ -60,8 +61,8 @@ static bool find_adjoints(adf_walk *walk, bool blames) {
 }
 
 static void pass_to_leaf(const adf_walk *walk, const adf_term *term, const adf_term_state *state) {
-  if (term->kind == ADF_NODE_SCALAR) {
-    adf_trace_blame(walk->tape, adf_index_of(walk->tape, term->scalar.id), state->derivative.cause);
+  if (adf_is_scalar(term)) {
+    adf_trace_blame(walk->tape, adf_index_of(walk->tape, adf_scalar_of(walk->kernel, term).id), state->derivative.cause);
     return;
   }
   if (state->element < 0) return;
@@ -79,16 +80,16 @@ static void follow_point(adf_walk *walk) {
     adf_walk_blame_values(walk);
     find_adjoints(walk, true);
   }
-  for (int k = 0; k < kernel->output_count; k++) {
-    const adf_output *output = &kernel->outputs[k];
+  for (int k = 0; k < adf_output_count(kernel); k++) {
+    const adf_output *output = adf_output_at(kernel, k);
     int64_t element = 0;
     if (output->code != ADF_ASSIGN || !adf_walk_is_live(walk, output, &element)) continue;
-    double *adjoints = walk->targets[output->place.detail].derivatives;
+    double *adjoints = walk->targets[adf_target_of(walk->kernel, output)].derivatives;
     if (adjoints) adjoints[element] = 0;
   }
-  for (int32_t k = 0; k < kernel->terms.count; k++) {
+  for (int32_t k = 0; k < adf_term_count(kernel); k++) {
     const adf_term *term = adf_term_at(kernel, k);
-    if (term->is_active && is_leaf(term)) pass_to_leaf(walk, term, &walk->terms[k]);
+    if (adf_is_active(term) && is_leaf(term)) pass_to_leaf(walk, term, &walk->terms[k]);
   }
 }
 
@@ -125,13 +126,13 @@ void adf_trace_differentiate(adf_kernel *kernel, void (*differentiate)(adf_kerne
   /* The seeds are copied first, since the executor erases them. */
   for (int k = 0; began && k < kernel->target_count; k++) {
     adf_data *next = kernel->targets[k].next;
-    const double *seeds = kernel->order ? adf_adjoint_of(next) : next->adjoint;
+    const double *seeds = kernel->function->signature.order ? adf_adjoint_of(next) : next->adjoint;
     walk.targets[k].derivatives = adf_host_copy(kernel->workspace, next, seeds);
   }
   differentiate(kernel);
   if (began && has_bad_adjoint(&walk) && adf_walk_load_sources(&walk)) {
     for (int64_t step = 0, points = adf_points(&kernel->box); step < points; step++) {
-      adf_walk_to(&walk, step, -kernel->order, true);
+      adf_walk_to(&walk, step, -kernel->function->signature.order, true);
       follow_point(&walk);
     }
     pass_on(&walk);

@@ -9,12 +9,12 @@ bool adf_walk_begin(adf_walk *walk, adf_kernel *kernel) {
   adf_workspace *workspace = kernel->workspace;
   *walk = (adf_walk){.kernel = kernel, .tape = workspace->tape};
   if (!kernel->notes) return false;
-  size_t views = (size_t)kernel->sources.count + (size_t)kernel->target_count;
+  size_t views = (size_t)kernel->source_count + (size_t)kernel->target_count;
   walk->sources = adf_workspace_take(workspace, views, sizeof *walk->sources);
   if (!walk->sources) return false;
-  walk->targets = walk->sources + kernel->sources.count;
-  for (int32_t k = 0; k < kernel->sources.count; k++)
-    walk->sources[k] = (adf_view){.data = adf_source_at(kernel, k)};
+  walk->targets = walk->sources + kernel->source_count;
+  for (int32_t k = 0; k < kernel->source_count; k++)
+    walk->sources[k] = (adf_view){.data = kernel->arrays[k]};
   for (int k = 0; k < kernel->target_count; k++)
     walk->targets[k] = (adf_view){.data = kernel->targets[k].next};
   return true;
@@ -27,7 +27,7 @@ bool adf_walk_load_sources(adf_walk *walk) {
     source->derivatives = adf_host_copy(workspace, source->data, source->data->tangents);
   }
   walk->terms =
-      adf_workspace_take(workspace, (size_t)walk->kernel->terms.count, sizeof *walk->terms);
+      adf_workspace_take(workspace, (size_t)adf_term_count(walk->kernel), sizeof *walk->terms);
   return walk->terms != NULL;
 }
 
@@ -54,11 +54,11 @@ static int64_t locate(const adf_walk *walk, const adf_term *element, const adf_d
 }
 
 static const ad_primitive *primitive_of(const adf_kernel *kernel, const adf_term *term) {
-  return term->kind == ADF_NODE_PRIMITIVE ? adf_primitive_of(kernel, term) : NULL;
+  return term->kind == ADF_TERM_CALL ? adf_primitive_of(kernel, term) : NULL;
 }
 
 static bool is_function(const adf_term *term) {
-  return term->kind == ADF_NODE_OPERATION || term->kind == ADF_NODE_PRIMITIVE;
+  return term->kind == ADF_TERM_OPERATION || term->kind == ADF_TERM_CALL;
 }
 
 static double evaluate(const adf_walk *walk, const adf_term *term, const int64_t *point,
@@ -66,18 +66,18 @@ static double evaluate(const adf_walk *walk, const adf_term *term, const int64_t
   unsigned active = 0;
   for (int k = 0; k < term->count; k++) {
     state->operands[k] = walk->terms[term->operands[k]].value.number;
-    if (adf_term_at(walk->kernel, term->operands[k])->is_active) active |= 1U << k;
+    if (adf_is_active(adf_term_at(walk->kernel, term->operands[k]))) active |= 1U << k;
   }
   if (is_function(term)) {
     const ad_primitive *primitive = primitive_of(walk->kernel, term);
     return adf_value_and_partials(primitive ? 0 : term->detail, primitive, state->operands,
-                                  active & adf_differentiable_operands(term->kind, term->detail),
+                                  active & adf_differentiable_operands_of(term),
                                   with_partials ? state->partials : NULL);
   }
-  if (term->kind == ADF_NODE_AXIS) return (double)point[term->detail];
-  if (term->kind == ADF_NODE_SCALAR) return term->scalar.value;
-  if (term->kind == ADF_NODE_WRAP)
-    return state->operands[0] - floor(state->operands[0] / term->scalar.value) * term->scalar.value;
+  if (term->kind == ADF_TERM_AXIS) return (double)point[term->detail];
+  if (adf_is_scalar(term)) return adf_scalar_of(walk->kernel, term).value;
+  if (term->kind == ADF_TERM_WRAP)
+    return state->operands[0] - floor(state->operands[0] / state->operands[1]) * state->operands[1];
   const adf_view *source = &walk->sources[term->detail];
   state->element = source->values ? locate(walk, term, source->data) : -1;
   return state->element < 0 ? source->data->bounds.low : source->values[state->element];
@@ -94,8 +94,8 @@ void adf_walk_to(adf_walk *walk, int64_t step, int order, bool with_partials) {
     walk->position += point[axis] * kernel->weights[axis];
     step /= extent;
   }
-  memset(walk->terms, 0, (size_t)kernel->terms.count * sizeof *walk->terms);
-  for (int32_t k = 0; k < kernel->terms.count; k++)
+  memset(walk->terms, 0, (size_t)adf_term_count(kernel) * sizeof *walk->terms);
+  for (int32_t k = 0; k < adf_term_count(kernel); k++)
     walk->terms[k].value.number =
         evaluate(walk, adf_term_at(kernel, k), point, &walk->terms[k], with_partials);
   for (int axis = 0; axis < kernel->notes->rank; axis++) {
@@ -125,7 +125,7 @@ static const adf_cause *cause_of_function(const adf_walk *walk, int32_t number) 
   const adf_term *term = adf_term_at(walk->kernel, number);
   adf_traced operands[AD_MAX_OPERANDS] = {{0}};
   for (int k = 0; k < term->count; k++) operands[k] = walk->terms[term->operands[k]].value;
-  int operation = term->kind == ADF_NODE_OPERATION ? term->detail : ADF_NONE;
+  int operation = term->kind == ADF_TERM_OPERATION ? term->detail : ADF_NONE;
   if (operation == AD_DETAIL_OP_choose) operands[0] = operands[operands[0].number != 0 ? 1 : 2];
   bool copies_one = operation == AD_DETAIL_OP_choose || operation == AD_DETAIL_OP_linearized;
   adf_site site = adf_walk_site(walk, number);
@@ -134,15 +134,15 @@ static const adf_cause *cause_of_function(const adf_walk *walk, int32_t number) 
 }
 
 void adf_walk_blame_values(adf_walk *walk) {
-  for (int32_t k = 0; k < walk->kernel->terms.count; k++) {
+  for (int32_t k = 0; k < adf_term_count(walk->kernel); k++) {
     const adf_term *term = adf_term_at(walk->kernel, k);
     adf_term_state *state = &walk->terms[k];
     if (isfinite(state->value.number)) continue;
-    if (term->kind == ADF_NODE_SCALAR)
+    if (adf_is_scalar(term))
       state->value.cause = walk->kernel->notes->terms[k].value;
     else if (is_function(term))
       state->value.cause = cause_of_function(walk, k);
-    else if (term->kind == ADF_NODE_READ && state->element >= 0)
+    else if (term->kind == ADF_TERM_READ && state->element >= 0)
       state->value = adf_element(walk->tape, walk->sources[term->detail].data, ADF_VALUES,
                                  state->element, state->value.number);
   }

@@ -3,7 +3,7 @@
 #ifndef ADFOLD_RUNTIME_ORIGINS_WALK_H
 #define ADFOLD_RUNTIME_ORIGINS_WALK_H
 
-#include "kernel/kernel.h"
+#include "kernel/capture.h"
 #include "tape/origins/origins.h"
 
 /* What a kernel must keep of its request, to be walked in a sweep. */

@@ -1,0 +1,111 @@
+/* A kernel: a function, with the numbers, the arrays' versions and the box that it is bound to. It
+ * outlives the nodes that it was captured from, and is what the tape keeps. This is all that the
+ * reference executor sees of the runtime. */
+#ifndef ADFOLD_RUNTIME_KERNEL_H
+#define ADFOLD_RUNTIME_KERNEL_H
+
+#include "arrays/version.h"
+#include "ir/function.h"
+
+/* What became of an output that is a total. */
+typedef struct adf_result {
+  adf_total total;
+  double tangent; /* in forward mode */
+  double seed;    /* in a sweep */
+  double digest;  /* of a max: of what its adjoint will read again */
+} adf_result;
+
+/* A written array, before and after. */
+typedef struct adf_target {
+  adf_data *old, *next;
+} adf_target;
+
+/* An active number. */
+typedef struct adf_parameter {
+  int32_t term;
+  double adjoint;
+} adf_parameter;
+
+typedef struct adf_kernel {
+  struct adf_workspace *workspace;
+  const char *name;
+  adf_mode mode;
+
+  /* The total of output k has the slot k. The arrays' slots are the sources, which are read, and
+   * then the new versions of the targets. */
+  const adf_function *function;
+  struct adf_cached *cached; /* which holds the function */
+
+  adf_box box; /* its rank is at least 1 */
+  int64_t weights[ADF_MAX_AXES];
+  adf_kept kept; /* this and the next are as in its request */
+  bool only_derivatives;
+  ad_real *scalars; /* by slot, as are the next two */
+  adf_data **arrays;
+  ad_primitive *primitives;
+
+  int source_count, target_count, parameter_count;
+  adf_target *targets;
+  adf_parameter *parameters;
+  adf_result *results; /* by output */
+
+  bool holds_sources; /* as a reader */
+  /* It is taped, and reads borrowed memory or calls a primitive, so its adjoints must be verified. */
+  bool has_outside_inputs;
+  double digest; /* of what the adjoint of its sums and stores will read again */
+
+  /* Each output's partial by each parameter, if they were taken in the forward pass. */
+  double *partials;
+  /* By source: the gradient of the one active sum, if it was taken in the forward pass. Null for a
+   * source that it does not depend on. */
+  adf_data **gradients;
+
+  struct adf_kernel_notes *notes; /* on a traced tape */
+} adf_kernel;
+
+static inline int32_t adf_term_count(const adf_kernel *kernel) {
+  return kernel->function->signature.term_count;
+}
+
+static inline int32_t adf_output_count(const adf_kernel *kernel) {
+  return kernel->function->signature.output_count;
+}
+
+static inline const adf_term *adf_term_at(const adf_kernel *kernel, int32_t number) {
+  return &kernel->function->terms[number];
+}
+
+static inline const adf_output *adf_output_at(const adf_kernel *kernel, int32_t number) {
+  return &kernel->function->outputs[number];
+}
+
+static inline adf_result *adf_result_of(const adf_kernel *kernel, const adf_output *output) {
+  return &kernel->results[output - kernel->function->outputs];
+}
+
+static inline bool adf_is_scalar(const adf_term *term) { return term->kind <= ADF_TERM_NUMBER; }
+
+/* What a number or a literal stands for. */
+static inline ad_real adf_scalar_of(const adf_kernel *kernel, const adf_term *term) {
+  return term->kind == ADF_TERM_NUMBER ? kernel->scalars[term->detail]
+                                       : (ad_real){term->literal, 0, 0};
+}
+
+static inline adf_data *adf_source_of(const adf_kernel *kernel, const adf_term *read) {
+  return kernel->arrays[read->detail];
+}
+
+static inline const ad_primitive *adf_primitive_of(const adf_kernel *kernel, const adf_term *call) {
+  return &kernel->primitives[call->detail];
+}
+
+/* The number of a store's target, and the new version that it writes. */
+static inline int adf_target_of(const adf_kernel *kernel, const adf_output *store) {
+  return store->place.detail - kernel->source_count;
+}
+
+static inline adf_data *adf_written_by(const adf_kernel *kernel, const adf_output *store) {
+  return kernel->arrays[store->place.detail];
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* The passes that a kernel takes, forward and in a sweep. Its box is not empty. False fails the call
+ * in hand. */
+#ifndef ADFOLD_RUNTIME_PASSES_H
+#define ADFOLD_RUNTIME_PASSES_H
+
+#include "runtime/kernel.h"
+
+/* True for a max that some point has won, and that has a derivative. */
+static inline bool adf_is_active_max(const adf_kernel *kernel, int32_t number) {
+  const adf_output *output = adf_output_at(kernel, number);
+  return output->code == ADF_TOTAL_MAX && kernel->results[number].total.count > 0 &&
+         adf_has_active_value(kernel->function, output);
+}
+
+/* Computes the values, and in forward mode the tangents. */
+bool adf_run_forward(adf_kernel *kernel);
+
+/* Passes the seeds and the targets' adjoints on to the sources and the parameters. */
+bool adf_run_reverse(adf_kernel *kernel);
+
+/* Runs the digest alone, of a max's winners or of the sums and stores, and gives its value. */
+double adf_take_digest(adf_kernel *kernel, int32_t max);
+
+/* Fails the call unless a digest is the one that the forward pass took. */
+void adf_verify_digest(adf_kernel *kernel, int32_t max, double digest);
+
+#endif

@@ -1,0 +1,133 @@
+/* A kernel's passes in a sweep: one for its sums and stores, one for each max, and one that erases
+ * the adjoints of overwritten elements. */
+#include <adfold/operations.h>
+
+#include "arrays/gradients.h"
+#include "runtime/invocation.h"
+#include "runtime/launch.h"
+#include "runtime/passes.h"
+
+void adf_verify_digest(adf_kernel *kernel, int32_t max, double digest) {
+  if (digest == (max == ADF_NONE ? kernel->digest : kernel->results[max].digest)) return;
+  adf_refuse(kernel->workspace, AD_ERROR_CHANGED,
+             "a borrowed array that %s read has changed since, or the data of a primitive that it "
+             "called; leave those alone until the last sweep, or copy the array with "
+             "ad_array_input",
+             kernel->name);
+}
+
+static bool has_seed(const adf_kernel *kernel, const adf_output *output) {
+  if (!adf_has_active_value(kernel->function, output)) return false;
+  return adf_writes_total(output) ? adf_result_of(kernel, output)->seed != 0
+                                  : adf_written_by(kernel, output)->adjoint != NULL;
+}
+
+/* A sum's seed is an argument, and stays in the function even where it is 0. */
+static bool is_differentiated(const adf_kernel *kernel, const adf_output *output) {
+  return adf_writes_total(output) || has_seed(kernel, output);
+}
+
+static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
+  return output->code == ADF_ASSIGN && adf_written_by(kernel, output)->adjoint &&
+         adf_is_reverse(kernel->targets[adf_target_of(kernel, output)].old->mode);
+}
+
+static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {
+  return adf_adjoint_begin(kernel->arrays[source], fresh) ? kernel->arrays[source]->adjoint : NULL;
+}
+
+static void run_adjoint(adf_kernel *kernel, int32_t max) {
+  const adf_signature *s = &kernel->function->signature;
+  adf_recipe recipe = adf_recipe_for(kernel, ADF_ADJOINT, max);
+  recipe.has_digest = kernel->has_outside_inputs;
+  adf_invocation invocation;
+  if (adf_invocation_begin(&invocation, kernel, recipe, max == ADF_NONE ? is_differentiated : NULL))
+    adf_bind_adjoints(&invocation, begin_adjoint);
+  if (adf_invocation_run(&invocation, max == ADF_NONE ? "adjoint" : "adjoint of the winners")) {
+    adf_verify_digest(kernel, max, invocation.totals[adf_slot_of_digest(s)].value);
+    for (int k = 0; k < kernel->parameter_count; k++)
+      kernel->parameters[k].adjoint += invocation.totals[adf_slot_of_parameter(s, k)].value;
+  }
+  adf_invocation_end(&invocation);
+}
+
+static void run_erasure(adf_kernel *kernel) {
+  adf_invocation invocation;
+  if (adf_invocation_begin(&invocation, kernel, adf_recipe_for(kernel, ADF_ERASURE, ADF_NONE),
+                           needs_erasure))
+    adf_invocation_run(&invocation, "adjoint of the overwritten elements");
+  adf_invocation_end(&invocation);
+}
+
+/* a1[i0] += n0 * a0[i0] */
+static const adf_function scaled_addition = {
+    .signature = {.array_count = 2,
+                  .number_count = 1,
+                  .rank = 1,
+                  .ragged_axis = ADF_NONE,
+                  .ragged_first = ADF_NONE,
+                  .ragged_last = ADF_NONE,
+                  .live = ADF_NONE,
+                  .term_count = 4,
+                  .output_count = 1},
+    .terms =
+        (const adf_term[]){
+            {.kind = ADF_TERM_AXIS, .traits = ADF_USES_AXIS},
+            {.kind = ADF_TERM_NUMBER},
+            {.kind = ADF_TERM_READ, .count = 1, .traits = ADF_USES_AXIS | ADF_USES_ARRAY},
+            {.kind = ADF_TERM_OPERATION,
+             .count = 2,
+             .traits = ADF_USES_AXIS | ADF_USES_ARRAY,
+             .detail = AD_DETAIL_OP_strong,
+             .operands = {1, 2}}},
+    .outputs = &(const adf_output){ADF_ADD, 3, ADF_NONE, {.kind = ADF_TERM_READ, .count = 1, .detail = 1}},
+    .arrays = (const adf_array_class[]){{.rank = 1, .is_dense = true}, {.rank = 1, .is_dense = true}}};
+
+static void add_scaled_gradient(adf_data *source, const adf_data *gradient, double seed) {
+  adf_workspace *workspace = source->workspace;
+  adf_bound_array arrays[] = {
+      {.buffer = gradient->values, .extents = &source->size, .size = source->size},
+      {.size = source->size}};
+  if (!adf_adjoint_begin(source, &arrays[1].fresh)) return;
+  arrays[1].buffer = source->adjoint;
+  adf_binding binding = {.box = {.rank = 1, .end = {source->size}},
+                         .weights = (const int64_t[ADF_MAX_AXES]){1},
+                         .numbers = &seed,
+                         .arrays = arrays};
+  adf_cached *cached = adf_hold_function(workspace, &scaled_addition);
+  adf_run_function(workspace, cached, &binding,
+                   "adjoint, from the gradient that the forward pass took", NULL);
+  adf_cached_drop(cached);
+}
+
+/* The forward pass has taken the derivatives, so nothing is computed again. */
+static void scale_partials(adf_kernel *kernel) {
+  for (int k = 0; k < adf_output_count(kernel); k++) {
+    if (!has_seed(kernel, adf_output_at(kernel, k))) continue;
+    double seed = kernel->results[k].seed;
+    for (int n = 0; n < kernel->parameter_count; n++)
+      kernel->parameters[n].adjoint +=
+          ad_detail_strong(seed, kernel->partials[k * kernel->parameter_count + n]);
+    for (int n = 0; kernel->gradients && n < kernel->source_count; n++)
+      if (kernel->gradients[n]) add_scaled_gradient(kernel->arrays[n], kernel->gradients[n], seed);
+  }
+}
+
+static void recompute(adf_kernel *kernel) {
+  bool is_seeded = false, erases = false;
+  for (int k = 0; k < adf_output_count(kernel); k++) {
+    const adf_output *output = adf_output_at(kernel, k);
+    is_seeded |= output->code != ADF_TOTAL_MAX && has_seed(kernel, output);
+    erases |= needs_erasure(kernel, output);
+  }
+  /* The adjoint's digest also covers the indices that the erasure computes. */
+  if (is_seeded || (erases && kernel->has_outside_inputs)) run_adjoint(kernel, ADF_NONE);
+  for (int k = 0; k < adf_output_count(kernel); k++)
+    if (adf_is_active_max(kernel, k) && kernel->results[k].seed != 0) run_adjoint(kernel, k);
+  if (erases) run_erasure(kernel);
+}
+
+bool adf_run_reverse(adf_kernel *kernel) {
+  (kernel->partials ? scale_partials : recompute)(kernel);
+  return kernel->workspace->status == AD_OK;
+}
