@@ -43,8 +43,8 @@ AD_API ad_array ad_array_input(ad_tape *tape, ad_shape shape, const double *valu
                                double *gradient);
 
 /* As ad_array_input, without the copy: `values` must not change or go until the array's last use
- * and the last sweep. A change never gives a wrong gradient: the sweep fails with AD_ERROR_CHANGED if
- * it would. */
+ * and the last sweep. A change never gives a wrong gradient: the sweep fails with AD_ERROR_CHANGED
+ * if it would. */
 AD_API ad_array ad_array_borrow(ad_tape *tape, ad_shape shape, const double *values,
                                 double *gradient);
 

@@ -20,7 +20,8 @@ typedef struct ad_primitive {
 
 /* Applies a primitive to its operands, in any mode. A kernel copies the struct, but needs `name`
  * and `data` until the tape's reset. Its adjoint calls the primitive again, and if that gives other
- * results the sweep fails with AD_ERROR_CHANGED. A bad primitive gives NaN that carries an error. */
+ * results the sweep fails with AD_ERROR_CHANGED. A bad primitive gives NaN that carries an error.
+ */
 AD_API ad_real ad_primitive_call(const ad_primitive *primitive, const ad_real *operands);
 
 #endif

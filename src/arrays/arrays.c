@@ -135,12 +135,13 @@ bool adf_read_values(const adf_data *data, double *values) {
 }
 
 adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination,
- size_t element) {
+                           size_t element) {
   adf_data *data = adf_data_of(visit, array);
   if (!data || data->size == 0) return data;
   if (!destination)
     return adf_refuse(visit->workspace, AD_ERROR_ARGUMENT, "the destination is a null pointer");
-  return adf_check_destination(visit->workspace, destination, (size_t)data->size * element) ? data : NULL;
+  return adf_check_destination(visit->workspace, destination, (size_t)data->size * element) ? data
+                                                                                            : NULL;
 }
 
 ad_status ad_array_values(ad_array array, double *values) {

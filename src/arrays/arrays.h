@@ -16,7 +16,8 @@ adf_data *adf_filled_data(adf_workspace *workspace, ad_shape shape, double value
 adf_data *adf_data_of(const adf_visit *visit, ad_array array);
 
 /* The same, for a call that writes to the user's `destination`, so many bytes for each element. */
-adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination, size_t element);
+adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination,
+                           size_t element);
 
 /* Copies the numbers out, densely. */
 bool adf_read_values(const adf_data *data, double *values);

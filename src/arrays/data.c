@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arrays/history.h"
 #include "arrays/loans.h"
 
 ad_shape adf_dense(ad_shape shape) {
@@ -132,6 +133,7 @@ void adf_data_add_reader(adf_data *data) {
 void adf_data_drop_reader(adf_data *data) {
   if (data && --data->readers == 0) {
     adf_loan_end(data);
+    if (data->history) adf_history_leave(data);
     if (data->values != data->lent) adf_buffer_release(data, data->values);
     adf_buffer_release(data, data->tangents);
     adf_workspace_give(data->workspace, data->summary);

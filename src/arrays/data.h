@@ -41,7 +41,7 @@ static inline bool adf_is_in_users_memory(const adf_data *data) {
 
 /* A new version may take over an old one's buffers if only the array's handle reads them. */
 static inline bool adf_can_hand_on_buffers(const adf_data *old) {
-  return old->readers == 1 && !old->lent;
+  return old->readers == 1 && !old->lent && !old->history;
 }
 
 static inline adf_mode adf_taped_mode(const adf_workspace *workspace) {

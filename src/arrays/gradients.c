@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arrays/history.h"
 #include "runtime/origins/origins.h"
 #include "tape/base/mix.h"
 
@@ -110,6 +111,7 @@ ad_status adf_gradients_end(adf_attachment *attachment, ad_status status) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
   if (status != AD_OK) workspace->status = status;
+  adf_histories_restore(workspace);
   if (workspace->tape->trace) adf_trace_gradients(workspace);
   for (adf_data *data = workspace->listed; data; data = data->next_listed) {
     if (data->gradient && workspace->status == AD_OK && adf_adjoint_of(data) &&

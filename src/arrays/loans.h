@@ -1,4 +1,5 @@
-/* The borrowed arrays that can still be read, so that the library does not write into them itself. */
+/* The borrowed arrays that can still be read, so that the library does not write into them itself.
+ */
 #ifndef ADFOLD_ARRAYS_LOANS_H
 #define ADFOLD_ARRAYS_LOANS_H
 

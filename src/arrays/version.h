@@ -1,5 +1,5 @@
 /* One version of an array's elements. Versions never change: a store makes a new one, which takes
- * over the old one's buffers if nothing else reads them. */
+ * over the old one's buffers if nothing else reads them, or shares them through a history. */
 #ifndef ADFOLD_ARRAYS_VERSION_H
 #define ADFOLD_ARRAYS_VERSION_H
 
@@ -25,8 +25,9 @@ typedef struct adf_loan {
 typedef struct adf_data {
   struct adf_workspace *workspace;
   /* Several tapes may read one index map at once. */
-  _Atomic int64_t holders; /* keep this struct */
-  _Atomic int64_t readers; /* keep the values and tangents, and are holders too */
+  _Atomic int64_t holders;          /* keep this struct */
+  _Atomic int64_t readers;          /* keep the values and tangents, and are holders too */
+  _Atomic int64_t recorded_readers; /* the kernels on a tape, among the readers */
   adf_type type;
   ad_shape shape; /* with the strides of `values`. Tangents and adjoints are dense. */
   int64_t size;
@@ -34,6 +35,10 @@ typedef struct adf_data {
   void *values;
   double *tangents;
   double *adjoint; /* during a sweep; null while it is all zero */
+
+  /* Null unless it shares its values with other versions: see history.h. */
+  struct adf_history *history;
+  int64_t patches;
 
   adf_causes causes;
 

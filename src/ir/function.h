@@ -24,8 +24,8 @@ ADF_BEGIN_UNPADDED
 typedef struct adf_term {
   uint8_t kind, count;
   union {
-    uint8_t unproven; /* of a read: a bit for each index that may be out of range */
-    uint8_t partial;  /* of a call: 0 for its value, and else 1 + the operand of a partial */
+    uint8_t unproven;   /* of a read: a bit for each index that may be out of range */
+    uint8_t partial;    /* of a call: 0 for its value, and else 1 + the operand of a partial */
     uint8_t is_extreme; /* of a number: it is infinite or subnormal, so it has no reciprocal */
     uint8_t dimension;
   };

@@ -153,9 +153,11 @@ static void add_output(capture *c, adf_code code, const adf_node *value, const a
 static void draft_function(capture *c, int32_t count, adf_node *const *nodes) {
   const adf_request *request = c->request;
   adf_draft *d = &c->draft;
-  for (int32_t k = 0; k < count; k++)
+  for (int32_t k = 0; k < count; k++) {
     adf_draft_node(d, nodes[k], nodes[k]->kind == ADF_NODE_AXIS ? axis_of(c, nodes[k]) : 0,
                    nodes[k]->kind == ADF_NODE_READ ? source_of(c, nodes[k]) : NULL);
+    nodes[k]->is_evaluated = true;
+  }
   c->kernel.source_count = d->signature.array_count;
   for (int k = 0; k < c->kernel.target_count; k++) adf_draft_array(d, c->targets[k].next);
 
@@ -287,8 +289,10 @@ adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
 }
 
 void adf_kernel_drop_sources(adf_kernel *kernel) {
-  for (int k = 0; k < kernel->source_count && kernel->holds_sources; k++)
+  for (int k = 0; k < kernel->source_count && kernel->holds_sources; k++) {
+    if (kernel->is_recorded) kernel->arrays[k]->recorded_readers--;
     adf_data_drop_reader(kernel->arrays[k]);
+  }
   kernel->holds_sources = false;
 }
 

@@ -5,8 +5,8 @@
 #include "kernel/requests/request.h"
 #include "runtime/kernel.h"
 
-/* Splits a request into a function and a binding. If it can have faults, one more output follows its
- * writes: their max. Null fails the call. */
+/* Splits a request into a function and a binding. If it can have faults, one more output follows
+ * its writes: their max. Null fails the call. */
 adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request);
 
 /* Lets go of the arrays that a kernel reads, or of all that it has. Null is ignored. */

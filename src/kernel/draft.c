@@ -31,12 +31,12 @@ bool adf_draft_begin(adf_draft *d, adf_workspace *workspace, int32_t count, adf_
   size_t expressions = (size_t)count + more, terms = (size_t)count + numbers;
   size_t arrays = more + (size_t)outputs;
   while (slots < 2 * expressions) slots *= 2;
-  char *next = adf_workspace_take(
-      workspace,
-      terms * sizeof(adf_term) + (size_t)outputs * sizeof(adf_output) + numbers * sizeof(ad_real) +
-          (arrays + more) * sizeof(void *) + expressions * sizeof(expression) +
-          slots * sizeof(int32_t) + arrays * sizeof(adf_array_class),
-      1);
+  char *next = adf_workspace_take(workspace,
+                                  terms * sizeof(adf_term) + (size_t)outputs * sizeof(adf_output) +
+                                      numbers * sizeof(ad_real) + (arrays + more) * sizeof(void *) +
+                                      expressions * sizeof(expression) + slots * sizeof(int32_t) +
+                                      arrays * sizeof(adf_array_class),
+                                  1);
   *d = (adf_draft){.workspace = workspace, .table_mask = (uint32_t)slots - 1};
   if (!next) return false;
   d->terms = part(&next, terms, sizeof(adf_term));

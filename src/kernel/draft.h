@@ -5,7 +5,8 @@
  * - Each use of a coefficient has a slot of its own, even if another is equal to it. Only the uses
  *   of one taped variable share theirs.
  * - The numbers in indices have slots too, but two expressions are the same if they differ in
- *   nothing but the slots of equal numbers. So x[i + 1] is read once, however often it is written. */
+ *   nothing but the slots of equal numbers. So x[i + 1] is read once, however often it is written.
+ */
 #ifndef ADFOLD_KERNEL_DRAFT_H
 #define ADFOLD_KERNEL_DRAFT_H
 
@@ -36,7 +37,8 @@ bool adf_draft_begin(adf_draft *draft, adf_workspace *workspace, int32_t count,
                      adf_node *const *nodes, int outputs);
 void adf_draft_free(adf_draft *draft);
 
-/* Adds a node, after its operands. `axis` is the number of an axis, and `source` what a read sees. */
+/* Adds a node, after its operands. `axis` is the number of an axis, and `source` what a read sees.
+ */
 void adf_draft_node(adf_draft *draft, adf_node *node, int axis, adf_data *source);
 
 /* Gives an array the next slot. */

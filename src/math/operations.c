@@ -43,11 +43,11 @@ const adf_operation *adf_operation_at(int number) {
 /* The cheap ones are listed, so a new intrinsic counts as costly until someone says otherwise. */
 bool adf_is_transcendental(int number) {
   static const bool is_cheap[AD_DETAIL_OPERATIONS] = {
-      CHEAP(add),      CHEAP(sub),       CHEAP(mul),       CHEAP(div),       CHEAP(neg),
-      CHEAP(square),   CHEAP(abs),       CHEAP(fabs),      CHEAP(fma),       CHEAP(linearized),
-      CHEAP(fdim),     CHEAP(sqrt),      CHEAP(floor),     CHEAP(ceil),      CHEAP(trunc),
-      CHEAP(round),    CHEAP(rint),      CHEAP(nearbyint), CHEAP(logb),      CHEAP(fmod),
-      CHEAP(remainder), CHEAP(copysign), CHEAP(nextafter), CHEAP(shifted),   CHEAP(fraction),
+      CHEAP(add),       CHEAP(sub),      CHEAP(mul),       CHEAP(div),     CHEAP(neg),
+      CHEAP(square),    CHEAP(abs),      CHEAP(fabs),      CHEAP(fma),     CHEAP(linearized),
+      CHEAP(fdim),      CHEAP(sqrt),     CHEAP(floor),     CHEAP(ceil),    CHEAP(trunc),
+      CHEAP(round),     CHEAP(rint),     CHEAP(nearbyint), CHEAP(logb),    CHEAP(fmod),
+      CHEAP(remainder), CHEAP(copysign), CHEAP(nextafter), CHEAP(shifted), CHEAP(fraction),
       CHEAP(choose)};
   const adf_operation *operation = adf_operation_at(number);
   return !is_cheap[number] && !operation->picks && operation->differentiable != 0;

@@ -65,7 +65,9 @@ int32_t adf_load(adf_plan *plan, const adf_access *access, int32_t address) {
                     access);
 }
 
-static bool is_known(const adf_instruction *i) { return adf_is_uniform(i) && !adf_is_unknown_number(i); }
+static bool is_known(const adf_instruction *i) {
+  return adf_is_uniform(i) && !adf_is_unknown_number(i);
+}
 
 static bool has_exact_reciprocal(double x) {
   int exponent;

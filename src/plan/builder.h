@@ -1,5 +1,5 @@
-/* Builds a plan. Equal instructions are shared, and those on known numbers alone are computed at once.
- * When memory runs out the functions go on returning instruction 0, and the plan says so. */
+/* Builds a plan. Equal instructions are shared, and those on known numbers alone are computed at
+ * once. When memory runs out the functions go on returning instruction 0, and the plan says so. */
 #ifndef ADFOLD_PLAN_BUILDER_H
 #define ADFOLD_PLAN_BUILDER_H
 

@@ -6,9 +6,9 @@
 enum { POINTS_FOR_AN_ELEMENT = 8, MOST_CACHED_ELEMENTS = 1 << 17 };
 
 /* True if taking a sum's gradients now, and scaling them in the sweep, is cheaper than an adjoint
- * pass. It is where that pass would repeat much work for each element of the gradients: many points,
- * or on the host a costly one. It also is where they fit in the processor's cache, and the pass
- * would have to be verified. */
+ * pass. It is where that pass would repeat much work for each element of the gradients: many
+ * points, or on the host a costly one. It also is where they fit in the processor's cache, and the
+ * pass would have to be verified. */
 static bool gradients_are_cheap(adf_kernel *kernel, int64_t elements) {
   int64_t points = adf_points(&kernel->box);
   if (elements <= points / POINTS_FOR_AN_ELEMENT) return true;
@@ -34,7 +34,8 @@ static bool takes_partials_eagerly(adf_kernel *kernel, bool *has_arrays) {
     *has_arrays |= kernel->arrays[k]->mode.id != 0;
     if (kernel->arrays[k]->mode.id != 0) elements += kernel->arrays[k]->size;
   }
-  return !*has_arrays || (active_sums == 1 && elements > 0 && gradients_are_cheap(kernel, elements));
+  return !*has_arrays ||
+         (active_sums == 1 && elements > 0 && gradients_are_cheap(kernel, elements));
 }
 
 static double *begin_gradient(adf_kernel *kernel, int source, bool *fresh) {
@@ -75,8 +76,11 @@ static void collect(adf_kernel *kernel, const adf_total *totals) {
 static void run_values(adf_kernel *kernel) {
   bool has_arrays = false, forward = adf_is_forward(kernel->mode);
   bool eager = takes_partials_eagerly(kernel, &has_arrays);
-  adf_recipe recipe = adf_recipe_for(
-      kernel, eager ? ADF_PARTIALS : forward ? ADF_TANGENT : ADF_NO_DERIVATIVE, ADF_NONE);
+  adf_recipe recipe = adf_recipe_for(kernel,
+                                     eager     ? ADF_PARTIALS
+                                     : forward ? ADF_TANGENT
+                                               : ADF_NO_DERIVATIVE,
+                                     ADF_NONE);
   recipe.has_values = !kernel->only_derivatives;
   recipe.has_digest = kernel->has_outside_inputs && !eager;
   if (!recipe.has_values && !recipe.derivative && !recipe.has_digest) return;

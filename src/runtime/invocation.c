@@ -47,8 +47,8 @@ static adf_cached *find_or_derive(adf_kernel *kernel, const adf_recipe *key, siz
   adf_cached *cached = adf_cached_find_derived(kernel->cached, key, key_bytes);
   if (cached) return cached;
   adf_pool *pool = &kernel->workspace->tape->pool;
-  adf_function *function =
-      derive(pool, kernel->function, *key, key_bytes > sizeof *key ? (const bool *)(key + 1) : NULL);
+  adf_function *function = derive(pool, kernel->function, *key,
+                                  key_bytes > sizeof *key ? (const bool *)(key + 1) : NULL);
   if (function) cached = adf_cached_add_derived(kernel->cached, key, key_bytes, function);
   adf_give(pool, function);
   if (!cached) adf_check(kernel->workspace, AD_ERROR_MEMORY);

@@ -1,5 +1,6 @@
-/* One run of a function that is derived from a kernel's. The function is found in the cache, or made
- * by transformations, and bound to the kernel's arguments and to those that the caller adds. */
+/* One run of a function that is derived from a kernel's. The function is found in the cache, or
+ * made by transformations, and bound to the kernel's arguments and to those that the caller adds.
+ */
 #ifndef ADFOLD_RUNTIME_INVOCATION_H
 #define ADFOLD_RUNTIME_INVOCATION_H
 

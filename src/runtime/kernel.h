@@ -50,7 +50,9 @@ typedef struct adf_kernel {
   adf_result *results; /* by output */
 
   bool holds_sources; /* as a reader */
-  /* It is taped, and reads borrowed memory or calls a primitive, so its adjoints must be verified. */
+  bool is_recorded;
+  /* It is taped, and reads borrowed memory or calls a primitive, so its adjoints must be verified.
+   */
   bool has_outside_inputs;
   double digest; /* of what the adjoint of its sums and stores will read again */
 

@@ -1,5 +1,5 @@
-/* The passes that a kernel takes, forward and in a sweep. Its box is not empty. False fails the call
- * in hand. */
+/* The passes that a kernel takes, forward and in a sweep. Its box is not empty. False fails the
+ * call in hand. */
 #ifndef ADFOLD_RUNTIME_PASSES_H
 #define ADFOLD_RUNTIME_PASSES_H
 

@@ -80,8 +80,10 @@ static const adf_function scaled_addition = {
              .traits = ADF_USES_AXIS | ADF_USES_ARRAY,
              .detail = AD_DETAIL_OP_strong,
              .operands = {1, 2}}},
-    .outputs = &(const adf_output){ADF_ADD, 3, ADF_NONE, {.kind = ADF_TERM_READ, .count = 1, .detail = 1}},
-    .arrays = (const adf_array_class[]){{.rank = 1, .is_dense = true}, {.rank = 1, .is_dense = true}}};
+    .outputs =
+        &(const adf_output){ADF_ADD, 3, ADF_NONE, {.kind = ADF_TERM_READ, .count = 1, .detail = 1}},
+    .arrays =
+        (const adf_array_class[]){{.rank = 1, .is_dense = true}, {.rank = 1, .is_dense = true}}};
 
 static void add_scaled_gradient(adf_data *source, const adf_data *gradient, double seed) {
   adf_workspace *workspace = source->workspace;

@@ -1,10 +1,32 @@
 /* Runs a request, and puts it on the tape as an external function. */
 #include "arrays/gradients.h"
+#include "arrays/history.h"
 #include "kernel/capture.h"
+#include "kernel/requests/places.h"
 #include "runtime/origins/origins.h"
 #include "runtime/passes.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
+
+/* Has a small store work in place, if only recorded kernels stand in its way. */
+static void patch_target(const adf_kernel *kernel, const adf_request *request, int target) {
+  adf_workspace *workspace = kernel->workspace;
+  adf_data *old = kernel->targets[target].old, *next = kernel->targets[target].next;
+  if (adf_can_hand_on_buffers(old) || !adf_can_patch(old) || adf_is_forward(next->mode) ||
+      request->fills_padding || workspace->tape->trace)
+    return;
+  int64_t points = 0;
+  for (int k = 0; k < request->write_count; k++)
+    if (request->writes[k].place && adf_target_of(kernel, adf_output_at(kernel, k)) == target)
+      points += adf_points(&kernel->box);
+  if (!adf_is_small_store(points, old->size) || !adf_history_extend(old, next)) return;
+  for (int k = 0; k < request->write_count && points > 0; k++) {
+    const adf_node *place = request->writes[k].place;
+    if (!place || adf_target_of(kernel, adf_output_at(kernel, k)) != target) continue;
+    const adf_node *positions = adf_positions_of(workspace, request, place);
+    if (positions) adf_history_save(next, positions->data);
+  }
+}
 
 /* A new version starts as the old one. A trace reads even the rows that a recurrence has not
  * reached, so then nothing is left unset. */
@@ -31,7 +53,8 @@ static void start_target(adf_target target, bool is_traced) {
 
 /* An executor that takes kernels whole has no plan to fuse a digest into, so each is a pass. */
 static void digest_apart(adf_kernel *kernel, bool verifies) {
-  for (int32_t max = ADF_NONE; max < adf_output_count(kernel) && kernel->has_outside_inputs; max++) {
+  for (int32_t max = ADF_NONE; max < adf_output_count(kernel) && kernel->has_outside_inputs;
+       max++) {
     if (max != ADF_NONE && !adf_is_active_max(kernel, max)) continue;
     double digest = adf_take_digest(kernel, max);
     if (verifies)
@@ -41,9 +64,7 @@ static void digest_apart(adf_kernel *kernel, bool verifies) {
   }
 }
 
-static void evaluate(adf_kernel *kernel) {
-  for (int k = 0; k < kernel->target_count; k++)
-    start_target(kernel->targets[k], kernel->workspace->tape->trace != NULL);
+static void run_passes(adf_kernel *kernel) {
   adf_engine *engine = adf_engine_of(kernel->workspace);
   if (!engine || adf_points(&kernel->box) == 0) return;
   if (!engine->executor->evaluate)
@@ -52,10 +73,21 @@ static void evaluate(adf_kernel *kernel) {
     digest_apart(kernel, false);
 }
 
+static void evaluate(adf_kernel *kernel, const adf_request *request) {
+  for (int k = 0; k < kernel->target_count; k++) {
+    patch_target(kernel, request, k);
+    start_target(kernel->targets[k], kernel->workspace->tape->trace != NULL);
+  }
+  run_passes(kernel);
+  for (int k = 0; k < kernel->target_count; k++)
+    adf_history_commit(kernel->targets[k].old, kernel->targets[k].next);
+}
+
 /* A total that no point reached is a constant. */
 static bool has_derivative(const adf_kernel *kernel, const adf_output *output) {
   return adf_writes_total(output) && adf_has_active_value(kernel->function, output) &&
-         adf_points(&kernel->box) > 0 && (output->code == ADF_TOTAL_SUM || adf_result_of(kernel, output)->total.count > 0);
+         adf_points(&kernel->box) > 0 &&
+         (output->code == ADF_TOTAL_SUM || adf_result_of(kernel, output)->total.count > 0);
 }
 
 /* Returns false if nothing that the kernel gave has an adjoint. */
@@ -85,6 +117,9 @@ static void differentiate(adf_kernel *kernel) {
   /* A recurrence's steps pass adjoints on through every one of its arrays. */
   for (int k = 0; k < kernel->target_count && kernel->function->signature.order; k++)
     if (!adf_adjoint_of(kernel->targets[k].next)) return;
+
+  for (int k = 0; k < kernel->source_count && !kernel->partials; k++)
+    if (!adf_history_recall(kernel->arrays[k])) return;
 
   if (engine->executor->differentiate)
     differentiate_whole(kernel, engine);
@@ -143,6 +178,9 @@ static const adf_entry *record(adf_kernel *kernel) {
   for (int32_t k = 0; k < kernel->source_count; k++) adf_gradients_list(kernel->arrays[k]);
   if (kernel->partials && !kernel->gradients && !workspace->tape->trace)
     adf_kernel_drop_sources(kernel);
+  for (int k = 0; k < kernel->source_count && kernel->holds_sources; k++)
+    kernel->arrays[k]->recorded_readers++;
+  kernel->is_recorded = true;
   return entry;
 }
 
@@ -165,7 +203,8 @@ static void report_totals(const adf_kernel *kernel, const adf_entry *entry,
 
 /* Each handle takes its new version. After a failure it carries the error, since its old buffers
  * may have been written to. */
-static void publish(adf_workspace *workspace, const adf_kernel *kernel, const adf_request *request) {
+static void publish(adf_workspace *workspace, const adf_kernel *kernel,
+                    const adf_request *request) {
   for (int k = 0; k < request->write_count; k++) {
     adf_node *handle = request->writes[k].place ? request->writes[k].place->array : NULL;
     if (handle && workspace->status != AD_OK) handle->status = workspace->status;
@@ -174,14 +213,15 @@ static void publish(adf_workspace *workspace, const adf_kernel *kernel, const ad
     adf_data_add_reader(next);
     adf_array_renew(workspace, handle, next);
   }
-  for (int k = 0; kernel && k < kernel->target_count; k++) adf_data_drop_reader(kernel->targets[k].next);
+  for (int k = 0; kernel && k < kernel->target_count; k++)
+    adf_data_drop_reader(kernel->targets[k].next);
 }
 
 bool adf_run(adf_workspace *workspace, const adf_request *request) {
   fenv_t traps = adf_mask_traps();
   adf_kernel *kernel = adf_capture(workspace, request);
   const adf_entry *entry = NULL;
-  if (workspace->status == AD_OK) evaluate(kernel);
+  if (workspace->status == AD_OK) evaluate(kernel, request);
   if (workspace->status == AD_OK && adf_output_count(kernel) > request->write_count &&
       kernel->results[request->write_count].total.value > 0)
     adf_report_fault(workspace, request, kernel->results[request->write_count].total);

@@ -30,8 +30,9 @@ typedef struct adf_workspace {
   struct adf_listing *lasting;
   struct adf_function_cache *functions; /* null until the first kernel */
 
+  struct adf_history *rewound; /* in the sweep in hand */
   struct adf_data *loans;
-  uint64_t sweeps; /* that have ended */
+  uint64_t sweeps;         /* that have ended */
   struct adf_data *listed; /* the arrays that sweeps attend to */
 
   FILE *explanation;

@@ -1,5 +1,6 @@
-/* The chain rule, with the partials from the list of intrinsics. Signs and literal factors are moved
- * outwards, where they cancel, or fold into a uniform term that is computed once for each run. */
+/* The chain rule, with the partials from the list of intrinsics. Signs and literal factors are
+ * moved outwards, where they cancel, or fold into a uniform term that is computed once for each
+ * run. */
 #include "transform/derivation.h"
 
 static bool is_literal(const adf_term *term, double literal) {
@@ -114,10 +115,10 @@ int32_t adf_derivative_where(adf_builder *b, int32_t mask, int32_t derivative) {
 #define AD_OP(name, ...) ADF_BUILD(b, name, __VA_ARGS__)
 #define AD_NUMBER(literal) adf_build_literal(b, literal)
 
-#define DEFINE(name, operand, formula)                                                      \
+#define DEFINE(name, operand, formula)                                                             \
   static int32_t name##_by_##operand(adf_builder *b, int32_t x, int32_t y, int32_t w, int32_t z) { \
-    (void)b, (void)x, (void)y, (void)w, (void)z;                                            \
-    return formula;                                                                         \
+    (void)b, (void)x, (void)y, (void)w, (void)z;                                                   \
+    return formula;                                                                                \
   }
 #define DEFINE_UNARY(name, value, by_x) DEFINE(name, x, by_x)
 #define DEFINE_BINARY(name, value, by_x, by_y) DEFINE(name, x, by_x) DEFINE(name, y, by_y)

@@ -60,7 +60,8 @@ adf_function *adf_partials(adf_pool *pool, const adf_function *f);
  * since their old values were lost. */
 adf_function *adf_erasure(adf_pool *pool, const adf_function *f, adf_selection selection);
 
-/* The same outputs, with the builder's simplifications. Every other transformation includes them. */
+/* The same outputs, with the builder's simplifications. Every other transformation includes them.
+ */
 adf_function *adf_simplify(adf_pool *pool, const adf_function *f);
 
 /* The outputs of two functions in one, which computes their common terms once. `second` has all the

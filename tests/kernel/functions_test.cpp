@@ -77,7 +77,9 @@ std::vector<Model> Models() {
   auto total = [](ad_array a, ad_index i) { return ad_fold(AD_SUM, ad_at(a, i), i); };
   return {
       [](ad_tape *, ad_array x, ad_index i) { return ad_fold(AD_SUM, ad_square(ad_at(x, i)), i); },
-      [=](ad_tape *, ad_array x, ad_index i) { return total(ad_map(ad_square(ad_at(x, i)), i), i); },
+      [=](ad_tape *, ad_array x, ad_index i) {
+        return total(ad_map(ad_square(ad_at(x, i)), i), i);
+      },
       [](ad_tape *, ad_array x, ad_index i) { return ad_fold(AD_MAX, ad_square(ad_at(x, i)), i); },
       [](ad_tape *, ad_array x, ad_index i) {
         return ad_fold(AD_MAX, ad_min(ad_abs(ad_at(x, i)), ad_mul(2, ad_at(x, 0))), i);

@@ -18,9 +18,9 @@ TEST_P(Strides, StridesOfZeroRepeatOneElement) {
   const int32_t places[] = {1, 2, 3, 4, 5, 6};
   for (ad_shape shape :
        {ad_shape_strided(ad_shape(6), 0), ad_shape_strided(ad_shape(2, 3), 0, 0)}) {
-    for (ad_array array : {ad_array_constant(tape, shape, x.data()),
-                           ad_array_borrow(tape, shape, x.data(), nullptr),
-                           ad_array_dual(tape, shape, x.data(), x.data())}) {
+    for (ad_array array :
+         {ad_array_constant(tape, shape, x.data()), ad_array_borrow(tape, shape, x.data(), nullptr),
+          ad_array_dual(tape, shape, x.data(), x.data())}) {
       ASSERT_EQ(ad_array_values(array, copied.data()), AD_OK) << tape.Message();
       EXPECT_EQ(copied, Numbers(6, 5));
       ad_array dense = ad_array_constant(tape, ad_array_shape(array), x.data());

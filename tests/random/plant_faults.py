@@ -51,8 +51,8 @@ FAULTS = [
     Fault(
         "scatter: a tie is not shared with a store over other ranges",
         "src/kernel/requests/passes.c",
-        "r->arrays[first], ties);",
-        "r->arrays[first], NULL);",
+        "r->chosen, array, ties);",
+        "r->chosen, array, NULL);",
     ),
     Fault(
         "scatter: a tile's copy of a max starts from 0",

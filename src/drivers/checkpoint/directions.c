@@ -9,6 +9,11 @@
 /* On a device, the pool does not see the states and adjoints that a step works on. */
 enum { STATES_AT_WORK = 5, SLACK_SHARE = 8 };
 
+/* Recording a step costs time for every parameter, whether it uses that one or not. With a control
+ * for each step that would be quadratic, so many small steps are then recorded and swept together:
+ * a span. It has a step for so many parameters, and may take so many bytes for each. */
+enum { FEWEST_PARAMETERS_FOR_SPANS = 256, PARAMETERS_FOR_A_STEP = 16, BYTES_FOR_A_PARAMETER = 512 };
+
 static adf_state *latest(const adf_time_loop *loop) { return (adf_state *)loop->schedule.latest; }
 
 static ad_status report(adf_time_loop *loop, ad_phase phase) {
@@ -97,9 +102,16 @@ static ad_status step_and_measure(adf_time_loop *loop) {
   if (status == AD_OK && needed > limit) status = AD_ERROR_MEMORY;
   needed += needed / SLACK_SHARE;
   s->room = needed < limit ? limit - needed : 0;
-  adf_votes slots = {{1 + (int64_t)(s->room / loop->state_bytes)}};
+  int64_t parameters = adf_parameter_size(s);
+  bool has_spans = parameters >= FEWEST_PARAMETERS_FOR_SPANS && !s->tape->trace;
+  size_t wanted = has_spans ? (size_t)parameters * BYTES_FOR_A_PARAMETER : 0;
+  loop->span_room = wanted < s->room / 2 ? wanted : s->room / 2;
+  s->room -= loop->span_room;
+  adf_votes slots = {{1 + (int64_t)(s->room / loop->state_bytes),
+                      has_spans ? -parameters / PARAMETERS_FOR_A_STEP : -1}};
   status = adf_agree(s->tape, ADF_AFTER_MEASURING, status, &slots);
   loop->schedule.slots = slots.least[0];
+  loop->most_span = -slots.least[1];
   if (status == AD_OK)
     adf_schedule_push(&loop->schedule, &next->checkpoint);
   else if (next)
@@ -168,13 +180,23 @@ static ad_status advance(adf_time_loop *loop, int64_t end) {
   return status;
 }
 
-/* `digest` is that of the state from which the following step was reversed, and becomes this one's.
+static void retire_latest(adf_time_loop *loop) {
+  adf_checkpoint *checkpoint = adf_schedule_pop(&loop->schedule);
+  checkpoint->previous = loop->spare;
+  loop->spare = checkpoint;
+}
+
+/* Records and sweeps the steps from the latest checkpoint to `last`, which take so many `bytes`.
+ * `digest` is that of the state from which the following step was reversed, and becomes this one's.
  * Digests are chained, so this ties every replay to the first run, and takes no memory a step. */
-static ad_status reverse_latest(adf_time_loop *loop, uint64_t *digest) {
+static ad_status reverse_span(adf_time_loop *loop, int64_t last, uint64_t *digest, size_t *bytes) {
   adf_stepper *s = &loop->stepper;
   adf_state *next, *from = latest(loop);
   ad_status status = adf_step(s, from, ADF_RECORDING, &next);
+  while (status == AD_OK && s->number < last) status = adf_step(s, next, ADF_CONTINUING, &next);
   if (status != AD_OK) return status;
+  size_t used = adf_pool_used(&s->tape->pool);
+  *bytes = used > s->bytes_of_inputs ? used - s->bytes_of_inputs : 0;
   bool same = next->digest == *digest;
   adf_states_free(s, &next->checkpoint);
   if (!same)
@@ -184,12 +206,23 @@ static ad_status reverse_latest(adf_time_loop *loop, uint64_t *digest) {
                     "sum in a fixed order");
   *digest = from->digest;
   status = adf_step_back(s);
-  if (status != AD_OK) return status;
-  if (s->number > 0) {
-    adf_schedule_pop(&loop->schedule)->previous = loop->spare;
-    loop->spare = &from->checkpoint;
+  for (int64_t step = last; step >= from->checkpoint.step && status == AD_OK; step--) {
+    s->number = step;
+    status = report(loop, AD_PHASE_REVERSE);
   }
-  return report(loop, AD_PHASE_REVERSE);
+  return status;
+}
+
+/* A span doubles while the next one, with its adjoints, would still fit. */
+static ad_status adapt_span(adf_time_loop *loop, size_t bytes, int64_t *span) {
+  if (loop->most_span == 1) return AD_OK;
+  adf_votes votes = {{loop->stepper.has_copied_state ? 1
+                      : 4 * bytes <= loop->span_room ? adf_lesser(2 * *span, loop->most_span)
+                      : 2 * bytes <= loop->span_room ? *span
+                                                     : adf_greater(*span / 2, 1)}};
+  ad_status status = adf_agree(loop->stepper.tape, ADF_AFTER_MEASURING, AD_OK, &votes);
+  *span = votes.least[0];
+  return status;
 }
 
 static ad_status reverse_all(adf_time_loop *loop, ad_sweep *sweep) {
@@ -198,10 +231,16 @@ static ad_status reverse_all(adf_time_loop *loop, ad_sweep *sweep) {
   if (status == AD_OK) status = adf_time_loop_take_seeds(loop, sweep);
   status = adf_agree(loop->stepper.tape, ADF_BEFORE_REVERSAL, status, NULL);
   uint64_t digest = loop->digest;
-  for (int64_t last = loop->steps - 1; last >= 0 && status == AD_OK; last--) {
-    while (status == AD_OK && loop->schedule.latest->step < last)
-      status = advance(loop, adf_schedule_next(&loop->schedule, last));
-    if (status == AD_OK) status = reverse_latest(loop, &digest);
+  loop->stepper.holds_constants = false;
+  for (int64_t last = loop->steps - 1, span = 1; last >= 0 && status == AD_OK;) {
+    int64_t first = adf_greater(last + 1 - span, 0);
+    size_t bytes = 0;
+    while (loop->schedule.latest->step > first) retire_latest(loop);
+    while (status == AD_OK && loop->schedule.latest->step < first)
+      status = advance(loop, adf_schedule_next(&loop->schedule, first));
+    if (status == AD_OK) status = reverse_span(loop, last, &digest, &bytes);
+    if (status == AD_OK) status = adapt_span(loop, bytes, &span);
+    last = first - 1;
   }
   return status;
 }
@@ -223,7 +262,7 @@ ad_status adf_time_loop_reverse(adf_time_loop *loop, ad_sweep *sweep) {
     ad_tape *tape = loop->stepper.tape;
     ad_status status = reverse_all(loop, sweep);
     status = adf_agree(tape, ADF_AFTER_REVERSAL, status, NULL);
-    if (status == AD_ERROR_MEMORY && loop->schedule.slots == 1) {
+    if (status == AD_ERROR_MEMORY && loop->schedule.slots == 1 && loop->most_span == 1) {
       measure_need(loop);
       start_over(loop);
       return status;
@@ -232,5 +271,6 @@ ad_status adf_time_loop_reverse(adf_time_loop *loop, ad_sweep *sweep) {
     if (status != AD_ERROR_MEMORY || !adf_resume(tape)) return status;
     if (adf_agree(tape, ADF_AFTER_MEASURING, AD_OK, &used) != AD_OK) return status;
     loop->schedule.slots = adf_greater(used.least[0] / 2, 1);
+    loop->most_span = adf_greater(loop->most_span / PARAMETERS_FOR_A_STEP, 1);
   }
 }

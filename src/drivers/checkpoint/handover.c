@@ -1,10 +1,10 @@
 /* Moves a time loop's arrays, adjoints and memory between the user's tape and the private one. */
 #include <string.h>
 
-#include "drivers/checkpoint/time_loop.h"
-#include "drivers/private_tape.h"
 #include "arrays/arrays.h"
 #include "arrays/gradients.h"
+#include "drivers/checkpoint/time_loop.h"
+#include "drivers/private_tape.h"
 #include "kernel/graph/indices.h"
 #include "tape/base/mix.h"
 

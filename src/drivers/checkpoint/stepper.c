@@ -1,13 +1,14 @@
 /* See stepper.h. */
 #include "drivers/checkpoint/stepper.h"
 
+#include <adfold/operations.h>
 #include <string.h>
 
-#include "drivers/checkpoint/digest.h"
-#include "drivers/private_tape.h"
 #include "arrays/arrays.h"
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
+#include "drivers/checkpoint/digest.h"
+#include "drivers/private_tape.h"
 #include "kernel/graph/indices.h"
 #include "runtime/origins/origins.h"
 #include "tape/entry.h"
@@ -110,13 +111,15 @@ static ad_real parameter_at(const adf_stepper *s, const adf_entry *entry, int64_
   return entry ? adf_entry_output(entry, k, given.value) : ad_constant(given.value);
 }
 
-static void load_scalars(const adf_stepper *s, const adf_state *from, const adf_entry *entry) {
+static void load_scalars(adf_stepper *s, const adf_state *from, const adf_entry *entry) {
   const adf_frame *frame = &s->frame;
   for (int64_t k = 0; k < frame->state.scalars; k++)
     frame->scalars[k] =
         entry ? adf_entry_output(entry, k, from->values[k]) : ad_constant(from->values[k]);
-  for (int64_t k = frame->state.scalars + 1; k < frame->all.scalars; k++)
-    frame->scalars[k] = parameter_at(s, entry, k);
+  if (entry || !s->holds_constants)
+    for (int64_t k = frame->state.scalars + 1; k < frame->all.scalars; k++)
+      frame->scalars[k] = parameter_at(s, entry, k);
+  s->holds_constants = !entry;
   memcpy(frame->bytes, from->values + frame->state.scalars, (size_t)frame->state.bytes);
 }
 
@@ -137,6 +140,19 @@ static ad_status load_arrays(const adf_stepper *s, const adf_state *from, const 
     frame->arrays[k].id = adf_expose(s->workspace, adf_array_node(s->workspace, data, 0, NULL));
   }
   return adf_leave(&visit);
+}
+
+/* Each array of the state gets a handle of its own again, as it would from a checkpoint. */
+static ad_status renew_handles(const adf_stepper *s) {
+  for (int64_t k = 0; k < s->frame.state.arrays; k++) {
+    ad_array last = s->frame.arrays[k];
+    adf_visit visit = adf_enter(s->tape, caller);
+    adf_data *data = adf_data_of(&visit, last);
+    if (data) adf_data_add_reader(data);
+    s->frame.arrays[k] = adf_leave_with_array(&visit, data);
+    if (adf_is_error(s->frame.arrays[k].id)) return adf_error_status(s->frame.arrays[k].id);
+  }
+  return AD_OK;
 }
 
 /* Out of a step */
@@ -161,12 +177,16 @@ static ad_status refuse_write(const adf_stepper *s, const char *what) {
                   "it changed a parameter's %s; move that buffer into the state", what);
 }
 
-static ad_status check_scalars(const adf_stepper *s, const adf_entry *entry) {
+static ad_status check_scalars(adf_stepper *s, const adf_entry *entry) {
+  enum { CHECKED_IN_A_STEP = 64 };
   const adf_frame *frame = &s->frame;
   for (int64_t k = 0; k <= frame->state.scalars; k++) {
     ad_status status = frame->scalars[k].id ? check_result(s, entry, frame->scalars[k].id) : AD_OK;
     if (status != AD_OK) return status;
   }
+  if (++s->unchecked_steps * CHECKED_IN_A_STEP < adf_parameter_size(s) && !s->done && s->number > 0)
+    return AD_OK;
+  s->unchecked_steps = 0;
   for (int64_t k = frame->state.scalars + 1; k < frame->all.scalars; k++) {
     ad_real given = parameter_at(s, entry, k), now = frame->scalars[k];
     if (now.id != given.id || bits_of(now.value) != bits_of(given.value))
@@ -186,7 +206,7 @@ static void digest_array(const adf_stepper *s, const adf_data *data, uint64_t *d
     *digest = adf_digest_word(*digest, adf_buffer_digest(data, &data->shape, data->values));
 }
 
-static ad_status save_arrays(const adf_stepper *s, const adf_entry *entry, adf_state *next) {
+static ad_status save_arrays(adf_stepper *s, const adf_entry *entry, adf_state *next) {
   adf_visit visit = adf_enter(s->tape, caller);
   for (int64_t k = 0; k < s->frame.all.arrays; k++) {
     adf_data *data = adf_data_of(&visit, s->frame.arrays[k]);
@@ -195,6 +215,7 @@ static ad_status save_arrays(const adf_stepper *s, const adf_entry *entry, adf_s
       if (data != s->inputs[k]) adf_check(s->workspace, refuse_write(s, "array"));
     } else if (data->lent || data->gradient || !adf_is_dense(&data->shape)) {
       next->arrays[k] = adf_copy_data(s->workspace, data);
+      s->has_copied_state = true;
     } else {
       adf_data_add_reader(next->arrays[k] = data);
     }
@@ -253,20 +274,32 @@ static ad_status agree(adf_stepper *s, ad_status status, adf_state **next) {
   return status;
 }
 
-ad_status adf_step(adf_stepper *s, adf_state *from, adf_manner manner, adf_state **next) {
+static ad_status start_afresh(adf_stepper *s, const adf_state *from, bool is_recorded) {
   if (adf_is_in_use(s->tape) || *ad_tape_message(s->tape)) ad_tape_reset(s->tape);
   adf_lasting_clear(s->workspace);
-  *next = NULL;
-  s->number = from->checkpoint.step;
-  uint64_t digest = from->digest;
+  s->entry = NULL;
+  ad_status status = is_recorded ? record_inputs(s, &s->entry) : AD_OK;
+  if (status == AD_OK && adf_is_reverse(s->mode)) load_scalars(s, from, s->entry);
+  if (status == AD_OK && s->frame.all.arrays > 0) status = load_arrays(s, from, s->entry);
+  if (is_recorded) s->bytes_of_inputs = adf_pool_used(&s->tape->pool);
+  return status;
+}
 
-  adf_entry *entry = NULL;
-  ad_status status = manner == ADF_RECORDING ? record_inputs(s, &entry) : AD_OK;
-  if (status == AD_OK && adf_is_reverse(s->mode)) load_scalars(s, from, entry);
-  if (status == AD_OK && s->frame.all.arrays > 0) status = load_arrays(s, from, entry);
-  if (manner == ADF_CONSUMING) adf_states_free(s, &from->checkpoint);
+ad_status adf_step(adf_stepper *s, adf_state *from, adf_manner manner, adf_state **next) {
+  uint64_t digest = from->digest;
+  ad_real *cost = &s->frame.scalars[s->frame.state.scalars], earlier_costs = *cost;
+  s->number = from->checkpoint.step;
+  ad_status status =
+      manner == ADF_CONTINUING ? renew_handles(s) : start_afresh(s, from, manner == ADF_RECORDING);
+  if (manner == ADF_CONSUMING || manner == ADF_CONTINUING) adf_states_free(s, &from->checkpoint);
+  *next = NULL;
   if (status == AD_OK) status = call(s);
-  return agree(s, status != AD_OK ? status : save(s, entry, digest, next), next);
+  if (status == AD_OK) status = save(s, s->entry, digest, next);
+  if (status == AD_OK && manner == ADF_CONTINUING) {
+    *cost = ad_add(earlier_costs, *cost);
+    status = ad_real_status(*cost);
+  }
+  return agree(s, status, next);
 }
 
 /* Adjoints */

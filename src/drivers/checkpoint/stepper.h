@@ -5,9 +5,10 @@
 #ifndef ADFOLD_DRIVERS_CHECKPOINT_STEPPER_H
 #define ADFOLD_DRIVERS_CHECKPOINT_STEPPER_H
 
+#include "arrays/data.h"
 #include "drivers/checkpoint/frame.h"
 #include "drivers/checkpoint/schedule.h"
-#include "arrays/data.h"
+#include "tape/entry.h"
 
 typedef struct adf_state {
   adf_checkpoint checkpoint;
@@ -40,10 +41,24 @@ typedef struct adf_stepper {
   int64_t steps_run; /* at least once */
   bool done;         /* as the last step to run said */
   bool is_on_trial;  /* a step runs only to be measured, and so counts as a replay */
+
+  /* Work on the parameters is spread over many steps, since each may use only one of them. */
+  bool holds_constants;    /* the frame's parameters are loaded, for a step that is not recorded */
+  int64_t unchecked_steps; /* since the parameters were last compared with those that were given */
+  adf_entry *entry;        /* of the recorded steps' inputs; null if the step is not recorded */
+  size_t bytes_of_inputs;  /* in use when the first of the recorded steps began */
+  bool has_copied_state;   /* a step left an array in the state that is not the library's own */
 } adf_stepper;
 
-/* How a step runs. One that consumes its state frees it, and may then store in place. */
-typedef enum adf_manner { ADF_KEEPING, ADF_CONSUMING, ADF_RECORDING } adf_manner;
+/* The parameters' size, in scalars or the like in bytes. */
+static inline int64_t adf_parameter_size(const adf_stepper *s) {
+  return s->frame.all.scalars - s->frame.state.scalars +
+         (s->frame.all.bytes - s->frame.state.bytes) / (int64_t)sizeof(ad_real);
+}
+
+/* How a step runs. One that consumes its state frees it, and may then store in place. One that
+ * continues is recorded after the last, on the same tape, and consumes the state that it gave. */
+typedef enum adf_manner { ADF_KEEPING, ADF_CONSUMING, ADF_RECORDING, ADF_CONTINUING } adf_manner;
 
 /* A state with the frame's scalars and bytes, and null arrays. Null if memory ran out. */
 adf_state *adf_state_create(const adf_stepper *stepper);
@@ -60,7 +75,7 @@ adf_data *adf_copy_data(adf_workspace *workspace, const adf_data *source);
 /* Runs the step that starts from a state, and gives the next state, or null on failure. */
 ad_status adf_step(adf_stepper *stepper, adf_state *from, adf_manner manner, adf_state **next);
 
-/* Turns the adjoints of the next state into those of the recorded step's own, and adds to the
+/* Turns the adjoints of the next state into those of the first recorded step's, and adds to the
  * parameters'. */
 ad_status adf_step_back(adf_stepper *stepper);
 

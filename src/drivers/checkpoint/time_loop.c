@@ -30,8 +30,9 @@ static ad_status explain(const adf_time_loop *loop, ad_status status) {
   status = adf_show(s->tape, status);
   const char *cause = ad_tape_message(s->tape), *hint = "";
   if (status == AD_ERROR_TAPE || status == AD_ERROR_MODE)
-    hint = " used a value or an array from outside the loop; list it among the parameters, or in "
-           "the state if the steps change it, and make ranges on the step's tape";
+    hint =
+        " used a value or an array from outside the loop; list it among the parameters, or in "
+        "the state if the steps change it, and make ranges on the step's tape";
   if (status == AD_ERROR_STALE)
     hint = " used a stale value or array; if an earlier step made it, put it in the state";
   /* The general advice for these statuses does not suit a step. */

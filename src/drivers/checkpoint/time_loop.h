@@ -9,11 +9,15 @@
 typedef struct adf_time_loop {
   adf_stepper stepper;
   adf_schedule schedule;
-  adf_checkpoint *spare; /* states that are done with, and keep their memory for the next ones */
-  int64_t steps;         /* 0 until the first run ends */
-  uint64_t digest;       /* of the first run */
+  adf_checkpoint *spare;    /* states that are done with, and keep their memory for the next ones */
+  int64_t steps;            /* 0 until the first run ends */
+  uint64_t digest;          /* of the first run */
   uint64_t borrowed_digest; /* of the parameters that lie in the user's memory */
   ad_real cost;
+
+  /* How many steps may be recorded together, and the memory that is kept free for that. */
+  int64_t most_span;
+  size_t span_room;
 
   ad_tape *outer;
   adf_workspace *outer_workspace;

@@ -3,8 +3,8 @@
 #include <adfold/tape.h>
 
 #include "executors/cpu/cpu.h"
-#include "runtime/kernel.h"
 #include "math/operations.h"
+#include "runtime/kernel.h"
 
 typedef struct {
   adf_kernel *kernel;
@@ -33,7 +33,7 @@ static bool locate(const walker *w, const adf_term *element, const adf_data *arr
 static ad_real leaf(const walker *w, const adf_term *term, double value, double tangent) {
   if (adf_is_active(term) && w->tape) return ad_input(w->tape, value);
   return adf_is_active(term) && adf_is_forward(w->kernel->mode) ? ad_dual(value, tangent)
-                                                            : ad_constant(value);
+                                                                : ad_constant(value);
 }
 
 static ad_real read_element(const walker *w, const adf_term *read) {
@@ -133,7 +133,8 @@ static ad_status evaluate(adf_engine *engine, adf_kernel *kernel) {
   if (!w.terms) return AD_ERROR_MEMORY;
   for (int64_t step = 0, points = adf_points(&kernel->box); step < points; step++) {
     int64_t position = visit(&w, step, kernel->function->signature.order);
-    for (int k = 0; k < adf_output_count(kernel); k++) apply_output(&w, adf_output_at(kernel, k), position);
+    for (int k = 0; k < adf_output_count(kernel); k++)
+      apply_output(&w, adf_output_at(kernel, k), position);
   }
   for (int k = 0; k < adf_output_count(kernel); k++)
     if (kernel->results[k].total.count > 1)

@@ -177,3 +177,15 @@ adf_node *adf_temporary(adf_workspace *workspace, int rank, const int64_t *exten
   return adf_anchored_array(workspace, adf_data_create(workspace, shape, ADF_FLOAT64), anchor,
                             axes);
 }
+
+adf_node *adf_stored_array(adf_workspace *workspace, const adf_axes *axes, adf_node *value,
+                           adf_node *anchor) {
+  int64_t extents[ADF_MAX_AXES];
+  if (workspace->status != AD_OK) return NULL;
+  for (int d = 0; d < axes->rank; d++) extents[d] = axes->at[d]->extent;
+  adf_node *array = adf_temporary(workspace, axes->rank, extents, anchor, axes);
+  adf_write write = {
+      .code = ADF_ASSIGN, .value = value, .place = adf_read_node(workspace, array, axes->at, NULL)};
+  adf_request request = {.axes = *axes, .write_count = 1, .writes = &write, .fills_padding = true};
+  return adf_run(workspace, &request) ? array : NULL;
+}

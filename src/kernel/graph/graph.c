@@ -41,7 +41,9 @@ static adf_node *function_node(adf_workspace *workspace, adf_node_kind kind, int
   adf_node *node = adf_node_create(workspace, kind, count, operands);
   if (!node) return NULL;
   node->operation = operation;
-  unsigned differentiable = kind == ADF_NODE_PRIMITIVE ? ~0U : adf_differentiable_operands(operation);
+  node->generation = adf_generation_over(count, operands);
+  unsigned differentiable =
+      kind == ADF_NODE_PRIMITIVE ? ~0U : adf_differentiable_operands(operation);
   for (int k = 0; k < count; k++)
     node->is_active |= operands[k]->is_active && (differentiable >> k & 1);
   return node;

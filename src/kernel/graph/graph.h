@@ -35,6 +35,10 @@ typedef struct adf_node {
   bool is_released;
   uint8_t unproven; /* a read's bit for each index that may be out of range */
   uint8_t role;     /* of a scalar */
+  /* A kernel has computed it; and how often, along one path beneath it, a node was built on such a
+   * one. See chains.h. */
+  bool is_evaluated;
+  uint8_t generation;
   int32_t operation;
   struct adf_node *operands[AD_MAX_OPERANDS];
   adf_interval bounds;
@@ -80,13 +84,27 @@ static inline ad_real adf_failed_real(ad_status status) {
 adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
                           adf_node *const *operands);
 
-/* A coefficient; an offset, an extent or the like; and a constant that is the same in every call. */
+/* A coefficient; an offset, an extent or the like; and a constant that is the same in every call.
+ */
 adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x);
 adf_node *adf_number_node(adf_workspace *workspace, double number);
 adf_node *adf_literal_node(adf_workspace *workspace, double literal);
 
 static inline bool adf_is_index_number(const adf_node *node) {
   return node->role == ADF_INDEX_NUMBER;
+}
+
+static inline uint8_t adf_generation_over(int count, adf_node *const *operands) {
+  int most = 0;
+  for (int k = 0; k < count; k++) {
+    const adf_node *x = operands[k];
+    /* `linearized` costs nothing, and appears in some modes only, which must count alike. */
+    bool is_work = x->kind == ADF_NODE_PRIMITIVE ||
+                   (x->kind == ADF_NODE_OPERATION && x->operation != AD_DETAIL_OP_linearized);
+    int generation = x->generation + (is_work && x->is_evaluated);
+    if (generation > most) most = generation;
+  }
+  return (uint8_t)(most < UINT8_MAX ? most : UINT8_MAX);
 }
 
 /* An intrinsic. The plain one ignores its operands' faults, and serves to build faults. */

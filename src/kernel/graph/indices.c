@@ -33,6 +33,11 @@ adf_node *adf_scaled_node(adf_workspace *workspace, adf_node *node, int64_t fact
   return ADF_NODE(workspace, mul, node, adf_number_node(workspace, (double)factor));
 }
 
+adf_node *adf_clamped_node(adf_workspace *workspace, adf_node *x, int64_t high) {
+  x = ADF_PLAIN_NODE(workspace, max, x, adf_literal_node(workspace, 0));
+  return ADF_PLAIN_NODE(workspace, min, x, adf_number_node(workspace, (double)high));
+}
+
 adf_node *adf_node_of_index(adf_workspace *workspace, ad_index index) {
   if (index.id == 0) return checked(workspace, adf_number_node(workspace, (double)index.offset));
   adf_node *node = adf_node_by_id(workspace, index.id, AD_DETAIL_KIND_NODE);

@@ -6,6 +6,9 @@
 
 adf_node *adf_axis_node(adf_workspace *workspace, int64_t extent);
 
+/* One that is live in [bounds[0], bounds[1]). */
+adf_node *adf_ragged_axis_node(adf_workspace *workspace, int64_t extent, adf_node *const *bounds);
+
 /* Where a ragged axis is live. Null for any other. */
 adf_node *adf_axis_mask(adf_workspace *workspace, adf_node *axis);
 
@@ -18,6 +21,9 @@ adf_node *adf_node_of_range(adf_workspace *workspace, ad_index range);
 /* node + distance, and node * factor. */
 adf_node *adf_shifted_node(adf_workspace *workspace, adf_node *node, int64_t distance);
 adf_node *adf_scaled_node(adf_workspace *workspace, adf_node *node, int64_t factor);
+
+/* x, kept within [0, high]. */
+adf_node *adf_clamped_node(adf_workspace *workspace, adf_node *x, int64_t high);
 
 /* The handle of an array of doubles, which carries no error. */
 adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array);

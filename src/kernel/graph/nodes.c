@@ -105,7 +105,9 @@ void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next)
 void adf_node_release(adf_workspace *workspace, adf_node *node) {
   if (node->is_released) return;
   node->is_released = true;
-  workspace->losses++;
+  /* What the library made for itself goes only with the expressions that use it. */
+  workspace->losses +=
+      node->kind == ADF_NODE_AXIS || (node->kind == ADF_NODE_ARRAY && node->is_exposed);
   if (node->kind == ADF_NODE_STORES) adf_workspace_give(workspace, node->stores);
   if (node->kind == ADF_NODE_READ) adf_data_drop(node->data);
   if (node->kind == ADF_NODE_ARRAY) {
@@ -137,8 +139,16 @@ void adf_graph_collect(const adf_visit *visit) {
       workspace->nodes_since_collection * NEW_SHARE_TO_COLLECT < workspace->node_count)
     return;
   adf_node **nodes = workspace->nodes;
-  for (size_t k = 0; k < workspace->node_count; k++)
-    if (!nodes[k]->is_released && has_lost_a_part(nodes[k])) adf_node_release(workspace, nodes[k]);
+  /* A node's parts are older than it, except for the array of one that has been stored. So the loss
+   * of an array takes another pass. */
+  for (bool has_lost_an_array = true; has_lost_an_array;) {
+    has_lost_an_array = false;
+    for (size_t k = 0; k < workspace->node_count; k++) {
+      if (nodes[k]->is_released || !has_lost_a_part(nodes[k])) continue;
+      adf_node_release(workspace, nodes[k]);
+      has_lost_an_array |= nodes[k]->kind == ADF_NODE_ARRAY;
+    }
+  }
 
   /* What the user never saw is needed only as a part of something else. */
   uint64_t needed = ++workspace->visit;

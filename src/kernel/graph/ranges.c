@@ -17,6 +17,10 @@ adf_node *adf_axis_node(adf_workspace *workspace, int64_t extent) {
   return axis_with(workspace, extent, 0, NULL);
 }
 
+adf_node *adf_ragged_axis_node(adf_workspace *workspace, int64_t extent, adf_node *const *bounds) {
+  return axis_with(workspace, extent, 2, bounds);
+}
+
 adf_node *adf_axis_mask(adf_workspace *workspace, adf_node *axis) {
   if (axis->count == 0) return NULL;
   adf_node *first = axis->operands[0];

@@ -1,11 +1,11 @@
 /* Makes sure that no element is assigned twice: by the form of the indices where that shows it, and
- * else by counting. */
+ * else by counting, or by sorting a few points. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
-#include "kernel/requests/stores.h"
+#include "kernel/requests/places.h"
 
 enum { MOST_STEPS = 48 };
 
@@ -107,8 +107,26 @@ static bool plainly_distinct(int count, adf_store_item *const *items) {
   return true;
 }
 
-void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *const *items) {
-  if (plainly_distinct(count, items)) return;
+static void refuse_repeats(adf_workspace *workspace, int64_t element, int64_t times) {
+  if (times > 1)
+    adf_refuse(workspace, AD_ERROR_RANGE,
+               "element %" PRId64 " of an array is assigned %" PRId64
+               " times; assign each element once, or join the values with ad_store_with",
+               element, times);
+}
+
+static void check_by_sorting(adf_workspace *workspace, int count, adf_store_item *const *items) {
+  adf_hits hits = adf_list_hits(workspace, count, items);
+  int64_t element = 0, most = 0;
+  for (int64_t k = 0, times = 0; k < hits.count; k++) {
+    times = k > 0 && hits.sorted[k] == hits.sorted[k - 1] ? times + 1 : 1;
+    if (times > most) most = times, element = hits.sorted[k];
+  }
+  refuse_repeats(workspace, element, most);
+  adf_workspace_give(workspace, hits.points);
+}
+
+static void check_by_counting(adf_workspace *workspace, int count, adf_store_item *const *items) {
   ad_shape shape = adf_dense(items[0]->place->data->shape);
   adf_node *hits = adf_array_node(workspace, adf_filled_data(workspace, shape, 0), 0, NULL);
   for (int k = 0; k < count; k++) {
@@ -123,9 +141,12 @@ void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *
     adf_add_axis(workspace, &request.axes, adf_axis_node(workspace, shape.extents[d]));
   most.value = adf_read_node(workspace, hits, request.axes.at, NULL);
   if (adf_run(workspace, &request) && most.result.value > 1)
-    adf_refuse(workspace, AD_ERROR_RANGE,
-               "element %" PRId64
-               " of an array is assigned %.0f times; assign each element once, "
-               "or join the values with ad_store_with",
-               most.position, most.result.value);
+    refuse_repeats(workspace, most.position, (int64_t)most.result.value);
+}
+
+void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *const *items) {
+  if (plainly_distinct(count, items)) return;
+  bool are_few = adf_are_worth_sorting(adf_points_of_items(workspace, count, items),
+                                       items[0]->place->data->size);
+  (are_few ? check_by_sorting : check_by_counting)(workspace, count, items);
 }

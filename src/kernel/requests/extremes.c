@@ -1,6 +1,7 @@
 /* See extremes.h. */
 #include "kernel/requests/extremes.h"
 
+#include "arrays/history.h"
 #include "kernel/graph/indices.h"
 
 /* A max with its derivative, and how many points share it. */
@@ -117,5 +118,9 @@ void adf_store_extreme(adf_workspace *workspace, const adf_store_item *item, adf
   adf_write write = {.code = ADF_ASSIGN, .place = adf_place_in(workspace, item, array)};
   adf_node *old = negated_if(workspace, is_min, write.place);
   write.value = negated_if(workspace, is_min, join_with_old(workspace, old, found));
+  /* A kernel that reads its own target would have to copy it. */
+  if (adf_is_small_store(1, array->data->size))
+    write.value = adf_read_node(
+        workspace, adf_stored_array(workspace, &(adf_axes){0}, write.value, NULL), NULL, NULL);
   adf_run(workspace, &(adf_request){.write_count = 1, .writes = &write});
 }

@@ -3,6 +3,7 @@
 
 #include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
+#include "kernel/requests/chains.h"
 #include "kernel/requests/extremes.h"
 
 adf_visit adf_enter_fold(const char *caller, int width, const ad_real *terms, int count,
@@ -11,7 +12,9 @@ adf_visit adf_enter_fold(const char *caller, int width, const ad_real *terms, in
   for (int k = 0; k < width && terms && id == 0; k++)
     if (ad_detail_is_special(terms[k].id) || adf_kind(terms[k].id) == AD_DETAIL_KIND_VARIABLE)
       id = terms[k].id;
-  return adf_enter_by_id(id, caller);
+  adf_visit visit = adf_enter_by_id(id, caller);
+  for (int k = 0; k < width && terms; k++) adf_shorten_chains(&visit, terms[k]);
+  return visit;
 }
 
 ad_status adf_leave_with_results(const adf_visit *visit, uint64_t first_serial, int width,

@@ -9,9 +9,8 @@
 /* A listed term costs several times as much as a padded one. */
 enum { FEWEST_POINTS_TO_MEASURE = 1 << 16, PADDING_WORTH_SKIPPING = 16 };
 
-/* Reads one of `count` numbers, which lie in [0, limit). */
-static adf_node *lookup_at(adf_workspace *workspace, int64_t count, const int64_t *numbers,
-                           adf_node *at, int64_t limit) {
+adf_node *adf_lookup_node(adf_workspace *workspace, int64_t count, const int64_t *numbers,
+                          adf_node *at, int64_t limit) {
   adf_data *map = at ? adf_data_create(workspace, ad_shape(count), ADF_INT64) : NULL;
   if (!map) return NULL;
   map->values = adf_buffer_upload(map, &map->shape, numbers);
@@ -21,7 +20,7 @@ static adf_node *lookup_at(adf_workspace *workspace, int64_t count, const int64_
 
 static adf_node *lookup(adf_workspace *workspace, const int64_t *numbers, adf_node *along,
                         int64_t limit) {
-  return along ? lookup_at(workspace, along->extent, numbers, along, limit) : NULL;
+  return along ? adf_lookup_node(workspace, along->extent, numbers, along, limit) : NULL;
 }
 
 static adf_slots padded_slots(adf_workspace *workspace, const adf_axes *axes) {
@@ -46,11 +45,6 @@ static void store(adf_workspace *workspace, adf_request request, adf_slots slots
   request.writes = writes;
   request.fills_padding = !slots.skips_padding;
   adf_run(workspace, &request);
-}
-
-static adf_node *clamped(adf_workspace *workspace, adf_node *x, int64_t high) {
-  x = ADF_PLAIN_NODE(workspace, max, x, adf_literal_node(workspace, 0));
-  return ADF_PLAIN_NODE(workspace, min, x, adf_number_node(workspace, (double)high));
 }
 
 /* Splits the axes around the longest ragged one, and returns it. Null unless its bounds, and those
@@ -90,30 +84,38 @@ static int64_t *row_starts(adf_workspace *workspace, const adf_axes *outer, adf_
   return starts;
 }
 
+adf_slots adf_slots_along(adf_workspace *workspace, const adf_axes *outer, adf_node *ragged,
+                          const adf_axes *inner, int64_t **starts) {
+  adf_slots rows = padded_slots(workspace, outer), within = padded_slots(workspace, inner);
+  double points = (double)rows.count * (double)ragged->extent * (double)within.count;
+  *starts = NULL;
+  if (points < FEWEST_POINTS_TO_MEASURE || ragged->extent <= PADDING_WORTH_SKIPPING)
+    return (adf_slots){0};
+  adf_node *first = adf_clamped_node(workspace, ragged->operands[0], ragged->extent);
+  adf_node *last = adf_clamped_node(workspace, ragged->operands[1], ragged->extent);
+  *starts = row_starts(
+      workspace, outer, rows,
+      adf_clamped_node(workspace, ADF_PLAIN_NODE(workspace, sub, last, first), ragged->extent));
+  int64_t live = *starts ? (*starts)[rows.count] + 1 : 0; /* one more, so that there is a slot */
+  if (!*starts || PADDING_WORTH_SKIPPING * live >= rows.count * ragged->extent)
+    return (adf_slots){0};
+  adf_node *start = adf_lookup_node(workspace, rows.count, *starts, rows.place, live);
+  adf_node *step =
+      ADF_PLAIN_NODE(workspace, add, start, ADF_PLAIN_NODE(workspace, sub, ragged, first));
+  step = adf_scaled_node(workspace, adf_clamped_node(workspace, step, live - 1), within.count);
+  return (adf_slots){ADF_PLAIN_NODE(workspace, add, step, within.place), live * within.count, true};
+}
+
 adf_slots adf_slots_of(adf_workspace *workspace, const adf_axes *axes) {
-  adf_slots slots = padded_slots(workspace, axes);
+  adf_slots padded = padded_slots(workspace, axes);
   adf_axes outer = {0}, inner = {0};
   adf_node *ragged =
-      slots.count < FEWEST_POINTS_TO_MEASURE ? NULL : split(workspace, axes, &outer, &inner);
-  if (!ragged || ragged->extent <= PADDING_WORTH_SKIPPING) return slots;
-
-  adf_slots rows = padded_slots(workspace, &outer), within = padded_slots(workspace, &inner);
-  adf_node *first = clamped(workspace, ragged->operands[0], ragged->extent);
-  adf_node *last = clamped(workspace, ragged->operands[1], ragged->extent);
-  int64_t *starts =
-      row_starts(workspace, &outer, rows,
-                 clamped(workspace, ADF_PLAIN_NODE(workspace, sub, last, first), ragged->extent));
-  int64_t live = starts ? starts[rows.count] + 1 : 0; /* one more, so that there is a slot */
-  if (starts && PADDING_WORTH_SKIPPING * live < rows.count * ragged->extent) {
-    adf_node *start = lookup_at(workspace, rows.count, starts, rows.place, live);
-    adf_node *step =
-        ADF_PLAIN_NODE(workspace, add, start, ADF_PLAIN_NODE(workspace, sub, ragged, first));
-    step = adf_scaled_node(workspace, clamped(workspace, step, live - 1), within.count);
-    slots =
-        (adf_slots){ADF_PLAIN_NODE(workspace, add, step, within.place), live * within.count, true};
-  }
+      padded.count < FEWEST_POINTS_TO_MEASURE ? NULL : split(workspace, axes, &outer, &inner);
+  if (!ragged) return padded;
+  int64_t *starts;
+  adf_slots packed = adf_slots_along(workspace, &outer, ragged, &inner, &starts);
   adf_workspace_give(workspace, starts);
-  return slots;
+  return packed.skips_padding ? packed : padded;
 }
 
 typedef struct {

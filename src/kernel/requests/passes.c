@@ -3,7 +3,9 @@
 
 #include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
-#include "kernel/requests/stores.h"
+#include "kernel/requests/extremes.h"
+#include "kernel/requests/places.h"
+#include "kernel/requests/staging.h"
 
 adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf_node *array) {
   return adf_read_node(workspace, array, item->place->operands, NULL);
@@ -26,8 +28,13 @@ typedef struct {
   adf_store_item *items;
   adf_store_item **chosen;
   adf_write *writes;
-  adf_node **arrays; /* the handle that each item writes to */
+  adf_node **arrays;  /* the handle that each item writes to */
+  bool runs_deferred; /* the items in hand are the deferred ones, or all the others */
 } runner;
+
+static bool is_due(const runner *r, const adf_store_item *item) {
+  return !item->is_done && item->is_deferred == r->runs_deferred;
+}
 
 static void find_axes(adf_workspace *workspace, adf_store_item *item) {
   if (item->located) adf_name_ranges(workspace, item->rank, item->indices, &item->axes);
@@ -63,8 +70,7 @@ static void prepare_array(const runner *r, int first, bool in_place) {
 
 /* A location's ties depend on the order of its axes. */
 static bool joins_pass(const adf_store_item *item, const adf_axes *axes) {
-  if (item->is_done || effect_of(item) == ADF_LITERAL || !adf_same_axes(&item->axes, axes))
-    return false;
+  if (effect_of(item) == ADF_LITERAL || !adf_same_axes(&item->axes, axes)) return false;
   return !item->located ||
          memcmp(item->axes.at, axes->at, (size_t)axes->rank * sizeof(adf_node *)) == 0;
 }
@@ -95,7 +101,7 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
   adf_request request = {.axes = *axes, .writes = r->writes};
   for (int k = 0; k < r->count; k++) {
     adf_store_item *item = &r->items[k];
-    if (!joins_pass(item, axes)) continue;
+    if (!is_due(r, item) || !joins_pass(item, axes)) continue;
     item->is_done = true;
     r->chosen[request.write_count] = item;
     r->writes[request.write_count++] = write_of(r->workspace, item, r->arrays[k]);
@@ -106,10 +112,9 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
 }
 
 /* Stores over the same axes run together. They share their ties with those over other axes. */
-static void scatter_into_array(const runner *r, int first) {
+static void scatter_in_turns(const runner *r, int first, adf_node *array) {
   const adf_store_item *item = &r->items[first];
-  if (!item->handle) return;
-  ad_shape shape = adf_dense(item->handle->data->shape);
+  ad_shape shape = adf_dense(array->data->shape);
   bool has_turns = false;
   for (int k = first; k < r->count; k++)
     has_turns |=
@@ -124,8 +129,26 @@ static void scatter_into_array(const runner *r, int first) {
       if (r->items[k].handle == item->handle &&
           adf_same_axes(&r->items[k].axes, &r->items[turn].axes))
         (r->chosen[count++] = &r->items[k])->is_done = true;
-    adf_scatter(r->workspace, count, r->chosen, r->arrays[first], ties);
+    adf_scatter(r->workspace, count, r->chosen, array, ties);
   }
+}
+
+/* A scatter takes passes over its whole array, so a few points work on an extract of theirs. */
+static void scatter_into_array(const runner *r, int first) {
+  adf_node *array = r->arrays[first];
+  int count = 0;
+  for (int k = first; k < r->count; k++)
+    if (r->items[k].handle == r->items[first].handle) r->chosen[count++] = &r->items[k];
+  int64_t points = adf_points_of_items(r->workspace, count, r->chosen);
+  if (!array) return;
+  if (points == 0 || !adf_are_worth_sorting(points, array->data->size) ||
+      (count == 1 && adf_is_extreme_into_one(&r->items[first]))) {
+    scatter_in_turns(r, first, array);
+    return;
+  }
+  adf_extract extract = adf_extract_elements(r->workspace, count, r->chosen, array);
+  if (r->workspace->status == AD_OK) scatter_in_turns(r, first, extract.array);
+  adf_return_elements(r->workspace, &extract, array);
 }
 
 static void run_own_pass(const runner *r, int first) {
@@ -142,20 +165,27 @@ static void run_own_pass(const runner *r, int first) {
   }
 }
 
-static void run_items(const runner *r) {
-  adf_workspace *workspace = r->workspace;
-  bool one_pass = true;
-  for (int k = 0; k < r->count; k++) {
-    adf_resolve_item(workspace, &r->items[k]);
-    find_axes(workspace, &r->items[k]);
-    one_pass &= effect_of(&r->items[k]) != ADF_LITERAL && !r->items[k].located &&
-                adf_same_axes(&r->items[k].axes, &r->items[0].axes);
-    r->arrays[k] = NULL;
+static bool is_one_pass(const runner *r) {
+  const adf_store_item *first = NULL;
+  for (const adf_store_item *item = r->items; item < r->items + r->count; item++) {
+    if (!is_due(r, item)) continue;
+    if (!first) first = item;
+    if (effect_of(item) == ADF_LITERAL || item->located ||
+        !adf_same_axes(&item->axes, &first->axes))
+      return false;
   }
+  return true;
+}
+
+static void run_due_items(const runner *r) {
+  adf_workspace *workspace = r->workspace;
+  bool in_place = r->runs_deferred || is_one_pass(r);
+  for (int k = 0; k < r->count; k++) r->arrays[k] = NULL;
   for (int k = 0; k < r->count && workspace->status == AD_OK; k++)
-    if (r->items[k].handle && !r->arrays[k]) prepare_array(r, k, one_pass);
+    if (is_due(r, &r->items[k]) && r->items[k].handle && !r->arrays[k])
+      prepare_array(r, k, in_place);
   for (int k = 0; k < r->count && workspace->status == AD_OK; k++) {
-    if (r->items[k].is_done) continue;
+    if (!is_due(r, &r->items[k])) continue;
     if (effect_of(&r->items[k]) == ADF_LITERAL)
       run_own_pass(r, k);
     else
@@ -167,6 +197,17 @@ static void run_items(const runner *r) {
     adf_data_add_reader(r->arrays[k]->data);
     adf_array_renew(workspace, handle, r->arrays[k]->data);
   }
+}
+
+static void run_items(runner *r) {
+  for (int k = 0; k < r->count; k++) {
+    adf_resolve_item(r->workspace, &r->items[k]);
+    find_axes(r->workspace, &r->items[k]);
+  }
+  adf_stage_small_stores(r->workspace, r->count, r->items, is_one_pass(r), r->chosen);
+  run_due_items(r);
+  r->runs_deferred = true;
+  run_due_items(r);
 }
 
 void adf_run_items(adf_workspace *workspace, int count, adf_store_item *items) {

@@ -1,28 +1,26 @@
 /* ad_recur. Each carried value is an array with one more row than there are steps, and one kernel
  * runs the steps in order, each reading the row that the last one wrote. */
+#include "kernel/requests/recurrence.h"
+
 #include "kernel/graph/indices.h"
 #include "kernel/requests/folds.h"
 
-/* The ranges that run in parallel are known only once the step has been built. So it is built on
- * stand-ins, which become reads of the arrays afterwards. */
-typedef struct {
-  adf_workspace *workspace;
-  int width;
-  ad_direction direction;
-  adf_axes axes; /* the recurrence's own comes first */
-  adf_node *initial[AD_MAX_WIDTH], *previous[AD_MAX_WIDTH], *next[AD_MAX_WIDTH];
-  adf_node *arrays[AD_MAX_WIDTH];
-} recurrence;
-
-static void build_step(recurrence *r, ad_recurrence_step step, void *data) {
+void adf_recurrence_begin(adf_recurrence *r) {
   adf_workspace *workspace = r->workspace;
-  ad_real previous[AD_MAX_WIDTH], next[AD_MAX_WIDTH];
   int64_t rows = r->axes.at[0]->extent + 1;
   adf_node *row = adf_shifted_node(workspace, r->axes.at[0], r->direction == AD_DIRECTION_DOWN);
   for (int k = 0; k < r->width; k++) {
     r->arrays[k] = adf_temporary(workspace, 1, &rows, NULL, &r->axes);
     if (r->arrays[k]) r->arrays[k]->is_recurring = true;
     r->previous[k] = adf_read_node(workspace, r->arrays[k], &row, NULL);
+  }
+}
+
+static void build_step(adf_recurrence *r, ad_recurrence_step step, void *data) {
+  adf_workspace *workspace = r->workspace;
+  ad_real previous[AD_MAX_WIDTH], next[AD_MAX_WIDTH];
+  adf_recurrence_begin(r);
+  for (int k = 0; k < r->width; k++) {
     previous[k] = adf_real_of_node(workspace, r->previous[k]);
     next[k] = ADF_UNWRITTEN;
   }
@@ -36,7 +34,7 @@ static void build_step(recurrence *r, ad_recurrence_step step, void *data) {
   }
 }
 
-static void find_parallel_axes(recurrence *r) {
+static void find_parallel_axes(adf_recurrence *r) {
   adf_workspace *workspace = r->workspace;
   adf_node *own = r->axes.at[0];
   adf_axes initial = {0};
@@ -58,14 +56,14 @@ static void find_parallel_axes(recurrence *r) {
   adf_check_ranges(workspace, r->axes.rank);
 }
 
-static adf_node *element(const recurrence *r, int k, adf_node *row) {
+static adf_node *element(const adf_recurrence *r, int k, adf_node *row) {
   adf_axes indices = r->axes;
   indices.at[0] = row;
   return adf_read_node(r->workspace, r->arrays[k], indices.at, NULL);
 }
 
 /* Gives the arrays their real shape, and writes the row from which the steps start. */
-static void start_arrays(recurrence *r) {
+static void start_arrays(adf_recurrence *r) {
   adf_workspace *workspace = r->workspace;
   ad_shape shape = {.rank = r->axes.rank};
   adf_write writes[AD_MAX_WIDTH];
@@ -92,7 +90,12 @@ static void start_arrays(recurrence *r) {
   }
 }
 
-static void run_steps(recurrence *r, adf_node **results) {
+adf_node *adf_recurrence_anchor(const adf_recurrence *r) {
+  return adf_anchor_node(r->workspace, r->width, r->initial,
+                         adf_anchor_node(r->workspace, r->width, r->next, NULL));
+}
+
+static void run_steps(adf_recurrence *r, adf_node **results) {
   adf_workspace *workspace = r->workspace;
   adf_node *live = adf_axes_mask(workspace, &r->axes);
   adf_node *row = adf_shifted_node(workspace, r->axes.at[0], r->direction == AD_DIRECTION_UP);
@@ -102,8 +105,7 @@ static void run_steps(recurrence *r, adf_node **results) {
         .code = ADF_ASSIGN,
         .value = live ? ADF_NODE(workspace, choose, live, r->next[k], r->previous[k]) : r->next[k],
         .place = element(r, k, row)};
-  adf_node *anchor = adf_anchor_node(workspace, r->width, r->initial,
-                                     adf_anchor_node(workspace, r->width, r->next, NULL));
+  adf_node *anchor = adf_recurrence_anchor(r);
   adf_run(workspace, &(adf_request){.axes = r->axes,
                                     .write_count = r->width,
                                     .writes = writes,
@@ -116,6 +118,11 @@ static void run_steps(recurrence *r, adf_node **results) {
     adf_node_release(workspace, stand_in);
     results[k] = element(r, k, row);
   }
+}
+
+void adf_run_padded_recurrence(adf_recurrence *r, adf_node **results) {
+  if (r->workspace->status == AD_OK) start_arrays(r);
+  if (r->workspace->status == AD_OK) run_steps(r, results);
 }
 
 ad_status ad_recur(ad_index range, ad_direction direction, int width, const ad_real *initial,
@@ -132,12 +139,12 @@ ad_status ad_recur(ad_index range, ad_direction direction, int width, const ad_r
                "it takes AD_DIRECTION_UP or AD_DIRECTION_DOWN, 1 to %d values, and no null pointer",
                AD_MAX_WIDTH);
   } else if (own) {
-    recurrence r = {workspace, width, direction, {1, {own->axis}}, {0}, {0}, {0}, {0}};
+    adf_recurrence r = {workspace, width, direction, {1, {own->axis}}, {0}, {0}, {0}, {0}};
     for (int k = 0; k < width; k++) r.initial[k] = adf_node_of_real(workspace, initial[k]);
     build_step(&r, step, data);
     find_parallel_axes(&r);
-    if (workspace->status == AD_OK) start_arrays(&r);
-    if (workspace->status == AD_OK) run_steps(&r, nodes);
+    if (workspace->status == AD_OK && !adf_run_ragged_recurrence(&r, nodes))
+      adf_run_padded_recurrence(&r, nodes);
   }
   return adf_leave_with_results(&visit, first_serial, good_width ? width : 0, nodes, results);
 }

@@ -88,4 +88,8 @@ adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node 
 adf_node *adf_temporary(adf_workspace *workspace, int rank, const int64_t *extents,
                         adf_node *anchor, const adf_axes *axes);
 
+/* A new array of a value at every point of some axes, padding included. The anchor may be null. */
+adf_node *adf_stored_array(adf_workspace *workspace, const adf_axes *axes, adf_node *value,
+                           adf_node *anchor);
+
 #endif

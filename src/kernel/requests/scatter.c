@@ -35,13 +35,14 @@ static adf_node *group_by_element(adf_grouping *grouping, int count, adf_store_i
 static adf_node *repeat_infinities(adf_grouping *grouping, bool is_norm, adf_node **term) {
   adf_workspace *workspace = grouping->workspace;
   adf_node *one = adf_literal_node(workspace, 1), *copies = grouping->copies = grouping->ties;
-  adf_node *is_infinite = ADF_NODE(workspace, equal, is_norm ? ADF_NODE(workspace, abs, *term) : *term,
-                                   adf_literal_node(workspace, HUGE_VAL));
+  adf_node *is_infinite =
+      ADF_NODE(workspace, equal, is_norm ? ADF_NODE(workspace, abs, *term) : *term,
+               adf_literal_node(workspace, HUGE_VAL));
   adf_node *count = adf_group_sum(grouping, ADF_NODE(workspace, mul, is_infinite, copies));
   grouping->ties = NULL;
   if (is_norm)
     *term = ADF_NODE(workspace, linearized, *term,
-                  ADF_NODE(workspace, div, one, ADF_NODE(workspace, sqrt, copies)), *term);
+                     ADF_NODE(workspace, div, one, ADF_NODE(workspace, sqrt, copies)), *term);
   return ADF_NODE(workspace, max, count, one);
 }
 

@@ -2,6 +2,7 @@
 #include "kernel/requests/stores.h"
 
 #include "kernel/graph/indices.h"
+#include "kernel/requests/chains.h"
 
 enum { MOST_ITEMS = 4096 };
 
@@ -72,6 +73,7 @@ static ad_status add_item(const char *caller, ad_kernel kernel, adf_store_item i
   adf_workspace *workspace = visit.workspace;
   adf_node *node = node_of_kernel(workspace, kernel);
   if (node && has_null) adf_refuse(workspace, AD_ERROR_ARGUMENT, "an argument is a null pointer");
+  if (node) adf_shorten_chains(&visit, item.value);
   if (node) append(workspace, node, &item, reducer);
   ad_status status = workspace ? workspace->status : visit.status;
   if (node && node->stores->status == AD_OK) node->stores->status = status;

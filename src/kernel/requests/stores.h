@@ -23,6 +23,7 @@ typedef struct adf_store_item {
   adf_node *handle; /* the user's; the place may be in a private copy */
   adf_axes axes;
   bool is_done;
+  bool is_deferred; /* see staging.h */
 } adf_store_item;
 
 static inline bool adf_same_axes(const adf_axes *a, const adf_axes *b) {

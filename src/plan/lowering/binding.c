@@ -30,7 +30,7 @@ static int64_t whole(const adf_lowered *lowered, int32_t term) {
 
 /* Returns a bit for each axis along which the access moves. */
 static uint8_t bind_access(const adf_lowered *lowered, const adf_access_source *source,
-                            const adf_binding *binding, adf_access *access) {
+                           const adf_binding *binding, adf_access *access) {
   const adf_bound_array *array = &binding->arrays[source->array];
   access->buffer = array->buffer;
   access->size = array->size;

@@ -1,5 +1,5 @@
-/* Lowers a function to a plan, and binds that to the arguments of a run. Lowering knows values only:
- * derivatives have become functions of their own before it.
+/* Lowers a function to a plan, and binds that to the arguments of a run. Lowering knows values
+ * only: derivatives have become functions of their own before it.
  *
  * A plan holds numbers, strides and addresses, and a function does not. So lowering also makes a
  * prologue: the uniform terms, with the arithmetic that turns indices into strides and offsets.
@@ -31,7 +31,7 @@ typedef struct adf_binding {
 /* Where an access gets its fields from: terms of the prologue, or ADF_NONE for 0. */
 typedef struct adf_access_source {
   int32_t array, offset, strides[ADF_MAX_AXES], periods[ADF_MAX_AXES], phases[ADF_MAX_AXES];
-  uint8_t axes;       /* a bit for each stride that was not 0 when the plan was made */
+  uint8_t axes;        /* a bit for each stride that was not 0 when the plan was made */
   bool is_first_store; /* into its array */
   bool is_only_store;  /* and it adds */
 } adf_access_source;

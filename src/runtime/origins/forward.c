@@ -55,13 +55,15 @@ static void take_notes(adf_kernel *kernel, const adf_request *request) {
   notes->label = here.label;
   notes->rank = request->axes.rank;
   for (int k = 0; k < request->write_count; k++)
-    if (adf_writes_total(adf_output_at(kernel, k))) notes->results[k] = request->writes[k].result.id;
+    if (adf_writes_total(adf_output_at(kernel, k)))
+      notes->results[k] = request->writes[k].result.id;
 }
 
 static adf_traced tangent_of_leaf(const adf_walk *walk, int32_t number, bool blames) {
   const adf_term *term = adf_term_at(walk->kernel, number);
   if (adf_is_scalar(term))
-    return (adf_traced){adf_scalar_of(walk->kernel, term).scale, walk->kernel->notes->terms[number].tangent};
+    return (adf_traced){adf_scalar_of(walk->kernel, term).scale,
+                        walk->kernel->notes->terms[number].tangent};
   const adf_view *source = &walk->sources[term->detail];
   int64_t element = walk->terms[number].element;
   double tangent = element >= 0 && source->derivatives ? source->derivatives[element] : 0;
@@ -123,7 +125,8 @@ typedef struct {
 static void follow_output(const adf_walk *walk, const adf_output *output, gathering *gathered) {
   int64_t element = 0;
   if (!adf_walk_is_live(walk, output, &element)) return;
-  const adf_view *target = adf_writes_total(output) ? NULL : &walk->targets[adf_target_of(walk->kernel, output)];
+  const adf_view *target =
+      adf_writes_total(output) ? NULL : &walk->targets[adf_target_of(walk->kernel, output)];
   const adf_term_state *state = &walk->terms[output->value];
   const adf_result *result = adf_result_of(walk->kernel, output);
   const double results[] = {target ? target->values[element] : result->total.value,

@@ -62,7 +62,8 @@ static bool find_adjoints(adf_walk *walk, bool blames) {
 
 static void pass_to_leaf(const adf_walk *walk, const adf_term *term, const adf_term_state *state) {
   if (adf_is_scalar(term)) {
-    adf_trace_blame(walk->tape, adf_index_of(walk->tape, adf_scalar_of(walk->kernel, term).id), state->derivative.cause);
+    adf_trace_blame(walk->tape, adf_index_of(walk->tape, adf_scalar_of(walk->kernel, term).id),
+                    state->derivative.cause);
     return;
   }
   if (state->element < 0) return;

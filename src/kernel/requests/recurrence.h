@@ -1,0 +1,31 @@
+/* A recurrence, as ad_recur runs it. */
+#ifndef ADFOLD_KERNEL_REQUESTS_RECURRENCE_H
+#define ADFOLD_KERNEL_REQUESTS_RECURRENCE_H
+
+#include "kernel/requests/request.h"
+
+/* The ranges that run in parallel are known only once the step has been built. So it is built on
+ * stand-ins, which become reads of the arrays afterwards. */
+typedef struct adf_recurrence {
+  adf_workspace *workspace;
+  int width;
+  ad_direction direction;
+  adf_axes axes; /* the recurrence's own comes first */
+  adf_node *initial[AD_MAX_WIDTH], *previous[AD_MAX_WIDTH], *next[AD_MAX_WIDTH];
+  adf_node *arrays[AD_MAX_WIDTH];
+} adf_recurrence;
+
+/* Makes the stand-ins, `previous`, once the recurrence's own axis is known. */
+void adf_recurrence_begin(adf_recurrence *r);
+
+/* An anchor for all that the recurrence reads. */
+adf_node *adf_recurrence_anchor(const adf_recurrence *r);
+
+/* Runs the steps with every row padded to the longest, and gives a node for each value. */
+void adf_run_padded_recurrence(adf_recurrence *r, adf_node **results);
+
+/* The same without most of the padding. If that is not worth it, this does nothing, and returns
+ * false. */
+bool adf_run_ragged_recurrence(adf_recurrence *r, adf_node **results);
+
+#endif
