@@ -82,7 +82,9 @@ static int largest(int number) {
 /* One life of a tape. Returns whether memory ran short, and counts what was amiss. */
 static bool try_shortage(int victim, int64_t first, bool lasts, int *faults) {
   int64_t blocks = live_blocks();
-  ad_tape *tape = ad_tape_create(&(ad_tape_options){.size = sizeof(ad_tape_options), .threads = 1});
+  /* The default executor also frees memory that the C library allocated, which is not counted. */
+  ad_tape *tape = ad_tape_create(
+      &(ad_tape_options){.size = sizeof(ad_tape_options), .threads = 1, .executor = "simd"});
   shortage_begin(rank == victim ? first : INT64_MAX, lasts);
   ad_status attached = ad_mpi_attach(tape, WORLD);
   ad_status status = attached != AD_OK ? attached : differentiate(tape);
