@@ -62,6 +62,13 @@ void adf_entry_bind_all(adf_entry *entry, const ad_real *x) {
     adf_entry_bind(entry, tile, x + tile * ADF_ENTRY_TILE, NULL);
 }
 
+/* Levels only rise within a block, so to admit an id admits those before it there. */
+static bool is_admitted_with_next(const adf_entry *entry, int64_t k) {
+  if (k + 1 == entry->input_count || entry->scales[k + 1] == 0) return false;
+  uint32_t index = entry->indices[k], next = entry->indices[k + 1];
+  return next >= index && next / ADF_BLOCK_IDS == index / ADF_BLOCK_IDS;
+}
+
 /* A thread-safe entry is swept with its lane, like a statement. Any other has a level to itself,
  * above all that came before it, so it may touch any adjoint. In a tile's lane that level would
  * depend on timing, so there it stays in place, and the sweep takes the tiles one at a time. */
@@ -73,7 +80,7 @@ static ad_status find_level(adf_entry *entry) {
   ad_status status = AD_OK;
   uint32_t index;
   for (int64_t k = 0; k < entry->input_count && status == AD_OK; k++)
-    if (entry->scales[k] != 0)
+    if (entry->scales[k] != 0 && !is_admitted_with_next(entry, k))
       status = adf_lane_admit(lane, adf_variable_id(lane->front.tape, entry->indices[k]), &index);
   return status;
 }
