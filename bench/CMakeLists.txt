@@ -71,6 +71,7 @@ else()
   message(STATUS "The benchmark has no by_hand: that needs x86-64, SLEEF, and clang or gcc 12")
 endif()
 
+add_subdirectory(eigen)
 add_subdirectory(extra)
 if(TARGET adfold::mpi)
   add_subdirectory(mpi)

@@ -169,7 +169,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing")
     is_check = parser.parse_args().check
 
-    headers = [path for path in INCLUDE.rglob("*.h*") if path.parent.name != "detail"]
+    headers = [path for path in INCLUDE.rglob("*.h*") if "detail" not in path.parts[-3:]]
     headers.sort(key=lambda path: (path.suffix, len(path.parts), path.name))
     faults: list[str] = []
     text = reference(headers, faults)

@@ -39,6 +39,10 @@ double ad_sweep_output_adjoint(ad_sweep *sweep, int64_t output) {
   return adf_output_adjoints(sweep)[output];
 }
 
+const double *ad_sweep_output_adjoints(ad_sweep *sweep) {
+  return sweep ? adf_output_adjoints(sweep) : NULL;
+}
+
 static void add_to_input(const ad_sweep *sweep, int64_t input, double adjoint) {
   double scale = sweep->entry->scales[input];
   if (scale != 0 && adjoint != 0)

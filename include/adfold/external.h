@@ -40,10 +40,16 @@ AD_API ad_status ad_external_call(const ad_external *function, int64_t input_cou
 /* The adjoint of an output. An index out of range fails the sweep. */
 AD_API double ad_sweep_output_adjoint(ad_sweep *sweep, int64_t output);
 
+/* The adjoints of all outputs, in order. They are the sweep's, and last as long as it does. */
+AD_API const double *ad_sweep_output_adjoints(ad_sweep *sweep);
+
 /* Adds to the adjoint of an input. An index out of range fails the sweep. */
 AD_API void ad_sweep_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint);
 
 /* Adds adjoints[k] to the adjoint of input k, for every input, on the tape's threads. */
 AD_API void ad_sweep_add_input_adjoints(ad_sweep *sweep, const double *adjoints);
+
+/* Notes a cause on the tape of the value with this id, and returns the id of an error. */
+AD_API uint64_t ad_detail_refuse_v1(uint64_t source, ad_status status, const char *cause);
 
 #endif

@@ -1,5 +1,7 @@
 /* The one place for the comparisons that steer a user's control flow, once inline code has found
  * that the numbers alone may not do. tape/ties.h says why an exact tie matters. */
+#include "math/decisions.h"
+
 #include <adfold/operations.h>
 #include <string.h>
 
@@ -8,8 +10,7 @@
 #include "tape/base/threads.h"
 #include "tape/mode.h"
 
-/* The tape of a variable, or that of the driver that made a dual. Else null. */
-static ad_tape *tape_of(uint64_t id) {
+ad_tape *adf_deciding_tape(uint64_t id) {
   if (adf_kind(id) == AD_DETAIL_KIND_DUAL) return adf_driver_of(id);
   if (!adf_is_variable(id) && adf_kind(id) != AD_DETAIL_KIND_LOCAL) return NULL;
   return adf_mode_of(id).tape;
@@ -20,7 +21,7 @@ static bool is_dual(uint64_t id) { return adf_kind(id) == AD_DETAIL_KIND_DUAL; }
 /* True if both have derivatives of one tape, or along one direction. */
 static bool are_comparable(ad_real x, ad_real y) {
   if (is_dual(x.id) || is_dual(y.id)) return !ad_detail_differ(x.id, y.id);
-  return tape_of(x.id) && tape_of(x.id) == tape_of(y.id);
+  return adf_deciding_tape(x.id) && adf_deciding_tape(x.id) == adf_deciding_tape(y.id);
 }
 
 static bool has_slope(ad_real x) { return x.id != 0 && x.scale != 0; }
@@ -49,7 +50,7 @@ static double gap_between(double x, double y) {
  * user's own dual has no tape to fail, so it counts as unequal and the general branch runs; then
  * this returns true. */
 static bool splits_tie(adf_source_line where, ad_real x, ad_real y) {
-  ad_tape *tape = tape_of(x.id);
+  ad_tape *tape = adf_deciding_tape(x.id);
   if (!tape) return is_dual(x.id);
   if (is_dual(x.id)) {
     adf_keep_harmful_tie(tape, where);
@@ -84,7 +85,7 @@ bool ad_detail_compare_v1(int operation, double x_value, double x_scale, uint64_
   }
   bool outcome = adf_operation_at(operation)->value(x_value, y_value, 0) != 0;
   if (adf_are_branches_counted()) {
-    ad_tape *tape = tape_of(x_id) ? tape_of(x_id) : tape_of(y_id);
+    ad_tape *tape = adf_deciding_tape(x_id) ? adf_deciding_tape(x_id) : adf_deciding_tape(y_id);
     if (tape) adf_count_branch(tape, where, outcome, gap_between(x_value, y_value));
   }
   if (!ad_detail_is_equality(operation) || !may_differ(x, y)) return outcome;
@@ -131,12 +132,13 @@ static ad_real with_note(double truth, note n) {
 /* An active value is a condition too: its comparison with 0. */
 static note note_of(ad_real condition) {
   if (condition.id != 0)
-    return (note){may_differ(condition, ad_constant(0.0)) ? condition.id : 0, tape_of(condition.id),
-                  gap_between(condition.value, 0)};
+    return (note){may_differ(condition, ad_constant(0.0)) ? condition.id : 0,
+                  adf_deciding_tape(condition.id), gap_between(condition.value, 0)};
   uint64_t bits;
   memcpy(&bits, &condition.scale, sizeof bits);
   if (adf_kind(bits) != KIND_OF_GAP)
-    return is_dual(bits) || tape_of(bits) ? (note){bits, tape_of(bits), 0} : NO_NOTE;
+    return is_dual(bits) || adf_deciding_tape(bits) ? (note){bits, adf_deciding_tape(bits), 0}
+                                                    : NO_NOTE;
   uint32_t gap_bits = (uint32_t)bits;
   float gap;
   memcpy(&gap, &gap_bits, sizeof gap);
@@ -153,7 +155,8 @@ static uint64_t difference_of(ad_real x, ad_real y) {
 
 static note note_of_comparison(int operation, ad_real x, ad_real y) {
   return (note){ad_detail_is_equality(operation) && may_differ(x, y) ? difference_of(x, y) : 0,
-                tape_of(x.id) ? tape_of(x.id) : tape_of(y.id), gap_between(x.value, y.value)};
+                adf_deciding_tape(x.id) ? adf_deciding_tape(x.id) : adf_deciding_tape(y.id),
+                gap_between(x.value, y.value)};
 }
 
 /* A tie counts only if the result would change with its outcome. Two on a tape may each turn out to

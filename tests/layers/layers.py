@@ -53,7 +53,7 @@ PARTS = (
         "cxx/tape cxx/kokkos_scalar cxx/kokkos_complex detail/scalar detail/intrinsics "
         "detail/helpers detail/public detail/complex_functions cxx/complex_class "
         "special_functions detail/special_intrinsics cxx/special_functions cxx/kokkos_reducers "
-        "cxx/kokkos_copy detail/decision",
+        "cxx/kokkos_copy detail/decision detail/eigen",
     ),
     Part("reducers", MATH, "reducers", "reducers scans groups loop cxx/loop"),
     Part("plan", "base handle math", "src/plan"),
@@ -92,7 +92,7 @@ OWNERS = {path: part for part in PARTS for path in part.sources.split()} | {
 
 def part_of(path: Path) -> Part | None:
     """The nearest owner. A new header or folder has none until PARTS gives it one."""
-    names = [path.with_suffix("")] if path.parts[0] == "include" else [path, *path.parents]
+    names = [path.with_suffix("") if path.parts[0] == "include" else path, *path.parents]
     if path.parts[:2] == ("src", "executors"):
         names = [name for name in names if len(name.parts) > 2 or name == path.parent]
     return next((OWNERS[str(name)] for name in names if str(name) in OWNERS), None)

@@ -15,7 +15,7 @@ if(ADFOLD_TEST_SANITIZER)
 endif()
 
 # These add little to the others, or nothing on threads.
-set(programs_without_asan examples_tests extra_tests interface_tests)
+set(programs_without_asan eigen_tests examples_tests extra_tests interface_tests)
 set(programs_without_tsan ${programs_without_asan} cxx_tests kokkos_tests math_tests stress_tests)
 
 # These are slow, or else run on one thread, in other processes or in code that is not instrumented.

@@ -1,5 +1,6 @@
 // Makes adfold::real an Eigen scalar, whether Eigen is included before this, after it or never.
-// Include <adfold/adfold.hpp>.
+// Include <adfold/adfold.hpp>. Its products, solvers and decompositions then run in double, and get
+// their derivatives from their equations. See docs/eigen.md.
 //
 // Matrices of real and of double are not declared to mix: Eigen's mixed products cast their scalar
 // factors to double, and would drop the derivative.
@@ -7,6 +8,19 @@
 #define ADFOLD_CXX_EIGEN_HPP
 
 #include <adfold/cxx/real.hpp>
+#include <adfold/detail/eigen/cholesky.hpp>
+#include <adfold/detail/eigen/exponential.hpp>
+#include <adfold/detail/eigen/general.hpp>
+#include <adfold/detail/eigen/in_place.hpp>
+#include <adfold/detail/eigen/iterative.hpp>
+#include <adfold/detail/eigen/lu.hpp>
+#include <adfold/detail/eigen/products.hpp>
+#include <adfold/detail/eigen/qr.hpp>
+#include <adfold/detail/eigen/refused.hpp>
+#include <adfold/detail/eigen/small_values.hpp>
+#include <adfold/detail/eigen/sparse_direct.hpp>
+#include <adfold/detail/eigen/svd.hpp>
+#include <adfold/detail/eigen/symmetric.hpp>
 
 namespace adfold {
 
@@ -55,31 +69,6 @@ struct NumTraits<adfold::real> {
   static constexpr int max_exponent() { return Limits::max_exponent; }
 };
 
-// Eigen's triangular solves skip an entry that is zero, which a zero with a derivative must not be
-// taken for. This is Eigen 5's hook.
-namespace internal {
-
-template <class Scalar>
-struct is_identically_zero_impl;
-
-template <>
-struct is_identically_zero_impl<adfold::real> {
-  static bool run(const ad_real &x) { return x.id == 0 && x.value == 0; }
-};
-
-}  // namespace internal
-
-// Eigen 3.4 asks this instead. After Eigen it specialises a template, and before it overloads it.
-namespace numext {
-
-#ifdef EIGEN_META_H
-template <>
-#endif
-inline bool not_equal_strict(const adfold::real &x, const adfold::real &y) {
-  return x.value() != y.value() || (ad_real(x).id | ad_real(y).id) != 0;
-}
-
-}  // namespace numext
 }  // namespace Eigen
 
 #endif

@@ -139,11 +139,24 @@ struct compared {
   int line;
 };
 
+// Whether a comparison may be one of Eigen's short cuts, or its test for convergence. The file is
+// known when compiling, so optimised code elsewhere keeps nothing of this.
+AD_DETAIL_FORCED bool may_be_short_cut_of_eigen(const ad_real &x, const compared &y) noexcept {
+  if ((x.id | y.x.id) == 0 || !__builtin_strstr(y.file, AD_DETAIL_EIGEN_FOLDER)) return false;
+  return x.value == y.x.value || __builtin_strstr(y.file, "src/Iterative") ||
+         __builtin_strstr(y.file, "src/Householder") ||
+         __builtin_strstr(y.file, "unsupported/Eigen/src/") ||
+         (__builtin_islessequal(__builtin_fabs(x.value), AD_DETAIL_EIGEN_TOLERANCE) &&
+          __builtin_islessequal(__builtin_fabs(y.x.value), AD_DETAIL_EIGEN_TOLERANCE));
+}
+
 AD_DETAIL_FORCED constexpr bool decide(int operation, bool outcome, const ad_real &x,
                                        const compared &y) noexcept {
-  return __builtin_is_constant_evaluated()
-             ? outcome
-             : ad_detail_compare(operation, outcome, x, y.x, y.file, y.line);
+  if (__builtin_is_constant_evaluated()) return outcome;
+  if (may_be_short_cut_of_eigen(x, y))
+    return ad_detail_compare_in_eigen_v1(operation, const_cast<ad_real *>(&x), &y.x, y.file,
+                                         y.line);
+  return ad_detail_compare(operation, outcome, x, y.x, y.file, y.line);
 }
 
 // A plain real on the left wins over a user's operator for a class that converts from real. But
@@ -169,11 +182,17 @@ AD_DETAIL_FORCED constexpr const ad_real &operand_of(const compared &x) noexcept
   }
 AD_DETAIL_COMPARISON(==, equal, detail::left_of_equal)
 AD_DETAIL_COMPARISON(!=, not_equal, real)
-AD_DETAIL_COMPARISON(<, less, real)
+AD_DETAIL_COMPARISON(<, less, const real &)  // so that an error can reach a variable of Eigen's
 AD_DETAIL_COMPARISON(<=, less_equal, real)
 AD_DETAIL_COMPARISON(>, greater, real)
 AD_DETAIL_COMPARISON(>=, greater_equal, real)
 #undef AD_DETAIL_COMPARISON
+
+// Kokkos 3 compares through volatile references, which that reference does not take.
+template <class Real, std::enable_if_t<std::is_same_v<Real, real>, int> = 0>
+AD_DETAIL_FORCED bool operator<(const volatile Real &x, detail::compared y) noexcept {
+  return real(x) < y;
+}
 
 #ifdef __cpp_lib_three_way_comparison
 // C++20's ordering. Like <, it goes on at a tie, with a one-sided derivative.

@@ -14,6 +14,14 @@ AD_API bool ad_detail_compare_v1(int operation, double x_value, double x_scale, 
 AD_API bool ad_detail_branch_v1(double value, double scale, uint64_t id, const char *file,
                                 int line);
 
+/* A comparison in Eigen's own files, whose short cuts stay under this bound. It may give x an
+ * error.
+ */
+#define AD_DETAIL_EIGEN_FOLDER "Eigen/src/"
+#define AD_DETAIL_EIGEN_TOLERANCE 1e-8
+AD_API bool ad_detail_compare_in_eigen_v1(int operation, ad_real *x, const ad_real *y,
+                                          const char *file, int line);
+
 /* A comparison or a logical operation as a value, whose number is z. That is a constant, and its
  * unused scale tells ad_branch of a tie that went into it. */
 AD_API ad_real ad_detail_condition_v1(int operation, double z, double x_value, double x_scale,

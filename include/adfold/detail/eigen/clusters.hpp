@@ -1,0 +1,90 @@
+// Eigenvalues or singular values that are equal to within rounding form a cluster. The sum of a
+// cluster has a derivative, but its members and their vectors have none.
+#ifndef ADFOLD_DETAIL_EIGEN_CLUSTERS_HPP
+#define ADFOLD_DETAIL_EIGEN_CLUSTERS_HPP
+
+#include <adfold/detail/eigen/rule.hpp>
+
+namespace adfold::detail::eigen {
+
+// Values, in either order of size.
+template <class Vector>
+class spectrum {
+ public:
+  explicit spectrum(const Vector &sorted)
+      : values(sorted),
+        tolerance_(sorted.size() == 0
+                       ? 0
+                       : negligible * std::fmax(std::fabs(sorted[0]),
+                                                std::fabs(sorted[sorted.size() - 1]))) {}
+
+  Index size() const { return values.size(); }
+  bool is_zero(Index i) const { return std::fabs(values[i]) <= tolerance_; }
+  bool are_tied(Index i, Index j) const { return std::fabs(values[i] - values[j]) <= tolerance_; }
+  bool is_repeated(Index i) const {
+    return (i > 0 && are_tied(i - 1, i)) || (i + 1 < size() && are_tied(i, i + 1));
+  }
+
+  // How fast vector j turns towards vector i. That within a cluster is left out.
+  double inverse_gap(Index i, Index j) const {
+    return are_tied(i, j) ? 0 : 1 / (values[j] - values[i]);
+  }
+
+  // Whether a result treats the members of each cluster alike, and so depends on their sum alone.
+  bool are_alike(const Vector &adjoints) const {
+    const double largest = size() == 0 ? 0 : adjoints.cwiseAbs().maxCoeff();
+    for (Index k = 1; k < size(); k++)
+      if (are_tied(k - 1, k) && std::fabs(adjoints[k] - adjoints[k - 1]) > agreement * largest)
+        return false;
+    return true;
+  }
+
+  // The values' tangents, given the matrix's tangent p in the basis of the vectors. A cluster
+  // splits by the eigenvalues of its block of p, in one order ahead and in the other behind.
+  // Forward mode cannot know what a result will do with them, so each member gets the mean of its
+  // two slopes, as at any kink. `ascending` gives the eigenvalues of a positive definite matrix.
+  template <class Square, class Ascending>
+  Vector tangents(const Square &p, Ascending ascending) const {
+    Vector result = p.diagonal();
+    bool splits = false;
+    for (Index k = 1; k < size(); k++) splits = splits || are_tied(k - 1, k);
+    const double spacing = splits ? 3 * p.norm() : 0;
+    if (spacing == 0 || !std::isfinite(spacing)) return result;
+
+    // Shifts keep the blocks apart, so one decomposition serves them all.
+    Square blocks = Square::Zero(size(), size());
+    for_each_cluster([&](Index first, Index end) {
+      for (Index j = first; j < end; j++)
+        for (Index i = first; i < end; i++)
+          blocks(i, j) = (p(i, j) + p(j, i)) / 2 / spacing + (i == j ? shift(first) : 0);
+    });
+    const Vector slopes = ascending(blocks);
+    for_each_cluster([&](Index first, Index end) {
+      for (Index k = first; k < end && end - first > 1; k++)
+        result[k] = ((slopes[k] + slopes[first + end - 1 - k]) / 2 - shift(first)) * spacing;
+    });
+    return result;
+  }
+
+  Vector values;
+
+ private:
+  // A smooth symmetric function has partials that differ by as little as the values do.
+  static constexpr double agreement = 1e-9;
+
+  static double shift(Index first) { return static_cast<double>(first + 1); }
+
+  template <class Visit>
+  void for_each_cluster(Visit visit) const {
+    for (Index first = 0, end = 1; first < size(); first = end++) {
+      while (end < size() && are_tied(end - 1, end)) end++;
+      visit(first, end);
+    }
+  }
+
+  double tolerance_;
+};
+
+}  // namespace adfold::detail::eigen
+
+#endif
