@@ -30,12 +30,14 @@ static adf_tally multiply(adf_type type, adf_tally a, adf_tally b) {
   return (adf_tally){.integer = fits ? product : ADF_TOO_LARGE};
 }
 
+/* A min of doubles is the max of their negatives. */
 static bool beats(const adf_plain *plain, adf_tally later, adf_tally earlier) {
   bool is_max = plain->code == ADF_PLAIN_MAX;
   if (plain->type != ADF_FLOAT64)
     return is_max ? later.integer > earlier.integer : later.integer < earlier.integer;
-  return !isnan(earlier.real) &&
-         !(is_max ? later.real <= earlier.real : later.real >= earlier.real);
+  adf_total max = {is_max ? earlier.real : -earlier.real, 0, 1};
+  adf_join_max(&max, is_max ? later.real : -later.real, 1, 1);
+  return max.position == 1;
 }
 
 adf_tally adf_join_tallies(const adf_plain *plain, adf_tally a, adf_tally b) {

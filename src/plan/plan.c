@@ -16,11 +16,8 @@ adf_total adf_no_total(adf_code code) {
 
 adf_total adf_join_totals(adf_code code, adf_total a, adf_total b) {
   if (code == ADF_TOTAL_SUM) return (adf_total){a.value + b.value, 0, 0};
-  if (a.count == 0 || b.count == 0) return a.count ? a : b;
-  adf_total first = a.position < b.position ? a : b;
-  if (isnan(a.value)) return isnan(b.value) ? first : a;
-  if (a.value == b.value) return (adf_total){first.value, first.position, a.count + b.count};
-  return a.value > b.value ? a : b;
+  adf_join_max(&a, b.value, b.position, b.count);
+  return a;
 }
 
 /* Each stride must exceed the reach of all the smaller ones together. */

@@ -8,6 +8,7 @@
 
 #include "plan/interval.h"
 #include "plan/set.h"
+#include "plan/totals.h"
 
 /* A kernel's own ranges, and those that the library adds. */
 enum { ADF_MAX_AXES = 8 };
@@ -112,13 +113,6 @@ static inline int64_t adf_extent(const adf_box *box, int axis) {
 }
 
 int64_t adf_points(const adf_box *box);
-
-/* For a max: the position of the first winner, and how many tie with it. A NaN ties with nothing.
- * With no point at all, the count is 0. */
-typedef struct adf_total {
-  double value;
-  int64_t position, count;
-} adf_total;
 
 /* Unless these are null, a device writes total 0 to them, and the host does not learn it. */
 typedef struct adf_kept {

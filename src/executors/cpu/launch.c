@@ -1,4 +1,4 @@
-/* Runs a tiling's tiles on threads. */
+/* Runs a pass's tiles on threads, and merges what they wrote. */
 #include <stdatomic.h>
 #include <string.h>
 

@@ -108,7 +108,7 @@ adf_cpu_pass adf_begin_pass(adf_transposition *transposition, const adf_plan *pl
                         .column_axis = column};
 }
 
-/* It may lie beyond the array. */
+/* The element may lie beyond the array, which a prefetch allows. */
 static void prefetch(const double *buffer, int64_t element) {
   __builtin_prefetch((const char *)buffer + element * (int64_t)sizeof *buffer, 0, 2);
 }
@@ -145,7 +145,7 @@ static int find_prefetched(const adf_plan *plan, int32_t *prefetched) {
   return count;
 }
 
-/* A strip's steps touch short runs that lie far apart, which no processor foresees. */
+/* A strip's steps touch short runs that lie far apart, which the hardware does not prefetch. */
 static void run_in_order(adf_worker *worker, adf_box part) {
   const adf_plan *plan = worker->pass->plan;
   int32_t prefetched[MOST_PREFETCHED];

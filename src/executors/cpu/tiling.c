@@ -92,6 +92,7 @@ adf_box adf_tile_box(const adf_tiling *tiling, int tile) {
   return box;
 }
 
+/* Colours greedily the graph in which two tiles are adjacent if their footprints overlap. */
 static void colour(adf_tiling *tiling) {
   uint64_t rivals[MOST_SHARING_TILES] = {0};
   int64_t ends[MOST_SHARING_TILES] = {0}; /* of each tile's footprints so far, in this buffer */

@@ -16,8 +16,9 @@ typedef enum adf_gpu_form {
   ADF_GPU_ADDING
 } adf_gpu_form;
 
-/* How an owner finds its points. On each axis the owner's coordinate is `by` plus the counter,
- * which is first wrapped as in an access. */
+/* A visit is one way in which an owner finds its points, such as one neighbour of a stencil. On
+ * each axis the owner's coordinate is `by` plus the counter, which is first wrapped as in an
+ * access. */
 ADF_BEGIN_UNPADDED
 typedef struct adf_gpu_visit {
   int64_t by[ADF_MAX_AXES], periods[ADF_MAX_AXES], phases[ADF_MAX_AXES];
@@ -39,7 +40,8 @@ typedef enum adf_gpu_writing {
   ADF_GPU_COVERS      /* nothing that the buffer holds counts */
 } adf_gpu_writing;
 
-/* An element for each owner in a box, through an access on the owners' coordinates. */
+/* A sink is where owners write their sums: an element for each owner in a box, through an access on
+ * the owners' coordinates. */
 typedef struct adf_gpu_sink {
   adf_access access;
   adf_box box;
@@ -48,12 +50,19 @@ typedef struct adf_gpu_sink {
   adf_gpu_exact exact;
 } adf_gpu_sink;
 
+/* The first and the last element that a sink can reach. */
+typedef struct adf_gpu_range {
+  int64_t lowest, highest;
+} adf_gpu_range;
+
+adf_gpu_range adf_gpu_range_of(const adf_gpu_sink *sink);
+
 /* An effect goes into a sink, into a tally, or else straight through its own access. */
 typedef struct adf_gpu_member {
   int32_t effect, visit, sink, tally;
 } adf_gpu_member;
 
-/* A total, or a store into one element, which all of a launch's threads join. */
+/* A reduction over all of a launch's threads: a total, or a store into one element. */
 typedef struct adf_gpu_tally {
   bool is_max;
   int32_t effect;

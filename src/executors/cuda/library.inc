@@ -7,10 +7,7 @@ typedef union {
   double x;
   void *p;
 } word;
-typedef struct {
-  double value;
-  whole position, count;
-} total;
+typedef adf_total total;
 
 #ifdef __CUDACC__
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
@@ -84,29 +81,17 @@ AD_DETAIL_INLINE total no_total(bool is_max) {
   return none;
 }
 
-/* Ties are counted, and the first NaN wins. The order of these joins changes nothing. */
-AD_DETAIL_INLINE void join_max(total *a, double value, whole position, whole count) {
-  if (count == 0 || value < a->value) return;
-  const bool earlier = position < a->position;
-  if (a->count > 0 && value == a->value) {
-    a->count += count;
-    if (earlier) a->value = value, a->position = position;
-  } else if (a->count == 0 || a->value == a->value || (value != value && earlier)) {
-    a->value = value, a->position = position, a->count = count;
-  }
-}
-
-/* The same for one point, which is rarely more than beaten or a new best. */
+/* Joins one point to a max. Ties and NaNs are rare, so they stay off the quick path. */
 AD_DETAIL_INLINE void join_point(total *a, double value, whole position) {
   if (value > a->value)
     a->value = value, a->position = position, a->count = 1;
   else if (RARELY(!(value < a->value)))
-    join_max(a, value, position, 1);
+    adf_join_max(a, value, position, 1);
 }
 
 AD_DETAIL_INLINE void join(total *a, total b, bool is_max) {
   if (is_max)
-    join_max(a, b.value, b.position, b.count);
+    adf_join_max(a, b.value, b.position, b.count);
   else
     a->value += b.value;
 }

@@ -57,10 +57,16 @@ static bool interleave(const adf_gpu_sink *a, const adf_gpu_sink *b) {
   return adf_is_one_to_one(&both, &box);
 }
 
+/* As two rows of a matrix are. */
+static bool are_disjoint(const adf_gpu_sink *a, const adf_gpu_sink *b) {
+  adf_gpu_range x = adf_gpu_range_of(a), y = adf_gpu_range_of(b);
+  return x.highest < y.lowest || y.highest < x.lowest;
+}
+
 bool adf_gpu_sink_fits(const adf_gpu_launch *launch, const adf_gpu_sink *sink, int own) {
   for (int k = 0; k < launch->sink_count; k++)
     if (k != own && launch->sinks[k].access.buffer == sink->access.buffer &&
-        !interleave(sink, &launch->sinks[k]))
+        !interleave(sink, &launch->sinks[k]) && !are_disjoint(sink, &launch->sinks[k]))
       return false;
   return own < ADF_GPU_MOST_SINKS && adf_is_one_to_one(&sink->access, &sink->box);
 }
@@ -240,8 +246,8 @@ static ad_status offer(const adf_gpu_pass *pass, int32_t effect) {
   return AD_OK;
 }
 
-/* The axis along which the most memory lies side by side. A looped one must do better than
- * a tie. */
+/* The axis along which the most memory lies side by side. In a tie, an axis that owners loop over
+ * loses. */
 static int inner_axis(const adf_gpu_pass *pass) {
   const adf_box *box = &pass->plan->box;
   int64_t scores[ADF_MAX_AXES] = {0};
@@ -284,9 +290,9 @@ static bool is_also_tallied(const adf_gpu_pass *pass, const void *buffer) {
   return false;
 }
 
-/* If a plan has only tallies and looped sums, the tallies ride along, and save a pass. A sum in
+/* If a plan has only tallies and looped sums, they share one launch, which saves a pass. A sum in
  * parts is written after them, so it must not share a buffer with one. */
-static bool tallies_can_ride(const adf_gpu_pass *pass) {
+static bool tallies_can_share_launch(const adf_gpu_pass *pass) {
   bool loops = false;
   for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     if (!pass->notes[k].is_waiting || is_tallied(pass, k)) continue;
@@ -302,7 +308,7 @@ ad_status adf_gpu_choose(adf_gpu_pass *pass) {
   static const adf_gpu_form forms[] = {ADF_GPU_ORDERED, ADF_GPU_SHIFTED, ADF_GPU_LOOPED,
                                        ADF_GPU_LISTED, ADF_GPU_MEASURING};
   for (size_t k = pass->plan->order ? 0 : 1; k < sizeof forms / sizeof *forms; k++) {
-    if (forms[k] == ADF_GPU_SHIFTED && tallies_can_ride(pass)) continue;
+    if (forms[k] == ADF_GPU_SHIFTED && tallies_can_share_launch(pass)) continue;
     ad_status status = fill(pass, forms[k]);
     if (status != AD_OK) return status;
     if (pass->launch->member_count == 0) continue;

@@ -25,9 +25,7 @@ bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *
   return was_unset;
 }
 
-/* The sink has one owner for each element, so it covers the buffer if it fills it from end
- * to end. */
-static bool covers(const adf_gpu_sink *sink) {
+adf_gpu_range adf_gpu_range_of(const adf_gpu_sink *sink) {
   const adf_access *access = &sink->access;
   int64_t lowest = access->offset, highest = lowest;
   for (int axis = 0; axis < sink->box.rank; axis++) {
@@ -37,7 +35,14 @@ static bool covers(const adf_gpu_sink *sink) {
     lowest += stride * (stride < 0 ? last : first);
     highest += stride * (stride < 0 ? first : last);
   }
-  return adf_points(&sink->box) == access->size && lowest == 0 && highest == access->size - 1;
+  return (adf_gpu_range){lowest, highest};
+}
+
+/* The sink has one owner for each element, so it covers a buffer that it fills from end to end. */
+static bool covers(const adf_gpu_sink *sink) {
+  adf_gpu_range range = adf_gpu_range_of(sink);
+  int64_t size = sink->access.size;
+  return adf_points(&sink->box) == size && range.lowest == 0 && range.highest == size - 1;
 }
 
 static ad_status set_buffers(const adf_gpu_pass *pass) {

@@ -25,6 +25,8 @@ enum {
 };
 
 static const char library[] = {
+#include "totals_text.inc"
+/* which the next uses */
 #include "library_text.inc"
     0};
 

@@ -52,8 +52,8 @@ static void write_flush(writer *w, int32_t number) {
   ADF_SAY(script, ", at$, run$);\n", number, number);
 }
 
-/* A thread joins its terms for as long as they go to one element, which spares a hub
- * most atomics. */
+/* A thread sums its terms for as long as they go to one element. That saves most of the atomics on
+ * an element that very many points add to. */
 static void write_unowned(writer *w, int32_t number, const adf_instruction *store) {
   int32_t effect = launch_of(w)->members[number].effect, value = store->operands[ADF_VALUE];
   int64_t identity = identity_of((adf_code)store->code);

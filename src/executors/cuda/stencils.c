@@ -54,6 +54,10 @@ static bool find_visit(const adf_box *box, const adf_access *access, int64_t cen
     int64_t stride = access->strides[next];
     visit->by[next] = (rest + (rest < 0 ? -1 : 1) * ((llabs(stride) - 1) / 2)) / stride;
     rest -= visit->by[next] * stride;
+    /* A shift past the whole range shares no element with the centre, so a visit would be wasted.
+     */
+    if (adf_extent(box, next) > MOST_STORES && llabs(visit->by[next]) >= adf_extent(box, next))
+      return false;
     visit->periods[next] = access->periods[next];
     visit->phases[next] = access->phases[next];
     if (access->periods[next] && box->end[next] > access->periods[next]) return false;

@@ -30,6 +30,7 @@ static void note_outcome(adf_routine *routine, const adf_build *build, void *cod
     routine->code = code;
     return;
   }
+  if (build->lacked_memory) return;
   routine->has_failed_in_cache = true;
   if (!build->is_for_cache && !routine->failure) routine->failure = strdup(build->failure);
 }

@@ -46,6 +46,7 @@ static const char *in_folder(const adf_build *build, const char *name, path_name
 }
 
 __attribute__((format(printf, 2, 3))) static bool fail(adf_build *build, const char *format, ...) {
+  build->lacked_memory = errno == ENOMEM;
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(build->failure, sizeof build->failure, format, arguments);
@@ -113,6 +114,7 @@ void adf_build_destroy(adf_build *build) {
 }
 
 static void *load(adf_build *build, const char *path) {
+  errno = 0;
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   void *code = library ? dlsym(library, "adfold_kernel") : NULL;
   if (!code)
@@ -201,6 +203,7 @@ static bool spawn(adf_build *build, bool is_in_background) {
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   free((void *)environment);
+  errno = error;
   return error == 0 ||
          fail(build,
               "it cannot run the C compiler \"%.120s\" (%s); install one, or name its program in "
@@ -233,6 +236,7 @@ static void quote_log(adf_build *build) {
     cause = strncmp(line, build->folder, prefix) == 0 ? line + prefix : line;
   }
   if (log) fclose(log);
+  errno = 0;
   fail(build, "the compiler \"%.60s\" failed (%.120s); name gcc or clang in ADFOLD_CC",
        build->compiler, cause);
 }

@@ -15,7 +15,8 @@ typedef struct adf_build {
   char *cache, *path; /* the cache's folder, and the library's place there; null if unusable */
   int64_t cache_limit;
   adf_claim claim;
-  bool is_for_cache; /* else it is built in TMPDIR, and lasts only as long as the process */
+  bool is_for_cache;  /* else it is built in TMPDIR, and lasts only as long as the process */
+  bool lacked_memory; /* which was the cause of the failure */
   pid_t child;
   char folder[PATH_MAX];
   char failure[256]; /* the cause and the cure, as a clause that can follow "as" */

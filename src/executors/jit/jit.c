@@ -11,11 +11,12 @@ static ad_status load(void *data, void **code) {
   adf_build *build = adf_build_for(r->pass);
   if (!build) return AD_ERROR_MEMORY;
   *code = adf_build_now(build);
-  if (!*code)
-    adf_engine_fail(r->engine, AD_ERROR_EXECUTOR,
+  ad_status status = *code ? AD_OK : build->lacked_memory ? AD_ERROR_MEMORY : AD_ERROR_EXECUTOR;
+  if (status == AD_ERROR_EXECUTOR)
+    adf_engine_fail(r->engine, status,
                     "the jit executor cannot run, as %s, or use the auto executor", build->failure);
   adf_build_destroy(build);
-  return *code ? AD_OK : AD_ERROR_EXECUTOR;
+  return status;
 }
 
 static ad_status compile(adf_engine *engine, adf_cpu_pass *pass) {

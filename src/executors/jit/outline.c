@@ -6,8 +6,8 @@ enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32
 /* A longer plan gets only the guarded loop, which is much less for the compiler to do. */
 enum { LONGEST_WITH_A_MAIN_LOOP = 300 };
 
-/* Prefetching an array that a pass reads only once costs little even if it is small, so that code
- * serves every size. Streaming, and prefetching for short rows, are decided as the code runs. */
+/* Prefetching along a long row that is read only once costs little even in a small array, and
+ * streaming is decided as the code runs. So the code for such a pass serves every size. */
 static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, int32_t number,
                             bool has_long_rows) {
   const adf_plan *plan = pass->plan;
@@ -22,7 +22,7 @@ static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, in
   if (line->layout != ADF_CONTIGUOUS) return;
   bool is_read_once = line->strided == (1 << plan->box.rank) - 1;
   line->may_stream = i->code == ADF_ASSIGN && i->operands[ADF_MASK] == ADF_NONE && !plan->order;
-  line->prefetches = (is_read_once || !has_long_rows || access->size >= ADF_PREFETCHED_ELEMENTS) &&
+  line->prefetches = ((is_read_once && has_long_rows) || access->size >= ADF_PREFETCHED_ELEMENTS) &&
                      adf_may_prefetch(plan, number);
 }
 

@@ -124,7 +124,8 @@ INLINE void stream(double *run, vector x, uintptr_t refusal, bool prefetches) {
   put_vector(run, x);
 }
 
-/* Maxima. Each lane has its own, with its ties, its first winner and its first NaN. */
+/* Maxima. Each lane keeps its largest value, that value's ties and first position, and its first
+ * NaN. The library joins the lanes, by the rule of plan/totals.h. */
 
 typedef struct {
   vector top, count, position, nan_position;

@@ -51,8 +51,7 @@ static void write_arguments(const adf_c_writer *w, int32_t number) {
   write_field(w, "offset", number, 0, offsetof(adf_access, offset));
   adf_print(w, "%s *const start%d = (%s *)call->buffers[%d] + offset%d_0;\n", adf_type_name(line),
             number, adf_type_name(line), line->instruction.detail, number);
-  if (line->prefetches || line->may_stream)
-    write_field(w, "size", number, 0, offsetof(adf_access, size));
+  if (line->may_stream) write_field(w, "size", number, 0, offsetof(adf_access, size));
   if (line->may_stream)
     adf_print(w, "const uintptr_t refusal%d = size%d_0 >= %d ? 15 : UINTPTR_MAX;\n", number, number,
               ADF_STREAMED_ELEMENTS);
@@ -254,8 +253,7 @@ static void write_row(const adf_c_writer *w) {
     const adf_outline_line *line = adf_line_at(w, k);
     if (line->is_per_point && adf_is_access(&line->instruction)) write_row_start(w, k);
     if (line->prefetches && !outline->has_long_rows)
-      adf_print(w, "if (size%d_0 >= %d) prefetch_row(row%d, sizeof *row%d * end%d);\n", k,
-                ADF_PREFETCHED_ELEMENTS, k, k, outline->column_axis);
+      adf_print(w, "prefetch_row(row%d, sizeof *row%d * end%d);\n", k, k, outline->column_axis);
     if (joins_its_row(line))
       adf_print(w, "vector total%d = identity(%s);\n", k, adf_effect_name(&line->instruction));
   }

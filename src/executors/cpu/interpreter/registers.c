@@ -9,7 +9,7 @@
 enum { PADDING = 16 };
 
 /* A plan that needs many registers gets smaller blocks, so that they stay in the cache. */
-enum { SMALLEST_BLOCK = 128, DOUBLES_IN_CACHE = 1 << 15 };
+enum { SMALLEST_BLOCK = 64, DOUBLES_IN_CACHE = 1 << 15 };
 
 /* The registers of one size that are free. The last to be freed is used first, as it is in cache.
  */
@@ -169,7 +169,8 @@ bool adf_assign_registers(adf_cpu_pass *pass, adf_steps *steps) {
   bool made = scratch && steps->homes;
   if (made) assign_for_block(plan, steps, group, scratch);
   if (made && steps->register_doubles > DOUBLES_IN_CACHE && steps->block > SMALLEST_BLOCK) {
-    steps->block = SMALLEST_BLOCK;
+    int64_t fitting = steps->block * (int64_t)DOUBLES_IN_CACHE / steps->register_doubles;
+    steps->block = (int32_t)adf_greater(1, fitting / SMALLEST_BLOCK) * SMALLEST_BLOCK;
     assign_for_block(plan, steps, group, scratch);
   }
   adf_give(plan->instructions.pool, scratch);

@@ -1,4 +1,6 @@
 /* Cuts a box into batches of rows and blocks of points, and runs the steps on each. */
+#include <string.h>
+
 #include "executors/cpu/isa/isa.h"
 #include "tape/base/threads.h"
 
@@ -37,7 +39,9 @@ static void spread(const adf_step *step, adf_interpreter *state) {
   }
   for (int r = 0, runs = state->runs; r < runs; r++) {
     const vector value = splat(values[rows[r]]);
-    for (int k = places[r], end = places[r + 1]; k < end; k += LANES) put_vector(z + k, value);
+    double *to = z + places[r], *end = z + places[r + 1];
+    do put_vector(to, value);
+    while ((to += LANES) < end);
   }
 }
 
@@ -114,22 +118,63 @@ static inline void take_row(adf_interpreter *state, int row, int64_t column, int
   }
 }
 
-static inline double row_value(const adf_interpreter *state, int32_t value, int row) {
-  return *adf_lane(state->values[value], row);
+typedef struct {
+  int64_t begin, end;
+} span;
+
+/* What bounds the columns of a batch's rows. */
+typedef struct {
+  span box;
+  bool is_ragged;
+  const int64_t *counters; /* of another axis that is ragged, or null */
+  adf_operand first, last;
+} limits;
+
+static limits limits_of(const adf_interpreter *state, const adf_box *box) {
+  const adf_plan *plan = state->pass->plan;
+  int axis = state->pass->column_axis;
+  limits l = {.box = {box->begin[axis], box->end[axis]}, .is_ragged = plan->ragged_axis == axis};
+  if (adf_has_empty_rows(state->pass)) l.counters = state->counters[plan->ragged_axis];
+  if (l.is_ragged || l.counters) l.first = state->values[plan->ragged_first];
+  if (l.is_ragged || l.counters) l.last = state->values[plan->ragged_last];
+  return l;
 }
 
-static bool is_padding(const adf_interpreter *state, int row) {
-  const adf_plan *plan = state->pass->plan;
-  double counter = (double)state->counters[plan->ragged_axis][row];
-  return counter < row_value(state, plan->ragged_first, row) ||
-         counter >= row_value(state, plan->ragged_last, row);
+AD_DETAIL_INLINE span columns_of(limits l, int row) {
+  if (!l.is_ragged && !l.counters) return l.box;
+  double first = *adf_lane(l.first, row), last = *adf_lane(l.last, row);
+  if (l.counters) {
+    double counter = (double)l.counters[row];
+    return counter < first || counter >= last ? (span){0, 0} : l.box;
+  }
+  int64_t begin = adf_greater(l.box.begin, (int64_t)first);
+  return (span){begin,
+                adf_lesser(l.box.end, begin + (((int64_t)last - begin + LANES - 1) & -LANES))};
+}
+
+/* Lists rows that have no seam for as long as they fit the block whole, and returns the next. */
+static int take_whole_rows(adf_interpreter *state, limits l, int row, int end) {
+  int32_t *restrict rows = state->rows, *restrict places = state->places;
+  int64_t *restrict columns = state->columns;
+  const int block = state->steps->block, first_run = state->runs;
+  int runs = first_run, count = state->count;
+  for (; row < end; row++) {
+    const span s = columns_of(l, row);
+    if (s.end <= s.begin) continue;
+    if (s.end - s.begin > block - count) break;
+    rows[runs] = row;
+    places[runs] = count;
+    columns[runs++] = s.begin;
+    count += (int)(s.end - s.begin);
+  }
+  memset(state->ends_row + first_run, true, (size_t)(runs - first_run));
+  state->runs = runs;
+  state->count = count;
+  return row;
 }
 
 static void run_batch(adf_interpreter *state, const adf_box *box, int rows) {
   const adf_steps *steps = state->steps;
-  const adf_plan *plan = state->pass->plan;
-  const int axis = state->pass->column_axis;
-  const bool has_empty_rows = adf_has_empty_rows(state->pass);
   if (steps->first_for_row > 0) {
     state->is_batch = true;
     state->runs = state->count = state->places[rows] = rows;
@@ -139,19 +184,18 @@ static void run_batch(adf_interpreter *state, const adf_box *box, int rows) {
 
   state->is_batch = false;
   state->runs = state->count = 0;
+  const limits l = limits_of(state, box);
   for (int row = 0; row < rows; row++) {
-    int64_t column = box->begin[axis], end = box->end[axis];
-    if (has_empty_rows && is_padding(state, row)) continue;
-    if (plan->ragged_axis == axis) {
-      column = adf_greater(column, (int64_t)row_value(state, plan->ragged_first, row));
-      int64_t length = (int64_t)row_value(state, plan->ragged_last, row) - column;
-      end = adf_lesser(end, column + ((length + LANES - 1) & -LANES));
-    }
+    if (!steps->has_long_rows && steps->periodic_count == 0)
+      row = take_whole_rows(state, l, row, rows);
+    if (row == rows) break;
+    const span columns = columns_of(l, row);
+    if (columns.end <= columns.begin) continue;
     if (steps->has_long_rows) {
       state->rows[0] = row;
       run_steps(state, steps->first_for_row, steps->first_for_block);
     }
-    take_row(state, row, column, end);
+    take_row(state, row, columns.begin, columns.end);
   }
   run_block(state);
 }

@@ -128,27 +128,39 @@ static inline member member_of(const adf_step *step, const adf_interpreter *stat
                   adf_input(step, state, ADF_VALUE), sign_of(step), e};
 }
 
-/* Stores the vector from point k of a run that starts at point `first`. */
+/* Stores the vector from point k of run r, which starts at point `first`. */
 AD_DETAIL_INLINE void store_vector(int effect, const member *m, int r, int first, int k,
                                    int count) {
-  double *run = m->origin + (m->e.starts[r] + (k - first) * m->e.stride);
-  const double *from = adf_lane(m->x, k);
-  const vector x = m->sign * (count == LANES ? vector_at(from) : load_first(from, count));
-  if (m->e.addresses && m->e.stride == 0 && count == LANES) {
-    const int64_t *addresses = m->e.addresses + k;
-#pragma GCC unroll 8
-    for (int lane = 0; lane < LANES; lane++)
-      run[addresses[lane]] = join(effect, run[addresses[lane]], x[lane]);
-  } else if (adf_is_contiguous(&m->e) && count == LANES) {
-    store(effect, run, x);
-  } else if (adf_is_contiguous(&m->e)) {
-    store_first(effect, run, x, count);
-  } else {
-    for (int lane = 0; lane < count; lane++, run += m->e.stride) {
-      double *element = m->e.addresses ? run + m->e.addresses[k + lane] : run;
-      *element = join(effect, *element, x[lane]);
-    }
+  const int64_t stride = m->e.stride, *addresses = m->e.addresses;
+  double *run = m->origin + (m->e.starts[r] + (k - first) * stride);
+  const double *x = adf_lane(m->x, k), sign = m->sign;
+  if (adf_is_contiguous(&m->e)) {
+    if (count == LANES)
+      store(effect, run, sign * vector_at(x));
+    else
+      store_first(effect, run, sign * load_first(x, count), count);
+    return;
   }
+  for (int lane = 0; lane < count; lane++, run += stride) {
+    double *element = addresses ? run + addresses[k + lane] : run;
+    *element = join(effect, *element, sign * x[lane]);
+  }
+}
+
+/* The whole vectors of a run, for stores that go where their addresses alone say, as on a mesh.
+ * Returns the point after them. */
+AD_DETAIL_INLINE int scatter_in_turns(int effect, const member *members, int count, int r, int k,
+                                      int end) {
+  for (; k + LANES <= end; k += LANES)
+    for (const member *m = members; m < members + count; m++) {
+      double *origin = m->origin + m->e.starts[r];
+      const double *x = adf_lane(m->x, k), sign = m->sign;
+      const int64_t *addresses = m->e.addresses + k;
+#pragma GCC unroll 8
+      for (int lane = 0; lane < LANES; lane++)
+        origin[addresses[lane]] = join(effect, origin[addresses[lane]], sign * x[lane]);
+    }
+  return k;
 }
 
 /* Sorts contiguous stores from the highest start down. Each can then take a whole run at once,
@@ -186,11 +198,12 @@ AD_DETAIL_INLINE void store_in_turns(const adf_step *first, adf_interpreter *sta
   member members[MOST_SORTED];
   uint8_t order[MOST_SORTED];
   int listed = 0;
-  bool are_contiguous = true;
+  bool are_contiguous = true, are_scatters = true;
   for (; step < last && listed < MOST_SORTED; step++) {
     if (step->accumulator != ADF_NONE) continue;
     const member m = members[listed++] = member_of(step, state);
     are_contiguous &= adf_is_contiguous(&m.e);
+    are_scatters &= m.e.addresses && m.e.stride == 0;
     if (adf_is_contiguous(&m.e) && m.origin - m.e.offset == adf_access_in(step, state)->buffer)
       adf_prefetch_runs(step, state, m.origin, &m.e);
   }
@@ -203,7 +216,9 @@ AD_DETAIL_INLINE void store_in_turns(const adf_step *first, adf_interpreter *sta
       const member *m = &members[order[n]];
       store_run(effect, m->origin + m->e.starts[r], m->x, m->sign, begin, end);
     }
-    for (int k = begin; k < end && !is_sorted; k += LANES) {
+    int k = are_scatters && step == last ? scatter_in_turns(effect, members, listed, r, begin, end)
+                                         : begin;
+    for (; k < end && !is_sorted; k += LANES) {
       const int count = (int)adf_lesser(LANES, end - k);
       for (int n = 0; n < listed; n++) store_vector(effect, &members[n], r, begin, k, count);
       for (const adf_step *further = step; further < last; further++) {
