@@ -4,6 +4,8 @@
 
 #include <adfold/reducers.h>
 
+#include "tape/ties.h"
+
 /* The two folds that executors run natively, over the indices that the user named. A term is a
  * kernel's node or a plain value. The range is never empty. */
 typedef struct adf_folder {
@@ -40,6 +42,12 @@ typedef struct ad_detail_rules {
   bool nan_spreads;   /* a NaN value makes every partial NaN, even those that a run gave as 0 */
   bool partials_trap; /* partials may overflow where the value does not, so mask traps */
 } adf_rules;
+
+/* Marks a result that several winners share, as tape/ties.h explains. */
+static inline ad_real adf_mark_if_shared(const adf_rules *rules, adf_summary summary,
+                                         ad_real result) {
+  return rules->selects && summary.total > 1 ? adf_as_extreme(result) : result;
+}
 
 /* Merges `count` runs, at least one, in a pairwise tree that depends on the count alone. Unless
  * `weights` is null, it gets the partial of the whole's value by each run's. */

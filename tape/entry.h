@@ -26,8 +26,10 @@ typedef struct adf_entry {
   uint32_t first_output;
   struct adf_making *making; /* on a traced tape */
   bool exclusive;            /* it has a level to itself */
-  bool gives_extremes;       /* its outputs are results of a max or a min: see ties.h */
-  ad_status failure;         /* of binding */
+  /* For the judging of ties, if its partials are at hand: sets its outputs' tangents, by index. */
+  void (*push_tangents)(const struct adf_entry *entry, double *tangents);
+  bool gives_extremes; /* its outputs are results of a max or a min: see ties.h */
+  ad_status failure;   /* of binding */
 } adf_entry;
 
 /* Begins an entry on the calling thread's lane. The body of a reduction takes only thread-safe

@@ -142,6 +142,25 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   return AD_OK;
 }
 
+static void push_tangents(const adf_entry *entry, double *tangents) {
+  double *outputs =
+      memset(tangents + entry->first_output, 0, (size_t)entry->output_count * sizeof *outputs);
+  for (const adf_gradient *g = ((const recorded *)entry->data)->list; g; g = g->next) {
+    double slope = 0;
+    for (const adf_page *page = g->pages; page < g->pages + g->page_count; page++) {
+      const uint8_t *places = (const uint8_t *)(page->partials + page->count);
+      const double *block = tangents + (size_t)page->block * ADF_BLOCK_IDS;
+      for (uint32_t k = 0; k < page->count; k++)
+        slope = adf_net_slope(
+            slope, adf_slope_through(page->partials[k],
+                                     block[page->count < ADF_BLOCK_IDS ? places[k] : k]));
+    }
+    for (const adf_stray *stray = g->strays; stray < g->strays + g->stray_count; stray++)
+      slope = adf_net_slope(slope, adf_slope_through(stray->partial, tangents[stray->index]));
+    outputs[g->output] = adf_net_slope(outputs[g->output], adf_slope_through(g->weight, slope));
+  }
+}
+
 static void destroy(void *data) {
   recorded *r = data;
   adf_gradients_free(&r->tape->pool, r->list);
@@ -156,6 +175,7 @@ static ad_status record(const recorded *made, const char *name, int64_t output_c
   recorded *kept = (*entry)->data = adf_lane_allocate((*entry)->lane, 1, sizeof *kept);
   if (!kept) return adf_note(made->tape, AD_ERROR_MEMORY);
   *kept = *made;
+  (*entry)->push_tangents = push_tangents;
   return adf_entry_commit(*entry, output_count);
 }
 

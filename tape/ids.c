@@ -105,9 +105,24 @@ ad_status adf_why_no_tape(uint64_t id) {
   return is_own ? AD_ERROR_STALE : AD_ERROR_FOREIGN;
 }
 
+/* The user's directions have the top bit of the serial number, and count the failures below it. */
+#define USERS_BIT (UINT64_C(1) << (AD_DETAIL_KIND_SHIFT - 1))
+uint64_t ad_detail_direction_v1 =
+    (uint64_t)AD_DETAIL_KIND_DUAL << AD_DETAIL_KIND_SHIFT | USERS_BIT | AD_DETAIL_DERIVED;
+
+void adf_fail_direction(uint64_t id) {
+  id |= AD_DETAIL_DERIVED;
+  __atomic_compare_exchange_n(&ad_detail_direction_v1, &id, id + AD_DETAIL_ID_STEP, false,
+                              __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+bool adf_has_direction_failed(uint64_t id) {
+  return (id & USERS_BIT) != 0 && (id | AD_DETAIL_DERIVED) != ad_detail_user_direction();
+}
+
 /* The serial number is a count, which leaves room for a slot's number where a variable has it. */
 uint64_t adf_new_direction(void) {
-  static _Atomic uint64_t directions; /* 0 is the user's */
+  static _Atomic uint64_t directions;
   uint64_t count = atomic_fetch_add(&directions, 1) + 1, low = (UINT64_C(1) << REGION_BITS) - 1;
   return adf_id(AD_DETAIL_KIND_DUAL, (count & ~low) * SLOTS | (count & low)) | AD_DETAIL_DERIVED;
 }

@@ -89,6 +89,10 @@ ad_status adf_why_no_tape(uint64_t id);
 uint16_t adf_slot_number(uint64_t serial);
 ad_tape *adf_tape_in_slot(uint16_t number);
 
+/* Fails a dual's direction if that is the user's, whose later duals then get a new one. */
+void adf_fail_direction(uint64_t id);
+bool adf_has_direction_failed(uint64_t id);
+
 /* The id for duals of a direction that has never been used. */
 uint64_t adf_new_direction(void);
 

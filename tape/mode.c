@@ -20,7 +20,9 @@ static adf_mode mode_of_local(uint64_t id) {
 
 adf_mode adf_mode_of(uint64_t id) {
   if (id == 0 || adf_is_error(id)) return (adf_mode){id, NULL};
-  if (adf_kind(id) == AD_DETAIL_KIND_DUAL) return (adf_mode){id | AD_DETAIL_DERIVED, NULL};
+  if (adf_kind(id) == AD_DETAIL_KIND_DUAL)
+    return adf_has_direction_failed(id) ? failed(NULL, AD_ERROR_BRANCH)
+                                        : (adf_mode){id | AD_DETAIL_DERIVED, NULL};
   if (adf_kind(id) == AD_DETAIL_KIND_LOCAL) return mode_of_local(id);
   ad_tape *tape = adf_tape_of(id);
   if (tape && adf_owns(tape, id)) return (adf_mode){id, tape};
@@ -64,7 +66,9 @@ ad_status ad_real_status(ad_real x) {
 }
 
 double ad_tangent(ad_real x) {
-  return x.id == 0 ? 0 : adf_kind(x.id) == AD_DETAIL_KIND_DUAL ? x.scale : (double)NAN;
+  if (x.id == 0) return 0;
+  return adf_kind(x.id) == AD_DETAIL_KIND_DUAL && !adf_has_direction_failed(x.id) ? x.scale
+                                                                                  : (double)NAN;
 }
 
 double ad_detail_node_value_v1(uint64_t id) {

@@ -89,7 +89,7 @@ static inline bool adf_is_input(const ad_tape *tape, uint64_t index) {
 
 /* The id of duals that come from another process. */
 static inline uint64_t adf_direction_of(const ad_tape *tape) {
-  return tape->direction ? tape->direction : AD_DETAIL_USER_DUAL;
+  return tape->direction ? tape->direction : ad_detail_user_direction();
 }
 
 /* AD_OK if `caller` may add to the tape, which may be null. Else the reason, which is noted. */

@@ -1,7 +1,6 @@
 /* Keeps ties, and judges them. See ties.h. */
 #include "tape/ties.h"
 
-#include <adfold/detail/strong.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,17 +31,12 @@ static double random_tangent(uint32_t index) {
   return 1 + (double)(adf_random(0, index) >> 12) * 0x1p-52;
 }
 
-/* An infinite partial counts as merely large, so that two equal ones cancel. */
-static double times(double partial, double slope) {
-  return ad_detail_strong(isinf(partial) ? copysign(0x1p200, partial) : partial, slope);
-}
-
 static double slope_of(size_t count, const adf_tie_term *terms, const double *tangents) {
   double slope = 0;
   for (const adf_tie_term *term = terms; term < terms + count; term++) {
     bool is_known = tangents && term->index != UNKNOWN_VARIABLE;
     double tangent = is_known ? tangents[term->index] : random_tangent(term->index);
-    slope = adf_net_slope(slope, times(term->coefficient, tangent));
+    slope = adf_net_slope(slope, adf_slope_through(term->coefficient, tangent));
   }
   return slope;
 }
@@ -57,7 +51,8 @@ typedef struct {
 } difference;
 
 static void add_term(difference *d, uint32_t index, double coefficient) {
-  if (coefficient != 0) d->terms[d->count++] = (adf_tie_term){coefficient, index, NULL};
+  if (coefficient != 0)
+    d->terms[d->count++] = (adf_tie_term){.coefficient = coefficient, .index = index};
 }
 
 /* Adds an operand of a scratch lane's statement. */
@@ -84,38 +79,65 @@ static bool is_external_output(const adf_scratch *scratch, uint32_t index) {
   return false;
 }
 
-/* Replaces the body's own variables by their operands, the newest first. Returns false if the tie
- * is with an extreme. */
-static bool expand(difference *d) {
-  bool is_with_extreme = false;
-  while (d->pending > 0 && !is_with_extreme) {
+/* Replaces the body's own variables by their operands, the newest first. */
+static void expand(difference *d) {
+  while (d->pending > 0) {
     double *sum = &d->scratch->adjoints[--d->end], coefficient = *sum;
     if (coefficient == 0) continue;
     if (d->count >= MOST_TERMS || is_external_output(d->scratch, d->end)) {
       add_term(d, UNKNOWN_VARIABLE, M_SQRT2);
-      d->end++;
-      break;
+      memset(d->scratch->adjoints + d->lowest, 0, (d->end + 1 - d->lowest) * sizeof *sum);
+      return;
     }
     *sum = 0;
     d->pending--;
     const ad_detail_statement *statement = &d->scratch->statements[d->end];
-    is_with_extreme =
-        adf_marks_extreme(statement) && fabs(coefficient) == 1 && (d->pending || d->count);
     for (int k = 0; k < 2; k++)
-      add_operand(d, statement->operand[k], times(statement->partial[k], coefficient));
+      add_operand(d, statement->operand[k], adf_slope_through(statement->partial[k], coefficient));
   }
-  if (d->pending > 0)
-    memset(d->scratch->adjoints + d->lowest, 0, (d->end - d->lowest) * sizeof(double));
-  return !is_with_extreme;
 }
 
 static void add_value(difference *d, const ad_tape *tape, uint64_t id, double coefficient) {
-  if (adf_kind(id) == AD_DETAIL_KIND_LOCAL) {
-    d->scratch = (adf_scratch *)adf_lent_lane();
+  if (adf_kind(id) == AD_DETAIL_KIND_LOCAL)
     add_operand(d, adf_local_index(d->scratch, id), coefficient);
-  } else if (id != 0) {
+  else if (id != 0)
     add_term(d, (uint32_t)adf_index_of(tape, id), coefficient);
+}
+
+static bool is_local_extreme(const difference *d, uint32_t operand, double coefficient) {
+  return operand < ADF_OUTER && fabs(coefficient) == 1 &&
+         !is_external_output(d->scratch, operand) &&
+         adf_marks_extreme(&d->scratch->statements[operand]);
+}
+
+/* Adds the two sides of a tie. Returns false if one is an extreme that the body itself has made. */
+static bool add_sides(difference *d, const ad_tape *tape, ad_real x, ad_real y,
+                      bool is_difference) {
+  const bool is_local[] = {adf_kind(x.id) == AD_DETAIL_KIND_LOCAL,
+                           adf_kind(y.id) == AD_DETAIL_KIND_LOCAL};
+  if (is_local[0] || is_local[1]) d->scratch = (adf_scratch *)adf_lent_lane();
+  bool has_two_sides = x.id != 0 && y.id != 0 && (x.id ^ y.id) > AD_DETAIL_DERIVED;
+  if (is_difference && is_local[0]) {
+    const ad_detail_statement *sides = &d->scratch->statements[adf_local_index(d->scratch, x.id)];
+    for (int k = 0; k < 2; k++)
+      if (is_local_extreme(d, sides->operand[k], sides->partial[k])) return false;
+    for (int k = 0; k < 2; k++) add_operand(d, sides->operand[k], sides->partial[k]);
+    has_two_sides = true;
+  } else if (has_two_sides) {
+    if ((is_local[0] && is_local_extreme(d, adf_local_index(d->scratch, x.id), x.scale)) ||
+        (is_local[1] && is_local_extreme(d, adf_local_index(d->scratch, y.id), y.scale)))
+      return false;
+    add_value(d, tape, x.id, x.scale);
+    add_value(d, tape, y.id, -y.scale);
+  } else {
+    add_value(d, tape, x.id | y.id, adf_net_slope(x.id ? x.scale : 0, y.id ? -y.scale : 0));
   }
+  for (adf_tie_term *term = d->terms; term < d->terms + d->count; term++)
+    if (has_two_sides)
+      term->excuse = fabs(term->coefficient) == 1 ? IS_EXTREME : 0;
+    else if (is_difference)
+      term->excuse = IS_DISTANCE_FROM_EXTREME;
+  return true;
 }
 
 static bool is_independent(const ad_tape *tape, const difference *d) {
@@ -152,7 +174,7 @@ void adf_keep_harmful_tie(ad_tape *tape, adf_source_line where) {
   if (!tape->options.accept_ties) keep(tape, where, 0, NULL);
 }
 
-void adf_keep_tie(ad_tape *tape, adf_source_line where, ad_real x, ad_real y) {
+void adf_keep_tie(ad_tape *tape, adf_source_line where, ad_real x, ad_real y, bool is_difference) {
   const adf_lane *lent = adf_lent_lane();
   bool in_callback = lent && lent->role == ADF_SCRATCH_LANE && ((adf_scratch *)lent)->sweeping;
   if (tape->options.accept_ties || in_callback || tape->ties.harmful) return;
@@ -162,17 +184,13 @@ void adf_keep_tie(ad_tape *tape, adf_source_line where, ad_real x, ad_real y) {
   d.end = 0;
   d.pending = 0;
   d.count = 0;
-  if ((x.id ^ y.id) <= AD_DETAIL_DERIVED) {
-    add_value(&d, tape, x.id, adf_net_slope(x.scale, -y.scale));
-  } else {
-    add_value(&d, tape, x.id, x.scale);
-    add_value(&d, tape, y.id, -y.scale);
-  }
-  bool is_one_variable = d.pending == 1 && d.count == 0;
-  if (d.scratch && !expand(&d)) return;
+  if (!add_sides(&d, tape, x, y, is_difference)) return;
+  bool is_one_variable =
+      d.pending == 1 && d.count == 0 && !is_difference && (x.id == 0 || y.id == 0);
+  expand(&d);
 
   /* A running sum that is tested at every step is then followed back only one step. */
-  if (is_one_variable && d.count == 0 && d.scratch && (x.id == 0 || y.id == 0))
+  if (is_one_variable && d.count == 0)
     d.scratch->flat_id = (x.id | y.id) & ~(uint64_t)AD_DETAIL_DERIVED;
   if (!is_independent(tape, &d))
     keep(tape, where, d.count, d.terms);
@@ -192,8 +210,8 @@ static void push_statements(const forward_pass *pass, const adf_segment *segment
     const uint32_t *operand = statement->operand;
     const double *partial = statement->partial;
     pass->tangents[segment->first + k] =
-        adf_net_slope(times(partial[0], pass->tangents[operand[0]]),
-                      times(partial[1], pass->tangents[operand[1]]));
+        adf_net_slope(adf_slope_through(partial[0], pass->tangents[operand[0]]),
+                      adf_slope_through(partial[1], pass->tangents[operand[1]]));
     uint8_t *mark = &pass->marks[segment->first + k];
     if (adf_marks_extreme(statement))
       *mark = IS_EXTREME;
@@ -230,6 +248,8 @@ static bool push_tangents(ad_tape *tape, const forward_pass *pass) {
     const adf_entry *entry = segments[s]->is_external ? segments[s]->entry : NULL;
     if (!entry)
       push_statements(pass, segments[s]);
+    else if (entry->push_tangents)
+      entry->push_tangents(entry, pass->tangents);
     else if (entry->gives_extremes)
       memset(pass->marks + entry->first_output, IS_EXTREME, (size_t)entry->output_count);
   }
@@ -238,12 +258,8 @@ static bool push_tangents(ad_tape *tape, const forward_pass *pass) {
 }
 
 static bool is_harmful(const forward_pass *pass, size_t count, const adf_tie_term *terms) {
-  for (const adf_tie_term *term = terms; term < terms + count; term++) {
-    uint8_t mark = term->index == UNKNOWN_VARIABLE ? 0 : pass->marks[term->index];
-    if (count == 1 ? mark == IS_DISTANCE_FROM_EXTREME
-                   : mark == IS_EXTREME && fabs(term->coefficient) == 1)
-      return false;
-  }
+  for (const adf_tie_term *term = terms; term < terms + count; term++)
+    if (term->excuse && pass->marks[term->index] == term->excuse) return false;
   return slope_of(count, terms, pass->tangents) != 0;
 }
 

@@ -4,15 +4,17 @@
  * derivative says nothing of the function's. Their ids cannot tell: x * y made twice has two ids
  * and one derivative. So a tie is kept as its difference, a linear form in the tape's variables.
  * The sweep then pushes a pseudo-random tangent forward through the statements, and fails if any
- * form has a slope along it. External functions are not run for that, since their callbacks may
- * have effects; their outputs count as independent inputs, which errs towards refusing.
+ * form has a slope along it. Callbacks are not run for that, since they may
+ * have effects; so the outputs of most external functions count as independent inputs, which errs
+ * towards refusing.
  *
  * A search for the winner of a max compares it with its terms. That is harmless, but tied terms
- * share the max's derivative, and a reducer's result may be an external function's output. So such
+ * share the max's derivative, and a kernel's result is an external function's output. So such
  * an extreme is marked, and its ties with other active values pass. */
 #ifndef ADFOLD_TAPE_TIES_H
 #define ADFOLD_TAPE_TIES_H
 
+#include <adfold/detail/strong.h>
 #include <math.h>
 
 #include "tape/branches.h"
@@ -21,6 +23,7 @@
 typedef struct adf_tie_term {
   double coefficient;
   uint32_t index;
+  uint8_t excuse; /* the mark by which its variable would make the tie harmless, or 0 */
   const adf_branch_site *site; /* on the last term of each tie, and else null */
 } adf_tie_term;
 
@@ -35,6 +38,12 @@ typedef struct adf_ties {
 static inline double adf_net_slope(double a, double b) {
   double sum = a + b;
   return isless(fabs(sum), 0x1p-40 * fabs(a)) ? 0 : sum;
+}
+
+/* A partial times a slope. An infinite one counts as merely large, so that two equal ones cancel.
+ */
+static inline double adf_slope_through(double partial, double slope) {
+  return ad_detail_strong(isinf(partial) ? copysign(0x1p200, partial) : partial, slope);
 }
 
 /* A dual is marked as an extreme by lacking the derived bit, which every operation sets. */
@@ -52,8 +61,9 @@ static inline bool adf_marks_extreme(const ad_detail_statement *statement) {
 ad_real adf_as_extreme(ad_real x);
 
 /* Keeps a tie whose operands are constants, or variables that the calling thread may use on the
- * tape. Traps must be masked. */
-void adf_keep_tie(ad_tape *tape, adf_source_line where, ad_real x, ad_real y);
+ * tape. With `is_difference`, x is a statement that subtracts the true operands. Traps must be
+ * masked. */
+void adf_keep_tie(ad_tape *tape, adf_source_line where, ad_real x, ad_real y, bool is_difference);
 
 /* Keeps one that is known to be harmful. */
 void adf_keep_harmful_tie(ad_tape *tape, adf_source_line where);

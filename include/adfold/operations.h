@@ -95,7 +95,7 @@ AD_API ad_real ad_logical_not(ad_real x);
 
 /* Whether a condition is not 0, for C's own control flow: `if (ad_branch(ad_less(x, y)))`. If it
  * rests on two equal numbers whose derivatives differ, the sweep or the driver fails with
- * AD_ERROR_BRANCH and names this line. Your own duals then count as unequal instead. A kernel's
+ * AD_ERROR_BRANCH and names this line. Your own duals carry that error instead. A kernel's
  * node fails its tape. The function takes the place to name, whose text it copies. */
 #define ad_branch(...) ad_detail_branch(AD_DETAIL_REAL(__VA_ARGS__), __FILE__, __LINE__)
 AD_API bool ad_branch_at(ad_real condition, const char *file, int line);

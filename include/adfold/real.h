@@ -18,7 +18,8 @@ typedef struct ad_real {
 /* A number with no derivative. */
 AD_API ad_real ad_constant(double value);
 
-/* A number with a tangent, for forward mode. All duals, on any thread, share one direction. */
+/* A number with a tangent, for forward mode. All duals, on any thread, share one direction. A short
+ * cut at an exact tie (see ad_branch) fails that direction: those made so far carry the error. */
 AD_API ad_real ad_dual(double value, double tangent);
 
 /* The number itself, which stays right when x carries an error. A kernel's node has none: asking
@@ -54,7 +55,7 @@ AD_DETAIL_INLINE double ad_detail_value(ad_real x) {
 }
 
 #define ad_constant(...) ad_detail_make(__VA_ARGS__, 0.0, 0)
-#define ad_dual(value, tangent) ad_detail_make(value, tangent, AD_DETAIL_USER_DUAL)
+#define ad_dual(value, tangent) ad_detail_make(value, tangent, ad_detail_user_direction())
 #define ad_value(...) ad_detail_value(AD_DETAIL_REAL(__VA_ARGS__))
 #define ad_atomic_add(target, ...) (ad_atomic_add)(target, AD_DETAIL_REAL(__VA_ARGS__))
 

@@ -43,6 +43,15 @@ static bool bind_tile(int64_t tile, void *data) {
   return true;
 }
 
+static void push_to_one_output(const adf_entry *entry, double *tangents) {
+  double slope = 0;
+  for (int64_t k = 0; k < entry->input_count; k++)
+    if (entry->scales[k] != 0)
+      slope =
+          adf_net_slope(slope, adf_slope_through(entry->scales[k], tangents[entry->indices[k]]));
+  tangents[entry->first_output] = slope;
+}
+
 ad_status adf_linear_entry(const adf_call *call, ad_status (*reverse)(ad_sweep *, void *),
                            size_t data_bytes, int64_t count, adf_entry **entry) {
   ad_external function = {
@@ -52,7 +61,11 @@ ad_status adf_linear_entry(const adf_call *call, ad_status (*reverse)(ad_sweep *
       .flags = count < 2 * ADF_GRAIN || adf_in_loop() ? AD_EXTERNAL_THREAD_SAFE : 0};
   ad_status status = adf_entry_create(call->tape, &function, NULL, count, entry);
   if (status != AD_OK) return status;
-  (*entry)->gives_extremes = call->reducer.detail && call->reducer.detail->selects;
+  bool selects = call->reducer.detail && call->reducer.detail->selects;
+  if (reverse == adf_reverse_to_all && (!selects || count == 1))
+    (*entry)->push_tangents = push_to_one_output;
+  else
+    (*entry)->gives_extremes = selects;
   if (data_bytes == 0) return AD_OK;
   (*entry)->data = adf_lane_allocate((*entry)->lane, data_bytes, 1);
   return (*entry)->data ? AD_OK : adf_note(call->tape, AD_ERROR_MEMORY);

@@ -10,12 +10,6 @@
  */
 ad_real adf_add_derivative(ad_real sum, double partial, ad_real x);
 
-/* Marks a result that several winners share, as tape/ties.h explains. */
-static inline ad_real adf_mark_if_shared(const adf_rules *rules, adf_summary summary,
-                                         ad_real result) {
-  return rules->selects && summary.total > 1 ? adf_as_extreme(result) : result;
-}
-
 /* The sum of the terms' tangents, each times its partial. */
 double adf_tangent_of(int64_t count, adf_terms terms, const double *partials);
 

@@ -76,7 +76,8 @@ static void combine_by_rules(const adf_reduce_job *job, int fold, kept *list) {
   const adf_rules *rules = job->folds[fold].reducer.detail;
   adf_mode mode;
   double weights[ADF_MOST_TILES], tangent = 0;
-  double value = rules->value(merge_tiles(job, fold, &mode, weights));
+  const adf_summary whole = merge_tiles(job, fold, &mode, weights);
+  double value = rules->value(whole);
   bool all_nan = rules->nan_spreads && isnan(value);
   if (adf_is_reverse(mode)) weigh_groups(job, fold, weights);
   for (int tile = 0; tile < job->loop.tiles; tile++) {
@@ -96,14 +97,14 @@ static void combine_by_rules(const adf_reduce_job *job, int fold, kept *list) {
   *result = mode.id == 0 ? ad_constant(value)
                          : (ad_real){value, adf_is_forward(mode) ? tangent : 1, mode.id};
   record(job, list, 1, result);
-  if (rules->selects) *result = adf_as_extreme(*result);
+  *result = adf_mark_if_shared(rules, whole, *result);
 }
 
 static void combine_located(const adf_reduce_job *job, int fold, kept *list) {
   const adf_fold *located = &job->folds[fold];
   adf_mode mode;
   double weights[ADF_MOST_TILES];
-  merge_tiles(job, fold, &mode, weights);
+  const adf_summary whole = merge_tiles(job, fold, &mode, weights);
   int tile = 0;
   while (weights[tile] == 0) tile++;
   adf_outcome *winner = adf_outcome_of(job, tile, fold);
@@ -116,7 +117,7 @@ static void combine_located(const adf_reduce_job *job, int fold, kept *list) {
     result[part].id = mode.id;
   keep(job->loop.pool, winner, 0, list);
   record(job, list, located->width, result);
-  *result = adf_as_extreme(*result);
+  *result = adf_mark_if_shared(located->reducer.detail, whole, *result);
 }
 
 static bool combine_by_joins(const adf_reduce_job *job, int fold, kept *list) {

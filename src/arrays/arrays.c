@@ -86,7 +86,7 @@ ad_array ad_array_dual(ad_tape *tape, ad_shape shape, const double *values,
   if (data && !tangents && data->size > 0) {
     adf_refuse(visit.workspace, AD_ERROR_ARGUMENT, "the tangents are a null pointer");
   } else if (data && adf_check_memory(data, tangents, "tangents")) {
-    data->mode.id = AD_DETAIL_USER_DUAL;
+    data->mode.id = ad_detail_user_direction();
     data->values = adf_buffer_upload(data, &data->user_shape, values);
     data->tangents = adf_buffer_upload(data, &data->user_shape, tangents);
   }

@@ -46,18 +46,20 @@ static double gap_between(double x, double y) {
   return x == y ? 0 : fmax(fabs(x / size - y / size), DBL_TRUE_MIN);
 }
 
-/* Takes a tie between x, which is active, and y, which is comparable with it or a constant. A
- * user's own dual has no tape to fail, so it counts as unequal and the general branch runs; then
- * this returns true. */
-static bool splits_tie(adf_source_line where, ad_real x, ad_real y) {
+/* Takes a tie between x, which is active, and y, which is comparable with it or a constant.
+ *
+ * A user's own dual has no tape, so its direction fails. A short cut might then return a constant,
+ * which could not carry that error. So such duals count as unequal, and this returns true. */
+static bool splits_tie(adf_source_line where, ad_real x, ad_real y, bool is_difference) {
   ad_tape *tape = adf_deciding_tape(x.id);
+  if (!tape && is_dual(x.id)) adf_fail_direction(x.id);
   if (!tape) return is_dual(x.id);
   if (is_dual(x.id)) {
     adf_keep_harmful_tie(tape, where);
     return false;
   }
   fenv_t traps = adf_mask_traps();
-  adf_keep_tie(tape, where, x, y);
+  adf_keep_tie(tape, where, x, y, is_difference);
   adf_restore_traps(&traps);
   return false;
 }
@@ -89,19 +91,20 @@ bool ad_detail_compare_v1(int operation, double x_value, double x_scale, uint64_
     if (tape) adf_count_branch(tape, where, outcome, gap_between(x_value, y_value));
   }
   if (!ad_detail_is_equality(operation) || !may_differ(x, y)) return outcome;
-  if (are_comparable(x, y)) return outcome != splits_tie(where, x, y);
+  if (are_comparable(x, y)) return outcome != splits_tie(where, x, y, false);
 
   /* To each operand, the other is only a number. */
   const ad_real number = ad_constant(x_value);
-  bool splits = has_slope(x) && splits_tie(where, x, number);
-  splits |= has_slope(y) && splits_tie(where, y, number);
+  bool splits = has_slope(x) && splits_tie(where, x, number, false);
+  splits |= has_slope(y) && splits_tie(where, y, number, false);
   return outcome != splits;
 }
 
 /* C makes a condition first and branches on it later, or never, as with ad_select. So a condition
  * carries a note for ad_branch in the bits of its scale, which a constant does not use:
  *
- * - after a tie, the id of a dual or a variable whose derivative is the difference's;
+ * - after a tie, the id of a dual or a variable whose derivative is the difference's. It lacks the
+ *   derived bit if it is a statement on the comparison's two operands;
  * - else, while decisions are counted, this kind, its tape's slot and the gap as a float;
  * - else 0.
  *
@@ -132,7 +135,7 @@ static ad_real with_note(double truth, note n) {
 /* An active value is a condition too: its comparison with 0. */
 static note note_of(ad_real condition) {
   if (condition.id != 0)
-    return (note){may_differ(condition, ad_constant(0.0)) ? condition.id : 0,
+    return (note){may_differ(condition, ad_constant(0.0)) ? condition.id | AD_DETAIL_DERIVED : 0,
                   adf_deciding_tape(condition.id), gap_between(condition.value, 0)};
   uint64_t bits;
   memcpy(&bits, &condition.scale, sizeof bits);
@@ -147,10 +150,11 @@ static note note_of(ad_real condition) {
 
 /* An id with the derivative of x - y, which is not plainly 0. */
 static uint64_t difference_of(ad_real x, ad_real y) {
-  if (!has_slope(x)) return y.id;
-  if (!has_slope(y) || !ad_detail_differ(x.id, y.id) || !are_comparable(x, y)) return x.id;
-  uint64_t id = ad_detail_record_v1(x.id, x.scale, y.id, -y.scale);
-  return adf_is_error(id) ? x.id : id;
+  if (has_slope(x) && has_slope(y) && ad_detail_differ(x.id, y.id) && are_comparable(x, y)) {
+    uint64_t id = ad_detail_record_v1(x.id, x.scale, y.id, -y.scale);
+    if (!adf_is_error(id)) return id;
+  }
+  return (has_slope(x) ? x.id : y.id) | AD_DETAIL_DERIVED;
 }
 
 static note note_of_comparison(int operation, ad_real x, ad_real y) {
@@ -194,7 +198,9 @@ static bool branch(ad_real condition, const char *file, int line, const void *ca
   const note n = note_of(condition);
   bool outcome = condition.value != 0;
   if (n.tape && adf_are_branches_counted()) adf_count_branch(n.tape, where, outcome, n.gap);
-  return outcome != (n.tie && splits_tie(where, (ad_real){0, 1, n.tie}, ad_constant(0.0)));
+  const bool is_difference = (n.tie & AD_DETAIL_DERIVED) == 0;
+  return outcome !=
+         (n.tie && splits_tie(where, (ad_real){0, 1, n.tie}, ad_constant(0.0), is_difference));
 }
 
 bool ad_detail_branch_v1(double value, double scale, uint64_t id, const char *file, int line) {

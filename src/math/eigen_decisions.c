@@ -80,19 +80,20 @@ static bool general_outcome(const comparison *c) {
   return asks_greater == c->is_on_the_left;
 }
 
-/* Fails the value's tape. A user's own dual has none, and then this returns false. */
+/* Fails the value's tape. A user's own dual has none, so this fails its direction, and returns
+ * false. */
 static bool fail(const comparison *c, const char *cause) {
   ad_tape *tape = adf_deciding_tape(c->value.id);
   if (tape && !tape->options.accept_ties)
     adf_break(tape, adf_fail(tape, AD_ERROR_BRANCH, AD_DETAIL_EIGEN_FOLDER "%s:%d: %s", c->path,
                              c->line, cause));
+  if (!tape && adf_kind(c->value.id) == AD_DETAIL_KIND_DUAL) adf_fail_direction(c->value.id);
   return tape != NULL;
 }
 
 static const char SHORT_CUT[] =
     "Eigen took a short cut at a value that is zero or negligible but has a derivative, which "
-    "would "
-    "be lost; move off that point, or write the formula's limit there yourself";
+    "would be lost; move off that point, or write the formula's limit there yourself";
 static const char ITERATION[] =
     "Eigen iterated on values with derivatives, and those need not converge when the values do; "
     "give a linear solver a matrix of reals, or solve in double and use adfold::implicit";
@@ -110,7 +111,8 @@ static bool reflects_anyway(const comparison *c) {
 }
 
 /* Whether to take the general branch, whatever the numbers say. With no tape to fail, that is also
- * the answer to a short cut that is needed: it then divides by 0, so the results show it. */
+ * the answer to a short cut that is needed: its result could be a constant, which carries no error.
+ */
 static bool goes_general(const comparison *c, habit kind, ad_real *tested) {
   const bool is_tie = c->value.value == c->bound.value, is_fixed = c->bound.id == 0;
   const bool is_equality = ad_detail_is_equality(c->operation);

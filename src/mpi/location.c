@@ -57,6 +57,7 @@ ad_status ad_mpi_allreduce_loc(ad_tape *tape, MPI_Comm comm, const ad_reducer *r
   adf_mpi_reduce_by_join(&call, &picker, 1, x);
   adf_mpi_copy_values(&call, element, results);
   ad_status status = adf_mpi_call_end(&call, results.buffer);
+  if (status == AD_OK) *winner = adf_core->as_extreme(*winner);
   if (where && call.failure == AD_OK && place[RANK].value >= 0)
     *where = (ad_mpi_loc){(int)place[RANK].value,
                           (int64_t)place[INDEX_HIGH].value << 32 | (int64_t)place[INDEX_LOW].value};

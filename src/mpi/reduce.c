@@ -48,6 +48,17 @@ static void join_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_mpi
   free(x);
 }
 
+/* A rank may then compare its own term with a max or a min, to learn if it is the winner. */
+static ad_status end_reduction(adf_mpi_call *call, const ad_reducer *reducer,
+                               ad_mpi_buffer results) {
+  ad_status status = adf_mpi_call_end(call, results);
+  if (status != AD_OK || results.kind != AD_DETAIL_PART_SCALARS || adf_locator_sign(reducer) == 0)
+    return status;
+  for (int64_t k = 0; k < results.count; k++)
+    results.scalars[k] = adf_core->as_extreme(results.scalars[k]);
+  return AD_OK;
+}
+
 static ad_status reduce_elements(adf_mpi_call *call, const ad_reducer *given, ad_mpi_buffer from,
                                  const ad_mpi_buffer *to) {
   ad_mpi_buffer written = to ? *to : (ad_mpi_buffer){0};
@@ -65,7 +76,7 @@ static ad_status reduce_elements(adf_mpi_call *call, const ad_reducer *given, ad
     else
       join_elements(call, &reducer, terms, to ? &results : NULL);
   }
-  return adf_mpi_call_end(call, written);
+  return end_reduction(call, given, written);
 }
 
 ad_status ad_mpi_allreduce(ad_tape *tape, MPI_Comm comm, const ad_reducer *reducer,
@@ -101,7 +112,7 @@ ad_status ad_mpi_fold_buffer(ad_tape *tape, MPI_Comm comm, const ad_reducer *giv
     free(x);
     join_elements(&call, &reducer, adf_mpi_scalars(reducer.width, own), &results);
   }
-  return adf_mpi_call_end(&call, written);
+  return end_reduction(&call, given, written);
 }
 
 /* A kernel's term, and the result of this rank's fold. */
@@ -161,6 +172,6 @@ ad_real ad_mpi_fold_n(ad_tape *tape, MPI_Comm comm, const ad_reducer *given, ad_
     else
       join_elements(&call, &reducer, adf_mpi_scalars(1, &fold.own), &results);
   }
-  adf_mpi_call_end(&call, ad_mpi_scalars(1, &result));
+  end_reduction(&call, given, ad_mpi_scalars(1, &result));
   return result;
 }

@@ -35,6 +35,7 @@ const adf_exports_for_mpi *ad_detail_exports_for_mpi_v2(void) {
                                               .check_open = adf_check_open,
                                               .check_alone = check_alone,
                                               .check_reducer = adf_check_reducer,
+                                              .as_extreme = adf_as_extreme,
                                               .measure = adf_part_measure,
                                               .read = adf_part_read,
                                               .write = adf_transfer_write};

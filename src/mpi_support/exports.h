@@ -45,6 +45,7 @@ typedef struct adf_exports_for_mpi {
   ad_status (*check_alone)(ad_tape *tape, const char *caller);
   ad_status (*check_reducer)(ad_tape *tape, const char *caller, const ad_reducer *given,
                              ad_reducer *checked);
+  ad_real (*as_extreme)(ad_real x); /* see ties.h */
 
   /* Checks a part, and counts its values. */
   ad_status (*measure)(ad_tape *tape, const char *caller, const ad_detail_part *part,

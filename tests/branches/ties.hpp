@@ -68,6 +68,8 @@ TEST(Ties, EverySpellingOfEqualityIsRefused) {
   EXPECT_EQ(STATUS_AFTER((x[0] + x[1]) / 2 == x[0], 1, 1), AD_ERROR_BRANCH);
   EXPECT_EQ(STATUS_AFTER(max(x[0], x[1]) == x[2], 4, 1, 4), AD_ERROR_BRANCH);
   EXPECT_EQ(STATUS_AFTER(max(x[0], x[1]) == 0, 0, 0), AD_ERROR_BRANCH);
+  EXPECT_EQ(STATUS_AFTER(max(x[0], x[1]) + x[2] == 0, 0, 0, 0), AD_ERROR_BRANCH);
+  EXPECT_EQ(STATUS_AFTER(equal(max(x[0], x[1]) - x[2], 0), 0, 0, 0), AD_ERROR_BRANCH);
   EXPECT_EQ(STATUS_AFTER(Real(ad_reduce(AD_SUM, 2, x.data())) == 0, 1, -1), AD_ERROR_BRANCH);
 }
 
@@ -104,13 +106,26 @@ TEST(Ties, TheOptionAcceptsTheBranchThatRan) {
   EXPECT_EQ(tape.adjoint(weight), 1);
 }
 
-TEST(Ties, AUsersDualTakesTheGeneralBranch) {
-  EXPECT_EQ(Weighted(adfold::dual(0, 1), 5).tangent(), 5);
+TEST(Ties, AUsersDualsCarryTheErrorAndLaterOnesAreSound) {
+  const Real earlier = adfold::dual(3, 1), sum = Weighted(adfold::dual(0, 1), 5);
+  const Real later = Weighted(adfold::dual(2, 1), 5);
+  for (Real failed : {sum, earlier, sin(earlier) + later, later * earlier}) {
+    EXPECT_TRUE(std::isnan(failed.tangent()));
+    EXPECT_EQ(failed.status(), AD_ERROR_BRANCH);
+  }
+  EXPECT_EQ(sum.value(), 1);
+  EXPECT_TRUE(earlier != 3) << "which fails no further direction";
+  EXPECT_EQ(later.tangent(), 5);
+}
+
+TEST(Ties, DualsWithOneTangentPass) {
+  const Real x = adfold::dual(1, 2);
   EXPECT_EQ(Weighted(adfold::dual(0, 0), adfold::dual(5, 1)).tangent(), 0);
-  EXPECT_TRUE(adfold::dual(1, 2) == adfold::dual(1, 2));
-  EXPECT_TRUE(adfold::dual(1, NAN) == adfold::dual(1, NAN));
-  EXPECT_TRUE(adfold::dual(0, 1));
-  EXPECT_FALSE(adfold::dual(0, 1) < 0);
+  EXPECT_TRUE(x == adfold::dual(1, 2) && adfold::dual(1, NAN) == adfold::dual(1, NAN));
+  EXPECT_FALSE(x < 1);
+  EXPECT_EQ(x.tangent(), 2);
+  EXPECT_TRUE(max(x, x) != adfold::dual(1, 0)) << "a max of equal tangents is no excuse";
+  EXPECT_EQ(x.status(), AD_ERROR_BRANCH);
 }
 
 TEST(Ties, DriversFailAlikeInBothModesAndKeepTheValues) {
@@ -143,7 +158,8 @@ TEST(Ties, CSpellsThemWithAdBranch) {
     EXPECT_EQ(sum.value(), 1);
     EXPECT_EQ(r.tape.backward(sum), AD_ERROR_BRANCH);
     EXPECT_TRUE(Has(r.tape.message(), Place("spelling.c", line) + ":")) << r.tape.message();
-    EXPECT_EQ(ad_tangent(with_short_cut(how, ad_dual(2, 1), Real(2), Real(5), &line)), 5);
+    EXPECT_EQ(ad_real_status(with_short_cut(how, ad_dual(2, 1), Real(2), Real(5), &line)),
+              AD_ERROR_BRANCH);
   }
 }
 

@@ -86,9 +86,40 @@ TEST(Winners, AreFoundByEqualityInEveryFormAndMode) {
         r.tape.reset();
         for (size_t k = 0; k < count; k++) r.x[k] = adfold::dual(numbers[k], std::sin(k + 1));
         ExpectWinners(r.tape, maximum, r.x, winners);
+        EXPECT_EQ(r.x[0].status(), AD_OK);
       }
     }
   }
+}
+
+// Without a tie among the terms, the max of an array or a loop has one derivative to compare.
+TEST(Winners, AValueThatIsNoTermIsRefused) {
+  for (const char *name : {"a loop", "an array", "the loop form"}) {
+    for (size_t count : {5, 1100}) {
+      std::vector<double> numbers(count, 1);
+      numbers[0] = numbers[1] = 2;
+      Recording r(numbers);
+      EXPECT_TRUE(kMaxima.at(name)(r.tape, Reals(r.x.begin() + 1, r.x.end())) == r.x[0]);
+      EXPECT_EQ(r.tape.backward(r.x[0]), AD_ERROR_BRANCH) << name << " of " << count;
+    }
+  }
+}
+
+TEST(Winners, ABodyMayLookForItsOwn) {
+  Recording r({2, 2, 3});
+  const Real found = adfold::parallel_reduce(r.tape, AD_SUM, adfold::box(0, 3), [&](int64_t) {
+    const Real a = r.x[0] * r.x[2], b = r.x[1] * r.x[2], top = max(a, b);
+    return (a == top) + ad_branch(equal(top, b));
+  });
+  EXPECT_TRUE(r.Gives(found, 6, {}));
+}
+
+TEST(Ties, ASumByTwoFormsHasOneDerivative) {
+  Recording r(std::vector<double>(3000, 1));
+  EXPECT_TRUE(Real(ad_reduce(AD_SUM, 3000, r.x.data())) ==
+              adfold::parallel_reduce(r.tape, AD_SUM, adfold::box(0, 3000),
+                                      [&](int64_t k) { return r.x[k]; }));
+  EXPECT_EQ(r.tape.backward(r.x[0]), AD_OK) << r.tape.message();
 }
 
 TEST(Winners, AShortCutAtAMaxOfZeroIsStillRefused) {

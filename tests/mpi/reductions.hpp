@@ -185,6 +185,21 @@ TEST(Maxloc, PicksTheLowestRankThatHasACandidate) {
   EXPECT_TRUE(where.rank == -1 && where.index == -1);
 }
 
+TEST(Allreduce, LetsEachRankAskIfItIsTheWinner) {
+  for (Mode mode : {kForward, kReverse}) {
+    Tape tape;
+    const bool wins = rank % 2 == 0;
+    const Values own = Inputs(tape, mode, {wins ? 2.0 : 1.0}, rank);
+    const ad_index i = ad_range(tape, 0, 1);
+    Values tops(4, ad_mpi_fold(tape, WORLD, AD_MAX, ad_at(Pack(tape, own), i), i));
+    ad_mpi_allreduce(tape, WORLD, AD_MAX, All(own), One(tops[1]));
+    ad_mpi_fold_buffer(tape, WORLD, AD_MAX, All(own), &tops[2]);
+    ad_mpi_allreduce_loc(tape, WORLD, AD_MAX, 1, own.data(), 0, &tops[3], nullptr);
+    for (ad_real top : tops) EXPECT_EQ(ad_branch(ad_equal(own[0], top)), wins);
+    EXPECT_EQ(mode == kReverse ? ad_mpi_backward(tape, tops[1]) : ad_real_status(own[0]), AD_OK);
+  }
+}
+
 // The bounds are those of docs/mpi.md, and the tape also holds the result.
 TEST(Allreduce, NeedsNoMoreMemoryOrTrafficOnMoreRanks) {
   const int count = 1 << 16;

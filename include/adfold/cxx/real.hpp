@@ -124,13 +124,13 @@ struct compared {
                                       int caller_line = __builtin_LINE()) noexcept
       : x(real(number)), file(caller_file), line(caller_line) {}
 
-  template <class Operand,
-            std::enable_if_t<
-                std::is_class_v<Operand> && std::is_convertible_v<const Operand &, real>, int> = 0>
-  AD_DETAIL_FORCED constexpr compared(const Operand &operand,
-                                      const char *caller_file = __builtin_FILE(),
+  template <class Operand, std::enable_if_t<std::is_class_v<std::remove_reference_t<Operand>> &&
+                                                std::is_convertible_v<Operand, real>,
+                                            int> = 0>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): no compared converts to a real
+  AD_DETAIL_FORCED constexpr compared(Operand &&operand, const char *caller_file = __builtin_FILE(),
                                       int caller_line = __builtin_LINE())
-      : x(as_real(operand)), file(caller_file), line(caller_line) {}
+      : x(as_real(static_cast<Operand &&>(operand))), file(caller_file), line(caller_line) {}
 
   AD_DETAIL_FORCED static constexpr real as_real(real operand) noexcept { return operand; }
 

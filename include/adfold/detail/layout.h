@@ -25,10 +25,13 @@ enum {
   AD_DETAIL_KNOWN_BITS = 8
 };
 
-/* The direction that all of a user's duals share. A dual lacks the derived bit only where it is the
- * result of a max or a min whose winner a user may look for. */
-#define AD_DETAIL_USER_DUAL \
-  (UINT64_C(1) * AD_DETAIL_KIND_DUAL << AD_DETAIL_KIND_SHIFT | AD_DETAIL_DERIVED)
+/* The id of the direction that a user's duals share. A harmful tie fails them all by replacing it.
+ * A dual lacks the derived bit only where it is a max or a min whose winner a user may look for. */
+AD_API uint64_t ad_detail_direction_v1;
+
+AD_DETAIL_INLINE uint64_t ad_detail_user_direction(void) {
+  return __atomic_load_n(&ad_detail_direction_v1, __ATOMIC_RELAXED);
+}
 
 AD_DETAIL_INLINE bool ad_detail_is_special(uint64_t id) { return id >> 63 != 0; }
 

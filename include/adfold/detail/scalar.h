@@ -66,10 +66,13 @@ AD_DETAIL_INLINE ad_real ad_detail_combine(double z, ad_real x, double by_x, ad_
 AD_DETAIL_INLINE ad_real ad_detail_pick(double z, ad_real x, ad_real y, double by_x) {
   if (x.id == 0 || y.id == 0 || !ad_detail_differ(x.id, y.id)) {
     ad_real picked = ad_detail_combine(z, x, by_x, y, 1 - by_x);
-    /* A dual's id says if it comes from a tie, and a winner goes on saying so. */
+    /* A dual's id says if it is the mean of different tangents, and a winner goes on saying so. */
     const uint64_t winner = by_x == 0 ? y.id : x.id;
-    if (picked.id >> AD_DETAIL_KIND_SHIFT == AD_DETAIL_KIND_DUAL && (by_x == 0.5 || winner != 0))
-      picked.id = by_x == 0.5 ? picked.id ^ AD_DETAIL_DERIVED : winner;
+    if (picked.id >> AD_DETAIL_KIND_SHIFT != AD_DETAIL_KIND_DUAL) return picked;
+    if (by_x == 0.5 && (x.scale != y.scale || x.id != y.id))
+      picked.id ^= AD_DETAIL_DERIVED;
+    else if (winner != 0)
+      picked.id = winner;
     return picked;
   }
   if (by_x == 0.5) return ad_detail_make(z, 1.0, ad_detail_share_v1(x.id, x.scale, y.id, y.scale));
