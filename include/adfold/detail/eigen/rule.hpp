@@ -8,6 +8,7 @@
 #include <adfold/cxx/complex.hpp>
 #include <adfold/detail/eigen/declarations.hpp>
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <utility>
