@@ -6,10 +6,10 @@
 #include "tape/base/fork.h"
 
 /* Each is in one tree for the process, and in its workspace's list. */
-typedef struct adf_listing {
+typedef struct adf_lasting_entry {
   uint64_t id;
   adf_data *data;
-  struct adf_listing *next, **link;
+  struct adf_lasting_entry *next, **link;
 } listing;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -55,7 +55,7 @@ static void release(adf_workspace *workspace, listing *entry) {
   *entry->link = entry->next;
   if (entry->next) entry->next->link = entry->link;
   entry->data->released = true;
-  workspace->losses++;
+  workspace->invalidations++;
   adf_data_drop_reader(entry->data);
   adf_workspace_give(workspace, entry);
 }

@@ -8,7 +8,7 @@
 #include "plan/plan.h"
 #include "tape/ids.h"
 
-/* On a traced tape: why elements are not finite. See walk.h. */
+/* On a traced tape: why elements are not finite. See origins/replay.h. */
 typedef struct adf_causes {
   const char *label; /* under which the array was made */
   uint64_t recording, sweep;

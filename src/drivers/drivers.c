@@ -1,39 +1,40 @@
 /* The gradient, the Jacobian and its products. */
 #include <inttypes.h>
 
-#include "drivers/pass.h"
+#include "drivers/call.h"
 #include "tape/base/threads.h"
 #include "tape/team.h"
 
 /* Makes the inputs duals of one direction, or constants if `tangents` is null. */
-static void set_inputs(adf_pass *pass, const double *x, const double *tangents, uint64_t id) {
-  int threads = adf_threads(pass->tape, pass->n / ADF_GRAIN);
+static void set_inputs(adf_driver_call *call, const double *x, const double *tangents,
+                       uint64_t id) {
+  int threads = adf_threads(call->tape, call->n / ADF_GRAIN);
 #pragma omp parallel for num_threads(threads) if (threads > 1)
-  for (int64_t k = 0; k < pass->n; k++)
-    pass->x[k] = tangents ? (ad_real){x[k], tangents[k], id} : ad_constant(x[k]);
+  for (int64_t k = 0; k < call->n; k++)
+    call->x[k] = tangents ? (ad_real){x[k], tangents[k], id} : ad_constant(x[k]);
 }
 
-static ad_status evaluate(adf_pass *pass, const double *x) {
-  set_inputs(pass, x, NULL, 0);
-  return adf_pass_run(pass, 0);
+static ad_status evaluate(adf_driver_call *call, const double *x) {
+  set_inputs(call, x, NULL, 0);
+  return adf_driver_call_run(call, 0);
 }
 
 /* Inputs that could not be made carry their error, and the function still gives its values. */
-static ad_status record(adf_pass *pass, const double *x) {
-  ad_status made = ad_inputs(pass->tape, pass->n, x, pass->x);
-  ad_status status = adf_pass_run(pass, pass->n > 0 ? pass->x[0].id : 0);
+static ad_status record(adf_driver_call *call, const double *x) {
+  ad_status made = ad_inputs(call->tape, call->n, x, call->x);
+  ad_status status = adf_driver_call_run(call, call->n > 0 ? call->x[0].id : 0);
   return made != AD_OK ? made : status;
 }
 
-static ad_status sweep(adf_pass *pass, int64_t count, const ad_real *outputs, const double *seeds,
-                       double *adjoints) {
-  ad_status status = ad_backward_seeded(pass->tape, count, outputs, seeds);
-  return status != AD_OK ? status : ad_adjoints(pass->tape, pass->n, pass->x, adjoints);
+static ad_status sweep(adf_driver_call *call, int64_t count, const ad_real *outputs,
+                       const double *seeds, double *adjoints) {
+  ad_status status = ad_backward_seeded(call->tape, count, outputs, seeds);
+  return status != AD_OK ? status : ad_adjoints(call->tape, call->n, call->x, adjoints);
 }
 
-static ad_status sweep_row(adf_pass *pass, int64_t row, double *adjoints) {
+static ad_status sweep_row(adf_driver_call *call, int64_t row, double *adjoints) {
   const double one = 1;
-  return sweep(pass, 1, &pass->y[row], &one, adjoints);
+  return sweep(call, 1, &call->y[row], &one, adjoints);
 }
 
 typedef struct {
@@ -48,77 +49,77 @@ static void call_scalar(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, a
   *y = scalar->f(tape, n, x, scalar->data);
 }
 
-static adf_pass pass_for(const char *caller, ad_tape *tape, ad_vector_function f, int64_t n,
-                         int64_t m, double *values, void *data) {
-  return (adf_pass){
+static adf_driver_call pass_for(const char *caller, ad_tape *tape, ad_vector_function f, int64_t n,
+                                int64_t m, double *values, void *data) {
+  return (adf_driver_call){
       .caller = caller, .given = tape, .f = f, .n = n, .m = m, .values = values, .data = data};
 }
 
 ad_status ad_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x, double *value,
                       double *gradient, void *data) {
   scalar_function scalar = {f, data};
-  adf_pass pass = pass_for(__func__, tape, f ? call_scalar : NULL, n, 1, value, &scalar);
-  ad_status status = adf_pass_begin(&pass, x, true);
-  if (status == AD_OK) status = gradient ? record(&pass, x) : evaluate(&pass, x);
-  if (status == AD_OK && gradient) status = sweep_row(&pass, 0, gradient);
-  return adf_pass_end(&pass, status, n, gradient);
+  adf_driver_call call = pass_for(__func__, tape, f ? call_scalar : NULL, n, 1, value, &scalar);
+  ad_status status = adf_driver_call_begin(&call, x, true);
+  if (status == AD_OK) status = gradient ? record(&call, x) : evaluate(&call, x);
+  if (status == AD_OK && gradient) status = sweep_row(&call, 0, gradient);
+  return adf_driver_call_end(&call, status, n, gradient);
 }
 
 ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                              int64_t m, const double *direction, double *values, double *product,
                              void *data) {
-  adf_pass pass = pass_for(__func__, tape, f, n, m, values, data);
-  ad_status status = adf_pass_begin(&pass, x, (direction || n == 0) && (product || m == 0));
+  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data);
+  ad_status status = adf_driver_call_begin(&call, x, (direction || n == 0) && (product || m == 0));
   if (status == AD_OK) {
-    uint64_t id = adf_begin_direction(pass.tape->base);
-    set_inputs(&pass, x, direction, id);
-    status = adf_pass_run(&pass, id);
+    uint64_t id = adf_begin_direction(call.tape->base);
+    set_inputs(&call, x, direction, id);
+    status = adf_driver_call_run(&call, id);
   }
-  for (int64_t k = 0; status == AD_OK && product && k < m; k++) product[k] = ad_tangent(pass.y[k]);
-  return adf_pass_end(&pass, status, m, product);
+  for (int64_t k = 0; status == AD_OK && product && k < m; k++) product[k] = ad_tangent(call.y[k]);
+  return adf_driver_call_end(&call, status, m, product);
 }
 
 ad_status ad_vector_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                              int64_t m, const double *seeds, double *values, double *product,
                              void *data) {
-  adf_pass pass = pass_for(__func__, tape, f, n, m, values, data);
-  ad_status status = adf_pass_begin(&pass, x, (seeds || m == 0) && (product || n == 0));
-  if (status == AD_OK) status = record(&pass, x);
-  if (status == AD_OK) status = sweep(&pass, m, pass.y, seeds, product);
-  return adf_pass_end(&pass, status, n, product);
+  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data);
+  ad_status status = adf_driver_call_begin(&call, x, (seeds || m == 0) && (product || n == 0));
+  if (status == AD_OK) status = record(&call, x);
+  if (status == AD_OK) status = sweep(&call, m, call.y, seeds, product);
+  return adf_driver_call_end(&call, status, n, product);
 }
 
 /* The other inputs stay constants, so a pass computes no partial that its column does not need. */
-static ad_status by_columns(adf_pass *pass, const double *x, double *jacobian) {
-  set_inputs(pass, x, NULL, 0);
-  for (int64_t column = 0; column < pass->n; column++) {
-    ad_real constant = pass->x[column];
-    pass->x[column] = (ad_real){constant.value, 1, adf_begin_direction(pass->tape->base)};
-    ad_status status = adf_pass_run(pass, pass->x[column].id);
+static ad_status by_columns(adf_driver_call *call, const double *x, double *jacobian) {
+  set_inputs(call, x, NULL, 0);
+  for (int64_t column = 0; column < call->n; column++) {
+    ad_real constant = call->x[column];
+    call->x[column] = (ad_real){constant.value, 1, adf_begin_direction(call->tape->base)};
+    ad_status status = adf_driver_call_run(call, call->x[column].id);
     if (status != AD_OK) return status;
-    for (int64_t row = 0; row < pass->m; row++)
-      jacobian[row * pass->n + column] = ad_tangent(pass->y[row]);
-    pass->x[column] = constant;
-    adf_pass_clear(pass);
+    for (int64_t row = 0; row < call->m; row++)
+      jacobian[row * call->n + column] = ad_tangent(call->y[row]);
+    call->x[column] = constant;
+    adf_driver_call_clear(call);
   }
   return AD_OK;
 }
 
-static ad_status by_rows(adf_pass *pass, const double *x, double *jacobian) {
-  ad_status status = record(pass, x);
-  for (int64_t row = 0; row < pass->m && status == AD_OK; row++)
-    status = sweep_row(pass, row, jacobian + row * pass->n);
+static ad_status by_rows(adf_driver_call *call, const double *x, double *jacobian) {
+  ad_status status = record(call, x);
+  for (int64_t row = 0; row < call->m && status == AD_OK; row++)
+    status = sweep_row(call, row, jacobian + row * call->n);
   return status;
 }
 
-static ad_status by_cheaper_mode(adf_pass *pass, const double *x, double *jacobian) {
+static ad_status by_cheaper_mode(adf_driver_call *call, const double *x, double *jacobian) {
   /* A forward pass would move an input on every rank at once, and mix their derivatives. */
-  if (adf_team_size(pass->tape) > 1) return by_rows(pass, x, jacobian);
-  bool forward = pass->n <= pass->m;
-  ad_status status = forward ? by_columns(pass, x, jacobian) : by_rows(pass, x, jacobian);
+  if (adf_team_size(call->tape) > 1) return by_rows(call, x, jacobian);
+  bool forward = call->n <= call->m;
+  ad_status status = forward ? by_columns(call, x, jacobian) : by_rows(call, x, jacobian);
   if (status != AD_ERROR_UNSUPPORTED) return status;
-  adf_pass_clear(pass);
-  return forward ? by_rows(pass, x, jacobian) : by_columns(pass, x, jacobian);
+  adf_driver_call_clear(call);
+  return forward ? by_rows(call, x, jacobian) : by_columns(call, x, jacobian);
 }
 
 ad_status ad_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x, int64_t m,
@@ -129,9 +130,9 @@ ad_status ad_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const doub
                                    "ad_jacobian: %" PRId64 " by %" PRId64
                                    " entries do not fit 64 bits; take products with it instead",
                                    m, n));
-  adf_pass pass = pass_for(__func__, tape, f, n, m, values, data);
-  ad_status status = adf_pass_begin(&pass, x, jacobian || count == 0);
+  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data);
+  ad_status status = adf_driver_call_begin(&call, x, jacobian || count == 0);
   if (status == AD_OK)
-    status = count > 0 && jacobian ? by_cheaper_mode(&pass, x, jacobian) : evaluate(&pass, x);
-  return adf_pass_end(&pass, status, count, jacobian);
+    status = count > 0 && jacobian ? by_cheaper_mode(&call, x, jacobian) : evaluate(&call, x);
+  return adf_driver_call_end(&call, status, count, jacobian);
 }

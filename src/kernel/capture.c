@@ -56,7 +56,7 @@ static void build_masks(capture *c) {
     const adf_write *write = &request->writes[k];
     adf_node *stray = write->place ? write->place->fault : NULL;
     c->masks[k] = adf_both_masks(workspace, request->fills_padding ? request->mask : c->live,
-                                 stray ? ADF_PLAIN_NODE(workspace, logical_not, stray) : NULL);
+                                 stray ? ADF_UNCHECKED_NODE(workspace, logical_not, stray) : NULL);
     if (!request->ignores_faults)
       c->fault = adf_either_fault(workspace, c->fault,
                                   adf_either_fault(workspace, write->value->fault, stray));

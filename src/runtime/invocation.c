@@ -85,8 +85,8 @@ static void bind_numbers(const adf_kernel *kernel, adf_recipe recipe, adf_bindin
   for (int32_t k = 0; k < s->total_count; k++) {
     const adf_result *result = &kernel->results[k];
     double seed = recipe.derivative == ADF_TANGENT ? 1 : result->seed;
-    /* The winners of a max share its derivative evenly. */
-    numbers[adf_slot_of_seed(s, k)] = k == recipe.max ? seed / (double)result->total.count : seed;
+    numbers[adf_slot_of_seed(s, k)] =
+        k == recipe.max ? adf_winners_share(result->total, seed) : seed;
     numbers[adf_slot_of_top(s, k)] = result->total.value;
   }
   if (recipe.has_digest)

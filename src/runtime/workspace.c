@@ -49,7 +49,7 @@ static adf_workspace *workspace_of(ad_tape *tape) {
                                          .reset = reset,
                                          .destroy = destroy},
                           .tape = tape,
-                          .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
                           .engine = {.pool = &tape->pool, .options = &tape->options}};
   if (atomic_compare_exchange_strong(&tape->attachment, &attachment, &made->attachment))
     return made;
@@ -58,8 +58,13 @@ static adf_workspace *workspace_of(ad_tape *tape) {
 }
 
 adf_visit adf_enter_unchecked(adf_workspace *workspace, const char *caller) {
-  pthread_mutex_lock(&workspace->lock);
-  adf_visit visit = {workspace, AD_OK, workspace->caller, workspace->status};
+  pthread_t self = pthread_self();
+  bool locks = atomic_load_explicit(&workspace->owner, memory_order_relaxed) != self;
+  if (locks) {
+    pthread_mutex_lock(&workspace->lock);
+    atomic_store_explicit(&workspace->owner, self, memory_order_relaxed);
+  }
+  adf_visit visit = {workspace, AD_OK, locks, workspace->caller, workspace->status};
   if (!workspace->caller) workspace->caller = caller;
   workspace->status = AD_OK;
   return visit;
@@ -93,6 +98,8 @@ ad_status adf_leave(const adf_visit *visit) {
   ad_status status = workspace->status;
   workspace->caller = visit->outer_caller;
   workspace->status = visit->outer_status;
+  if (!visit->has_locked) return status;
+  atomic_store_explicit(&workspace->owner, 0, memory_order_relaxed);
   pthread_mutex_unlock(&workspace->lock);
   return status;
 }

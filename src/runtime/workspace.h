@@ -10,8 +10,9 @@
 typedef struct adf_workspace {
   adf_attachment attachment;
   ad_tape *tape;
-  pthread_mutex_t lock; /* recursive */
-  adf_engine engine;    /* its executor is null until it is first needed */
+  pthread_mutex_t lock;
+  _Atomic pthread_t owner; /* of the lock, or 0. Its own further calls take no lock. */
+  adf_engine engine;       /* its executor is null until it is first needed */
   /* Set for a private tape that works for another, whose index maps it may then read. */
   struct adf_workspace *parent;
   bool is_replayed; /* it runs the steps of a checkpointed loop */
@@ -21,13 +22,13 @@ typedef struct adf_workspace {
   ad_status status;
 
   struct adf_node **nodes; /* in the order of their serial numbers */
-  size_t node_count, nodes_since_collection;
+  size_t node_count, node_room, nodes_since_collection;
   uint64_t serials_used, visit;
-  uint64_t losses; /* counts the releases and stores, which may make an expression stale */
+  uint64_t invalidations; /* counts the releases and stores, which may make an expression stale */
   struct adf_node *spare_nodes;
   struct adf_node_slab *slabs;
 
-  struct adf_listing *lasting;
+  struct adf_lasting_entry *lasting;
   struct adf_function_cache *functions; /* null until the first kernel */
 
   struct adf_history *rewound; /* in the sweep in hand */
@@ -45,6 +46,7 @@ typedef struct adf_workspace {
 typedef struct adf_visit {
   adf_workspace *workspace; /* null if it could not be entered */
   ad_status status;         /* and then why */
+  bool has_locked;
   const char *outer_caller;
   ad_status outer_status;
 } adf_visit;

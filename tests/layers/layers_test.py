@@ -52,7 +52,7 @@ class Layers(unittest.TestCase):
             ("include/adfold/tape.h", "include/adfold/array.h"),
             ("src/math/a.c", "reducers/rules.h"),
             ("reducers/loops/a.c", "src/kernel/graph/graph.h"),
-            ("src/kernel/a.c", "src/drivers/pass.h"),
+            ("src/kernel/a.c", "src/drivers/call.h"),
             ("src/kernel/a.c", "src/executors/cuda/device.h"),
             ("src/executors/simd/a.c", "tape/tape.h"),
             ("src/executors/jit/a.c", "src/executors/cuda/script.h"),

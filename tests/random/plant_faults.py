@@ -50,7 +50,7 @@ FAULTS = [
     ),
     Fault(
         "scatter: a tie is not shared with a store over other ranges",
-        "src/kernel/requests/passes.c",
+        "src/kernel/requests/store_lists.c",
         "r->chosen, array, ties);",
         "r->chosen, array, NULL);",
     ),

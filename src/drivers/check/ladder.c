@@ -36,13 +36,13 @@ typedef struct {
 } estimate;
 
 typedef struct {
-  const adf_line *line;
+  const adf_line_function *line;
   int count;
   rung rungs[MOST_RUNGS];
   estimate estimates[MOST_RUNGS]; /* by their lowest rung */
 } ladder;
 
-static rung measure(const adf_line *line, double step) {
+static rung measure(const adf_line_function *line, double step) {
   double ahead = line->at(step, line->data), behind = line->at(-step, line->data);
   return (rung){step, ahead - line->value, line->value - behind};
 }
@@ -62,7 +62,7 @@ static slopes slopes_of(const rung *outer, const rung *coarse, const rung *fine)
   return (slopes){central / 2, (ahead - behind) / 2};
 }
 
-double adf_slope_at(const adf_line *line, double step) {
+double adf_slope_at(const adf_line_function *line, double step) {
   rung coarse = measure(line, step * RATIO), fine = measure(line, step);
   return slopes_of(&coarse, &coarse, &fine).slope;
 }
@@ -74,7 +74,7 @@ static double largest_change(const rung *r) {
 }
 
 /* The least error that a value of the function has. */
-static double rounding_at(const adf_line *line, const rung *r) {
+static double rounding_at(const adf_line_function *line, const rung *r) {
   return DBL_EPSILON * (fabs(line->value) + largest_change(r)) + line->rounding + DBL_TRUE_MIN;
 }
 
@@ -234,7 +234,7 @@ static adf_finding judge_unconvicted(const ladder *l) {
   if (shows_kink(e)) return finding_of(l, best, AD_CHECK_KINK);
 
   /* At a stationary point, the slopes nearby give the scale. */
-  const adf_line *line = l->line;
+  const adf_line_function *line = l->line;
   double nearby = largest_change(l->rungs) / l->rungs->step;
   bool useful = width(e) <= USELESS * fmax(fmax(line->magnitude, line->typical), nearby) ||
                 (line->claim == 0 && is_flat(&l->rungs[best]));
@@ -242,7 +242,7 @@ static adf_finding judge_unconvicted(const ladder *l) {
   return finding_of(l, best, shows_jump(l) ? AD_CHECK_KINK : AD_CHECK_UNDECIDED);
 }
 
-adf_finding adf_judge(const adf_line *line) {
+adf_finding adf_judge(const adf_line_function *line) {
   ladder l = {.line = line};
   double step = FIRST_STEP * line->unit;
   do {

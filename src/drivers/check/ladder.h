@@ -5,7 +5,7 @@
 #include <adfold/check.h>
 
 /* A function along a line, about step 0. */
-typedef struct adf_line {
+typedef struct adf_line_function {
   double (*at)(double step, void *data);
   void *data;
   double value;         /* at step 0 */
@@ -17,7 +17,7 @@ typedef struct adf_line {
   double rounding;      /* the change in the function from the last bit of the inputs that move */
   double full_rounding; /* and from that of all inputs */
   double tolerance;
-} adf_line;
+} adf_line_function;
 
 typedef struct adf_finding {
   ad_check_verdict verdict;
@@ -28,9 +28,9 @@ typedef struct adf_finding {
 } adf_finding;
 
 /* Calls the function at most 80 times. */
-adf_finding adf_judge(const adf_line *line);
+adf_finding adf_judge(const adf_line_function *line);
 
 /* The slope alone, by the formula that a finding with this step used. It takes 4 calls. */
-double adf_slope_at(const adf_line *line, double step);
+double adf_slope_at(const adf_line_function *line, double step);
 
 #endif

@@ -36,15 +36,16 @@ bool adf_subject_weigh(adf_subject *subject) {
   return any_near_zero;
 }
 
-static adf_line line_of(const adf_subject *subject, double (*at)(double, void *), void *data) {
-  return (adf_line){.at = at,
-                    .data = data,
-                    .value = subject->value,
-                    .full_rounding = DBL_EPSILON * subject->total_weight,
-                    .tolerance = subject->tolerance};
+static adf_line_function line_of(const adf_subject *subject, double (*at)(double, void *),
+                                 void *data) {
+  return (adf_line_function){.at = at,
+                             .data = data,
+                             .value = subject->value,
+                             .full_rounding = DBL_EPSILON * subject->total_weight,
+                             .tolerance = subject->tolerance};
 }
 
-static adf_probe probe_of(int64_t index, const adf_line *line, adf_finding finding) {
+static adf_probe probe_of(int64_t index, const adf_line_function *line, adf_finding finding) {
   return (adf_probe){.verdict = finding.verdict,
                      .index = index,
                      .derivative = line->claim,
@@ -66,7 +67,8 @@ static double along_entry(double step, void *data) {
   return value;
 }
 
-static adf_finding judge_at_scale(const adf_subject *subject, adf_line *line, double unit) {
+static adf_finding judge_at_scale(const adf_subject *subject, adf_line_function *line,
+                                  double unit) {
   line->unit = unit;
   line->typical = subject->weightiest / unit;
   return adf_judge(line);
@@ -81,7 +83,7 @@ static bool refines(adf_finding longer, adf_finding first) {
 
 adf_probe adf_probe_entry(adf_subject *subject, int64_t index) {
   entry e = {subject, index};
-  adf_line line = line_of(subject, along_entry, &e);
+  adf_line_function line = line_of(subject, along_entry, &e);
   line.claim = subject->gradient[index];
   line.magnitude = finite_size(line.claim);
   line.rounding = DBL_EPSILON * weight(subject, index);
@@ -135,9 +137,9 @@ static void restore(const direction *d) {
          (size_t)(d->end - d->begin) * sizeof(double));
 }
 
-static adf_line line_along(direction *d) {
+static adf_line_function line_along(direction *d) {
   const adf_subject *subject = d->subject;
-  adf_line line = line_of(subject, along_direction, d);
+  adf_line_function line = line_of(subject, along_direction, d);
   double largest = 0, squares = 0; /* in units of the largest, which keeps them in range */
   for (int64_t k = d->begin; k < d->end; k++) {
     double moves = component(d, k), term = moves == 0 ? 0 : moves * subject->gradient[k];
@@ -162,7 +164,7 @@ static int64_t bisect(direction d, double step, double misfit) {
   while (d.end - d.begin > 1) {
     direction left = d;
     left.end = d.begin + (d.end - d.begin) / 2;
-    adf_line line = line_along(&left);
+    adf_line_function line = line_along(&left);
     double left_misfit = adf_slope_at(&line, step) - line.claim;
     restore(&left);
     if (fabs(left_misfit) >= fabs(misfit - left_misfit)) {
@@ -178,7 +180,7 @@ static int64_t bisect(direction d, double step, double misfit) {
 
 adf_probe adf_probe_direction(adf_subject *subject, uint64_t seed, bool near_zero) {
   direction d = {subject, seed, near_zero, 0, subject->n};
-  adf_line line = line_along(&d);
+  adf_line_function line = line_along(&d);
   adf_finding finding = adf_judge(&line);
   restore(&d);
   adf_probe probe = probe_of(-1, &line, finding);

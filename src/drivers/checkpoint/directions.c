@@ -38,9 +38,9 @@ static ad_status end_step(adf_time_loop *loop) {
 }
 
 static ad_status step_untaped(adf_time_loop *loop) {
-  adf_state *next, *from = (adf_state *)adf_schedule_pop(&loop->schedule);
+  adf_state *next, *from = (adf_state *)adf_checkpoints_pop(&loop->schedule);
   ad_status status = adf_step(&loop->stepper, from, ADF_CONSUMING, &next);
-  if (status == AD_OK) adf_schedule_push(&loop->schedule, &next->checkpoint);
+  if (status == AD_OK) adf_checkpoints_push(&loop->schedule, &next->checkpoint);
   return status;
 }
 
@@ -113,7 +113,7 @@ static ad_status step_and_measure(adf_time_loop *loop) {
   loop->schedule.slots = slots.least[0];
   loop->most_span = -slots.least[1];
   if (status == AD_OK)
-    adf_schedule_push(&loop->schedule, &next->checkpoint);
+    adf_checkpoints_push(&loop->schedule, &next->checkpoint);
   else if (next)
     adf_states_free(s, &next->checkpoint);
   return status;
@@ -121,11 +121,11 @@ static ad_status step_and_measure(adf_time_loop *loop) {
 
 static ad_status step_and_place(adf_time_loop *loop) {
   adf_stepper *s = &loop->stepper;
-  adf_schedule *schedule = &loop->schedule;
+  adf_checkpoints *schedule = &loop->schedule;
   adf_state *next;
   ad_status status = adf_step(s, latest(loop), ADF_KEEPING, &next);
   while (status == AD_ERROR_MEMORY && schedule->count > 2 && adf_resume(s->tape)) {
-    adf_states_free(s, adf_schedule_thin(schedule));
+    adf_states_free(s, adf_checkpoints_thin(schedule));
     schedule->slots = schedule->count - 1;
     status = adf_step(s, latest(loop), ADF_KEEPING, &next);
   }
@@ -133,8 +133,8 @@ static ad_status step_and_place(adf_time_loop *loop) {
 
   /* The arrays may have grown. */
   schedule->slots = adf_lesser(schedule->slots, s->fitting);
-  while (schedule->count - 1 > schedule->slots) adf_states_free(s, adf_schedule_thin(schedule));
-  adf_states_free(s, adf_schedule_place(schedule, &next->checkpoint));
+  while (schedule->count - 1 > schedule->slots) adf_states_free(s, adf_checkpoints_thin(schedule));
+  adf_states_free(s, adf_checkpoints_place(schedule, &next->checkpoint));
   return AD_OK;
 }
 
@@ -176,12 +176,12 @@ static ad_status advance(adf_time_loop *loop, int64_t end) {
     status = adf_step(s, state, manner, &state);
     if (status == AD_OK) status = report(loop, AD_PHASE_REPLAY);
   }
-  if (state) adf_schedule_push(&loop->schedule, &state->checkpoint);
+  if (state) adf_checkpoints_push(&loop->schedule, &state->checkpoint);
   return status;
 }
 
 static void retire_latest(adf_time_loop *loop) {
-  adf_checkpoint *checkpoint = adf_schedule_pop(&loop->schedule);
+  adf_checkpoint *checkpoint = adf_checkpoints_pop(&loop->schedule);
   checkpoint->previous = loop->spare;
   loop->spare = checkpoint;
 }
@@ -237,7 +237,7 @@ static ad_status reverse_all(adf_time_loop *loop, ad_sweep *sweep) {
     size_t bytes = 0;
     while (loop->schedule.latest->step > first) retire_latest(loop);
     while (status == AD_OK && loop->schedule.latest->step < first)
-      status = advance(loop, adf_schedule_next(&loop->schedule, first));
+      status = advance(loop, adf_checkpoints_next(&loop->schedule, first));
     if (status == AD_OK) status = reverse_span(loop, last, &digest, &bytes);
     if (status == AD_OK) status = adapt_span(loop, bytes, &span);
     last = first - 1;
@@ -251,7 +251,7 @@ static int64_t start_over(adf_time_loop *loop) {
   int64_t count = loop->schedule.count;
   for (const adf_checkpoint *spare = loop->spare; spare; spare = spare->previous) count++;
   while (loop->schedule.count > 1)
-    adf_states_free(&loop->stepper, adf_schedule_pop(&loop->schedule));
+    adf_states_free(&loop->stepper, adf_checkpoints_pop(&loop->schedule));
   adf_states_free(&loop->stepper, loop->spare);
   loop->spare = NULL;
   return count;

@@ -55,7 +55,8 @@ static ad_status measure(ad_tape *tape, const char *what, int64_t count, const a
   return AD_OK;
 }
 
-ad_status adf_frame_measure(adf_frame *frame, ad_tape *tape, const ad_time_loop *loop) {
+ad_status adf_step_buffers_measure(adf_step_buffers *frame, ad_tape *tape,
+                                   const ad_time_loop *loop) {
   ad_status status = measure(tape, "state", loop->state_count, loop->state, &frame->state);
   if (status != AD_OK) return status;
   frame->all = frame->state;
@@ -70,7 +71,7 @@ static void copy(ad_buffer to, ad_buffer from) {
   if (to.bytes && from.bytes) memcpy(to.bytes, from.bytes, count);
 }
 
-static ad_buffer copy_in(const adf_frame *frame, adf_counts *used, ad_buffer given) {
+static ad_buffer copy_in(const adf_step_buffers *frame, adf_counts *used, ad_buffer given) {
   ad_buffer own = {given.count, given.scalars ? frame->scalars + used->scalars : NULL,
                    given.arrays ? frame->arrays + used->arrays : NULL,
                    given.bytes ? frame->bytes + used->bytes : NULL};
@@ -79,7 +80,7 @@ static ad_buffer copy_in(const adf_frame *frame, adf_counts *used, ad_buffer giv
   return own;
 }
 
-bool adf_frame_fill(adf_frame *frame, adf_pool *pool, const ad_time_loop *loop) {
+bool adf_step_buffers_fill(adf_step_buffers *frame, adf_pool *pool, const ad_time_loop *loop) {
   frame->buffers =
       adf_take(pool, (size_t)(loop->state_count + loop->parameter_count), sizeof *frame->buffers);
   frame->scalars = adf_take(pool, (size_t)frame->all.scalars, sizeof *frame->scalars);
@@ -97,11 +98,11 @@ bool adf_frame_fill(adf_frame *frame, adf_pool *pool, const ad_time_loop *loop) 
   return true;
 }
 
-void adf_frame_deliver(const adf_frame *frame, const ad_time_loop *loop) {
+void adf_step_buffers_deliver(const adf_step_buffers *frame, const ad_time_loop *loop) {
   for (int64_t k = 0; k < loop->state_count; k++) copy(loop->state[k], frame->buffers[k]);
 }
 
-void adf_frame_free(adf_frame *frame, adf_pool *pool) {
+void adf_step_buffers_free(adf_step_buffers *frame, adf_pool *pool) {
   void *owned[] = {frame->buffers, frame->scalars, frame->arrays, frame->bytes};
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(pool, owned[k]);
 }

@@ -39,9 +39,10 @@ static void *take_zeroed(adf_stepper *s, int64_t count, size_t size) {
 
 static ad_status take_memory(adf_time_loop *loop) {
   adf_stepper *s = &loop->stepper;
-  const adf_frame *frame = &s->frame;
+  const adf_step_buffers *frame = &s->frame;
   s->tape = adf_private_tape(loop->outer, adf_trial_budget(s->loop.budget));
-  if (!s->tape || !adf_frame_fill(&s->frame, &s->tape->pool, &s->loop)) return AD_ERROR_MEMORY;
+  if (!s->tape || !adf_step_buffers_fill(&s->frame, &s->tape->pool, &s->loop))
+    return AD_ERROR_MEMORY;
   s->tape->is_for_steps = true;
   adf_visit visit = adf_enter(s->tape, caller);
   s->workspace = visit.workspace;
@@ -118,7 +119,7 @@ static ad_status import(adf_time_loop *loop) {
   adf_stepper *s = &loop->stepper;
   adf_state *first = adf_state_create(s);
   if (!first) return AD_ERROR_MEMORY;
-  adf_schedule_push(&loop->schedule, &first->checkpoint);
+  adf_checkpoints_push(&loop->schedule, &first->checkpoint);
   s->workspace->is_replayed = true;
   adf_visit visit = adf_enter_unchecked(s->workspace, caller);
   for (int64_t k = 0; k < s->frame.all.arrays; k++) {
@@ -245,7 +246,7 @@ void adf_time_loop_close(adf_time_loop *loop) {
     void *owned[] = {s->inputs,        s->outer_inputs, loop->outer_outputs, s->adjoints,
                      s->fixed_scalars, s->fixed_bytes,  s->array_adjoints};
     for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(&s->tape->pool, owned[k]);
-    adf_frame_free(&s->frame, &s->tape->pool);
+    adf_step_buffers_free(&s->frame, &s->tape->pool);
     ad_tape_destroy(s->tape);
   }
   adf_time_loop_charge(loop, 0);

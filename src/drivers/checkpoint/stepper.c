@@ -19,13 +19,14 @@ static const char caller[] = "the state";
 
 /* States */
 
-static size_t plain_bytes(const adf_stepper *s) {
+static size_t scalar_and_byte_size(const adf_stepper *s) {
   if (!adf_is_reverse(s->mode)) return 0;
   return (size_t)s->frame.state.scalars * sizeof(double) + (size_t)s->frame.state.bytes;
 }
 
 static size_t own_bytes(const adf_stepper *s) {
-  return sizeof(adf_state) + (size_t)s->frame.state.arrays * sizeof(adf_data *) + plain_bytes(s);
+  return sizeof(adf_state) + (size_t)s->frame.state.arrays * sizeof(adf_data *) +
+         scalar_and_byte_size(s);
 }
 
 /* Which NaN an operation gives may depend on the path that the compiler made for a mode. */
@@ -112,7 +113,7 @@ static ad_real parameter_at(const adf_stepper *s, const adf_entry *entry, int64_
 }
 
 static void load_scalars(adf_stepper *s, const adf_state *from, const adf_entry *entry) {
-  const adf_frame *frame = &s->frame;
+  const adf_step_buffers *frame = &s->frame;
   for (int64_t k = 0; k < frame->state.scalars; k++)
     frame->scalars[k] =
         entry ? adf_entry_output(entry, k, from->values[k]) : ad_constant(from->values[k]);
@@ -124,7 +125,7 @@ static void load_scalars(adf_stepper *s, const adf_state *from, const adf_entry 
 }
 
 static ad_status load_arrays(const adf_stepper *s, const adf_state *from, const adf_entry *entry) {
-  const adf_frame *frame = &s->frame;
+  const adf_step_buffers *frame = &s->frame;
   for (int64_t k = 0; k < frame->all.arrays; k++) {
     if (k < frame->state.arrays) s->inputs[k] = from->arrays[k];
     s->inputs[k]->is_listed = false; /* that was in an earlier recording */
@@ -179,7 +180,7 @@ static ad_status refuse_write(const adf_stepper *s, const char *what) {
 
 static ad_status check_scalars(adf_stepper *s, const adf_entry *entry) {
   enum { CHECKED_IN_A_STEP = 64 };
-  const adf_frame *frame = &s->frame;
+  const adf_step_buffers *frame = &s->frame;
   for (int64_t k = 0; k <= frame->state.scalars; k++) {
     ad_status status = frame->scalars[k].id ? check_result(s, entry, frame->scalars[k].id) : AD_OK;
     if (status != AD_OK) return status;
@@ -234,7 +235,7 @@ static ad_status save(adf_stepper *s, const adf_entry *entry, uint64_t digest, a
   state->checkpoint.step = s->number + 1;
   digest = adf_digest_word(digest, bits_of(number_of(s->frame.scalars[s->frame.state.scalars])));
   state->digest =
-      adf_digest(s->tape, adf_digest_word(digest, s->done), plain_bytes(s), state->values);
+      adf_digest(s->tape, adf_digest_word(digest, s->done), scalar_and_byte_size(s), state->values);
   if (s->frame.all.arrays > 0) status = save_arrays(s, entry, state);
   if (status == AD_OK)
     *next = state;

@@ -23,7 +23,7 @@ typedef struct adf_stepper {
   adf_mode mode; /* on the user's tape */
   ad_tape *tape;
   adf_workspace *workspace;
-  adf_frame frame;
+  adf_step_buffers frame;
 
   /* The parameters as they were given. */
   ad_real *fixed_scalars;

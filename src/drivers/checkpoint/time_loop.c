@@ -98,7 +98,7 @@ static ad_status run(adf_time_loop *loop, bool *recorded) {
 
   *recorded = entry != NULL;
   status = adf_time_loop_export(loop, entry);
-  adf_states_free(s, adf_schedule_pop(&loop->schedule));
+  adf_states_free(s, adf_checkpoints_pop(&loop->schedule));
   rest(loop);
   return status;
 }
@@ -111,7 +111,7 @@ static ad_status check(ad_tape *tape, const ad_time_loop *given, adf_stepper *s)
   if (!s->loop.step || s->loop.budget == 0)
     return adf_fail(tape, AD_ERROR_ARGUMENT, "%s: give the loop a step function and a budget",
                     caller);
-  ad_status status = adf_frame_measure(&s->frame, tape, &s->loop);
+  ad_status status = adf_step_buffers_measure(&s->frame, tape, &s->loop);
   return status != AD_OK ? status : adf_check_open(tape, caller);
 }
 
@@ -129,8 +129,8 @@ ad_status ad_checkpoint_loop(ad_tape *tape, const ad_time_loop *given, ad_real *
   status = adf_agree(tape, ADF_AFTER_LOOP, status, NULL);
 
   if (loop && status == AD_OK) {
-    const adf_frame *frame = &loop->stepper.frame;
-    adf_frame_deliver(frame, &checked.loop);
+    const adf_step_buffers *frame = &loop->stepper.frame;
+    adf_step_buffers_deliver(frame, &checked.loop);
     if (cost) *cost = frame->scalars[frame->state.scalars];
   } else {
     adf_spoil_state(&checked.loop, status);

@@ -8,7 +8,7 @@
 
 typedef struct adf_time_loop {
   adf_stepper stepper;
-  adf_schedule schedule;
+  adf_checkpoints schedule;
   adf_checkpoint *spare;    /* states that are done with, and keep their memory for the next ones */
   int64_t steps;            /* 0 until the first run ends */
   uint64_t digest;          /* of the first run */

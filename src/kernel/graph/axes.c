@@ -9,8 +9,8 @@ static int by_serial(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-/* A walk finds a short list nearly from the newest to the oldest, so that is reversed and mended.
- */
+/* A breadth-first search finds the nodes nearly from the newest to the oldest, so a short list is
+ * reversed and then sorted by insertion. */
 static void sort_nodes(adf_node **nodes, int32_t count) {
   enum { LONGEST_SHORT_LIST = 64 };
   if (count > LONGEST_SHORT_LIST) {
@@ -55,18 +55,18 @@ adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *c
       for (int n = 0; n < list[k]->count; n++) reach(workspace, &list, count, list[k]->operands[n]);
 
   /* A nested fold's array is stale as soon as its anchors are, not just after a collection. They
-   * lead to all the folds before it, so the walk is not repeated until something has been lost. */
+   * lead to all the folds before it, so that walk is skipped until the next release or store. */
   int32_t wanted = *count;
   for (int32_t k = 0; k < *count; k++) {
     adf_node *node = list[k];
     if (node->kind == ADF_NODE_READ && node->array && node->array->count > 0 &&
-        node->array->sound_until <= workspace->losses)
+        node->array->valid_until <= workspace->invalidations)
       reach(workspace, &list, count, node->array);
     for (int n = 0; n < node->count && k >= wanted; n++)
       reach(workspace, &list, count, node->operands[n]);
   }
   for (int32_t k = wanted; k < *count && workspace->status == AD_OK; k++)
-    if (list[k]->kind == ADF_NODE_ARRAY) list[k]->sound_until = workspace->losses + 1;
+    if (list[k]->kind == ADF_NODE_ARRAY) list[k]->valid_until = workspace->invalidations + 1;
   *count = workspace->status == AD_OK ? wanted : 0;
   sort_nodes(list, *count);
   return list;

@@ -49,10 +49,12 @@ static adf_node *function_node(adf_workspace *workspace, adf_node_kind kind, int
   return node;
 }
 
-adf_node *adf_plain_node(adf_workspace *workspace, int operation, adf_node *const *operands) {
+adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *const *operands) {
   int count = adf_operation_at(operation)->operands;
   adf_node *node = function_node(workspace, ADF_NODE_OPERATION, operation, count, operands);
   if (!node) return NULL;
+  /* Most nodes are no index, and an unbounded operand leaves them unbounded. */
+  if (operands[0]->bounds.high == HUGE_VAL && operation != AD_DETAIL_OP_choose) return node;
   adf_interval bounds[3] = {ADF_ANY_NUMBER, ADF_ANY_NUMBER, ADF_ANY_NUMBER};
   for (int k = 0; k < count; k++) bounds[k] = operands[k]->bounds;
   node->bounds = adf_interval_of(operation, bounds);
@@ -60,11 +62,11 @@ adf_node *adf_plain_node(adf_workspace *workspace, int operation, adf_node *cons
 }
 
 adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b) {
-  return !a || a == b ? b : !b ? a : ADF_PLAIN_NODE(workspace, max, a, b);
+  return !a || a == b ? b : !b ? a : ADF_UNCHECKED_NODE(workspace, max, a, b);
 }
 
 adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b) {
-  return !a ? b : !b ? a : ADF_PLAIN_NODE(workspace, logical_and, a, b);
+  return !a ? b : !b ? a : ADF_UNCHECKED_NODE(workspace, logical_and, a, b);
 }
 
 static adf_node *fault_of(const adf_node *node) { return node ? node->fault : NULL; }
@@ -80,7 +82,7 @@ static adf_node *fault_of_choice(adf_workspace *workspace, adf_node *const *oper
   adf_node *yes = fault_of(operands[1]), *no = fault_of(operands[2]);
   if (yes != no) {
     adf_node *none = adf_literal_node(workspace, 0);
-    yes = ADF_PLAIN_NODE(workspace, choose, operands[0], yes ? yes : none, no ? no : none);
+    yes = ADF_UNCHECKED_NODE(workspace, choose, operands[0], yes ? yes : none, no ? no : none);
   }
   return adf_either_fault(workspace, fault_of(operands[0]), yes);
 }
@@ -90,7 +92,7 @@ adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *
   adf_node *fault = operation == AD_DETAIL_OP_choose
                         ? fault_of_choice(workspace, operands)
                         : fault_of_all(workspace, adf_operation_at(operation)->operands, operands);
-  adf_node *node = adf_plain_node(workspace, operation, operands);
+  adf_node *node = adf_unchecked_node(workspace, operation, operands);
   if (node) node->fault = fault;
   return node;
 }

@@ -20,7 +20,9 @@ typedef enum adf_node_kind {
   ADF_NODE_OPERATION,
   ADF_NODE_WRAP, /* its operand modulo the extent */
   ADF_NODE_PRIMITIVE,
-  ADF_NODE_ARRAY, /* a handle. One that the library made lives as long as its operands do. */
+  /* A handle. A temporary's operands are its anchors: they stand for the arrays and ranges that it
+   * was computed from, and it goes stale when any of them does. */
+  ADF_NODE_ARRAY,
   ADF_NODE_STORES /* an ad_kernel */
 } adf_node_kind;
 
@@ -43,8 +45,9 @@ typedef struct adf_node {
   struct adf_node *operands[AD_MAX_OPERANDS];
   adf_interval bounds;
 
-  /* Null if no read beneath it can be out of range. Else an older node that is 0 where none that
-   * counts is, and otherwise 1 more than the serial number of one that is. */
+  /* Its bounds check, which is null if every read beneath it is proven to be in range. Else it is
+   * an older node, which is 0 at the points where all the reads that matter are in range, and
+   * elsewhere 1 more than the serial number of a read that is not. */
   struct adf_node *fault;
   struct adf_node *axis; /* of a range */
 
@@ -57,7 +60,7 @@ typedef struct adf_node {
       struct adf_node *array; /* of a read; null for an index map */
       ad_status status;       /* of an array */
       bool is_recurring;      /* of an array whose recurrence has yet to run */
-      uint64_t sound_until;   /* of an array: its anchors hold while there are fewer losses */
+      uint64_t valid_until;   /* of an array: 1 + `invalidations` when it was last found valid */
     };
     struct adf_store_list *stores;
   };
@@ -107,14 +110,14 @@ static inline uint8_t adf_generation_over(int count, adf_node *const *operands) 
   return (uint8_t)(most < UINT8_MAX ? most : UINT8_MAX);
 }
 
-/* An intrinsic. The plain one ignores its operands' faults, and serves to build faults. */
+/* An intrinsic. The unchecked one drops its operands' bounds checks, and serves to build those. */
 adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *const *operands);
-adf_node *adf_plain_node(adf_workspace *workspace, int operation, adf_node *const *operands);
+adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *const *operands);
 
 #define ADF_NODE(workspace, name, ...) \
   adf_operation_node(workspace, AD_DETAIL_OP_##name, (adf_node *const[3]){__VA_ARGS__})
-#define ADF_PLAIN_NODE(workspace, name, ...) \
-  adf_plain_node(workspace, AD_DETAIL_OP_##name, (adf_node *const[3]){__VA_ARGS__})
+#define ADF_UNCHECKED_NODE(workspace, name, ...) \
+  adf_unchecked_node(workspace, AD_DETAIL_OP_##name, (adf_node *const[3]){__VA_ARGS__})
 
 /* Join two faults, and two masks. Null is no fault, and a mask that is all true. */
 adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b);

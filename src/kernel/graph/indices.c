@@ -34,8 +34,8 @@ adf_node *adf_scaled_node(adf_workspace *workspace, adf_node *node, int64_t fact
 }
 
 adf_node *adf_clamped_node(adf_workspace *workspace, adf_node *x, int64_t high) {
-  x = ADF_PLAIN_NODE(workspace, max, x, adf_literal_node(workspace, 0));
-  return ADF_PLAIN_NODE(workspace, min, x, adf_number_node(workspace, (double)high));
+  x = ADF_UNCHECKED_NODE(workspace, max, x, adf_literal_node(workspace, 0));
+  return ADF_UNCHECKED_NODE(workspace, min, x, adf_number_node(workspace, (double)high));
 }
 
 adf_node *adf_node_of_index(adf_workspace *workspace, ad_index index) {

@@ -1,6 +1,4 @@
 /* Stores a workspace's nodes, finds them by id, and frees those that are of no more use. */
-#include <string.h>
-
 #include "kernel/graph/graph.h"
 
 /* A collection visits every node, so it waits until this share of them is new. */
@@ -10,6 +8,8 @@ typedef struct adf_node_slab {
   struct adf_node_slab *next;
   adf_node nodes[SLAB_NODES];
 } slab;
+
+static const adf_node blank = {.bounds = {-HUGE_VAL, HUGE_VAL}};
 
 static void keep_spare(adf_workspace *workspace, adf_node *node) {
   node->operands[0] = workspace->spare_nodes;
@@ -26,6 +26,8 @@ static bool make_room(adf_workspace *workspace) {
                               workspace->node_count + SLAB_NODES, sizeof(adf_node *));
   if (!nodes) return adf_check(workspace, AD_ERROR_MEMORY);
   workspace->nodes = nodes;
+  workspace->node_room = workspace->node_count + SLAB_NODES;
+  if (workspace->node_room > ADF_MAX_NODES) workspace->node_room = ADF_MAX_NODES;
   if (workspace->spare_nodes) return true;
   slab *added = adf_workspace_take(workspace, 1, sizeof *added);
   if (!added) return false;
@@ -37,14 +39,15 @@ static bool make_room(adf_workspace *workspace) {
 
 adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
                           adf_node *const *operands) {
-  if (workspace->status != AD_OK || !make_room(workspace)) return NULL;
+  bool has_room = workspace->spare_nodes && workspace->node_count < workspace->node_room &&
+                  workspace->serials_used < ADF_MAX_IDS;
+  if (workspace->status != AD_OK || (!has_room && !make_room(workspace))) return NULL;
   adf_node *node = workspace->spare_nodes;
   workspace->spare_nodes = node->operands[0];
-  memset(node, 0, sizeof *node);
+  *node = blank;
   node->serial = workspace->serials_used++;
   node->kind = (uint8_t)kind;
   node->count = (uint8_t)count;
-  node->bounds = ADF_ANY_NUMBER;
   node->label = workspace->tape->labels.text;
   for (int k = 0; k < count; k++) node->operands[k] = operands[k];
   workspace->nodes_since_collection++;
@@ -68,7 +71,7 @@ adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial) {
   return NULL;
 }
 
-adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
+static adf_node *refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
   if (!adf_check(workspace, adf_error_status(id))) return NULL;
   if (adf_kind(id) != kind)
     return adf_refuse(workspace, AD_ERROR_ARGUMENT,
@@ -77,11 +80,17 @@ adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
   if (tape && tape != workspace->tape)
     return adf_refuse(workspace, AD_ERROR_TAPE,
                       "arrays or indices of two tapes met; make them all on one");
-  adf_node *node = tape ? adf_node_by_serial(workspace, adf_serial(id) - tape->base) : NULL;
-  if (node && !adf_is_gone(node)) return node;
   return adf_refuse(workspace, AD_ERROR_STALE,
                     "an array, index or expression is stale: it, or an array or range in it, has "
                     "been released or stored into, or is from before a reset; make it again");
+}
+
+adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
+  uint64_t serial = adf_serial(id) - workspace->tape->base;
+  bool is_own = adf_kind(id) == kind && serial < workspace->serials_used;
+  adf_node *node =
+      is_own && workspace->status == AD_OK ? adf_node_by_serial(workspace, serial) : NULL;
+  return node && !adf_is_gone(node) ? node : refuse_id(workspace, id, kind);
 }
 
 uint64_t adf_expose(adf_workspace *workspace, adf_node *node) {
@@ -99,14 +108,15 @@ bool adf_is_gone(const adf_node *node) {
 void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next) {
   adf_data_drop_reader(handle->data);
   handle->data = next;
-  workspace->losses += handle->is_exposed; /* the library writes its own before it reads them */
+  workspace->invalidations +=
+      handle->is_exposed; /* the library writes its own before it reads them */
 }
 
 void adf_node_release(adf_workspace *workspace, adf_node *node) {
   if (node->is_released) return;
   node->is_released = true;
   /* What the library made for itself goes only with the expressions that use it. */
-  workspace->losses +=
+  workspace->invalidations +=
       node->kind == ADF_NODE_AXIS || (node->kind == ADF_NODE_ARRAY && node->is_exposed);
   if (node->kind == ADF_NODE_STORES) adf_workspace_give(workspace, node->stores);
   if (node->kind == ADF_NODE_READ) adf_data_drop(node->data);
@@ -178,5 +188,6 @@ void adf_graph_clear(adf_workspace *workspace) {
   workspace->nodes = NULL;
   workspace->slabs = NULL;
   workspace->spare_nodes = NULL;
-  workspace->node_count = workspace->nodes_since_collection = workspace->serials_used = 0;
+  workspace->node_count = workspace->node_room = workspace->nodes_since_collection = 0;
+  workspace->serials_used = 0;
 }

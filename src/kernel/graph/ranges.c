@@ -25,8 +25,9 @@ adf_node *adf_axis_mask(adf_workspace *workspace, adf_node *axis) {
   if (axis->count == 0) return NULL;
   adf_node *first = axis->operands[0];
   return adf_both_masks(
-      workspace, first->bounds.high > 0 ? ADF_PLAIN_NODE(workspace, less_equal, first, axis) : NULL,
-      ADF_PLAIN_NODE(workspace, less, axis, axis->operands[1]));
+      workspace,
+      first->bounds.high > 0 ? ADF_UNCHECKED_NODE(workspace, less_equal, first, axis) : NULL,
+      ADF_UNCHECKED_NODE(workspace, less, axis, axis->operands[1]));
 }
 
 static ad_index leave_with_range(const adf_visit *visit, adf_node *index, adf_node *axis) {
@@ -76,8 +77,8 @@ static adf_node *ragged_range(adf_workspace *workspace, adf_node *begin, adf_nod
   }
   *axis = axis_with(workspace, extent, 2, (adf_node *[]){adf_literal_node(workspace, 0), length});
   if (begin->kind == ADF_NODE_SCALAR) return adf_shifted_node(workspace, *axis, low);
-  return ADF_PLAIN_NODE(workspace, min, ADF_PLAIN_NODE(workspace, add, begin, *axis),
-                        adf_number_node(workspace, (double)(high - 1)));
+  return ADF_UNCHECKED_NODE(workspace, min, ADF_UNCHECKED_NODE(workspace, add, begin, *axis),
+                            adf_number_node(workspace, (double)(high - 1)));
 }
 
 ad_index(ad_between)(ad_tape *tape, ad_index begin, ad_index end) {

@@ -28,9 +28,9 @@ adf_node *adf_array_node(adf_workspace *workspace, adf_data *data, int anchor_co
 static adf_node *in_range(adf_workspace *workspace, adf_node *index, int64_t extent) {
   adf_node *above = NULL, *below = NULL;
   if (index->bounds.low < 0)
-    above = ADF_PLAIN_NODE(workspace, greater_equal, index, adf_literal_node(workspace, 0));
+    above = ADF_UNCHECKED_NODE(workspace, greater_equal, index, adf_literal_node(workspace, 0));
   if (index->bounds.high >= (double)extent)
-    below = ADF_PLAIN_NODE(workspace, less, index, adf_number_node(workspace, (double)extent));
+    below = ADF_UNCHECKED_NODE(workspace, less, index, adf_number_node(workspace, (double)extent));
   return adf_both_masks(workspace, above, below);
 }
 
@@ -47,8 +47,9 @@ static adf_node *read_of(adf_workspace *workspace, adf_node *array, adf_data *da
   if (inside) {
     /* If an index is itself the result of a bad read, that read is the cause. */
     code = adf_scalar_node(workspace, ad_constant(0));
-    adf_node *own = ADF_PLAIN_NODE(workspace, choose, inside, adf_literal_node(workspace, 0), code);
-    fault = fault ? ADF_PLAIN_NODE(workspace, choose, fault, fault, own) : own;
+    adf_node *own =
+        ADF_UNCHECKED_NODE(workspace, choose, inside, adf_literal_node(workspace, 0), code);
+    fault = fault ? ADF_UNCHECKED_NODE(workspace, choose, fault, fault, own) : own;
   }
 
   adf_node *node = adf_node_create(workspace, ADF_NODE_READ, data->shape.rank, indices);

@@ -98,7 +98,7 @@ static bool are_apart(const adf_store_item *a, const adf_store_item *b) {
   return false;
 }
 
-static bool plainly_distinct(int count, adf_store_item *const *items) {
+static bool provably_distinct(int count, adf_store_item *const *items) {
   for (int k = 0; k < count; k++) {
     if (!has_an_index_for_each_axis(items[k]) && !interleave(items[k], items[k])) return false;
     for (int other = 0; other < k; other++)
@@ -145,7 +145,7 @@ static void check_by_counting(adf_workspace *workspace, int count, adf_store_ite
 }
 
 void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *const *items) {
-  if (plainly_distinct(count, items)) return;
+  if (provably_distinct(count, items)) return;
   bool are_few = adf_are_worth_sorting(adf_points_of_items(workspace, count, items),
                                        items[0]->place->data->size);
   (are_few ? check_by_sorting : check_by_counting)(workspace, count, items);

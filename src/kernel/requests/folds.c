@@ -121,11 +121,11 @@ static adf_data *fold_into_array(adf_workspace *workspace, const ad_reducer *red
                                  adf_node *term, int count, const ad_index *ranges) {
   adf_grouping grouping;
   if (!adf_group_by_free_ranges(&grouping, workspace, 1, &term, count, ranges)) return NULL;
-  if (!grouping.is_plain)
+  if (!grouping.is_total)
     return adf_refuse(
         workspace, AD_ERROR_SHAPE,
         "the term depends on a range that is not named; name it, or use ad_map on an ad_fold");
-  grouping.is_plain = reducer->join != AD_SUM->join;
+  grouping.is_total = reducer->join != AD_SUM->join;
   if (adf_is_extreme(reducer, &grouping.axes))
     term = adf_extreme_node(workspace, reducer, &grouping.axes, term);
   else

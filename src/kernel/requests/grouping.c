@@ -28,7 +28,7 @@ static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
                          .writes = &write,
                          .mask = grouping->mask,
                          .ignores_faults = grouping->ignores_faults};
-  if (grouping->is_plain) {
+  if (grouping->is_total) {
     adf_run(workspace, &request);
     return adf_scalar_node(workspace, write.result);
   }
@@ -61,7 +61,7 @@ adf_node *adf_group_winners(adf_grouping *grouping, adf_node *term, adf_node **t
 
 static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
-  if (!term || grouping->is_plain || !(term->is_active || grouping->ties))
+  if (!term || grouping->is_total || !(term->is_active || grouping->ties))
     return reduce(grouping, term, false);
   adf_node *top, *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
   adf_node *ties = adf_group_winners(grouping, term, &top);
@@ -111,7 +111,7 @@ adf_node *adf_group_reduce(adf_grouping *grouping, const ad_reducer *reducer, ad
   if (!may_be_empty || is_native) return result;
   adf_node *points = adf_group_sum(grouping, adf_literal_node(workspace, 1));
   adf_node *identity = adf_number_node(workspace, reducer->identity[0]);
-  if (points && grouping->is_plain) return points->scalar.value > 0 ? result : identity;
+  if (points && grouping->is_total) return points->scalar.value > 0 ? result : identity;
   return ADF_NODE(workspace, choose, points, result, identity);
 }
 
@@ -162,13 +162,13 @@ bool adf_group_by_free_ranges(adf_grouping *grouping, adf_workspace *workspace, 
   adf_check_ranges(workspace, grouping->axes.rank);
   if (workspace->status != AD_OK) return false;
 
-  grouping->is_plain = grouping->rank == 0;
-  if (!grouping->is_plain) grouping->anchor = adf_anchor_node(workspace, term_count, terms, NULL);
+  grouping->is_total = grouping->rank == 0;
+  if (!grouping->is_total) grouping->anchor = adf_anchor_node(workspace, term_count, terms, NULL);
   /* An outer ad_select may yet mask a nested fold, so its faults wait until it is used. */
-  grouping->ignores_faults = !grouping->is_plain;
-  if (fault && !grouping->is_plain) {
+  grouping->ignores_faults = !grouping->is_total;
+  if (fault && !grouping->is_total) {
     adf_node *worst = reduce(grouping, fault, false);
-    grouping->fault = ADF_PLAIN_NODE(workspace, max, worst, adf_literal_node(workspace, 0));
+    grouping->fault = ADF_UNCHECKED_NODE(workspace, max, worst, adf_literal_node(workspace, 0));
   }
   return workspace->status == AD_OK;
 }

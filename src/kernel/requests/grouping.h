@@ -1,5 +1,5 @@
 /* A reduction whose points fall into groups: one for each point of a nested fold's free ranges, or
- * for each element that a scatter hits. With no groups it is a plain fold. */
+ * for each element that a scatter hits. With no groups it is a total, to one scalar. */
 #ifndef ADFOLD_KERNEL_REQUESTS_GROUPING_H
 #define ADFOLD_KERNEL_REQUESTS_GROUPING_H
 
@@ -12,11 +12,12 @@ typedef struct adf_grouping {
   adf_axes axes; /* all of them, the free ones first */
   int free_count;
   adf_node *mask; /* or null */
-  /* Or null: for how many tied terms each point stands in a max. That leaves its groups' sums. */
+  /* Null, or for how many tied terms each point stands in a max. The max then replaces it with the
+   * count of each group's winners. */
   adf_node *ties;
   adf_node *copies; /* or null: how many times each point counts in a reducer's sums */
 
-  bool is_plain;
+  bool is_total;
   int rank; /* of the array of groups */
   int64_t extents[ADF_MAX_AXES];
   adf_node *indices[ADF_MAX_AXES]; /* of each point's group */
@@ -38,7 +39,7 @@ void adf_grouping_init(adf_grouping *grouping, adf_workspace *workspace);
 /* A new array with the same number for each group. */
 adf_node *adf_group_array(adf_grouping *grouping, double number);
 
-/* Gives, at a point, its group's sum. In a plain fold that is a scalar's node. */
+/* Gives, at a point, its group's sum. In a total that is a scalar's node. */
 adf_node *adf_group_sum(adf_grouping *grouping, adf_node *term);
 adf_node *adf_group_reduce(adf_grouping *grouping, const ad_reducer *reducer, adf_node *term);
 

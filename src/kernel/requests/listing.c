@@ -95,15 +95,16 @@ adf_slots adf_slots_along(adf_workspace *workspace, const adf_axes *outer, adf_n
   adf_node *last = adf_clamped_node(workspace, ragged->operands[1], ragged->extent);
   *starts = row_starts(
       workspace, outer, rows,
-      adf_clamped_node(workspace, ADF_PLAIN_NODE(workspace, sub, last, first), ragged->extent));
+      adf_clamped_node(workspace, ADF_UNCHECKED_NODE(workspace, sub, last, first), ragged->extent));
   int64_t live = *starts ? (*starts)[rows.count] + 1 : 0; /* one more, so that there is a slot */
   if (!*starts || PADDING_WORTH_SKIPPING * live >= rows.count * ragged->extent)
     return (adf_slots){0};
   adf_node *start = adf_lookup_node(workspace, rows.count, *starts, rows.place, live);
   adf_node *step =
-      ADF_PLAIN_NODE(workspace, add, start, ADF_PLAIN_NODE(workspace, sub, ragged, first));
+      ADF_UNCHECKED_NODE(workspace, add, start, ADF_UNCHECKED_NODE(workspace, sub, ragged, first));
   step = adf_scaled_node(workspace, adf_clamped_node(workspace, step, live - 1), within.count);
-  return (adf_slots){ADF_PLAIN_NODE(workspace, add, step, within.place), live * within.count, true};
+  return (adf_slots){ADF_UNCHECKED_NODE(workspace, add, step, within.place), live * within.count,
+                     true};
 }
 
 adf_slots adf_slots_of(adf_workspace *workspace, const adf_axes *axes) {

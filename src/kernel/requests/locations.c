@@ -72,7 +72,7 @@ ad_status ad_fold_loc_n(const ad_reducer *reducer, int width, const ad_real *ter
   adf_grouping grouping;
   if (workspace && adf_take_terms(workspace, width, terms, results, nodes) &&
       adf_group_by_free_ranges(&grouping, workspace, width, nodes, count, ranges)) {
-    if (grouping.is_plain)
+    if (grouping.is_total)
       locate(workspace, &(adf_location){adf_locator_sign(reducer) < 0, width, nodes, &grouping.axes,
                                         ranges, where});
     else if (where)

@@ -19,14 +19,15 @@ adf_node *adf_positions_of(adf_workspace *workspace, const adf_request *request,
   ad_shape shape = adf_dense(place->data->shape);
   adf_node *position = adf_literal_node(workspace, 0);
   for (int d = 0; d < shape.rank; d++)
-    position = ADF_PLAIN_NODE(workspace, add, position,
-                              adf_scaled_node(workspace, place->operands[d], shape.strides[d]));
+    position = ADF_UNCHECKED_NODE(workspace, add, position,
+                                  adf_scaled_node(workspace, place->operands[d], shape.strides[d]));
   adf_node *counts = adf_both_masks(workspace, adf_axes_mask(workspace, axes), request->mask);
   if (place->fault)
     counts =
-        adf_both_masks(workspace, counts, ADF_PLAIN_NODE(workspace, logical_not, place->fault));
+        adf_both_masks(workspace, counts, ADF_UNCHECKED_NODE(workspace, logical_not, place->fault));
   if (counts)
-    position = ADF_PLAIN_NODE(workspace, choose, counts, position, adf_literal_node(workspace, -1));
+    position =
+        ADF_UNCHECKED_NODE(workspace, choose, counts, position, adf_literal_node(workspace, -1));
 
   int64_t points = adf_axes_points(workspace, axes);
   adf_node *list = adf_temporary(workspace, 1, &points, NULL, NULL);

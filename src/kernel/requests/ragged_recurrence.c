@@ -29,8 +29,8 @@ static adf_node *in_class(void *data, const adf_node *node, adf_node *const *ope
   adf_workspace *workspace = c->whole->workspace;
   if (node == c->whole->axes.at[0]) {
     adf_node *first = adf_clamped_node(workspace, operands[0], node->extent);
-    return adf_clamped_node(workspace, ADF_PLAIN_NODE(workspace, add, first, c->part.axes.at[0]),
-                            node->extent - 1);
+    return adf_clamped_node(
+        workspace, ADF_UNCHECKED_NODE(workspace, add, first, c->part.axes.at[0]), node->extent - 1);
   }
   int outer = node->kind == ADF_NODE_AXIS ? adf_find_axis(&c->outer, node) : ADF_NONE;
   if (outer != ADF_NONE) return c->coordinates[outer];

@@ -113,7 +113,7 @@ bool adf_group_join(adf_grouping *grouping, const ad_reducer *reducer, adf_node 
     adf_add_axis(workspace, &bound, grouping->axes.at[d]);
   adf_node *live = adf_axes_mask(workspace, &bound), *padded[AD_MAX_WIDTH];
   /* Empty groups hold the identity, so that the results still depend on the free ranges. */
-  bool is_empty = !grouping->is_plain && adf_axes_points(workspace, &bound) == 0;
+  bool is_empty = !grouping->is_total && adf_axes_points(workspace, &bound) == 0;
   if (is_empty) bound.rank = 0, live = NULL;
   for (int k = 0; k < reducer->width; k++) {
     adf_node *term = terms[k];

@@ -3,7 +3,7 @@
 
 #include "arrays/arrays.h"
 #include "runtime/origins/origins.h"
-#include "runtime/origins/walk.h"
+#include "runtime/origins/replay.h"
 
 double *adf_host_copy(adf_workspace *workspace, const adf_data *data, const double *dense) {
   adf_data own = {.workspace = workspace, .type = data->type, .size = data->size};

@@ -2,7 +2,7 @@
 #include <adfold/detail/strong.h>
 
 #include "runtime/origins/origins.h"
-#include "runtime/origins/walk.h"
+#include "runtime/origins/replay.h"
 
 /* The range that the user holds is made right after its axis. */
 enum { NODES_OF_A_RANGE = 4 };

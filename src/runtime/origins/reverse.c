@@ -3,7 +3,7 @@
 
 #include "arrays/gradients.h"
 #include "runtime/origins/origins.h"
-#include "runtime/origins/walk.h"
+#include "runtime/origins/replay.h"
 
 static adf_traced seed_of(const adf_walk *walk, int number, bool blames) {
   const adf_output *output = adf_output_at(walk->kernel, number);
@@ -17,11 +17,11 @@ static adf_traced seed_of(const adf_walk *walk, int number, bool blames) {
                   : (adf_traced){seed, NULL};
   }
   bool is_max = output->code == ADF_TOTAL_MAX;
-  if (result->seed == 0 || (is_max && walk->position != result->total.position &&
-                            walk->terms[output->value].value.number != result->total.value))
+  if (result->seed == 0 || (is_max && !adf_is_winner(result->total, walk->position,
+                                                     walk->terms[output->value].value.number)))
     return (adf_traced){0};
   uint64_t index = adf_index_of(walk->tape, walk->kernel->notes->results[number]);
-  return (adf_traced){is_max ? result->seed / (double)result->total.count : result->seed,
+  return (adf_traced){is_max ? adf_winners_share(result->total, result->seed) : result->seed,
                       blames ? adf_trace_adjoint(walk->tape, index) : NULL};
 }
 

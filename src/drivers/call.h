@@ -1,11 +1,11 @@
 /* One call of a driver: its workspace, and the running of the user's function on it. */
-#ifndef ADFOLD_DRIVERS_PASS_H
-#define ADFOLD_DRIVERS_PASS_H
+#ifndef ADFOLD_DRIVERS_CALL_H
+#define ADFOLD_DRIVERS_CALL_H
 
 #include <adfold/drivers.h>
 
 /* The driver fills in the first group. */
-typedef struct adf_pass {
+typedef struct adf_driver_call {
   const char *caller;
   ad_tape *given;
   ad_vector_function f;
@@ -16,21 +16,22 @@ typedef struct adf_pass {
   ad_tape *tape; /* `given`, or a temporary one */
   ad_real *x, *y;
   bool ran;
-} adf_pass;
+} adf_driver_call;
 
 /* Checks the arguments, and takes a workspace with room for x and y. `complete` says that the
- * driver's other arrays are there. adf_pass_end must follow, even after a failure. */
-ad_status adf_pass_begin(adf_pass *pass, const double *x, bool complete);
+ * driver's other arrays are there. adf_driver_call_end must follow, even after a failure. */
+ad_status adf_driver_call_begin(adf_driver_call *call, const double *x, bool complete);
 
 /* Calls the function on x, and writes the values. Every result must be a constant or belong with
  * `like`: a direction's id, some variable's id, or 0 where only the values count. */
-ad_status adf_pass_run(adf_pass *pass, uint64_t like);
+ad_status adf_driver_call_run(adf_driver_call *call, uint64_t like);
 
 /* Clears the workspace for another run. */
-void adf_pass_clear(adf_pass *pass);
+void adf_driver_call_clear(adf_driver_call *call);
 
 /* Gives the workspace back and returns `status`. If that is a failure, it leaves the cause on the
  * user's tape and NaN in the derivatives, which may be null. */
-ad_status adf_pass_end(adf_pass *pass, ad_status status, int64_t count, double *derivatives);
+ad_status adf_driver_call_end(adf_driver_call *call, ad_status status, int64_t count,
+                              double *derivatives);
 
 #endif

@@ -157,7 +157,7 @@ static void run_own_pass(const runner *r, int first) {
     adf_grouping grouping;
     adf_grouping_init(&grouping, r->workspace);
     grouping.axes = item->axes;
-    grouping.is_plain = true;
+    grouping.is_total = true;
     adf_fold_groups(&grouping, &item->reducer, &item->term);
     *item->result = adf_real_of_node(r->workspace, item->term);
   } else {

@@ -1,5 +1,5 @@
-/* See walk.h. */
-#include "runtime/origins/walk.h"
+/* See replay.h. */
+#include "runtime/origins/replay.h"
 
 #include <string.h>
 

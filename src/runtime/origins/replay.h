@@ -1,7 +1,7 @@
-/* On a traced tape, a kernel that gave a number which is not finite is walked again, point by point
- * on the host, to find the cause. So all executors are traced alike. */
-#ifndef ADFOLD_RUNTIME_ORIGINS_WALK_H
-#define ADFOLD_RUNTIME_ORIGINS_WALK_H
+/* On a traced tape, a kernel that gave a number which is not finite is replayed, point by point
+ * on the host (a walk), to find the cause. So all executors are traced alike. */
+#ifndef ADFOLD_RUNTIME_ORIGINS_REPLAY_H
+#define ADFOLD_RUNTIME_ORIGINS_REPLAY_H
 
 #include "kernel/capture.h"
 #include "tape/origins/origins.h"
