@@ -24,7 +24,8 @@ AD_API ad_status ad_dense_solve(ad_tape *tape, int64_t n, int64_t columns, const
 AD_API ad_array ad_dense_solve_array(ad_tape *tape, ad_array a, ad_array b);
 
 /* The lower triangular factor whose product with its transpose is the symmetric a. It has zeros
- * above its diagonal. A matrix that is not positive definite gives AD_ERROR_SINGULAR. */
+ * above its diagonal. A matrix that is not positive definite to working precision gives
+ * AD_ERROR_SINGULAR. */
 AD_API ad_status ad_dense_cholesky(ad_tape *tape, int64_t n, const ad_real *a, ad_real *factor);
 AD_API ad_array ad_dense_cholesky_array(ad_tape *tape, ad_array a);
 
@@ -43,8 +44,8 @@ AD_API ad_status ad_dense_eigen(ad_tape *tape, int64_t n, const ad_real *a, ad_r
 AD_API ad_status ad_dense_eigen_array(ad_tape *tape, ad_array a, ad_array *values,
                                       ad_array *vectors);
 
-/* A function of an eigenvalue. It is called once for each, with a dual, and may use no other value
- * that has a derivative. */
+/* A function of an eigenvalue. It is called with a dual, at each and at times between two, and may
+ * use no other value that has a derivative. */
 typedef ad_real (*ad_spectral_function)(ad_real eigenvalue, void *data);
 
 /* The function of a symmetric matrix, such as its exponential or its square root: the matrix with

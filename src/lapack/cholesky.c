@@ -1,5 +1,7 @@
 /* The Cholesky factor. If A = L L^T, then L^-1 dA L^-T is the sum of the lower triangular L^-1 dL
  * and its transpose. So dL is L times the lower half of that matrix. */
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "lapack/dense.h"
@@ -29,15 +31,34 @@ static void keep_lower_half(int64_t n, double *x) {
   }
 }
 
+/* Rounding may leave a semidefinite matrix positive pivots. Returns how many rows show that, or 0.
+ * An earlier small pivot magnifies the rounding of later ones, so the inverse's norm is estimated
+ * too, with the matrix scaled to a unit diagonal. */
+static int semidefinite_rows(adf_host_call *call, int n) {
+  const double *a = call->inputs[0].numbers, *factor = call->outputs[0].numbers, one = 1;
+  double *scaled = adf_dense_scratch(call, (int64_t)n * (n + 3)), reciprocal = 0;
+  int *integer_work = adf_calls()->scratch(call, n, sizeof(int)), info = 0;
+  if (!integer_work) return 0;
+  for (int64_t i = 0; i < n; i++) {
+    double length = sqrt(a[i * n + i]);
+    for (int64_t j = 0; j <= i; j++) scaled[i * n + j] = factor[i * n + j] / length;
+    if (scaled[i * n + i] * scaled[i * n + i] <= n * DBL_EPSILON) return (int)i + 1;
+  }
+  dpocon_("U", &n, scaled, &n, &one, &reciprocal, scaled + (int64_t)n * n, integer_work, &info, 1);
+  return reciprocal > 2 * DBL_EPSILON ? 0 : n;
+}
+
 static void value(adf_host_call *call, void *unused) {
   (void)unused;
   const int n = (int)((const adf_extents *)call->state)->rows;
   int info = 0;
   copy_lower(n, call->outputs[0].numbers, call->inputs[0].numbers);
   dpotrf_("U", &n, call->outputs[0].numbers, &n, &info, 1);
+  if (info == 0) info = semidefinite_rows(call, n);
   if (info != 0)
     adf_calls()->fail(call, AD_ERROR_SINGULAR,
-                      "the matrix is not positive definite, as its first %d rows and columns show; "
+                      "the matrix is not positive definite to working precision, as its first %d "
+                      "rows and columns show; "
                       "add to its diagonal, or use ad_dense_solve",
                       info);
 }

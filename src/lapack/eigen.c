@@ -2,33 +2,37 @@
  * towards each other one, i, by B[i][j] over the difference of their eigenvalues.
  *
  * A cluster is a run of eigenvalues too close for that division. Its eigenvectors are any basis of
- * its space, so they have no derivative. Its eigenvalues have a kink, like those of a sort, which a
- * result that treats them all alike does not see. */
-#include <float.h>
+ * its space, so they have no derivative. Those of its eigenvalues that are level have a kink, like
+ * those of a sort, which a result that treats them all alike does not see. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "lapack/spectrum.h"
 
-/* Eigenvalues are known to about 1e-16 of the norm, so a smaller gap has fewer than five digits. */
-static const double least_gap = 1e-11;
-
-/* Where the cluster that begins at this eigenvalue ends. */
-static int64_t cluster_end(const adf_spectrum *s, int64_t begin) {
+/* Where the run ends that begins at this eigenvalue, and whose gaps are at most so many times their
+ * rounding errors. */
+static int64_t run_end(const adf_spectrum *s, int64_t begin, double times) {
   int64_t end = begin + 1;
-  while (end < s->extents.rows && s->values[end] - s->values[end - 1] <= least_gap * s->norm) end++;
+  while (end < s->extents.rows &&
+         s->values[end] - s->values[end - 1] <=
+             fmin(times * (s->errors[end] + s->errors[end - 1]), ADF_CLEAR_GAP * s->norm))
+    end++;
   return end;
 }
+
+/* A gap within a cluster has fewer than five digits. */
+static int64_t cluster_end(const adf_spectrum *s, int64_t begin) { return run_end(s, begin, 1e5); }
 
 /* Eigenvalues that differ by rounding alone become equal. A result that treats them alike then
  * gives them equal adjoints, even at its minimum, where the adjoints are nothing but rounding. */
 static void level_clusters(adf_spectrum *s) {
   for (int64_t begin = 0, end; begin < s->extents.rows; begin = end) {
-    end = cluster_end(s, begin);
-    double first = s->values[begin], spread = s->values[end - 1] - first;
-    if (spread > 16 * (double)(end - begin) * DBL_EPSILON * fabs(first)) continue;
-    for (int64_t k = begin; k < end; k++) s->values[k] = first + spread / 2;
+    end = run_end(s, begin, 1);
+    if (end - begin == 1) continue;
+    double first = s->values[begin], last = s->values[end - 1];
+    double level = first <= 0 && last >= 0 ? 0 : first + (last - first) / 2;
+    for (int64_t k = begin; k < end; k++) s->values[k] = level;
   }
 }
 
@@ -88,8 +92,8 @@ static void divide_by_gaps(const adf_spectrum *s, double *x) {
   }
 }
 
-/* Along a direction, a cluster splits as the eigenvalues of its block of B do. */
-static void split_cluster(adf_host_call *call, const double *b, int64_t begin, int64_t end) {
+/* Along a direction, level eigenvalues split as those of their block of B do. */
+static void split_level(adf_host_call *call, const double *b, int64_t begin, int64_t end) {
   int64_t n = ((const adf_extents *)call->state)->rows, size = end - begin;
   double *block = adf_dense_scratch(call, size * size), *tangents = call->outputs[0].derivatives;
   bool is_finite = true;
@@ -106,9 +110,9 @@ static void tangent(adf_host_call *call) {
   adf_dense_mirror(n, b);
   if (!adf_spectrum_enter(call, s->basis, b)) return;
   for (int64_t begin = 0, end; begin < n; begin = end) {
-    end = cluster_end(s, begin);
+    end = run_end(s, begin, 0);
     call->outputs[0].derivatives[begin] = b[begin * n + begin];
-    if (end - begin > 1) split_cluster(call, b, begin, end);
+    if (end - begin > 1) split_level(call, b, begin, end);
   }
   if (!has_vectors(call)) return;
   divide_by_gaps(s, b);

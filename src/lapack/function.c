@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
   adf_spectrum spectrum;
   double *images, *slopes; /* f and its derivative, at each eigenvalue */
+  double *differences;     /* between each two, where a derivative is wanted */
 } state;
 
 /* A direction of its own tells the eigenvalue's dual from any that f should not have used. */
@@ -38,19 +39,49 @@ static void evaluate(adf_host_call *call, const users_function *given, int64_t k
   s->slopes[k] = ad_tangent(image);
 }
 
+static bool agree(double slope, double mean) { return fabs(slope - mean) <= 1e-6 * fabs(mean); }
+
+/* Whether f has this slope all the way between two eigenvalues, as far as some samples show. Equal
+ * slopes at the ends say nothing: every odd function has them at -x and x. */
+static bool is_straight(const users_function *given, double from, double to, double slope) {
+  enum { SAMPLES = 8 };
+  for (int k = 0; k < SAMPLES; k++) {
+    double x = from + (to - from) * (k + 0.618) / SAMPLES;
+    ad_real image = given->f((ad_real){x, 1, adf_calls()->new_direction()}, given->data);
+    if (!agree(ad_tangent(image), slope)) return false;
+  }
+  return true;
+}
+
 /* Between close eigenvalues the quotient loses its digits, while the mean of the two slopes gains
- * them. So the mean stands wherever the quotient cannot tell it apart from the truth. If the slopes
- * agree, f may also have lost digits against terms of order 1, as exp(x) - 1 does near 0. */
-static double divided_difference(const state *s, int64_t i, int64_t j) {
-  double gap = s->spectrum.values[i] - s->spectrum.values[j], rise = s->images[i] - s->images[j];
-  double mean = s->slopes[i] / 2 + s->slopes[j] / 2;
+ * them. So the mean stands wherever the quotient cannot tell it apart from the truth. Where f is
+ * straight, it may also have lost digits against terms of order 1, as exp(x) - 1 does near 0. */
+static double divided_difference(const state *s, const users_function *given, int64_t i,
+                                 int64_t j) {
+  double from = s->spectrum.values[j], to = s->spectrum.values[i], gap = to - from;
+  double rise = s->images[i] - s->images[j], mean = s->slopes[i] / 2 + s->slopes[j] / 2;
   if (gap == 0) return mean;
-  bool agree = fabs(s->slopes[i] - s->slopes[j]) <= 1e-6 * fabs(mean);
-  double reach = agree ? fmax(s->spectrum.norm, 1)
-                       : fmax(fabs(s->spectrum.values[i]), fabs(s->spectrum.values[j]));
-  double rounding =
-      4 * DBL_EPSILON * (fabs(s->images[i]) + fabs(s->images[j]) + fabs(mean) * reach);
-  return isfinite(mean) && fabs(rise - mean * gap) <= rounding ? mean : rise / gap;
+  if (!isfinite(mean)) return rise / gap;
+
+  /* The size of the terms whose rounding would explain the disagreement, beyond the images. */
+  double terms =
+      fabs(rise - mean * gap) / (4 * DBL_EPSILON) - fabs(s->images[i]) - fabs(s->images[j]);
+  if (terms <= fabs(mean) * fmax(fabs(from), fabs(to))) return mean;
+  bool may_have_cancelled = terms <= fabs(mean) * fmax(s->spectrum.norm, 1);
+  return may_have_cancelled && agree(s->slopes[i], mean) && is_straight(given, from, to, mean)
+             ? mean
+             : rise / gap;
+}
+
+static bool find_differences(adf_host_call *call, const users_function *given) {
+  state *s = call->state;
+  int64_t n = s->spectrum.extents.rows;
+  s->differences = adf_dense_keep(call, n * n);
+  if (!s->differences) return false;
+  for (int64_t i = 0; i < n; i++)
+    for (int64_t j = 0; j <= i; j++) s->differences[i * n + j] = divided_difference(s, given, i, j);
+  adf_dense_mirror(n, s->differences);
+  return true;
 }
 
 /* An infinite divided difference spoils the elements of the result that its two eigenvectors reach.
@@ -61,7 +92,7 @@ static void withhold_steep(adf_host_call *call) {
   double *marks = adf_dense_scratch(call, n * n);
   char why[160] = "";
   for (int64_t k = 0; marks && k < n * n; k++) {
-    marks[k] = isinf(divided_difference(s, k / n, k % n)) != 0;
+    marks[k] = isinf(s->differences[k]) != 0;
     if (marks[k] != 0 && !*why)
       snprintf(
           why, sizeof why,
@@ -92,7 +123,7 @@ static void value(adf_host_call *call, void *argument) {
   }
   adf_dense_multiply("TN", n, n, n, 1, s->spectrum.basis, scaled, result);
   adf_dense_mirror(n, result);
-  if (call->mode.id != 0) withhold_steep(call);
+  if (call->mode.id != 0 && find_differences(call, given)) withhold_steep(call);
 }
 
 /* Applies the derivative, or its transpose, to x. What is infinite has been withheld. */
@@ -102,7 +133,7 @@ static void differentiate(adf_host_call *call, double *x) {
   if (!adf_spectrum_enter(call, s->spectrum.basis, x)) return;
   for (int64_t i = 0; i < n; i++)
     for (int64_t j = 0; j < n; j++) {
-      double difference = divided_difference(s, i, j);
+      double difference = s->differences[i * n + j];
       x[i * n + j] = isinf(difference) ? 0 : ad_detail_strong(x[i * n + j], difference);
     }
   adf_spectrum_leave(call, s->spectrum.basis, x);

@@ -27,6 +27,9 @@ void dgetrs_(const char *transpose, const int *n, const int *sides, const double
 void dgecon_(const char *which_norm, const int *n, const double *a, const int *lda,
              const double *norm, double *reciprocal_condition, double *work, int *integer_work,
              int *info, size_t);
+void dpocon_(const char *triangle, const int *n, const double *factor, const int *stride,
+             const double *norm, double *reciprocal_condition, double *work, int *integer_work,
+             int *info, size_t);
 void dpotrf_(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
 void dsyevd_(const char *job, const char *triangle, const int *n, double *a, const int *lda,
              double *values, double *work, const int *work_count, int *integer_work,

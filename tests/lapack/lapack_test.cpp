@@ -143,6 +143,21 @@ TEST(DenseCholesky, FactorsTheLowerTriangleAndDifferentiatesIt) {
   EXPECT_TRUE(MatchesDifferences(f, Diagonal({1, 1, 1, 1})));
 }
 
+TEST(DenseCholesky, RefusesASemidefiniteMatrixHoweverItRounds) {
+  Reals l(16);
+  EXPECT_EQ(ad_dense_cholesky(nullptr, 2, Constants({2, 2, 2, 2}).data(), l.data()),
+            AD_ERROR_SINGULAR);
+  for (unsigned seed = 0; seed < 200; seed++) {
+    Numbers thin = Random(16, seed, -20, 20);
+    for (size_t k = 0; k < 16; k++) thin[k] = k % 4 < 3 ? std::round(thin[k]) : 0;
+    const Reals a = Times(Constants(thin), Transposed(Constants(thin), 4), 4);
+    EXPECT_EQ(ad_dense_cholesky(nullptr, 4, a.data(), l.data()), AD_ERROR_SINGULAR) << seed;
+  }
+  ASSERT_EQ(ad_dense_cholesky(nullptr, 2, Constants({1e40, 0, 0.6, 1e-40}).data(), l.data()),
+            AD_OK);
+  EXPECT_NEAR(ad_value(l[3]), 0.8e-20, 1e-34);
+}
+
 TEST(DenseLogDeterminant, HasTheInverseTransposeAsItsGradient) {
   int sign = 0;
   auto f = [&](ad_tape *tape, const Reals &a) {
@@ -226,6 +241,18 @@ TEST(DenseEigen, NamesWhatHasNoDerivativeAtARepeatedEigenvalue) {
   EXPECT_EQ(ad_real_status(e.vectors[0]), AD_ERROR_SINGULAR);
 }
 
+TEST(DenseEigen, TellsApartEigenvaluesThatAreOnlySmallBesideAnother) {
+  auto f = [](ad_tape *tape, const Reals &t) {
+    const Eigenpairs e(tape, {t[0], 0, 0, t[1], 2, 0, 0, 0, 1e12}, 3);
+    return e.values[0] + 10 * e.values[1] + e.vectors[1];
+  };
+  EXPECT_TRUE(HasGradient(f, {1, 0}, {1, 1}));
+
+  const Eigenpairs close(nullptr, {ad_dual(1, 1), 0, 0, 1 + 1e-12}, 2);
+  EXPECT_EQ(ad_tangent(close.values[0]), 1);
+  EXPECT_EQ(ad_tangent(close.values[1]), 0);
+}
+
 // Off the diagonal of the logarithm at the identity, every adjoint of the decomposition is 0.
 TEST(DenseEigen, NamesEigenvectorsThatAZeroWouldHide) {
   const Tape tape;
@@ -276,6 +303,34 @@ TEST(DenseFunction, ChoosesWellBetweenSlopesAndQuotients) {
   EXPECT_DOUBLE_EQ(difference(step, -1, 1), 0.5);
   EXPECT_DOUBLE_EQ(difference(cancelling, -1e-17, 1e-17), 1);
   EXPECT_NEAR(difference(logarithm, 1e-20, 2e-20) / 1e20, std::log(2), 1e-13);
+}
+
+// Each function has the same slope at both eigenvalues.
+TEST(DenseFunction, DoesNotDependOnUnits) {
+  auto inverse = [](ad_real x, void *unit) { return ad_div(*static_cast<real *>(unit), x); };
+  auto fermi = [](ad_real x, void *unit) {
+    return ad_logistic(ad_div(ad_mul(-10, x), *static_cast<real *>(unit)));
+  };
+  for (const double size : {1.0, 1e-16, 1.6e-19}) {
+    auto difference = [size](ad_spectral_function f) {
+      real unit = size, a[] = {-size, 0, ad_dual(0, size), size};
+      ad_dense_function(nullptr, f, 2, a, a, &unit);
+      return ad_tangent(a[2]);
+    };
+    EXPECT_NEAR(difference(inverse), 1, 1e-14) << size;
+    EXPECT_NEAR(difference(fermi), -std::tanh(5) / 2, 1e-14) << size;
+  }
+}
+
+// The root of v v^T is that over |v|, and has no derivative.
+TEST(DenseFunction, TakesTheRootOfASemidefiniteMatrixHoweverItRounds) {
+  for (const double p : {1, 2, 3, 4, 5, 7})
+    for (const double q : {1, 2, 3, 4, 5, 7}) {
+      const Reals root = Of(nullptr, Sqrt, {ad_dual(p * p, 1), 0, p * q, q * q});
+      EXPECT_NEAR(ad_value(root[0]), p * p / std::hypot(p, q), 1e-14) << p << ", " << q;
+      EXPECT_EQ(ad_real_status(root[0]), AD_ERROR_SINGULAR) << p << ", " << q;
+    }
+  EXPECT_DOUBLE_EQ(ad_tangent(Of(nullptr, Sqrt, {ad_dual(1e-40, 1), 0, 0, 1})[0]), 0.5e20);
 }
 
 TEST(DenseFunction, NamesAnInfiniteSlopeOnlyIfTheResultDependsOnIt) {
