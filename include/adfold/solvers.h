@@ -42,15 +42,17 @@ typedef enum ad_method {
  * the call returns. */
 typedef struct ad_solver {
   size_t size;
-  /* Called for the value, the tangent, and in each sweep that reaches the solution. An error that
-   * it returns fails the solution, or the sweep. */
+  /* Called for the value, the tangent, and in each sweep that reaches the solution, and again for a
+   * correction where the rows differ widely in size. An error that it returns fails the solution,
+   * or the sweep. */
   ad_status (*solve)(const ad_system *system, void *data);
   void *data;
   void (*retain)(void *data); /* each call runs it first, so that shared data can count its users */
   void (*destroy)(void *data);
   ad_method method;
   /* A solve by you or by GMRES gives AD_ERROR_CONVERGENCE if the norm of its residual is above this
-   * share of that of b. The default is 1e-6. GMRES aims at a millionth of it. */
+   * share of that of b, with the rows scaled alike or not. The default is 1e-6. GMRES aims at a
+   * millionth of it. */
   double tolerance;
   int64_t max_iterations; /* of GMRES; the default is 5,000 */
   uint64_t flags; /* AD_EXTERNAL_THREAD_SAFE, if sweeps may solve on several threads at once */
@@ -83,7 +85,9 @@ typedef struct ad_implicit_function {
   const ad_buffer *parameters;
   const ad_solver *solver; /* for the Jacobian's systems */
   /* The call gives AD_ERROR_RESIDUAL if a Newton step would move an unknown by more than
-   * `tolerance` times the largest one, plus `absolute_tolerance`. */
+   * `tolerance` times the largest one, plus `absolute_tolerance`. Where a derivative is wanted, a
+   * step that moves one by more than that share of itself must also keep the Jacobian within 100
+   * times `tolerance`. */
   double tolerance;          /* the default is 1e-6 */
   double absolute_tolerance; /* the default is 1e-10 */
 } ad_implicit_function;

@@ -4,6 +4,7 @@
  *
  * That is one step of the chord method from the solution. A second step with the same J, in which
  * the equations take the first step's x, is right to second order. */
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -55,8 +56,51 @@ static const adf_host_rule rule = {tangent, adjoint, adf_inverse_destroy};
 static void check_regular(adf_host_call *call, adf_inverse *m) {
   double *side = adf_host_scratch(call, 2 * m->n, sizeof *side);
   if (!side) return;
-  for (int64_t k = 0; k < m->n; k++) side[k] = sin((double)(k + 1) * (double)(k + 2));
+  for (int64_t k = 0; k < m->n; k++) side[k] = adf_patternless(k);
   adf_inverse_apply(call, m, ADF_FOR_TANGENT, side, side + m->n);
+}
+
+/* Whether a step moves some unknown by more than its own share, and by more than rounding. */
+static bool is_felt(const adf_inverse *m, const double *step) {
+  double rounding = 16 * DBL_EPSILON * adf_largest(m->n, m->point);
+  for (int64_t k = 0; k < m->n; k++)
+    if (fabs(step[k]) > m->tolerance * fabs(m->point[k]) + rounding) return true;
+  return false;
+}
+
+/* A sweep's products are with the transpose, so there these are the sizes of the columns. */
+static bool size_jacobian(adf_host_call *call, adf_inverse *m, const double *point, double *sizes) {
+  bool transposed = !adf_is_forward(call->mode);
+  m->point = point;
+  return (!transposed || adf_inverse_record(call, m, false)) &&
+         adf_inverse_size_rows(call, m, transposed, NULL, sizes);
+}
+
+/* The allowance lets a small unknown be wholly wrong, as it must for a root at 0. Its derivative
+ * is then right only if the Jacobian is nearly the same at the other end of the step. */
+static void check_steady(adf_host_call *call, adf_inverse *m, const double *step) {
+  if (call->mode.id == 0 || !is_felt(m, step)) return;
+  const double *point = m->point;
+  double *moved = adf_host_scratch(call, 3 * m->n, sizeof *moved);
+  if (!moved) return;
+  double *there = moved + m->n, *here = there + m->n;
+  for (int64_t k = 0; k < m->n; k++) moved[k] = point[k] - step[k];
+  size_jacobian(call, m, moved, there);
+  size_jacobian(call, m, point, here); /* last, since sweeps need this recording */
+  for (int64_t k = 0; k < m->n && call->status == AD_OK; k++)
+    if (!(fabs(there[k] - here[k]) <= 100 * m->tolerance * here[k]))
+      adf_host_fail(
+          call, AD_ERROR_RESIDUAL,
+          "a Newton step of only %.3g would change the Jacobian by %.3g of itself, so the "
+          "derivative here is not that at the root; iterate further",
+          adf_largest(m->n, step), fabs(there[k] / here[k] - 1));
+}
+
+/* Turns J^T w into the shortest step that removes the residual's part along w. */
+static void shorten_to_step(int64_t n, const double *weights, const double *residual,
+                            double *product) {
+  double norm = adf_norm(n, product), length = adf_dot(n, weights, residual) / norm;
+  for (int64_t k = 0; k < n; k++) product[k] = product[k] / norm * length;
 }
 
 /* Makes the Jacobian ready for solves, and judges the residual by the step that it calls for, since
@@ -73,13 +117,18 @@ static void linearize(adf_host_call *call, adf_inverse *m) {
   if (is_direct && !adf_inverse_factor(call, m, is_optional)) return;
 
   if (is_direct ? m->lu.is_regular : adf_is_forward(call->mode)) {
-    if (adf_inverse_apply(call, m, ADF_FOR_TANGENT, residual, step))
-      check_step(call, m, adf_largest(m->n, step));
+    if (adf_inverse_apply(call, m, ADF_FOR_TANGENT, residual, step) &&
+        check_step(call, m, adf_largest(m->n, step)))
+      check_steady(call, m, step);
     if (!is_direct) check_regular(call, m);
   } else if (!adf_is_forward(call->mode) && adf_inverse_record(call, m, is_optional)) {
     double *weights = step + m->n;
     adf_add_multiple(m->n, adf_unit_scale(largest), residual, weights);
-    if (adf_inverse_multiply(call, m, true, weights, step)) check_bound(call, m, weights, step);
+    if (adf_inverse_multiply(call, m, true, weights, step) && check_bound(call, m, weights, step) &&
+        !is_direct) {
+      shorten_to_step(m->n, weights, residual, step);
+      check_steady(call, m, step);
+    }
   }
   if (is_direct && !is_optional) adf_inverse_check_factors(call, m);
   if (is_direct) adf_equations_close(call, &m->equations);
@@ -110,6 +159,7 @@ static ad_status differentiate(adf_host_call *call, const ad_implicit_function *
   adf_inverse *m = open_function(call, given, x->count, &f);
   if (m && m->n > 0) {
     m->point = x->numbers;
+    m->tolerance = f.tolerance;
     m->allowance = f.tolerance * adf_largest(m->n, m->point) + f.absolute_tolerance;
     m->equations = (adf_equations){.function = f.map ? f.map : f.residual,
                                    .data = data,

@@ -1,11 +1,10 @@
-/* Chooses how an inverse solves, solves, and checks what comes back. See inverse.h. */
+/* Chooses how an inverse solves, and solves. See inverse.h. */
 #include "solvers/inverse.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "solvers/linear/gmres.h"
+#include "solvers/iterate.h"
 #include "solvers/linear/vectors.h"
 #include "tape/tape.h"
 
@@ -67,127 +66,31 @@ void adf_inverse_destroy(adf_host_call *call) {
   if (m->solver.destroy) m->solver.destroy(m->solver.data);
 }
 
-/* One system, which finds this through its `detail`, so that the user may copy it. */
-typedef struct {
-  ad_system system;
-  adf_host_call *call;
-  adf_inverse *inverse;
-  const char *name;
-} task;
-
-static bool multiply(void *data, const double *vector, double *product) {
-  const task *t = data;
-  return adf_inverse_multiply(t->call, t->inverse, t->system.transposed, vector, product);
-}
-
-ad_status ad_system_multiply(const ad_system *system, const double *vector, double *product) {
-  if (!system || !system->detail) return AD_ERROR_ARGUMENT;
-  task *t = system->detail;
-  if (!vector || !product || vector == product)
-    adf_host_fail(t->call, AD_ERROR_ARGUMENT,
-                  "ad_system_multiply was given a null pointer, or one buffer for both vectors");
-  if (multiply(t, vector, product)) return AD_OK;
-  for (int64_t k = 0; product && k < system->n; k++) product[k] = NAN;
-  return t->call->status;
-}
-
-static bool call_solver(void *data, const double *b, double *x) {
-  task *t = data;
-  const ad_solver *solver = &t->inverse->solver;
-  t->system.detail = t;
-  t->system.b = b;
-  t->system.x = memset(x, 0, (size_t)t->system.n * sizeof *x);
-  ad_status status = solver->solve(&t->system, solver->data);
-  if (status != AD_OK)
-    adf_host_fail(t->call, status, "your solver failed in the %s: %s", t->name,
-                  ad_status_message(status));
-  return t->call->status == AD_OK;
-}
-
-static void solve_by_user(task *t, const double *b, double *x) {
-  int64_t n = t->system.n;
-  double *residual = adf_host_scratch(t->call, n, sizeof *residual);
-  if (!residual || !call_solver(t, b, x) || !multiply(t, x, residual)) return;
-  adf_add_multiple(n, -1, b, residual);
-  double share = adf_norm(n, residual) / adf_norm(n, b), tolerance = t->inverse->solver.tolerance;
-  if (!(share <= tolerance))
-    adf_host_fail(t->call, AD_ERROR_CONVERGENCE,
-                  "in the %s, your solver left a relative residual of %.3g, above the tolerance of "
-                  "%.3g; %siterate further, or loosen the tolerance",
-                  t->name, share, tolerance,
-                  t->system.transposed ? "check that it solves with the transpose, " : "");
-}
-
-static const char *matrix_name(const adf_inverse *m) {
-  return m->kind == ADF_RESIDUAL || m->kind == ADF_MAP ? "Jacobian" : "matrix";
-}
-
-static bool refuse_singular(adf_host_call *call, const adf_inverse *m) {
+bool adf_inverse_refuse_singular(adf_host_call *call, const adf_inverse *m) {
   return adf_host_fail(call, AD_ERROR_SINGULAR,
                        "the %" PRId64 " by %" PRId64
                        " %s is singular to working precision; add an "
                        "equation that fixes what is free, or move away from this point",
-                       m->n, m->n, matrix_name(m));
+                       m->n, m->n, adf_matrix_name(m));
 }
 
 bool adf_inverse_check_factors(adf_host_call *call, const adf_inverse *m) {
-  if (m->lu.is_finite) return m->lu.is_regular || refuse_singular(call, m);
+  if (m->lu.is_finite) return m->lu.is_regular || adf_inverse_refuse_singular(call, m);
   return adf_host_fail(call, AD_ERROR_SINGULAR, "the %s has an entry that is infinite or NaN",
-                       matrix_name(m));
-}
-
-static void solve_by_gmres(task *t, const double *b, double *x) {
-  const ad_solver *solver = &t->inverse->solver;
-  adf_gmres gmres = {.n = t->system.n,
-                     .multiply = multiply,
-                     .precondition = solver->solve ? call_solver : NULL,
-                     .data = t,
-                     .aim = fmax(1e-6 * solver->tolerance, 4 * DBL_EPSILON),
-                     .tolerance = solver->tolerance,
-                     .max_iterations = solver->max_iterations};
-  adf_gmres_solve(t->call, &gmres, b, x);
-  if (gmres.residual <= solver->tolerance) return;
-  if (gmres.is_singular) refuse_singular(t->call, t->inverse);
-  adf_host_fail(t->call, AD_ERROR_CONVERGENCE,
-                "in the %s, %" PRId64
-                " iterations of GMRES left a relative residual of %.3g, above the tolerance of "
-                "%.3g; unless the %s is singular, give a solver or a preconditioner, or raise "
-                "max_iterations",
-                t->name, gmres.iterations, gmres.residual, solver->tolerance,
-                matrix_name(t->inverse));
-}
-
-/* A derivative may be of any size, which a solver with an absolute tolerance does not expect. */
-static void iterate(task *t, double scale, const double *b, double *x) {
-  int64_t n = t->system.n;
-  double *scaled = adf_host_scratch(t->call, n, sizeof *scaled);
-  if (!scaled) return;
-  adf_add_multiple(n, scale, b, scaled);
-  (t->inverse->solver.method == AD_METHOD_KRYLOV ? solve_by_gmres : solve_by_user)(t, scaled, x);
-  for (int64_t k = 0; k < n; k++) x[k] /= scale;
+                       adf_matrix_name(m));
 }
 
 bool adf_inverse_apply(adf_host_call *call, adf_inverse *m, adf_purpose purpose, const double *b,
                        double *x) {
-  static const char *const names[] = {"solve", "tangent solve", "adjoint solve"};
   if (call->status != AD_OK || m->n == 0) return call->status == AD_OK;
-  task t = {.system = {.n = m->n,
-                       .transposed = purpose == ADF_FOR_ADJOINT,
-                       .numbers = adf_has_entries(m) ? m->entries : m->equations.numbers,
-                       .offsets = m->offsets,
-                       .columns = m->columns,
-                       .point = m->kind == ADF_RESIDUAL || m->kind == ADF_MAP ? m->point : NULL},
-            .call = call,
-            .inverse = m,
-            .name = names[purpose]};
   bool is_direct = m->solver.method == AD_METHOD_DIRECT;
   double largest = adf_largest(m->n, b);
   if (is_direct && !adf_inverse_check_factors(call, m)) return false;
   if (!isfinite(largest))
     for (int64_t k = 0; k < m->n; k++) x[k] = NAN;
   else if (is_direct)
-    adf_lu_solve(&m->lu, m->n, t.system.transposed, memcpy(x, b, (size_t)m->n * sizeof *x));
+    adf_lu_solve(&m->lu, m->n, purpose == ADF_FOR_ADJOINT, memcpy(x, b, (size_t)m->n * sizeof *x));
   else if (largest > 0)
-    iterate(&t, purpose == ADF_FOR_VALUE ? 1 : adf_unit_scale(largest), b, x);
+    adf_iterate(call, m, purpose, b, x);
   return call->status == AD_OK;
 }

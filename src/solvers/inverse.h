@@ -24,11 +24,15 @@ typedef struct adf_inverse {
 
   ad_solver solver; /* with no defaults left; AD_METHOD_DEFAULT is the user's own */
   adf_lu lu;
-  double allowance; /* of an implicit function: how far off its solution may be */
+  double tolerance, allowance; /* of an implicit function: as a share, and as a distance */
 } adf_inverse;
 
 static inline bool adf_has_entries(const adf_inverse *inverse) {
   return inverse->kind == ADF_DENSE || inverse->kind == ADF_CSR;
+}
+
+static inline const char *adf_matrix_name(const adf_inverse *inverse) {
+  return inverse->kind == ADF_RESIDUAL || inverse->kind == ADF_MAP ? "Jacobian" : "matrix";
 }
 
 /* Makes an inverse the call's state, which from then on owns the solver's data. If that fails, it
@@ -41,6 +45,9 @@ void adf_inverse_destroy(adf_host_call *call);
  * false without failing the call, here and below. */
 bool adf_inverse_factor(adf_host_call *call, adf_inverse *inverse, bool is_optional);
 
+/* Fails the call, and returns false. */
+bool adf_inverse_refuse_singular(adf_host_call *call, const adf_inverse *inverse);
+
 /* Fails the call unless the factors are those of a regular matrix. */
 bool adf_inverse_check_factors(adf_host_call *call, const adf_inverse *inverse);
 
@@ -49,6 +56,11 @@ bool adf_inverse_record(adf_host_call *call, adf_inverse *inverse, bool is_optio
 
 bool adf_inverse_multiply(adf_host_call *call, adf_inverse *inverse, bool transposed,
                           const double *vector, double *product);
+
+/* Estimates the size of each row from a few products, with the columns times `weights` unless that
+ * is null. */
+bool adf_inverse_size_rows(adf_host_call *call, adf_inverse *inverse, bool transposed,
+                           const double *weights, double *sizes);
 
 /* What a system is solved for. Only the adjoint's is transposed. */
 typedef enum adf_purpose { ADF_FOR_VALUE, ADF_FOR_TANGENT, ADF_FOR_ADJOINT } adf_purpose;

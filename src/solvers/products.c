@@ -45,6 +45,23 @@ bool adf_inverse_multiply(adf_host_call *call, adf_inverse *m, bool transposed,
   return true;
 }
 
+bool adf_inverse_size_rows(adf_host_call *call, adf_inverse *m, bool transposed,
+                           const double *weights, double *sizes) {
+  enum { PROBES = 3 };
+  int64_t n = m->n;
+  double *probe = adf_host_scratch(call, 2 * n, sizeof *probe);
+  if (!probe) return false;
+  double *product = probe + n;
+  memset(sizes, 0, (size_t)n * sizeof *sizes);
+  for (int round = 0; round < PROBES; round++) {
+    for (int64_t k = 0; k < n; k++)
+      probe[k] = adf_patternless(round * n + k) * (weights ? weights[k] : 1);
+    if (!adf_inverse_multiply(call, m, transposed, probe, product)) return false;
+    for (int64_t k = 0; k < n; k++) sizes[k] += fabs(product[k]) / PROBES;
+  }
+  return true;
+}
+
 bool adf_inverse_record(adf_host_call *call, adf_inverse *m, bool is_optional) {
   return adf_equations_evaluate(call, &m->equations, ADF_AS_INPUTS, m->point, NULL, is_optional);
 }
@@ -84,6 +101,7 @@ bool adf_inverse_factor(adf_host_call *call, adf_inverse *m, bool is_optional) {
     for (int64_t k = m->offsets[i]; k < m->offsets[i + 1]; k++)
       matrix[i * n + m->columns[k]] += m->entries[k];
   bool is_formed = adf_has_entries(m) || form_jacobian(call, m, is_optional, matrix);
+  m->lu.is_of_map = m->kind == ADF_MAP;
   if (is_formed) adf_lu_factor(call, &m->lu, n);
   return is_formed && call->status == AD_OK;
 }

@@ -108,6 +108,47 @@ TEST(SolverFailure, NamesAMatrixThatIsSingularToWorkingPrecision) {
     }
 }
 
+// In each row the elements are evenly spaced, so the null vector is orthogonal to any straight
+// line.
+TEST(SolverFailure, NamesASingularMatrixWhoseNullVectorHasAPattern) {
+  for (unsigned seed = 0; seed < 300; seed++) {
+    Numbers a = seed == 0 ? Numbers{17, -3, 0, 2, 16, 0, 20, 13, 0} : Random(9, seed, -20, 20);
+    for (size_t k = 0; k < 9; k++) a[k] = k % 3 < 2 ? std::round(a[k]) : 2 * a[k - 1] - a[k - 2];
+    Reals x = {1, 0, 0};
+    const ad_matrix matrix = ad_matrix_dense(3, ad_buffer_bytes(8 * Count(a), a.data()));
+    EXPECT_EQ(ad_solve(nullptr, nullptr, matrix, x.data(), x.data()), AD_ERROR_SINGULAR) << seed;
+  }
+}
+
+// Any multiple of a Markov chain's steady state is another. With a leak, only one is left.
+TEST(SolverFailure, NamesASingularMapThatIsNearTheIdentity) {
+  for (const double rate : {0.1, 1e-3, 1e-4, 1e-8})
+    for (const double leak : {0.0, rate}) {
+      auto step = [&](const real *x, const real *p, real *y) {
+        for (int k = 0; k < 3; k++)
+          y[k] = (1 - p[k] - leak) * x[k] + p[(k + 2) % 3] * x[(k + 2) % 3] + leak * (k + 1);
+      };
+      const Tape tape;
+      const Reals p = Inputs(tape, {rate, rate / 2, rate / 3});
+      EXPECT_EQ(ad_backward(tape, adfold::fixed_point(tape, step, {1, 2, 3}, p)[0]),
+                leak == 0 ? AD_ERROR_SINGULAR : AD_OK)
+          << rate;
+    }
+}
+
+// The slope is 1 but for its rounding.
+TEST(SolverFailure, NamesAMapWhoseSlopeOnlyRoundingKeepsFromOne) {
+  auto map = [](const real *x, const real *p, real *y) { y[0] = x[0] / 49 * 49 + p[0]; };
+  const Tape tape;
+  for (const ad_method method : {AD_METHOD_DIRECT, AD_METHOD_KRYLOV}) {
+    const ad_solver solver = WithMethod(method);
+    ad_implicit_function options = {};
+    options.solver = &solver;
+    const real x = adfold::fixed_point(tape, map, {0}, Inputs(tape, {0}), options)[0];
+    EXPECT_NE(ad_backward(tape, x), AD_OK) << method;
+  }
+}
+
 TEST(SolverFailure, NamesAnAdjointSolveThatDoesNotConverge) {
   const Tape tape;
   const Reals p = Inputs(tape, Random(250, 1));

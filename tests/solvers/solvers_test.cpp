@@ -3,3 +3,4 @@
 #include "solvers/failures.hpp"
 #include "solvers/implicit.hpp"
 #include "solvers/linear.hpp"
+#include "solvers/scaling.hpp"

@@ -68,26 +68,40 @@ static void substitute(const adf_lu *lu, int64_t n, bool transposed, double *x) 
     x[i] = (x[i] - adf_dot(n - i - 1, a + i * n + i + 1, x + i + 1)) / a[i * n + i];
 }
 
+/* The size of each scaled row, of which its rounding errors are a share. I - J has the errors of
+ * |I| + |J|, however much of its diagonal cancels. */
+static void size_rows(const adf_lu *lu, int64_t n, double norm, double *sizes) {
+  for (int64_t i = 0; i < n; i++) {
+    double one = lu->is_of_map ? lu->row_scales[i] * lu->column_scales[i] : 0;
+    sizes[i] = fmax(norm, one + fabs(one - lu->factors[i * n + i]));
+  }
+}
+
 /* Rounding seldom leaves a singular matrix a pivot of exactly zero, and small pivots do not always
- * show one. One step of inverse iteration estimates the inverse's norm from below. */
-static double inverse_norm(const adf_lu *lu, int64_t n, double *x) {
-  for (int64_t k = 0; k < n; k++) x[k] = 1 + (double)k / (double)n;
-  substitute(lu, n, true, x);
-  double norm = adf_norm(n, x);
-  for (int64_t k = 0; k < n; k++) x[k] /= norm;
-  substitute(lu, n, false, x);
-  return adf_norm(n, x);
+ * show one. Inverse iteration estimates, from below, the norm of the inverse times the rows' sizes.
+ * If the probe misses the null vector, the first round's rounding gives it to the second. */
+static double condition(const adf_lu *lu, int64_t n, const double *sizes, double *x) {
+  for (int64_t k = 0; k < n; k++) x[k] = adf_patternless(k);
+  double norm = 1;
+  for (int solve = 0; solve < 4; solve++) {
+    bool transposed = solve % 2 == 0;
+    for (int64_t k = 0; k < n; k++) x[k] *= (transposed ? 1 : sizes[k]) / norm;
+    substitute(lu, n, transposed, x);
+    for (int64_t k = 0; transposed && k < n; k++) x[k] *= sizes[k];
+    norm = adf_norm(n, x);
+  }
+  return norm;
 }
 
 void adf_lu_factor(adf_host_call *call, adf_lu *lu, int64_t n) {
   lu->row_scales = adf_host_keep(call, n, sizeof(double));
   lu->column_scales = adf_host_keep(call, n, sizeof(double));
   lu->pivots = adf_host_keep(call, n, sizeof(int64_t));
-  double *probe = adf_host_scratch(call, n, sizeof(double));
-  lu->is_finite = probe && isfinite(adf_largest(n * n, lu->factors));
+  double *sizes = adf_host_scratch(call, 2 * n, sizeof(double));
+  lu->is_finite = sizes && isfinite(adf_largest(n * n, lu->factors));
   if (!lu->is_finite) return;
-  double norm = equilibrate(lu, n);
-  lu->is_regular = eliminate(lu, n) && norm * inverse_norm(lu, n, probe) < 1 / (4 * DBL_EPSILON);
+  size_rows(lu, n, equilibrate(lu, n), sizes);
+  lu->is_regular = eliminate(lu, n) && condition(lu, n, sizes, sizes + n) < 1 / (4 * DBL_EPSILON);
 }
 
 void adf_lu_solve(const adf_lu *lu, int64_t n, bool transposed, double *x) {

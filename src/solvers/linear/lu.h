@@ -10,6 +10,7 @@ typedef struct adf_lu {
   double *factors; /* by rows */
   double *row_scales, *column_scales;
   int64_t *pivots;
+  bool is_of_map; /* the caller formed the matrix as I - J */
   bool is_finite, is_regular;
 } adf_lu;
 

@@ -45,4 +45,13 @@ static inline double adf_norm(int64_t n, const double *x) {
   return sqrt(sum) / scale;
 }
 
+/* Element k of a fixed sequence that shares no pattern with any matrix. Its magnitudes lie between
+ * 0.5 and 1.5, so every element counts. */
+static inline double adf_patternless(int64_t k) {
+  uint64_t bits = (uint64_t)k + 1;
+  for (int round = 0; round < 3; round++) bits = (bits ^ bits >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+  double share = (double)(bits >> 11) * 0x1p-52 - 1;
+  return share + copysign(0.5, share);
+}
+
 #endif
