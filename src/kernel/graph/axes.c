@@ -37,8 +37,10 @@ static void reach(adf_workspace *workspace, adf_node ***list, int32_t *count, ad
                "into; build it again");
     return;
   }
-  adf_node **grown =
-      adf_workspace_grow(workspace, *list, (size_t)(*count | 63) + 1, sizeof(adf_node *));
+  enum { BATCH = 64 };
+  adf_node **grown = *count % BATCH ? *list
+                                    : adf_workspace_grow(workspace, *list, (size_t)*count + BATCH,
+                                                         sizeof(adf_node *));
   if (!grown) return;
   *list = grown;
   grown[(*count)++] = node;

@@ -83,9 +83,29 @@ static inline ad_real adf_failed_real(ad_status status) {
 /* Marks a result that a user's callback has yet to write. No operation makes this error. */
 #define ADF_UNWRITTEN ((ad_real){NAN, 1, adf_error_id(AD_OK)})
 
+/* The slow paths of the inline functions below. */
+bool adf_make_room_for_node(adf_workspace *workspace);
+adf_node *adf_search_nodes(const adf_workspace *workspace, uint64_t serial);
+adf_node *adf_refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind);
+
 /* A node of no particular kind, whose operands are set. */
-adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
-                          adf_node *const *operands);
+static inline adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
+                          adf_node *const *operands) {
+  bool has_room = workspace->spare_nodes && workspace->node_count < workspace->node_room &&
+                  workspace->serials_used < ADF_MAX_IDS;
+  if (workspace->status != AD_OK || (!has_room && !adf_make_room_for_node(workspace))) return NULL;
+  adf_node *node = workspace->spare_nodes;
+  workspace->spare_nodes = node->operands[0];
+  static const adf_node blank = {.bounds = {-HUGE_VAL, HUGE_VAL}};
+  *node = blank;
+  node->serial = workspace->serials_used++;
+  node->kind = (uint8_t)kind;
+  node->count = (uint8_t)count;
+  node->label = workspace->tape->labels.text;
+  for (int k = 0; k < count; k++) node->operands[k] = operands[k];
+  workspace->nodes_since_collection++;
+  return workspace->nodes[workspace->node_count++] = node;
+}
 
 /* A coefficient; an offset, an extent or the like; and a constant that is the same in every call.
  */
@@ -123,17 +143,38 @@ adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *
 adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b);
 adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b);
 
+/* True if a node itself, whatever its operands are, has been released or reads what has been. */
+static inline bool adf_is_gone(const adf_node *node) {
+  if (node->is_released || node->kind != ADF_NODE_READ) return node->is_released;
+  return node->array ? node->array->data != node->data : node->data->released;
+}
+
+/* Null if it has been freed. The newest nodes, which are the likeliest, have no gaps between them. */
+static inline adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial) {
+  uint64_t age = workspace->serials_used - serial;
+  adf_node *node = age - 1 < workspace->node_count ? workspace->nodes[workspace->node_count - age] : NULL;
+  return node && node->serial == serial ? node : adf_search_nodes(workspace, serial);
+}
+
 /* The node that an id of this kind names. */
-adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind);
-adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial);
+static inline adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
+  uint64_t serial = adf_serial(id) - workspace->tape->base;
+  bool is_own = adf_kind(id) == kind && serial < workspace->serials_used;
+  adf_node *node =
+      is_own && workspace->status == AD_OK ? adf_node_by_serial(workspace, serial) : NULL;
+  return node && !adf_is_gone(node) ? node : adf_refuse_id(workspace, id, kind);
+}
 
 /* Between nodes and what users hold. After a failure the results carry the error. */
 adf_node *adf_node_of_real(adf_workspace *workspace, ad_real x);
-uint64_t adf_expose(adf_workspace *workspace, adf_node *node);
 ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node);
 
-/* True if a node itself, whatever its operands are, has been released or reads what has been. */
-bool adf_is_gone(const adf_node *node);
+static inline uint64_t adf_expose(adf_workspace *workspace, adf_node *node) {
+  if (workspace->status != AD_OK) return adf_failed_id(workspace->status);
+  node->is_exposed = true;
+  return adf_id(node->kind >= ADF_NODE_ARRAY ? AD_DETAIL_KIND_HANDLE : AD_DETAIL_KIND_NODE,
+                workspace->tape->base + node->serial);
+}
 
 /* Frees the nodes that can no longer be used, if that is worth the time. No caller may hold a
  * pointer to a node, so it does nothing in a call that is nested in another. */

@@ -9,14 +9,12 @@ typedef struct adf_node_slab {
   adf_node nodes[SLAB_NODES];
 } slab;
 
-static const adf_node blank = {.bounds = {-HUGE_VAL, HUGE_VAL}};
-
 static void keep_spare(adf_workspace *workspace, adf_node *node) {
   node->operands[0] = workspace->spare_nodes;
   workspace->spare_nodes = node;
 }
 
-static bool make_room(adf_workspace *workspace) {
+bool adf_make_room_for_node(adf_workspace *workspace) {
   if (workspace->node_count >= ADF_MAX_NODES || workspace->serials_used >= ADF_MAX_IDS)
     return adf_refuse(workspace, AD_ERROR_LIMIT,
                       "a tape holds at most %d nodes at once, and 2^32 in a recording; release "
@@ -37,29 +35,8 @@ static bool make_room(adf_workspace *workspace) {
   return true;
 }
 
-adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
-                          adf_node *const *operands) {
-  bool has_room = workspace->spare_nodes && workspace->node_count < workspace->node_room &&
-                  workspace->serials_used < ADF_MAX_IDS;
-  if (workspace->status != AD_OK || (!has_room && !make_room(workspace))) return NULL;
-  adf_node *node = workspace->spare_nodes;
-  workspace->spare_nodes = node->operands[0];
-  *node = blank;
-  node->serial = workspace->serials_used++;
-  node->kind = (uint8_t)kind;
-  node->count = (uint8_t)count;
-  node->label = workspace->tape->labels.text;
-  for (int k = 0; k < count; k++) node->operands[k] = operands[k];
-  workspace->nodes_since_collection++;
-  return workspace->nodes[workspace->node_count++] = node;
-}
-
-adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial) {
-  /* The newest nodes, which are the likeliest, have no gaps between them. */
+adf_node *adf_search_nodes(const adf_workspace *workspace, uint64_t serial) {
   size_t low = 0, high = workspace->node_count;
-  uint64_t age = workspace->serials_used - serial;
-  if (age - 1 < high && workspace->nodes[high - age]->serial == serial)
-    return workspace->nodes[high - age];
   while (low < high) {
     size_t middle = (low + high) / 2;
     if (workspace->nodes[middle]->serial == serial) return workspace->nodes[middle];
@@ -71,7 +48,7 @@ adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial) {
   return NULL;
 }
 
-static adf_node *refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
+adf_node *adf_refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
   if (!adf_check(workspace, adf_error_status(id))) return NULL;
   if (adf_kind(id) != kind)
     return adf_refuse(workspace, AD_ERROR_ARGUMENT,
@@ -83,26 +60,6 @@ static adf_node *refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind)
   return adf_refuse(workspace, AD_ERROR_STALE,
                     "an array, index or expression is stale: it, or an array or range in it, has "
                     "been released or stored into, or is from before a reset; make it again");
-}
-
-adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
-  uint64_t serial = adf_serial(id) - workspace->tape->base;
-  bool is_own = adf_kind(id) == kind && serial < workspace->serials_used;
-  adf_node *node =
-      is_own && workspace->status == AD_OK ? adf_node_by_serial(workspace, serial) : NULL;
-  return node && !adf_is_gone(node) ? node : refuse_id(workspace, id, kind);
-}
-
-uint64_t adf_expose(adf_workspace *workspace, adf_node *node) {
-  if (workspace->status != AD_OK) return adf_failed_id(workspace->status);
-  node->is_exposed = true;
-  return adf_id(node->kind >= ADF_NODE_ARRAY ? AD_DETAIL_KIND_HANDLE : AD_DETAIL_KIND_NODE,
-                workspace->tape->base + node->serial);
-}
-
-bool adf_is_gone(const adf_node *node) {
-  if (node->is_released || node->kind != ADF_NODE_READ) return node->is_released;
-  return node->array ? node->array->data != node->data : node->data->released;
 }
 
 void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next) {
