@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "arrays/digest.h"
 #include "arrays/history.h"
 #include "runtime/origins/origins.h"
 #include "tape/base/mix.h"
@@ -73,6 +74,8 @@ bool adf_adjoint_pass_on(adf_data *from, adf_data *to) {
 uint64_t adf_checksum(const adf_data *data) {
   if (data->user_shape.memory == AD_MEMORY_DEVICE)
     return adf_buffer_digest(data, &data->user_shape, data->lent);
+  if (adf_is_dense(&data->user_shape))
+    return adf_digest(data->workspace->tape, 0, (size_t)data->size * sizeof(double), data->lent);
   uint64_t sum = 0;
   for (int64_t k = 0; k < data->size; k++) {
     uint64_t bits;

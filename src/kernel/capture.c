@@ -193,7 +193,7 @@ static adf_kernel *allocate_kernel(const capture *c) {
                  (size_t)c->kernel.target_count * sizeof(adf_target) +
                  (size_t)d->primitive_count * sizeof(ad_primitive) +
                  (size_t)d->active_count * sizeof(adf_parameter) +
-                 (size_t)s->output_count * sizeof(adf_result);
+                 (size_t)s->output_count * sizeof(adf_result) + (size_t)c->kernel.source_count;
   adf_kernel *kernel = adf_workspace_take(c->workspace, bytes, 1);
   if (!kernel) return NULL;
   *kernel = c->kernel;
@@ -204,6 +204,7 @@ static adf_kernel *allocate_kernel(const capture *c) {
   kernel->primitives = append(&end, NULL, d->primitive_count, sizeof(ad_primitive));
   kernel->parameters = append(&end, NULL, d->active_count, sizeof(adf_parameter));
   kernel->results = append(&end, NULL, s->output_count, sizeof(adf_result));
+  kernel->is_reread = memset(end, 0, (size_t)kernel->source_count);
   return kernel;
 }
 

@@ -2,6 +2,7 @@
 #include "arrays/data.h"
 #include "runtime/invocation.h"
 #include "runtime/passes.h"
+#include "runtime/verification.h"
 
 enum { POINTS_FOR_AN_ELEMENT = 8, MOST_CACHED_ELEMENTS = 1 << 17 };
 
@@ -14,7 +15,7 @@ static bool gradients_are_cheap(adf_kernel *kernel, int64_t elements) {
   if (elements <= points / POINTS_FOR_AN_ELEMENT) return true;
   if (elements > 2 * points + 2) return false;
   if (kernel->cached->is_costly && kernel->workspace->engine.executor->on_host) return true;
-  return elements <= MOST_CACHED_ELEMENTS && adf_adjoint_has_outside_inputs(kernel);
+  return elements <= MOST_CACHED_ELEMENTS && adf_digest_function(kernel);
 }
 
 /* Sums may take their derivatives as they go, and need no pass in the sweep. That changes their
@@ -82,7 +83,8 @@ static void run_values(adf_kernel *kernel) {
                                                : ADF_NO_DERIVATIVE,
                                      ADF_NONE);
   recipe.has_values = !kernel->only_derivatives;
-  recipe.has_digest = kernel->has_outside_inputs && !eager;
+  if (!eager) adf_choose_verification(kernel);
+  recipe.has_digest = kernel->verification == ADF_BY_POINTS;
   if (!recipe.has_values && !recipe.derivative && !recipe.has_digest) return;
   adf_invocation invocation;
   if (adf_invocation_begin(&invocation, kernel, recipe, NULL) && eager)

@@ -55,11 +55,11 @@ static adf_cached *find_or_derive(adf_kernel *kernel, const adf_recipe *key, siz
   return cached;
 }
 
-bool adf_adjoint_has_outside_inputs(adf_kernel *kernel) {
-  if (!kernel->has_outside_inputs) return false;
+const adf_function *adf_digest_function(adf_kernel *kernel) {
+  if (!kernel->has_outside_inputs) return NULL;
   const adf_recipe recipe = {.has_digest = true, .max = ADF_NONE};
   const adf_cached *digest = find_or_derive(kernel, &recipe, sizeof recipe);
-  return digest && digest->function->signature.output_count > 0;
+  return digest && digest->function->signature.output_count > 0 ? digest->function : NULL;
 }
 
 /* A max without ties needs only the point that won it. */

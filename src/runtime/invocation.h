@@ -61,7 +61,8 @@ void adf_invocation_end(adf_invocation *invocation);
 void adf_bind_adjoints(adf_invocation *invocation,
                        double *(*begin)(adf_kernel *kernel, int source, bool *fresh));
 
-/* True if the adjoint of the sums and stores reads borrowed memory or calls a primitive. */
-bool adf_adjoint_has_outside_inputs(adf_kernel *kernel);
+/* The digest of what the adjoint of the sums and stores takes from borrowed memory and primitives.
+ * Null if that is nothing. */
+const adf_function *adf_digest_function(adf_kernel *kernel);
 
 #endif

@@ -26,6 +26,13 @@ typedef struct adf_parameter {
   double adjoint;
 } adf_parameter;
 
+/* Which digest the adjoint of the sums and stores compares: see verification.h. */
+typedef enum adf_verification {
+  ADF_UNVERIFIED, /* it reads nothing that the user could change */
+  ADF_BY_POINTS,  /* one that is fused into both passes */
+  ADF_BY_ARRAYS
+} adf_verification;
+
 typedef struct adf_kernel {
   struct adf_workspace *workspace;
   const char *name;
@@ -54,7 +61,10 @@ typedef struct adf_kernel {
   /* It is taped, and reads borrowed memory or calls a primitive, so its adjoints must be verified.
    */
   bool has_outside_inputs;
-  double digest; /* of what the adjoint of its sums and stores will read again */
+  adf_verification verification;
+  double digest; /* by points */
+  uint64_t digest_of_arrays;
+  bool *is_reread; /* by source: it is borrowed, and that adjoint reads it */
 
   /* Each output's partial by each parameter, if they were taken in the forward pass. */
   double *partials;

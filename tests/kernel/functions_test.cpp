@@ -72,13 +72,17 @@ TEST_P(Functions, DivideByAConstantWithoutAReciprocal) {
 
 using Model = std::function<ad_real(ad_tape *, ad_array, ad_index)>;
 
-// Sums, maps, maxima with and without ties, nested folds, computed indices and recurrences.
+// Sums, maps of all and of a few elements, maxima with and without ties, nested folds, computed indices and recurrences.
 std::vector<Model> Models() {
   auto total = [](ad_array a, ad_index i) { return ad_fold(AD_SUM, ad_at(a, i), i); };
   return {
       [](ad_tape *, ad_array x, ad_index i) { return ad_fold(AD_SUM, ad_square(ad_at(x, i)), i); },
       [=](ad_tape *, ad_array x, ad_index i) {
         return total(ad_map(ad_square(ad_at(x, i)), i), i);
+      },
+      [=](ad_tape *tape, ad_array x, ad_index) {
+        ad_index few = ad_range(tape, 0, 3);
+        return total(ad_map(ad_square(ad_at(x, few)), few), few);
       },
       [](ad_tape *, ad_array x, ad_index i) { return ad_fold(AD_MAX, ad_square(ad_at(x, i)), i); },
       [](ad_tape *, ad_array x, ad_index i) {

@@ -134,7 +134,7 @@ static ad_status import(adf_time_loop *loop) {
 static uint64_t digest_borrowed(const adf_stepper *s) {
   uint64_t digest = 0;
   for (int64_t k = s->frame.state.arrays; k < s->frame.all.arrays; k++)
-    if (adf_is_in_users_memory(s->outer_inputs[k]))
+    if (s->outer_inputs[k]->lent && adf_reaches_user(s->outer_inputs[k]))
       digest = adf_digest_word(digest, adf_checksum(s->outer_inputs[k]));
   return digest;
 }

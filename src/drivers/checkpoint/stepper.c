@@ -7,7 +7,7 @@
 #include "arrays/arrays.h"
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
-#include "drivers/checkpoint/digest.h"
+#include "arrays/digest.h"
 #include "drivers/private_tape.h"
 #include "kernel/graph/indices.h"
 #include "runtime/origins/origins.h"

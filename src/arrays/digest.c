@@ -1,5 +1,5 @@
 /* See digest.h. */
-#include "drivers/checkpoint/digest.h"
+#include "arrays/digest.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-/* A hash that tells whether a replay gave the same bits. It runs at the speed of the cache. */
-#ifndef ADFOLD_DRIVERS_CHECKPOINT_DIGEST_H
-#define ADFOLD_DRIVERS_CHECKPOINT_DIGEST_H
+/* A hash that tells whether some memory has the same bits as before. It runs at the speed of the cache. */
+#ifndef ADFOLD_ARRAYS_DIGEST_H
+#define ADFOLD_ARRAYS_DIGEST_H
 
 #include <adfold/tape.h>
 
