@@ -1,4 +1,5 @@
-/* A hash that tells whether some memory has the same bits as before. It runs at the speed of the cache. */
+/* A hash that tells whether some memory has the same bits as before. It runs at the speed of the
+ * cache. */
 #ifndef ADFOLD_ARRAYS_DIGEST_H
 #define ADFOLD_ARRAYS_DIGEST_H
 

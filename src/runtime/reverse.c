@@ -36,7 +36,8 @@ static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {
 static void run_adjoint(adf_kernel *kernel, int32_t max) {
   const adf_signature *s = &kernel->function->signature;
   adf_recipe recipe = adf_recipe_for(kernel, ADF_ADJOINT, max);
-  recipe.has_digest = max == ADF_NONE ? kernel->verification == ADF_BY_POINTS : kernel->has_outside_inputs;
+  recipe.has_digest =
+      max == ADF_NONE ? kernel->verification == ADF_BY_POINTS : kernel->has_outside_inputs;
   adf_invocation invocation;
   if (adf_invocation_begin(&invocation, kernel, recipe, max == ADF_NONE ? is_differentiated : NULL))
     adf_bind_adjoints(&invocation, begin_adjoint);

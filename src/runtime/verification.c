@@ -5,11 +5,12 @@
 #include "runtime/invocation.h"
 #include "tape/base/mix.h"
 
-/* Hashing an element in a pass over its array costs about this much less than in a kernel's loop. */
+/* Hashing an element in a pass over its array costs about this much less than in a kernel's loop.
+ */
 enum { ELEMENTS_FOR_A_READ = 2 };
 
-/* A comparison of digests would make the host wait for a device in the middle of a time loop. A copy
- * does not, and gives the right gradient whatever the user does to the original. */
+/* A comparison of digests would make the host wait for a device in the middle of a time loop. A
+ * copy does not, and gives the right gradient whatever the user does to the original. */
 static void copy_borrowed(adf_data *data) {
   double *copy = adf_buffer_clone(data, &data->shape, data->values);
   if (data->workspace->status != AD_OK) {

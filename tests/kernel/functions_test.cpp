@@ -72,7 +72,8 @@ TEST_P(Functions, DivideByAConstantWithoutAReciprocal) {
 
 using Model = std::function<ad_real(ad_tape *, ad_array, ad_index)>;
 
-// Sums, maps of all and of a few elements, maxima with and without ties, nested folds, computed indices and recurrences.
+// Sums, maps of all and of a few elements, maxima with and without ties, nested folds, computed
+// indices and recurrences.
 std::vector<Model> Models() {
   auto total = [](ad_array a, ad_index i) { return ad_fold(AD_SUM, ad_at(a, i), i); };
   return {

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "arrays/arrays.h"
+#include "arrays/digest.h"
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
-#include "arrays/digest.h"
 #include "drivers/private_tape.h"
 #include "kernel/graph/indices.h"
 #include "runtime/origins/origins.h"

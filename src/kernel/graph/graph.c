@@ -126,8 +126,8 @@ static adf_node *stray_node(adf_workspace *workspace) {
 }
 
 /* Every operation of an expression comes through here, so all that it calls is inlined. */
-__attribute__((flatten)) uint64_t adf_graph_apply(adf_attachment *attachment, int operation, const void *primitive,
-                         const ad_real *operands) {
+__attribute__((flatten)) uint64_t adf_graph_apply(adf_attachment *attachment, int operation,
+                                                  const void *primitive, const ad_real *operands) {
   const ad_primitive *function = primitive;
   adf_visit visit = adf_enter(((adf_workspace *)attachment)->tape, "an operation");
   adf_workspace *workspace = visit.workspace;

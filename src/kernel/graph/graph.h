@@ -90,7 +90,7 @@ adf_node *adf_refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind);
 
 /* A node of no particular kind, whose operands are set. */
 static inline adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
-                          adf_node *const *operands) {
+                                        adf_node *const *operands) {
   bool has_room = workspace->spare_nodes && workspace->node_count < workspace->node_room &&
                   workspace->serials_used < ADF_MAX_IDS;
   if (workspace->status != AD_OK || (!has_room && !adf_make_room_for_node(workspace))) return NULL;
@@ -149,10 +149,12 @@ static inline bool adf_is_gone(const adf_node *node) {
   return node->array ? node->array->data != node->data : node->data->released;
 }
 
-/* Null if it has been freed. The newest nodes, which are the likeliest, have no gaps between them. */
+/* Null if it has been freed. The newest nodes, which are the likeliest, have no gaps between them.
+ */
 static inline adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial) {
   uint64_t age = workspace->serials_used - serial;
-  adf_node *node = age - 1 < workspace->node_count ? workspace->nodes[workspace->node_count - age] : NULL;
+  adf_node *node =
+      age - 1 < workspace->node_count ? workspace->nodes[workspace->node_count - age] : NULL;
   return node && node->serial == serial ? node : adf_search_nodes(workspace, serial);
 }
 
