@@ -67,6 +67,23 @@ AD_DETAIL_INLINE vector divided(vector x, double y, double reciprocal) {
   return x / y;
 }
 
+/* ad_detail_digest in every lane. gcc does not see that its product needs only one instruction. */
+AD_DETAIL_INLINE vector digest(vector x, vector y, vector w) {
+  typedef uint64_t words __attribute__((vector_size(8 * LANES)));
+  const words both = (words)x ^ (words)y, high = both >> 32;
+#if LANES == 2 || defined(__clang__)
+  const words product = (both & 0xffffffff) * high;
+#else
+  typedef int32_t halves __attribute__((vector_size(8 * LANES)));
+#if LANES == 8
+  const words product = (words)__builtin_ia32_pmuludq512_mask((halves)both, (halves)high, (builtin_mask){0}, 0xff);
+#else
+  const words product = (words)__builtin_ia32_pmuludq256((halves)both, (halves)high);
+#endif
+#endif
+  return (vector)(((product ^ product << 32) & (words)w) | UINT64_C(0x2A5) << 52);
+}
+
 /* Products. See plan/products.h. */
 
 /* x * y + w, with one rounding on the instruction sets that have that. */

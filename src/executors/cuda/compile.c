@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "executors/cache.h"
+#include "executors/cuda/script.h"
 
 static ad_status report_log(adf_engine *engine, const adf_gpu_device *device, void *program) {
   size_t size = 0;
@@ -26,10 +27,11 @@ static ad_status make_cubin(adf_engine *engine, const adf_gpu_device *device, co
   nvrtc->nvrtcVersion(&major, &minor);
   snprintf(target, sizeof target, "--gpu-architecture=sm_%d", device->target);
   /* A max recomputes its terms to find the ties, so a*b + c must round alike wherever it stands. */
-  const char *const options[] = {target, "--fmad=false", "--device-int128", "--disable-warnings",
-                                 "--minimal"};
-  bool lacks_minimal = major == 12 && minor < 4;
-  int count = (int)(sizeof options / sizeof *options) - lacks_minimal;
+  const char *options[6] = {target, "--fmad=false", "--device-int128", "--disable-warnings"};
+  int count = 4;
+  if (major > 12 || minor >= 4) options[count++] = "--minimal";
+  /* On a long plan, the last optimisations would double the time, and make it more than linear. */
+  if (major > 12 && strstr(source, adf_script_leaves_kernel)) options[count++] = "--Ofast-compile=mid";
 
   void *program = NULL;
   if (nvrtc->nvrtcCreateProgram(&program, source, "adfold.cu", 0, NULL, NULL) != 0)

@@ -106,6 +106,8 @@ void adf_write_intrinsic(FILE *source, const adf_isa *isa, int number) {
               "  vector z = VECTOR_FUNCTION(%d, vector, %s)(%s);\n"
               "  if (__builtin_expect(!is_finite(z), 0)) z = patch_%s(%s, z);\n  return z;\n}\n",
               name, all, name, each, name, all, number, all, both, name, both);
+  } else if (number == AD_DETAIL_OP_digest) {
+    adf_print(w, "#define all_digest digest\n");
   } else if (strspn(operation->source, "xyw+-*/ ") == strlen(operation->source)) {
     adf_print(w, "#define all_%s(%s) (%s)\n", name, both, operation->source);
   } else {
