@@ -33,13 +33,23 @@ int64_t adf_cache_limit(void) {
   return (megabytes < LARGEST_MB ? megabytes : LARGEST_MB) * MB;
 }
 
+/* Null for a link, so that nothing outside the cache is ever deleted. */
+static DIR *open_folder(const char *folder, int *descriptor) {
+  *descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (*descriptor < 0) return NULL;
+  DIR *entries = fdopendir(*descriptor);
+  if (!entries) close(*descriptor);
+  return entries;
+}
+
 /* A compiler that has just been killed may still add a file, so this tries more than once. */
 void adf_remove_build_folder(const char *folder) {
   for (int tries = 0; tries < 4 && rmdir(folder) != 0 && errno == ENOTEMPTY; tries++) {
-    DIR *entries = opendir(folder);
+    int descriptor = -1;
+    DIR *entries = open_folder(folder, &descriptor);
     if (!entries) return;
     for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
-      unlinkat(dirfd(entries), entry->d_name, 0);
+      unlinkat(descriptor, entry->d_name, 0);
     closedir(entries);
   }
 }
@@ -95,15 +105,16 @@ static int oldest_first(const void *left, const void *right) {
 }
 
 void adf_cache_prune(const char *folder, int64_t limit) {
-  DIR *entries = opendir(folder);
+  int descriptor = -1;
+  DIR *entries = open_folder(folder, &descriptor);
   if (!entries) return;
   listing list = {0};
   for (const struct dirent *entry; (entry = readdir(entries)) != NULL;)
-    sort_out(&list, folder, dirfd(entries), entry->d_name);
+    sort_out(&list, folder, descriptor, entry->d_name);
   if (list.files && list.bytes > limit)
     qsort(list.files, list.count, sizeof *list.files, oldest_first);
   for (size_t k = 0; k < list.count && list.bytes > limit; k++) {
-    unlinkat(dirfd(entries), list.files[k].name, 0);
+    unlinkat(descriptor, list.files[k].name, 0);
     list.bytes -= list.files[k].bytes;
   }
   free(list.files);

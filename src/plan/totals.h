@@ -22,11 +22,12 @@ typedef struct adf_total {
 ADF_EVERYWHERE void adf_join_max(adf_total *max, double value, ADF_WHOLE position,
                                  ADF_WHOLE count) {
   if (count == 0 || value < max->value) return;
+  // NOLINTNEXTLINE(misc-redundant-expression): the GPU's source has no math.h
+  const int is_number = max->value == max->value;
   if (max->count > 0 && value == max->value) {
     max->count += count;
     if (position < max->position) max->value = value, max->position = position;
-  } else if (max->count == 0 || max->value == max->value ||
-             (value != value && position < max->position)) {
+  } else if (max->count == 0 || is_number || (value != value && position < max->position)) {
     max->value = value, max->position = position, max->count = count;
   }
 }

@@ -76,7 +76,8 @@ AD_DETAIL_INLINE vector digest(vector x, vector y, vector w) {
 #else
   typedef int32_t halves __attribute__((vector_size(8 * LANES)));
 #if LANES == 8
-  const words product = (words)__builtin_ia32_pmuludq512_mask((halves)both, (halves)high, (builtin_mask){0}, 0xff);
+  const words product =
+      (words)__builtin_ia32_pmuludq512_mask((halves)both, (halves)high, (builtin_mask){0}, 0xff);
 #else
   const words product = (words)__builtin_ia32_pmuludq256((halves)both, (halves)high);
 #endif
@@ -88,7 +89,9 @@ AD_DETAIL_INLINE vector digest(vector x, vector y, vector w) {
 
 /* x * y + w, with one rounding on the instruction sets that have that. */
 AD_DETAIL_INLINE vector fused(vector x, vector y, vector w) {
-#if LANES == 8
+#if LANES > 2 && defined(__clang__) && __clang_major__ >= 18
+  return __builtin_elementwise_fma(x, y, w);
+#elif LANES == 8
   return __builtin_ia32_vfmaddpd512_mask(x, y, w, 0xff, 4); /* in all lanes, rounding as usual */
 #elif LANES == 4
   return __builtin_ia32_vfmaddpd256(x, y, w);

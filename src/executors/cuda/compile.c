@@ -31,7 +31,8 @@ static ad_status make_cubin(adf_engine *engine, const adf_gpu_device *device, co
   int count = 4;
   if (major > 12 || minor >= 4) options[count++] = "--minimal";
   /* On a long plan, the last optimisations would double the time, and make it more than linear. */
-  if (major > 12 && strstr(source, adf_script_leaves_kernel)) options[count++] = "--Ofast-compile=mid";
+  if (major > 12 && strstr(source, adf_script_leaves_kernel))
+    options[count++] = "--Ofast-compile=mid";
 
   void *program = NULL;
   if (nvrtc->nvrtcCreateProgram(&program, source, "adfold.cu", 0, NULL, NULL) != 0)
@@ -40,7 +41,7 @@ static ad_status make_cubin(adf_engine *engine, const adf_gpu_device *device, co
   if (nvrtc->nvrtcCompileProgram(program, count, options) != 0 ||
       nvrtc->nvrtcGetCUBINSize(program, size) != 0)
     status = report_log(engine, device, program);
-  if (status == AD_OK) *cubin = malloc(*size);
+  if (status == AD_OK) *cubin = malloc(*size + 1);
   if (status == AD_OK && (!*cubin || nvrtc->nvrtcGetCUBIN(program, *cubin) != 0))
     status = AD_ERROR_MEMORY;
   nvrtc->nvrtcDestroyProgram(&program);

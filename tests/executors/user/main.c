@@ -69,7 +69,7 @@ static bool run_hot_kernel(ad_tape *tape) {
   ad_tape_explain(tape, true);
   ad_index i = ad_range(tape, 0, HOT_POINTS);
   ad_real term = ad_min(ad_mul(ad_index_value(i), 0.5), 3);
-  if (ad_value(ad_fold(AD_SUM, term, i)) != 3.0 * HOT_POINTS - 10.5) abort();
+  if (ad_value(ad_fold(AD_SUM, term, i)) != 3 * (double)HOT_POINTS - 10.5) abort();
   return strstr(ad_tape_explanation(tape), "not yet") != NULL;
 }
 
