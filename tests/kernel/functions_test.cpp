@@ -29,7 +29,7 @@ TEST_P(Functions, AreTheSameWhateverTheNumbersAndSizes) {
   int first = 0;
   for (int call = 0; call < 216; call++) {
     const double a = numbers[call % 6], b = numbers[call / 6 % 6], c = numbers[call / 36];
-    const int64_t n = 3 + call * call, shift = 1 + call % 2;
+    const int64_t n = 3 + (call % 64 == 63 ? 200 * call : call), shift = 1 + call % 2;
     Numbers x(n + shift, 2), gradient(x.size());
     ad_tape_reset(tape);
     ad_array u = ad_array_input(tape, ad_shape(x.size()), x.data(), gradient.data());

@@ -152,7 +152,7 @@ TEST_P(Growth, BoundariesThatAreSetInEachStepCopyNothing) {
   ExpectLinear(GetParam(), {[](int64_t) { return kCells; }, kernels, scalars}, 20);
 }
 
-TEST_P(Growth, SmallScattersCostNothingForTheRestOfTheArray) {
+TEST_P(Growth, SmallScattersCostNothingForTheRestOfTheArrayLarge) {
   constexpr int64_t kPoints = 4, kElementsForAScatter = 128;
   for (const ad_reducer *reducer : {static_cast<const ad_reducer *>(nullptr), AD_SUM, AD_MAX,
                                     AD_MIN, AD_LOGSUMEXP, AD_NORM2, AD_PROD}) {
