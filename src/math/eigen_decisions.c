@@ -158,7 +158,8 @@ bool ad_detail_compare_in_eigen_v1(int operation, ad_real *x, const ad_real *y, 
   if (varies(c.value) && goes_general(&c, kind, x)) return general_outcome(&c);
 
   /* An error whose number is 0 must not be skipped either. */
-  if (kind != CHOOSES && ad_detail_is_equality(operation) && adf_is_error(x->id) && y->id == 0)
+  bool skips = kind != CHOOSES && kind != HAS_TOLERANCES && kind != ITERATES;
+  if (skips && ad_detail_is_equality(operation) && adf_is_error(x->id) && y->id == 0)
     return operation == AD_DETAIL_OP_not_equal;
   return ad_detail_compare_v1(operation, x->value, x->scale, x->id, y->value, y->scale, y->id, file,
                               line);

@@ -141,9 +141,11 @@ struct compared {
 
 // Whether a comparison may be one of Eigen's short cuts, or its test for convergence. The file is
 // known when compiling, so optimised code elsewhere keeps nothing of this.
-AD_DETAIL_FORCED bool may_be_short_cut_of_eigen(const ad_real &x, const compared &y) noexcept {
+AD_DETAIL_FORCED bool may_be_short_cut_of_eigen(int operation, const ad_real &x, const compared &y) noexcept {
   if ((x.id | y.x.id) == 0 || !__builtin_strstr(y.file, AD_DETAIL_EIGEN_FOLDER)) return false;
-  return x.value == y.x.value || __builtin_strstr(y.file, "src/Iterative") ||
+  if (x.value == y.x.value) return true;
+  if (ad_detail_is_equality(operation)) return false;
+  return __builtin_strstr(y.file, "src/Iterative") ||
          __builtin_strstr(y.file, "src/Householder") ||
          __builtin_strstr(y.file, "unsupported/Eigen/src/") ||
          (__builtin_islessequal(__builtin_fabs(x.value), AD_DETAIL_EIGEN_TOLERANCE) &&
@@ -153,7 +155,7 @@ AD_DETAIL_FORCED bool may_be_short_cut_of_eigen(const ad_real &x, const compared
 AD_DETAIL_FORCED constexpr bool decide(int operation, bool outcome, const ad_real &x,
                                        const compared &y) noexcept {
   if (__builtin_is_constant_evaluated()) return outcome;
-  if (may_be_short_cut_of_eigen(x, y))
+  if (may_be_short_cut_of_eigen(operation, x, y))
     return ad_detail_compare_in_eigen_v1(operation, const_cast<ad_real *>(&x), &y.x, y.file,
                                          y.line);
   return ad_detail_compare(operation, outcome, x, y.x, y.file, y.line);

@@ -49,6 +49,14 @@ TEST(EigenSymmetric, RefusesAFunctionThatIsBuiltFromVectorsThatRepeat) {
       });
 }
 
+TEST(EigenSpectrum, KeepsSmallValuesApartThatAreExact) {
+  Matrix<Real> a = Matrix<Real>::Zero(3, 3);
+  a.diagonal() << adfold::dual(1, 1), 2, 1e15;
+  EXPECT_EQ(Symmetric(a).eigenvalues()[0].tangent(), 1);
+  EXPECT_EQ(Symmetric(a).eigenvalues()[1].tangent(), 0);
+  EXPECT_EQ(Svd(a).singularValues()[2].tangent(), 1);
+}
+
 TEST(EigenSymmetric, SolvesTheGeneralisedProblem) {
   Sweep(
       {kNone, kRegular & ~kIdentity}, USE {

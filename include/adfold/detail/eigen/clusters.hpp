@@ -11,16 +11,34 @@ namespace adfold::detail::eigen {
 template <class Vector>
 class spectrum {
  public:
-  explicit spectrum(const Vector &sorted)
-      : values(sorted),
-        tolerance_(sorted.size() == 0
-                       ? 0
-                       : negligible * std::fmax(std::fabs(sorted[0]),
-                                                std::fabs(sorted[sorted.size() - 1]))) {}
+  explicit spectrum(const Vector &sorted) : values(sorted), errors_(sorted) {
+    if (size() > 0)
+      errors_.setConstant(negligible * std::fmax(std::fabs(values[0]), std::fabs(values[size() - 1])));
+  }
+
+  // Values far below the largest may be exact all the same, as those of a diagonal matrix are. So
+  // where one seems lost in rounding, this bounds its error by its own residual and its own terms.
+  template <class Numbers, class Left, class Right>
+  void refine(const Numbers &a, const Left &u, const Right &v) {
+    const spectrum coarse = *this;
+    for (Index k = 0; k < size(); k++) {
+      if (!coarse.is_zero(k) && !coarse.is_repeated(k)) continue;
+      double terms = 0, residual = 0;
+      for (Index j = 0; j < a.cols(); j++) {
+        terms += a.col(j).cwiseAbs().dot(u.col(k).cwiseAbs()) * std::fabs(v(j, k));
+        residual += std::fabs(a.col(j).dot(u.col(k)) - values[k] * v(j, k));
+      }
+      for (Index i = 0; i < a.rows(); i++)
+        residual += std::fabs(a.row(i).dot(v.col(k)) - values[k] * u(i, k));
+      errors_[k] = std::fmin(errors_[k], negligible * terms + 2 * residual);
+    }
+  }
 
   Index size() const { return values.size(); }
-  bool is_zero(Index i) const { return std::fabs(values[i]) <= tolerance_; }
-  bool are_tied(Index i, Index j) const { return std::fabs(values[i] - values[j]) <= tolerance_; }
+  bool is_zero(Index i) const { return std::fabs(values[i]) <= errors_[i]; }
+  bool are_tied(Index i, Index j) const {
+    return std::fabs(values[i] - values[j]) <= std::fmax(errors_[i], errors_[j]);
+  }
   bool is_repeated(Index i) const {
     return (i > 0 && are_tied(i - 1, i)) || (i + 1 < size() && are_tied(i, i + 1));
   }
@@ -82,7 +100,7 @@ class spectrum {
     }
   }
 
-  double tolerance_;
+  Vector errors_;
 };
 
 }  // namespace adfold::detail::eigen

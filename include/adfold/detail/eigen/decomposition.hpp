@@ -11,7 +11,7 @@
 
 namespace adfold::detail::eigen {
 
-// LU and Cholesky record each operation of a matrix whose type is this small.
+// LU, Cholesky and QR record each operation of a matrix whose type is this small.
 template <class Matrix>
 inline constexpr bool is_small =
     Matrix::MaxRowsAtCompileTime != dynamic &&Matrix::MaxRowsAtCompileTime <= 8 &&

@@ -116,6 +116,9 @@ class qr : public decomposition<Self, Generic, Matrix> {
     solve_with_pivots<Transposed>(std::min(this->rows(), this->cols()), rhs, solution);
   }
 
+ // The number of pivots before the first that is rounding error.
+  Index sound_pivots() const { return sound_; }
+
  protected:
   using System = dense_system<Plain>;
   using Indices =
@@ -130,7 +133,10 @@ class qr : public decomposition<Self, Generic, Matrix> {
   // Eigen's solve divides by this many pivots.
   template <bool Transposed, class Rhs, class Solution>
   void solve_with_pivots(Index count, const Rhs &rhs, Solution &solution) const {
-    eigen::solve<Transposed>("a QR solve of Eigen", system_, this->matrix_.data(), rhs, solution);
+    if constexpr (is_small<Matrix>)
+      this->template solve_with_factors<Transposed>(rhs, solution);
+    else
+      eigen::solve<Transposed>("a QR solve of Eigen", system_, this->matrix_.data(), rhs, solution);
     if (sound_ < count) this->refuse_singular(solution);
   }
 
@@ -138,22 +144,69 @@ class qr : public decomposition<Self, Generic, Matrix> {
   template <class Input, class Pivot>
   void decompose_with(const Input &input, Pivot pivot) {
     this->matrix_ = input;
-    const auto system = std::make_shared<System>(this->matrix_);
-    const Index cols = system->a.cols();
-
-    Rule rule{system->a, system->plain.matrixQR(), system->plain.hCoeffs(), {}, {}, 0};
-    rule.column_order.resize(cols);
-    for (Index j = 0; j < cols; j++) rule.column_order[j] = j;
-    rule.row_swaps = rule.column_order;
-    pivot(system->plain, rule);
-    settle_steps(rule);
-    system->fits = system->a.rows() > sound_;
-    system_ = system;
-    set_factors(std::move(rule));
+    if constexpr (is_small<Matrix>) {
+      System system(this->matrix_);
+      record_steps(plan_steps(system, pivot));
+    } else {
+      const auto system = std::make_shared<System>(this->matrix_);
+      set_factors(plan_steps(*system, pivot));
+      system_ = system;
+    }
     this->m_isInitialized = true;
   }
 
  private:
+  template <class Pivot>
+  Rule plan_steps(System &system, Pivot pivot) {
+    const Index cols = system.a.cols();
+    Rule rule{system.a, system.plain.matrixQR(), system.plain.hCoeffs(), {}, {}, 0};
+    rule.column_order.resize(cols);
+    for (Index j = 0; j < cols; j++) rule.column_order[j] = j;
+    rule.row_swaps = rule.column_order;
+    pivot(system.plain, rule);
+    settle_steps(rule);
+    system.fits = system.a.rows() > sound_;
+    return rule;
+  }
+
+  // Takes the rule's steps on reals.
+  void record_steps(const Rule &rule) {
+    auto &a = this->m_qr;
+    const Index rows = rule.a.rows(), cols = rule.a.cols();
+    a.resize(rows, cols);
+    this->m_hCoeffs.resize(rule.taus.size());
+    for (Index j = 0; j < cols; j++)
+      for (Index i = 0; i < rows; i++) a(i, j) = this->matrix_(i, rule.column_order[j]);
+    for (Index k = 0; k < rule.steps; k++) {
+      for (Index j = k; j < cols && rule.row_swaps[k] != k; j++)
+        std::swap(a(k, j), a(rule.row_swaps[k], j));
+      this->m_hCoeffs[k] = rule.taus[k] == 0 ? real(0) : reflect(k, rule.packed(k, k) < 0);
+    }
+    for (Index k = rule.steps; k < rule.taus.size(); k++) this->m_hCoeffs[k] = rule.taus[k];
+    for (Index j = rule.steps; j < cols; j++)
+      for (Index i = rule.steps; i < rows; i++) a(i, j) = rule.packed(i, j);
+    refuse_from(rule.steps);
+  }
+
+  // Returns the step's tau.
+  real reflect(Index k, bool is_negative) {
+    auto &a = this->m_qr;
+    real square = a(k, k) * a(k, k);
+    for (Index i = k + 1; i < a.rows(); i++) square += a(i, k) * a(i, k);
+    const real beta = is_negative ? -sqrt(square) : sqrt(square);
+    const real divisor = a(k, k) - beta, tau = -divisor / beta;
+    a(k, k) = beta;
+    for (Index i = k + 1; i < a.rows(); i++) a(i, k) /= divisor;
+    for (Index j = k + 1; j < a.cols(); j++) {
+      real along = a(k, j);
+      for (Index i = k + 1; i < a.rows(); i++) along += a(i, k) * a(i, j);
+      along *= tau;
+      a(k, j) -= along;
+      for (Index i = k + 1; i < a.rows(); i++) a(i, j) -= along * a(i, k);
+    }
+    return tau;
+  }
+
   // Whether the tail of step k can move. It cannot if the columns so far are constant, or if they
   // hold constant zeros in all its rows.
   bool tail_moves(const Rule &rule, Index k) const {
@@ -208,6 +261,11 @@ class qr : public decomposition<Self, Generic, Matrix> {
       for (Index i = 0; i < rows; i++) this->m_qr(i, j) = *output++;
     for (Index k = 0; k < size; k++, output++)
       this->m_hCoeffs[k] = output->value == 0 ? real(0) : real(*output);
+    refuse_from(steps);
+  }
+
+  void refuse_from(Index steps) {
+    const Index rows = this->rows(), cols = this->cols(), size = std::min(rows, cols);
     if (steps == size) return;
     const refusal refused(varying_id(this->matrix_), AD_ERROR_SINGULAR, singular_factors);
     refused.mark_all(this->m_qr.bottomRightCorner(rows - steps, cols - steps));
@@ -215,7 +273,7 @@ class qr : public decomposition<Self, Generic, Matrix> {
   }
 
   std::shared_ptr<const System> system_;
-  Index sound_ = 0;  // the pivots before the first that is rounding error
+  Index sound_ = 0;
 };
 
 // What both pivoted decompositions add.
@@ -348,7 +406,9 @@ class complete_qr : public decomposition<Self, Generic, Matrix> {
   template <bool Transposed, class Rhs, class Solution>
   void solve_into(const Rhs &rhs, Solution &solution) const {
     this->template solve_with_factors<Transposed>(rhs, solution);
-    if (this->rank() < std::min(this->rows(), this->cols()) && !has_threshold_)
+    if (sound_ < this->rank())
+ this->refuse_singular(solution);
+ else if (this->rank() < std::min(this->rows(), this->cols()) && !has_threshold_)
       this->refuse_if_rank_may_rise(this->rank(), solution);
   }
 
@@ -360,9 +420,11 @@ class complete_qr : public decomposition<Self, Generic, Matrix> {
         first(this->matrix_);
     if (has_threshold_) first.setThreshold(this->threshold());
     this->m_cpqr = static_cast<const decltype(this->m_cpqr) &>(first);
+    sound_ = first.sound_pivots();
     this->computeInPlace();
   }
 
+  Index sound_ = 0;
   bool has_threshold_ = false;
 };
 

@@ -234,7 +234,9 @@ class svd : public decomposition<Self, Eigen::SVDBase<Self>, Matrix> {
     const auto system = std::make_shared<const svd_system<Numbers>>(svd_system<Numbers>{
         numbers(this->matrix_), triple_, rank, rank < this->rows(), rank < this->cols()});
     eigen::solve<Transposed>("an SVD solve of Eigen", system, this->matrix_.data(), rhs, solution);
-    if (rank < size && !this->m_usePrescribedThreshold)
+    if (rank > 0 && triple_->sigma.is_zero(rank - 1))
+ this->refuse_singular(solution);
+ else if (rank < size && !this->m_usePrescribedThreshold)
       this->refuse_if_rank_may_rise(rank, solution);
   }
 
@@ -251,11 +253,12 @@ class svd : public decomposition<Self, Eigen::SVDBase<Self>, Matrix> {
     if (!are_constants(this->matrix_.data(), this->matrix_.size()) || options != 0)
       options = (is_full || (options & full_u) != 0 ? full_u : thin_u) |
                 (is_full || (options & full_v) != 0 ? full_v : thin_v);
+    const Numbers a = numbers(this->matrix_);
     Plain plain;
     set_switch_size(plain, 0);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    plain.compute(Numbers(numbers(this->matrix_)), options);
+    plain.compute(a, options);
 #pragma GCC diagnostic pop
     this->m_info = plain.info();
 
@@ -265,13 +268,15 @@ class svd : public decomposition<Self, Eigen::SVDBase<Self>, Matrix> {
     using Left = typename Triple::Left;
     using Right = typename Triple::Right;
     using Vector = typename Triple::Vector;
-    triple_ = std::make_shared<const Triple>(Triple{
+    const auto triple = std::make_shared<Triple>(Triple{
         has_vectors ? Left(plain.matrixU())
                     : Left(Left::Zero(rows, is_full || (options & full_u) != 0 ? rows : size)),
         spectrum<Vector>(has_values ? Vector(plain.singularValues())
                                     : Vector(Vector::Constant(size, std::nan("")))),
         has_vectors ? Right(plain.matrixV())
                     : Right(Right::Zero(cols, is_full || (options & full_v) != 0 ? cols : size))});
+    if (has_vectors) triple->sigma.refine(a, triple->u, triple->v);
+    triple_ = triple;
     this->m_nonzeroSingularValues = has_values ? plain.nonzeroSingularValues() : 0;
   }
 

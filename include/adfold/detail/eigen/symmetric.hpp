@@ -136,9 +136,11 @@ class symmetric_solver : public Eigen::SelfAdjointEigenSolver<unhooked<Matrix>> 
     const bool has_vectors = (options & compute_eigenvectors) != 0;
     const bool needs_vectors = has_vectors || !are_constants(matrix_.data(), n * n);
     Plain plain;
-    method(plain, numbers(matrix_), needs_vectors ? compute_eigenvectors : options);
+    const Numbers a = numbers(matrix_);
+    method(plain, a, needs_vectors ? compute_eigenvectors : options);
 
-    const spectrum<Vector> lambda(plain.eigenvalues());
+    spectrum<Vector> lambda(plain.eigenvalues());
+    if (needs_vectors) lambda.refine(a, plain.eigenvectors(), plain.eigenvectors());
     const Index count = has_vectors ? n + n * n : n;
     scratch<double> values(count);
     scratch<ad_real> outputs(count);
@@ -176,7 +178,8 @@ class symmetric_solver : public Eigen::SelfAdjointEigenSolver<unhooked<Matrix>> 
 
   Reals root(bool is_inverse) const {
     spectral_rule<Numbers> rule{numbers(this->eigenvectors()), {}};
-    const spectrum<Vector> lambda(numbers(this->eigenvalues()));
+    spectrum<Vector> lambda(numbers(this->eigenvalues()));
+    lambda.refine(Numbers(numbers(matrix_)), rule.v, rule.v);
     const Vector roots = lambda.values.cwiseSqrt();
     rule.slopes.resize(lambda.size(), lambda.size());
     for (Index j = 0; j < lambda.size(); j++)

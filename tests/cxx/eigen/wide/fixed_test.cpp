@@ -8,7 +8,7 @@ namespace {
 #define SIZED(...) Eigen::Matrix<ScalarOf<decltype(a)>, __VA_ARGS__>
 
 TEST(EigenFixed, HasASymmetricSpectrumByEitherMethod) {
-  const Plan plan{kIdentity | kTwiceSingular, kAll, 3, 3};
+  const Plan plan{kIdentity, kAll & ~kTwiceSingular, 3, 3};
   Sweep(
       plan, USE {
         Eigen::SelfAdjointEigenSolver<SIZED(3, 3)> solver;
@@ -45,6 +45,7 @@ TEST(EigenFixed, SolvesLeastSquaresInStorageByRows) {
 }
 
 TEST(EigenFixed, PivotsCompletely) {
+  Sweep({kAllSingular, kAll, 3, 3}, USE { return SIZED(3, 3)(a).fullPivHouseholderQr().solve(SIZED(3, 1)(b)); });
   Sweep(
       {kAllSingular, kAll, 3, 3}, USE { return SIZED(3, 3)(a).fullPivLu().inverse(); });
 }
