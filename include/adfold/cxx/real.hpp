@@ -141,12 +141,12 @@ struct compared {
 
 // Whether a comparison may be one of Eigen's short cuts, or its test for convergence. The file is
 // known when compiling, so optimised code elsewhere keeps nothing of this.
-AD_DETAIL_FORCED bool may_be_short_cut_of_eigen(int operation, const ad_real &x, const compared &y) noexcept {
+AD_DETAIL_FORCED bool may_be_short_cut_of_eigen(int operation, const ad_real &x,
+                                                const compared &y) noexcept {
   if ((x.id | y.x.id) == 0 || !__builtin_strstr(y.file, AD_DETAIL_EIGEN_FOLDER)) return false;
   if (x.value == y.x.value) return true;
   if (ad_detail_is_equality(operation)) return false;
-  return __builtin_strstr(y.file, "src/Iterative") ||
-         __builtin_strstr(y.file, "src/Householder") ||
+  return __builtin_strstr(y.file, "src/Iterative") || __builtin_strstr(y.file, "src/Householder") ||
          __builtin_strstr(y.file, "unsupported/Eigen/src/") ||
          (__builtin_islessequal(__builtin_fabs(x.value), AD_DETAIL_EIGEN_TOLERANCE) &&
           __builtin_islessequal(__builtin_fabs(y.x.value), AD_DETAIL_EIGEN_TOLERANCE));

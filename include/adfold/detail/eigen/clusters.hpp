@@ -13,7 +13,8 @@ class spectrum {
  public:
   explicit spectrum(const Vector &sorted) : values(sorted), errors_(sorted) {
     if (size() > 0)
-      errors_.setConstant(negligible * std::fmax(std::fabs(values[0]), std::fabs(values[size() - 1])));
+      errors_.setConstant(negligible *
+                          std::fmax(std::fabs(values[0]), std::fabs(values[size() - 1])));
   }
 
   // Values far below the largest may be exact all the same, as those of a diagonal matrix are. So

@@ -116,7 +116,7 @@ class qr : public decomposition<Self, Generic, Matrix> {
     solve_with_pivots<Transposed>(std::min(this->rows(), this->cols()), rhs, solution);
   }
 
- // The number of pivots before the first that is rounding error.
+  // The number of pivots before the first that is rounding error.
   Index sound_pivots() const { return sound_; }
 
  protected:
@@ -407,8 +407,8 @@ class complete_qr : public decomposition<Self, Generic, Matrix> {
   void solve_into(const Rhs &rhs, Solution &solution) const {
     this->template solve_with_factors<Transposed>(rhs, solution);
     if (sound_ < this->rank())
- this->refuse_singular(solution);
- else if (this->rank() < std::min(this->rows(), this->cols()) && !has_threshold_)
+      this->refuse_singular(solution);
+    else if (this->rank() < std::min(this->rows(), this->cols()) && !has_threshold_)
       this->refuse_if_rank_may_rise(this->rank(), solution);
   }
 

@@ -235,8 +235,8 @@ class svd : public decomposition<Self, Eigen::SVDBase<Self>, Matrix> {
         numbers(this->matrix_), triple_, rank, rank < this->rows(), rank < this->cols()});
     eigen::solve<Transposed>("an SVD solve of Eigen", system, this->matrix_.data(), rhs, solution);
     if (rank > 0 && triple_->sigma.is_zero(rank - 1))
- this->refuse_singular(solution);
- else if (rank < size && !this->m_usePrescribedThreshold)
+      this->refuse_singular(solution);
+    else if (rank < size && !this->m_usePrescribedThreshold)
       this->refuse_if_rank_may_rise(rank, solution);
   }
 

@@ -45,7 +45,9 @@ TEST(EigenFixed, SolvesLeastSquaresInStorageByRows) {
 }
 
 TEST(EigenFixed, PivotsCompletely) {
-  Sweep({kAllSingular, kAll, 3, 3}, USE { return SIZED(3, 3)(a).fullPivHouseholderQr().solve(SIZED(3, 1)(b)); });
+  Sweep(
+      {kAllSingular, kAll, 3, 3},
+      USE { return SIZED(3, 3)(a).fullPivHouseholderQr().solve(SIZED(3, 1)(b)); });
   Sweep(
       {kAllSingular, kAll, 3, 3}, USE { return SIZED(3, 3)(a).fullPivLu().inverse(); });
 }
