@@ -15,7 +15,7 @@ function(adfold_component name)
     target_link_libraries(${library}${suffix} PUBLIC adfold${suffix})
   endforeach()
   set_target_properties(${library} PROPERTIES
-    VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN)
+    VERSION ${PROJECT_VERSION} SOVERSION ${adfold_soversion} INSTALL_RPATH $ORIGIN)
   target_link_options(${library} PRIVATE ${adfold_exports})
   if(NOT ADFOLD_INSTALL)
     return()

@@ -35,7 +35,9 @@ foreach(library adfold adfold_static)
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PUBLIC m PRIVATE OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
-set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Layouts may change with any minor version, and a program built for the old ones must not load.
+set(adfold_soversion ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(adfold PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${adfold_soversion})
 set(adfold_exports LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 # Threads run the library's destructors when they end, so dlclose must leave it in place.
 # The same holds for a plugin that contains the static library.

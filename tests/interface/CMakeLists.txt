@@ -1,4 +1,4 @@
-# Holds the released interface. Most of that is done by compiling released.c.
+# Holds the symbols and layouts. Most of that is done by compiling layout.c.
 adfold_test_program(interface_tests)
 target_compile_definitions(interface_tests PRIVATE PACKAGE_VERSION="${PROJECT_VERSION}")
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # headers.sh INCLUDE CC CXX: each C header compiles alone, as C and as C++, and adfold.h gathers
-# those of the core. mpi.h needs an MPI, so released.c compiles that one.
+# those of the core. mpi.h needs an MPI, so layout.c compiles that one.
 set -euo pipefail
 include=$1 cc=$2 cxx=$3
 # Older headers define these. Ours must compile after them.

@@ -95,7 +95,7 @@ as_subproject() {
 
 # The demo must find the package's own library. Its field is the benchmark's small cfl.
 run_demo() {
-  [[ $(ldd "$1/bin/adfold-demo") == *"libadfold.so.0 => $1/"* ]] || fail "it is another library"
+  [[ $(ldd "$1/bin/adfold-demo") == *"libadfold.so.0.2 => $1/"* ]] || fail "it is another library"
   [[ $("$1/bin/adfold-demo" --size 37) == *'speed is 4.573873012196'* ]] || fail "the demo is wrong"
 }
 
