@@ -68,4 +68,4 @@ static const adf_rules rules = {.fold = fold,
                                 .value = value,
                                 .nan_spreads = true};
 
-const ad_detail_builtin ad_detail_logsumexp_v1 = ADF_BUILTIN(LOGSUMEXP, join, &rules);
+const ad_detail_builtin ad_detail_logsumexp_v2 = ADF_BUILTIN(LOGSUMEXP, join, &rules);

@@ -63,4 +63,4 @@ static const adf_rules rules = {.fold = fold,
                                 .value = value,
                                 .selects = true};
 
-const ad_detail_builtin ad_detail_max_v1 = ADF_BUILTIN(MAX, join, &rules);
+const ad_detail_builtin ad_detail_max_v2 = ADF_BUILTIN(MAX, join, &rules);

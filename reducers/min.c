@@ -23,4 +23,4 @@ static const adf_rules rules = {.fold = fold,
                                 .value = value,
                                 .selects = true};
 
-const ad_detail_builtin ad_detail_min_v1 = ADF_BUILTIN(MIN, join, &rules);
+const ad_detail_builtin ad_detail_min_v2 = ADF_BUILTIN(MIN, join, &rules);

@@ -69,4 +69,4 @@ static const adf_rules rules = {.fold = fold,
                                 .value = value,
                                 .nan_spreads = true};
 
-const ad_detail_builtin ad_detail_norm2_v1 = ADF_BUILTIN(NORM2, join, &rules);
+const ad_detail_builtin ad_detail_norm2_v2 = ADF_BUILTIN(NORM2, join, &rules);

@@ -34,4 +34,4 @@ static double value(adf_summary summary) { return summary.total; }
 static const adf_rules rules = {
     .join = join, .summarize = summarize, .merge = merge, .value = value, .partials_trap = true};
 
-const ad_detail_builtin ad_detail_prod_v1 = ADF_BUILTIN(PROD, join, &rules);
+const ad_detail_builtin ad_detail_prod_v2 = ADF_BUILTIN(PROD, join, &rules);

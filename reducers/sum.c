@@ -41,4 +41,4 @@ static const adf_rules rules = {.fold = fold,
                                 .value = value,
                                 .unit_partials = true};
 
-const ad_detail_builtin ad_detail_sum_v1 = ADF_BUILTIN(SUM, join, &rules);
+const ad_detail_builtin ad_detail_sum_v2 = ADF_BUILTIN(SUM, join, &rules);

@@ -16,7 +16,7 @@ static const double DEFAULT_MARGIN = 1e-6;
 
 #define SPECIAL_BIT (UINT64_C(1) << 63)
 
-uint64_t ad_detail_deciding_bits_v1 = SPECIAL_BIT;
+uint64_t ad_detail_deciding_bits_v2 = SPECIAL_BIT;
 
 /* How many tapes and checks are counting decisions, and how many of those are checks. */
 static _Atomic int64_t counters, collectors;
@@ -29,7 +29,7 @@ static void add_counters(int change) {
   bool any;
   do {
     any = counters > 0;
-    __atomic_store_n(&ad_detail_deciding_bits_v1, any ? UINT64_MAX : SPECIAL_BIT, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&ad_detail_deciding_bits_v2, any ? UINT64_MAX : SPECIAL_BIT, __ATOMIC_SEQ_CST);
   } while (any != (counters > 0));
 }
 

@@ -93,7 +93,7 @@ ad_status ad_external_call(const ad_external *function, int64_t input_count, con
   return status;
 }
 
-uint64_t ad_detail_refuse_v1(uint64_t source, ad_status status, const char *cause) {
+uint64_t ad_detail_refuse_v2(uint64_t source, ad_status status, const char *cause) {
   adf_mode mode = adf_mode_of(source);
   ad_status earlier = adf_mode_status(mode);
   return adf_error_id(earlier != AD_OK ? earlier : adf_fail(mode.tape, status, "%s", cause));

@@ -107,12 +107,12 @@ ad_status adf_why_no_tape(uint64_t id) {
 
 /* The user's directions have the top bit of the serial number, and count the failures below it. */
 #define USERS_BIT (UINT64_C(1) << (AD_DETAIL_KIND_SHIFT - 1))
-uint64_t ad_detail_direction_v1 =
+uint64_t ad_detail_direction_v2 =
     (uint64_t)AD_DETAIL_KIND_DUAL << AD_DETAIL_KIND_SHIFT | USERS_BIT | AD_DETAIL_DERIVED;
 
 void adf_fail_direction(uint64_t id) {
   id |= AD_DETAIL_DERIVED;
-  __atomic_compare_exchange_n(&ad_detail_direction_v1, &id, id + AD_DETAIL_ID_STEP, false,
+  __atomic_compare_exchange_n(&ad_detail_direction_v2, &id, id + AD_DETAIL_ID_STEP, false,
                               __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 

@@ -11,7 +11,7 @@ __extension__ static adf_lane no_lane = {
     .front = {.tape_shift = ADF_NO_SHIFT,
               .known.shift = {[0 ...(1 << AD_DETAIL_KNOWN_BITS) - 1] = ADF_NO_SHIFT}}};
 
-__thread ad_detail_lane *ad_detail_lane_v1 __attribute__((tls_model("initial-exec"))) =
+__thread ad_detail_lane *ad_detail_lane_v2 __attribute__((tls_model("initial-exec"))) =
     &no_lane.front;
 
 /* The loop whose bodies the thread is running. */
@@ -34,7 +34,7 @@ static ad_tape *tape_of(const adf_lane *lane) {
 }
 
 static void let_go(adf_lane *lane) {
-  if (ad_detail_lane_v1 == &lane->front) ad_detail_lane_v1 = &no_lane.front;
+  if (ad_detail_lane_v2 == &lane->front) ad_detail_lane_v2 = &no_lane.front;
   if (atomic_fetch_sub(&lane->holders, 1) == 1) free(lane);
 }
 
@@ -123,11 +123,11 @@ static void tidy(adf_lane **list) {
 }
 
 ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
-  *lane = (adf_lane *)ad_detail_lane_v1;
+  *lane = (adf_lane *)ad_detail_lane_v2;
   if (tape_of(*lane) == tape) return AD_OK;
   if (loop.lane && tape_of(loop.lane) == tape) {
     *lane = loop.lane;
-    ad_detail_lane_v1 = &loop.lane->front;
+    ad_detail_lane_v2 = &loop.lane->front;
     return AD_OK;
   }
   if (!has_key()) return adf_fail(tape, AD_ERROR_LIMIT, "the process has no pthread key to spare");
@@ -144,7 +144,7 @@ ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
   }
   if (status == AD_OK) {
     *lane = found ? found : older;
-    ad_detail_lane_v1 = &(*lane)->front;
+    ad_detail_lane_v2 = &(*lane)->front;
   }
   if (pthread_setspecific(lanes_key, list) == 0) return status;
   leave_lanes(list);
@@ -154,11 +154,11 @@ ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
 void adf_enter_loop(adf_lane *lane) {
   loop.lane = lane;
   loop.running = true;
-  if (lane) ad_detail_lane_v1 = &lane->front;
+  if (lane) ad_detail_lane_v2 = &lane->front;
 }
 
 void adf_leave_loop(void) {
-  if (loop.lane) ad_detail_lane_v1 = &no_lane.front;
+  if (loop.lane) ad_detail_lane_v2 = &no_lane.front;
   loop.lane = NULL;
   loop.running = false;
 }

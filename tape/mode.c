@@ -71,7 +71,7 @@ double ad_tangent(ad_real x) {
                                                                                   : (double)NAN;
 }
 
-double ad_detail_node_value_v1(uint64_t id) {
+double ad_detail_node_value_v2(uint64_t id) {
   ad_tape *tape = adf_tape_of(id);
   adf_break(tape, adf_fail(tape, AD_ERROR_NODE,
                            "ad_value: this value depends on a kernel's index, so it is no one "

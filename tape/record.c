@@ -33,20 +33,20 @@ ad_status adf_make_room(uint64_t x, uint64_t y, ad_detail_room *room) {
   return make_room(x, y, room);
 }
 
-uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y, double by_y) {
+uint64_t ad_detail_record_v2(uint64_t x, double by_x, uint64_t y, double by_y) {
   if (AD_DETAIL_UNLIKELY(adf_is_traced(x))) return adf_trace_statement(x, by_x, y, by_y);
   ad_detail_room room = {0};
   ad_status status = make_room(x, y, &room);
   return status == AD_OK ? ad_detail_fill(room, by_x, by_y) : adf_error_id(status);
 }
 
-uint64_t ad_detail_keep_v1(uint64_t kept, uint64_t dropped) {
+uint64_t ad_detail_keep_v2(uint64_t kept, uint64_t dropped) {
   adf_lane *lane = NULL;
   ad_status status = enter(kept, dropped, &lane);
   return status == AD_OK ? kept | AD_DETAIL_DERIVED : adf_error_id(status);
 }
 
-uint64_t ad_detail_input_v1(ad_tape *tape) {
+uint64_t ad_detail_input_v2(ad_tape *tape) {
   adf_lane *lane = NULL;
   ad_status status = adf_check_open(tape, "ad_input");
   if (status == AD_OK) status = adf_lane_of_thread(tape, &lane);

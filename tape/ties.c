@@ -22,7 +22,7 @@ ad_real adf_as_extreme(ad_real x) {
   return (ad_real){x.value, 1, ad_detail_record(x.id, x.scale, x.id, -0.0)};
 }
 
-uint64_t ad_detail_share_v1(uint64_t x, double x_scale, uint64_t y, double y_scale) {
+uint64_t ad_detail_share_v2(uint64_t x, double x_scale, uint64_t y, double y_scale) {
   return adf_as_extreme((ad_real){0, 1, ad_detail_record(x, x_scale / 2, y, y_scale / 2)}).id;
 }
 

@@ -5,16 +5,20 @@
 
 #include "tape/mode.h"
 
+enum { FIRST_CAPACITY = 32 };
+
 static bool add_to_list(ad_tape *tape, uint64_t index) {
   adf_watched *watched = &tape->watched;
   pthread_mutex_lock(&tape->lock);
-  uint32_t *indices = adf_grow(&tape->pool, watched->indices, watched->count + 1, sizeof *indices);
-  if (indices) {
-    indices[watched->count++] = (uint32_t)index;
-    watched->indices = indices;
+  if (watched->count == watched->capacity) {
+    size_t capacity = 2 * watched->capacity + FIRST_CAPACITY;
+    uint32_t *indices = adf_grow(&tape->pool, watched->indices, capacity, sizeof *indices);
+    if (indices) watched->indices = indices, watched->capacity = capacity;
   }
+  bool has_room = watched->count < watched->capacity;
+  if (has_room) watched->indices[watched->count++] = (uint32_t)index;
   pthread_mutex_unlock(&tape->lock);
-  return indices != NULL;
+  return has_room;
 }
 
 ad_real ad_watch(ad_real x) {

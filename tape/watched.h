@@ -7,7 +7,7 @@
 
 typedef struct adf_watched {
   uint32_t *indices; /* under the tape's lock */
-  size_t count;
+  size_t count, capacity;
   uint8_t *bits; /* by index, as of the last sweep; null if there were none */
 } adf_watched;
 

@@ -23,7 +23,7 @@ static const char usage[] =
     "  --form LIST      scalar, cxx, loop, kernel, or the peers adept and jax\n"
     "                   (default: adfold's own; at size gpu, kernel)\n"
     "  --executor LIST  for kernels: auto, simd, jit, cuda or reference\n"
-    "                   (default: $ADFOLD_EXECUTOR, or simd; at size gpu, cuda)\n"
+    "                   (default: $ADFOLD_EXECUTOR, or auto; at size gpu, cuda)\n"
     "  --threads LIST   thread counts (default: OpenMP's)\n"
     "  --expected FILE  the right results (default: bench/expected.csv)\n"
     "  --csv            print only CSV\n"
@@ -104,7 +104,7 @@ static void settle_executors(options *o) {
   for (int k = 0; k < o->form_count; k++) needed |= o->forms[k]->uses_executor;
   if (!o->executors.count) {
     const char *name = getenv("ADFOLD_EXECUTOR");
-    if (!name || !*name) name = strcmp(o->size, "gpu") ? "simd" : "cuda";
+    if (!name || !*name) name = strcmp(o->size, "gpu") ? "auto" : "cuda";
     o->executors.items[o->executors.count++] = name;
   }
   for (int k = 0; needed && k < o->executors.count; k++) {

@@ -28,7 +28,7 @@ enum { PART_COUNT = sizeof parts / sizeof *parts };
 static int usage(FILE *stream, int status) {
   fputs(
       "usage: extra [--executor NAME] [--small] [--explain] PART [CASE]\n"
-      "  --executor  simd (the default), auto, jit, cuda or reference\n"
+      "  --executor  auto (the default), simd, jit, cuda or reference\n"
       "  --small     sizes that only check the results\n"
       "  --explain   print the passes of each kernel\n"
       "OMP_NUM_THREADS sets the threads. The parts, and their cases:\n",
@@ -53,7 +53,7 @@ int main(int argc, char **argv) {
                                    {"explain", no_argument, NULL, 'x'},
                                    {"help", no_argument, NULL, 'h'},
                                    {0}};
-  request r = {.executor = "simd"};
+  request r = {.executor = "auto"};
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     if (option == 'h') return usage(stdout, EXIT_SUCCESS);
     if (option == '?') return usage(stderr, EXIT_USAGE);

@@ -50,6 +50,6 @@ AD_API void ad_sweep_add_input_adjoint(ad_sweep *sweep, int64_t input, double ad
 AD_API void ad_sweep_add_input_adjoints(ad_sweep *sweep, const double *adjoints);
 
 /* Notes a cause on the tape of the value with this id, and returns the id of an error. */
-AD_API uint64_t ad_detail_refuse_v1(uint64_t source, ad_status status, const char *cause);
+AD_API uint64_t ad_detail_refuse_v2(uint64_t source, ad_status status, const char *cause);
 
 #endif

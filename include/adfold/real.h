@@ -51,7 +51,7 @@ AD_DETAIL_INLINE ad_real ad_detail_make(double value, double scale, uint64_t id)
 }
 
 AD_DETAIL_INLINE double ad_detail_value(ad_real x) {
-  return AD_DETAIL_UNLIKELY(ad_detail_is_node(x.id)) ? ad_detail_node_value_v1(x.id) : x.value;
+  return AD_DETAIL_UNLIKELY(ad_detail_is_node(x.id)) ? ad_detail_node_value_v2(x.id) : x.value;
 }
 
 #define ad_constant(...) ad_detail_make(__VA_ARGS__, 0.0, 0)

@@ -33,12 +33,12 @@ typedef struct ad_reducer {
 } ad_reducer;
 
 /* The built-in reducers, as `const ad_reducer *`. docs/edges.md has their rules. */
-#define AD_SUM (&ad_detail_sum_v1.reducer)
-#define AD_PROD (&ad_detail_prod_v1.reducer)
-#define AD_MAX (&ad_detail_max_v1.reducer)
-#define AD_MIN (&ad_detail_min_v1.reducer)
-#define AD_LOGSUMEXP (&ad_detail_logsumexp_v1.reducer)
-#define AD_NORM2 (&ad_detail_norm2_v1.reducer)
+#define AD_SUM (&ad_detail_sum_v2.reducer)
+#define AD_PROD (&ad_detail_prod_v2.reducer)
+#define AD_MAX (&ad_detail_max_v2.reducer)
+#define AD_MIN (&ad_detail_min_v2.reducer)
+#define AD_LOGSUMEXP (&ad_detail_logsumexp_v2.reducer)
+#define AD_NORM2 (&ad_detail_norm2_v2.reducer)
 
 /* Reduces x[0] to x[count - 1] with a reducer of width 1. No elements give the identity. */
 AD_API ad_real ad_reduce(const ad_reducer *reducer, int64_t count, const ad_real *x);
@@ -100,7 +100,7 @@ typedef union ad_detail_builtin {
   void *room[32];
 } ad_detail_builtin;
 
-AD_API const ad_detail_builtin ad_detail_sum_v1, ad_detail_prod_v1, ad_detail_max_v1,
-    ad_detail_min_v1, ad_detail_logsumexp_v1, ad_detail_norm2_v1;
+AD_API const ad_detail_builtin ad_detail_sum_v2, ad_detail_prod_v2, ad_detail_max_v2,
+    ad_detail_min_v2, ad_detail_logsumexp_v2, ad_detail_norm2_v2;
 
 #endif

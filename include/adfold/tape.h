@@ -84,10 +84,10 @@ AD_API ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, dou
 /* The rest makes ad_input inline. */
 
 AD_DETAIL_INLINE ad_real ad_detail_input(ad_tape *tape, double value) {
-  ad_detail_lane *lane = ad_detail_lane_v1;
+  ad_detail_lane *lane = ad_detail_lane_v2;
   if (AD_DETAIL_UNLIKELY(__atomic_load_n(&lane->tape, __ATOMIC_RELAXED) != tape || !tape ||
                          lane->next_input == lane->end_input))
-    return ad_detail_make(value, 1.0, ad_detail_input_v1(tape));
+    return ad_detail_make(value, 1.0, ad_detail_input_v2(tape));
   uint64_t id = lane->next_input;
   lane->next_input = id + AD_DETAIL_ID_STEP;
   return ad_detail_make(value, 1.0, id);

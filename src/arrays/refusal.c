@@ -4,6 +4,6 @@
 #include "tape/failure.h"
 #include "tape/ids.h"
 
-ad_array ad_detail_refuse_array_v1(ad_tape *tape, ad_status status, const char *cause) {
+ad_array ad_detail_refuse_array_v2(ad_tape *tape, ad_status status, const char *cause) {
   return (ad_array){adf_error_id(adf_fail(tape, status, "%s", cause))};
 }

@@ -19,7 +19,7 @@ static const char preamble[] =
     "#define AD_DETAIL_UNLIKELY(condition) (condition)\n"
     "#define AD_DETAIL_KEEP_BRANCH()\n"
     "#define AD_DETAIL_NAN from_bits(0x7ff8000000000000ULL)\n"
-    "#define ad_detail_log_gamma_v1 log_gamma\n"
+    "#define ad_detail_log_gamma_v2 log_gamma\n"
     "AD_DETAIL_INLINE double from_bits(unsigned long long bits) {\n"
     "  union { unsigned long long bits; double number; } both;\n"
     "  both.bits = bits;\n"

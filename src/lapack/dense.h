@@ -6,7 +6,7 @@
 
 #include "solvers/call/exports.h"
 
-static inline const adf_host_exports *adf_calls(void) { return ad_detail_host_calls_v1(); }
+static inline const adf_host_exports *adf_calls(void) { return ad_detail_host_calls_v2(); }
 
 static inline double *adf_dense_keep(adf_host_call *call, int64_t count) {
   return adf_calls()->keep(call, count, sizeof(double));

@@ -67,7 +67,7 @@ static bool splits_tie(adf_source_line where, ad_real x, ad_real y, bool is_diff
 static void refuse_node(adf_source_line where, uint64_t id) {
   ad_tape *tape = adf_tape_of(id);
   if (!where.file) {
-    ad_detail_node_value_v1(id);
+    ad_detail_node_value_v2(id);
     return;
   }
   adf_break(tape, adf_fail(tape, AD_ERROR_NODE,
@@ -76,7 +76,7 @@ static void refuse_node(adf_source_line where, uint64_t id) {
                            where.file, where.line));
 }
 
-bool ad_detail_compare_v1(int operation, double x_value, double x_scale, uint64_t x_id,
+bool ad_detail_compare_v2(int operation, double x_value, double x_scale, uint64_t x_id,
                           double y_value, double y_scale, uint64_t y_id, const char *file,
                           int line) {
   const adf_source_line where = {file, line, NULL};
@@ -151,7 +151,7 @@ static note note_of(ad_real condition) {
 /* An id with the derivative of x - y, which is not plainly 0. */
 static uint64_t difference_of(ad_real x, ad_real y) {
   if (has_slope(x) && has_slope(y) && ad_detail_differ(x.id, y.id) && are_comparable(x, y)) {
-    uint64_t id = ad_detail_record_v1(x.id, x.scale, y.id, -y.scale);
+    uint64_t id = ad_detail_record_v2(x.id, x.scale, y.id, -y.scale);
     if (!adf_is_error(id)) return id;
   }
   return (has_slope(x) ? x.id : y.id) | AD_DETAIL_DERIVED;
@@ -180,7 +180,7 @@ static note note_of_logic(int operation, double truth, ad_real x, ad_real y) {
 
 static bool is_node_or_error(uint64_t id) { return ad_detail_is_special(id) && !adf_is_traced(id); }
 
-ad_real ad_detail_condition_v1(int operation, double z, double x_value, double x_scale,
+ad_real ad_detail_condition_v2(int operation, double z, double x_value, double x_scale,
                                uint64_t x_id, double y_value, double y_scale, uint64_t y_id) {
   const ad_real x = {x_value, x_scale, x_id}, y = {y_value, y_scale, y_id};
   if (is_node_or_error(x_id) || is_node_or_error(y_id))
@@ -203,7 +203,7 @@ static bool branch(ad_real condition, const char *file, int line, const void *ca
          (n.tie && splits_tie(where, (ad_real){0, 1, n.tie}, ad_constant(0.0), is_difference));
 }
 
-bool ad_detail_branch_v1(double value, double scale, uint64_t id, const char *file, int line) {
+bool ad_detail_branch_v2(double value, double scale, uint64_t id, const char *file, int line) {
   return branch((ad_real){value, scale, id}, file, line, __builtin_return_address(0));
 }
 

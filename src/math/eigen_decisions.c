@@ -149,7 +149,7 @@ static bool goes_general(const comparison *c, habit kind, ad_real *tested) {
   return true;
 }
 
-bool ad_detail_compare_in_eigen_v1(int operation, ad_real *x, const ad_real *y, const char *file,
+bool ad_detail_compare_in_eigen_v2(int operation, ad_real *x, const ad_real *y, const char *file,
                                    int line) {
   const char *path = path_within_eigen(file);
   const habit kind = habit_of(path);
@@ -161,6 +161,6 @@ bool ad_detail_compare_in_eigen_v1(int operation, ad_real *x, const ad_real *y, 
   bool skips = kind != CHOOSES && kind != HAS_TOLERANCES && kind != ITERATES;
   if (skips && ad_detail_is_equality(operation) && adf_is_error(x->id) && y->id == 0)
     return operation == AD_DETAIL_OP_not_equal;
-  return ad_detail_compare_v1(operation, x->value, x->scale, x->id, y->value, y->scale, y->id, file,
+  return ad_detail_compare_v2(operation, x->value, x->scale, x->id, y->value, y->scale, y->id, file,
                               line);
 }

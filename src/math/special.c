@@ -35,7 +35,7 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
   return adf_error_id(adf_why_no_tape(operands[lost].id)) | mark;
 }
 
-uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale, uint64_t x_id,
+uint64_t ad_detail_special_v2(int operation, double x_value, double x_scale, uint64_t x_id,
                               double y_value, double y_scale, uint64_t y_id, double w_value,
                               double w_scale, uint64_t w_id) {
   const ad_real operands[] = {

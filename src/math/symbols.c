@@ -26,7 +26,7 @@ ad_real(ad_dual)(double value, double tangent) { return ad_dual(value, tangent);
 
 double(ad_value)(ad_real x) { return ad_value(x); }
 
-double ad_detail_log_gamma_v1(double x) {
+double ad_detail_log_gamma_v2(double x) {
   int sign;
   return lgamma_r(x, &sign);
 }

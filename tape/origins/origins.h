@@ -122,7 +122,7 @@ typedef struct adf_traced_call {
 /* Records it, and returns the id of its result, whose scale is 1. */
 uint64_t adf_trace_call(ad_tape *tape, const adf_traced_call *call);
 
-/* The traced halves of ad_detail_record_v1 and adf_add_derivative. */
+/* The traced halves of ad_detail_record_v2 and adf_add_derivative. */
 uint64_t adf_trace_statement(uint64_t x, double by_x, uint64_t y, double by_y);
 ad_real adf_trace_accumulate(ad_real sum, double partial, ad_real x);
 

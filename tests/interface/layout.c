@@ -1,7 +1,7 @@
 /* What has been compiled into users' programs: the types of the symbols, the numbers of constants
  * and the places of fields. A change to one fails to compile here. Before the next release, raise
- * the version that ends the symbols of inline code, so that old programs fail to link. A struct with
- * no SIZE may grow at its end. */
+ * the version that ends the symbols of inline code, so that old programs fail to link. A struct
+ * with no SIZE may grow at its end. */
 #include <adfold/adfold.h>
 #include <adfold/detail/complex_functions.h>
 #include <adfold/detail/refusal.h>

@@ -79,7 +79,7 @@ complex call_complex(int function, const complex &a, const complex &b, Plain pla
   std::complex<double> number;
   if (!has_node(a) && !has_node(b)) number = plain(value(a), value(b));
   const ad_detail_complex w =
-      ad_detail_complex_call_v1(function, operands, number.real(), number.imag());
+      ad_detail_complex_call_v2(function, operands, number.real(), number.imag());
   return {w.x, w.y};
 }
 

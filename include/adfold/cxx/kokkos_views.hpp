@@ -47,11 +47,11 @@ ad_array borrow(ad_tape *tape, const View &values, const Gradient &gradient) {
   if (shape.rank != other.rank || shape.memory != other.memory ||
       !std::equal(shape.extents, shape.extents + AD_MAX_RANK, other.extents) ||
       !std::equal(shape.strides, shape.strides + AD_MAX_RANK, other.strides))
-    return ad_detail_refuse_array_v1(tape, AD_ERROR_SHAPE,
+    return ad_detail_refuse_array_v2(tape, AD_ERROR_SHAPE,
                                      "adfold::borrow: the gradient's View differs from that of the "
                                      "values in its extents, strides or memory; make them alike");
   if (!gradient.data() && (shape.rank == 0 || gradient.size() > 0))
-    return ad_detail_refuse_array_v1(tape, AD_ERROR_ARGUMENT,
+    return ad_detail_refuse_array_v2(tape, AD_ERROR_ARGUMENT,
                                      "adfold::borrow: the gradient's View is not allocated");
   Kokkos::fence();
   return ad_array_borrow(tape, shape, values.data(), gradient.data());

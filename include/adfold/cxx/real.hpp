@@ -156,7 +156,7 @@ AD_DETAIL_FORCED constexpr bool decide(int operation, bool outcome, const ad_rea
                                        const compared &y) noexcept {
   if (__builtin_is_constant_evaluated()) return outcome;
   if (may_be_short_cut_of_eigen(operation, x, y))
-    return ad_detail_compare_in_eigen_v1(operation, const_cast<ad_real *>(&x), &y.x, y.file,
+    return ad_detail_compare_in_eigen_v2(operation, const_cast<ad_real *>(&x), &y.x, y.file,
                                          y.line);
   return ad_detail_compare(operation, outcome, x, y.x, y.file, y.line);
 }

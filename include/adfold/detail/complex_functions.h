@@ -30,7 +30,7 @@ AD_DETAIL_INLINE bool ad_detail_complex_has_node(ad_detail_complex z) {
 
 /* A function of two operands, of which a unary one ignores the second. Unless either has a node, x
  * and y are the numbers of the result. */
-AD_API ad_detail_complex ad_detail_complex_call_v1(int function, const ad_detail_complex *operands,
+AD_API ad_detail_complex ad_detail_complex_call_v2(int function, const ad_detail_complex *operands,
                                                    double x, double y);
 
 #endif

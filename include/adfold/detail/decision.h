@@ -8,10 +8,10 @@
 
 /* The outcome of one of the six comparisons, or of a condition. `file` may be null for the latter,
  * and the caller's address then stands for it. Fields go one by one, to stay in registers. */
-AD_API bool ad_detail_compare_v1(int operation, double x_value, double x_scale, uint64_t x_id,
+AD_API bool ad_detail_compare_v2(int operation, double x_value, double x_scale, uint64_t x_id,
                                  double y_value, double y_scale, uint64_t y_id, const char *file,
                                  int line);
-AD_API bool ad_detail_branch_v1(double value, double scale, uint64_t id, const char *file,
+AD_API bool ad_detail_branch_v2(double value, double scale, uint64_t id, const char *file,
                                 int line);
 
 /* A comparison in Eigen's own files, whose short cuts stay under this bound. It may give x an
@@ -19,12 +19,12 @@ AD_API bool ad_detail_branch_v1(double value, double scale, uint64_t id, const c
  */
 #define AD_DETAIL_EIGEN_FOLDER "Eigen/src/"
 #define AD_DETAIL_EIGEN_TOLERANCE 1e-8
-AD_API bool ad_detail_compare_in_eigen_v1(int operation, ad_real *x, const ad_real *y,
+AD_API bool ad_detail_compare_in_eigen_v2(int operation, ad_real *x, const ad_real *y,
                                           const char *file, int line);
 
 /* A comparison or a logical operation as a value, whose number is z. That is a constant, and its
  * unused scale tells ad_branch of a tie that went into it. */
-AD_API ad_real ad_detail_condition_v1(int operation, double z, double x_value, double x_scale,
+AD_API ad_real ad_detail_condition_v2(int operation, double z, double x_value, double x_scale,
                                       uint64_t x_id, double y_value, double y_scale, uint64_t y_id);
 
 AD_DETAIL_INLINE bool ad_detail_is_equality(int operation) {
@@ -37,7 +37,7 @@ AD_DETAIL_INLINE bool ad_detail_is_logical(int operation) {
 }
 
 AD_DETAIL_INLINE bool ad_detail_is_decided_by_library(uint64_t ids) {
-  return (ids & __atomic_load_n(&ad_detail_deciding_bits_v1, __ATOMIC_RELAXED)) != 0;
+  return (ids & __atomic_load_n(&ad_detail_deciding_bits_v2, __ATOMIC_RELAXED)) != 0;
 }
 
 AD_DETAIL_INLINE bool ad_detail_comparison_matters(int operation, ad_real x, ad_real y) {
@@ -54,13 +54,13 @@ AD_DETAIL_INLINE bool ad_detail_condition_matters(ad_real x) {
 AD_DETAIL_INLINE bool ad_detail_compare(int operation, bool outcome, ad_real x, ad_real y,
                                         const char *file, int line) {
   if (AD_DETAIL_LIKELY(!ad_detail_comparison_matters(operation, x, y))) return outcome;
-  return ad_detail_compare_v1(operation, x.value, x.scale, x.id, y.value, y.scale, y.id, file,
+  return ad_detail_compare_v2(operation, x.value, x.scale, x.id, y.value, y.scale, y.id, file,
                               line);
 }
 
 AD_DETAIL_INLINE bool ad_detail_branch(ad_real x, const char *file, int line) {
   if (AD_DETAIL_LIKELY(!ad_detail_condition_matters(x))) return x.value != 0;
-  bool outcome = ad_detail_branch_v1(x.value, x.scale, x.id, file, line);
+  bool outcome = ad_detail_branch_v2(x.value, x.scale, x.id, file, line);
   AD_DETAIL_KEEP_BRANCH(); /* a tail call would hide the caller's address */
   return outcome;
 }
@@ -70,7 +70,7 @@ AD_DETAIL_INLINE ad_real ad_detail_condition(int operation, double z, ad_real x,
                      ? ad_detail_condition_matters(x) || ad_detail_condition_matters(y)
                      : ad_detail_comparison_matters(operation, x, y);
   if (AD_DETAIL_LIKELY(!matters)) return ad_constant(z);
-  return ad_detail_condition_v1(operation, z, x.value, x.scale, x.id, y.value, y.scale, y.id);
+  return ad_detail_condition_v2(operation, z, x.value, x.scale, x.id, y.value, y.scale, y.id);
 }
 
 #endif

@@ -38,7 +38,7 @@
 #endif
 
 /* lgamma, without the write to the global signgam that makes threads race. */
-AD_API double ad_detail_log_gamma_v1(double x);
+AD_API double ad_detail_log_gamma_v2(double x);
 
 // clang-format off
 #define AD_DETAIL_ZERO AD_NUMBER(0.0)
@@ -71,8 +71,8 @@ AD_API double ad_detail_log_gamma_v1(double x);
   HELPER(hypot_partial, 3, ad_detail_hypot_partial(x, y, w))                                       \
   HELPER(pow_base_partial, 3, ad_detail_pow_base_partial(x, y, w))                                 \
   HELPER(pow_exponent_partial, 3, ad_detail_pow_exponent_partial(x, y, w))                         \
-  HELPER(bessel_by_order, 3, ad_detail_bessel_cylinder_v1(x, y, w, 1))                             \
-  HELPER(tgamma_partial, 2, ad_detail_gamma_slope_v1(x, y))                                        \
+  HELPER(bessel_by_order, 3, ad_detail_bessel_cylinder_v2(x, y, w, 1))                             \
+  HELPER(tgamma_partial, 2, ad_detail_gamma_slope_v2(x, y))                                        \
                                                                                                    \
   TEST(less, 2, isless(x, y) ? 1 : 0)                                                              \
   TEST(less_equal, 2, islessequal(x, y) ? 1 : 0)                                                   \
@@ -142,7 +142,7 @@ AD_API double ad_detail_log_gamma_v1(double x);
                                                                                                    \
   UNARY(erf, erf(x), AD_DETAIL_GAUSSIAN(1.1283791670955126))                                       \
   UNARY(erfc, erfc(x), AD_DETAIL_GAUSSIAN(-1.1283791670955126))                                    \
-  UNARY(lgamma, ad_detail_log_gamma_v1(x), AD_OP(digamma, x))                                         \
+  UNARY(lgamma, ad_detail_log_gamma_v2(x), AD_OP(digamma, x))                                         \
   UNARY(tgamma, tgamma(x), AD_OP(tgamma_partial, x, z))                                            \
                                                                                                    \
   UNARY(floor, floor(x), AD_DETAIL_ZERO)                                                           \

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* An id is 4 bits of kind, a 59-bit serial number, and the derived bit. The constant's id is 0.
- * Inline code handles the kinds below 8, and hands the rest to ad_detail_special_v1. Kinds that
+ * Inline code handles the kinds below 8, and hands the rest to ad_detail_special_v2. Kinds that
  * are not listed are reserved. */
 enum {
   AD_DETAIL_KIND_VARIABLE = 1,
@@ -27,10 +27,10 @@ enum {
 
 /* The id of the direction that a user's duals share. A harmful tie fails them all by replacing it.
  * A dual lacks the derived bit only where it is a max or a min whose winner a user may look for. */
-AD_API uint64_t ad_detail_direction_v1;
+AD_API uint64_t ad_detail_direction_v2;
 
 AD_DETAIL_INLINE uint64_t ad_detail_user_direction(void) {
-  return __atomic_load_n(&ad_detail_direction_v1, __ATOMIC_RELAXED);
+  return __atomic_load_n(&ad_detail_direction_v2, __ATOMIC_RELAXED);
 }
 
 AD_DETAIL_INLINE bool ad_detail_is_special(uint64_t id) { return id >> 63 != 0; }
@@ -72,11 +72,11 @@ typedef struct ad_detail_lane {
 } ad_detail_lane;
 
 /* The lane that this thread last recorded on. It is never null. */
-AD_API __thread ad_detail_lane *ad_detail_lane_v1 __attribute__((tls_model("initial-exec")));
+AD_API __thread ad_detail_lane *ad_detail_lane_v2 __attribute__((tls_model("initial-exec")));
 
 /* A comparison goes to the library if an operand's id has one of these bits. They are the special
  * kinds' top bit, or all bits while any tape or check of the process counts decisions. */
-AD_API uint64_t ad_detail_deciding_bits_v1;
+AD_API uint64_t ad_detail_deciding_bits_v2;
 
 /* Hashed, so that arrays a power of two apart do not evict each other. */
 AD_DETAIL_INLINE uint32_t ad_detail_entry(uint64_t id) {
@@ -103,18 +103,18 @@ AD_DETAIL_INLINE bool ad_detail_is_current(const ad_detail_lane *lane, uint64_t 
 
 /* The slow halves of ad_detail_record, of a pick with one winner and with two, and of ad_input.
  * Each returns an id or an error. */
-AD_API uint64_t ad_detail_record_v1(uint64_t x, double by_x, uint64_t y, double by_y);
-AD_API uint64_t ad_detail_keep_v1(uint64_t kept, uint64_t dropped);
-AD_API uint64_t ad_detail_share_v1(uint64_t x, double x_scale, uint64_t y, double y_scale);
-AD_API uint64_t ad_detail_input_v1(struct ad_tape *tape);
+AD_API uint64_t ad_detail_record_v2(uint64_t x, double by_x, uint64_t y, double by_y);
+AD_API uint64_t ad_detail_keep_v2(uint64_t kept, uint64_t dropped);
+AD_API uint64_t ad_detail_share_v2(uint64_t x, double x_scale, uint64_t y, double y_scale);
+AD_API uint64_t ad_detail_input_v2(struct ad_tape *tape);
 
 /* An operation with an operand of a special kind. Fields go one by one, to stay in registers. */
-AD_API uint64_t ad_detail_special_v1(int operation, double x_value, double x_scale, uint64_t x_id,
+AD_API uint64_t ad_detail_special_v2(int operation, double x_value, double x_scale, uint64_t x_id,
                                      double y_value, double y_scale, uint64_t y_id, double w_value,
                                      double w_scale, uint64_t w_id);
 
 /* Fails the tape of a node that was asked for its value, and returns NaN. */
-AD_API double ad_detail_node_value_v1(uint64_t id);
+AD_API double ad_detail_node_value_v2(uint64_t id);
 
 /* Room for a statement, and its operands' indices. */
 typedef struct ad_detail_room {
@@ -124,7 +124,7 @@ typedef struct ad_detail_room {
 
 /* True if both ids are variables that the thread's lane can record on at once. */
 AD_DETAIL_INLINE bool ad_detail_find_room(uint64_t x, uint64_t y, ad_detail_room *room) {
-  ad_detail_lane *lane = room->lane = ad_detail_lane_v1;
+  ad_detail_lane *lane = room->lane = ad_detail_lane_v2;
   return ad_detail_find(lane, x, &room->x) && ad_detail_find(lane, y, &room->y) &&
          AD_DETAIL_LIKELY(lane->next_id != lane->end_id);
 }
@@ -148,7 +148,7 @@ AD_DETAIL_INLINE uint64_t ad_detail_fill(ad_detail_room room, double by_x, doubl
 AD_DETAIL_INLINE uint64_t ad_detail_record(uint64_t x, double by_x, uint64_t y, double by_y) {
   ad_detail_room room;
   if (AD_DETAIL_LIKELY(ad_detail_find_room(x, y, &room))) return ad_detail_fill(room, by_x, by_y);
-  return ad_detail_record_v1(x, by_x, y, by_y);
+  return ad_detail_record_v2(x, by_x, y, by_y);
 }
 
 #endif

@@ -5,6 +5,6 @@
 #include <adfold/array.h>
 
 /* Notes a cause on the tape, which may be null, and returns an array that carries the status. */
-AD_API ad_array ad_detail_refuse_array_v1(ad_tape *tape, ad_status status, const char *cause);
+AD_API ad_array ad_detail_refuse_array_v2(ad_tape *tape, ad_status status, const char *cause);
 
 #endif

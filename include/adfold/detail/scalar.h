@@ -45,7 +45,7 @@ AD_DETAIL_INLINE ad_real ad_detail_join(double z, uint64_t x, double by_x, uint6
   if (y == 0) return x == 0 ? ad_constant(z) : ad_detail_make(z, by_x, x | AD_DETAIL_DERIVED);
   if (x == 0) return ad_detail_make(z, by_y, y | AD_DETAIL_DERIVED);
   if (AD_DETAIL_UNLIKELY(ad_detail_differ(x, y)))
-    return ad_detail_make(z, 1.0, ad_detail_record_v1(x, by_x, y, by_y));
+    return ad_detail_make(z, 1.0, ad_detail_record_v2(x, by_x, y, by_y));
   AD_DETAIL_KEEP_BRANCH();
   return ad_detail_make(z, by_x + by_y, x | AD_DETAIL_DERIVED);
 }
@@ -75,9 +75,9 @@ AD_DETAIL_INLINE ad_real ad_detail_pick(double z, ad_real x, ad_real y, double b
       picked.id = winner;
     return picked;
   }
-  if (by_x == 0.5) return ad_detail_make(z, 1.0, ad_detail_share_v1(x.id, x.scale, y.id, y.scale));
-  if (by_x == 0) return ad_detail_make(z, y.scale, ad_detail_keep_v1(y.id, x.id));
-  return ad_detail_make(z, x.scale, ad_detail_keep_v1(x.id, y.id));
+  if (by_x == 0.5) return ad_detail_make(z, 1.0, ad_detail_share_v2(x.id, x.scale, y.id, y.scale));
+  if (by_x == 0) return ad_detail_make(z, y.scale, ad_detail_keep_v2(y.id, x.id));
+  return ad_detail_make(z, x.scale, ad_detail_keep_v2(x.id, y.id));
 }
 
 AD_DETAIL_INLINE ad_real ad_detail_derived(ad_real x) {
@@ -85,14 +85,14 @@ AD_DETAIL_INLINE ad_real ad_detail_derived(ad_real x) {
 }
 
 AD_DETAIL_INLINE bool ad_detail_are_current(uint64_t x, uint64_t y) {
-  const ad_detail_lane *lane = ad_detail_lane_v1;
+  const ad_detail_lane *lane = ad_detail_lane_v2;
   return ad_detail_is_current(lane, x) && ad_detail_is_current(lane, y);
 }
 
 AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, ad_real y,
                                            ad_real w) {
   return ad_detail_make(z, 1.0,
-                        ad_detail_special_v1(operation, x.value, x.scale, x.id, y.value, y.scale,
+                        ad_detail_special_v2(operation, x.value, x.scale, x.id, y.value, y.scale,
                                              y.id, w.value, w.scale, w.id));
 }
 

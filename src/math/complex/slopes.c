@@ -155,7 +155,7 @@ static ad_real number_or_node(ad_real x) {
 
 #define ROW(name) [AD_DETAIL_COMPLEX_##name] = {"complex " #name, adf_complex_##name},
 
-ad_detail_complex ad_detail_complex_call_v1(int function, const ad_detail_complex *operands,
+ad_detail_complex ad_detail_complex_call_v2(int function, const ad_detail_complex *operands,
                                             double x, double y) {
   static const struct {
     const char *name;

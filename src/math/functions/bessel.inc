@@ -231,7 +231,7 @@ AD_DETAIL_FUNCTION double bessel_reflected(int kind, int what, double n, double 
   return what == BESSEL_BY_ORDER ? -sum : sum;
 }
 
-ADF_SPECIAL double ad_detail_bessel_cylinder_v1(double order, double x, double kind, int what) {
+ADF_SPECIAL double ad_detail_bessel_cylinder_v2(double order, double x, double kind, int what) {
   if (!islessequal(fabs(order), BESSEL_LARGEST_ORDER) || !isgreaterequal(x, 0.0) ||
       !islessequal(fabs(kind - 1.5), 1.5))
     return AD_DETAIL_NAN;
@@ -241,7 +241,7 @@ ADF_SPECIAL double ad_detail_bessel_cylinder_v1(double order, double x, double k
 
 /* The J of order n + 1/2 underflows before j does, so a tiny x takes the first term of the series.
  */
-ADF_SPECIAL double ad_detail_bessel_spherical_v1(double n, double x, int kind) {
+ADF_SPECIAL double ad_detail_bessel_spherical_v2(double n, double x, int kind) {
   if (!isless(fabs(n), BESSEL_LARGEST_ORDER) || !isgreaterequal(x, 0.0)) return AD_DETAIL_NAN;
   if (kind == BESSEL_J && x < 1e-8) {
     double product = 1;
@@ -249,7 +249,7 @@ ADF_SPECIAL double ad_detail_bessel_spherical_v1(double n, double x, int kind) {
     return product;
   }
   if (x == 0) return -HUGE_VAL;
-  return ad_detail_bessel_cylinder_v1(n + 0.5, x, kind, BESSEL_VALUE) *
+  return ad_detail_bessel_cylinder_v2(n + 0.5, x, kind, BESSEL_VALUE) *
          (BESSEL_ROOT_HALF_PI / sqrt(x));
 }
 
@@ -258,11 +258,11 @@ ADF_SPECIAL double ad_detail_bessel_spherical_v1(double n, double x, int kind) {
 double jn(int n, double x), yn(int n, double x); /* which standard C does not declare */
 #endif
 
-ADF_SPECIAL double ad_detail_bessel_whole_v1(double n, double x, int kind) {
+ADF_SPECIAL double ad_detail_bessel_whole_v2(double n, double x, int kind) {
   if (!islessequal(fabs(n), BESSEL_LARGEST_ORDER) || x != x) return AD_DETAIL_NAN;
 #ifdef __CUDACC__
   const double sign = kind == BESSEL_J && x < 0 && fmod(n, 2) != 0 ? -1 : 1;
-  return sign * ad_detail_bessel_cylinder_v1(n, kind == BESSEL_J ? fabs(x) : x, kind, BESSEL_VALUE);
+  return sign * ad_detail_bessel_cylinder_v2(n, kind == BESSEL_J ? fabs(x) : x, kind, BESSEL_VALUE);
 #else
   return kind == BESSEL_J ? jn((int)n, x) : yn((int)n, x);
 #endif

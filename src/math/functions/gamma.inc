@@ -13,7 +13,7 @@ AD_DETAIL_FUNCTION double gamma_shortfall(double x) {
 
 /* x log(x) - x - lgamma(x), for a positive x: the small part that Stirling's formula leaves. */
 ADF_APART double gamma_remainder(double x) {
-  if (x < GAMMA_LARGE) return x * log(x) - x - ad_detail_log_gamma_v1(x);
+  if (x < GAMMA_LARGE) return x * log(x) - x - ad_detail_log_gamma_v2(x);
   const double r = 1 / x, s = r * r;
   const double tail = 1.0 / 1680 - s * (1.0 / 1188 - s * (691.0 / 360360));
   return log(x * 0.15915494309189534) / 2 -
@@ -22,7 +22,7 @@ ADF_APART double gamma_remainder(double x) {
 
 /* digamma(x + step) - digamma(x), for a positive x and sum, with no cancellation at a small step.
  */
-ADF_SPECIAL double ad_detail_gamma_rise_v1(double x, double step) {
+ADF_SPECIAL double ad_detail_gamma_rise_v2(double x, double step) {
   if (!isgreaterequal(x, 0.0) || !isgreaterequal(step, -x)) return AD_DETAIL_NAN;
   if (x == HUGE_VAL) return step == HUGE_VAL ? AD_DETAIL_NAN : 0;
   if (x == 0 || step == HUGE_VAL) return HUGE_VAL;
@@ -45,12 +45,12 @@ ADF_SPECIAL double ad_detail_gamma_rise_v1(double x, double step) {
 }
 
 /* The derivative of lgamma. At a negative pole the two sides differ, so it is NaN. */
-ADF_SPECIAL double ad_detail_gamma_digamma_v1(double x) {
+ADF_SPECIAL double ad_detail_gamma_digamma_v2(double x) {
   const double pi = 3.14159265358979323846;
   const double root = 1.4616321449683622, rest_of_root = 9.549995429965697e-17;
   if (x == 0) return -copysign(HUGE_VAL, x);
   if (x != x || (x < 0 && x == floor(x))) return AD_DETAIL_NAN;
-  if (fabs(x - root) < 0.05) return ad_detail_gamma_rise_v1(root, x - root - rest_of_root);
+  if (fabs(x - root) < 0.05) return ad_detail_gamma_rise_v2(root, x - root - rest_of_root);
   double sum = 0;
   if (x < 0) {
     const double offset = x - rint(x);
@@ -65,9 +65,9 @@ ADF_SPECIAL double ad_detail_gamma_digamma_v1(double x) {
 }
 
 /* The derivative of z = tgamma(x). Far to the left z is subnormal, so start from further right. */
-ADF_SPECIAL double ad_detail_gamma_slope_v1(double x, double z) {
-  if (!isless(x, -160.0) || z != z) return z * ad_detail_gamma_digamma_v1(x);
-  double partial = tgamma(x + 24) * ad_detail_gamma_digamma_v1(x);
+ADF_SPECIAL double ad_detail_gamma_slope_v2(double x, double z) {
+  if (!isless(x, -160.0) || z != z) return z * ad_detail_gamma_digamma_v2(x);
+  double partial = tgamma(x + 24) * ad_detail_gamma_digamma_v2(x);
   for (int k = 0; k < 24; k++) partial /= x + k;
   return partial;
 }
@@ -98,7 +98,7 @@ ADF_APART double gamma_sum_of_powers(double x, int power) {
 
 /* Hurwitz's zeta function, which is that sum for any x, with a whole power from 2 to 8. It gives
  * every derivative of digamma. The terms left of 0 are the difference of two such sums. */
-ADF_SPECIAL double ad_detail_gamma_zeta_v1(double x, double power) {
+ADF_SPECIAL double ad_detail_gamma_zeta_v2(double x, double power) {
   if (x != x || !islessequal(fabs(power - 5), 3.0)) return AD_DETAIL_NAN;
   const int n = (int)power;
   const double sign = n % 2 ? -1 : 1;
@@ -112,13 +112,13 @@ ADF_SPECIAL double ad_detail_gamma_zeta_v1(double x, double power) {
 }
 
 /* The three lgamma would cancel where an operand is large, so their leading terms are joined. */
-ADF_SPECIAL double ad_detail_gamma_log_beta_v1(double a, double b) {
+ADF_SPECIAL double ad_detail_gamma_log_beta_v2(double a, double b) {
   if (!isgreaterequal(a, 0.0) || !isgreaterequal(b, 0.0)) return AD_DETAIL_NAN;
   const double small = a < b ? a : b, large = a < b ? b : a;
   if (small == 0) return large == HUGE_VAL ? AD_DETAIL_NAN : HUGE_VAL;
   if (large == HUGE_VAL) return -HUGE_VAL;
   if (large < GAMMA_LARGE)
-    return ad_detail_log_gamma_v1(a) + ad_detail_log_gamma_v1(b) - ad_detail_log_gamma_v1(a + b);
+    return ad_detail_log_gamma_v2(a) + ad_detail_log_gamma_v2(b) - ad_detail_log_gamma_v2(a + b);
   const double ratio = small / large, growth = log1p(ratio);
   const double log_ratio = ratio < DBL_MIN ? log(small) - log(large) : log(ratio);
   const double gain = large > 1e17 ? growth / 2 : gamma_remainder(a + b) - gamma_remainder(large);

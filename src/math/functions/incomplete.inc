@@ -57,12 +57,12 @@ ADF_APART double incomplete_log_density(incomplete_start p) {
 ADF_APART double incomplete_score(incomplete_start p, int kind) {
   const double n = p.a + p.b;
   if (p.b == 0 && p.a < GAMMA_LARGE)
-    return p.a < DBL_MIN ? DBL_MAX : log(p.x) - ad_detail_gamma_digamma_v1(p.a);
+    return p.a < DBL_MIN ? DBL_MAX : log(p.x) - ad_detail_gamma_digamma_v2(p.a);
   if (p.b == 0) return incomplete_log_ratio(p.a, 1, p.x, -p.slope) + gamma_shortfall(p.a);
   double by_a, by_b;
   if (p.a < GAMMA_LARGE || p.b < GAMMA_LARGE) {
-    by_a = log(p.x) + ad_detail_gamma_rise_v1(p.a < DBL_MIN ? DBL_MIN : p.a, p.b);
-    by_b = log1p(-p.x) + ad_detail_gamma_rise_v1(p.b < DBL_MIN ? DBL_MIN : p.b, p.a);
+    by_a = log(p.x) + ad_detail_gamma_rise_v2(p.a < DBL_MIN ? DBL_MIN : p.a, p.b);
+    by_b = log1p(-p.x) + ad_detail_gamma_rise_v2(p.b < DBL_MIN ? DBL_MIN : p.b, p.a);
   } else {
     by_a =
         incomplete_log_ratio(p.a, n, p.x, -p.slope) + (gamma_shortfall(p.a) - gamma_shortfall(n));
@@ -231,7 +231,7 @@ AD_DETAIL_FUNCTION double incomplete_at_edge(double shape, double limit) {
 }
 
 /* `which` is 0 for P, 1 for Q, 2 for P's partial by a, and 3 for that by x. */
-ADF_SPECIAL double ad_detail_incomplete_gamma_v1(double a, double x, int which) {
+ADF_SPECIAL double ad_detail_incomplete_gamma_v2(double a, double x, int which) {
   if (!isgreater(a, 0.0) || !isgreaterequal(x, 0.0) || (a == HUGE_VAL && x == HUGE_VAL))
     return AD_DETAIL_NAN;
   if (x == 0 || x == HUGE_VAL || a == HUGE_VAL) {
@@ -245,7 +245,7 @@ ADF_SPECIAL double ad_detail_incomplete_gamma_v1(double a, double x, int which) 
 }
 
 /* `which` is 0 for the value, and 1 to 3 for the partial by that operand. */
-ADF_SPECIAL double ad_detail_incomplete_beta_v1(double a, double b, double x, int which) {
+ADF_SPECIAL double ad_detail_incomplete_beta_v2(double a, double b, double x, int which) {
   if (!isgreater(a, 0.0) || !isgreater(b, 0.0) || !isgreaterequal(x, 0.0) || x > 1 ||
       a / 2 + b / 2 > DBL_MAX / 2)
     return AD_DETAIL_NAN;

@@ -6,7 +6,7 @@
 /* The derivative of a whole order, 0 to 8, of erfcx(x) = exp(x^2) erfc(x). They obey
  * d[k + 1] = 2 x d[k] + 2 k d[k - 1], which cancels for large x. There it is run backwards, as a
  * continued fraction for the ratios. */
-ADF_SPECIAL double ad_detail_normal_erfcx_v1(double x, double order) {
+ADF_SPECIAL double ad_detail_normal_erfcx_v2(double x, double order) {
   if (x != x || !islessequal(fabs(order - 4), 4.0)) return AD_DETAIL_NAN;
   const int n = (int)order;
   if (x > (n == 0 ? 25 : 4)) {
@@ -28,12 +28,12 @@ ADF_SPECIAL double ad_detail_normal_erfcx_v1(double x, double order) {
   return here;
 }
 
-ADF_SPECIAL double ad_detail_normal_cdf_v1(double x) { return erfc(-x * NORMAL_ROOT_HALF) / 2; }
+ADF_SPECIAL double ad_detail_normal_cdf_v2(double x) { return erfc(-x * NORMAL_ROOT_HALF) / 2; }
 
-ADF_SPECIAL double ad_detail_normal_log_cdf_v1(double x) {
-  if (!isless(x, 0.0)) return log1p(-ad_detail_normal_cdf_v1(-x));
+ADF_SPECIAL double ad_detail_normal_log_cdf_v2(double x) {
+  if (!isless(x, 0.0)) return log1p(-ad_detail_normal_cdf_v2(-x));
   if (x == -HUGE_VAL) return x;
-  return log(ad_detail_normal_erfcx_v1(-x * NORMAL_ROOT_HALF, 0) / 2) - x / 2 * x;
+  return log(ad_detail_normal_erfcx_v2(-x * NORMAL_ROOT_HALF, 0) / 2) - x / 2 * x;
 }
 
 /* Winitzki's estimate of erfinv(x), which has nearly 3 digits, from log(1 - x^2). */
@@ -59,19 +59,19 @@ ADF_APART double normal_invert_tail(double q) {
   const double target = log(q);
   double z = normal_estimate(target + log(2 - q));
   for (int k = 0; k < 2; k++) {
-    const double scaled = ad_detail_normal_erfcx_v1(z, 0), fall = NORMAL_ERF_SLOPE / scaled;
+    const double scaled = ad_detail_normal_erfcx_v2(z, 0), fall = NORMAL_ERF_SLOPE / scaled;
     const double step = (log(scaled) - fma(z, z, target)) / fall;
     z += step / (1 + step * (fall / 2 - z));
   }
   return z;
 }
 
-ADF_SPECIAL double ad_detail_normal_erfinv_v1(double x) {
+ADF_SPECIAL double ad_detail_normal_erfinv_v2(double x) {
   if (x != x) return x;
   return fabs(x) <= 0.5 ? normal_invert_centre(x) : copysign(normal_invert_tail(1 - fabs(x)), x);
 }
 
-ADF_SPECIAL double ad_detail_normal_quantile_v1(double p) {
+ADF_SPECIAL double ad_detail_normal_quantile_v2(double p) {
   if (!isgreaterequal(p, 0.0) || p > 1) return AD_DETAIL_NAN;
   if (p < 0.25) return -normal_invert_tail(2 * p) / NORMAL_ROOT_HALF;
   return (p > 0.75 ? normal_invert_tail(2 * (1 - p)) : normal_invert_centre(2 * p - 1)) /

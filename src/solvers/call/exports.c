@@ -1,7 +1,7 @@
 /* See exports.h. */
 #include "solvers/call/exports.h"
 
-const adf_host_exports *ad_detail_host_calls_v1(void) {
+const adf_host_exports *ad_detail_host_calls_v2(void) {
   static const adf_host_exports exports = {.begin = adf_host_begin,
                                            .fail = adf_host_fail,
                                            .check = adf_host_check,

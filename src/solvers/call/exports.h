@@ -19,6 +19,6 @@ typedef struct adf_host_exports {
   uint64_t (*new_direction)(void);
 } adf_host_exports;
 
-AD_API const adf_host_exports *ad_detail_host_calls_v1(void);
+AD_API const adf_host_exports *ad_detail_host_calls_v2(void);
 
 #endif

@@ -60,7 +60,7 @@ auto numbers(const Reals &reals) {
 class refusal {
  public:
   refusal(std::uint64_t source, ad_status status, const char *cause)
-      : error_(source == 0 ? 0 : ad_detail_refuse_v1(source, status, cause)) {}
+      : error_(source == 0 ? 0 : ad_detail_refuse_v2(source, status, cause)) {}
 
   void mark(real &x) const {
     if (error_ != 0) x = ad_detail_make(x.value(), 1, error_);
