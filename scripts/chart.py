@@ -48,9 +48,9 @@ PANELS = [
         "a gradient written by hand",
         None,
         [
-            Series("JAX, times that", "JAX", ORANGE),
+            Series("JAX, times that", "JAX, on another machine", ORANGE),
             Series("`simd`, times that", "adfold, interpreted (simd)", SKY),
-            Series("`jit`, times that", "adfold, compiled (jit)", BLUE),
+            Series("`auto`, times that", "adfold, by default (auto)", BLUE),
         ],
     ),
     Panel("Kernels, on an H100 GPU", "JAX", "JAX, ms", [Series("adfold, ms", "adfold", BLUE)]),
