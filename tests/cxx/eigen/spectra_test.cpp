@@ -57,6 +57,17 @@ TEST(EigenSpectrum, KeepsSmallValuesApartThatAreExact) {
   EXPECT_EQ(Svd(a).singularValues()[2].tangent(), 1);
 }
 
+TEST(EigenSpectrum, HidesNoRepeatedValueBehindALargeAdjoint) {
+  adfold::tape tape;
+  const Real t = tape.input(1);
+  Matrix<Real> a = Matrix<Real>::Zero(3, 3);
+  a.diagonal() << t, 1, 3;
+  const auto values = Symmetric(a).eigenvalues();
+  EXPECT_EQ(tape.backward(values[0] + values[1] + 1e10 * values[2]), AD_OK);
+  EXPECT_EQ(tape.adjoint(t), 1);
+  EXPECT_EQ(tape.backward(values[0] + 1e10 * values[2]), AD_ERROR_SINGULAR);
+}
+
 TEST(EigenSymmetric, SolvesTheGeneralisedProblem) {
   Sweep(
       {kNone, kRegular & ~kIdentity}, USE {

@@ -99,6 +99,8 @@ TEST(EigenLu, HasFactorsUpToAZeroPivot) {
   Matrix<Real> a(3, 3);
   a << 4, adfold::dual(2, 1), 1, 2, 1, 5, 2, 1, 7;
   const Matrix<Real> lu = a.partialPivLu().matrixLU();
+  static_assert(std::is_same_v<decltype(a.partialPivLu().matrixLU()), const Matrix<Real> &>);
+  static_assert(std::is_same_v<decltype(a.llt().matrixLLT()), const Matrix<Real> &>);
   EXPECT_EQ(lu(0, 1).tangent(), 1);
   EXPECT_EQ(lu(2, 1).status(), AD_ERROR_SINGULAR);
 }

@@ -180,6 +180,8 @@ class LLT<AD_DETAIL_REALS, UpLo_> : public AD_DETAIL_CHOLESKY(LLT) {
     this->_solve_impl(rhs.derived(), rhs.const_cast_derived());
   }
 
+  const AD_DETAIL_REALS &matrixLLT() const { return Cholesky::matrixLLT(); }
+
  private:
   template <class Input>
   void decompose(const Input &input) {
@@ -225,6 +227,8 @@ class LDLT<AD_DETAIL_REALS, UpLo_> : public AD_DETAIL_CHOLESKY(LDLT) {
     this->_solve_impl(rhs.derived(), rhs.derived());
     return true;
   }
+
+  const AD_DETAIL_REALS &matrixLDLT() const { return Cholesky::matrixLDLT(); }
 
  private:
   template <class Input>

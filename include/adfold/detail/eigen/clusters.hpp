@@ -52,9 +52,11 @@ class spectrum {
   // Whether a result treats the members of each cluster alike, and so depends on their sum alone.
   bool are_alike(const Vector &adjoints) const {
     const double largest = size() == 0 ? 0 : adjoints.cwiseAbs().maxCoeff();
-    for (Index k = 1; k < size(); k++)
-      if (are_tied(k - 1, k) && std::fabs(adjoints[k] - adjoints[k - 1]) > agreement * largest)
-        return false;
+    for (Index k = 1; k < size(); k++) {
+      const double own = std::fmax(std::fabs(adjoints[k - 1]), std::fabs(adjoints[k]));
+      const double allowed = std::fmax(agreement * own, rounding * largest);
+      if (are_tied(k - 1, k) && std::fabs(adjoints[k] - adjoints[k - 1]) > allowed) return false;
+    }
     return true;
   }
 
@@ -88,8 +90,9 @@ class spectrum {
   Vector values;
 
  private:
-  // A smooth symmetric function has partials that differ by as little as the values do.
-  static constexpr double agreement = 1e-9;
+  // A smooth symmetric function has partials that differ by as little as the values do. Those
+  // that should be 0 are rounding error of the largest.
+  static constexpr double agreement = 1e-9, rounding = 1e-14;
 
   static double shift(Index first) { return static_cast<double>(first + 1); }
 

@@ -63,6 +63,7 @@ template <class> class RealSchur;
 template <class> class ComplexSchur;
 template <class> class RealQZ;
 
+template <class> class SparseSolverBase;
 template <class, int, class> class SimplicialLLT;
 template <class, int, class> class SimplicialLDLT;
 template <class, class> class SparseLU;

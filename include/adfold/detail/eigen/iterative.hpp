@@ -3,58 +3,14 @@
 #ifndef ADFOLD_DETAIL_EIGEN_ITERATIVE_HPP
 #define ADFOLD_DETAIL_EIGEN_ITERATIVE_HPP
 
+#include <adfold/detail/eigen/preconditioners.hpp>
 #include <adfold/detail/eigen/sparse_solver.hpp>
+#include <array>
+#include <functional>
 #include <mutex>
 #include <optional>
 
 namespace adfold::detail::eigen {
-
-// A user's preconditioner for reals serves a solver of numbers by working on constants.
-template <class Preconditioner, class Reals>
-class on_constants : public Preconditioner {
- public:
-  template <class Numbers>
-  on_constants &analyzePattern(const Numbers &a) {
-    Preconditioner::analyzePattern(constants_ = a.template cast<real>());
-    return *this;
-  }
-  template <class Numbers>
-  on_constants &factorize(const Numbers &a) {
-    Preconditioner::factorize(constants_ = a.template cast<real>());
-    return *this;
-  }
-  template <class Numbers>
-  on_constants &compute(const Numbers &a) {
-    Preconditioner::compute(constants_ = a.template cast<real>());
-    return *this;
-  }
-  template <class Rhs>
-  same_size<Rhs> solve(const Rhs &rhs) const {
-    const same_size<Rhs, real> b = rhs.template cast<real>(), x = Preconditioner::solve(b);
-    return numbers(x);
-  }
-
- private:
-  Reals constants_;
-};
-
-template <class Preconditioner, class Reals>
-struct for_numbers : depending<on_constants<Preconditioner, Reals>, Reals> {};
-template <class Reals>
-struct for_numbers<Eigen::IdentityPreconditioner, Reals>
-    : depending<Eigen::IdentityPreconditioner, Reals> {};
-template <class Reals>
-struct for_numbers<Eigen::DiagonalPreconditioner<real>, Reals>
-    : depending<Eigen::DiagonalPreconditioner<double>, Reals> {};
-template <class Reals>
-struct for_numbers<Eigen::LeastSquareDiagonalPreconditioner<real>, Reals>
-    : depending<Eigen::LeastSquareDiagonalPreconditioner<double>, Reals> {};
-template <class StorageIndex, class Reals>
-struct for_numbers<Eigen::IncompleteLUT<real, StorageIndex>, Reals>
-    : depending<Eigen::IncompleteLUT<double, StorageIndex>, Reals> {};
-template <int UpLo, class Ordering, class Reals>
-struct for_numbers<Eigen::IncompleteCholesky<real, UpLo, Ordering>, Reals>
-    : depending<Eigen::IncompleteCholesky<double, UpLo, Ordering>, Reals> {};
 
 // Eigen's default tolerance is the rounding error itself, which a good solve may just miss.
 inline constexpr double attainable_error = 1e-10;
@@ -77,6 +33,13 @@ struct for_transpose<Eigen::LeastSquaresConjugateGradient<Numbers, Preconditione
   static constexpr bool is_least_squares = true;
 };
 
+// Eigen cannot copy a solver, nor tell most of a method's own settings. So the last call of each
+// setter is kept, to be made again.
+enum class setting { restart, deflation, most_deflation, s, l, smoothing, angle, update, count };
+template <class Plain>
+using setter_calls =
+    std::array<std::function<void(Plain &)>, static_cast<std::size_t>(setting::count)>;
+
 // The user's solver may be gone by the sweep, so the derivatives have solvers of their own, which
 // are set up when they are first needed.
 template <class Plain>
@@ -90,11 +53,30 @@ class iterative_system {
   template <class Reals>
   explicit iterative_system(const Reals &reals) : a(numbers(reals)), fits(a.rows() > a.cols()) {}
 
-  // All derivatives get the strictest settings that any solve has had.
-  void require(double tolerance, Index iterations) const {
+  // All derivatives get the strictest limits that any solve has had, the preconditioner of the
+  // first, and the other settings of the last.
+  void follow(const Plain &users, const setter_calls<Plain> &calls) const {
     const std::lock_guard<std::mutex> lock(mutex_);
-    tolerance_ = std::min(tolerance_, tolerance);
-    iterations_ = std::max({iterations_, iterations, 2 * a.rows()});
+    if (users.maxIterations() > iterations_ && is_regular_ == false) is_regular_.reset();
+    tolerance_ = std::min(tolerance_, users.tolerance());
+    iterations_ = std::max({iterations_, users.maxIterations(), 2 * a.rows()});
+    configure(solver_.plain, users, calls);
+    if constexpr (!is_least_squares) configure(transposed_solver_.plain, users, calls);
+    has_preconditioner_ = true;
+  }
+
+  template <class Rhs>
+  bool is_regular() const {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if constexpr (is_least_squares) return has_full_rank();
+    if (!is_regular_) {
+      // About 1 / sqrt(n) of a patternless load lies outside the range of a singular matrix.
+      const double tolerance = 1e-5 / std::sqrt(static_cast<double>(a.rows()));
+      is_regular_ = solves_any_load<Vector>(a, [&](const Vector &b, Vector &x) {
+        return iterate(prepared(solver_, a, tolerance), a, b, x);
+      });
+    }
+    return *is_regular_;
   }
 
   template <bool Transposed, class B, class X>
@@ -111,8 +93,31 @@ class iterative_system {
   bool fits;
 
  private:
+  static constexpr bool is_least_squares = for_transpose<Plain>::is_least_squares;
+
+  template <class Solver>
+  struct lazy {
+    Solver plain;
+    bool is_computed = false;
+  };
+
+  void configure(Plain &solver, const Plain &users, const setter_calls<Plain> &calls) const {
+    for (const auto &call : calls)
+      if (call) call(solver);
+    if constexpr (has_settings<typename Plain::Preconditioner>) {
+      if (!has_preconditioner_) solver.preconditioner().take_settings(users.preconditioner());
+    }
+  }
+
+  template <class Solver>
+  const Solver &prepared(lazy<Solver> &solver, const Numbers &matrix, double tolerance) const {
+    if (!solver.is_computed) solver.plain.compute(matrix);
+    solver.is_computed = true;
+    return solver.plain.setTolerance(tolerance).setMaxIterations(iterations_);
+  }
+
   const Numbers &transpose() const {
-    if (!transposed_solver_) transposed_ = a.transpose();
+    if (!transposed_solver_.is_computed) transposed_ = a.transpose();
     return transposed_;
   }
 
@@ -124,7 +129,7 @@ class iterative_system {
 
   // A fit converges at any rank. The transposed equations can all be met only at full rank.
   bool has_full_rank() const {
-    if constexpr (for_transpose<Plain>::is_least_squares) {
+    if constexpr (is_least_squares) {
       if (!has_full_rank_) {
         const Vector b = uneven(a.cols());
         Vector x = Vector::Zero(a.rows());
@@ -137,14 +142,12 @@ class iterative_system {
   }
 
   template <class Solver, class B, class X>
-  ad_status iterate(std::unique_ptr<Solver> &solver, const Numbers &matrix, const B &b,
-                    X &x) const {
-    if (!solver) solver = std::make_unique<Solver>(matrix);
-    solver->setTolerance(tolerance_).setMaxIterations(iterations_);
+  ad_status iterate(lazy<Solver> &lazy_solver, const Numbers &matrix, const B &b, X &x) const {
+    const Solver &solver = prepared(lazy_solver, matrix, tolerance_);
     for (Index j = 0; j < b.cols(); j++) {
       const Vector rhs = b.col(j);
       Vector solution = Vector::Zero(matrix.cols());
-      if (!rhs.isZero(0) && !iterate(*solver, matrix, rhs, solution)) return AD_ERROR_CONVERGENCE;
+      if (!rhs.isZero(0) && !iterate(solver, matrix, rhs, solution)) return AD_ERROR_CONVERGENCE;
       x.col(j) = solution;
     }
     return is_rounding_error<false>(matrix, b, x) ? AD_ERROR_SINGULAR : AD_OK;
@@ -153,7 +156,7 @@ class iterative_system {
   template <class Solver>
   bool iterate(const Solver &solver, const Numbers &matrix, const Vector &b, Vector &x) const {
     x = solver.solve(b);
-    if (!for_transpose<Plain>::is_least_squares && !has_converged(solver)) {
+    if (!is_least_squares && !has_converged(solver)) {
       // An adjoint is often a unit vector, on which some methods break down. An uneven guess helps.
       Vector guess = uneven(matrix.cols());
       guess *= b.norm() / Vector(matrix * guess).norm();
@@ -165,10 +168,11 @@ class iterative_system {
   mutable std::mutex mutex_;
   mutable double tolerance_ = HUGE_VAL;
   mutable Index iterations_ = 0;
-  mutable std::optional<bool> has_full_rank_;
+  mutable std::optional<bool> has_full_rank_, is_regular_;
+  mutable bool has_preconditioner_ = false;
   mutable Numbers transposed_;
-  mutable std::unique_ptr<Plain> solver_;
-  mutable std::unique_ptr<typename for_transpose<Plain>::type> transposed_solver_;
+  mutable lazy<Plain> solver_;
+  mutable lazy<typename for_transpose<Plain>::type> transposed_solver_;
 };
 
 // It is Eigen's solver of numbers, with all of its settings, and takes and gives reals.
@@ -219,6 +223,35 @@ class iterative : public Plain, public sparse_solver<Self, Matrix> {
     Plain::setMaxIterations(iterations);
     return static_cast<Self &>(*this);
   }
+
+  // Each of these compiles only for the methods that have it.
+  void set_restart(Index steps) {
+    set(setting::restart, [=](Plain &to) { to.set_restart(steps); });
+  }
+  void setEigenv(Index count) {
+    set(setting::deflation, [=](Plain &to) { to.setEigenv(count); });
+  }
+  void setMaxEigenv(Index count) {
+    set(setting::most_deflation, [=](Plain &to) { to.setMaxEigenv(count); });
+  }
+  void setS(Index s) {
+    set(setting::s, [=](Plain &to) { to.setS(s); });
+  }
+  void setL(Index l) {
+    set(setting::l, [=](Plain &to) { to.setL(l); });
+  }
+  void setSmoothing(bool is_on) {
+    set(setting::smoothing, [=](Plain &to) { to.setSmoothing(is_on); });
+  }
+  void setAngle(const real &angle) {
+    set(setting::angle, [number = angle.value()](Plain &to) { to.setAngle(number); });
+  }
+  void setResidualUpdate(bool is_on) {
+    set(setting::update, [=](Plain &to) { to.setResidualUpdate(is_on); });
+  }
+
+  Self &derived() { return static_cast<Self &>(*this); }
+  const Self &derived() const { return this->self(); }
   real tolerance() const { return Plain::tolerance(); }
   auto info() const { return info_.value_or(Plain::info()); }
   real error() const { return Plain::error(); }
@@ -241,6 +274,11 @@ class iterative : public Plain, public sparse_solver<Self, Matrix> {
   }
 
  private:
+  void set(setting which, std::function<void(Plain &)> call) {
+    call(*this);
+    calls_[static_cast<std::size_t>(which)] = std::move(call);
+  }
+
   template <class Input>
   const auto &take(const Input &input) {
     take_whole<UpLo>(this->matrix_, input);
@@ -252,7 +290,7 @@ class iterative : public Plain, public sparse_solver<Self, Matrix> {
   template <class Guess, class Rhs, class Solution>
   void solve_from(const Guess &guess, const Rhs &rhs, Solution &solution) const {
     using Vector = eigen::matrix<typename Plain::Scalar, dynamic, 1>;
-    system_->require(Plain::tolerance(), Plain::maxIterations());
+    system_->follow(*this, calls_);
     const auto find = [&](const auto &b, auto &x) {
       ad_status status = rows() < cols() ? AD_ERROR_SINGULAR : AD_OK;
       for (Index j = 0; j < b.cols(); j++) {
@@ -270,6 +308,7 @@ class iterative : public Plain, public sparse_solver<Self, Matrix> {
   }
 
   std::shared_ptr<const System> system_;
+  setter_calls<Plain> calls_;
   mutable std::optional<decltype(std::declval<Plain>().info())>
       info_;  // the worst of a solve's columns
 };
@@ -278,8 +317,8 @@ template <class Matrix, class Preconditioner>
 using preconditioner_of =
     typename for_numbers<Preconditioner, typename stored_as<Matrix>::Reals>::type;
 
-// On a user's operator, Eigen's own solver iterates on reals. Its comparisons fail a tape, but a
-// user's duals have none, so the solution carries the error too.
+// On a user's operator, Eigen's own solver iterates on reals. Its comparisons are refused, but
+// a tape may accept them as ties, so the solution carries an error too.
 struct assign_iterates {
   template <class Solution, class Solver, class Rhs, class Operation>
   static void run(Solution &solution, const Eigen::Solve<Solver, Rhs> &solve, const Operation &) {

@@ -121,6 +121,7 @@ class lu : public decomposition<Self, Generic, Matrix> {
   Eigen::Inverse<Self> inverse() const { return Eigen::Inverse<Self>(this->self()); }
   real rcond() const { return this->reciprocal_condition(); }
   Matrix reconstructedMatrix() const { return this->matrix_; }
+  const Matrix &matrixLU() const { return Generic::matrixLU(); }
 
   real determinant() const {
     real result = Generic::determinant();

@@ -119,6 +119,8 @@ class qr : public decomposition<Self, Generic, Matrix> {
   // The number of pivots before the first that is rounding error.
   Index sound_pivots() const { return sound_; }
 
+  const Matrix &matrixQR() const { return Generic::matrixQR(); }
+
  protected:
   using System = dense_system<Plain>;
   using Indices =

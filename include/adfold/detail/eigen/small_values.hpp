@@ -13,6 +13,9 @@ inline bool is_constant(const std::complex<real> &z) {
   return is_constant(z.real()) && is_constant(z.imag());
 }
 
+inline bool equals_zero(const real &x) { return x == 0; }
+inline bool equals_zero(const std::complex<real> &z) { return z.real() == 0 && z.imag() == 0; }
+
 template <class Scalar>
 struct fuzzy {
   template <class Any>
@@ -21,11 +24,13 @@ struct fuzzy {
   }
 
   // What lies under a positive bound stays there when it moves a little. Under a bound of 0 only a
-  // constant does.
+  // constant does, so sparseView and prune, whose reference is 0, keep any other zero. With another
+  // reference this may be isZero(0) or sparseView(1, 0), which look alike here. That is a decision.
   template <class Other>
   static bool isMuchSmallerThan(const Scalar &x, const Other &y, const real &precision) {
     const double bound = size(y) * precision.value();
-    return bound == 0 ? size(x) == 0 && is_constant(x) : size(x) <= bound;
+    if (bound != 0 || size(x) != 0) return size(x) <= bound;
+    return size(y) == 0 ? is_constant(x) : equals_zero(x);
   }
 
   static bool isApprox(const Scalar &x, const Scalar &y, const real &precision) {

@@ -4,6 +4,7 @@
 
 #include <adfold/detail/eigen/sparse_solver.hpp>
 #include <mutex>
+#include <optional>
 #include <string>
 
 namespace adfold::detail::eigen {
@@ -25,13 +26,39 @@ struct direct_system {
       x = plain.solve(b);
     return is_rounding_error<Transposed>(a, b, x) ? AD_ERROR_SINGULAR : AD_OK;
   }
+
+  // Its load has the type of the user's, so that Eigen's solve is compiled only once.
+  template <class Rhs>
+  bool is_regular() const {
+    using Column = matrix<double, dynamic, Rhs::ColsAtCompileTime == 1 ? 1 : dynamic>;
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (!is_regular_)
+      is_regular_ = solves_any_load<Column>(a, [this](const auto &b, auto &x) {
+        x = plain.solve(b);
+        return true;
+      });
+    return *is_regular_;
+  }
+
+  template <class Reals>
+  void set_matrix(const Reals &reals) {
+    a = numbers(reals);
+    is_regular_.reset();
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<bool> is_regular_;
 };
 
 // A solve needs only the factors' numbers. The factors as reals take a statement for each
 // operation, so Generic, which is Eigen's own class, makes them only when they are first asked for.
 template <class Self, class Generic, class Plain, class Matrix, int UpLo>
-class sparse_direct : public sparse_solver<Self, Matrix> {
+class sparse_direct : public sparse_solver<Self, Matrix>, public Eigen::SparseSolverBase<Self> {
  public:
+  using sparse_solver<Self, Matrix>::_solve_impl;
+  using sparse_solver<Self, Matrix>::solve;
+
   void analyzePattern(const Matrix &a) {
     take(a, true);
     system_->plain.analyzePattern(system_->a);
@@ -60,8 +87,7 @@ class sparse_direct : public sparse_solver<Self, Matrix> {
         "a sparse solve of Eigen", system_, rhs, solution,
         [this](const auto &b, auto &x) { return system_->template solve<Transposed>(b, x); },
         "Eigen's sparse solver met a singular matrix, so the solution has no derivative; "
-        "regularise "
-        "the matrix");
+        "regularise the matrix");
   }
 
  protected:
@@ -107,7 +133,8 @@ class sparse_direct : public sparse_solver<Self, Matrix> {
       this->matrix_.makeCompressed();
     }
     if (is_new) system_ = std::make_shared<System>();
-    system_->a = numbers(this->matrix_);
+    system_->set_matrix(this->matrix_);
+    this->m_isInitialized = true;
     configure(system_->plain);
     factors_.reset();
   }
@@ -120,6 +147,7 @@ template <class Self, class Generic, class Plain, class Matrix>
 class simplicial : public sparse_direct<Self, Generic, Plain, Matrix, Plain::UpLo> {
  public:
   enum { UpLo = Plain::UpLo };
+  using CholMatrixType = Eigen::SparseMatrix<real, column_major, typename Matrix::StorageIndex>;
   using VectorType = matrix<typename Matrix::Scalar, dynamic, 1>;
 
   simplicial() = default;

@@ -54,6 +54,44 @@ bool is_rounding_error(const A &a, const B &b, const X &x) {
   return false;
 }
 
+// Numbers from 0.5 to 1.5 with no pattern, so that no null vector is likely to be orthogonal to
+// them. The generator is std::minstd_rand, whose header would slow every user's compilation.
+template <class Column>
+Column patternless(Index size) {
+  constexpr std::int64_t multiplier = 48271, modulus = 2147483647;
+  Column column(size, 1);
+  std::int64_t state = 123456789;
+  for (Index k = 0; k < size; k++) {
+    state = state * multiplier % modulus;
+    column(k) = 0.5 + static_cast<double>(state) / modulus;
+  }
+  return column;
+}
+
+// A singular matrix does not show while b and the adjoints lie in its range, so this tries a b that
+// has no reason to. `solve(b, x)` says whether it succeeded. Rows of unlike scales can lose b in
+// rounding too, but not a second b that has the scale of each row's terms.
+template <class Column, class A, class Solve>
+bool solves_any_load(const A &a, Solve solve) {
+  const auto weights = patternless<Column>(a.rows());
+  Column b = weights, x(a.cols(), 1);
+  for (int attempt = 0; attempt < 2; attempt++) {
+    if (!solve(b, x)) return false;
+    Column terms = Column::Zero(a.rows(), 1);
+    entries<A>::for_each(a, [&](Index k, Index i, Index j) {
+      terms(i) += std::fabs(entries<A>::data(a)[k] * x(j));
+    });
+    bool is_lost = false;
+    for (Index i = 0; i < a.rows(); i++) {
+      if (!std::isfinite(terms(i))) return false;
+      is_lost = is_lost || negligible * terms(i) > b(i);
+      b(i) = weights(i) * terms(i);
+    }
+    if (!is_lost) return true;
+  }
+  return false;
+}
+
 // Sends dense and sparse right-hand sides to the `solve_into` of Self.
 template <class Self, class Matrix>
 class sparse_solver {
@@ -94,13 +132,17 @@ class sparse_solver {
   const Self &self() const { return static_cast<const Self &>(*this); }
   const real *entries_of_matrix() const { return entries<Reals>::data(matrix_); }
 
-  // Solves with `find(b, x)`, which returns a status. A failure has no derivative.
+  // Solves with `find(b, x)`, which returns a status. A failure has no derivative, and nor has a
+  // solution by a matrix that varies, unless the system `is_regular`.
   template <bool Transposed, class System, class Rhs, class Solution, class Find>
   void solve_or_refuse(const char *name, const std::shared_ptr<const System> &system,
                        const Rhs &rhs, Solution &solution, Find find, const char *cause) const {
     ad_status status = AD_OK;
     eigen::solve<Transposed>(name, system, entries_of_matrix(), rhs, solution,
                              [&](const auto &b, auto &x) { status = find(b, x); });
+    if (status == AD_OK && !are_constants(entries_of_matrix(), entries<Reals>::count(matrix_)) &&
+        !system->template is_regular<Rhs>())
+      status = AD_ERROR_SINGULAR;
     if (status == AD_OK) return;
     std::uint64_t source = 0;
     for (Index j = 0; j < solution.cols(); j++)
