@@ -115,7 +115,6 @@ static bool add_sides(difference *d, const ad_tape *tape, ad_real x, ad_real y,
                       bool is_difference) {
   const bool is_local[] = {adf_kind(x.id) == AD_DETAIL_KIND_LOCAL,
                            adf_kind(y.id) == AD_DETAIL_KIND_LOCAL};
-  if (is_local[0] || is_local[1]) d->scratch = (adf_scratch *)adf_lent_lane();
   bool has_two_sides = x.id != 0 && y.id != 0 && (x.id ^ y.id) > AD_DETAIL_DERIVED;
   if (is_difference && is_local[0]) {
     const ad_detail_statement *sides = &d->scratch->statements[adf_local_index(d->scratch, x.id)];
@@ -175,11 +174,11 @@ void adf_keep_harmful_tie(ad_tape *tape, adf_source_line where) {
 }
 
 void adf_keep_tie(ad_tape *tape, adf_source_line where, ad_real x, ad_real y, bool is_difference) {
-  const adf_lane *lent = adf_lent_lane();
+  adf_lane *lent = adf_lent_lane();
   bool in_callback = lent && lent->role == ADF_SCRATCH_LANE && ((adf_scratch *)lent)->sweeping;
   if (tape->options.accept_ties || in_callback || tape->ties.harmful) return;
   difference d;
-  d.scratch = NULL;
+  d.scratch = (adf_scratch *)lent; /* it is one if an operand is local */
   d.lowest = UINT32_MAX;
   d.end = 0;
   d.pending = 0;

@@ -21,7 +21,11 @@ adfold_wrap_allocations(stress_tests)
 target_include_directories(stress_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(stress_tests PRIVATE BUILD_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 
-adfold_test_on_stand_in(StandIn.BearsStressLarge stress_tests *Gpu-*Forks* ADFOLD_TEST_STARVE_NVRTC=1)
+# CUDA does not survive a fork, so the tests that fork need a process that has not started it.
+adfold_test_on_stand_in(StandIn.BearsStressLarge stress_tests *Gpu-*Forks*:Generated.*
+                        ADFOLD_TEST_STARVE_NVRTC=1)
+adfold_test_on_stand_in(StandIn.GeneratesTheSameCodeLarge stress_tests Generated.*Gpu
+                        ADFOLD_TEST_STARVE_NVRTC=1)
 add_dependencies(stress_tests stand_in_cuda stand_in_nvrtc)
 
 # A locale with a decimal comma. It defines nothing else, which localedef counts as a failure, so
