@@ -129,7 +129,9 @@ uint64_t adf_new_direction(void) {
 
 uint64_t adf_begin_direction(uint64_t base) {
   uint64_t slot_bits = adf_id(0, (uint64_t)adf_slot_number(base) << REGION_BITS);
-  return slot_of(base)->direction = adf_new_direction() | slot_bits;
+  uint64_t id = adf_new_direction() | slot_bits;
+  slot_of(base)->direction = id;
+  return id;
 }
 
 void adf_end_direction(uint64_t id) { slot_of(adf_serial(id))->direction = 0; }

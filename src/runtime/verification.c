@@ -45,8 +45,8 @@ void adf_choose_verification(adf_kernel *kernel) {
   if (!on_host && !calls && kernel->target_count > 0) {
     for (int k = 0; k < kernel->source_count; k++)
       if (kernel->is_reread[k]) copy_borrowed(kernel->arrays[k]);
-  } else if (on_host && !calls && are_dense &&
-             reads > 0 && elements / ELEMENTS_FOR_A_READ / reads <= adf_points(&kernel->box)) {
+  } else if (on_host && !calls && are_dense && reads > 0 &&
+             elements / ELEMENTS_FOR_A_READ / reads <= adf_points(&kernel->box)) {
     kernel->verification = ADF_BY_ARRAYS;
     kernel->digest_of_arrays = adf_digest_of_arrays(kernel);
   } else {

@@ -2,6 +2,7 @@
 #include "cxx/eigen/sweep.hpp"
 
 #include <cstdio>
+#include <cstdlib>
 #include <random>
 #include <vector>
 
@@ -136,9 +137,11 @@ const testing::Environment *const report = testing::AddGlobalTestEnvironment(new
 }  // namespace
 
 void Sweep(Use<double> plain, Use<Real> active, const Plan &plan) {
+  // A memory checker is slow, and one regular and one singular matrix take it down most paths.
+  const unsigned sample = std::getenv("ADFOLD_TEST_SAMPLE") ? kRandom | kSingular : kAll;
   for (unsigned bit = 0; 1U << bit < kAll; bit++) {
     const unsigned kind = 1U << bit;
-    if ((plan.kinds & kind) == 0) continue;
+    if ((plan.kinds & sample & kind) == 0) continue;
     Point<double> x{MatrixOf(kind, plan.rows, plan.cols), Matrix<double>(plan.rows, 1)};
     for (int i = 0; i < plan.rows; i++) x.b(i) = i % 3 == 0 ? 0 : i - 2.5;
     const Matrix<double> values = plain(x.a, x.b), jacobian = Differences(plain, x);
