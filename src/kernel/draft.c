@@ -67,6 +67,7 @@ static int32_t find(adf_draft *d, const adf_term *key) {
   for (uint32_t k = (uint32_t)((hash ^ hash >> 32) * UINT64_C(0xBF58476D1CE4E5B9) >> 32);; k++) {
     int32_t *slot = &d->table[k & d->table_mask];
     if (*slot == ADF_NONE) return *slot = add_expression(d, key);
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): keys have no padding, and start zeroed
     if (memcmp(&d->expressions[*slot].key, key, sizeof *key) == 0) return *slot;
   }
 }

@@ -4,9 +4,9 @@
 
 #include "branches/support.hpp"
 
-namespace {
+namespace reports {
 
-adfold::tape Reporting(double margin = 0) {
+inline adfold::tape Reporting(double margin = 0) {
   ad_tape_options options = {};
   options.report_branches = true;
   options.branch_margin = margin;
@@ -14,7 +14,7 @@ adfold::tape Reporting(double margin = 0) {
 }
 
 constexpr int kUpwindLine = __LINE__ + 3;
-Real Upwind(Real u) {
+inline Real Upwind(Real u) {
   if (u > 100) return 0;
   return u > 0 ? 2 * u : 3 * u;
 }
@@ -106,6 +106,6 @@ TEST(Flips, NoneAreNamedWhereTheFaultIsNoBranch) {
   EXPECT_FALSE(Has(report.message, "flipped")) << report.message;
 }
 
-}  // namespace
+}  // namespace reports
 
 #endif

@@ -4,18 +4,18 @@
 
 #include "branches/support.hpp"
 
-namespace {
+namespace ties {
 
 constexpr int kShortCutLine = __LINE__ + 3;
-Real Weighted(Real weight, Real y) {
+inline Real Weighted(Real weight, Real y) {
   Real sum = 1;
   if (weight != 0) sum += weight * y;
   return sum;
 }
 
 // The status of a sweep after the decisions that `decide` makes on inputs with these numbers.
-ad_status StatusAfter(const std::vector<double> &numbers,
-                      const std::function<bool(const Reals &)> &decide) {
+inline ad_status StatusAfter(const std::vector<double> &numbers,
+                             const std::function<bool(const Reals &)> &decide) {
   ad_status statuses[2];
   for (bool traces : {false, true}) {
     ad_tape_options options = {};
@@ -234,6 +234,6 @@ TEST(Ties, OneInACheckpointedStepFailsTheSweep) {
   EXPECT_TRUE(Has(r.tape.message(), Place("ties.hpp", kShortCutLine))) << r.tape.message();
 }
 
-}  // namespace
+}  // namespace ties
 
 #endif

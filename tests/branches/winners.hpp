@@ -6,11 +6,11 @@
 
 #include "branches/support.hpp"
 
-namespace {
+namespace winners {
 
-int64_t Count(const Reals &terms) { return static_cast<int64_t>(terms.size()); }
+inline int64_t Count(const Reals &terms) { return static_cast<int64_t>(terms.size()); }
 
-Real ByKernel(ad_tape *tape, const Reals &terms, int way) {
+inline Real ByKernel(ad_tape *tape, const Reals &terms, int way) {
   const ad_index i = ad_range(tape, 0, Count(terms));
   const Real term = adfold::at(ad_array_pack(tape, ad_shape(Count(terms)), terms.data()), i);
   Real top;
@@ -25,16 +25,16 @@ Real ByKernel(ad_tape *tape, const Reals &terms, int way) {
   return top;
 }
 
-const std::map<std::string, Model> kMaxima = {
+inline const std::map<std::string, Model> kMaxima = {
     {"a loop",
      [](ad_tape *, const Reals &terms) {
-       Real top = -INFINITY;
+       Real top = -HUGE_VAL;
        for (Real term : terms) top = max(top, term);
        return top;
      }},
     {"OpenMP",
      [](ad_tape *, const Reals &terms) {
-       Real top = -INFINITY;
+       Real top = -HUGE_VAL;
 #pragma omp parallel for num_threads(3) reduction(max : top)
        for (size_t k = 0; k < terms.size(); k++) top = max(top, terms[k]);
        return top;
@@ -59,7 +59,7 @@ const std::map<std::string, Model> kMaxima = {
     {"a kernel", [](ad_tape *tape, const Reals &terms) { return ByKernel(tape, terms, 2); }}};
 
 // Counts the winners among terms that are computed again, in a loop and in a reduction's body.
-void ExpectWinners(ad_tape *tape, const Model &maximum, const Reals &x, int winners) {
+inline void ExpectWinners(ad_tape *tape, const Model &maximum, const Reals &x, int winners) {
   Reals terms(x.size());
   const auto term = [&](size_t k) { return x[k] * x[0] + x[k]; };
   for (size_t k = 0; k < x.size(); k++) terms[k] = term(k);
@@ -133,6 +133,6 @@ TEST(Winners, AShortCutAtAMaxOfZeroIsStillRefused) {
   }
 }
 
-}  // namespace
+}  // namespace winners
 
 #endif

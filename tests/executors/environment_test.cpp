@@ -407,6 +407,9 @@ TEST_F(Auto, AProgramThatEndsFirstLeavesNoCompilerAndNoFile) {
 
 TEST_F(Auto, AChildThatIsForkedDuringACompilationGetsTheCode) {
   variables["USER_ALSO"] = "gets hot, waits for the file, forks, and settles";
+  // The sanitizers would blame the child for its parent's threads, and for OpenMP's memory.
+  variables["ASAN_OPTIONS"] = "detect_leaks=0";
+  variables["TSAN_OPTIONS"] = "report_thread_leaks=0";
   variables["ADFOLD_CC"] =
       Script("slow-cc", "echo >>calls; touch started; sleep 0.3; exec '" C_COMPILER "' \"$@\"");
   EXPECT_TRUE(Says(Run(), "  compiled\n", 1));

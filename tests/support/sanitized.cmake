@@ -19,8 +19,11 @@ set(programs_without_asan eigen_tests examples_tests extra_tests interface_tests
 set(programs_without_tsan ${programs_without_asan} cxx_tests kokkos_tests math_tests stress_tests)
 
 # These are slow, or else run on one thread, in other processes or in code that is not instrumented.
-set(tests_without_asan *_burgers *_burgers_reference *_pairs_reference)
-set(tests_without_tsan *_burgers */reference *_reference */jit *_jit Environment.* Jit.* StandIn.*)
+set(many_processes Jit.SixtyFourProcesses* Auto.ProcessesThatStartTogether*)
+set(tests_without_asan *_burgers *_burgers_reference *_pairs_reference *_ocean_reference
+    Ragged.*/reference Recurrences.*/reference Simulations.*/reference ${many_processes})
+set(tests_without_tsan *_burgers */reference *_reference */jit *_jit Environment.* Jit.* StandIn.*
+    ${many_processes})
 # A sanitizer aborts if it cannot allocate for a new thread.
 list(APPEND tests_without_asan Shortage.*NewThreads*)
 

@@ -360,7 +360,7 @@ void adf_gpu_write_speculatively(adf_gpu_writer *w, int visit) {
   for (int32_t k = 0; k < pass->launch->member_count; k++) {
     int32_t value = adf_gpu_at(pass, pass->launch->members[k].effect)->operands[ADF_VALUE];
     if (pass->launch->members[k].visit == visit && pass->notes[value].is_unguarded)
-      ADF_SAY(&w->script, " | v$ != v$", value, value);
+      ADF_SAY(&w->script, " | (v$ != v$)", value, value);
   }
   ADF_SAY(&w->script, ")) {\n");
   for (int32_t k = 0; k < pass->plan->instructions.count; k++)

@@ -149,15 +149,17 @@ static bool write_source(adf_build *build) {
 }
 
 /* The program's own, but with TMPDIR set to the build's folder, so that a compiler that is killed
- * leaves nothing elsewhere. The caller frees the list. */
+ * leaves nothing elsewhere. Clang would take a % in that for a random digit, so such a folder is
+ * not named. The caller frees the list. */
 static char **environment_with(char *temporary) {
   size_t count = 0;
   while (environ && environ[count]) count++;
   char **list = (char **)calloc(count + 2, sizeof *list), **next = list;
   if (!list) return NULL;
-  *next++ = temporary;
+  bool replaces = !strchr(temporary, '%');
+  if (replaces) *next++ = temporary;
   for (size_t k = 0; k < count; k++)
-    if (strncmp(environ[k], "TMPDIR=", strlen("TMPDIR=")) != 0) *next++ = environ[k];
+    if (!replaces || strncmp(environ[k], "TMPDIR=", strlen("TMPDIR=")) != 0) *next++ = environ[k];
   return list;
 }
 

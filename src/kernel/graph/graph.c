@@ -54,6 +54,7 @@ adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *
   adf_node *node = function_node(workspace, ADF_NODE_OPERATION, operation, count, operands);
   if (!node) return NULL;
   /* Most nodes are no index, and an unbounded operand leaves them unbounded. */
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every operation has an operand
   if (operands[0]->bounds.high == HUGE_VAL && operation != AD_DETAIL_OP_choose) return node;
   adf_interval bounds[3] = {ADF_ANY_NUMBER, ADF_ANY_NUMBER, ADF_ANY_NUMBER};
   for (int k = 0; k < count; k++) bounds[k] = operands[k]->bounds;

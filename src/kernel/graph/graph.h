@@ -122,6 +122,7 @@ static inline uint8_t adf_generation_over(int count, adf_node *const *operands) 
   for (int k = 0; k < count; k++) {
     const adf_node *x = operands[k];
     /* `linearized` costs nothing, and appears in some modes only, which must count alike. */
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the caller has set `count` operands
     bool is_work = x->kind == ADF_NODE_PRIMITIVE ||
                    (x->kind == ADF_NODE_OPERATION && x->operation != AD_DETAIL_OP_linearized);
     int generation = x->generation + (is_work && x->is_evaluated);

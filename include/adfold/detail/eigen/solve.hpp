@@ -172,6 +172,7 @@ void solve(const char *name, const std::shared_ptr<const System> &system, const 
   using B = std::conditional_t<Transposed, ByColumn, ByRow>;
   using X = std::conditional_t<Transposed, ByRow, ByColumn>;
 
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the result may overwrite rhs
   const same_size<B, real> b = rhs;
   Index count = entries<A>::count(system->a);
   if (are_constants(a, count)) count = 0;
