@@ -97,8 +97,12 @@ static void expand(difference *d) {
   }
 }
 
+static bool is_local(const difference *d, uint64_t id) {
+  return d->scratch && adf_kind(id) == AD_DETAIL_KIND_LOCAL;
+}
+
 static void add_value(difference *d, const ad_tape *tape, uint64_t id, double coefficient) {
-  if (adf_kind(id) == AD_DETAIL_KIND_LOCAL)
+  if (is_local(d, id))
     add_operand(d, adf_local_index(d->scratch, id), coefficient);
   else if (id != 0)
     add_term(d, (uint32_t)adf_index_of(tape, id), coefficient);
@@ -113,18 +117,16 @@ static bool is_local_extreme(const difference *d, uint32_t operand, double coeff
 /* Adds the two sides of a tie. Returns false if one is an extreme that the body itself has made. */
 static bool add_sides(difference *d, const ad_tape *tape, ad_real x, ad_real y,
                       bool is_difference) {
-  const bool is_local[] = {adf_kind(x.id) == AD_DETAIL_KIND_LOCAL,
-                           adf_kind(y.id) == AD_DETAIL_KIND_LOCAL};
   bool has_two_sides = x.id != 0 && y.id != 0 && (x.id ^ y.id) > AD_DETAIL_DERIVED;
-  if (is_difference && is_local[0]) {
+  if (is_difference && is_local(d, x.id)) {
     const ad_detail_statement *sides = &d->scratch->statements[adf_local_index(d->scratch, x.id)];
     for (int k = 0; k < 2; k++)
       if (is_local_extreme(d, sides->operand[k], sides->partial[k])) return false;
     for (int k = 0; k < 2; k++) add_operand(d, sides->operand[k], sides->partial[k]);
     has_two_sides = true;
   } else if (has_two_sides) {
-    if ((is_local[0] && is_local_extreme(d, adf_local_index(d->scratch, x.id), x.scale)) ||
-        (is_local[1] && is_local_extreme(d, adf_local_index(d->scratch, y.id), y.scale)))
+    if ((is_local(d, x.id) && is_local_extreme(d, adf_local_index(d->scratch, x.id), x.scale)) ||
+        (is_local(d, y.id) && is_local_extreme(d, adf_local_index(d->scratch, y.id), y.scale)))
       return false;
     add_value(d, tape, x.id, x.scale);
     add_value(d, tape, y.id, -y.scale);
