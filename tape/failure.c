@@ -60,6 +60,9 @@ static const struct {
            "a value was made by a second copy of adfold in this process, or by another process, or "
            "was never initialised; link every part of the program to one shared libadfold, and "
            "send values between processes with <adfold/mpi.h>"),
+    STATUS(AD_ERROR_REQUIREMENT,
+           "a condition that a kernel requires is false at some point; ad_tape_message has the "
+           "condition's text, and the point"),
 };
 
 static bool is_status(ad_status status) { return (unsigned)status < ADF_STATUSES; }

@@ -11,7 +11,7 @@
 
 enum { ADF_BLOCK_IDS = 256, ADF_MAX_TAPES = 1 << 15 };
 
-enum { ADF_STATUSES = AD_ERROR_FOREIGN + 1 };
+enum { ADF_STATUSES = AD_ERROR_REQUIREMENT + 1 };
 
 /* The ids of one recording. It leaves room to round a count up to whole blocks in 32 bits. */
 #define ADF_MAX_IDS ((UINT64_C(1) << 32) - ADF_BLOCK_IDS)

@@ -40,6 +40,21 @@ AD_API ad_index ad_index_mul(ad_index i, ad_index j);
 AD_API ad_index ad_index_min(ad_index i, ad_index j);
 AD_API ad_index ad_index_max(ad_index i, ad_index j);
 
+/* i / j and i % j as in C: the quotient is rounded towards zero, and the remainder has the sign of
+ * i. A divisor of 0 is like a read out of range: it gives AD_ERROR_RANGE, unless it is masked. */
+AD_API ad_index ad_index_quotient(ad_index i, ad_index j);
+AD_API ad_index ad_index_remainder(ad_index i, ad_index j);
+
+/* i & j, i | j and i ^ j, in two's complement. */
+AD_API ad_index ad_index_and(ad_index i, ad_index j);
+AD_API ad_index ad_index_or(ad_index i, ad_index j);
+AD_API ad_index ad_index_xor(ad_index i, ad_index j);
+
+/* i << j and i >> j: i times 2^j, and i over 2^j rounded down. A count outside [0, 63] is like a
+ * divisor of 0. */
+AD_API ad_index ad_index_shift_left(ad_index i, ad_index j);
+AD_API ad_index ad_index_shift_right(ad_index i, ad_index j);
+
 /* i where the condition is not 0, else j. */
 AD_API ad_index ad_index_select(ad_real condition, ad_index i, ad_index j);
 
@@ -47,8 +62,17 @@ AD_API ad_index ad_index_select(ad_real condition, ad_index i, ad_index j);
  * gives an index that is outside every array. */
 AD_API ad_index ad_index_floor(ad_real x);
 
+/* The same, rounded towards zero, as a cast in C does. */
+AD_API ad_index ad_index_trunc(ad_real x);
+
 /* An index as a number, for formulas and comparisons. */
 AD_API ad_real ad_index_value(ad_index index);
+
+/* ad_over(x, i, ...) is x, as a node that also depends on the ranges that it names. So a store or
+ * an ad_kernel_fold of it runs at each of their points. It costs nothing when the kernel runs. */
+AD_API ad_real ad_over_n(ad_real x, int count, const ad_index *ranges);
+#define ad_over(...) \
+  ad_over_n(AD_DETAIL_REAL(AD_DETAIL_FIRST(__VA_ARGS__)), AD_DETAIL_INDICES(__VA_ARGS__))
 
 /* ad_lookup(map, i, ...) is an element of an index map. */
 AD_API ad_index ad_lookup_n(ad_array map, int count, const ad_index *indices);
@@ -83,6 +107,13 @@ AD_DETAIL_INLINE ad_detail_index_list ad_detail_list(ad_index a, ad_index b, ad_
 #define ad_index_mul(i, j) (ad_index_mul)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
 #define ad_index_min(i, j) (ad_index_min)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
 #define ad_index_max(i, j) (ad_index_max)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
+#define ad_index_quotient(i, j) (ad_index_quotient)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
+#define ad_index_remainder(i, j) (ad_index_remainder)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
+#define ad_index_and(i, j) (ad_index_and)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
+#define ad_index_or(i, j) (ad_index_or)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
+#define ad_index_xor(i, j) (ad_index_xor)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
+#define ad_index_shift_left(i, j) (ad_index_shift_left)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
+#define ad_index_shift_right(i, j) (ad_index_shift_right)(AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
 #define ad_index_select(condition, i, j) \
   (ad_index_select)(AD_DETAIL_REAL(condition), AD_DETAIL_INDEX(i), AD_DETAIL_INDEX(j))
 #define ad_index_value(...) (ad_index_value)(AD_DETAIL_INDEX(__VA_ARGS__))

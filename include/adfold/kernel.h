@@ -75,6 +75,21 @@ AD_API ad_status ad_store_n(ad_kernel kernel, const ad_reducer *reducer, ad_real
   ad_store_n(kernel, reducer, AD_DETAIL_REAL(value), AD_DETAIL_FIRST(__VA_ARGS__), \
              AD_DETAIL_INDICES(__VA_ARGS__))
 
+/* ad_store_if(kernel, condition, reducer, value, array, i, ...) is ad_store_with, or ad_store if
+ * the reducer is null, at the points where the condition is not 0. It runs over the condition's
+ * ranges too. At the other points the indices may be out of range, and the value may be anything:
+ * nothing is stored, and nothing counts as assigned. */
+AD_API ad_status ad_store_if_n(ad_kernel kernel, ad_real condition, const ad_reducer *reducer,
+                               ad_real value, ad_array array, int count, const ad_index *indices);
+#define ad_store_if(kernel, condition, reducer, value, ...)                        \
+  ad_store_if_n(kernel, AD_DETAIL_REAL(condition), reducer, AD_DETAIL_REAL(value), \
+                AD_DETAIL_FIRST(__VA_ARGS__), AD_DETAIL_INDICES(__VA_ARGS__))
+
+/* Adds an assertion: if the condition is 0 at any point of its ranges, ad_kernel_run fails with
+ * AD_ERROR_REQUIREMENT, and so stores nothing. The message has the text, of which 200 bytes are
+ * copied, and the ranges' values at the first such point, with the oldest range outermost. */
+AD_API ad_status ad_kernel_require(ad_kernel kernel, ad_real condition, const char *text);
+
 /* Adds a fold, of width 1, over all the ranges on which the term depends. `*result` is written when
  * the kernel runs. */
 AD_API ad_status ad_kernel_fold(ad_kernel kernel, const ad_reducer *reducer, ad_real term,
@@ -106,6 +121,13 @@ typedef void (*ad_recurrence_step)(const ad_real *previous, ad_real *next, void 
  * range's current point. On failure they carry the error. */
 AD_API ad_status ad_recur(ad_index range, ad_direction direction, int width, const ad_real *initial,
                           ad_recurrence_step step, ad_real *results, void *data);
+
+/* ad_recur with three sets of results, any of which may be null: the values `before` and `after`
+ * the step at the range's current point, and the `last` ones, after all the steps. Where the range
+ * is empty those are the initial ones. They are plain scalars if no other range is in play. */
+AD_API ad_status ad_recur_all(ad_index range, ad_direction direction, int width,
+                              const ad_real *initial, ad_recurrence_step step, ad_real *before,
+                              ad_real *after, ad_real *last, void *data);
 
 /* The executor that runs this tape's kernels, as in "simd (avx2, SLEEF)". The tape owns the text.
  * Null if it cannot run here, and then ad_tape_message says why. */

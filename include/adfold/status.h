@@ -30,7 +30,8 @@ typedef enum ad_status {
   AD_ERROR_RESIDUAL,    /* what was given as a solution does not solve its equations */
   AD_ERROR_CONVERGENCE, /* a linear solve or a decomposition did not converge */
   AD_ERROR_BRANCH,      /* a branch was taken at an exact tie, and would lose a derivative */
-  AD_ERROR_FOREIGN      /* a value of another process, or of another copy of the library */
+  AD_ERROR_FOREIGN,     /* a value of another process, or of another copy of the library */
+  AD_ERROR_REQUIREMENT  /* a condition that a kernel requires is false at some point */
 } ad_status;
 
 /* The status as it is spelled above, such as "AD_ERROR_STALE". The text is static. */

@@ -5,6 +5,30 @@
 #include "arrays/lasting.h"
 #include "tape/base/threads.h"
 
+static int64_t element_of(const adf_data *data, const void *dense, int64_t k) {
+  return data->type == ADF_INT32 ? ((const int32_t *)dense)[k] : ((const int64_t *)dense)[k];
+}
+
+/* An assignment through a map without repeats needs no check when it runs. Repeats are sought with
+ * a bit for each possible value, if those take no more memory than a few such maps. */
+static bool is_injective(const adf_data *data, const void *dense) {
+  enum { MOST_BITS_FOR_AN_ELEMENT = 256 };
+  int64_t low = (int64_t)data->bounds.low, span = (int64_t)data->bounds.high - low + 1;
+  if (span < data->size || span > MOST_BITS_FOR_AN_ELEMENT * data->size) return false;
+  size_t bytes = (size_t)span / 8 + 1;
+  uint8_t *seen = adf_workspace_take(data->workspace, bytes, 1);
+  if (!seen) return false;
+  memset(seen, 0, bytes);
+  bool repeats = false;
+  for (int64_t k = 0; k < data->size && !repeats; k++) {
+    int64_t bit = element_of(data, dense, k) - low;
+    repeats = seen[bit / 8] >> bit % 8 & 1;
+    seen[bit / 8] |= (uint8_t)(1 << bit % 8);
+  }
+  adf_workspace_give(data->workspace, seen);
+  return !repeats;
+}
+
 static void summarize(adf_data *data, const void *dense) {
   int64_t runs = adf_pieces(data->size, ADF_SUMMARY_RUN);
   data->summary = adf_workspace_take(data->workspace, (size_t)runs, sizeof *data->summary);
@@ -12,8 +36,7 @@ static void summarize(adf_data *data, const void *dense) {
     int64_t low = INT64_MAX, high = INT64_MIN;
     for (int64_t k = run * ADF_SUMMARY_RUN; k < adf_lesser((run + 1) * ADF_SUMMARY_RUN, data->size);
          k++) {
-      int64_t value =
-          data->type == ADF_INT32 ? ((const int32_t *)dense)[k] : ((const int64_t *)dense)[k];
+      int64_t value = element_of(data, dense, k);
       low = adf_lesser(low, value);
       high = adf_greater(high, value);
     }
@@ -34,6 +57,8 @@ static void copy_in(adf_data *data, const void *values) {
     adf_pack_strided(&data->user_shape, element, packed, values);
   }
   summarize(data, packed ? packed : values);
+  data->is_injective =
+      data->workspace->status == AD_OK && is_injective(data, packed ? packed : values);
   data->values = adf_buffer_upload(data, &data->shape, packed ? packed : values);
   adf_workspace_give(data->workspace, packed);
 }

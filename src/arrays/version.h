@@ -53,7 +53,8 @@ typedef struct adf_data {
 
   /* An index map's bounds: of each run of elements, and of all. */
   adf_interval *summary, bounds;
-  uint64_t map; /* its id */
+  uint64_t map;      /* its id */
+  bool is_injective; /* no two elements are equal; false if that is not known */
   bool released;
 } adf_data;
 

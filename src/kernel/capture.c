@@ -57,9 +57,13 @@ static void build_masks(capture *c) {
     adf_node *stray = write->place ? write->place->fault : NULL;
     c->masks[k] = adf_both_masks(workspace, request->fills_padding ? request->mask : c->live,
                                  stray ? ADF_UNCHECKED_NODE(workspace, logical_not, stray) : NULL);
-    if (!request->ignores_faults)
-      c->fault = adf_either_fault(workspace, c->fault,
-                                  adf_either_fault(workspace, write->value->fault, stray));
+    c->masks[k] = adf_both_masks(workspace, c->masks[k], write->mask);
+    if (request->ignores_faults || workspace->status != AD_OK) continue;
+    adf_node *fault = adf_either_fault(workspace, write->value->fault, stray);
+    if (fault && write->mask)
+      fault =
+          ADF_UNCHECKED_NODE(workspace, choose, write->mask, fault, adf_literal_node(workspace, 0));
+    c->fault = adf_either_fault(workspace, c->fault, fault);
   }
 }
 
@@ -99,6 +103,12 @@ static int target_of(const capture *c, const adf_node *handle) {
   return ADF_NONE;
 }
 
+/* No two assignments hit one element, so counting them shows whether they cover their array. */
+static void count_assignments(const capture *c, adf_target *target) {
+  target->assigned += adf_points(&c->kernel.box);
+  target->is_overwritten = target->assigned == target->old->size && !c->workspace->tape->trace;
+}
+
 static void add_target(capture *c, const adf_write *write) {
   adf_data *old = write->place->data;
   int target = target_of(c, write->place->array);
@@ -107,8 +117,11 @@ static void add_target(capture *c, const adf_write *write) {
     if (!next) return;
     target = c->kernel.target_count++;
     c->handles[target] = write->place->array;
-    c->targets[target] = (adf_target){old, next};
+    c->targets[target] = (adf_target){.old = old, .next = next};
   }
+  /* A place that is out of range fails the kernel, so its mask spares no element. */
+  if (write->code == ADF_ASSIGN && !write->mask && !c->live)
+    count_assignments(c, &c->targets[target]);
   if (old->mode.id != 0 || write->value->is_active || c->request->order)
     c->targets[target].next->mode = c->kernel.mode;
 }

@@ -18,19 +18,23 @@ AD_DETAIL_INTRINSICS(DEFINE_1, DEFINE_2, DEFINE_3, DEFINE_2, DEFINE_BOTH, DEFINE
 
 static ad_real apply_select(const ad_real *x) { return ad_select(x[0], x[1], x[2]); }
 
+static ad_real apply_bit_and(const ad_real *x) {
+  return ad_constant(ad_detail_bit_and(x[0].value, x[1].value));
+}
+
 #define ROW_1(name, value, ...) {#name, #value, value_##name, apply_##name, 1, 1, false},
 #define ROW_2(name, value, ...) {#name, #value, value_##name, apply_##name, 2, 3, false},
 #define ROW_3(name, value, ...) {#name, #value, value_##name, apply_##name, 3, 7, false},
 #define PICK_ROW(name, value, ...) {#name, #value, value_##name, apply_##name, 2, 3, true},
 #define TEST_ROW(name, operands, value) \
   {#name, #value, value_##name, apply_##name, operands, 0, false},
-#define IF_CHOOSE(name, then, otherwise) \
-  (AD_DETAIL_OP_##name == AD_DETAIL_OP_choose ? then : otherwise)
-#define HELPER_ROW(name, operands, value)             \
-  {#name,        #value,                              \
-   value_##name, IF_CHOOSE(name, apply_select, NULL), \
-   operands,     IF_CHOOSE(name, 6, 0),               \
-   false},
+/* Of the helpers, a user's kernel can hold only these two. */
+#define IF_IS(name, which, then, otherwise) \
+  (AD_DETAIL_OP_##name == AD_DETAIL_OP_##which ? then : otherwise)
+#define APPLY_HELPER(name) \
+  IF_IS(name, choose, apply_select, IF_IS(name, bit_and, apply_bit_and, NULL))
+#define HELPER_ROW(name, operands, value) \
+  {#name, #value, value_##name, APPLY_HELPER(name), operands, IF_IS(name, choose, 6, 0), false},
 
 const adf_operation *adf_operation_at(int number) {
   static const adf_operation operations[] = {

@@ -18,6 +18,8 @@ typedef struct adf_result {
 /* A written array, before and after. */
 typedef struct adf_target {
   adf_data *old, *next;
+  int64_t assigned;    /* elements, at least */
+  bool is_overwritten; /* in every element, so nothing of the old version need be copied */
 } adf_target;
 
 /* An active number. */

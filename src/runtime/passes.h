@@ -4,6 +4,12 @@
 #define ADFOLD_RUNTIME_PASSES_H
 
 #include "runtime/kernel.h"
+#include "tape/mode.h"
+
+/* True if some of a target's adjoint belongs to its old version. */
+static inline bool adf_keeps_old_adjoint(adf_target target) {
+  return adf_is_reverse(target.old->mode) && !target.is_overwritten;
+}
 
 /* True for a max that some point has won, and that has a derivative. */
 static inline bool adf_is_active_max(const adf_kernel *kernel, int32_t number) {

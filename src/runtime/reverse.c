@@ -26,7 +26,7 @@ static bool is_differentiated(const adf_kernel *kernel, const adf_output *output
 
 static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
   return output->code == ADF_ASSIGN && adf_written_by(kernel, output)->adjoint &&
-         adf_is_reverse(kernel->targets[adf_target_of(kernel, output)].old->mode);
+         adf_keeps_old_adjoint(kernel->targets[adf_target_of(kernel, output)]);
 }
 
 static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {

@@ -32,7 +32,7 @@ static void patch_target(const adf_kernel *kernel, const adf_request *request, i
  * reached, so then nothing is left unset. */
 static void start_target(adf_target target, bool is_traced) {
   adf_data *old = target.old, *next = target.next;
-  bool is_unset = !old->values;
+  bool is_unset = !old->values || target.is_overwritten;
   if (adf_can_hand_on_buffers(old)) {
     next->values = old->values;
     next->tangents = old->tangents;
@@ -45,7 +45,7 @@ static void start_target(adf_target target, bool is_traced) {
   }
   if (next->tangents || !adf_is_forward(next->mode)) return;
   next->tangents = adf_buffer_create(next);
-  if (next->tangents && old->tangents)
+  if (next->tangents && old->tangents && !is_unset)
     adf_buffer_copy(next, next->tangents, NULL, old->tangents);
   else if (next->tangents && (!is_unset || is_traced))
     adf_buffer_fill(next, next->tangents, 0);
@@ -139,8 +139,8 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   for (int k = 0; k < kernel->parameter_count; k++)
     ad_sweep_add_input_adjoint(sweep, k, kernel->parameters[k].adjoint);
   for (int k = 0; k < kernel->target_count; k++) {
-    adf_data *old = kernel->targets[k].old;
-    adf_adjoint_pass_on(kernel->targets[k].next, adf_is_reverse(old->mode) ? old : NULL);
+    adf_target target = kernel->targets[k];
+    adf_adjoint_pass_on(target.next, adf_keeps_old_adjoint(target) ? target.old : NULL);
   }
   return adf_leave(&visit);
 }
@@ -217,14 +217,23 @@ static void publish(adf_workspace *workspace, const adf_kernel *kernel,
     adf_data_drop_reader(kernel->targets[k].next);
 }
 
+/* A requirement may be there to guard a read, so it comes before the faults, which are last. */
+static void report_failures(const adf_kernel *kernel, const adf_request *request) {
+  adf_workspace *workspace = kernel->workspace;
+  for (int k = 0; k < adf_output_count(kernel) && workspace->status == AD_OK; k++) {
+    adf_total total = kernel->results[k].total;
+    if (k == request->write_count && total.value > 0) adf_report_fault(workspace, request, total);
+    if (k < request->write_count && request->writes[k].requirement && total.value > 0)
+      adf_report_requirement(workspace, request, &request->writes[k], total);
+  }
+}
+
 bool adf_run(adf_workspace *workspace, const adf_request *request) {
   fenv_t traps = adf_mask_traps();
   adf_kernel *kernel = adf_capture(workspace, request);
   const adf_entry *entry = NULL;
   if (workspace->status == AD_OK) evaluate(kernel, request);
-  if (workspace->status == AD_OK && adf_output_count(kernel) > request->write_count &&
-      kernel->results[request->write_count].total.value > 0)
-    adf_report_fault(workspace, request, kernel->results[request->write_count].total);
+  if (workspace->status == AD_OK) report_failures(kernel, request);
   if (workspace->status == AD_OK) entry = record(kernel);
   if (workspace->status == AD_OK) report_totals(kernel, entry, request);
   if (workspace->status == AD_OK && workspace->tape->trace) adf_trace_kernel(kernel, request);

@@ -236,8 +236,12 @@ TEST_P(Edges, AScalarReadOutOfRangeHarmsOnlyThePointsThatUseIt) {
   EXPECT_EQ(SumOverItsRanges(tape, ad_select(0, product, 2)), 10);
   EXPECT_EQ(SumOverItsRanges(tape, ad_select(ad_less(ad_index_value(i), 0), stray, 2)), 10);
   EXPECT_EQ(ad_value(ad_select(0, stray, 2)), 2);
-  for (ad_real used :
-       {product, ad_select(ad_index_value(i), 2, stray), ad_select(1, stray, product)})
+  const int32_t zero = 0;
+  ad_index lost = ad_lookup(ad_array_int32(tape, ad_shape(1), &zero), 1);
+  ad_real misplaced = ad_at(ad_array_filled(tape, ad_shape(5, 5), 3), i, lost);
+  EXPECT_EQ(SumOverItsRanges(tape, ad_select(0, misplaced, 2)), 10);
+  for (ad_real used : {product, misplaced, ad_index_value(ad_index_add(lost, i)),
+                       ad_select(ad_index_value(i), 2, stray), ad_select(1, stray, product)})
     EXPECT_EQ(ad_real_status(ad_fold(AD_SUM, used, i)), AD_ERROR_RANGE);
 }
 
@@ -246,12 +250,10 @@ TEST_P(Edges, AnExpressionThatFailedIsNotLeftOutByASelect) {
   Tape tape(0, executor());
   ad_array x = ad_array_filled(tape, ad_shape(5, 5), 3),
            bad = ad_array_filled(tape, ad_shape(-1), 3);
-  const int32_t zero = 0;
-  ad_index i = ad_range(tape, 0, 5), stray = ad_lookup(ad_array_int32(tape, ad_shape(1), &zero), 1);
+  ad_index i = ad_range(tape, 0, 5);
   ad_real mixed = ad_mul(ad_input(tape, 1), ad_dual(1, 1));
-  for (ad_real arm :
-       {ad_at(bad, i), ad_sin(ad_at(x, i)), ad_add(mixed, ad_at(x, i, i)), ad_at(x, i, stray),
-        ad_index_value(ad_wrap(i, 0)), ad_fold(nullptr, ad_at(x, i, i), i)}) {
+  for (ad_real arm : {ad_at(bad, i), ad_sin(ad_at(x, i)), ad_add(mixed, ad_at(x, i, i)),
+                      ad_index_value(ad_wrap(i, 0)), ad_fold(nullptr, ad_at(x, i, i), i)}) {
     ASSERT_NE(ad_real_status(arm), AD_OK);
     EXPECT_EQ(ad_real_status(ad_select(0, arm, 2)), ad_real_status(arm));
   }

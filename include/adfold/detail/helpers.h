@@ -99,6 +99,20 @@ AD_DETAIL_INLINE double ad_detail_pow_exponent_partial(double x, double z, doubl
   return isgreater(x, 0.0) && z == z ? ad_detail_strong(z, logarithm) : AD_DETAIL_NAN;
 }
 
+/* The bitwise and of two whole numbers within 2^50 of zero, in two's complement. Adding 1.5 * 2^52
+ * puts such a number in a double's lowest bits, which needs no conversion, and so vectorises. */
+AD_DETAIL_INLINE double ad_detail_bit_and(double x, double y) {
+  union {
+    double number;
+    unsigned long long bits;
+  } left, right, bias;
+  bias.number = 6755399441055744.0;
+  left.number = x + bias.number;
+  right.number = y + bias.number;
+  left.bits = ((left.bits - bias.bits) & (right.bits - bias.bits)) + bias.bits;
+  return left.number - bias.number;
+}
+
 /* A hash of the bits of x under the key y, as the fraction of a number with a fixed exponent. Only
  * the bits that are set in w are kept. The product of the two halves makes it far from linear, so
  * that changes in several numbers do not cancel in a sum of hashes. */

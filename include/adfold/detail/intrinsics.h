@@ -164,6 +164,7 @@ AD_API double ad_detail_log_gamma_v2(double x);
   /* The fraction that modf returns. */                                                            \
   UNARY(fraction, copysign(fabs(x) == HUGE_VAL ? 0 : x - trunc(x), x),                             \
         AD_DETAIL_OR_NAN(AD_DETAIL_ONE))                                                           \
+  HELPER(bit_and, 2, ad_detail_bit_and(x, y))                                                      \
   HELPER(digest, 3, ad_detail_digest(x, y, w))
 // clang-format on
 

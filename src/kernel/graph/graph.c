@@ -120,10 +120,14 @@ ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node) {
 }
 
 /* Its fault names no read, since no node has so high a serial. */
-static adf_node *stray_node(adf_workspace *workspace) {
-  adf_node *node = adf_literal_node(workspace, NAN);
+adf_node *adf_faulty_node(adf_workspace *workspace, double number) {
+  adf_node *node = adf_literal_node(workspace, number);
   if (node) node->fault = adf_number_node(workspace, (double)ADF_MAX_ELEMENTS);
   return node;
+}
+
+adf_node *adf_node_of_operand(adf_workspace *workspace, ad_real x) {
+  return adf_is_stray(x.id) ? adf_faulty_node(workspace, NAN) : adf_node_of_real(workspace, x);
 }
 
 /* Every operation of an expression comes through here, so all that it calls is inlined. */
@@ -135,9 +139,7 @@ __attribute__((flatten)) uint64_t adf_graph_apply(adf_attachment *attachment, in
   if (!workspace) return adf_failed_id(visit.status);
   adf_node *nodes[AD_MAX_OPERANDS] = {0};
   int count = function ? function->operand_count : adf_operation_at(operation)->operands;
-  for (int k = 0; k < count; k++)
-    nodes[k] = adf_is_stray(operands[k].id) ? stray_node(workspace)
-                                            : adf_node_of_real(workspace, operands[k]);
+  for (int k = 0; k < count; k++) nodes[k] = adf_node_of_operand(workspace, operands[k]);
   uint64_t id = adf_expose(workspace, function ? primitive_node(workspace, function, nodes)
                                                : adf_operation_node(workspace, operation, nodes));
   adf_leave(&visit);

@@ -140,6 +140,9 @@ adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *
 #define ADF_UNCHECKED_NODE(workspace, name, ...) \
   adf_unchecked_node(workspace, AD_DETAIL_OP_##name, (adf_node *const[3]){__VA_ARGS__})
 
+/* A constant whose bounds check always fails. */
+adf_node *adf_faulty_node(adf_workspace *workspace, double number);
+
 /* Join two faults, and two masks. Null is no fault, and a mask that is all true. */
 adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b);
 adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b);
@@ -170,6 +173,8 @@ static inline adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, un
 
 /* Between nodes and what users hold. After a failure the results carry the error. */
 adf_node *adf_node_of_real(adf_workspace *workspace, ad_real x);
+/* The same where a mask could hide it. A constant read out of range becomes a node with a fault. */
+adf_node *adf_node_of_operand(adf_workspace *workspace, ad_real x);
 ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node);
 
 static inline uint64_t adf_expose(adf_workspace *workspace, adf_node *node) {

@@ -5,17 +5,6 @@
 
 #include "math/operations.h"
 
-static bool fits(int64_t number) {
-  return number >= -ADF_LARGEST_INDEX && number <= ADF_LARGEST_INDEX;
-}
-
-static ad_index failed(ad_status status) { return (ad_index){0, adf_failed_id(status)}; }
-
-static ad_index constant(double number) {
-  return fabs(number) <= (double)ADF_LARGEST_INDEX ? (ad_index){(int64_t)number, 0}
-                                                   : failed(AD_ERROR_LIMIT);
-}
-
 static adf_node *checked(adf_workspace *workspace, adf_node *node) {
   if (!node || fmax(-node->bounds.low, node->bounds.high) <= (double)ADF_LARGEST_INDEX) return node;
   return adf_refuse(workspace, AD_ERROR_LIMIT,
@@ -40,14 +29,19 @@ adf_node *adf_clamped_node(adf_workspace *workspace, adf_node *x, int64_t high) 
 
 adf_node *adf_node_of_index(adf_workspace *workspace, ad_index index) {
   if (index.id == 0) return checked(workspace, adf_number_node(workspace, (double)index.offset));
+  if (adf_is_stray(index.id)) return adf_faulty_node(workspace, 0);
   adf_node *node = adf_node_by_id(workspace, index.id, AD_DETAIL_KIND_NODE);
   return checked(workspace, adf_shifted_node(workspace, node, index.offset));
+}
+
+adf_visit adf_enter_by_indices(ad_index i, ad_index j, const char *caller) {
+  return adf_enter_by_id(i.id == 0 || (adf_is_stray(i.id) && j.id) ? j.id : i.id, caller);
 }
 
 ad_index adf_index_of_node(adf_workspace *workspace, adf_node *node) {
   node = checked(workspace, node);
   if (workspace->status == AD_OK && node->kind == ADF_NODE_SCALAR)
-    return constant(node->scalar.value);
+    return node->fault ? adf_failed_index(AD_ERROR_RANGE) : adf_constant_index(node->scalar.value);
   return (ad_index){0, adf_expose(workspace, node)};
 }
 
@@ -60,8 +54,9 @@ static ad_index leave_with(const adf_visit *visit, adf_node *node) {
 
 ad_index(ad_shift)(ad_index index, int64_t distance) {
   if (adf_is_error(index.id)) return index;
-  if (!fits(index.offset) || !fits(distance) || !fits(index.offset + distance))
-    return failed(adf_fail(
+  if (!adf_fits_an_index(index.offset) || !adf_fits_an_index(distance) ||
+      !adf_fits_an_index(index.offset + distance))
+    return adf_failed_index(adf_fail(
         index.id ? adf_tape_of(index.id) : NULL, AD_ERROR_LIMIT,
         "ad_shift: a shift by %" PRId64 " does not keep the index within 2^50 of zero", distance));
   return (ad_index){index.offset + distance, index.id};
@@ -69,11 +64,13 @@ ad_index(ad_shift)(ad_index index, int64_t distance) {
 
 static ad_index combine(const char *caller, int operation, ad_index i, ad_index j) {
   if (i.id == 0 && j.id == 0) {
-    if (!fits(i.offset) || !fits(j.offset)) return failed(AD_ERROR_LIMIT);
-    return constant(adf_operation_at(operation)->value((double)i.offset, (double)j.offset, 0));
+    if (!adf_fits_an_index(i.offset) || !adf_fits_an_index(j.offset))
+      return adf_failed_index(AD_ERROR_LIMIT);
+    return adf_constant_index(
+        adf_operation_at(operation)->value((double)i.offset, (double)j.offset, 0));
   }
-  adf_visit visit = adf_enter_by_id(i.id ? i.id : j.id, caller);
-  if (!visit.workspace) return failed(visit.status);
+  adf_visit visit = adf_enter_by_indices(i, j, caller);
+  if (!visit.workspace) return adf_failed_index(visit.status);
   adf_node *operands[2];
   operands[0] = adf_node_of_index(visit.workspace, i);
   operands[1] = adf_node_of_index(visit.workspace, j);
@@ -100,7 +97,7 @@ ad_index(ad_index_max)(ad_index i, ad_index j) {
   return combine("ad_index_max", AD_DETAIL_OP_max, i, j);
 }
 
-static adf_node *wrap_node(adf_workspace *workspace, adf_node *index, int64_t period) {
+adf_node *adf_wrap_node(adf_workspace *workspace, adf_node *index, int64_t period) {
   if (!index || (index->bounds.low >= 0 && index->bounds.high < (double)period)) return index;
   adf_node *node = adf_node_create(workspace, ADF_NODE_WRAP, 1, &index);
   if (!node) return NULL;
@@ -111,21 +108,21 @@ static adf_node *wrap_node(adf_workspace *workspace, adf_node *index, int64_t pe
 }
 
 static ad_index divide(const char *caller, ad_index index, int64_t divisor, bool remainder) {
-  bool good_divisor = divisor > 0 && fits(divisor);
+  bool good_divisor = divisor > 0 && adf_fits_an_index(divisor);
   ad_status refusal = divisor > 0 ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT;
   if (index.id == 0) {
-    if (!good_divisor) return failed(refusal);
-    if (!fits(index.offset)) return failed(AD_ERROR_LIMIT);
+    if (!good_divisor) return adf_failed_index(refusal);
+    if (!adf_fits_an_index(index.offset)) return adf_failed_index(AD_ERROR_LIMIT);
     int64_t rest = (index.offset % divisor + divisor) % divisor;
     return (ad_index){remainder ? rest : (index.offset - rest) / divisor, 0};
   }
   adf_visit visit = adf_enter_by_id(index.id, caller);
   adf_workspace *workspace = visit.workspace;
-  if (!workspace) return failed(visit.status);
+  if (!workspace) return adf_failed_index(visit.status);
   if (!good_divisor)
     adf_refuse(workspace, refusal, "the divisor must be 1 to 2^50, not %" PRId64, divisor);
   adf_node *node = adf_node_of_index(workspace, index);
-  if (remainder) return leave_with(&visit, wrap_node(workspace, node, divisor));
+  if (remainder) return leave_with(&visit, adf_wrap_node(workspace, node, divisor));
   node = ADF_NODE(workspace, div, node, adf_number_node(workspace, (double)divisor));
   return leave_with(&visit, ADF_NODE(workspace, floor, node));
 }
@@ -146,22 +143,30 @@ ad_index(ad_index_select)(ad_real condition, ad_index i, ad_index j) {
   }
   adf_visit visit = adf_enter_by_id(id, "ad_index_select");
   adf_workspace *workspace = visit.workspace;
-  if (!workspace) return failed(visit.status);
+  if (!workspace) return adf_failed_index(visit.status);
   return leave_with(&visit,
                     ADF_NODE(workspace, choose, adf_node_of_real(workspace, condition),
                              adf_node_of_index(workspace, i), adf_node_of_index(workspace, j)));
 }
 
-ad_index ad_index_floor(ad_real x) {
+static ad_index index_of_whole(const char *caller, ad_real x) {
   const double limit = (double)ADF_MAX_ELEMENTS;
-  ad_real whole = ad_detail_linearized(ad_fmin(ad_fmax(ad_floor(x), -limit), limit),
-                                       ad_constant(0.0), ad_constant(0.0));
-  if (!ad_detail_is_special(whole.id)) return constant(whole.value);
-  adf_visit visit = adf_enter_by_id(whole.id, "ad_index_floor");
-  if (!visit.workspace) return failed(visit.status);
+  ad_real whole =
+      ad_detail_linearized(ad_fmin(ad_fmax(x, -limit), limit), ad_constant(0.0), ad_constant(0.0));
+  if (adf_is_stray(x.id)) return adf_failed_index(AD_ERROR_RANGE);
+  if (!ad_detail_is_special(whole.id)) return adf_constant_index(whole.value);
+  adf_visit visit = adf_enter_by_id(whole.id, caller);
+  if (!visit.workspace) return adf_failed_index(visit.status);
   adf_node *node = adf_node_of_real(visit.workspace, whole);
   if (node) node->bounds = (adf_interval){-limit, limit};
   return leave_with(&visit, node);
+}
+
+ad_index ad_index_floor(ad_real x) { return index_of_whole("ad_index_floor", ad_floor(x)); }
+
+/* Adding 0 turns -0 into 0. */
+ad_index ad_index_trunc(ad_real x) {
+  return index_of_whole("ad_index_trunc", ad_add(ad_trunc(x), 0.0));
 }
 
 ad_real(ad_index_value)(ad_index index) {

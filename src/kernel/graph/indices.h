@@ -4,6 +4,19 @@
 
 #include "kernel/graph/graph.h"
 
+static inline bool adf_fits_an_index(int64_t number) {
+  return number >= -ADF_LARGEST_INDEX && number <= ADF_LARGEST_INDEX;
+}
+
+static inline ad_index adf_failed_index(ad_status status) {
+  return (ad_index){0, adf_failed_id(status)};
+}
+
+static inline ad_index adf_constant_index(double number) {
+  return fabs(number) <= (double)ADF_LARGEST_INDEX ? (ad_index){(int64_t)number, 0}
+                                                   : adf_failed_index(AD_ERROR_LIMIT);
+}
+
 adf_node *adf_axis_node(adf_workspace *workspace, int64_t extent);
 
 /* One that is live in [bounds[0], bounds[1]). */
@@ -14,6 +27,12 @@ adf_node *adf_axis_mask(adf_workspace *workspace, adf_node *axis);
 
 adf_node *adf_node_of_index(adf_workspace *workspace, ad_index index);
 ad_index adf_index_of_node(adf_workspace *workspace, adf_node *node);
+
+/* An index modulo a positive period. */
+adf_node *adf_wrap_node(adf_workspace *workspace, adf_node *index, int64_t period);
+
+/* Enters the workspace of whichever index has one. */
+adf_visit adf_enter_by_indices(ad_index i, ad_index j, const char *caller);
 
 /* The node of a range, whose `axis` is set. Any other index fails the call. */
 adf_node *adf_node_of_range(adf_workspace *workspace, ad_index range);

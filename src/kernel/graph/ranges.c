@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "kernel/graph/indices.h"
-#include "kernel/requests/request.h"
+#include "kernel/requests/grouping.h"
 
 static adf_node *axis_with(adf_workspace *workspace, int64_t extent, int count,
                            adf_node *const *limits) {
@@ -99,6 +99,22 @@ adf_node *adf_node_of_range(adf_workspace *workspace, ad_index range) {
         "a range is needed, as ad_range or ad_between gave it, with no shift or other "
         "arithmetic");
   return node;
+}
+
+ad_real ad_over_n(ad_real x, int count, const ad_index *ranges) {
+  if (count == 0) return x;
+  adf_visit visit = adf_enter_by_id(count > 0 && ranges ? ranges[0].id : 0, "ad_over");
+  adf_workspace *workspace = visit.workspace;
+  if (!workspace) return adf_failed_real(visit.status);
+  adf_axes axes = {0};
+  adf_name_ranges(workspace, count, ranges, &axes);
+  adf_node *node = adf_node_of_operand(workspace, x);
+  /* The simplifier drops a select on a literal, and with it the arm that holds the range. */
+  for (int d = 0; d < axes.rank; d++)
+    node = ADF_NODE(workspace, choose, adf_literal_node(workspace, 1), node, axes.at[d]);
+  ad_real result = adf_real_of_node(workspace, node);
+  adf_leave(&visit);
+  return result;
 }
 
 ad_status ad_index_release(ad_index range) {

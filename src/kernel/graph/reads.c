@@ -99,7 +99,8 @@ adf_node *adf_settle(adf_workspace *workspace, adf_node *read) {
 /* A lasting array may belong to a tape that this one works for, so the indices decide. */
 static adf_visit enter(ad_array array, int count, const ad_index *indices, const char *caller) {
   for (int d = 0; indices && d < count && d < AD_MAX_RANK && adf_is_lasting(array.id); d++)
-    if (indices[d].id != 0) return adf_enter_by_id(indices[d].id, caller);
+    if (indices[d].id != 0 && !adf_is_stray(indices[d].id))
+      return adf_enter_by_id(indices[d].id, caller);
   return adf_enter_to_read(array, caller);
 }
 

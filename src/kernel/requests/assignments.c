@@ -1,6 +1,7 @@
 /* Makes sure that no element is assigned twice: by the form of the indices where that shows it, and
  * else by counting, or by sorting a few points. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "arrays/arrays.h"
@@ -11,6 +12,17 @@ enum { MOST_STEPS = 48 };
 
 static bool is_number(const adf_node *node) { return node->kind == ADF_NODE_SCALAR; }
 
+/* Null unless all of a read's indices but one are numbers. */
+static const adf_node *only_varying_index(const adf_node *read) {
+  const adf_node *varying = NULL;
+  for (int d = 0; d < read->count; d++) {
+    if (is_number(read->operands[d])) continue;
+    if (varying) return NULL;
+    varying = read->operands[d];
+  }
+  return varying;
+}
+
 /* The axis of which an index is a one-to-one function, or null. */
 static const adf_node *sole_axis(const adf_node *index) {
   while (index->kind != ADF_NODE_AXIS) {
@@ -18,6 +30,11 @@ static const adf_node *sole_axis(const adf_node *index) {
       adf_interval inner = index->operands[0]->bounds;
       if (inner.high - inner.low >= (double)index->extent) return NULL;
       index = index->operands[0];
+      continue;
+    }
+    if (index->kind == ADF_NODE_READ) {
+      index = index->data->is_injective ? only_varying_index(index) : NULL;
+      if (!index) return NULL;
       continue;
     }
     int operation = index->kind == ADF_NODE_OPERATION ? index->operation : ADF_NONE;
@@ -68,7 +85,7 @@ static bool add_linear(const adf_axes *axes, const adf_node *index, double facto
 static bool find_strides(const adf_store_item *item, const adf_axes *axes, adf_access *access) {
   ad_shape shape = adf_dense(item->place->data->shape);
   int steps = MOST_STEPS;
-  bool found = adf_same_axes(&item->axes, axes);
+  bool found = true;
   *access = (adf_access){0};
   for (int d = 0; d < item->rank && found; d++)
     found = add_linear(axes, item->place->operands[d], (double)shape.strides[d], &steps, access);
@@ -76,18 +93,40 @@ static bool find_strides(const adf_store_item *item, const adf_axes *axes, adf_a
   return found;
 }
 
-/* True if two stores, which may be one, have the same strides, and their offsets and strides show
- * that no element is hit twice: x[i * n + j], or x[3 * i] and x[3 * i + 1]. */
-static bool interleave(const adf_store_item *a, const adf_store_item *b) {
-  adf_access first, second;
-  if (!find_strides(a, &a->axes, &first) || !find_strides(b, &a->axes, &second) ||
-      memcmp(first.strides, second.strides, sizeof first.strides) != 0)
-    return false;
-  adf_box box = {.rank = a->axes.rank + 1};
-  for (int axis = 0; axis < a->axes.rank; axis++) box.end[axis] = a->axes.at[axis]->extent;
-  box.end[a->axes.rank] = 2;
-  first.strides[a->axes.rank] = first.offset - second.offset;
-  return (a == b || first.offset != second.offset) && adf_is_one_to_one(&first, &box);
+/* A store's positions, if they are affine in its axes. */
+typedef struct {
+  adf_access access;
+  bool is_affine;
+  int64_t spacing; /* the greatest common divisor of the strides */
+} lattice;
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+  for (int64_t rest; b != 0; a = b, b = rest) rest = a % b;
+  return llabs(a);
+}
+
+static lattice lattice_of(const adf_store_item *item, const adf_axes *axes) {
+  lattice result = {0};
+  result.is_affine = find_strides(item, axes, &result.access);
+  for (int axis = 0; axis < axes->rank; axis++)
+    result.spacing = common_divisor(result.spacing, result.access.strides[axis]);
+  return result;
+}
+
+/* True if two lattices over the same axes, which may be one, hit no element twice: x[i * n + j], or
+ * x[3 * i] and x[3 * i + 1]. The distance between them is taken as one more axis, of extent 2. */
+static bool interleave(const adf_axes *axes, const lattice *a, const lattice *b) {
+  if (!a->is_affine || !b->is_affine) return false;
+  int64_t distance = a->access.offset - b->access.offset;
+  int64_t spacing = common_divisor(a->spacing, b->spacing);
+  if (spacing != 0 && distance % spacing != 0) return true;
+  if (memcmp(a->access.strides, b->access.strides, sizeof a->access.strides) != 0) return false;
+  adf_access both = a->access;
+  adf_box box = {.rank = axes->rank + 1};
+  for (int axis = 0; axis < axes->rank; axis++) box.end[axis] = axes->at[axis]->extent;
+  box.end[axes->rank] = 2;
+  both.strides[axes->rank] = distance;
+  return (a == b || distance != 0) && adf_is_one_to_one(&both, &box);
 }
 
 static bool are_apart(const adf_store_item *a, const adf_store_item *b) {
@@ -98,13 +137,24 @@ static bool are_apart(const adf_store_item *a, const adf_store_item *b) {
   return false;
 }
 
-static bool provably_distinct(int count, adf_store_item *const *items) {
-  for (int k = 0; k < count; k++) {
-    if (!has_an_index_for_each_axis(items[k]) && !interleave(items[k], items[k])) return false;
-    for (int other = 0; other < k; other++)
-      if (!are_apart(items[k], items[other]) && !interleave(items[k], items[other])) return false;
+static bool provably_distinct(adf_workspace *workspace, int count, adf_store_item *const *items) {
+  if (count == 1 && has_an_index_for_each_axis(items[0])) return true;
+  lattice *lattices = adf_workspace_take(workspace, (size_t)count, sizeof *lattices);
+  bool are_distinct = lattices != NULL;
+  for (int k = 0; k < count && are_distinct; k++) {
+    /* Stores over the same axes list them in one order, so that their strides can be compared. */
+    adf_axes axes = items[k]->axes;
+    adf_sort_axes(&axes);
+    lattices[k] = lattice_of(items[k], &axes);
+    are_distinct =
+        has_an_index_for_each_axis(items[k]) || interleave(&axes, &lattices[k], &lattices[k]);
+    for (int other = 0; other < k && are_distinct; other++)
+      are_distinct =
+          are_apart(items[k], items[other]) || (adf_same_axes(&axes, &items[other]->axes) &&
+                                                interleave(&axes, &lattices[k], &lattices[other]));
   }
-  return true;
+  adf_workspace_give(workspace, lattices);
+  return are_distinct;
 }
 
 static void refuse_repeats(adf_workspace *workspace, int64_t element, int64_t times) {
@@ -132,8 +182,13 @@ static void check_by_counting(adf_workspace *workspace, int count, adf_store_ite
   for (int k = 0; k < count; k++) {
     adf_write write = {.code = ADF_ADD,
                        .value = adf_literal_node(workspace, 1),
-                       .place = adf_place_in(workspace, items[k], hits)};
-    adf_run(workspace, &(adf_request){.axes = items[k]->axes, .write_count = 1, .writes = &write});
+                       .place = adf_place_in(workspace, items[k], hits),
+                       .mask = items[k]->mask};
+    /* The pass that stores will report an index that is out of range. */
+    adf_run(
+        workspace,
+        &(adf_request){
+            .axes = items[k]->axes, .write_count = 1, .writes = &write, .ignores_faults = true});
   }
   adf_write most = {.code = ADF_TOTAL_MAX};
   adf_request request = {.write_count = 1, .writes = &most};
@@ -145,7 +200,7 @@ static void check_by_counting(adf_workspace *workspace, int count, adf_store_ite
 }
 
 void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *const *items) {
-  if (provably_distinct(count, items)) return;
+  if (provably_distinct(workspace, count, items) || workspace->status != AD_OK) return;
   bool are_few = adf_are_worth_sorting(adf_points_of_items(workspace, count, items),
                                        items[0]->place->data->size);
   (are_few ? check_by_sorting : check_by_counting)(workspace, count, items);

@@ -16,7 +16,7 @@ bool adf_is_extreme(const ad_reducer *reducer, const adf_axes *axes) {
 }
 
 bool adf_is_extreme_into_one(const adf_store_item *item) {
-  bool is_one = !item->place->fault;
+  bool is_one = !item->place->fault && !item->mask;
   for (int d = 0; d < item->rank; d++) is_one &= item->place->operands[d]->kind == ADF_NODE_SCALAR;
   return is_one && adf_is_extreme(&item->reducer, &item->axes);
 }

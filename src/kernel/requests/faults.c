@@ -39,6 +39,12 @@ void adf_report_fault(adf_workspace *workspace, const adf_request *request, adf_
     adf_refuse(workspace, AD_ERROR_RANGE, "an index is outside its array; %s", cure);
     return;
   }
+  if (read->kind != ADF_NODE_READ) {
+    adf_refuse(workspace, AD_ERROR_RANGE,
+               "an index is divided by 0, or shifted by a count outside [0, 63]; mask that with "
+               "ad_select");
+    return;
+  }
   adf_write indices[AD_MAX_RANK];
   bool known = indices_at(workspace, request, fault.position, read, indices);
   for (int d = 0; d < read->count; d++) {

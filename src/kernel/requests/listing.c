@@ -208,13 +208,15 @@ static void join_into_old(const listing *list, adf_node *const *arrays) {
   adf_run(workspace, &(adf_request){.axes = {1, {along}}, .write_count = width, .writes = writes});
 }
 
-/* The row-major position of a point's element, or -1 in the padding. */
+/* The row-major position of a point's element, or -1 where it is masked. */
 static adf_node *key_of(adf_grouping *grouping, adf_node *array) {
   adf_workspace *workspace = grouping->workspace;
   const adf_node *place = adf_read_node(workspace, array, grouping->indices, NULL);
   if (!place) return NULL;
   ad_shape shape = adf_dense(array->data->shape);
-  adf_node *key = adf_literal_node(workspace, 0), *live = adf_axes_mask(workspace, &grouping->axes);
+  adf_node *key = adf_literal_node(workspace, 0);
+  adf_node *live =
+      adf_both_masks(workspace, adf_axes_mask(workspace, &grouping->axes), grouping->mask);
   for (int d = 0; d < shape.rank; d++)
     key = ADF_NODE(workspace, add, key,
                    adf_scaled_node(workspace, grouping->indices[d], shape.strides[d]));

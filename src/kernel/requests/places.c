@@ -49,7 +49,8 @@ static int by_position(const void *a, const void *b) {
 
 /* Fails the call if an item's place is out of range at a live point. */
 static void check_place(adf_workspace *workspace, const adf_store_item *item) {
-  adf_write write = {.code = ADF_TOTAL_SUM, .value = adf_literal_node(workspace, 0)};
+  adf_write write = {
+      .code = ADF_TOTAL_SUM, .value = adf_literal_node(workspace, 0), .mask = item->mask};
   if (!item->place->fault || !write.value) return;
   write.value->fault = item->place->fault;
   adf_run(workspace, &(adf_request){.axes = item->axes, .write_count = 1, .writes = &write});
@@ -62,8 +63,8 @@ adf_hits adf_list_hits(adf_workspace *workspace, int count, adf_store_item *cons
   if (numbers) hits.sorted = hits.points + points;
   for (int k = 0; k < count && numbers; k++) {
     check_place(workspace, items[k]);
-    const adf_node *list =
-        adf_positions_of(workspace, &(adf_request){.axes = items[k]->axes}, items[k]->place);
+    const adf_node *list = adf_positions_of(
+        workspace, &(adf_request){.axes = items[k]->axes, .mask = items[k]->mask}, items[k]->place);
     if (!list || !adf_read_values(list->data, numbers)) break;
     for (int64_t n = 0; n < list->data->size; n++) {
       hits.points[hits.point_count++] = (int64_t)numbers[n];

@@ -72,12 +72,11 @@ static void run_class(classes *c) {
   for (int k = 0; k < width; k++) c->part.initial[k] = initial[k], c->part.next[k] = next[k];
   for (int d = 0; d < c->inner.rank; d++) adf_add_axis(workspace, &c->part.axes, inner[d]);
 
-  adf_node *results[AD_MAX_WIDTH] = {0};
   adf_write writes[AD_MAX_WIDTH];
-  adf_run_padded_recurrence(&c->part, results);
+  adf_run_padded_recurrence(&c->part);
   for (int k = 0; k < width; k++)
     writes[k] = (adf_write){.code = ADF_ASSIGN,
-                            .value = results[k],
+                            .value = c->part.after[k],
                             .place = adf_read_node(workspace, c->packed[k], roots, NULL)};
   adf_run(workspace, &(adf_request){.axes = c->part.axes, .write_count = width, .writes = writes});
 }
@@ -102,7 +101,48 @@ static void run_classes(classes *c) {
   adf_workspace_give(workspace, c->members);
 }
 
-bool adf_run_ragged_recurrence(adf_recurrence *r, adf_node **results) {
+typedef struct {
+  const adf_node *axis;
+  adf_node *counter;
+} move;
+
+static adf_node *moved(void *data, const adf_node *node, adf_node *const *operands) {
+  const move *m = data;
+  (void)operands;
+  return node == m->axis ? m->counter : NULL;
+}
+
+/* The values after the step at a counter where its row has that step, and else the initial ones. */
+static void read_after(const classes *c, adf_node *counter, adf_node *first, adf_node *end,
+                       adf_node **values) {
+  adf_workspace *workspace = c->whole->workspace;
+  adf_node *own = c->whole->axes.at[0], *place = c->slots.place;
+  adf_node *has_step =
+      adf_both_masks(workspace, ADF_UNCHECKED_NODE(workspace, less_equal, first, counter),
+                     ADF_UNCHECKED_NODE(workspace, less, counter, end));
+  move m = {own, adf_clamped_node(workspace, counter, own->extent - 1)};
+  if (!adf_substitute(workspace, 1, &place, moved, &m)) return;
+  for (int k = 0; k < c->whole->width; k++)
+    values[k] =
+        ADF_NODE(workspace, choose, has_step, adf_read_node(workspace, c->packed[k], &place, NULL),
+                 c->whole->initial[k]);
+}
+
+static void read_results(const classes *c, adf_recurrence *r) {
+  adf_workspace *workspace = r->workspace;
+  adf_node *own = r->axes.at[0];
+  adf_node *first = adf_clamped_node(workspace, own->operands[0], own->extent);
+  adf_node *end = adf_clamped_node(workspace, own->operands[1], own->extent);
+  for (int k = 0; k < r->width; k++)
+    r->after[k] = adf_read_node(workspace, c->packed[k], &c->slots.place, NULL);
+  if (r->wants_before)
+    read_after(c, adf_shifted_node(workspace, own, -r->direction), first, end, r->before);
+  if (r->wants_last)
+    read_after(c, r->direction == AD_DIRECTION_UP ? adf_shifted_node(workspace, end, -1) : first,
+               first, end, r->last);
+}
+
+bool adf_run_ragged_recurrence(adf_recurrence *r) {
   adf_workspace *workspace = r->workspace;
   adf_node *own = r->axes.at[0];
   /* A trace reports a point by the user's own ranges. */
@@ -122,10 +162,8 @@ bool adf_run_ragged_recurrence(adf_recurrence *r, adf_node **results) {
       c.packed[k] = adf_anchored_array(
           workspace, adf_filled_data(workspace, ad_shape(c.slots.count), 0), anchor, &r->axes);
     run_classes(&c);
-    for (int k = 0; k < r->width; k++) {
-      adf_node_release(workspace, r->arrays[k]);
-      results[k] = adf_read_node(workspace, c.packed[k], &c.slots.place, NULL);
-    }
+    for (int k = 0; k < r->width; k++) adf_node_release(workspace, r->arrays[k]);
+    read_results(&c, r);
   }
   adf_workspace_give(workspace, c.starts);
   return c.slots.skips_padding;

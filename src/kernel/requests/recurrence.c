@@ -95,7 +95,7 @@ adf_node *adf_recurrence_anchor(const adf_recurrence *r) {
                          adf_anchor_node(r->workspace, r->width, r->next, NULL));
 }
 
-static void run_steps(adf_recurrence *r, adf_node **results) {
+static void run_steps(adf_recurrence *r) {
   adf_workspace *workspace = r->workspace;
   adf_node *live = adf_axes_mask(workspace, &r->axes);
   adf_node *row = adf_shifted_node(workspace, r->axes.at[0], r->direction == AD_DIRECTION_UP);
@@ -116,35 +116,84 @@ static void run_steps(adf_recurrence *r, adf_node **results) {
     adf_data_add_reader(stand_in->data);
     r->arrays[k] = adf_anchored_array(workspace, stand_in->data, anchor, &r->axes);
     adf_node_release(workspace, stand_in);
-    results[k] = element(r, k, row);
   }
 }
 
-void adf_run_padded_recurrence(adf_recurrence *r, adf_node **results) {
-  if (r->workspace->status == AD_OK) start_arrays(r);
-  if (r->workspace->status == AD_OK) run_steps(r, results);
+/* The padding of a ragged range carries the values on, so the last are always in the last row. */
+static void read_results(adf_recurrence *r) {
+  adf_workspace *workspace = r->workspace;
+  adf_node *own = r->axes.at[0];
+  bool is_up = r->direction == AD_DIRECTION_UP;
+  for (int k = 0; k < r->width; k++) {
+    r->after[k] = element(r, k, adf_shifted_node(workspace, own, is_up));
+    if (r->wants_before) r->before[k] = element(r, k, adf_shifted_node(workspace, own, !is_up));
+    if (r->wants_last)
+      r->last[k] = adf_settle(
+          workspace, element(r, k, adf_number_node(workspace, is_up ? (double)own->extent : 0)));
+  }
 }
 
-ad_status ad_recur(ad_index range, ad_direction direction, int width, const ad_real *initial,
-                   ad_recurrence_step step, ad_real *results, void *data) {
-  adf_visit visit = adf_enter_by_id(range.id, "ad_recur");
+void adf_run_padded_recurrence(adf_recurrence *r) {
+  if (r->workspace->status == AD_OK) start_arrays(r);
+  if (r->workspace->status == AD_OK) run_steps(r);
+  if (r->workspace->status == AD_OK) read_results(r);
+}
+
+typedef struct {
+  ad_real *before, *after, *last;
+} destinations;
+
+static ad_status leave_with(const adf_visit *visit, uint64_t first_serial, const adf_recurrence *r,
+                            destinations to) {
+  enum { SETS = 3 };
+  ad_real *sets[SETS] = {to.before, to.after, to.last}, results[SETS * AD_MAX_WIDTH];
+  adf_node *const *found[SETS] = {r->before, r->after, r->last};
+  adf_node *nodes[SETS * AD_MAX_WIDTH];
+  int count = 0;
+  for (int set = 0; set < SETS; set++)
+    for (int k = 0; k < r->width && sets[set]; k++) nodes[count++] = found[set][k];
+  ad_status status = adf_leave_with_results(visit, first_serial, count, nodes, results);
+  for (int set = 0, taken = 0; set < SETS; set++)
+    for (int k = 0; k < r->width && sets[set]; k++) sets[set][k] = results[taken++];
+  return status;
+}
+
+static ad_status recur(const char *caller, ad_index range, ad_direction direction, int width,
+                       const ad_real *initial, ad_recurrence_step step, destinations to,
+                       void *data) {
+  adf_visit visit = adf_enter_by_id(range.id, caller);
   adf_workspace *workspace = visit.workspace;
   uint64_t first_serial = adf_next_serial(workspace);
-  bool good_width = width >= 1 && width <= AD_MAX_WIDTH;
-  adf_node *nodes[AD_MAX_WIDTH] = {0};
+  adf_recurrence r = {.workspace = workspace,
+                      .width = width >= 1 && width <= AD_MAX_WIDTH ? width : 0,
+                      .direction = direction,
+                      .wants_before = to.before != NULL,
+                      .wants_last = to.last != NULL};
   const adf_node *own = workspace ? adf_node_of_range(workspace, range) : NULL;
-  if (own && (!good_width || !initial || !step || !results ||
+  if (own && (r.width == 0 || !initial || !step || !(to.before || to.after || to.last) ||
               (direction != AD_DIRECTION_UP && direction != AD_DIRECTION_DOWN))) {
     adf_refuse(workspace, width > AD_MAX_WIDTH ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
                "it takes AD_DIRECTION_UP or AD_DIRECTION_DOWN, 1 to %d values, and no null pointer",
                AD_MAX_WIDTH);
   } else if (own) {
-    adf_recurrence r = {workspace, width, direction, {1, {own->axis}}, {0}, {0}, {0}, {0}};
+    r.axes = (adf_axes){1, {own->axis}};
     for (int k = 0; k < width; k++) r.initial[k] = adf_node_of_real(workspace, initial[k]);
     build_step(&r, step, data);
     find_parallel_axes(&r);
-    if (workspace->status == AD_OK && !adf_run_ragged_recurrence(&r, nodes))
-      adf_run_padded_recurrence(&r, nodes);
+    if (workspace->status == AD_OK && !adf_run_ragged_recurrence(&r)) adf_run_padded_recurrence(&r);
   }
-  return adf_leave_with_results(&visit, first_serial, good_width ? width : 0, nodes, results);
+  return leave_with(&visit, first_serial, &r, to);
+}
+
+ad_status ad_recur(ad_index range, ad_direction direction, int width, const ad_real *initial,
+                   ad_recurrence_step step, ad_real *results, void *data) {
+  return recur("ad_recur", range, direction, width, initial, step, (destinations){.after = results},
+               data);
+}
+
+ad_status ad_recur_all(ad_index range, ad_direction direction, int width, const ad_real *initial,
+                       ad_recurrence_step step, ad_real *before, ad_real *after, ad_real *last,
+                       void *data) {
+  return recur("ad_recur_all", range, direction, width, initial, step,
+               (destinations){before, after, last}, data);
 }

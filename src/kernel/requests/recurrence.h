@@ -13,6 +13,10 @@ typedef struct adf_recurrence {
   adf_axes axes; /* the recurrence's own comes first */
   adf_node *initial[AD_MAX_WIDTH], *previous[AD_MAX_WIDTH], *next[AD_MAX_WIDTH];
   adf_node *arrays[AD_MAX_WIDTH];
+
+  /* The results: the values around the step at a point, and after all the steps. */
+  adf_node *before[AD_MAX_WIDTH], *after[AD_MAX_WIDTH], *last[AD_MAX_WIDTH];
+  bool wants_before, wants_last;
 } adf_recurrence;
 
 /* Makes the stand-ins, `previous`, once the recurrence's own axis is known. */
@@ -21,11 +25,11 @@ void adf_recurrence_begin(adf_recurrence *r);
 /* An anchor for all that the recurrence reads. */
 adf_node *adf_recurrence_anchor(const adf_recurrence *r);
 
-/* Runs the steps with every row padded to the longest, and gives a node for each value. */
-void adf_run_padded_recurrence(adf_recurrence *r, adf_node **results);
+/* Runs the steps with every row padded to the longest, and sets the results. */
+void adf_run_padded_recurrence(adf_recurrence *r);
 
 /* The same without most of the padding. If that is not worth it, this does nothing, and returns
  * false. */
-bool adf_run_ragged_recurrence(adf_recurrence *r, adf_node **results);
+bool adf_run_ragged_recurrence(adf_recurrence *r);
 
 #endif

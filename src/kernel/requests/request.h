@@ -50,7 +50,9 @@ adf_node *adf_anchor_node(adf_workspace *workspace, int root_count, adf_node *co
 typedef struct adf_write {
   adf_code code; /* an effect. ADF_RAISE takes no derivative. */
   adf_node *value;
-  adf_node *place; /* for a store: a read of the element */
+  adf_node *place;         /* for a store: a read of the element */
+  adf_node *mask;          /* or null. It also masks the faults of the value and the place. */
+  const char *requirement; /* null, or its text: see adf_requirement_write */
 
   /* What a total came to. */
   ad_real result;
@@ -77,8 +79,14 @@ typedef struct adf_request {
 /* Gives each written array a new version, and records the kernel if its mode is reverse. */
 bool adf_run(adf_workspace *workspace, const adf_request *request);
 
-/* Fails the call for the read whose fault a request has found, at a position. */
+/* A write that fails its request where a condition is 0. The axes are the condition's. */
+adf_write adf_requirement_write(adf_workspace *workspace, const adf_axes *axes, adf_node *condition,
+                                const char *text);
+
+/* These fail the call, given the max that a request found: of its faults, or of such a write. */
 void adf_report_fault(adf_workspace *workspace, const adf_request *request, adf_total fault);
+void adf_report_requirement(adf_workspace *workspace, const adf_request *request,
+                            const adf_write *write, adf_total failure);
 
 /* A handle, as from adf_array_node, that lives no longer than the anchor and the axes, if any. */
 adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node *anchor,

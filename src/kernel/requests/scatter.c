@@ -10,18 +10,33 @@ static adf_node *is_at(adf_workspace *workspace, adf_node *axis, int counter) {
   return ADF_NODE(workspace, equal, axis, adf_number_node(workspace, counter));
 }
 
+/* A masked point's faults do not count, whichever pass computes its term. */
+static adf_node *masked_term(adf_workspace *workspace, const adf_store_item *item) {
+  if (!item->mask) return item->term;
+  return ADF_NODE(workspace, choose, item->mask, item->term, adf_literal_node(workspace, 0));
+}
+
+static adf_node *mask_or_true(adf_workspace *workspace, adf_node *mask) {
+  return mask ? mask : adf_literal_node(workspace, 1);
+}
+
 /* Puts several stores along one more axis, so that their ties are shared evenly. */
 static adf_node *group_by_element(adf_grouping *grouping, int count, adf_store_item *const *items) {
   adf_workspace *workspace = grouping->workspace;
-  adf_node *term = items[0]->term, *which = count > 1 ? adf_axis_node(workspace, count) : NULL;
+  adf_node *term = masked_term(workspace, items[0]);
+  adf_node *which = count > 1 ? adf_axis_node(workspace, count) : NULL;
   grouping->axes = items[0]->axes;
+  grouping->mask = items[0]->mask;
   grouping->rank = items[0]->rank;
   memcpy(grouping->extents, items[0]->place->data->shape.extents, sizeof(int64_t[AD_MAX_RANK]));
   memcpy(grouping->indices, items[0]->place->operands, sizeof(adf_node *[AD_MAX_RANK]));
   if (which) adf_add_axis(workspace, &grouping->axes, which);
   for (int k = 1; k < count; k++) {
     adf_node *chosen = is_at(workspace, which, k);
-    term = ADF_NODE(workspace, choose, chosen, items[k]->term, term);
+    term = ADF_NODE(workspace, choose, chosen, masked_term(workspace, items[k]), term);
+    if (grouping->mask || items[k]->mask)
+      grouping->mask = ADF_NODE(workspace, choose, chosen, mask_or_true(workspace, items[k]->mask),
+                                mask_or_true(workspace, grouping->mask));
     for (int d = 0; d < grouping->rank; d++)
       grouping->indices[d] =
           ADF_NODE(workspace, choose, chosen, items[k]->place->operands[d], grouping->indices[d]);
@@ -57,7 +72,8 @@ static void scatter_by_folds(adf_grouping *grouping, const ad_reducer *reducer, 
   adf_node *is_new = adf_axis_node(workspace, 2);
   if (!adf_add_axis(workspace, &grouping->axes, is_new)) return;
   grouping->free_count = grouping->axes.rank; /* no group that is read is empty */
-  grouping->mask = ADF_NODE(workspace, logical_or, is_new, first);
+  grouping->mask =
+      ADF_NODE(workspace, logical_or, adf_both_masks(workspace, is_new, grouping->mask), first);
   if (ties)
     grouping->ties = ADF_NODE(workspace, choose, is_new, adf_literal_node(workspace, 1), old_ties);
   term = ADF_NODE(workspace, choose, is_new, term, old);

@@ -23,18 +23,52 @@ static bool depends_on_stores(adf_workspace *workspace, int root_count, adf_node
   return depends;
 }
 
+/* What a store computes at each point: its term, its mask and its indices. Any may be null. */
+enum { TERM, MASK, FIRST_INDEX, MOST_PARTS = FIRST_INDEX + AD_MAX_RANK };
+
+static int list_parts(const adf_store_item *item, adf_node **parts) {
+  int rank = item->place ? item->rank : 0;
+  parts[TERM] = item->term;
+  parts[MASK] = item->mask;
+  for (int d = 0; d < rank; d++) parts[FIRST_INDEX + d] = item->place->operands[d];
+  return FIRST_INDEX + rank;
+}
+
 static bool is_read(adf_workspace *workspace, const adf_store_item *store, int count,
                     const adf_store_item *items) {
+  adf_node *parts[MOST_PARTS];
   for (int k = 0; k < count; k++)
-    if (depends_on_stores(workspace, 1, &items[k].term, 1, store, false)) return true;
+    if (depends_on_stores(workspace, list_parts(&items[k], parts), parts, 1, store, false))
+      return true;
   return false;
 }
 
-/* Indices and bounds are computed when the store runs, so they must outlast the others. */
+/* A ragged range's bounds are computed when the store runs, so they must outlast the others. */
 static bool can_wait(adf_workspace *workspace, const adf_store_item *store, int count,
                      const adf_store_item *items) {
-  return !depends_on_stores(workspace, store->rank, store->place->operands, count, items, true) &&
-         !depends_on_stores(workspace, store->axes.rank, store->axes.at, count, items, true);
+  return !depends_on_stores(workspace, store->axes.rank, store->axes.at, count, items, true);
+}
+
+/* Replaces the parts that the kernel's stores would change with reads of small arrays. Their faults
+ * are reported here, so a masked point stages a harmless number. */
+static void stage(adf_workspace *workspace, adf_store_item *store, int count,
+                  const adf_store_item *items) {
+  adf_node *parts[MOST_PARTS];
+  for (int k = list_parts(store, parts); k-- > 0 && workspace->status == AD_OK;) {
+    if (!depends_on_stores(workspace, 1, &parts[k], count, items, true)) continue;
+    adf_node *part = parts[k];
+    adf_interval bounds = part->bounds;
+    if (store->mask && k != MASK)
+      part = ADF_NODE(workspace, choose, store->mask, part,
+                      adf_number_node(workspace, k == TERM ? 0 : bounds.low));
+    adf_node *staged = adf_stored_array(workspace, &store->axes, part, NULL);
+    parts[k] = adf_read_node(workspace, staged, store->axes.at, NULL);
+    if (parts[k]) parts[k]->bounds = bounds;
+  }
+  store->term = parts[TERM];
+  store->mask = parts[MASK];
+  store->place = adf_read_node(workspace, store->handle, parts + FIRST_INDEX, NULL);
+  store->is_deferred = true;
 }
 
 /* `chosen` gets the stores into the array of the first. */
@@ -61,12 +95,6 @@ void adf_stage_small_stores(adf_workspace *workspace, int count, adf_store_item 
                  (is_native ? adf_is_small_store : adf_are_worth_sorting)(points, elements) &&
                  (!is_one_pass || is_read(workspace, item, count, items));
     for (int k = 0; k < found && waits; k++) waits = can_wait(workspace, chosen[k], count, items);
-    for (int k = 0; k < found && waits; k++) {
-      adf_store_item *store = chosen[k];
-      store->is_deferred = true;
-      if (!depends_on_stores(workspace, 1, &store->term, count, items, true)) continue;
-      adf_node *staged = adf_stored_array(workspace, &store->axes, store->term, NULL);
-      store->term = adf_read_node(workspace, staged, store->axes.at, NULL);
-    }
+    for (int k = 0; k < found && waits; k++) stage(workspace, chosen[k], count, items);
   }
 }

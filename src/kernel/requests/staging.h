@@ -1,7 +1,7 @@
 /* A kernel's reads see its arrays as they were before it, so a store into an array that the kernel
  * also reads, or that other passes follow, needs a copy of that array. For a few points of a large
- * array it is cheaper to copy the points: their values are staged in a small array first, and
- * stored in place after all the kernel's other work. */
+ * array it is cheaper to copy the points: their values and indices are staged in small arrays
+ * first, and stored in place after all the kernel's other work. */
 #ifndef ADFOLD_KERNEL_REQUESTS_STAGING_H
 #define ADFOLD_KERNEL_REQUESTS_STAGING_H
 

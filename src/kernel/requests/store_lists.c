@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "arrays/arrays.h"
+#include "arrays/history.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/extremes.h"
 #include "kernel/requests/places.h"
@@ -17,6 +18,7 @@ static bool reduces_with(const adf_store_item *item, const ad_reducer *reducer) 
 
 /* The effect by which an item goes into a common pass, or ADF_LITERAL if it needs its own. */
 static adf_code effect_of(const adf_store_item *item) {
+  if (item->is_requirement) return ADF_TOTAL_MAX;
   if (reduces_with(item, AD_SUM)) return item->result ? ADF_TOTAL_SUM : ADF_ADD;
   if (!item->result) return item->reducer.join ? ADF_LITERAL : ADF_ASSIGN;
   return reduces_with(item, AD_MAX) || reduces_with(item, AD_MIN) ? ADF_TOTAL_MAX : ADF_LITERAL;
@@ -42,6 +44,7 @@ static void find_axes(adf_workspace *workspace, adf_store_item *item) {
   /* Where order is free, the place's axes come first, so that the loops follow the layout. */
   if (item->place) adf_add_free_axes(workspace, &item->axes, item->place);
   adf_add_free_axes(workspace, &item->axes, item->term);
+  if (item->mask) adf_add_free_axes(workspace, &item->axes, item->mask);
   if (effect_of(item) == ADF_LITERAL) adf_sort_axes(&item->axes);
   adf_check_ranges(workspace, item->axes.rank);
 }
@@ -77,10 +80,13 @@ static bool joins_pass(const adf_store_item *item, const adf_axes *axes) {
 
 static adf_write write_of(adf_workspace *workspace, const adf_store_item *item, adf_node *array) {
   bool is_min = reduces_with(item, AD_MIN);
+  if (item->is_requirement)
+    return adf_requirement_write(workspace, &item->axes, item->term, item->text);
   if (item->located) return adf_winner_write(workspace, is_min, item->term);
   return (adf_write){.code = effect_of(item),
                      .value = is_min ? ADF_NODE(workspace, neg, item->term) : item->term,
-                     .place = item->place ? adf_place_in(workspace, item, array) : NULL};
+                     .place = item->place ? adf_place_in(workspace, item, array) : NULL,
+                     .mask = item->mask};
 }
 
 static void report_fold(adf_workspace *workspace, const adf_store_item *item,
@@ -199,11 +205,28 @@ static void run_due_items(const runner *r) {
   }
 }
 
+/* Requirements join the kernel's pass if it has only one, and else have passes before all others.
+ */
+static void check_requirements_apart(const runner *r) {
+  bool is_apart = !is_one_pass(r);
+  for (const adf_store_item *item = r->items; item < r->items + r->count; item++)
+    is_apart |= item->handle && adf_is_small_store(adf_axes_points(r->workspace, &item->axes),
+                                                   item->handle->data->size);
+  for (adf_store_item *item = r->items; item < r->items + r->count && is_apart; item++) {
+    if (!item->is_requirement) continue;
+    adf_write write = write_of(r->workspace, item, NULL);
+    adf_run(r->workspace, &(adf_request){.axes = item->axes, .write_count = 1, .writes = &write});
+    item->is_done = true;
+  }
+}
+
 static void run_items(runner *r) {
   for (int k = 0; k < r->count; k++) {
     adf_resolve_item(r->workspace, &r->items[k]);
     find_axes(r->workspace, &r->items[k]);
   }
+  if (r->workspace->status != AD_OK) return;
+  check_requirements_apart(r);
   adf_stage_small_stores(r->workspace, r->count, r->items, is_one_pass(r), r->chosen);
   run_due_items(r);
   r->runs_deferred = true;

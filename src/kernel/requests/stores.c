@@ -30,10 +30,18 @@ static adf_node *node_of_kernel(adf_workspace *workspace, ad_kernel kernel) {
   return adf_refuse(workspace, AD_ERROR_ARGUMENT, "a kernel from ad_kernel_begin is needed");
 }
 
+static void resolve_mask(adf_workspace *workspace, adf_store_item *item) {
+  adf_node *mask = item->mask = adf_node_of_real(workspace, item->condition);
+  if (!mask || !mask->fault) return;
+  item->term = ADF_NODE(workspace, choose, mask, item->term, adf_literal_node(workspace, 0));
+  item->mask = ADF_UNCHECKED_NODE(workspace, logical_or, mask, mask->fault);
+}
+
 void adf_resolve_item(adf_workspace *workspace, adf_store_item *item) {
   item->reducer.identity = &item->identity;
-  item->term = adf_node_of_real(workspace, item->value);
-  if (item->result) return;
+  item->term = (item->is_masked ? adf_node_of_operand : adf_node_of_real)(workspace, item->value);
+  if (item->is_masked) resolve_mask(workspace, item);
+  if (item->result || item->is_requirement) return;
   item->handle = adf_node_of_array(workspace, item->array);
   item->place = adf_user_read_node(workspace, item->array, item->rank, item->indices);
 }
@@ -74,6 +82,7 @@ static ad_status add_item(const char *caller, ad_kernel kernel, adf_store_item i
   adf_node *node = node_of_kernel(workspace, kernel);
   if (node && has_null) adf_refuse(workspace, AD_ERROR_ARGUMENT, "an argument is a null pointer");
   if (node) adf_shorten_chains(&visit, item.value);
+  if (node) adf_shorten_chains(&visit, item.condition);
   if (node) append(workspace, node, &item, reducer);
   ad_status status = workspace ? workspace->status : visit.status;
   if (node && node->stores->status == AD_OK) node->stores->status = status;
@@ -82,11 +91,29 @@ static ad_status add_item(const char *caller, ad_kernel kernel, adf_store_item i
   return status;
 }
 
+static ad_status add_store(const char *caller, ad_kernel kernel, ad_real condition,
+                           const ad_reducer *reducer, ad_real value, ad_array array, int count,
+                           const ad_index *indices) {
+  adf_store_item item = {.value = value, .condition = condition, .array = array, .rank = count};
+  item.is_masked = condition.id != 0 || condition.value == 0;
+  for (int d = 0; d < count && d < AD_MAX_RANK && indices; d++) item.indices[d] = indices[d];
+  return add_item(caller, kernel, item, reducer, count > 0 && !indices);
+}
+
 ad_status ad_store_n(ad_kernel kernel, const ad_reducer *reducer, ad_real value, ad_array array,
                      int count, const ad_index *indices) {
-  adf_store_item item = {.value = value, .array = array, .rank = count};
-  for (int d = 0; d < count && d < AD_MAX_RANK && indices; d++) item.indices[d] = indices[d];
-  return add_item("ad_store", kernel, item, reducer, count > 0 && !indices);
+  return add_store("ad_store", kernel, ad_constant(1), reducer, value, array, count, indices);
+}
+
+ad_status ad_store_if_n(ad_kernel kernel, ad_real condition, const ad_reducer *reducer,
+                        ad_real value, ad_array array, int count, const ad_index *indices) {
+  return add_store("ad_store_if", kernel, condition, reducer, value, array, count, indices);
+}
+
+ad_status ad_kernel_require(ad_kernel kernel, ad_real condition, const char *text) {
+  adf_store_item item = {.value = condition, .is_requirement = true};
+  for (int k = 0; text && k < ADF_REQUIREMENT_BYTES && text[k]; k++) item.text[k] = text[k];
+  return add_item("ad_kernel_require", kernel, item, NULL, !text);
 }
 
 /* What a fold's result holds until the kernel has run. */

@@ -4,12 +4,16 @@
 
 #include "kernel/requests/folds.h"
 
-/* A store, or a fold if it has no array. */
+enum { ADF_REQUIREMENT_BYTES = 200 };
+
+/* A store; or with no array, a fold or a requirement. */
 typedef struct adf_store_item {
   /* What the user gave. It is looked up again when the kernel runs, in case it has gone since. */
   ad_reducer reducer; /* its join is null for an assignment */
   double identity;    /* the reducer's, which need not outlast the call */
-  ad_real value;
+  ad_real value;      /* of a requirement, its condition */
+  ad_real condition;  /* of a store */
+  bool is_masked, is_requirement;
   ad_array array;
   int rank;
   ad_index indices[AD_MAX_RANK];
@@ -18,8 +22,11 @@ typedef struct adf_store_item {
    * follows for each value of its payload. */
   int located;
   int64_t *where;
+  char text[ADF_REQUIREMENT_BYTES + 1];
 
   adf_node *term, *place;
+  adf_node
+      *mask; /* or null. It is true wherever the condition has a fault, which the term has too. */
   adf_node *handle; /* the user's; the place may be in a private copy */
   adf_axes axes;
   bool is_done;
