@@ -80,6 +80,7 @@ ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *output
                              const double *seeds) {
   ad_status refusal = adf_check_idle(tape, "ad_backward");
   if (refusal != AD_OK || !tape) return refusal;
+  const adf_profile_part timed = adf_profile_begin_sweep(tape);
   tape->sweeping = true;
   tape->swept = false;
   tape->adjoint_count = 0;
@@ -95,6 +96,7 @@ ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *output
   if (tape->swept) tape->adjoint_count = tape->id_count;
   if (tape->trace) adf_trace_end_sweep(tape, count, outputs, seeds);
   adf_write_gradients(tape);
+  adf_profile_end_sweep(&timed);
   return adf_show(tape, status);
 }
 

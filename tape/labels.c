@@ -81,6 +81,7 @@ static ad_status begin(ad_tape *tape, const char *text) {
   opened->outer = labels->open;
   opened->is_open = true;
   switch_to(tape, opened);
+  adf_profile_open_label(tape, text);
   return AD_OK;
 }
 
@@ -102,6 +103,7 @@ ad_status ad_label_end(ad_tape *tape) {
   }
   if (!closed) return adf_fail(tape, AD_ERROR_ARGUMENT, "ad_label_end: no label is open");
   closed->is_open = false;
+  adf_profile_close_label(tape);
   switch_to(tape, closed->outer);
   return AD_OK;
 }

@@ -193,6 +193,7 @@ static int by_number(const void *a, const void *b) {
 
 static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
   int64_t total = 0, longest = 0;
+  if (s->tape->profiling.sweeper) adf_profile_level(s->tape, level);
   s->active_count = 0;
   s->exclusive = NULL;
   s->one_at_a_time = false;

@@ -134,6 +134,7 @@ void ad_tape_destroy(ad_tape *tape) {
   if (tape->trace) adf_trace_destroy(tape);
   adf_labels_destroy(&tape->labels);
   adf_branches_close(tape);
+  adf_profile_close(tape);
   adf_pool_destroy(&tape->pool);
   adf_failures_destroy(&tape->failures);
   pthread_mutex_destroy(&tape->lock);

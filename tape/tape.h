@@ -11,6 +11,7 @@
 #include "tape/ids.h"
 #include "tape/labels.h"
 #include "tape/overlaps.h"
+#include "tape/profile/profile.h"
 #include "tape/ties.h"
 #include "tape/watched.h"
 
@@ -36,6 +37,7 @@ struct ad_tape {
   char executor[32];
   uint64_t base, first_id;
   struct adf_trace *trace; /* see origins.h; null without that option */
+  adf_profiling profiling;
   bool sweeping;
   double *adjoints;
   uint64_t adjoint_count; /* 0 unless the last sweep succeeded */

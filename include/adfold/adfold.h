@@ -19,6 +19,7 @@
 #include <adfold/operations.h>
 #include <adfold/plain.h>
 #include <adfold/primitive.h>
+#include <adfold/profile.h>
 #include <adfold/real.h>
 #include <adfold/reducers.h>
 #include <adfold/scans.h>

@@ -82,6 +82,8 @@ ad_status adf_loop_begin(adf_loop *loop, const char *caller, ad_tape *tape, cons
   loop->nested = adf_in_loop();
   if (!tape) adf_pool_init(loop->pool, 0);
   if (tape) tape->running_loops++;
+  loop->timed = adf_profile_begin(tape, caller);
+  adf_profile_pointwise(&loop->timed, NULL);
 
   if (!has_body) return adf_fail(tape, AD_ERROR_ARGUMENT, "%s: the body is a null pointer", caller);
   ad_status status = measure(loop);
@@ -93,6 +95,7 @@ ad_status adf_loop_begin(adf_loop *loop, const char *caller, ad_tape *tape, cons
 
 void adf_loop_end(adf_loop *loop) {
   adf_give(loop->pool, loop->scratch);
+  adf_profile_end(&loop->timed);
   if (loop->tape)
     loop->tape->running_loops--;
   else

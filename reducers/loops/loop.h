@@ -18,6 +18,7 @@ typedef struct adf_loop {
   int64_t size;
   int tiles, threads;
   bool nested;
+  adf_profile_part timed;
   char *scratch; /* for each thread in turn */
   size_t scratch_stride;
   _Atomic bool taken[ADF_MOST_TILES];

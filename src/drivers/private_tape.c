@@ -23,6 +23,7 @@ ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
   tape->team = parent->team;
   tape->depth = parent->depth + 1;
   tape->direction = parent->direction;
+  tape->profiling.profile = parent->profiling.profile;
   tape->branches.reporter = parent->branches.reporter;
   if (tape->trace) adf_trace_work_for(tape, parent, -1);
   if (!workspace_of(parent)) return tape;

@@ -14,7 +14,8 @@ typedef struct adf_engine {
   const struct adf_executor *executor;
   adf_pool *pool;
   const ad_tape_options *options;
-  int threads; /* for the pass in hand */
+  int threads;       /* for the pass in hand */
+  bool was_compiled; /* the last pass on the host */
   void *state;
   char description[128];
   char failure[448]; /* the cause of the last error */
@@ -39,6 +40,7 @@ typedef struct adf_executor {
    * leaves `memory` alone if both sides can reach them. The digest changes if any one word does. */
   ad_status (*find)(adf_engine *engine, const void *first, size_t bytes, ad_memory *memory);
   ad_status (*digest)(adf_engine *engine, const void *buffer, int64_t words, uint64_t *digest);
+  ad_status (*wait)(adf_engine *engine); /* until all that was launched has run */
 
   /* An executor that has these takes kernels whole, in place of their plans. */
   ad_status (*evaluate)(adf_engine *engine, struct adf_kernel *kernel);

@@ -18,6 +18,19 @@ static void launch(adf_workspace *workspace, adf_plan *plan, const char *what, a
   plan->explanation = workspace->explanation;
   if (plan->explanation) explain(plan, what);
   adf_check_engine(workspace, engine->executor->run(engine, plan, totals));
+
+  /* A device's time would otherwise show in whichever row next waited for it. */
+  if (engine->executor->wait && adf_profile_now(workspace->tape))
+    adf_check_engine(workspace, engine->executor->wait(engine));
+}
+
+static void count_pass(const adf_workspace *workspace, const adf_plan *plan) {
+  ad_profile_row *row = adf_profile_now(workspace->tape);
+  if (!row || workspace->status != AD_OK || adf_points(&plan->box) == 0) return;
+  const adf_engine *engine = &workspace->engine;
+  ++*(!engine->executor->on_host ? &row->on_gpu
+      : engine->was_compiled     ? &row->compiled
+                                 : &row->interpreted);
 }
 
 adf_cached *adf_hold_function(adf_workspace *workspace, const adf_function *function) {
@@ -40,6 +53,7 @@ const adf_lowered *adf_run_function(adf_workspace *workspace, adf_cached *cached
     return NULL;
   }
   launch(workspace, &lowered->plan, what, totals);
+  count_pass(workspace, &lowered->plan);
   if (workspace->explanation && cached->explained_in != workspace->explanation_number) {
     cached->explained_in = workspace->explanation_number;
     fputs("  its function:\n", workspace->explanation);

@@ -230,6 +230,7 @@ static void report_failures(const adf_kernel *kernel, const adf_request *request
 
 bool adf_run(adf_workspace *workspace, const adf_request *request) {
   fenv_t traps = adf_mask_traps();
+  const adf_profile_part timed = adf_profile_begin(workspace->tape, workspace->caller);
   adf_kernel *kernel = adf_capture(workspace, request);
   const adf_entry *entry = NULL;
   if (workspace->status == AD_OK) evaluate(kernel, request);
@@ -239,6 +240,7 @@ bool adf_run(adf_workspace *workspace, const adf_request *request) {
   if (workspace->status == AD_OK && workspace->tape->trace) adf_trace_kernel(kernel, request);
   publish(workspace, kernel, request);
   if (!entry) adf_kernel_free(kernel);
+  adf_profile_end(&timed);
   adf_restore_traps(&traps);
 
   for (int k = 0; k < request->write_count && workspace->status != AD_OK; k++)

@@ -4,6 +4,7 @@
 #include <adfold/adfold.hpp>
 #include <map>
 
+#include "debugging/profile.hpp"
 #include "support/tape.hpp"
 
 namespace {

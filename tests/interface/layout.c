@@ -128,6 +128,13 @@ AT(ad_point, index, 0); AT(ad_point, scratch, 48);
 AT(ad_primitive, size, 0); AT(ad_primitive, name, 8); AT(ad_primitive, operand_count, 16);
 AT(ad_primitive, value, 24); AT(ad_primitive, partials, 32); AT(ad_primitive, data, 40);
 
+AT(ad_profile_row, name, 0); AT(ad_profile_row, parent, 8); AT(ad_profile_row, calls, 16);
+AT(ad_profile_row, replays, 24); AT(ad_profile_row, forward_time, 32);
+AT(ad_profile_row, replay_time, 40); AT(ad_profile_row, back_time, 48);
+AT(ad_profile_row, bytes, 56); AT(ad_profile_row, interpreted, 64);
+AT(ad_profile_row, compiled, 72); AT(ad_profile_row, on_gpu, 80);
+AT(ad_profile_row, pointwise, 88); AT(ad_profile_row, reason, 96);
+
 AT(ad_progress, phase, 0); AT(ad_progress, step, 8); AT(ad_progress, steps, 16);
 AT(ad_progress, checkpoints, 24); AT(ad_progress, bytes, 32);
 

@@ -44,7 +44,7 @@ PARTS = (
         "detail/hide_macros detail/restore_macros",
     ),
     Part("handle", "base", "tape/ids.h", "real tape detail/convert detail/layout"),
-    Part("tape", TAPE, "tape", "external debug"),
+    Part("tape", TAPE, "tape", "external debug profile"),
     Part(
         "math",
         TAPE,

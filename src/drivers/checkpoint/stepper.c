@@ -250,7 +250,9 @@ static ad_status call(adf_stepper *s) {
                   .is_replay = s->number < s->steps_run || s->is_on_trial,
                   .state = s->frame.buffers,
                   .parameters = s->frame.buffers + s->loop.state_count};
+  const adf_profile_part timed = adf_profile_begin(s->tape, "a step");
   ad_status status = s->loop.step(&step, s->data);
+  adf_profile_end(&timed);
   s->frame.scalars[s->frame.state.scalars] = step.cost;
   s->done = step.done;
 

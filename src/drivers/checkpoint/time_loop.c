@@ -124,7 +124,9 @@ ad_status ad_checkpoint_loop(ad_tape *tape, const ad_time_loop *given, ad_real *
   bool recorded = false;
   if (loop) {
     *loop = (adf_time_loop){.stepper = checked, .outer = tape};
+    const adf_profile_part timed = adf_profile_begin(tape, caller);
     status = run(loop, &recorded);
+    adf_profile_end(&timed);
   }
   status = adf_agree(tape, ADF_AFTER_LOOP, status, NULL);
 

@@ -85,6 +85,7 @@ static bool keep(adf_plan *plan, const adf_cpu_pass *pass) {
 static ad_status run_pass(adf_engine *engine, adf_cpu_pass *pass, adf_total *totals,
                           adf_runner_choice *choose) {
   ad_status status = choose(engine, pass);
+  engine->was_compiled = pass->code != NULL;
   return status == AD_OK ? adf_cpu_launch(engine, pass, totals) : status;
 }
 

@@ -89,6 +89,11 @@ static ad_status digest(adf_engine *engine, const void *buffer, int64_t words, u
   ON_DEVICE(engine, sum_mixed_words(engine, buffer, words, sum));
 }
 
+static ad_status wait_for_stream(adf_engine *engine) {
+  ON_DEVICE(engine,
+            adf_cuda_check(engine, adf_cuda.cuStreamSynchronize(adf_gpu_of(engine)->stream)));
+}
+
 const adf_executor adf_cuda_executor = {.name = "cuda",
                                         .open = open,
                                         .close = close,
@@ -99,4 +104,5 @@ const adf_executor adf_cuda_executor = {.name = "cuda",
                                         .run = run,
                                         .reduce = reduce,
                                         .find = find,
-                                        .digest = digest};
+                                        .digest = digest,
+                                        .wait = wait_for_stream};
