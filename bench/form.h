@@ -1,5 +1,5 @@
-/* A form is one way to write the workloads of docs/benchmark.md. To add one, define a `form` in a
- * new C file of this folder and name it in forms.c. The benchmark and tests/workloads pick it up.
+/* A form is one way to write the workloads of docs/dev/benchmark.md. To add one, define a `form` in
+ * a new C file of this folder and name it in forms.c. The benchmark and tests/workloads pick it up.
  */
 #ifndef ADFOLD_BENCH_FORM_H
 #define ADFOLD_BENCH_FORM_H

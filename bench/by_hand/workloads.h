@@ -1,4 +1,4 @@
-/* The ten workloads of docs/benchmark.md in C11: their inputs, their plain values, and their
+/* The ten workloads of docs/dev/benchmark.md in C11: their inputs, their plain values, and their
  * gradients written by hand. main.c has the compiler line. */
 #ifndef WORKLOADS_H
 #define WORKLOADS_H

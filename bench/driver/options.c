@@ -93,7 +93,8 @@ static void settle_forms(options *o, const list *asked) {
   }
   for (int k = 0; k < asked->count; k++) {
     const form *f = all[choose("--form", &known, asked->items[k])];
-    if (!f->entries) refuse("%s is not installed; docs/benchmark.md says how to get it", f->name);
+    if (!f->entries)
+      refuse("%s is not installed; docs/dev/benchmark.md says how to get it", f->name);
     o->forms[o->form_count++] = f;
   }
 }

@@ -1,5 +1,5 @@
 /* Special functions on ad_real. They are operations like those of operations.h: macros and
- * functions, in every mode, form and executor. Outside its domain each gives NaN. docs/special.md
+ * functions, in every mode, form and executor. Outside its domain each gives NaN. docs/math.md
  * has their edges and their accuracy. */
 #ifndef ADFOLD_SPECIAL_FUNCTIONS_H
 #define ADFOLD_SPECIAL_FUNCTIONS_H

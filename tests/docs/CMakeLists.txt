@@ -30,7 +30,8 @@ function(adfold_docs_test name script)
     ENVIRONMENT "${environment}" ENVIRONMENT_MODIFICATION "${paths}")
 endfunction()
 
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DIR}/docs/*.md
+     ${PROJECT_SOURCE_DIR}/docs/dev/*.md)
 foreach(page ${pages})
   cmake_path(GET page STEM name)
   adfold_docs_test(${name} check.py ${page})

@@ -1,4 +1,4 @@
-"""Checks that each part of the library uses only the parts that docs/architecture.md allows it.
+"""Checks that each part of the library uses only the parts that docs/dev/architecture.md allows.
 
 Usage: layers.py ROOT [OBJECT]...
 

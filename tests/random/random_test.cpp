@@ -1,4 +1,4 @@
-// Random programs, in every form and on every executor. docs/testing.md has the method, and the
+// Random programs, in every form and on every executor. docs/dev/testing.md has the method, and the
 // variables that make a longer run.
 #include <malloc.h>
 #include <unistd.h>
