@@ -1,4 +1,4 @@
-add_executable(conductivity main.c conjugate_gradients.c)
+add_executable(conductivity main.c conjugate_gradients.c multigrid.c)
 adfold_example_settings(conductivity)
 
 add_test(NAME Example.conductivity COMMAND conductivity 32)

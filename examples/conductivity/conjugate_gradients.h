@@ -4,8 +4,13 @@
 
 #include <adfold/adfold.h>
 
-/* Solves a system in compressed rows whose matrix is symmetric, so that its transpose needs no
- * care, and diagonally dominant. Adds the iterations that it took to the int at `iterations`. */
-ad_status conjugate_gradients(const ad_system *system, void *iterations);
+typedef struct {
+  int64_t side;   /* of the square of cells */
+  int iterations; /* so far */
+} square_solver;
+
+/* Solves a five-point system in compressed rows whose matrix is symmetric, so that its transpose
+ * needs no care, and diagonally dominant. `data` is a square_solver. */
+ad_status conjugate_gradients(const ad_system *system, void *data);
 
 #endif

@@ -22,7 +22,7 @@ static const int down[ROW] = {-1, 0, 0, 1, 0}, across[ROW] = {0, -1, 1, 0, 0};
 typedef struct {
   ad_tape *tape;
   int64_t side, *offsets, *columns;
-  int iterations;
+  square_solver solver;
 } plate;
 
 /* A face on the boundary has an entry of 0 in the cell's own column. */
@@ -74,7 +74,7 @@ static double peak(int64_t cells, const double *log_conductivity, double *gradie
 
   ad_array entries = assemble(p, input, i, j);
   ad_matrix matrix = ad_matrix_csr(cells, p->offsets, p->columns, ad_buffer_arrays(1, &entries));
-  ad_solver solver = {.size = sizeof solver, .solve = conjugate_gradients, .data = &p->iterations};
+  ad_solver solver = {.size = sizeof solver, .solve = conjugate_gradients, .data = &p->solver};
   ad_array temperature = ad_solve_array(p->tape, &solver, matrix, heat(p, i, j));
   ad_real largest = ad_fold(AD_MAX, ad_at(temperature, i, j), i, j);
 
@@ -85,11 +85,11 @@ static double peak(int64_t cells, const double *log_conductivity, double *gradie
 }
 
 static double timed(plate *p, const char *what, const double *log_conductivity, double *gradient) {
-  p->iterations = 0;
+  p->solver = (square_solver){.side = p->side};
   clock_t start = clock();
   peak(p->side * p->side, log_conductivity, gradient, p);
   double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
-  printf("%s: %.3g s of processor time, %d iterations\n", what, seconds, p->iterations);
+  printf("%s: %.3g s of processor time, %d iterations\n", what, seconds, p->solver.iterations);
   return seconds;
 }
 
