@@ -12,19 +12,21 @@ function(adfold_test_settings name)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_definitions(${name} PRIVATE TEST_CACHE="${ADFOLD_TEST_CACHE}")
-  # Test code is large and runs briefly, so compiling it is the cost that counts.
-  target_compile_options(${name} PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Debug>>>:-O1>)
+  adfold_test_level(${name} level)
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-${level}>)
   target_link_libraries(${name} PRIVATE
     adfold GTest::gtest_main OpenMP::OpenMP_C OpenMP::OpenMP_CXX ${ARGN})
   adfold_warnings(${name})
 endfunction()
 
+include(support/compiling.cmake)
 include(support/sanitized.cmake)
 
 function(adfold_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
   add_executable(${name} ${sources})
   adfold_test_settings(${name} ${ARGN})
+  adfold_precompile(${name})
   if(ADFOLD_TEST_SANITIZER)
     adfold_sanitize_program(${name})
   else()

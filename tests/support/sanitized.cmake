@@ -3,15 +3,6 @@
 set(ADFOLD_TEST_SANITIZER "" CACHE STRING "asan or tsan, if the compiler's flags ask for one")
 if(ADFOLD_TEST_SANITIZER)
   add_custom_target(sanitized_tests)
-  # Unoptimised, half of a test's time to compile would go into these headers.
-  file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
-  file(CONFIGURE OUTPUT precompiled.c CONTENT "")
-  add_library(precompiled OBJECT precompiled.c precompiled.cpp)
-  adfold_test_settings(precompiled)
-  target_precompile_headers(precompiled PRIVATE <stddef.h>)
-  foreach(header gtest/gtest.h algorithm cmath functional random)
-    target_precompile_headers(precompiled PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
-  endforeach()
 endif()
 
 # These add little to the others, or nothing on threads.
@@ -50,7 +41,6 @@ endfunction()
 
 function(adfold_sanitize_program program)
   set(sanitizer ${ADFOLD_TEST_SANITIZER})
-  target_precompile_headers(${program} REUSE_FROM precompiled)
   if(program IN_LIST programs_without_${sanitizer})
     return()
   endif()

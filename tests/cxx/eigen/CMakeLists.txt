@@ -7,6 +7,11 @@ endif()
 
 adfold_test_program(eigen_tests Eigen3::Eigen)
 
+# Most of what these files instantiate is the same. The one that is left out includes its headers
+# in another order.
+set_target_properties(eigen_tests PROPERTIES UNITY_BUILD ${ADFOLD_TEST_PRECOMPILE})
+set_source_files_properties(rest_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The rest of the sweep takes minutes to compile, so it is built only by name.
 file(GLOB sources CONFIGURE_DEPENDS wide/*.cpp)
 add_executable(eigen_wide EXCLUDE_FROM_ALL sweep.cpp ${sources})
@@ -16,5 +21,4 @@ set_target_properties(eigen_wide PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # Eigen's templates take several times as long to compile inline.
 foreach(target eigen_tests eigen_wide)
   target_compile_definitions(${target} PRIVATE AD_NO_INLINE=)
-  target_compile_options(${target} PRIVATE -O0)
 endforeach()

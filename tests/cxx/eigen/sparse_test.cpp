@@ -9,8 +9,6 @@ template <class Scalar>
 using Sparse = Eigen::SparseMatrix<Scalar>;
 #define SPARSE Sparse<ScalarOf<decltype(a)>>
 
-constexpr Plan kSolve{kAllSingular};
-
 template <class Scalar>
 Sparse<Scalar> View(const Matrix<Scalar> &a) {
   return a.sparseView();

@@ -35,6 +35,8 @@ struct Plan {
   int rows = 4, cols = 4;
 };
 
+constexpr Plan kSolve{kAllSingular};
+
 // A function of a matrix and a right-hand side.
 template <class Scalar>
 using Use = Matrix<Scalar> (*)(const Matrix<Scalar> &a, const Matrix<Scalar> &b);

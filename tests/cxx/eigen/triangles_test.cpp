@@ -11,7 +11,6 @@ using Eigen::Upper;
 
 // Eigen takes its kernels, and adfold its rules for them, from about this size.
 constexpr Plan kLarge{kNone, kRandom | kDiagonal, 9, 9};
-constexpr Plan kSolve{kAllSingular};
 
 TEST(EigenProduct, IsRightInEachStorageOrderWithAFactorThatVaries) {
   Sweep(
