@@ -88,3 +88,5 @@ if(ADEPT_INCLUDE AND ADEPT_LIBRARY)
   target_link_libraries(bench PRIVATE ${ADEPT_LIBRARY} OpenMP::OpenMP_CXX)
   target_compile_definitions(bench PRIVATE BENCH_ADEPT)
 endif()
+
+add_subdirectory(tape)

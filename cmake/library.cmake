@@ -73,3 +73,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/vector.cmake)
 # Compiled kernels call sin and cos apart, and sincos may round differently.
 set_property(SOURCE src/math/functions/functions.c APPEND PROPERTY COMPILE_OPTIONS
   -fno-builtin-sin -fno-builtin-cos)
+
+# Packing a statement's two operands into a vector takes longer than storing each.
+set_property(SOURCE src/math/arithmetic.c tape/record.c tape/segment.c APPEND PROPERTY COMPILE_OPTIONS
+  -fno-tree-slp-vectorize)

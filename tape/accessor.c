@@ -1,5 +1,4 @@
 /* What a reverse callback may do with adjoints. */
-#include <adfold/detail/strong.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -8,11 +7,11 @@
 
 struct ad_sweep {
   const adf_entry *entry;
-  adf_adder *adder;
+  const adf_adder *adder;
   ad_status misuse;
 };
 
-ad_status adf_sweep_entry(const adf_entry *entry, adf_adder *adder) {
+ad_status adf_sweep_entry(const adf_entry *entry, const adf_adder *adder) {
   ad_sweep sweep = {entry, adder, AD_OK};
   ad_status status = entry->function.reverse(&sweep, entry->data);
   if (sweep.misuse != AD_OK || status == AD_OK) return sweep.misuse;
@@ -31,7 +30,11 @@ static bool in_range(ad_sweep *sweep, const char *what, int64_t index, int64_t c
 const adf_entry *adf_entry_of(const ad_sweep *sweep) { return sweep->entry; }
 
 const double *adf_output_adjoints(const ad_sweep *sweep) {
-  return sweep->adder->adjoints + sweep->entry->first_output;
+  const adf_adder *adder = sweep->adder;
+  const adf_entry *entry = sweep->entry;
+  if (!adder->pages) return adder->adjoints + entry->first_output;
+  return entry->output_count > 0 ? adf_kept_adjoint(adder->tape, entry->first_output)
+                                 : adder->tape->adjoints;
 }
 
 double ad_sweep_output_adjoint(ad_sweep *sweep, int64_t output) {
@@ -43,41 +46,44 @@ const double *ad_sweep_output_adjoints(ad_sweep *sweep) {
   return sweep ? adf_output_adjoints(sweep) : NULL;
 }
 
-static void add_to_input(const ad_sweep *sweep, int64_t input, double adjoint) {
-  double scale = sweep->entry->scales[input];
-  if (scale != 0 && adjoint != 0)
-    adf_add(sweep->adder, sweep->entry->indices[input], scale * adjoint);
+static inline void add_scaled(const adf_adder *adder, const adf_entry *entry, int64_t input,
+                              double adjoint) {
+  double scale = entry->scales[input];
+  if (scale != 0 && adjoint != 0) adf_add(adder, entry->indices[input], scale * adjoint);
 }
 
 void ad_sweep_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint) {
   if (sweep && in_range(sweep, "input", input, sweep->entry->input_count))
-    add_to_input(sweep, input, adjoint);
+    add_scaled(sweep->adder, sweep->entry, input, adjoint);
 }
 
 /* Adds, in the inputs' order, whatever lands on the indices in [begin, end). */
 static void add_within(const ad_sweep *sweep, const double *adjoints, int64_t step, int64_t begin,
                        int64_t end) {
   const adf_entry *entry = sweep->entry;
-  double *target = sweep->adder->adjoints;
+  adf_spares spares;
+  const adf_adder adder = adf_sole_adder(sweep->adder->tape, &spares);
   for (int64_t first = 0; first < entry->input_count; first += ADF_ENTRY_TILE) {
     adf_span span = entry->spans[first / ADF_ENTRY_TILE];
     if (span.highest < begin || span.lowest >= end) continue;
     int64_t last = adf_lesser(first + ADF_ENTRY_TILE, entry->input_count);
     for (int64_t k = first; k < last; k++) {
       int64_t index = entry->indices[k];
-      if (index >= begin && index < end)
-        target[index] += ad_detail_strong(entry->scales[k], adjoints[k * step]);
+      if (index >= begin && index < end) add_scaled(&adder, entry, k, adjoints[k * step]);
     }
   }
+  adf_spares_return(adder.tape, &spares);
 }
 
-/* Each thread owns a range of adjoints, so repeated inputs need no atomics, and the order of
+/* Each thread owns a range of blocks, so repeated inputs need no atomics, and the order of
  * addition does not depend on the number of threads. */
 static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t step) {
   const adf_entry *entry = sweep->entry;
   int threads = adf_threads(sweep->adder->tape, entry->input_count / ADF_GRAIN);
-  if (threads == 1 || sweep->adder->by_block) {
-    for (int64_t k = 0; k < entry->input_count; k++) add_to_input(sweep, k, adjoints[k * step]);
+  if (threads == 1 || sweep->adder->beside || sweep->adder->outer) {
+    const adf_adder adder = *sweep->adder;
+    for (int64_t k = 0; k < entry->input_count; k++)
+      add_scaled(&adder, entry, k, adjoints[k * step]);
     return;
   }
   int64_t begin = UINT32_MAX, end = 0;
@@ -86,12 +92,13 @@ static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t
     end = adf_greater(end, (int64_t)entry->spans[tile].highest + 1);
   }
   if (begin >= end) return;
+  const int64_t first = begin / ADF_BLOCK_IDS, blocks = adf_pieces(end, ADF_BLOCK_IDS) - first;
 #pragma omp parallel num_threads(threads)
   {
     fenv_t traps = adf_mask_traps();
     int64_t thread = omp_get_thread_num(), team = omp_get_num_threads();
-    add_within(sweep, adjoints, step, begin + (end - begin) * thread / team,
-               begin + (end - begin) * (thread + 1) / team);
+    add_within(sweep, adjoints, step, (first + blocks * thread / team) * ADF_BLOCK_IDS,
+               (first + blocks * (thread + 1) / team) * ADF_BLOCK_IDS);
     adf_restore_traps(&traps);
   }
 }

@@ -31,19 +31,17 @@ static ad_status check_outputs(ad_tape *tape, int64_t count, const ad_real *outp
   return status;
 }
 
-static ad_status clear_adjoints(ad_tape *tape) {
-  int64_t count = (int64_t)tape->id_count;
-  adf_give(&tape->pool, tape->adjoints);
-  tape->adjoints = adf_take(&tape->pool, (size_t)count, sizeof *tape->adjoints);
-  if (!tape->adjoints) return adf_note(tape, AD_ERROR_MEMORY);
-  adf_pool_disown(&tape->pool, tape->adjoints);
-  int threads = adf_threads(tape, count / (4 * ADF_GRAIN));
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-  for (int part = 0; part < threads; part++) {
-    int64_t begin = count * part / threads, end = count * (part + 1) / threads;
-    memset(tape->adjoints + begin, 0, (size_t)(end - begin) * sizeof *tape->adjoints);
-  }
-  return AD_OK;
+static ad_status seed_and_sweep(ad_tape *tape, int64_t count, const ad_real *outputs,
+                                const double *seeds) {
+  adf_spares spares;
+  const adf_adder alone = adf_sole_adder(tape, &spares);
+  for (int64_t k = 0; k < count; k++)
+    if (outputs[k].id != 0)
+      adf_add(&alone, (uint32_t)adf_index_of(tape, outputs[k].id),
+              ad_detail_strong(outputs[k].scale, seeds[k]));
+  if (tape->trace) adf_trace_seeds(tape, count, outputs, seeds);
+  const ad_status status = adf_sweep_levels(&alone), ended = adf_adjoints_end(tape);
+  return status != AD_OK ? status : ended;
 }
 
 static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs,
@@ -57,16 +55,9 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
   if (status == AD_OK) status = adf_watched_fix(tape);
   if (team && !tape->is_for_steps)
     status = team->begin_sweep(team, tape, status, count, outputs, seeds);
-  if (status == AD_OK) status = clear_adjoints(tape);
+  if (status == AD_OK) status = adf_adjoints_begin(tape);
   if (status == AD_OK && attachment) status = attachment->begin_sweep(attachment);
-  if (status == AD_OK) {
-    for (int64_t k = 0; k < count; k++)
-      if (outputs[k].id != 0)
-        tape->adjoints[adf_index_of(tape, outputs[k].id)] +=
-            ad_detail_strong(outputs[k].scale, seeds[k]);
-    if (tape->trace) adf_trace_seeds(tape, count, outputs, seeds);
-    status = adf_sweep_levels(tape);
-  }
+  if (status == AD_OK) status = seed_and_sweep(tape, count, outputs, seeds);
   if (status == AD_OK) status = tape->broken;
   if (attachment) status = attachment->end_sweep(attachment, status);
 
@@ -112,7 +103,42 @@ static bool has_adjoint(const ad_tape *tape, uint64_t id) {
 }
 
 double ad_adjoint(const ad_tape *tape, ad_real x) {
-  return tape && has_adjoint(tape, x.id) ? tape->adjoints[adf_index_of(tape, x.id)] : (double)NAN;
+  return tape && has_adjoint(tape, x.id) ? *adf_kept_adjoint(tape, adf_index_of(tape, x.id))
+                                         : (double)NAN;
+}
+
+/* Reads those from `begin` to `end`, and returns the first that is missing, or else INT64_MAX. The
+ * rest of a block of inputs needs no second look. */
+static int64_t read_adjoints(const ad_tape *tape, int64_t begin, int64_t end, const ad_real *x,
+                             double *adjoints) {
+  int64_t missing = INT64_MAX;
+  for (int64_t k = begin; k < end;) {
+    const uint64_t index = adf_index_of(tape, x[k].id), block_id = adf_first_of_block(x[k].id);
+    if (!has_adjoint(tape, x[k].id)) {
+      missing = adf_lesser(missing, k);
+      adjoints[k++] = NAN;
+      continue;
+    }
+    const double *page = adf_page_at(tape, index / ADF_BLOCK_IDS);
+    adjoints[k++] = page[index % ADF_BLOCK_IDS];
+    if (!adf_is_input(tape, index)) continue;
+    const uint64_t place_bits = ADF_BLOCK_SPAN - AD_DETAIL_ID_STEP;
+    for (; k < end && (x[k].id & ~place_bits) == block_id; k++)
+      adjoints[k] = page[(x[k].id - block_id) / AD_DETAIL_ID_STEP];
+  }
+  return missing;
+}
+
+static int64_t read_on_threads(const ad_tape *tape, int64_t count, const ad_real *x,
+                               double *adjoints) {
+  int threads = adf_threads(tape, count / ADF_GRAIN);
+  if (threads == 1) return read_adjoints(tape, 0, count, x, adjoints);
+  int64_t missing = INT64_MAX;
+#pragma omp parallel for num_threads(threads) reduction(min : missing)
+  for (int part = 0; part < threads; part++)
+    missing = adf_lesser(missing, read_adjoints(tape, count * part / threads,
+                                                count * (part + 1) / threads, x, adjoints));
+  return missing;
 }
 
 ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, double *adjoints) {
@@ -123,15 +149,8 @@ ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, double *ad
     for (int64_t k = 0; k < count; k++) adjoints[k] = NAN;
     return adf_fail(tape, AD_ERROR_ARGUMENT, "ad_adjoints: call ad_backward, with success, first");
   }
-  int64_t missing = count;
-  int threads = adf_threads(tape, count / ADF_GRAIN);
-#pragma omp parallel for num_threads(threads) if (threads > 1) reduction(min : missing)
-  for (int64_t k = 0; k < count; k++) {
-    bool found = has_adjoint(tape, x[k].id);
-    if (!found && k < missing) missing = k;
-    adjoints[k] = found ? tape->adjoints[adf_index_of(tape, x[k].id)] : (double)NAN;
-  }
-  if (missing == count) return AD_OK;
+  const int64_t missing = read_on_threads(tape, count, x, adjoints);
+  if (missing >= count) return AD_OK;
   ad_status status = check_belongs(tape, x[missing].id);
   if (status != AD_OK) return status;
   return adf_fail(tape, AD_ERROR_ARGUMENT,

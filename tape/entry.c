@@ -55,9 +55,11 @@ void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const doub
 
 void adf_entry_bind_all(adf_entry *entry, const ad_real *x) {
   int64_t tiles = adf_pieces(entry->input_count, ADF_ENTRY_TILE);
-  if (tiles == 0) return;
   int threads = adf_threads(entry->lane->front.tape, entry->input_count / ADF_GRAIN);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
+  for (int64_t tile = 0; tile < tiles && threads == 1; tile++)
+    adf_entry_bind(entry, tile, x + tile * ADF_ENTRY_TILE, NULL);
+  if (threads == 1) return;
+#pragma omp parallel for num_threads(threads)
   for (int64_t tile = 0; tile < tiles; tile++)
     adf_entry_bind(entry, tile, x + tile * ADF_ENTRY_TILE, NULL);
 }

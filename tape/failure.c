@@ -80,6 +80,7 @@ void adf_failures_init(adf_failures *failures) { pthread_mutex_init(&failures->l
 void adf_failures_destroy(adf_failures *failures) { pthread_mutex_destroy(&failures->lock); }
 
 void adf_failures_clear(adf_failures *failures) {
+  if (failures->shown == AD_OK) return;
   failures->shown = AD_OK;
   for (int status = 0; status < ADF_STATUSES; status++) failures->first_cause[status][0] = '\0';
 }
@@ -101,7 +102,7 @@ ad_status adf_fail(ad_tape *tape, ad_status status, const char *format, ...) {
 }
 
 ad_status adf_note(ad_tape *tape, ad_status status) {
-  return adf_fail(tape, status, "%s", ad_status_message(status));
+  return status == AD_OK ? AD_OK : adf_fail(tape, status, "%s", ad_status_message(status));
 }
 
 ad_status adf_show(ad_tape *tape, ad_status status) {

@@ -9,8 +9,7 @@
 
 enum {
   MOST_IN_SPARSE_PAGE = 127,
-  STRIP = 16,          /* partials that are tested for zero at once */
-  BLOCKS_TOGETHER = 8, /* neighbours that go to the same thread */
+  STRIP = 16, /* partials that are tested for zero at once */
   PAGES_WORTH_A_THREAD = 256,
   STRAYS_PER_PAGE = 32 /* that take as long to add */
 };
@@ -115,30 +114,37 @@ void adf_add_page(const adf_page *page, double factor, double *target) {
 /* Each block belongs to one thread, so the order of addition is the list's on any number. */
 static void add_share(const recorded *r, const double *output_adjoints, unsigned thread,
                       unsigned threads) {
+  adf_spares spares;
+  const adf_adder adder = adf_sole_adder(r->tape, &spares);
+  const fenv_t traps = adf_mask_traps();
   for (const adf_gradient *gradient = r->list; gradient; gradient = gradient->next) {
     double factor = ad_detail_strong(output_adjoints[gradient->output], gradient->weight);
-    for (int64_t k = 0; k < gradient->page_count && factor != 0; k++)
-      if (gradient->pages[k].block / BLOCKS_TOGETHER % threads == thread)
-        adf_add_page(&gradient->pages[k], factor,
-                     r->tape->adjoints + (size_t)gradient->pages[k].block * ADF_BLOCK_IDS);
+    for (int64_t k = 0; k < gradient->page_count && factor != 0; k++) {
+      const adf_page *page = &gradient->pages[k];
+      if (adf_thread_of_block(page->block, threads) != thread) continue;
+      double *target = adf_page_for(r->tape, &spares, page->block);
+      if (target) adf_add_page(page, factor, target);
+    }
     for (int64_t k = 0; k < gradient->stray_count && factor != 0; k++) {
       adf_stray stray = gradient->strays[k];
-      if (stray.index / ADF_BLOCK_IDS / BLOCKS_TOGETHER % threads == thread)
-        r->tape->adjoints[stray.index] += factor * stray.partial;
+      if (adf_thread_of_block(stray.index / ADF_BLOCK_IDS, threads) == thread)
+        adf_add(&adder, stray.index, factor * stray.partial);
     }
   }
+  adf_restore_traps(&traps);
+  adf_spares_return(r->tape, &spares);
 }
 
 static ad_status reverse(ad_sweep *sweep, void *data) {
   const recorded *r = data;
+  const double *output_adjoints = adf_output_adjoints(sweep);
   int threads = adf_threads(r->tape, r->page_count / PAGES_WORTH_A_THREAD);
-#pragma omp parallel num_threads(threads) if (threads > 1)
-  {
-    fenv_t traps = adf_mask_traps();
-    add_share(r, adf_output_adjoints(sweep), (unsigned)omp_get_thread_num(),
-              (unsigned)omp_get_num_threads());
-    adf_restore_traps(&traps);
+  if (threads == 1) {
+    add_share(r, output_adjoints, 0, 1);
+    return AD_OK;
   }
+#pragma omp parallel num_threads(threads)
+  add_share(r, output_adjoints, (unsigned)omp_get_thread_num(), (unsigned)omp_get_num_threads());
   return AD_OK;
 }
 

@@ -2,8 +2,8 @@
 #ifndef ADFOLD_TAPE_GRADIENT_H
 #define ADFOLD_TAPE_GRADIENT_H
 
+#include "tape/adder.h"
 #include "tape/entry.h"
-#include "tape/shadow.h"
 
 /* The partials within one block: all 256, or else `count` of them and then a byte for each, which
  * is its place in the block. */
@@ -11,12 +11,6 @@ typedef struct adf_page {
   uint32_t block, count;
   const double *partials;
 } adf_page;
-
-/* A share of one partial, in a block that had too few to be worth a page. */
-typedef struct adf_stray {
-  double partial;
-  uint32_t index;
-} adf_stray;
 
 /* One piece of the pool. It is a share of one output's gradient, once multiplied by its weight. */
 typedef struct adf_gradient {

@@ -32,9 +32,12 @@ _Static_assert(SLOTS == UINT16_MAX + 1, "a slot's number has 16 bits");
 
 uint16_t adf_slot_number(uint64_t serial) { return (uint16_t)(serial >> REGION_BITS); }
 
-ad_tape *adf_tape_in_slot(uint16_t number) { return slots[number].tape; }
+/* Every reset writes to its slot, so tapes that are made together get slots far apart. */
+static slot *slot_at(uint16_t number) { return &slots[(uint16_t)(number * 17U)]; }
 
-static slot *slot_of(uint64_t serial) { return &slots[adf_slot_number(serial)]; }
+ad_tape *adf_tape_in_slot(uint16_t number) { return slot_at(number)->tape; }
+
+static slot *slot_of(uint64_t serial) { return slot_at(adf_slot_number(serial)); }
 
 /* The random start tells this copy's values from those of another copy or process. */
 static slot *take_region(void) {
@@ -70,7 +73,7 @@ uint64_t adf_ids_advance(uint64_t base, uint64_t used) {
   slot *old = slot_of(base);
   base += (used + ADF_BLOCK_IDS - 1) / ADF_BLOCK_IDS * ADF_BLOCK_IDS;
   if ((base >> (REGION_BITS - 1) & 1) == 0) {
-    atomic_store(&old->base, base);
+    atomic_store_explicit(&old->base, base, memory_order_release);
     return base;
   }
   /* The rest of the region could not hold a whole recording. */

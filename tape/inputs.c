@@ -16,13 +16,7 @@
 /* An array beyond this size would not stay in cache, so it is written without being read first. */
 enum { CACHE_BYTES = 16 << 20 };
 
-/* Inputs with consecutive indices, and where their adjoints go. */
-typedef struct adf_outlet {
-  struct adf_outlet *next;
-  uint64_t first;
-  int64_t count;
-  double *gradient; /* null once it is found to overlap another buffer */
-} outlet;
+typedef adf_outlet outlet;
 
 /* Stores 8 bytes past the cache. */
 static inline void stream(void *to, const void *from) {
@@ -41,25 +35,32 @@ static inline void end_streaming(void) {
 #endif
 }
 
+static void fill_part(int64_t begin, int64_t end, const double *values, uint64_t first_id,
+                      ad_real *x, bool streaming) {
+  const uint64_t step = adf_is_error(first_id) ? 0 : AD_DETAIL_ID_STEP;
+  for (int64_t k = begin; k < end && !streaming; k++)
+    x[k] = (ad_real){values[k], 1, first_id + (uint64_t)k * step};
+  if (!streaming) return;
+  for (int64_t k = begin; k < end; k++) {
+    const ad_real input = {values[k], 1, first_id + (uint64_t)k * step};
+    stream(&x[k].value, &input.value);
+    stream(&x[k].scale, &input.scale);
+    stream(&x[k].id, &input.id);
+  }
+  end_streaming();
+}
+
 static void fill_inputs(const ad_tape *tape, int64_t count, const double *values, uint64_t first_id,
                         ad_real *x) {
-  const uint64_t step = adf_is_error(first_id) ? 0 : AD_DETAIL_ID_STEP;
   const bool streaming = (size_t)count > CACHE_BYTES / sizeof *x;
   int threads = adf_threads(tape, count / ADF_GRAIN);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-  for (int part = 0; part < threads; part++) {
-    for (int64_t k = count * part / threads, end = count * (part + 1) / threads; k < end; k++) {
-      const ad_real input = {values[k], 1, first_id + (uint64_t)k * step};
-      if (streaming) {
-        stream(&x[k].value, &input.value);
-        stream(&x[k].scale, &input.scale);
-        stream(&x[k].id, &input.id);
-      } else {
-        x[k] = input;
-      }
-    }
-    if (streaming) end_streaming();
+  if (threads == 1) {
+    fill_part(0, count, values, first_id, x, streaming);
+    return;
   }
+#pragma omp parallel for num_threads(threads)
+  for (int part = 0; part < threads; part++)
+    fill_part(count * part / threads, count * (part + 1) / threads, values, first_id, x, streaming);
 }
 
 /* Finds consecutive ids. A few come from the lane's block, and many get blocks of their own. */
@@ -73,10 +74,7 @@ static ad_status reserve(ad_tape *tape, uint64_t count, uint64_t *first_id) {
     lane->front.next_input += count * AD_DETAIL_ID_STEP;
     return AD_OK;
   }
-  uint64_t first = 0;
-  status = adf_blocks_reserve(tape, 0, &count, &first);
-  *first_id = adf_variable_id(tape, first);
-  return status;
+  return adf_lane_reserve_inputs(lane, &count, first_id);
 }
 
 static ad_status add_outlet(ad_tape *tape, outlet made) {
@@ -86,14 +84,14 @@ static ad_status add_outlet(ad_tape *tape, outlet made) {
   if (lane->role == ADF_SCRATCH_LANE)
     return adf_fail(tape, AD_ERROR_UNSUPPORTED,
                     "ad_inputs_with_gradient: call it before ad_parallel_reduce, not in the body");
-  outlet *added = adf_lane_allocate(lane, 1, sizeof *added);
+  adf_outlets *outlets = &tape->outlets;
+  outlet *added = atomic_exchange(&outlets->first_is_taken, true)
+                      ? adf_lane_allocate(lane, 1, sizeof *added)
+                      : &outlets->first;
   if (!added) return adf_note(tape, AD_ERROR_MEMORY);
-  pthread_mutex_lock(&tape->lock);
-  made.next = tape->outlets;
   *added = made;
-  tape->outlets = added;
-  tape->overlaps_checked = false;
-  pthread_mutex_unlock(&tape->lock);
+  added->next = atomic_exchange(&outlets->list, added);
+  atomic_store_explicit(&tape->overlaps_checked, false, memory_order_relaxed);
   return AD_OK;
 }
 
@@ -123,25 +121,30 @@ ad_status ad_inputs_with_gradient(ad_tape *tape, int64_t count, const double *va
   return make_inputs("ad_inputs_with_gradient", tape, count, values, x, gradient, true);
 }
 
-static void write_gradient(const ad_tape *tape, const outlet *o) {
-  const double *adjoints = tape->adjoints + o->first;
-  const bool streaming = (size_t)o->count > CACHE_BYTES / sizeof *adjoints;
-  int threads = adf_threads(tape, o->count / (4 * ADF_GRAIN));
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-  for (int part = 0; part < threads; part++) {
-    int64_t begin = o->count * part / threads, end = o->count * (part + 1) / threads;
-    double *gradient = o->gradient;
-    if (streaming) {
-      for (int64_t k = begin; k < end; k++) stream(&gradient[k], &adjoints[k]);
-      end_streaming();
-    } else {
-      memcpy(gradient + begin, adjoints + begin, (size_t)(end - begin) * sizeof *adjoints);
-    }
+static void write_part(int64_t begin, int64_t end, const double *adjoints, const outlet *o) {
+  double *gradient = o->gradient;
+  if ((size_t)o->count > CACHE_BYTES / sizeof *adjoints) {
+    for (int64_t k = begin; k < end; k++) stream(&gradient[k], &adjoints[k]);
+    end_streaming();
+  } else {
+    memcpy(gradient + begin, adjoints + begin, (size_t)(end - begin) * sizeof *adjoints);
   }
 }
 
+static void write_gradient(const ad_tape *tape, const outlet *o) {
+  const double *adjoints = adf_kept_adjoint(tape, o->first);
+  int threads = adf_threads(tape, o->count / (4 * ADF_GRAIN));
+  if (threads == 1) {
+    write_part(0, o->count, adjoints, o);
+    return;
+  }
+#pragma omp parallel for num_threads(threads)
+  for (int part = 0; part < threads; part++)
+    write_part(o->count * part / threads, o->count * (part + 1) / threads, adjoints, o);
+}
+
 void adf_write_gradients(const ad_tape *tape) {
-  for (const outlet *o = tape->outlets; o; o = o->next) {
+  for (const outlet *o = tape->outlets.list; o; o = o->next) {
     if (!o->gradient) continue;
     if (tape->swept) write_gradient(tape, o);
     for (int64_t k = 0; !tape->swept && k < o->count; k++) o->gradient[k] = NAN;
@@ -151,7 +154,7 @@ void adf_write_gradients(const ad_tape *tape) {
 size_t adf_list_outlets(ad_tape *tape, adf_user_buffer *buffers) {
   static const int64_t unit_stride = 1;
   size_t count = 0;
-  for (outlet *o = tape->outlets; o; o = o->next) {
+  for (outlet *o = tape->outlets.list; o; o = o->next) {
     if (o->gradient && buffers)
       buffers[count] = (adf_user_buffer){o->gradient, 1, &o->count, &unit_stride, &o->gradient};
     count += o->gradient != NULL;

@@ -10,7 +10,7 @@
 
 typedef struct adf_label {
   ad_usage usage;
-  size_t pool_bytes;
+  size_t pool_bytes, statement_bytes;
   struct adf_label *outer; /* while it is open */
   bool is_open;
   char text[];
@@ -23,17 +23,21 @@ static int by_text(const void *a, const void *b) {
 /* Gives the open label what has been recorded since the last call. */
 static void share_out(ad_tape *tape) {
   adf_labels *labels = &tape->labels;
-  int64_t statements = 0, externals = 0;
+  int64_t statements = 0, statement_bytes = 0, externals = 0;
   pthread_mutex_lock(&tape->lock);
   for (uint32_t k = 0; k < tape->lane_count; k++) {
     statements += adf_lane_statements(tape->lanes[k]);
+    statement_bytes += adf_lane_statement_bytes(tape->lanes[k]);
     externals += tape->lanes[k]->externals;
   }
   pthread_mutex_unlock(&tape->lock);
   ad_usage *usage = labels->open ? &labels->open->usage : &labels->rest;
   usage->statements += statements - labels->statements;
   usage->externals += externals - labels->externals;
+  if (labels->open)
+    labels->open->statement_bytes += (size_t)(statement_bytes - labels->statement_bytes);
   labels->statements = statements;
+  labels->statement_bytes = statement_bytes;
   labels->externals = externals;
 }
 
@@ -109,9 +113,7 @@ ad_status ad_label_end(ad_tape *tape) {
 }
 
 /* Chunks of statements serve one label after another, so they are shared out by the statement. */
-static size_t bytes_of(const label *holder) {
-  return holder->pool_bytes + (size_t)holder->usage.statements * sizeof(ad_detail_statement);
-}
+static size_t bytes_of(const label *holder) { return holder->pool_bytes + holder->statement_bytes; }
 
 const ad_usage *ad_tape_usage(ad_tape *tape, int64_t row) {
   if (!tape || row < 0 || row > tape->labels.count) return NULL;
@@ -133,6 +135,7 @@ void adf_labels_reset(adf_labels *labels) {
   for (int64_t k = 0; k < labels->count; k++) {
     label *old = labels->all[k];
     old->usage.statements = old->usage.externals = 0;
+    old->statement_bytes = 0;
     if (old->is_open || old->pool_bytes > 0) {
       labels->all[kept++] = old;
     } else {
@@ -141,6 +144,7 @@ void adf_labels_reset(adf_labels *labels) {
     }
   }
   labels->count = kept;
+  labels->statement_bytes = 0;
   labels->statements = labels->externals = labels->rest.statements = labels->rest.externals = 0;
 }
 

@@ -12,8 +12,8 @@ typedef struct adf_labels {
   int64_t refused;        /* begins that failed, and have yet to end */
   struct adf_label **all;
   int64_t count, capacity;
-  void *by_text;                 /* a tree of search.h */
-  int64_t statements, externals; /* on the tape, when they were last shared out */
+  void *by_text;                                  /* a tree of search.h */
+  int64_t statements, statement_bytes, externals; /* on the tape, when they were last shared out */
   ad_usage rest;
 } adf_labels;
 

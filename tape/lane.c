@@ -8,11 +8,12 @@
 #include "tape/entry.h"
 #include "tape/scratch.h"
 
-/* Reservations double, so that small tapes stay small and busy lanes seldom take the tape's lock.
+/* Reservations double, so that small tapes stay small and busy lanes seldom meet at the tape.
  */
 enum {
   LONGEST_RUN = 64 * ADF_BLOCK_IDS,
   SMALLEST_CHUNK = 4 << 10,
+  LEAST_ROOM = 16 * sizeof(adf_statement),
   LARGEST_CHUNK = 2 << 20,
   SPARE_CHUNK = 16 << 10
 };
@@ -48,19 +49,44 @@ void *adf_lane_allocate(adf_lane *lane, size_t count, size_t size) {
 }
 
 static bool add_statement_chunk(adf_lane *lane) {
-  size_t bytes = lane->statement_chunk_bytes ? 2 * lane->statement_chunk_bytes : SMALLEST_CHUNK;
-  if (bytes > LARGEST_CHUNK) bytes = LARGEST_CHUNK;
-  size_t count = (bytes - ADF_CACHE_LINE - sizeof(chunk)) / sizeof(ad_detail_statement);
-  ad_detail_statement *statements = add_chunk(lane, count * sizeof *statements);
-  if (!statements) return false;
-  adf_pool_disown(&lane->front.tape->pool, lane->chunks);
-  lane->statement_room += (int64_t)count;
+  ad_tape *tape = lane->front.tape;
+  char *statements = tape->first_statements;
+  size_t bytes = sizeof tape->first_statements, room = bytes;
+  if (lane->number != 1 || lane->statements_end) {
+    bytes = lane->statement_chunk_bytes ? 2 * lane->statement_chunk_bytes : SMALLEST_CHUNK;
+    if (bytes > LARGEST_CHUNK) bytes = LARGEST_CHUNK;
+    room = bytes - ADF_CACHE_LINE - sizeof(chunk);
+    statements = add_chunk(lane, room);
+    if (!statements) return false;
+    adf_pool_disown(&tape->pool, lane->chunks);
+  } else {
+    atomic_store_explicit(&tape->has_statements, true, memory_order_relaxed);
+  }
+  lane->statement_bytes = adf_lane_statement_bytes(lane);
   lane->statement_chunk_bytes = bytes;
-  lane->front.next_statement = statements;
-  lane->statements_end = statements + count;
+  lane->front.next_statement = lane->statements_begin = statements;
+  lane->statements_end = statements + room;
   lane->extending = false;
   return true;
 }
+
+static size_t bytes_between(const char *begin, const char *end) {
+  return (uintptr_t)end - (uintptr_t)begin;
+}
+
+int64_t adf_lane_statement_bytes(const adf_lane *lane) {
+  return lane->statement_bytes +
+         (int64_t)bytes_between(lane->statements_begin, lane->front.next_statement);
+}
+
+/* The statements that the last segment has yet to count. */
+static uint32_t uncounted(const adf_lane *lane) {
+  if (!lane->extending) return 0;
+  const adf_segment *last = &lane->segments[lane->segment_count - 1];
+  return (uint32_t)adf_index_of(lane->front.tape, lane->front.next_id) - last->first - last->count;
+}
+
+int64_t adf_lane_statements(const adf_lane *lane) { return lane->statements + uncounted(lane); }
 
 static adf_block *block_of(const adf_lane *lane, uint64_t id) {
   const ad_tape *tape = lane->front.tape;
@@ -81,15 +107,28 @@ static void settle(adf_lane *lane) {
   lane->front.end_id = lane->front.next_id;
   if (!lane->extending) return;
   adf_segment *last = &lane->segments[lane->segment_count - 1];
-  last->count = (uint32_t)(lane->front.next_statement - last->statements);
+  const uint32_t added = uncounted(lane);
+  last->count += added;
+  last->end = lane->front.next_statement;
+  lane->statements += added;
 }
 
 adf_segment *adf_lane_add_segment(adf_lane *lane) {
-  adf_segment *segments =
-      adf_grow(&lane->front.tape->pool, lane->segments, lane->segment_count + 1, sizeof *segments);
-  if (!segments) return NULL;
-  lane->segments = segments;
-  return &segments[lane->segment_count++];
+  const size_t count = lane->segment_count;
+  if (!lane->segments) lane->segments = lane->first_segments;
+  const bool has_first = lane->segments == lane->first_segments;
+  if (!has_first || count == ADF_FIRST_SEGMENTS) {
+    adf_segment *segments = adf_grow(&lane->front.tape->pool, has_first ? NULL : lane->segments,
+                                     count + 1, sizeof *segments);
+    if (!segments) return NULL;
+    if (has_first) memcpy(segments, lane->first_segments, sizeof lane->first_segments);
+    lane->segments = segments;
+  }
+  return &lane->segments[lane->segment_count++];
+}
+
+void adf_lane_free_segments(adf_lane *lane) {
+  if (lane->segments != lane->first_segments) adf_give(&lane->front.tape->pool, lane->segments);
 }
 
 void adf_lane_move(adf_lane *lane, uint32_t level) {
@@ -144,13 +183,13 @@ static uint32_t level_of(const adf_block *block, uint32_t place, uint32_t *count
 }
 
 ad_status adf_lane_admit(adf_lane *lane, uint64_t id, uint32_t *index) {
-  if (ad_detail_find(&lane->front, id, index)) return AD_OK;
+  if (adf_lane_find(lane, id, index)) return AD_OK;
   if (lane->role == ADF_SCRATCH_LANE) return adf_scratch_admit((adf_scratch *)lane, id, index);
   *index = (uint32_t)adf_index_of(lane->front.tape, id);
   adf_block *block = block_of(lane, id);
   uint32_t count = ADF_BLOCK_IDS;
   if (block->owner == 0) {
-    claim_inputs(block, lane->number);
+    if (lane->number != 1) claim_inputs(block, lane->number);
   } else if (block->owner != lane->number) {
     uint32_t level = level_of(block, *index % ADF_BLOCK_IDS, &count);
     ad_status status = level >= lane->level ? rise_above(lane, level) : AD_OK;
@@ -177,18 +216,46 @@ static uint64_t next_run(uint64_t last_run) {
   return last_run == 0 ? ADF_BLOCK_IDS : last_run < LONGEST_RUN ? 2 * last_run : LONGEST_RUN;
 }
 
-/* Makes sure of `count` consecutive ids from the front's next one. */
+/* Brings blocks that the lane has just taken into its window. If they do not follow it, a new one
+ * begins with them, provided that they are for statements. */
+static void widen_window(adf_lane *lane, uint64_t first, uint64_t count, bool are_inputs) {
+  ad_detail_lane *front = &lane->front;
+  const ad_tape *tape = front->tape;
+  uint64_t span = front->window_span;
+  if (tape->trace) return;
+  if (span == 0 || first != lane->front.window_index + span / AD_DETAIL_ID_STEP) {
+    if (are_inputs && span != 0) return;
+    span = 0;
+    lane->front.window_index = (uint32_t)first;
+    front->window_shift = 0 - adf_variable_id(tape, first);
+  }
+  front->window_span = span + count * AD_DETAIL_ID_STEP;
+  front->tape_shift = 0 - tape->first_id;
+}
+
+/* Any lane but the first has to claim the inputs that it uses, so they stay out of its window. */
+ad_status adf_lane_reserve_inputs(adf_lane *lane, uint64_t *count, uint64_t *first_id) {
+  uint64_t first;
+  ad_status status = adf_blocks_reserve(lane->front.tape, 0, count, &first);
+  if (status != AD_OK) return status;
+  if (lane->number == 1) widen_window(lane, first, *count, true);
+  *first_id = adf_variable_id(lane->front.tape, first);
+  return AD_OK;
+}
+
+/* Makes sure of `count` consecutive ids from the lane's next one. */
 static ad_status reserve_ids(adf_lane *lane, uint64_t count) {
   ad_detail_lane *front = &lane->front;
-  if (count <= (lane->run_end - front->next_id) / AD_DETAIL_ID_STEP) return AD_OK;
+  if (count <= (lane->run_end - lane->front.next_id) / AD_DETAIL_ID_STEP) return AD_OK;
   uint64_t first, run = next_run(lane->run_ids), size = count > run ? count : run;
   ad_status status = adf_blocks_reserve(front->tape, lane->number, &size, &first);
   if (status != AD_OK) return status;
   uint64_t id = adf_variable_id(front->tape, first);
-  if (id != front->next_id) lane->extending = false;
-  front->next_id = front->end_id = id;
+  if (id != lane->front.next_id) lane->extending = false;
+  lane->front.next_id = lane->front.end_id = id;
   lane->run_end = id + size * AD_DETAIL_ID_STEP;
   lane->run_ids = run;
+  widen_window(lane, first, size, false);
   return AD_OK;
 }
 
@@ -205,36 +272,38 @@ ad_status adf_lane_open(adf_lane *lane) {
   if (lane->role == ADF_SCRATCH_LANE) return adf_scratch_open((adf_scratch *)lane, 1);
   ad_detail_lane *front = &lane->front;
   settle(lane);
-  if (front->next_id % ADF_BLOCK_SPAN == 0) cross_block(lane);
+  if (lane->front.next_id % ADF_BLOCK_SPAN == 0) cross_block(lane);
   ad_status status = reserve_ids(lane, 1);
   if (status != AD_OK) return status;
-  if (front->next_statement == lane->statements_end && !add_statement_chunk(lane))
+  if (bytes_between(lane->front.next_statement, lane->statements_end) < LEAST_ROOM &&
+      !add_statement_chunk(lane))
     return adf_note(front->tape, AD_ERROR_MEMORY);
   if (!lane->extending) {
     adf_segment *segment = adf_lane_add_segment(lane);
     if (!segment) return adf_note(front->tape, AD_ERROR_MEMORY);
-    *segment = (adf_segment){.statements = front->next_statement,
-                             .first = (uint32_t)adf_index_of(front->tape, front->next_id),
+    *segment = (adf_segment){.end = lane->front.next_statement,
+                             .first = (uint32_t)adf_index_of(front->tape, lane->front.next_id),
                              .level = lane->level};
     lane->extending = true;
   }
 
-  uint64_t last = last_of_block(front->next_id);
-  uint64_t room = (uint64_t)(lane->statements_end - front->next_statement) * AD_DETAIL_ID_STEP;
-  front->end_id = last - front->next_id < room ? last + 1 : front->next_id + room;
+  uint64_t last = last_of_block(lane->front.next_id);
+  uint64_t room = bytes_between(lane->front.next_statement, lane->statements_end) /
+                  sizeof(adf_statement) * AD_DETAIL_ID_STEP;
+  lane->front.end_id = last - lane->front.next_id < room ? last + 1 : lane->front.next_id + room;
   lane->open_block = block_of(lane, last);
   atomic_store_explicit(&lane->open_block->level, lane->level, memory_order_relaxed);
-  remember(lane, last, ADF_BLOCK_IDS);
+  if (lane->front.next_id % ADF_BLOCK_SPAN == 0)
+    lane->open_block->statements = lane->front.next_statement;
   return AD_OK;
 }
 
 ad_status adf_lane_open_inputs(adf_lane *lane, uint64_t count) {
   ad_detail_lane *front = &lane->front;
   if (count > (lane->input_run_end - front->next_input) / AD_DETAIL_ID_STEP) {
-    uint64_t first, size = next_run(lane->input_run_ids);
-    ad_status status = adf_blocks_reserve(front->tape, 0, &size, &first);
+    uint64_t size = next_run(lane->input_run_ids);
+    ad_status status = adf_lane_reserve_inputs(lane, &size, &front->next_input);
     if (status != AD_OK) return status;
-    front->next_input = adf_variable_id(front->tape, first);
     lane->input_run_end = front->next_input + size * AD_DETAIL_ID_STEP;
     lane->input_run_ids = size;
   }
@@ -260,15 +329,16 @@ ad_status adf_lane_append(adf_lane *lane, adf_entry *entry) {
   *segment = (adf_segment){.entry = entry, .level = lane->level, .is_external = true};
 
   lane->externals++;
-  entry->first_id = front->next_id;
-  entry->first_output = outputs ? (uint32_t)adf_index_of(front->tape, front->next_id) : 0;
-  uint64_t end = front->next_id + outputs * AD_DETAIL_ID_STEP;
-  for (uint64_t id = front->next_id; id < end; id = last_of_block(id) + 1) {
+  entry->first_id = lane->front.next_id;
+  entry->first_output = outputs ? (uint32_t)adf_index_of(front->tape, lane->front.next_id) : 0;
+  uint64_t end = lane->front.next_id + outputs * AD_DETAIL_ID_STEP;
+  for (uint64_t id = lane->front.next_id; id < end; id = last_of_block(id) + 1) {
     adf_block *block = block_of(lane, id);
+    block->is_kept = true;
     atomic_store_explicit(&block->level, lane->level, memory_order_relaxed);
     if (last_of_block(id) < end) atomic_store_explicit(&block->full, true, memory_order_release);
   }
-  front->next_id = front->end_id = end;
+  lane->front.next_id = lane->front.end_id = end;
   return AD_OK;
 }
 
@@ -284,18 +354,30 @@ void adf_lane_release(adf_lane *lane) {
   lane->spare = NULL;
 }
 
-void adf_lane_forget(adf_lane *lane) {
+static void forget_blocks(adf_lane *lane) {
   for (int entry = 0; entry < 1 << AD_DETAIL_KNOWN_BITS; entry++)
     __atomic_store_n(&lane->front.known.shift[entry], ADF_NO_SHIFT, __ATOMIC_RELAXED);
-  __atomic_store_n(&lane->front.tape_shift, ADF_NO_SHIFT, __ATOMIC_RELAXED);
+}
+
+void adf_lane_init(adf_lane *lane, ad_tape *tape, adf_lane_role role) {
+  const uint64_t no_partial = UINT64_C(0x7ff4a5a5a5a5a5a5); /* arithmetic makes no signalling NaN */
+  forget_blocks(lane);
+  lane->front.tape = tape;
+  lane->front.tape_shift = ADF_NO_SHIFT;
+  lane->front.omitted_partial = role == ADF_SCRATCH_LANE ? no_partial : ad_detail_bits(1);
+  lane->role = role;
+  lane->level = ADF_FIRST_LEVEL;
 }
 
 void adf_lane_clear(adf_lane *lane) {
   ad_detail_lane *front = &lane->front;
   adf_lane_release(lane);
-  adf_give(&front->tape->pool, lane->segments);
-  adf_lane_forget(lane);
-  front->next_id = front->end_id = front->next_input = front->end_input = 0;
+  adf_lane_free_segments(lane);
+  if (lane->knows_blocks) forget_blocks(lane);
+  __atomic_store_n(&front->window_span, 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&front->tape_shift, ADF_NO_SHIFT, __ATOMIC_RELAXED);
+  front->next_input = front->end_input = 0;
+  front->next_id = front->end_id = 0;
   front->next_statement = NULL;
   memset(&lane->level, 0, offsetof(adf_lane, holders) - offsetof(adf_lane, level));
   lane->level = ADF_FIRST_LEVEL;

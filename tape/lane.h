@@ -3,8 +3,9 @@
 #ifndef ADFOLD_TAPE_LANE_H
 #define ADFOLD_TAPE_LANE_H
 
-#include "tape/tape.h"
+#include "tape/segment.h"
 
+enum { ADF_FIRST_SEGMENTS = 4 };
 enum { ADF_MAX_LANES = UINT16_MAX, ADF_BLOCK_SPAN = ADF_BLOCK_IDS * AD_DETAIL_ID_STEP };
 
 typedef enum adf_lane_role {
@@ -13,18 +14,8 @@ typedef enum adf_lane_role {
   ADF_SCRATCH_LANE /* see scratch.h */
 } adf_lane_role;
 
-/* Statements with consecutive indices and one level, or one external function. A change of level
- * costs a segment, and wastes neither ids nor statements. */
-typedef struct adf_segment {
-  union {
-    ad_detail_statement *statements;
-    struct adf_entry *entry;
-  };
-  uint32_t first, count;
-  uint32_t level;
-  bool is_external;
-} adf_segment;
-
+/* The window is the blocks that the lane itself has taken, back to where another took one between
+ * them. So on one thread it is the whole recording. */
 typedef struct adf_lane {
   _Alignas(ADF_CACHE_LINE) ad_detail_lane front;
   uint16_t number; /* from 1 */
@@ -37,39 +28,62 @@ typedef struct adf_lane {
   uint64_t run_ids, input_run_ids; /* the sizes of the last reservations, which double */
   adf_segment *segments;
   size_t segment_count;
-  bool extending; /* the last segment ends at front.next_id, and its count may be behind */
+  bool knows_blocks;
+  bool extending; /* the last segment ends at next_id, and its count may be behind */
 
   struct adf_chunk *chunks;
-  ad_detail_statement *statements_end;
+  char *statements_begin, *statements_end; /* of the chunk in use */
   size_t statement_chunk_bytes;
-  int64_t statement_room, externals; /* in all the chunks, and in all the segments */
-  char *spare, *spare_end;           /* for adf_lane_allocate */
+  int64_t statements, statement_bytes; /* in the segments as counted, and in the earlier chunks */
+  int64_t externals;
+  char *spare, *spare_end; /* for adf_lane_allocate */
 
   /* The tape holds a lane, and so does the thread that records on it. The last one frees it. */
   _Atomic int holders;
   struct adf_lane *next_of_thread;
   _Atomic(const void *) thread; /* stands for the thread whose list it is in; else null */
+
+  adf_segment first_segments[ADF_FIRST_SEGMENTS];
 } adf_lane;
 
 /* A shift that covers no id: it belongs to the middle of a reserved kind. */
 #define ADF_NO_SHIFT UINT64_C(0x8a5a5a5a5a5a5a5a)
 
-/* Lets inline code use those ids of `id`'s block that are within a block's length from `first`. */
+_Static_assert(ADF_BLOCK_SPAN == 512 && AD_DETAIL_KNOWN_BITS == 8, "as inline code assumes");
+
+/* Hashed, so that arrays a power of two apart do not evict each other. */
+AD_DETAIL_INLINE uint32_t adf_known_entry(uint64_t id) {
+  return (uint32_t)(id / ADF_BLOCK_SPAN) * UINT32_C(0x9E3779B1) >> (32 - AD_DETAIL_KNOWN_BITS);
+}
+
+/* True if the lane may use an id as it stands, whose index it then sets. */
+AD_DETAIL_INLINE bool adf_lane_find(const adf_lane *lane, uint64_t id, uint32_t *index) {
+  uint64_t distance = id + lane->front.window_shift;
+  if (AD_DETAIL_LIKELY(distance < __atomic_load_n(&lane->front.window_span, __ATOMIC_RELAXED))) {
+    *index = lane->front.window_index + (uint32_t)(distance / AD_DETAIL_ID_STEP);
+    return true;
+  }
+  const uint64_t entry = adf_known_entry(id);
+  distance = id + __atomic_load_n(&lane->front.known.shift[entry], __ATOMIC_RELAXED);
+  if (AD_DETAIL_UNLIKELY(distance >= ADF_BLOCK_SPAN)) return false;
+  *index = lane->front.known.index[entry] + (uint32_t)(distance / AD_DETAIL_ID_STEP);
+  return true;
+}
+
+/* Lets the lane use those ids of `id`'s block that are within a block's length from `first`. */
 static inline void adf_lane_remember(adf_lane *lane, uint64_t id, uint64_t first, uint32_t index) {
-  uint32_t entry = ad_detail_entry(id);
+  uint32_t entry = adf_known_entry(id);
   lane->front.known.index[entry] = index;
   __atomic_store_n(&lane->front.known.shift[entry], 0 - first, __ATOMIC_RELAXED);
+  lane->knows_blocks = true;
 }
 
-static inline int64_t adf_lane_statements(const adf_lane *lane) {
-  return lane->statement_room - (lane->statements_end - lane->front.next_statement);
-}
+/* The statements that a lane holds, and their bytes. */
+int64_t adf_lane_statements(const adf_lane *lane);
+int64_t adf_lane_statement_bytes(const adf_lane *lane);
 
-/* Finds the calling thread's lane for two variables, and room there for a statement. */
-ad_status adf_make_room(uint64_t x, uint64_t y, ad_detail_room *room);
-
-/* Makes inline code forget every id. */
-void adf_lane_forget(adf_lane *lane);
+/* Sets up a lane whose bytes are 0. */
+void adf_lane_init(adf_lane *lane, ad_tape *tape, adf_lane_role role);
 
 static inline uint64_t adf_first_of_block(uint64_t id) { return id - id % ADF_BLOCK_SPAN; }
 
@@ -98,6 +112,9 @@ ad_status adf_lane_admit(adf_lane *lane, uint64_t id, uint32_t *index);
 /* Makes room for at least one statement at the front. */
 ad_status adf_lane_open(adf_lane *lane);
 
+/* Takes blocks for `*count` inputs, as adf_blocks_reserve does. */
+ad_status adf_lane_reserve_inputs(adf_lane *lane, uint64_t *count, uint64_t *first_id);
+
 /* Makes room for `count` inputs at the front: at least one, and at most a block's. */
 ad_status adf_lane_open_inputs(adf_lane *lane, uint64_t count);
 
@@ -118,6 +135,8 @@ void adf_lane_seal(adf_lane *lane);
 
 /* A new last segment, or null. */
 adf_segment *adf_lane_add_segment(adf_lane *lane);
+
+void adf_lane_free_segments(adf_lane *lane);
 
 /* Appends an external function, and gives it its outputs. */
 ad_status adf_lane_append(adf_lane *lane, struct adf_entry *entry);

@@ -8,8 +8,8 @@
 
 /* Knows no ids and has no room, so that a thread's first operation takes the slow path. */
 __extension__ static adf_lane no_lane = {
-    .front = {.tape_shift = ADF_NO_SHIFT,
-              .known.shift = {[0 ...(1 << AD_DETAIL_KNOWN_BITS) - 1] = ADF_NO_SHIFT}}};
+    .front.tape_shift = ADF_NO_SHIFT,
+    .front.known.shift = {[0 ...(1 << AD_DETAIL_KNOWN_BITS) - 1] = ADF_NO_SHIFT}};
 
 __thread ad_detail_lane *ad_detail_lane_v2 __attribute__((tls_model("initial-exec"))) =
     &no_lane.front;
@@ -84,9 +84,7 @@ ad_status adf_lane_add(ad_tape *tape, adf_lane **added) {
   adf_lane *lane = aligned_alloc(ADF_CACHE_LINE, sizeof *lane);
   if (!lane) return adf_note(tape, AD_ERROR_MEMORY);
   memset(lane, 0, sizeof *lane);
-  adf_lane_forget(lane);
-  lane->front.tape = tape;
-  lane->level = ADF_FIRST_LEVEL;
+  adf_lane_init(lane, tape, ADF_THREAD_LANE);
   lane->holders = 2;
   tape->lanes[tape->lane_count++] = *added = lane;
   lane->number = (uint16_t)tape->lane_count;

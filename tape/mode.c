@@ -43,6 +43,27 @@ adf_mode adf_mode_join(adf_mode first, adf_mode second) {
   return (first.id ^ second.id) <= AD_DETAIL_DERIVED ? first : failed(tape, AD_ERROR_MODE);
 }
 
+/* The first of these elements that a mode does not cover, or else INT64_MAX. */
+static int64_t misfit_within(adf_mode mode, int64_t begin, int64_t end, const ad_real *x) {
+  const bool reverse = adf_is_reverse(mode);
+  const uint64_t first = reverse ? mode.tape->first_id : mode.id & ~(uint64_t)AD_DETAIL_DERIVED;
+  const uint64_t span = AD_DETAIL_ID_STEP * (reverse ? mode.tape->id_count : 1);
+  for (int64_t k = begin; k < end; k++)
+    if (x[k].id - first >= span && x[k].id != 0) return k;
+  return INT64_MAX;
+}
+
+static int64_t find_misfit(adf_mode mode, int64_t begin, int64_t end, const ad_real *x) {
+  int threads = adf_threads(mode.tape, (end - begin) / ADF_GRAIN);
+  if (threads == 1) return misfit_within(mode, begin, end, x);
+  int64_t misfit = INT64_MAX;
+#pragma omp parallel for num_threads(threads) reduction(min : misfit)
+  for (int part = 0; part < threads; part++)
+    misfit = adf_lesser(misfit, misfit_within(mode, begin + (end - begin) * part / threads,
+                                              begin + (end - begin) * (part + 1) / threads, x));
+  return misfit;
+}
+
 adf_mode adf_mode_of_all(int64_t count, const ad_real *x) {
   adf_mode mode = {0};
   int64_t first = 0;
@@ -50,11 +71,7 @@ adf_mode adf_mode_of_all(int64_t count, const ad_real *x) {
   if (adf_is_error(mode.id)) return mode;
 
   /* An element that the first one's mode does not cover is an error, or a loop body's variable. */
-  int64_t misfit = count;
-  int threads = adf_threads(mode.tape, (count - first) / ADF_GRAIN);
-#pragma omp parallel for num_threads(threads) if (threads > 1) reduction(min : misfit)
-  for (int64_t k = first; k < count; k++)
-    if (!adf_mode_covers(mode, x[k].id) && k < misfit) misfit = k;
+  const int64_t misfit = find_misfit(mode, first, count, x);
   for (int64_t k = misfit; k < count && !adf_is_error(mode.id); k++)
     mode = adf_mode_with(mode, x[k].id);
   return mode;

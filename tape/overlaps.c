@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tape/inputs.h"
+#include "tape/tape.h"
 
 /* Addresses here count doubles. */
 static uintptr_t origin_of(const adf_user_buffer *buffer) {

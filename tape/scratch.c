@@ -26,12 +26,12 @@ static void *take_zeros(const adf_scratch *scratch, size_t count, size_t size) {
 }
 
 static void begin_batch(adf_scratch *scratch, uint64_t next_id) {
-  ad_detail_lane *front = &scratch->lane.front;
+  adf_lane *lane = &scratch->lane;
   uint64_t id = first_id_of_batch(next_id);
-  front->next_id = scratch->batch_id = scratch->reach_id = id;
-  front->end_id = id + scratch->capacity * AD_DETAIL_ID_STEP;
-  front->next_statement = scratch->statements;
-  adf_lane_remember(&scratch->lane, id, id, 0);
+  lane->front.next_id = scratch->batch_id = id;
+  lane->front.end_id = id + scratch->capacity * AD_DETAIL_ID_STEP;
+  lane->front.next_statement = (char *)scratch->statements;
+  adf_scratch_reach_from(scratch, id);
 }
 
 /* Where a block's slot stands in the hash table, or would. */
@@ -51,11 +51,11 @@ static bool grow_slots(adf_scratch *scratch) {
     if (!additions) return false;
     memset(additions + used, 0, capacity - used);
     scratch->channels[channel].additions = additions;
-    adf_adder *adder = &scratch->channels[channel].adder;
-    adf_shadow **by_block = adf_grow(pool, adder->by_block, capacity, sizeof(adf_shadow *));
+    adf_shadows *shadows = &scratch->channels[channel].shadows;
+    adf_shadow **by_block = adf_grow(pool, shadows->by_block, capacity, sizeof(adf_shadow *));
     if (!by_block) return false;
     memset(by_block + used, 0, (capacity - used) * sizeof(adf_shadow *));
-    adder->by_block = by_block;
+    shadows->by_block = by_block;
   }
   uint32_t *blocks = adf_grow(pool, scratch->blocks, capacity, sizeof *blocks);
   if (!blocks) return false;
@@ -74,11 +74,11 @@ adf_scratch *adf_scratch_create(ad_tape *tape, int channels) {
   adf_scratch *scratch = adf_take(&tape->pool, 1, bytes);
   if (!scratch) return NULL;
   memset(scratch, 0, bytes);
-  adf_lane_forget(&scratch->lane);
-  scratch->lane.front.tape = tape;
-  scratch->lane.role = ADF_SCRATCH_LANE;
+  adf_lane_init(&scratch->lane, tape, ADF_SCRATCH_LANE);
+  scratch->lane.front.window_span = (uint64_t)ADF_OUTER * AD_DETAIL_ID_STEP;
   scratch->channel_count = channels;
-  for (int channel = 0; channel < channels; channel++) scratch->channels[channel].adder.tape = tape;
+  for (int channel = 0; channel < channels; channel++)
+    scratch->channels[channel].shadows.pool = &tape->pool;
   begin_batch(scratch, next_local_id);
   if (grow_slots(scratch)) return scratch;
   adf_scratch_destroy(scratch);
@@ -90,24 +90,17 @@ void adf_scratch_destroy(adf_scratch *scratch) {
   next_local_id = scratch->lane.front.next_id;
   adf_pool *pool = pool_of(scratch);
   for (int channel = 0; channel < scratch->channel_count; channel++) {
-    adf_shadows_free(&scratch->channels[channel].adder);
+    adf_shadows_free(&scratch->channels[channel].shadows);
     adf_give(pool, scratch->channels[channel].additions);
     adf_give(pool, scratch->channels[channel].strays);
   }
-  void *owned[] = {scratch->lane.segments, scratch->statements, scratch->adjoints,
-                   scratch->blocks,        scratch->slots,      scratch};
+  adf_lane_free_segments(&scratch->lane);
+  void *owned[] = {scratch->statements, scratch->adjoints, scratch->blocks, scratch->slots,
+                   scratch};
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(pool, owned[k]);
 }
 
-void adf_scratch_forget(adf_scratch *scratch) {
-  ad_detail_lane *front = &scratch->lane.front;
-  for (uint64_t id = adf_first_of_block(scratch->reach_id); id <= front->next_id;
-       id += ADF_BLOCK_SPAN)
-    front->known.shift[ad_detail_entry(id)] = ADF_NO_SHIFT;
-}
-
 void adf_scratch_end_batch(adf_scratch *scratch) {
-  adf_scratch_forget(scratch);
   uint64_t next_id = scratch->lane.front.next_id;
   if (scratch->lane.chunks) {
     scratch->lane.front.end_id = next_id;
@@ -141,36 +134,31 @@ ad_status adf_scratch_slot(adf_scratch *scratch, uint32_t block, uint32_t *slot)
 }
 
 ad_status adf_scratch_admit(adf_scratch *scratch, uint64_t id, uint32_t *index) {
-  uint64_t first = adf_first_of_block(id);
-  uint32_t first_index = 0;
-  if (adf_kind(id) == AD_DETAIL_KIND_LOCAL) {
-    if (first < scratch->reach_id) first = scratch->reach_id;
-    first_index = adf_local_index(scratch, first);
-  } else {
-    uint64_t block = adf_index_of(scratch->lane.front.tape, id) / ADF_BLOCK_IDS;
-    ad_status status = adf_scratch_slot(scratch, (uint32_t)block, &first_index);
-    if (status != AD_OK) return status;
-    first_index = ADF_OUTER + first_index * ADF_BLOCK_IDS;
-  }
+  const uint64_t first = adf_first_of_block(id);
+  const uint64_t block = adf_index_of(scratch->lane.front.tape, id) / ADF_BLOCK_IDS;
+  uint32_t slot = 0;
+  ad_status status = adf_scratch_slot(scratch, (uint32_t)block, &slot);
+  if (status != AD_OK) return status;
+  const uint32_t first_index = ADF_OUTER + slot * ADF_BLOCK_IDS;
   adf_lane_remember(&scratch->lane, id, first, first_index);
   *index = first_index + (uint32_t)((id - first) / AD_DETAIL_ID_STEP);
   return AD_OK;
 }
 
 ad_status adf_scratch_open(adf_scratch *scratch, uint64_t count) {
-  ad_detail_lane *front = &scratch->lane.front;
-  if (scratch->sweeping) return adf_note(front->tape, AD_ERROR_BUSY);
-  uint64_t used = adf_local_index(scratch, front->next_id), needed = used + count;
+  adf_lane *lane = &scratch->lane;
+  if (scratch->sweeping) return adf_note(lane->front.tape, AD_ERROR_BUSY);
+  uint64_t used = adf_local_index(scratch, lane->front.next_id), needed = used + count;
   if (needed <= scratch->capacity) return AD_OK;
   if (needed >= ADF_OUTER) return refuse_size(scratch);
 
   size_t capacity =
       (size_t)adf_lesser(adf_greater(2 * (int64_t)needed, FIRST_CAPACITY), ADF_OUTER - 1);
-  ad_detail_statement *statements = adf_take(pool_of(scratch), capacity, sizeof *statements);
+  adf_statement *statements = adf_take(pool_of(scratch), capacity, sizeof *statements);
   double *adjoints = statements ? take_zeros(scratch, capacity, sizeof *adjoints) : NULL;
   if (!adjoints) {
     adf_give(pool_of(scratch), statements);
-    return adf_note(front->tape, AD_ERROR_MEMORY);
+    return adf_note(lane->front.tape, AD_ERROR_MEMORY);
   }
   if (used > 0) memcpy(statements, scratch->statements, used * sizeof *statements);
   adf_give(pool_of(scratch), scratch->statements);
@@ -178,22 +166,22 @@ ad_status adf_scratch_open(adf_scratch *scratch, uint64_t count) {
   scratch->statements = statements;
   scratch->adjoints = adjoints;
   scratch->capacity = capacity;
-  front->next_statement = statements + used;
-  front->end_id = scratch->batch_id + capacity * AD_DETAIL_ID_STEP;
+  lane->front.next_statement = (char *)(statements + used);
+  lane->front.end_id = scratch->batch_id + capacity * AD_DETAIL_ID_STEP;
   return AD_OK;
 }
 
 /* The outputs take the places of statements, so that an index is still a statement's position. */
 ad_status adf_scratch_append(adf_scratch *scratch, adf_entry *entry) {
-  ad_detail_lane *front = &scratch->lane.front;
+  adf_lane *lane = &scratch->lane;
   ad_status status = adf_scratch_open(scratch, (uint64_t)entry->output_count + 1);
   if (status != AD_OK) return status;
   adf_segment *segment = adf_lane_add_segment(&scratch->lane);
-  if (!segment) return adf_note(front->tape, AD_ERROR_MEMORY);
+  if (!segment) return adf_note(lane->front.tape, AD_ERROR_MEMORY);
   *segment = (adf_segment){.entry = entry, .is_external = true};
-  entry->first_id = front->next_id;
-  entry->first_output = adf_local_index(scratch, front->next_id);
-  front->next_id += (uint64_t)entry->output_count * AD_DETAIL_ID_STEP;
-  front->next_statement += entry->output_count;
+  entry->first_id = lane->front.next_id;
+  entry->first_output = adf_local_index(scratch, lane->front.next_id);
+  lane->front.next_id += (uint64_t)entry->output_count * AD_DETAIL_ID_STEP;
+  lane->front.next_statement += (size_t)entry->output_count * sizeof(adf_statement);
   return AD_OK;
 }

@@ -12,7 +12,7 @@
 
 /* The first few additions to a block are only listed, so that scattered reads need no shadows. */
 typedef struct adf_channel {
-  adf_adder adder;
+  adf_shadows shadows;
   uint8_t *additions; /* by slot: how many are listed */
   adf_stray *strays;
   size_t stray_count, stray_capacity;
@@ -22,8 +22,8 @@ typedef struct adf_scratch {
   adf_lane lane;               /* its segments are the batch's external functions */
   uint64_t batch_id, reach_id; /* the first of the batch, and the first that is in reach */
   uint64_t flat_id;            /* the last variable that a tie found to have no derivative */
-  ad_detail_statement *statements;
-  double *adjoints; /* one for each statement; zero between sweeps */
+  adf_statement *statements;   /* all whole, so that an index finds one */
+  double *adjoints;            /* one for each statement; zero between sweeps */
   size_t capacity;
   bool sweeping;
   ad_status failure; /* of a sweep */
@@ -47,19 +47,12 @@ static inline uint32_t adf_local_index(const adf_scratch *scratch, uint64_t id) 
   return (uint32_t)((id - scratch->batch_id) / AD_DETAIL_ID_STEP);
 }
 
-/* Makes inline code forget the local ids so far. */
-void adf_scratch_forget(adf_scratch *scratch);
-
-/* Puts the variables so far out of reach. The caller has the first id in reach and the next. */
-static inline void adf_scratch_end_term(adf_scratch *scratch, uint64_t reach_id, uint64_t next_id) {
-  if (AD_DETAIL_UNLIKELY((next_id ^ reach_id) >= ADF_BLOCK_SPAN)) adf_scratch_forget(scratch);
-  scratch->reach_id = next_id;
-  adf_lane_remember(&scratch->lane, next_id, next_id, adf_local_index(scratch, next_id));
-}
-
-/* Brings all of the batch's variables within reach, so that its terms can be joined. */
-static inline void adf_scratch_reach_batch(adf_scratch *scratch) {
-  scratch->reach_id = scratch->batch_id;
+/* Puts the batch's variables before this id out of reach, and the rest within it. The lane's window
+ * is those in reach. */
+static inline void adf_scratch_reach_from(adf_scratch *scratch, uint64_t id) {
+  scratch->reach_id = id;
+  scratch->lane.front.window_shift = 0 - id;
+  scratch->lane.front.window_index = adf_local_index(scratch, id);
 }
 
 /* Adds to a channel the gradient of the sum of seeds[k] times the variable ids[k], which is the

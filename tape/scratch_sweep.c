@@ -17,13 +17,13 @@ static __attribute__((noinline)) void add_stray(adf_channel *to, uint32_t index,
   uint8_t *additions = &to->additions[index / ADF_BLOCK_IDS];
   if (adjoint == 0) return;
   if (*additions == MOST_STRAYS_IN_BLOCK) {
-    adf_add_to_shadow(&to->adder, index, adjoint);
+    adf_add_to_shadow(&to->shadows, index, adjoint);
     return;
   }
   if (to->stray_count == to->stray_capacity) {
     size_t capacity = 2 * to->stray_capacity + MOST_STRAYS_IN_BLOCK;
-    adf_stray *strays = adf_grow(&to->adder.tape->pool, to->strays, capacity, sizeof *strays);
-    to->adder.out_of_memory |= !strays;
+    adf_stray *strays = adf_grow(to->shadows.pool, to->strays, capacity, sizeof *strays);
+    to->shadows.out_of_memory |= !strays;
     if (!strays) return;
     to->strays = strays;
     to->stray_capacity = capacity;
@@ -52,10 +52,10 @@ static void seed(adf_scratch *scratch, adf_channel *to, int64_t count, const uin
     } else if (ids[k] != 0 && seeds[k] != 0) {
       uint32_t index;
       ad_status status = AD_OK;
-      if (!ad_detail_find(&scratch->lane.front, ids[k], &index))
+      if (!adf_lane_find(&scratch->lane, ids[k], &index))
         status = adf_scratch_admit(scratch, ids[k], &index);
       if (status == AD_OK)
-        add_outer(to, to->adder.by_block, index, seeds[k]);
+        add_outer(to, to->shadows.by_block, index, seeds[k]);
       else
         keep_first_failure(scratch, status);
     }
@@ -73,10 +73,10 @@ static inline void add(adf_channel *to, double *adjoints, adf_shadow *const *by_
 static void sweep_statements(const adf_scratch *scratch, adf_channel *to, int64_t begin,
                              int64_t end) {
   if (begin == end) return;
-  const ad_detail_statement *first = scratch->statements + begin;
-  const ad_detail_statement *statement = scratch->statements + end;
+  const adf_statement *first = scratch->statements + begin;
+  const adf_statement *statement = scratch->statements + end;
   double *adjoints = scratch->adjoints, *result = adjoints + end;
-  adf_shadow *const *by_block = to->adder.by_block;
+  adf_shadow *const *by_block = to->shadows.by_block;
   do {
     statement--;
     result--;
@@ -93,34 +93,35 @@ static void sweep_statements(const adf_scratch *scratch, adf_channel *to, int64_
 
 void adf_scratch_sweep(adf_scratch *scratch, int channel, int64_t count, const uint64_t *ids,
                        const double *seeds) {
-  ad_detail_lane *front = &scratch->lane.front;
+  adf_lane *lane = &scratch->lane;
   adf_channel *to = &scratch->channels[channel];
-  to->adder.adjoints = scratch->adjoints;
+  const adf_adder adder = {
+      .tape = lane->front.tape, .adjoints = scratch->adjoints, .outer = &to->shadows};
   seed(scratch, to, count, ids, seeds);
 
   /* A callback that tries to record finds no room, and is refused. */
-  uint64_t end_id = front->end_id;
-  front->end_id = front->next_id;
+  uint64_t end_id = lane->front.end_id;
+  lane->front.end_id = lane->front.next_id;
   scratch->sweeping = true;
-  const int64_t count_made = adf_local_index(scratch, front->next_id);
+  const int64_t count_made = adf_local_index(scratch, lane->front.next_id);
   int64_t end = count_made;
   for (size_t k = scratch->lane.segment_count; k-- > 0;) {
     const adf_entry *entry = scratch->lane.segments[k].entry;
     sweep_statements(scratch, to, entry->first_output + entry->output_count, end);
-    keep_first_failure(scratch, adf_sweep_entry(entry, &to->adder));
+    keep_first_failure(scratch, adf_sweep_entry(entry, &adder));
     end = entry->first_output;
   }
   sweep_statements(scratch, to, 0, end);
   if (count_made > 0) memset(scratch->adjoints, 0, (size_t)count_made * sizeof(double));
   scratch->sweeping = false;
-  front->end_id = end_id;
+  lane->front.end_id = end_id;
 }
 
 /* Where a channel keeps the shadow for a page, or null on failure. */
 static adf_shadow **link_of(adf_scratch *scratch, int channel, const adf_page *page) {
   uint32_t slot = 0;
   keep_first_failure(scratch, adf_scratch_slot(scratch, page->block, &slot));
-  return scratch->failure == AD_OK ? &scratch->channels[channel].adder.by_block[slot] : NULL;
+  return scratch->failure == AD_OK ? &scratch->channels[channel].shadows.by_block[slot] : NULL;
 }
 
 /* Points the channel's links for a gradient's pages at `mark`. Returns how many were set already.
@@ -139,7 +140,7 @@ static int64_t mark_pages(adf_scratch *scratch, int channel, const adf_gradient 
 
 int64_t adf_scratch_common_pages(adf_scratch *scratch, int channel, const adf_gradient *first,
                                  const adf_gradient *second) {
-  mark_pages(scratch, channel, first, &scratch->channels[channel].adder.overflow);
+  mark_pages(scratch, channel, first, &scratch->channels[channel].shadows.overflow);
   int64_t common = mark_pages(scratch, channel, second, NULL);
   mark_pages(scratch, channel, first, NULL);
   return common;
@@ -147,19 +148,19 @@ int64_t adf_scratch_common_pages(adf_scratch *scratch, int channel, const adf_gr
 
 void adf_scratch_add(adf_scratch *scratch, int channel, const adf_gradient *gradient,
                      double factor) {
-  adf_adder *adder = &scratch->channels[channel].adder;
+  adf_shadows *shadows = &scratch->channels[channel].shadows;
   for (int64_t k = 0; k < gradient->page_count; k++) {
     adf_shadow **link = link_of(scratch, channel, &gradient->pages[k]);
     if (!link) return;
     adf_shadow *shadow =
-        *link ? *link : adf_shadow_create(adder, (uint32_t)(link - adder->by_block));
+        *link ? *link : adf_shadow_create(shadows, (uint32_t)(link - shadows->by_block));
     adf_add_page(&gradient->pages[k], factor, shadow->adjoints);
   }
   for (int64_t k = 0; k < gradient->stray_count && scratch->failure == AD_OK; k++) {
     adf_stray stray = gradient->strays[k];
     uint32_t slot = 0;
     keep_first_failure(scratch, adf_scratch_slot(scratch, stray.index / ADF_BLOCK_IDS, &slot));
-    add_outer(&scratch->channels[channel], adder->by_block,
+    add_outer(&scratch->channels[channel], shadows->by_block,
               ADF_OUTER + slot * ADF_BLOCK_IDS + stray.index % ADF_BLOCK_IDS,
               factor * stray.partial);
   }
@@ -167,8 +168,8 @@ void adf_scratch_add(adf_scratch *scratch, int channel, const adf_gradient *grad
 
 void adf_scratch_discard(adf_scratch *scratch, int channel) {
   adf_channel *from = &scratch->channels[channel];
-  adf_shadows_detach(&from->adder);
-  adf_shadows_recycle(&from->adder);
+  adf_shadows_detach(&from->shadows);
+  adf_shadows_recycle(&from->shadows);
   for (size_t k = 0; k < from->stray_count; k++)
     from->additions[from->strays[k].index / ADF_BLOCK_IDS] = 0;
   from->stray_count = 0;
@@ -179,7 +180,7 @@ static void absorb_strays(adf_channel *channel) {
   size_t kept = 0;
   for (size_t k = 0; k < channel->stray_count; k++) {
     adf_stray stray = channel->strays[k];
-    adf_shadow *shadow = channel->adder.by_block[stray.index / ADF_BLOCK_IDS];
+    adf_shadow *shadow = channel->shadows.by_block[stray.index / ADF_BLOCK_IDS];
     if (shadow) {
       shadow->adjoints[stray.index % ADF_BLOCK_IDS] += stray.partial;
       channel->additions[stray.index / ADF_BLOCK_IDS] = 0;
@@ -194,10 +195,10 @@ adf_gradient *adf_scratch_take(adf_scratch *scratch, int channel) {
   ad_tape *tape = scratch->lane.front.tape;
   adf_channel *from = &scratch->channels[channel];
   absorb_strays(from);
-  adf_gradient *gradient = adf_gradient_create(&tape->pool, from->adder.made, from->stray_count,
+  adf_gradient *gradient = adf_gradient_create(&tape->pool, from->shadows.made, from->stray_count,
                                                from->strays, scratch->blocks);
   adf_scratch_discard(scratch, channel);
-  if (!gradient || from->adder.out_of_memory)
+  if (!gradient || from->shadows.out_of_memory)
     keep_first_failure(scratch, adf_note(tape, AD_ERROR_MEMORY));
   return gradient;
 }

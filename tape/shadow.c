@@ -1,4 +1,4 @@
-/* Makes, merges and recycles shadows. */
+/* Makes and recycles shadows. */
 #include "tape/shadow.h"
 
 #include <string.h>
@@ -11,56 +11,48 @@ typedef struct adf_shadow_slab {
   adf_shadow shadows[SLAB_SHADOWS];
 } slab;
 
-static slab *slab_with_room(adf_adder *adder) {
-  slab *current = adder->current_slab;
+static slab *slab_with_room(adf_shadows *shadows) {
+  slab *current = shadows->current_slab;
   if (current && current->used < SLAB_SHADOWS) return current;
-  slab **next = current ? &current->next : &adder->slabs;
+  slab **next = current ? &current->next : &shadows->slabs;
   if (!*next) {
-    if (adder->out_of_memory) return NULL;
-    *next = adf_take(&adder->tape->pool, 1, sizeof(slab));
+    if (shadows->out_of_memory) return NULL;
+    *next = adf_take(shadows->pool, 1, sizeof(slab));
     if (!*next) return NULL;
     (*next)->next = NULL;
   }
   (*next)->used = 0;
-  return adder->current_slab = *next;
+  return shadows->current_slab = *next;
 }
 
-adf_shadow *adf_shadow_create(adf_adder *adder, uint32_t block) {
-  slab *source = slab_with_room(adder);
+adf_shadow *adf_shadow_create(adf_shadows *shadows, uint32_t block) {
+  slab *source = slab_with_room(shadows);
   if (!source) {
-    adder->out_of_memory = true;
-    return &adder->overflow;
+    shadows->out_of_memory = true;
+    return &shadows->overflow;
   }
   adf_shadow *shadow = &source->shadows[source->used++];
   memset(shadow->adjoints, 0, sizeof shadow->adjoints);
   shadow->block = block;
-  shadow->next = adder->made;
-  return adder->by_block[block] = adder->made = shadow;
+  shadow->next = shadows->made;
+  if (shadows->by_block) shadows->by_block[block] = shadow;
+  return shadows->made = shadow;
 }
 
-adf_shadow *adf_shadows_detach(adf_adder *adder) {
-  adf_shadow *made = adder->made;
-  for (const adf_shadow *shadow = made; shadow; shadow = shadow->next)
-    adder->by_block[shadow->block] = NULL;
-  adder->made = NULL;
+adf_shadow *adf_shadows_detach(adf_shadows *shadows) {
+  adf_shadow *made = shadows->made;
+  for (const adf_shadow *shadow = made; shadow && shadows->by_block; shadow = shadow->next)
+    shadows->by_block[shadow->block] = NULL;
+  shadows->made = NULL;
   return made;
 }
 
-void adf_shadows_merge(const adf_shadow *shadows, double *adjoints, int thread, int threads) {
-  for (const adf_shadow *shadow = shadows; shadow; shadow = shadow->next) {
-    if (shadow->block % (unsigned)threads != (unsigned)thread) continue;
-    double *target = adjoints + (size_t)shadow->block * ADF_BLOCK_IDS;
-#pragma omp simd
-    for (int k = 0; k < ADF_BLOCK_IDS; k++) target[k] += shadow->adjoints[k];
-  }
-}
+void adf_shadows_recycle(adf_shadows *shadows) { shadows->current_slab = NULL; }
 
-void adf_shadows_recycle(adf_adder *adder) { adder->current_slab = NULL; }
-
-void adf_shadows_free(adf_adder *adder) {
-  for (slab *held = adder->slabs, *next; held; held = next) {
+void adf_shadows_free(adf_shadows *shadows) {
+  for (slab *held = shadows->slabs, *next; held; held = next) {
     next = held->next;
-    adf_give(&adder->tape->pool, held);
+    adf_give(shadows->pool, held);
   }
-  adf_give(&adder->tape->pool, adder->by_block);
+  adf_give(shadows->pool, shadows->by_block);
 }

@@ -1,7 +1,6 @@
 /* Goes down the levels, with the lanes of a level side by side. */
 #include "tape/sweep.h"
 
-#include <adfold/detail/strong.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,14 +10,14 @@
 
 /* A level is split among threads only if that saves this many statements. The choice depends on the
  * recording alone, so the order of addition does not depend on the number of threads. */
-enum { SAVING_WORTH_A_BARRIER = 4096, ENTRY_COST = 64, PREFETCH_BYTES = 1536 };
+enum { SAVING_WORTH_A_BARRIER = 4096, ENTRY_COST = 64 };
 
 /* How far the sweep of one lane has come. Lanes wait in a list for the level of their next segment.
  */
 typedef struct {
   size_t begin, end; /* the segments of the level in hand; the rest lie below `begin` */
   uint16_t next_waiting;
-  adf_shadow *shadows;
+  adf_deferred deferred;
 } progress;
 
 typedef struct {
@@ -30,77 +29,31 @@ typedef struct {
   int active_count;
   const adf_entry *exclusive; /* the level's external function that must run alone, if any */
   bool one_at_a_time;         /* a tile of the level has a callback that is not thread-safe */
-  uint16_t *writers;
-  adf_adder *adders;
-  int adder_count;
+  adf_side *sides;
+  int side_count;
   _Atomic ad_status status;
 } sweep;
-
-/* What adf_add_beside_others needs, in a form that stays in registers. */
-typedef struct {
-  adf_adder *adder;
-  double *adjoints;
-  const uint16_t *writers; /* null while no other lane is being swept */
-  uint16_t lane;
-} target;
-
-static inline __attribute__((always_inline)) void add(target to, uint32_t index, double adjoint) {
-  if (!to.writers || AD_DETAIL_LIKELY(to.writers[index / ADF_BLOCK_IDS] == to.lane))
-    to.adjoints[index] += adjoint;
-  else
-    adf_add_to_shadow(to.adder, index, adjoint);
-}
-
-static inline __attribute__((always_inline)) void sweep_statements(const adf_segment *segment,
-                                                                   target to) {
-  const ad_detail_statement *first = segment->statements, *statement = first + segment->count;
-  const double *result = to.adjoints + segment->first + segment->count;
-  while (statement != first) {
-    statement--;
-    double adjoint = *--result, to_x, to_y;
-    if (AD_DETAIL_LIKELY(adf_is_finite_and_not_zero(adjoint))) {
-      __builtin_prefetch((const char *)statement - PREFETCH_BYTES);
-      to_x = statement->partial[0] * adjoint;
-      to_y = statement->partial[1] * adjoint;
-    } else {
-      if (adjoint == 0) continue;
-      to_x = ad_detail_strong(statement->partial[0], adjoint);
-      to_y = ad_detail_strong(statement->partial[1], adjoint);
-    }
-    add(to, statement->operand[0], to_x);
-    add(to, statement->operand[1], to_y);
-  }
-}
-
-static __attribute__((noinline)) void sweep_segment(const adf_segment *segment, adf_adder *adder) {
-  const uint16_t *writers = adder->writers;
-  if (writers)
-    sweep_statements(segment, (target){adder, adder->adjoints, writers, adder->lane});
-  else
-    sweep_statements(segment, (target){.adjoints = adder->adjoints});
-}
 
 static const adf_segment *segments_of(const sweep *s, uint16_t lane) {
   return s->tape->lanes[lane - 1]->segments;
 }
 
-static void sweep_lane(sweep *s, uint16_t lane, adf_adder *adder) {
+static void sweep_lane(sweep *s, uint16_t lane, const adf_adder *adder) {
   const adf_segment *segments = segments_of(s, lane);
-  adder->lane = lane;
   for (size_t k = s->lanes[lane].end; k-- > s->lanes[lane].begin;) {
     if (!segments[k].is_external)
-      sweep_segment(&segments[k], adder);
+      adf_segment_sweep(&segments[k], adder);
     else if (!segments[k].entry->exclusive)
       adf_keep_first(&s->status, adf_sweep_entry(segments[k].entry, adder));
   }
 }
 
 /* The same, one segment at a time, for the trace to follow. */
-static void trace_lane(sweep *s, uint16_t lane, adf_adder *adder) {
+static void trace_lane(sweep *s, uint16_t lane, const adf_adder *adder) {
   const adf_segment *segments = segments_of(s, lane);
   for (size_t k = s->lanes[lane].end; k-- > s->lanes[lane].begin;) {
     if (!segments[k].is_external) {
-      sweep_segment(&segments[k], adder);
+      adf_segment_sweep(&segments[k], adder);
       adf_trace_segment(s->tape, &segments[k]);
     } else if (!segments[k].entry->exclusive) {
       adf_keep_first(&s->status, adf_sweep_entry(segments[k].entry, adder));
@@ -111,24 +64,13 @@ static void trace_lane(sweep *s, uint16_t lane, adf_adder *adder) {
 
 /* What only levels with several lanes need. */
 static bool prepare_side_by_side(sweep *s) {
-  if (s->writers) return true;
-  ad_tape *tape = s->tape;
-  size_t blocks = tape->id_count / ADF_BLOCK_IDS;
-  int threads = adf_threads(tape, tape->lane_count);
-  s->adders = adf_take(&tape->pool, (size_t)threads, sizeof *s->adders);
-  s->writers = s->adders ? adf_take(&tape->pool, blocks, sizeof *s->writers) : NULL;
-  if (!s->writers) return false;
-#pragma omp parallel for num_threads(threads) if (blocks > ADF_GRAIN)
-  for (size_t block = 0; block < blocks; block++)
-    s->writers[block] =
-        atomic_load_explicit(&adf_block_at(&tape->blocks, block)->writer, memory_order_relaxed);
-  while (s->adder_count < threads) {
-    adf_shadow **by_block = adf_take(&tape->pool, blocks, sizeof(adf_shadow *));
-    if (!by_block) return false;
-    s->adders[s->adder_count++] =
-        (adf_adder){.tape = tape, .adjoints = tape->adjoints, .by_block = by_block};
-  }
-  return true;
+  if (s->sides) return true;
+  int threads = adf_threads(s->tape, s->tape->lane_count);
+  s->sides = adf_take(&s->tape->pool, (size_t)threads, sizeof *s->sides);
+  bool made = s->sides != NULL;
+  while (made && s->side_count < threads)
+    made = adf_side_create(&s->sides[s->side_count++], s->tape);
+  return made;
 }
 
 static void sweep_side_by_side(sweep *s) {
@@ -136,26 +78,23 @@ static void sweep_side_by_side(sweep *s) {
     adf_keep_first(&s->status, adf_note(s->tape, AD_ERROR_MEMORY));
     return;
   }
-#pragma omp parallel num_threads(s->adder_count)
+#pragma omp parallel num_threads(s->side_count)
   {
     fenv_t traps = adf_mask_traps();
-    adf_adder *adder = &s->adders[omp_get_thread_num()];
-    if (!adder->writers) {
-      memset(adder->by_block, 0, s->tape->id_count / ADF_BLOCK_IDS * sizeof(adf_shadow *));
-      adder->writers = s->writers;
-    }
-    adf_share lanes =
-        adf_share_of(s->active_count, s->taken, omp_get_thread_num(), omp_get_num_threads());
+    const int thread = omp_get_thread_num(), threads = omp_get_num_threads();
+    adf_side *side = &s->sides[thread];
+    adf_side_begin_level(side);
+    adf_share lanes = adf_share_of(s->active_count, s->taken, thread, threads);
     for (int k; (k = adf_next_task(&lanes)) >= 0;) {
-      sweep_lane(s, s->active[k], adder);
-      s->lanes[s->active[k]].shadows = adf_shadows_detach(adder);
+      adf_deferred *deferred = &s->lanes[s->active[k]].deferred;
+      *deferred = adf_side_begin_lane(side, s->active[k]);
+      sweep_lane(s, s->active[k], &side->adder);
+      adf_side_end_lane(side, deferred);
     }
 #pragma omp barrier
     for (int k = 0; k < s->active_count; k++)
-      adf_shadows_merge(s->lanes[s->active[k]].shadows, adder->adjoints, omp_get_thread_num(),
-                        omp_get_num_threads());
-    adf_shadows_recycle(adder);
-    if (adder->out_of_memory) adf_keep_first(&s->status, adf_note(s->tape, AD_ERROR_MEMORY));
+      adf_side_merge(side, &s->lanes[s->active[k]].deferred, (unsigned)thread, (unsigned)threads);
+    if (side->shadows.out_of_memory) adf_keep_first(&s->status, adf_note(s->tape, AD_ERROR_MEMORY));
     adf_restore_traps(&traps);
   }
 }
@@ -191,7 +130,7 @@ static int by_number(const void *a, const void *b) {
   return *(const uint16_t *)a - *(const uint16_t *)b;
 }
 
-static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
+static void sweep_level(sweep *s, uint32_t level, const adf_adder *alone) {
   int64_t total = 0, longest = 0;
   if (s->tape->profiling.sweeper) adf_profile_level(s->tape, level);
   s->active_count = 0;
@@ -218,19 +157,44 @@ static void sweep_level(sweep *s, uint32_t level, adf_adder *alone) {
   for (int k = 0; k < s->active_count; k++) wait_for_next_level(s, s->active[k]);
 }
 
-static void sweep_all(sweep *s, size_t levels) {
+static void sweep_all(sweep *s, size_t levels, const adf_adder *alone) {
   ad_tape *tape = s->tape;
   memset(s->first_waiting, 0, levels * sizeof *s->first_waiting);
   for (uint32_t k = 0; k < tape->lane_count; k++) {
     s->lanes[k + 1] = (progress){.begin = tape->lanes[k]->segment_count};
     wait_for_next_level(s, tape->lanes[k]->number);
   }
-  adf_adder alone = {.tape = tape, .adjoints = tape->adjoints};
   for (size_t level = levels; level-- > ADF_FIRST_LEVEL && s->status == AD_OK;)
-    sweep_level(s, (uint32_t)level, &alone);
+    sweep_level(s, (uint32_t)level, alone);
 }
 
-ad_status adf_sweep_levels(ad_tape *tape) {
+/* One lane's segments are in the order of their levels already. */
+static ad_status sweep_only_lane(const adf_lane *lane, const adf_adder *alone) {
+  ad_status status = AD_OK;
+  for (size_t k = lane->segment_count; k-- > 0 && status == AD_OK;) {
+    if (lane->segments[k].is_external)
+      status = adf_sweep_entry(lane->segments[k].entry, alone);
+    else
+      adf_segment_sweep(&lane->segments[k], alone);
+  }
+  return status;
+}
+
+/* Null if several lanes have recorded, or there is none. */
+static const adf_lane *only_lane(const ad_tape *tape) {
+  const adf_lane *only = tape->lane_count > 0 ? tape->lanes[0] : NULL;
+  for (uint32_t k = 1; k < tape->lane_count; k++) {
+    if (tape->lanes[k]->segment_count == 0) continue;
+    if (only->segment_count > 0) return NULL;
+    only = tape->lanes[k];
+  }
+  return only;
+}
+
+ad_status adf_sweep_levels(const adf_adder *alone) {
+  ad_tape *tape = alone->tape;
+  const adf_lane *only = tape->trace || tape->profiling.sweeper ? NULL : only_lane(tape);
+  if (only) return sweep_only_lane(only, alone);
   adf_pool *pool = &tape->pool;
   size_t levels = (size_t)tape->top_level + 1, lanes = (size_t)tape->lane_count + 1;
   sweep s = {.tape = tape,
@@ -239,12 +203,12 @@ ad_status adf_sweep_levels(ad_tape *tape) {
              .active = adf_take(pool, lanes, sizeof *s.active),
              .taken = adf_take(pool, lanes, sizeof *s.taken)};
   if (s.lanes && s.first_waiting && s.active && s.taken)
-    sweep_all(&s, levels);
+    sweep_all(&s, levels, alone);
   else
     s.status = adf_note(tape, AD_ERROR_MEMORY);
 
-  for (int k = 0; k < s.adder_count; k++) adf_shadows_free(&s.adders[k]);
-  void *owned[] = {s.lanes, s.first_waiting, s.active, (void *)s.taken, s.writers, s.adders};
+  for (int k = 0; k < s.side_count; k++) adf_side_free(&s.sides[k]);
+  void *owned[] = {s.lanes, s.first_waiting, s.active, (void *)s.taken, s.sides};
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(pool, owned[k]);
   return s.status;
 }

@@ -68,6 +68,8 @@ ad_tape *ad_tape_create(const ad_tape_options *options) {
   }
   read_options(tape, options);
   pthread_mutex_init(&tape->lock, NULL);
+  pthread_mutex_init(&tape->pages.lock, NULL);
+  adf_blocks_init(&tape->blocks);
   adf_failures_init(&tape->failures);
   adf_branches_open(tape);
   adf_pool_init(&tape->pool, tape->options.memory_limit);
@@ -91,22 +93,23 @@ static uint64_t forget_recording(ad_tape *tape) {
   uint64_t used = attachment ? attachment->reset(attachment) : 0;
   if (tape->id_count > used) used = tape->id_count;
   if (tape->trace) adf_trace_reset(tape);
-  tape->outlets = NULL;
+  atomic_store_explicit(&tape->outlets.list, NULL, memory_order_relaxed);
+  atomic_store_explicit(&tape->outlets.first_is_taken, false, memory_order_relaxed);
+  atomic_store_explicit(&tape->has_statements, false, memory_order_relaxed);
   adf_watched_clear(tape);
   adf_ties_clear(tape);
   adf_blocks_clear(tape);
-  adf_give(&tape->pool, tape->adjoints);
-  tape->adjoints = NULL;
+  adf_adjoints_free(tape);
   tape->adjoint_count = 0;
-  tape->id_count = 0;
-  tape->top_level = ADF_FIRST_LEVEL;
+  atomic_store_explicit(&tape->id_count, 0, memory_order_relaxed);
+  atomic_store_explicit(&tape->top_level, ADF_FIRST_LEVEL, memory_order_relaxed);
   tape->swept = tape->sweeping = false;
   return used;
 }
 
 static bool refuse_in_callback(ad_tape *tape, const char *caller) {
   ad_status status = adf_check_idle(tape, caller);
-  adf_break(tape, status);
+  if (status != AD_OK) adf_break(tape, status);
   return status != AD_OK;
 }
 
@@ -117,7 +120,7 @@ void ad_tape_reset(ad_tape *tape) {
   adf_labels_reset(&tape->labels);
   adf_pool_end_round(&tape->pool);
   adf_failures_clear(&tape->failures);
-  tape->broken = AD_OK;
+  atomic_store_explicit(&tape->broken, AD_OK, memory_order_relaxed);
   tape->message_checksum = 0;
   if (tape->team && tape->depth == 0) tape->team->reset(tape->team);
   check_options(tape);
@@ -137,6 +140,7 @@ void ad_tape_destroy(ad_tape *tape) {
   adf_profile_close(tape);
   adf_pool_destroy(&tape->pool);
   adf_failures_destroy(&tape->failures);
+  pthread_mutex_destroy(&tape->pages.lock);
   pthread_mutex_destroy(&tape->lock);
   free(tape);
 }
@@ -144,7 +148,10 @@ void ad_tape_destroy(ad_tape *tape) {
 /* The pool's lock is not part of the tape's visible state. */
 static adf_pool *pool_of(const ad_tape *tape) { return (adf_pool *)&tape->pool; }
 
-size_t ad_tape_bytes(const ad_tape *tape) { return tape ? adf_pool_used(pool_of(tape)) : 0; }
+size_t ad_tape_bytes(const ad_tape *tape) {
+  if (!tape) return 0;
+  return adf_pool_used(pool_of(tape)) - (tape->has_statements ? 0 : sizeof tape->first_statements);
+}
 
 size_t ad_tape_peak_bytes(const ad_tape *tape) { return tape ? adf_pool_peak(pool_of(tape)) : 0; }
 

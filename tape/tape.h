@@ -2,13 +2,16 @@
 #ifndef ADFOLD_TAPE_TAPE_H
 #define ADFOLD_TAPE_TAPE_H
 
+#include <adfold/detail/statement.h>
 #include <adfold/tape.h>
 #include <stdatomic.h>
 
+#include "tape/adjoints.h"
 #include "tape/base/pool.h"
 #include "tape/blocks.h"
 #include "tape/failure.h"
 #include "tape/ids.h"
+#include "tape/inputs.h"
 #include "tape/labels.h"
 #include "tape/overlaps.h"
 #include "tape/profile/profile.h"
@@ -39,7 +42,7 @@ struct ad_tape {
   struct adf_trace *trace; /* see origins.h; null without that option */
   adf_profiling profiling;
   bool sweeping;
-  double *adjoints;
+  double *adjoints;       /* of the kept blocks: see adjoints.h */
   uint64_t adjoint_count; /* 0 unless the last sweep succeeded */
   bool swept;
   _Atomic(adf_attachment *) attachment;
@@ -61,7 +64,7 @@ struct ad_tape {
   struct adf_lane **lanes;
   uint32_t lane_count;
   struct adf_crew *crews;
-  struct adf_outlet *outlets;
+  adf_outlets outlets;
   _Atomic bool overlaps_checked; /* no buffer has been lent since */
   _Atomic int running_loops;
   adf_watched watched;
@@ -70,6 +73,11 @@ struct ad_tape {
   adf_failures failures;
   adf_labels labels;
   adf_pool pool;
+  adf_pages pages;
+
+  /* The first lane begins here, so that a small recording takes nothing from the pool. */
+  _Atomic bool has_statements;
+  char first_statements[8 << 10];
 };
 
 /* The index of a variable of this tape. Any other id gives at least ADF_MAX_IDS. */
@@ -87,6 +95,21 @@ static inline bool adf_owns(const ad_tape *tape, uint64_t id) {
 
 static inline bool adf_is_input(const ad_tape *tape, uint64_t index) {
   return adf_block_at(&tape->blocks, index / ADF_BLOCK_IDS)->owner == 0;
+}
+
+/* A block's adjoints, or null while they are 0. After a sweep only kept blocks have any. */
+static inline double *adf_page_at(const ad_tape *tape, uint64_t block) {
+  return tape->pages.by_block ? tape->pages.by_block[block]
+                              : tape->adjoints + block * ADF_BLOCK_IDS;
+}
+
+/* The adjoint of a variable in a kept block. Those of kept neighbours follow it. */
+static inline double *adf_kept_adjoint(const ad_tape *tape, uint64_t index) {
+  return adf_page_at(tape, index / ADF_BLOCK_IDS) + index % ADF_BLOCK_IDS;
+}
+
+AD_DETAIL_INLINE bool adf_is_finite_and_not_zero(double x) {
+  return (ad_detail_bits(x) << 1) - 1 < (UINT64_C(0x7ff) << 53) - 1;
 }
 
 /* The id of duals that come from another process. */

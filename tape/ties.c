@@ -91,7 +91,7 @@ static void expand(difference *d) {
     }
     *sum = 0;
     d->pending--;
-    const ad_detail_statement *statement = &d->scratch->statements[d->end];
+    const adf_statement *statement = &d->scratch->statements[d->end];
     for (int k = 0; k < 2; k++)
       add_operand(d, statement->operand[k], adf_slope_through(statement->partial[k], coefficient));
   }
@@ -119,7 +119,7 @@ static bool add_sides(difference *d, const ad_tape *tape, ad_real x, ad_real y,
                       bool is_difference) {
   bool has_two_sides = x.id != 0 && y.id != 0 && (x.id ^ y.id) > AD_DETAIL_DERIVED;
   if (is_difference && is_local(d, x.id)) {
-    const ad_detail_statement *sides = &d->scratch->statements[adf_local_index(d->scratch, x.id)];
+    const adf_statement *sides = &d->scratch->statements[adf_local_index(d->scratch, x.id)];
     for (int k = 0; k < 2; k++)
       if (is_local_extreme(d, sides->operand[k], sides->partial[k])) return false;
     for (int k = 0; k < 2; k++) add_operand(d, sides->operand[k], sides->partial[k]);
@@ -205,22 +205,28 @@ typedef struct {
   uint8_t *marks;
 } forward_pass;
 
-static void push_statements(const forward_pass *pass, const adf_segment *segment) {
-  for (uint32_t k = 0; k < segment->count; k++) {
-    const ad_detail_statement *statement = &segment->statements[k];
-    const uint32_t *operand = statement->operand;
-    const double *partial = statement->partial;
-    pass->tangents[segment->first + k] =
-        adf_net_slope(adf_slope_through(partial[0], pass->tangents[operand[0]]),
-                      adf_slope_through(partial[1], pass->tangents[operand[1]]));
-    uint8_t *mark = &pass->marks[segment->first + k];
-    if (adf_marks_extreme(statement))
-      *mark = IS_EXTREME;
-    else if (operand[0] == operand[1])
-      *mark = partial[0] == 1 ? pass->marks[operand[0]] : 0;
-    else if ((pass->marks[operand[0]] == IS_EXTREME && fabs(partial[0]) == 1) ||
-             (pass->marks[operand[1]] == IS_EXTREME && fabs(partial[1]) == 1))
-      *mark = IS_DISTANCE_FROM_EXTREME;
+static void push_statement(const forward_pass *pass, const adf_statement *statement,
+                           uint32_t index) {
+  const uint32_t x = statement->operand[0], y = statement->operand[1];
+  const double by_x = statement->partial[0], by_y = statement->partial[1];
+  pass->tangents[index] = adf_net_slope(adf_slope_through(by_x, pass->tangents[x]),
+                                        adf_slope_through(by_y, pass->tangents[y]));
+  uint8_t *mark = &pass->marks[index];
+  if (adf_marks_extreme(statement))
+    *mark = IS_EXTREME;
+  else if (x == y)
+    *mark = by_x == 1 ? pass->marks[x] : 0;
+  else if ((pass->marks[x] == IS_EXTREME && fabs(by_x) == 1) ||
+           (pass->marks[y] == IS_EXTREME && fabs(by_y) == 1))
+    *mark = IS_DISTANCE_FROM_EXTREME;
+}
+
+static void push_statements(const ad_tape *tape, const forward_pass *pass,
+                            const adf_segment *segment) {
+  adf_statement statements[ADF_BLOCK_IDS];
+  for (uint32_t index = segment->first; index < segment->first + segment->count;) {
+    const uint32_t count = adf_segment_read(tape, segment, index, statements);
+    for (uint32_t k = 0; k < count; k++) push_statement(pass, &statements[k], index++);
   }
 }
 
@@ -248,7 +254,7 @@ static bool push_tangents(ad_tape *tape, const forward_pass *pass) {
   for (size_t s = 0; s < count; s++) {
     const adf_entry *entry = segments[s]->is_external ? segments[s]->entry : NULL;
     if (!entry)
-      push_statements(pass, segments[s]);
+      push_statements(tape, pass, segments[s]);
     else if (entry->push_tangents)
       entry->push_tangents(entry, pass->tangents);
     else if (entry->gives_extremes)

@@ -19,6 +19,7 @@
 
 #include "tape/branches.h"
 #include "tape/ids.h"
+#include "tape/statement.h"
 
 typedef struct adf_tie_term {
   double coefficient;
@@ -52,7 +53,7 @@ static inline bool adf_is_extreme_dual(uint64_t id) {
 }
 
 /* A variable is marked by being a copy whose unused second partial is -0. */
-static inline bool adf_marks_extreme(const ad_detail_statement *statement) {
+static inline bool adf_marks_extreme(const adf_statement *statement) {
   return statement->operand[0] == statement->operand[1] && statement->partial[1] == 0 &&
          signbit(statement->partial[1]);
 }

@@ -43,6 +43,7 @@ ad_status adf_watched_fix(ad_tape *tape) {
 }
 
 void adf_watched_clear(ad_tape *tape) {
+  if (!tape->watched.indices) return;
   adf_give(&tape->pool, tape->watched.indices);
   adf_give(&tape->pool, tape->watched.bits);
   tape->watched = (adf_watched){0};

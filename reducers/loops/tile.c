@@ -106,8 +106,8 @@ static inline __attribute__((always_inline)) void record_run(batch *b, ad_point 
       store_term(b, k, k * b->rows + row, &terms[k], own, outer);
     row++;
     if (own.span != 0) {
-      adf_scratch_end_term(scratch, own.first, own.first + own.span);
       own.first += own.span;
+      adf_scratch_reach_from(scratch, own.first);
       if (own.first - scratch->batch_id >= BATCH_STATEMENTS * AD_DETAIL_ID_STEP) break;
     }
     if (row == end) break;
@@ -307,7 +307,7 @@ static void finish_located(const batch *b, const adf_fold *fold, adf_outcome *ou
 static void fold_by_joins(batch *b, const adf_fold *fold, adf_outcome *outcome) {
   const int width = fold->width;
   if (!reserve_values(b, outcome, outcome->value_count + width)) return;
-  if (b->scratch) adf_scratch_reach_batch(b->scratch);
+  if (b->scratch) adf_scratch_reach_from(b->scratch, b->scratch->batch_id);
   ad_real turns[2][AD_MAX_WIDTH], next[AD_MAX_WIDTH], *joined = turns[0];
   for (int part = 0; part < width; part++) joined[part] = term_at(b, fold->first_term + part, 0);
   for (int64_t k = 1; k < b->count; k++) {

@@ -205,6 +205,7 @@ size_t adf_pool_restart_peak(adf_pool *pool) {
 }
 
 void adf_pool_end_round(adf_pool *pool) {
+  if (pool->idle_bytes == 0) return;
   lock(pool);
   free_idle_before(pool, pool->round++);
   pthread_mutex_unlock(&pool->lock);

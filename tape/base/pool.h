@@ -49,7 +49,8 @@ void adf_pool_set_limit(adf_pool *pool, size_t limit);
 /* Forgets the peak so far, and returns what the pool holds. */
 size_t adf_pool_restart_peak(adf_pool *pool);
 
-/* Ends a recording: frees what has been idle for all of it. */
+/* Ends a recording: frees what has been idle for all of it. No other thread may be using the pool.
+ */
 void adf_pool_end_round(adf_pool *pool);
 
 size_t adf_pool_limit(adf_pool *pool);

@@ -3,6 +3,7 @@
 
 #include "tape/mode.h"
 #include "tape/origins/state.h"
+#include "tape/record.h"
 
 static adf_variable *variable_of(ad_tape *tape, uint64_t id) {
   return adf_owns(tape, id) ? adf_trace_variable(tape, adf_index_of(tape, id)) : NULL;
@@ -71,14 +72,10 @@ void adf_trace_inputs(ad_tape *tape, int64_t count, const ad_real *x) {
   }
 }
 
-/* Inline code's ad_detail_fill may assume that no id is special. */
 static uint64_t record(uint64_t x, double by_x, uint64_t y, double by_y) {
-  ad_detail_room room;
+  adf_room room;
   ad_status status = adf_make_room(x, y, &room);
-  if (status != AD_OK) return adf_error_id(status);
-  *room.lane->next_statement++ = (ad_detail_statement){{by_x, by_y}, {room.x, room.y}};
-  room.lane->next_id += AD_DETAIL_ID_STEP;
-  return room.lane->next_id - AD_DETAIL_ID_STEP;
+  return status == AD_OK ? adf_fill(room, ADF_TWO_PARTIALS, by_x, by_y) : adf_error_id(status);
 }
 
 static const adf_cause *known_cause(ad_tape *tape, uint64_t id) {

@@ -40,7 +40,7 @@ const adf_cause *adf_trace_adjoint(ad_tape *tape, uint64_t index) {
   return variable->adjoint = adf_trace_birth(tape, &site, ADF_OF_VALUE, adjoint);
 }
 
-static void follow(ad_tape *tape, uint64_t index, const ad_detail_statement *statement, int side) {
+static void follow(ad_tape *tape, uint64_t index, const adf_statement *statement, int side) {
   if (isfinite(ad_detail_strong(statement->partial[side], tape->adjoints[index]))) return;
   const adf_traced adjoint = {tape->adjoints[index], adf_trace_adjoint(tape, index)};
   const adf_variable *variable = adf_trace_variable(tape, index);
@@ -55,9 +55,11 @@ static void follow(ad_tape *tape, uint64_t index, const ad_detail_statement *sta
 }
 
 void adf_trace_segment(ad_tape *tape, const adf_segment *segment) {
-  for (uint32_t k = segment->count; k-- > 0;)
-    for (int side = 0; side < 2; side++)
-      follow(tape, segment->first + k, &segment->statements[k], side);
+  const char *end = segment->end;
+  for (uint32_t k = segment->count; k-- > 0;) {
+    const adf_statement statement = adf_read_backward(&end);
+    for (int side = 0; side < 2; side++) follow(tape, segment->first + k, &statement, side);
+  }
 }
 
 /* Nothing is known of an entry's insides, so any bad number that went in may be the cause. */

@@ -27,7 +27,7 @@
 // clang-format off
 IS(AD_EXTERNAL_THREAD_SAFE, 1); IS(AD_MAX_RANK, 6); IS(AD_DETAIL_KIND_VARIABLE, 1);
 IS(AD_DETAIL_KIND_DUAL, 2); IS(AD_DETAIL_KIND_NODE, 8); IS(AD_DETAIL_KIND_SHIFT, 60);
-IS(AD_DETAIL_DERIVED, 1); IS(AD_DETAIL_ID_STEP, 2); IS(AD_DETAIL_BLOCK_SHIFT, 9);
+IS(AD_DETAIL_DERIVED, 1); IS(AD_DETAIL_ID_STEP, 2); 
 IS(AD_DETAIL_FAILED_NODE >> 56, 0xF8);
 
 SIZE(ad_array, 8); AT(ad_array, id, 0);
@@ -48,10 +48,12 @@ SIZE(ad_detail_builtin, 256); AT(ad_detail_builtin, reducer, 0);
 
 SIZE(ad_detail_known, 3072); AT(ad_detail_known, shift, 0); AT(ad_detail_known, index, 2048);
 
-AT(ad_detail_lane, known, 0); AT(ad_detail_lane, next_id, 3072); AT(ad_detail_lane, end_id, 3080);
-AT(ad_detail_lane, next_statement, 3088); AT(ad_detail_lane, next_input, 3096);
-AT(ad_detail_lane, end_input, 3104); AT(ad_detail_lane, tape, 3112);
-AT(ad_detail_lane, tape_shift, 3120);
+AT(ad_detail_lane, window_shift, 0); AT(ad_detail_lane, window_span, 8);
+AT(ad_detail_lane, next_id, 16); AT(ad_detail_lane, end_id, 24);
+AT(ad_detail_lane, next_statement, 32); AT(ad_detail_lane, omitted_partial, 40);
+AT(ad_detail_lane, window_index, 48); AT(ad_detail_lane, tape_shift, 56);
+AT(ad_detail_lane, next_input, 64); AT(ad_detail_lane, end_input, 72); AT(ad_detail_lane, tape, 80);
+AT(ad_detail_lane, known, 88);
 
 OPERATION(strong, 0); OPERATION(quotient, 1); OPERATION(unless_nan, 2); OPERATION(sign, 3);
 OPERATION(choose, 4); OPERATION(max_share, 5); OPERATION(fmax_share, 6); OPERATION(div_partial, 7);
@@ -76,8 +78,7 @@ OPERATION(trunc, 71); OPERATION(round, 72); OPERATION(rint, 73); OPERATION(nearb
 OPERATION(logb, 75); OPERATION(fmod, 76); OPERATION(remainder, 77); OPERATION(copysign, 78);
 OPERATION(nextafter, 79); OPERATION(shifted, 80); OPERATION(fraction, 81);
 
-SIZE(ad_detail_statement, 24); AT(ad_detail_statement, partial, 0);
-AT(ad_detail_statement, operand, 16);
+SIZE(ad_detail_derivative, 16); AT(ad_detail_derivative, scale, 0); AT(ad_detail_derivative, id, 8);
 
 IS(AD_DIRECTION_UP, 1); IS(AD_DIRECTION_DOWN, -1);
 

@@ -43,7 +43,7 @@ PARTS = (
         "limits version status traits detail/config detail/lists detail/strong "
         "detail/hide_macros detail/restore_macros",
     ),
-    Part("handle", "base", "tape/ids.h", "real tape detail/convert detail/layout"),
+    Part("handle", "base", "tape/ids.h", "real tape detail/convert detail/layout detail/statement"),
     Part("tape", TAPE, "tape", "external debug profile"),
     Part(
         "math",

@@ -26,13 +26,13 @@ class Fault(NamedTuple):
 FAULTS = [
     Fault(
         "sweep: an infinite adjoint passes a zero partial",
-        "tape/sweep.c",
-        "to_y = ad_detail_strong(statement->partial[1], adjoint);",
-        "to_y = statement->partial[1] * adjoint;",
+        "tape/segment.c",
+        "ad_detail_strong(statement.partial[side], adjoint)",
+        "statement.partial[side] * adjoint",
     ),
     Fault(
         "sweep: threads lose the last adjoint of each block",
-        "tape/shadow.c",
+        "tape/adder.c",
         "k < ADF_BLOCK_IDS; k++) target[k]",
         "k < ADF_BLOCK_IDS - 1; k++) target[k]",
     ),

@@ -16,6 +16,13 @@
 #define AD_DETAIL_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define AD_DETAIL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* For a function that is called so often that the linker's extra jump would show. */
+#if __has_attribute(noplt)
+#define AD_DETAIL_HOT_CALL __attribute__((noplt, nothrow))
+#else
+#define AD_DETAIL_HOT_CALL __attribute__((nothrow))
+#endif
+
 /* Stands in a branch that guards an operation which could trap. Clang assumes that traps are off,
  * and would otherwise compute both arms and pick one. */
 #ifndef AD_DETAIL_KEEP_BRANCH

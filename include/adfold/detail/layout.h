@@ -21,7 +21,6 @@ enum {
   AD_DETAIL_KIND_SHIFT = 60,
   AD_DETAIL_DERIVED = 1,
   AD_DETAIL_ID_STEP = 2,
-  AD_DETAIL_BLOCK_SHIFT = 9, /* a block is 256 ids */
   AD_DETAIL_KNOWN_BITS = 8
 };
 
@@ -46,29 +45,27 @@ AD_DETAIL_INLINE bool ad_detail_may_have_ranges(uint64_t id) {
   return ad_detail_is_node(id) || id >= AD_DETAIL_FAILED_NODE;
 }
 
-/* One recorded operation. Operands are indices into the sweep's array of adjoints. */
-typedef struct ad_detail_statement {
-  double partial[2];
-  uint32_t operand[2];
-} ad_detail_statement;
-
-/* The ids that a lane may use as operands. A block's hash picks its entry, which covers a block's
- * length of ids. Neighbours never share an entry, so an entry that is shifted down or up covers
- * just the start or the end of its block. The fields are apart so that they need no address
+/* The ids outside its window that a lane may use as operands. A block's hash picks its entry, which
+ * covers a block's length of ids. Neighbours never share an entry, so an entry that is shifted down
+ * covers just the start of its block. The fields are apart so that they need no address
  * arithmetic. */
 typedef struct ad_detail_known {
   uint64_t shift[1 << AD_DETAIL_KNOWN_BITS]; /* takes the first id to 0 */
   uint32_t index[1 << AD_DETAIL_KNOWN_BITS]; /* of the first id */
 } ad_detail_known;
 
-/* The front of a lane: all that recording touches, until a block ends or a lookup misses. */
+/* The front of a lane, which is what one thread records on one tape. A shift takes the first id of
+ * a range to 0. What a reset clears is loaded atomically, since that may be on another thread. */
 typedef struct ad_detail_lane {
-  ad_detail_known known;
-  uint64_t next_id, end_id;
-  ad_detail_statement *next_statement;
+  uint64_t window_shift, window_span; /* ids that the lane may use as operands with no more ado */
+  uint64_t next_id, end_id;           /* it has room for the statements of these ids */
+  char *next_statement;
+  uint64_t omitted_partial; /* the bits of 1, unless all its statements must be whole */
+  uint32_t window_index;    /* what stands for the window's first id in a statement */
+  uint64_t tape_shift;      /* of the ids of the tape's recording */
   uint64_t next_input, end_input;
   struct ad_tape *tape;
-  uint64_t tape_shift; /* takes the first id of the tape's recording to 0 */
+  ad_detail_known known;
 } ad_detail_lane;
 
 /* The lane that this thread last recorded on. It is never null. */
@@ -78,35 +75,39 @@ AD_API __thread ad_detail_lane *ad_detail_lane_v2 __attribute__((tls_model("init
  * kinds' top bit, or all bits while any tape or check of the process counts decisions. */
 AD_API uint64_t ad_detail_deciding_bits_v2;
 
-/* Hashed, so that arrays a power of two apart do not evict each other. */
-AD_DETAIL_INLINE uint32_t ad_detail_entry(uint64_t id) {
-  uint32_t block = id >> AD_DETAIL_BLOCK_SHIFT & UINT32_MAX;
-  return block * UINT32_C(0x9E3779B1) >> (32 - AD_DETAIL_KNOWN_BITS);
-}
-
-/* True if the lane knows an id, whose index it then sets. Shifts are loaded atomically, because a
- * reset on another thread may be clearing them. */
-AD_DETAIL_INLINE bool ad_detail_find(const ad_detail_lane *lane, uint64_t id, uint32_t *index) {
-  uint64_t entry = ad_detail_entry(id);
-  uint64_t distance = id + __atomic_load_n(&lane->known.shift[entry], __ATOMIC_RELAXED);
-  if (AD_DETAIL_UNLIKELY(distance >= 1 << AD_DETAIL_BLOCK_SHIFT)) return false;
-  *index = lane->known.index[entry] + (distance >> 1 & UINT32_MAX);
-  return true;
-}
-
 /* True if an id is a variable of the lane's tape that has not gone stale. */
 AD_DETAIL_INLINE bool ad_detail_is_current(const ad_detail_lane *lane, uint64_t id) {
-  uint32_t index;
   return (id + __atomic_load_n(&lane->tape_shift, __ATOMIC_RELAXED)) >> 33 == 0 ||
-         ad_detail_find(lane, id, &index);
+         id + lane->window_shift < __atomic_load_n(&lane->window_span, __ATOMIC_RELAXED);
 }
 
-/* The slow halves of ad_detail_record, of a pick with one winner and with two, and of ad_input.
- * Each returns an id or an error. */
+/* Records a new variable with the given partials by two others. Like the next three, which are the
+ * slow halves of a pick with one winner and with two, and of ad_input, it returns an id or an
+ * error. */
 AD_API uint64_t ad_detail_record_v2(uint64_t x, double by_x, uint64_t y, double by_y);
 AD_API uint64_t ad_detail_keep_v2(uint64_t kept, uint64_t dropped);
 AD_API uint64_t ad_detail_share_v2(uint64_t x, double x_scale, uint64_t y, double y_scale);
 AD_API uint64_t ad_detail_input_v2(struct ad_tape *tape);
+
+/* A result without its number, which comes back in two registers. */
+typedef struct ad_detail_derivative {
+  double scale;
+  uint64_t id;
+} ad_detail_derivative;
+
+/* The derivatives of +, -, * and /, for operands of any kind that are not both constants. */
+AD_API AD_DETAIL_HOT_CALL ad_detail_derivative ad_detail_add_v2(double x, double x_scale,
+                                                                uint64_t x_id, double y,
+                                                                double y_scale, uint64_t y_id);
+AD_API AD_DETAIL_HOT_CALL ad_detail_derivative ad_detail_sub_v2(double x, double x_scale,
+                                                                uint64_t x_id, double y,
+                                                                double y_scale, uint64_t y_id);
+AD_API AD_DETAIL_HOT_CALL ad_detail_derivative ad_detail_mul_v2(double x, double x_scale,
+                                                                uint64_t x_id, double y,
+                                                                double y_scale, uint64_t y_id);
+AD_API AD_DETAIL_HOT_CALL ad_detail_derivative ad_detail_div_v2(double x, double x_scale,
+                                                                uint64_t x_id, double y,
+                                                                double y_scale, uint64_t y_id);
 
 /* An operation with an operand of a special kind. Fields go one by one, to stay in registers. */
 AD_API uint64_t ad_detail_special_v2(int operation, double x_value, double x_scale, uint64_t x_id,
@@ -116,38 +117,7 @@ AD_API uint64_t ad_detail_special_v2(int operation, double x_value, double x_sca
 /* Fails the tape of a node that was asked for its value, and returns NaN. */
 AD_API double ad_detail_node_value_v2(uint64_t id);
 
-/* Room for a statement, and its operands' indices. */
-typedef struct ad_detail_room {
-  ad_detail_lane *lane;
-  uint32_t x, y;
-} ad_detail_room;
-
-/* True if both ids are variables that the thread's lane can record on at once. */
-AD_DETAIL_INLINE bool ad_detail_find_room(uint64_t x, uint64_t y, ad_detail_room *room) {
-  ad_detail_lane *lane = room->lane = ad_detail_lane_v2;
-  return ad_detail_find(lane, x, &room->x) && ad_detail_find(lane, y, &room->y) &&
-         AD_DETAIL_LIKELY(lane->next_id != lane->end_id);
-}
-
-/* Fills the room, and returns the new variable's id. */
-AD_DETAIL_INLINE uint64_t ad_detail_fill(ad_detail_room room, double by_x, double by_y) {
-  ad_detail_statement *statement = room.lane->next_statement++;
-  uint64_t id = room.lane->next_id;
-  room.lane->next_id = id + AD_DETAIL_ID_STEP;
-  statement->partial[0] = by_x;
-  statement->partial[1] = by_y;
-  statement->operand[0] = room.x;
-  /* Atomic only so that it is not packed into a vector with the other, which takes longer. */
-  __atomic_store_n(&statement->operand[1], room.y, __ATOMIC_RELAXED);
-  __builtin_prefetch(statement + 32, 1);
-  if (id == 0 || ad_detail_is_special(id)) __builtin_unreachable();
-  return id;
-}
-
-/* Records a new variable with the given partials by two different ones, and returns its id. */
 AD_DETAIL_INLINE uint64_t ad_detail_record(uint64_t x, double by_x, uint64_t y, double by_y) {
-  ad_detail_room room;
-  if (AD_DETAIL_LIKELY(ad_detail_find_room(x, y, &room))) return ad_detail_fill(room, by_x, by_y);
   return ad_detail_record_v2(x, by_x, y, by_y);
 }
 

@@ -4,6 +4,7 @@
 
 #include <adfold/detail/decision.h>
 #include <adfold/detail/intrinsics.h>
+#include <adfold/detail/statement.h>
 #include <adfold/real.h>
 
 /* The strong product of a scale and a partial. A literal partial needs no test of the scale. */
@@ -44,8 +45,7 @@ AD_DETAIL_INLINE ad_real ad_detail_join(double z, uint64_t x, double by_x, uint6
                                         double by_y) {
   if (y == 0) return x == 0 ? ad_constant(z) : ad_detail_make(z, by_x, x | AD_DETAIL_DERIVED);
   if (x == 0) return ad_detail_make(z, by_y, y | AD_DETAIL_DERIVED);
-  if (AD_DETAIL_UNLIKELY(ad_detail_differ(x, y)))
-    return ad_detail_make(z, 1.0, ad_detail_record_v2(x, by_x, y, by_y));
+  if (ad_detail_differ(x, y)) return ad_detail_make(z, 1.0, ad_detail_record_v2(x, by_x, y, by_y));
   AD_DETAIL_KEEP_BRANCH();
   return ad_detail_make(z, by_x + by_y, x | AD_DETAIL_DERIVED);
 }
@@ -55,9 +55,6 @@ AD_DETAIL_INLINE ad_real ad_detail_combine(double z, ad_real x, double by_x, ad_
                                            double by_y) {
   by_x = x.id == 0 ? 0 : ad_detail_scaled(x.scale, by_x);
   by_y = y.id == 0 ? 0 : ad_detail_scaled(y.scale, by_y);
-  ad_detail_room room;
-  if (ad_detail_differ(x.id, y.id) && ad_detail_find_room(x.id, y.id, &room))
-    return ad_detail_make(z, 1.0, ad_detail_fill(room, by_x, by_y));
   return ad_detail_join(z, x.id, by_x, y.id, by_y);
 }
 
@@ -96,6 +93,58 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
                                              y.id, w.value, w.scale, w.id));
 }
 
+/* True if neither scale is 0, infinite or NaN, so that their products need no guard. A test of the
+ * partials would be mispredicted where a model's numbers are often 0. */
+AD_DETAIL_INLINE bool ad_detail_are_ordinary(double x_scale, double y_scale) {
+  const uint64_t x = (ad_detail_bits(x_scale) << 1) - 1, y = (ad_detail_bits(y_scale) << 1) - 1;
+  return (x > y ? x : y) < (UINT64_C(0x7ff) << 53) - 1;
+}
+
+#define AD_DETAIL_IS_ARITHMETIC(name) \
+  (AD_DETAIL_OP_##name >= AD_DETAIL_OP_add && AD_DETAIL_OP_##name <= AD_DETAIL_OP_div)
+
+/* The result z of +, -, * or /, by way of the library. */
+AD_DETAIL_INLINE ad_real ad_detail_arithmetic(int operation, double z, ad_real x, ad_real y) {
+  const ad_detail_derivative d = (operation == AD_DETAIL_OP_add   ? ad_detail_add_v2
+                                  : operation == AD_DETAIL_OP_sub ? ad_detail_sub_v2
+                                  : operation == AD_DETAIL_OP_mul ? ad_detail_mul_v2
+                                                                  : ad_detail_div_v2)(
+      x.value, x.scale, x.id, y.value, y.scale, y.id);
+  return ad_detail_make(z, d.scale, d.id);
+}
+
+#ifdef AD_DETAIL_RECORDS_IN_PLACE
+/* Records one of those four, given its derivatives by the two ids. Returns an id, or else 0. */
+AD_DETAIL_INLINE uint64_t ad_detail_try(int operation, ad_real x, double by_x, ad_real y,
+                                        double by_y) {
+  if (operation == AD_DETAIL_OP_add) return ad_detail_try_sum(x.id, x.scale, y.id, y.scale);
+  if (operation == AD_DETAIL_OP_sub) return ad_detail_try_difference(x.id, x.scale, y.id, y.scale);
+  return ad_detail_try_product(x.id, by_x, y.id, by_y);
+}
+
+/* Returns from one of those four, if its operands a and b are of the commonest kinds: a literal and
+ * an active value, two variables, or two with one id. Code for more would slow the compiler. */
+#define AD_DETAIL_TRY_IN_PLACE(name, by_x, by_y)                                            \
+  const bool is_sum = AD_DETAIL_OP_##name <= AD_DETAIL_OP_sub;                              \
+  if (ad_detail_is_literal(b.id)) {                                                         \
+    if (AD_DETAIL_LIKELY(!ad_detail_is_special(a.id))) return ad_detail_follow(z, a, by_x); \
+  } else if (ad_detail_is_literal(a.id)) {                                                  \
+    if (AD_DETAIL_LIKELY(!ad_detail_is_special(b.id))) return ad_detail_follow(z, b, by_y); \
+  } else if (is_sum || AD_DETAIL_LIKELY(ad_detail_are_ordinary(a.scale, b.scale))) {        \
+    if (!is_sum) AD_DETAIL_KEEP_BRANCH();                                                   \
+    const double by_a = a.scale * (by_x), by_b = b.scale * (by_y);                          \
+    if (AD_DETAIL_LIKELY(a.id != b.id)) {                                                   \
+      const uint64_t id = ad_detail_try(AD_DETAIL_OP_##name, a, by_a, b, by_b);             \
+      if (AD_DETAIL_LIKELY(id != 0)) return ad_detail_make(z, 1.0, id);                     \
+    } else if (AD_DETAIL_LIKELY(!ad_detail_is_special(a.id))) {                             \
+      AD_DETAIL_KEEP_BRANCH();                                                              \
+      return ad_detail_make(z, by_a + by_b, a.id | AD_DETAIL_DERIVED);                      \
+    }                                                                                       \
+  }
+#else
+#define AD_DETAIL_TRY_IN_PLACE(name, by_x, by_y)
+#endif
+
 #define AD_OP(name, ...) ad_detail_value_##name(__VA_ARGS__)
 #define AD_NUMBER(literal) (literal)
 
@@ -119,22 +168,18 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
     AD_DETAIL_PASS_SPECIAL(name, a, ad_constant(0.0), ad_constant(0.0));                  \
     return ad_constant(z);                                                                \
   }
-#define AD_DETAIL_SCALAR_BINARY(name, value, by_x, by_y)                                           \
-  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) {                                \
-    AD_DETAIL_VALUES(name, a, b, ad_constant(0.0), x, y);                                          \
-    ad_detail_room room;                                                                           \
-    if (ad_detail_is_literal(b.id)) {                                                              \
-      if (AD_DETAIL_LIKELY(ad_detail_is_active(a.id))) return ad_detail_follow(z, a, by_x);        \
-    } else if (ad_detail_is_literal(a.id)) {                                                       \
-      if (AD_DETAIL_LIKELY(ad_detail_is_active(b.id))) return ad_detail_follow(z, b, by_y);        \
-    } else if (AD_DETAIL_LIKELY(ad_detail_differ(a.id, b.id) &&                                    \
-                                ad_detail_find_room(a.id, b.id, &room))) {                         \
-      const double by_a = ad_detail_scaled(a.scale, by_x), by_b = ad_detail_scaled(b.scale, by_y); \
-      return ad_detail_make(z, 1.0, ad_detail_fill(room, by_a, by_b));                             \
-    }                                                                                              \
-    AD_DETAIL_PASS_SPECIAL(name, a, b, ad_constant(0.0));                                          \
-    return ad_detail_join(z, a.id, a.id == 0 ? 0 : ad_detail_scaled(a.scale, by_x), b.id,          \
-                          b.id == 0 ? 0 : ad_detail_scaled(b.scale, by_y));                        \
+#define AD_DETAIL_SCALAR_BINARY(name, value, by_x, by_y)                                  \
+  AD_DETAIL_INLINE ad_real ad_detail_general_##name(ad_real a, ad_real b) {               \
+    AD_DETAIL_BEGIN(name, a, b, ad_constant(0.0), x, y);                                  \
+    return ad_detail_join(z, a.id, a.id == 0 ? 0 : ad_detail_scaled(a.scale, by_x), b.id, \
+                          b.id == 0 ? 0 : ad_detail_scaled(b.scale, by_y));               \
+  }                                                                                       \
+  AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b) {                       \
+    if (!AD_DETAIL_IS_ARITHMETIC(name)) return ad_detail_general_##name(a, b);            \
+    AD_DETAIL_VALUES(name, a, b, ad_constant(0.0), x, y);                                 \
+    if ((a.id | b.id) == 0) return ad_constant(z);                                        \
+    AD_DETAIL_TRY_IN_PLACE(name, by_x, by_y)                                              \
+    return ad_detail_arithmetic(AD_DETAIL_OP_##name, z, a, b);                            \
   }
 #define AD_DETAIL_SCALAR_TERNARY(name, value, by_x, by_y, by_w)                   \
   AD_DETAIL_INLINE ad_real ad_detail_##name(ad_real a, ad_real b, ad_real c) {    \

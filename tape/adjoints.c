@@ -1,0 +1,181 @@
+/* See adjoints.h. */
+#include "tape/adjoints.h"
+
+#include <string.h>
+
+#include "tape/base/threads.h"
+#include "tape/lane.h"
+
+/* So many blocks of adjoints fit the cache as they are. Slabs double up to a huge page. */
+enum { MOST_BLOCKS_ALL_KEPT = 64, FIRST_SLAB_PAGES = 16, MOST_SLAB_PAGES = 1024 };
+
+typedef struct adf_idle_page {
+  struct adf_idle_page *next;
+} idle_page;
+
+/* Its header and the pool's take the place of one page. */
+typedef struct adf_page_slab {
+  struct adf_page_slab *next;
+  _Alignas(ADF_CACHE_LINE) double pages[][ADF_BLOCK_IDS];
+} slab;
+
+/* Counts the ids that have been handed out of a block, given the reserved ones that have not. */
+static uint16_t without(uint16_t used, uint64_t block_id, uint64_t next_id, uint64_t end_id) {
+  if (block_id >= end_id || block_id + ADF_BLOCK_SPAN <= next_id) return used;
+  return next_id > block_id ? (uint16_t)((next_id - block_id) / AD_DETAIL_ID_STEP) : 0;
+}
+
+static void use_built_in(ad_tape *tape, size_t blocks) {
+  adf_pages *pages = &tape->pages;
+  const adf_lane *lane = tape->lane_count > 0 ? tape->lanes[0] : NULL;
+  for (size_t block = 0; block < blocks; block++) {
+    uint16_t used = pages->used[block];
+    if (used > 0) memset(pages->built_in + block * ADF_BLOCK_IDS, 0, used * sizeof(double));
+    const uint64_t id = adf_variable_id(tape, block * ADF_BLOCK_IDS);
+    used = ADF_BLOCK_IDS;
+    if (lane) used = without(used, id, lane->front.next_input, lane->input_run_end);
+    if (lane) used = without(used, id, lane->front.next_id, lane->run_end);
+    pages->used[block] = used;
+  }
+  tape->adjoints = pages->built_in;
+}
+
+static void clear(const ad_tape *tape, double *adjoints, int64_t count) {
+  int threads = adf_threads(tape, count / (4 * ADF_GRAIN));
+  if (threads == 1) {
+    memset(adjoints, 0, (size_t)count * sizeof *adjoints);
+    return;
+  }
+#pragma omp parallel for num_threads(threads)
+  for (int part = 0; part < threads; part++) {
+    int64_t begin = count * part / threads, end = count * (part + 1) / threads;
+    memset(adjoints + begin, 0, (size_t)(end - begin) * sizeof *adjoints);
+  }
+}
+
+/* Marks the kept blocks' entries with any pointer, and counts them. */
+static size_t mark_kept(ad_tape *tape, size_t blocks) {
+  double **by_block = tape->pages.by_block, *mark = tape->pages.built_in;
+  for (size_t k = 0; k < tape->watched.count; k++)
+    adf_block_at(&tape->blocks, tape->watched.indices[k] / ADF_BLOCK_IDS)->is_kept = true;
+  size_t count = 0;
+  for (size_t block = 0; block < blocks; block++) {
+    const bool is_kept = adf_block_at(&tape->blocks, block)->is_kept;
+    by_block[block] = is_kept ? mark : NULL;
+    count += is_kept;
+  }
+  return count;
+}
+
+static void *take(ad_tape *tape, size_t count, size_t size) {
+  void *memory = adf_take(&tape->pool, count, size);
+  adf_pool_disown(&tape->pool, memory);
+  return memory;
+}
+
+ad_status adf_adjoints_begin(ad_tape *tape) {
+  adf_pages *pages = &tape->pages;
+  const size_t blocks = pages->kept_count = tape->id_count / ADF_BLOCK_IDS;
+  adf_adjoints_free(tape);
+  if (blocks <= ADF_BUILT_IN_BLOCKS) {
+    use_built_in(tape, blocks);
+    return AD_OK;
+  }
+  if (blocks > MOST_BLOCKS_ALL_KEPT && !tape->trace) {
+    pages->by_block = take(tape, blocks, sizeof *pages->by_block);
+    if (!pages->by_block) return adf_note(tape, AD_ERROR_MEMORY);
+    pages->kept_count = mark_kept(tape, blocks);
+  }
+  double *kept = tape->adjoints = take(tape, pages->kept_count * ADF_BLOCK_IDS, sizeof *kept);
+  if (!kept) return adf_note(tape, AD_ERROR_MEMORY);
+  clear(tape, kept, (int64_t)pages->kept_count * ADF_BLOCK_IDS);
+  for (size_t block = 0; pages->by_block && block < blocks; block++) {
+    if (!pages->by_block[block]) continue;
+    pages->by_block[block] = kept;
+    kept += ADF_BLOCK_IDS;
+  }
+  return AD_OK;
+}
+
+ad_status adf_adjoints_end(ad_tape *tape) {
+  adf_pages *pages = &tape->pages;
+  if (!pages->by_block) return AD_OK;
+  for (slab *held = pages->slabs, *next; held; held = next) {
+    next = held->next;
+    adf_give(&tape->pool, held);
+  }
+  pages->slabs = NULL;
+  pages->idle = NULL;
+  pages->slab_pages = pages->uncut_pages = 0;
+  return atomic_exchange(&pages->out_of_memory, false) ? adf_note(tape, AD_ERROR_MEMORY) : AD_OK;
+}
+
+void adf_adjoints_free(ad_tape *tape) {
+  if (tape->adjoints != tape->pages.built_in) adf_give(&tape->pool, tape->adjoints);
+  if (tape->pages.by_block) adf_give(&tape->pool, tape->pages.by_block);
+  tape->adjoints = tape->pages.built_in;
+  tape->pages.by_block = NULL;
+}
+
+static bool add_slab(ad_tape *tape) {
+  adf_pages *pages = &tape->pages;
+  size_t size = pages->slab_pages == 0 ? FIRST_SLAB_PAGES : 2 * pages->slab_pages;
+  if (size > MOST_SLAB_PAGES) size = MOST_SLAB_PAGES;
+  slab *added = pages->out_of_memory
+                    ? NULL
+                    : take(tape, 1, sizeof *added + (size - 1) * sizeof *added->pages);
+  if (!added) return false;
+  added->next = pages->slabs;
+  pages->slabs = added;
+  pages->slab_pages = size;
+  pages->uncut_pages = size - 1;
+  return true;
+}
+
+static void restock(ad_tape *tape, adf_spares *spares) {
+  adf_pages *pages = &tape->pages;
+  pthread_mutex_lock(&pages->lock);
+  for (; spares->count < ADF_SPARE_PAGES / 2 && pages->idle; pages->idle = pages->idle->next)
+    spares->pages[spares->count++] = (double *)pages->idle;
+  if (spares->count == 0 && pages->uncut_pages == 0 && !add_slab(tape)) pages->out_of_memory = true;
+  while (spares->count < ADF_SPARE_PAGES / 2 && pages->uncut_pages > 0)
+    spares->pages[spares->count++] = pages->slabs->pages[--pages->uncut_pages];
+  pthread_mutex_unlock(&pages->lock);
+}
+
+double *adf_page_for(ad_tape *tape, adf_spares *spares, uint32_t block) {
+  if (!tape->pages.by_block) return tape->adjoints + (size_t)block * ADF_BLOCK_IDS;
+  double **page = &tape->pages.by_block[block];
+  if (*page) return *page;
+  if (spares->count == 0) restock(tape, spares);
+  if (spares->count == 0) return NULL;
+  return *page = memset(spares->pages[--spares->count], 0, ADF_BLOCK_IDS * sizeof **page);
+}
+
+/* Returns the oldest ones, which are the least likely to be in cache. */
+static void return_spares(adf_pages *pages, adf_spares *spares, int count) {
+  pthread_mutex_lock(&pages->lock);
+  for (int k = 0; k < count; k++) {
+    idle_page *idle = (idle_page *)spares->pages[k];
+    idle->next = pages->idle;
+    pages->idle = idle;
+  }
+  pthread_mutex_unlock(&pages->lock);
+  spares->count -= count;
+  memmove(spares->pages, spares->pages + count, (size_t)spares->count * sizeof *spares->pages);
+}
+
+bool adf_page_release(ad_tape *tape, adf_spares *spares, uint32_t block) {
+  adf_pages *pages = &tape->pages;
+  double *page = pages->by_block ? pages->by_block[block] : NULL;
+  const size_t kept_bytes = pages->kept_count * ADF_BLOCK_IDS * sizeof *page;
+  if (!page || (uintptr_t)page - (uintptr_t)tape->adjoints < kept_bytes) return false;
+  if (spares->count == ADF_SPARE_PAGES) return_spares(pages, spares, ADF_SPARE_PAGES / 2);
+  spares->pages[spares->count++] = page;
+  pages->by_block[block] = NULL;
+  return true;
+}
+
+void adf_spares_return(ad_tape *tape, adf_spares *spares) {
+  if (spares->count > 0) return_spares(&tape->pages, spares, spares->count);
+}

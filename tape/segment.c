@@ -1,0 +1,106 @@
+/* Reads and sweeps statements. */
+#include "tape/segment.h"
+
+#include <adfold/detail/strong.h>
+
+#include "tape/adder.h"
+
+enum { PREFETCH_BYTES = 1536 };
+
+uint32_t adf_segment_read(const ad_tape *tape, const adf_segment *segment, uint32_t first,
+                          adf_statement statements[ADF_BLOCK_IDS]) {
+  uint32_t count = segment->first + segment->count - first;
+  const char *end = segment->end;
+  if (count > ADF_BLOCK_IDS - first % ADF_BLOCK_IDS) {
+    count = ADF_BLOCK_IDS - first % ADF_BLOCK_IDS;
+    end = adf_block_at(&tape->blocks, first / ADF_BLOCK_IDS + 1)->statements;
+  }
+  for (uint32_t k = count; k-- > 0;) statements[k] = adf_read_backward(&end);
+  return count;
+}
+
+/* An adder, in a form that stays in registers. */
+typedef struct {
+  const adf_adder *adder;
+  double *adjoints; /* if `pages` is not used */
+  double *const *pages;
+  bool by_page;
+} target;
+
+AD_DETAIL_INLINE void add(target to, uint32_t index, double adjoint) {
+  if (to.by_page)
+    adf_add_by_page(to.adder, to.pages, index, adjoint);
+  else
+    to.adjoints[index] += adjoint;
+}
+
+AD_DETAIL_INLINE void add_both(target to, const char *end, double to_x, double to_y) {
+  add(to, adf_operand_before(end, 0), to_x);
+  add(to, adf_operand_before(end, 1), to_y);
+}
+
+/* An infinite or NaN adjoint must not pass a partial of 0. */
+static __attribute__((noinline)) void sweep_strongly(const adf_adder *adder, const char *end,
+                                                     double adjoint) {
+  const adf_statement statement = adf_read_backward(&end);
+  for (int side = 0; side < 2; side++)
+    adf_add(adder, statement.operand[side], ad_detail_strong(statement.partial[side], adjoint));
+}
+
+/* Sweeps the statements that end at `end`, whose own adjoints are `count` from `results` on.
+ * Returns their start. Each kind moves `end` by a constant, so that the next need not wait for this
+ * one's kind to be loaded. */
+AD_DETAIL_INLINE const char *sweep(target to, const char *end, const double *results,
+                                   size_t count) {
+  while (count-- > 0) {
+    const double adjoint = results[count];
+    const bool is_ordinary = adf_is_finite_and_not_zero(adjoint);
+    const adf_statement_kind kind = adf_kind_before(end);
+    if (AD_DETAIL_UNLIKELY(!is_ordinary)) {
+      if (adjoint != 0) sweep_strongly(to.adder, end, adjoint);
+      end -= adf_statement_bytes(kind);
+    } else if (kind == ADF_TWO_PARTIALS) {
+      __builtin_prefetch(end - PREFETCH_BYTES);
+      add_both(to, end, adf_partial_before(end, 0) * adjoint, adf_partial_before(end, 1) * adjoint);
+      end -= adf_statement_bytes(ADF_TWO_PARTIALS);
+    } else if (kind == ADF_ONE_PARTIAL) {
+      __builtin_prefetch(end - PREFETCH_BYTES);
+      add_both(to, end, adjoint, adf_partial_before(end, 1) * adjoint);
+      end -= adf_statement_bytes(ADF_ONE_PARTIAL);
+    } else {
+      static const double signs[] = {[ADF_SUM] = 1, [ADF_DIFFERENCE] = -1};
+      add_both(to, end, adjoint, signs[kind] * adjoint);
+      end -= adf_statement_bytes(ADF_SUM);
+    }
+  }
+  return end;
+}
+
+static __attribute__((noinline)) const char *sweep_in_block(const adf_adder *adder, const char *end,
+                                                            const double *results, size_t count) {
+  return sweep((target){.adder = adder, .pages = adder->pages, .by_page = true}, end, results,
+               count);
+}
+
+static void sweep_by_blocks(const adf_segment *segment, const adf_adder *adder) {
+  ad_tape *tape = adder->tape;
+  const char *end = segment->end;
+  for (uint32_t top = segment->first + segment->count, bottom; top > segment->first; top = bottom) {
+    const uint32_t block = (top - 1) / ADF_BLOCK_IDS, start = block * ADF_BLOCK_IDS;
+    bottom = start > segment->first ? start : segment->first;
+    const double *page = adf_page_at(tape, block);
+    if (page)
+      end = sweep_in_block(adder, end, page + (bottom - start), top - bottom);
+    else
+      end = adf_block_at(&tape->blocks, block)->statements;
+    if (bottom == start && adf_page_release(tape, adder->spares, block)) adder->pages[block] = NULL;
+  }
+}
+
+void adf_segment_sweep(const adf_segment *segment, const adf_adder *adder) {
+  if (adder->pages)
+    sweep_by_blocks(segment, adder);
+  else
+    sweep((target){.adder = adder, .adjoints = adder->adjoints}, segment->end,
+          adder->adjoints + segment->first, segment->count);
+}

@@ -1,0 +1,28 @@
+/* A lane's recording is a list of segments. */
+#ifndef ADFOLD_TAPE_SEGMENT_H
+#define ADFOLD_TAPE_SEGMENT_H
+
+#include "tape/statement.h"
+#include "tape/tape.h"
+
+/* Statements with consecutive indices and one level, or one external function. A change of level
+ * costs a segment, and wastes neither ids nor statements. */
+typedef struct adf_segment {
+  union {
+    const char *end; /* of the last statement */
+    struct adf_entry *entry;
+  };
+  uint32_t first, count;
+  uint32_t level;
+  bool is_external;
+} adf_segment;
+
+/* Reads a segment's statements from the index `first` to the end of its block, and counts them. */
+uint32_t adf_segment_read(const ad_tape *tape, const adf_segment *segment, uint32_t first,
+                          adf_statement statements[ADF_BLOCK_IDS]);
+
+/* Passes the adjoints of a segment's statements on to their operands, the last one first. */
+struct adf_adder;
+void adf_segment_sweep(const adf_segment *segment, const struct adf_adder *adder);
+
+#endif
