@@ -42,6 +42,7 @@ static void print_output(FILE *text, const adf_function *f, const adf_output *ou
   else
     print_term(text, f, &output->place);
   fputs(output->code == ADF_ASSIGN ? " = " : selects ? " max= " : " += ", text);
+  if (output->code == ADF_TOTAL_DIGEST) fputs("the hash of ", text);
   print_operand(text, f, output->value);
   if (output->mask == ADF_NONE) return;
   fputs(" where ", text);

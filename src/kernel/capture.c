@@ -217,7 +217,7 @@ static adf_kernel *allocate_kernel(const capture *c) {
   kernel->primitives = append(&end, NULL, d->primitive_count, sizeof(ad_primitive));
   kernel->parameters = append(&end, NULL, d->active_count, sizeof(adf_parameter));
   kernel->results = append(&end, NULL, s->output_count, sizeof(adf_result));
-  kernel->is_reread = memset(end, 0, (size_t)kernel->source_count);
+  kernel->is_hashed_apart = memset(end, 0, (size_t)kernel->source_count);
   return kernel;
 }
 

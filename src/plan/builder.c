@@ -117,7 +117,7 @@ int32_t adf_call(adf_plan *plan, const ad_primitive *primitive, int partial,
  * flux's two additions share the rest. */
 static adf_instruction effect(adf_plan *plan, adf_code code, int32_t value, int32_t mask,
                               int32_t address) {
-  if (mask != ADF_NONE && code != ADF_ASSIGN && code != ADF_TOTAL_MAX) {
+  if (mask != ADF_NONE && code != ADF_ASSIGN && code < ADF_TOTAL_MAX) {
     int32_t identity = adf_literal(plan, code == ADF_RAISE ? -HUGE_VAL : 0);
     adf_instruction i = *adf_instruction_at(plan, value);
     bool subtracts = code == ADF_ADD && adf_is_operation(&i, AD_DETAIL_OP_neg);

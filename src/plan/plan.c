@@ -16,6 +16,8 @@ adf_total adf_no_total(adf_code code) {
 
 adf_total adf_join_totals(adf_code code, adf_total a, adf_total b) {
   if (code == ADF_TOTAL_SUM) return (adf_total){a.value + b.value, 0, 0};
+  if (code == ADF_TOTAL_DIGEST)
+    return (adf_total){0, (int64_t)((uint64_t)a.position + (uint64_t)b.position), 0};
   adf_join_max(&a, b.value, b.position, b.count);
   return a;
 }

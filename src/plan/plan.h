@@ -30,12 +30,15 @@ typedef enum adf_code {
   ADF_CALL, /* `primitive`: its partial by operand `detail`, or its value for ADF_NONE */
 
   /* Effects. Their operands are a value, a mask and an address, and the last two may be ADF_NONE.
-   * Only an assignment and a max total have a mask. No two assignments hit one element. */
+   * Only assignments, maxima and digests have a mask. No two assignments hit one element. */
   ADF_ASSIGN, /* through the access `detail` */
   ADF_ADD,
   ADF_RAISE,     /* to the larger of the two, or NaN */
   ADF_TOTAL_SUM, /* into the total `detail` */
-  ADF_TOTAL_MAX
+  ADF_TOTAL_MAX,
+  /* A sum, modulo 2^64, of hashes of the values' bits and their points' positions. It is kept in
+   * the total's `position`. Only the host's executors have it. */
+  ADF_TOTAL_DIGEST
 } adf_code;
 
 enum { ADF_VALUE, ADF_MASK, ADF_PLACE };

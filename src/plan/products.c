@@ -56,7 +56,7 @@ bool adf_fuse_products(adf_plan *plan, int32_t *scratch) {
 static bool propagates_nan(const adf_instruction *i, int operand) {
   if (i->code == ADF_MULTIPLY_ADD) return true;
   if (i->code != ADF_OPERATION)
-    return adf_is_effect(i) && i->code != ADF_TOTAL_MAX && operand == ADF_VALUE;
+    return adf_is_effect(i) && i->code < ADF_TOTAL_MAX && operand == ADF_VALUE;
   return i->detail == AD_DETAIL_OP_add || i->detail == AD_DETAIL_OP_sub ||
          i->detail == AD_DETAIL_OP_mul || i->detail == AD_DETAIL_OP_neg ||
          i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);

@@ -69,7 +69,6 @@ static void collect(adf_kernel *kernel, const adf_total *totals) {
     kernel->results[k].total = totals[k];
     kernel->results[k].tangent = totals[adf_slot_of_total_tangent(s, k)].value;
   }
-  kernel->digest = totals[adf_slot_of_digest(s)].value;
   for (int k = 0; kernel->partials && k < s->output_count * kernel->parameter_count; k++)
     kernel->partials[k] = totals[adf_slot_of_parameter(s, k)].value;
 }
@@ -77,20 +76,21 @@ static void collect(adf_kernel *kernel, const adf_total *totals) {
 static void run_values(adf_kernel *kernel) {
   bool has_arrays = false, forward = adf_is_forward(kernel->mode);
   bool eager = takes_partials_eagerly(kernel, &has_arrays);
+  if (!eager) adf_choose_verification(kernel);
   adf_recipe recipe = adf_recipe_for(kernel,
                                      eager     ? ADF_PARTIALS
                                      : forward ? ADF_TANGENT
                                                : ADF_NO_DERIVATIVE,
                                      ADF_NONE);
   recipe.has_values = !kernel->only_derivatives;
-  if (!eager) adf_choose_verification(kernel);
-  recipe.has_digest = kernel->verification == ADF_BY_POINTS;
+  recipe.has_digest = kernel->verification.by_points;
   if (!recipe.has_values && !recipe.derivative && !recipe.has_digest) return;
   adf_invocation invocation;
   if (adf_invocation_begin(&invocation, kernel, recipe, NULL) && eager)
     make_room_for_partials(&invocation, has_arrays);
   const char *what = eager ? "values and partials" : forward ? "values and tangents" : "values";
   if (adf_invocation_run(&invocation, what)) collect(kernel, invocation.totals);
+  kernel->verification.of_points = invocation.digest;
   adf_invocation_end(&invocation);
 }
 
@@ -104,11 +104,14 @@ static double total_of(adf_kernel *kernel, adf_recipe recipe, const char *what, 
   return total;
 }
 
-double adf_take_digest(adf_kernel *kernel, int32_t max) {
+uint64_t adf_take_digest(adf_kernel *kernel, int32_t max) {
   adf_recipe recipe = adf_recipe_for(kernel, ADF_NO_DERIVATIVE, max);
   recipe.has_digest = true;
-  return total_of(kernel, recipe, "digest of what the adjoint reads",
-                  adf_slot_of_digest(&kernel->function->signature));
+  adf_invocation invocation;
+  if (adf_invocation_begin(&invocation, kernel, recipe, NULL))
+    adf_invocation_run(&invocation, "digest of what the adjoint reads");
+  adf_invocation_end(&invocation);
+  return invocation.digest;
 }
 
 bool adf_run_forward(adf_kernel *kernel) {

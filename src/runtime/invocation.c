@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/launch.h"
+#include "tape/base/mix.h"
 
 /* Frees both parts. Null, for a lack of memory, goes through. */
 static adf_function *fused(adf_pool *pool, adf_function *first, adf_function *second) {
@@ -14,11 +15,13 @@ static adf_function *fused(adf_pool *pool, adf_function *first, adf_function *se
 }
 
 /* The digest covers every output, so that it is the same whichever of them a sweep has seeded. */
-static adf_function *digest_for(adf_pool *pool, const adf_function *f, adf_selection selection) {
+static adf_function *digest_for(adf_pool *pool, const adf_function *f, adf_selection selection,
+                                bool on_host, uint64_t skipped) {
   selection.used = NULL;
   adf_function *adjoint = adf_adjoint(pool, f, selection);
   if (selection.max == ADF_NONE) adjoint = fused(pool, adjoint, adf_erasure(pool, f, selection));
-  adf_function *digest = adjoint ? adf_digest_of_inputs(pool, &f->signature, adjoint) : NULL;
+  adf_function *digest =
+      adjoint ? adf_digest_of_inputs(pool, &f->signature, adjoint, on_host, skipped) : NULL;
   adf_give(pool, adjoint);
   return digest;
 }
@@ -31,13 +34,14 @@ static adf_function *derivative_of(adf_pool *pool, const adf_function *f, adf_de
 }
 
 static adf_function *derive(adf_pool *pool, const adf_function *f, adf_recipe recipe,
-                            const bool *used) {
+                            const bool *used, bool on_host) {
   adf_selection selection = {recipe.max, recipe.has_ties, used};
   adf_function *parts[3];
   int count = 0;
   if (recipe.has_values) parts[count++] = adf_simplify(pool, f);
   if (recipe.derivative) parts[count++] = derivative_of(pool, f, recipe.derivative, selection);
-  if (recipe.has_digest) parts[count++] = digest_for(pool, f, selection);
+  if (recipe.has_digest)
+    parts[count++] = digest_for(pool, f, selection, on_host, recipe.skipped_inputs);
   for (int k = 1; k < count; k++) parts[0] = fused(pool, parts[0], parts[k]);
   return count > 0 ? parts[0] : NULL;
 }
@@ -47,8 +51,9 @@ static adf_cached *find_or_derive(adf_kernel *kernel, const adf_recipe *key, siz
   adf_cached *cached = adf_cached_find_derived(kernel->cached, key, key_bytes);
   if (cached) return cached;
   adf_pool *pool = &kernel->workspace->tape->pool;
-  adf_function *function = derive(pool, kernel->function, *key,
-                                  key_bytes > sizeof *key ? (const bool *)(key + 1) : NULL);
+  adf_function *function =
+      derive(pool, kernel->function, *key, key_bytes > sizeof *key ? (const bool *)(key + 1) : NULL,
+             kernel->workspace->engine.executor->on_host);
   if (function) cached = adf_cached_add_derived(kernel->cached, key, key_bytes, function);
   adf_give(pool, function);
   if (!cached) adf_check(kernel->workspace, AD_ERROR_MEMORY);
@@ -155,6 +160,15 @@ void adf_bind_adjoints(adf_invocation *invocation, double *(*begin)(adf_kernel *
   }
 }
 
+static void collect_total(adf_invocation *invocation, int32_t slot, adf_total total) {
+  const adf_kernel *kernel = invocation->kernel;
+  invocation->totals[slot] = total;
+  if (slot != adf_slot_of_digest(&kernel->function->signature)) return;
+  uint64_t bits = (uint64_t)total.position;
+  if (!kernel->workspace->engine.executor->on_host) memcpy(&bits, &total.value, sizeof bits);
+  invocation->digest = adf_digest_word(invocation->digest, bits);
+}
+
 bool adf_invocation_run(adf_invocation *invocation, const char *what) {
   adf_workspace *workspace = invocation->kernel->workspace;
   char title[96];
@@ -164,7 +178,7 @@ bool adf_invocation_run(adf_invocation *invocation, const char *what) {
       adf_run_function(workspace, invocation->cached, &invocation->binding,
                        workspace->explanation ? title : what, invocation->plan_totals);
   for (int k = 0; lowered && k < lowered->plan.total_count; k++)
-    invocation->totals[lowered->total_slots[k]] = invocation->plan_totals[k];
+    collect_total(invocation, lowered->total_slots[k], invocation->plan_totals[k]);
   return workspace->status == AD_OK;
 }
 

@@ -27,6 +27,7 @@ typedef struct adf_recipe {
   bool has_digest; /* of what the adjoint of the same selection reads again */
   bool has_ties;   /* this and the next are as in a selection */
   int32_t max;
+  uint64_t skipped_inputs; /* by the digest */
 } adf_recipe;
 ADF_END_UNPADDED
 
@@ -34,6 +35,7 @@ ADF_END_UNPADDED
 static inline adf_recipe adf_recipe_for(const adf_kernel *kernel, adf_derivative derivative,
                                         int32_t max) {
   return (adf_recipe){.derivative = (uint8_t)derivative,
+                      .skipped_inputs = max == ADF_NONE ? kernel->verification.skipped_inputs : 0,
                       .has_ties = max != ADF_NONE && kernel->results[max].total.count > 1,
                       .max = max};
 }
@@ -44,6 +46,7 @@ typedef struct adf_invocation {
   adf_binding binding;
   adf_total *totals; /* by slot; those that the function does not write stay 0 */
   adf_total *plan_totals;
+  uint64_t digest;
 } adf_invocation;
 
 /* `uses` may be null, or tells which outputs the derivative is taken of. The arrays' derivatives

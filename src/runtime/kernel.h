@@ -10,9 +10,9 @@
 /* What became of an output that is a total. */
 typedef struct adf_result {
   adf_total total;
-  double tangent; /* in forward mode */
-  double seed;    /* in a sweep */
-  double digest;  /* of a max: of what its adjoint will read again */
+  double tangent;  /* in forward mode */
+  double seed;     /* in a sweep */
+  uint64_t digest; /* of a max: of what its adjoint will read again */
 } adf_result;
 
 /* A written array, before and after. */
@@ -28,11 +28,11 @@ typedef struct adf_parameter {
   double adjoint;
 } adf_parameter;
 
-/* Which digest the adjoint of the sums and stores compares: see verification.h. */
-typedef enum adf_verification {
-  ADF_UNVERIFIED, /* it reads nothing that the user could change */
-  ADF_BY_POINTS,  /* one that is fused into both passes */
-  ADF_BY_ARRAYS
+/* How the adjoint of the sums and stores is verified: see verification.h. */
+typedef struct adf_verification {
+  bool by_points, by_arrays;
+  uint64_t skipped_inputs; /* of the digest by points, since that of the arrays covers them */
+  uint64_t of_points, of_arrays;
 } adf_verification;
 
 typedef struct adf_kernel {
@@ -64,9 +64,7 @@ typedef struct adf_kernel {
    */
   bool has_outside_inputs;
   adf_verification verification;
-  double digest; /* by points */
-  uint64_t digest_of_arrays;
-  bool *is_reread; /* by source: it is borrowed, and that adjoint reads it */
+  bool *is_hashed_apart; /* by source: it is in the digest of the arrays */
 
   /* Each output's partial by each parameter, if they were taken in the forward pass. */
   double *partials;

@@ -25,9 +25,9 @@ bool adf_run_forward(adf_kernel *kernel);
 bool adf_run_reverse(adf_kernel *kernel);
 
 /* Runs the digest alone, of a max's winners or of the sums and stores, and gives its value. */
-double adf_take_digest(adf_kernel *kernel, int32_t max);
+uint64_t adf_take_digest(adf_kernel *kernel, int32_t max);
 
 /* Fails the call unless a digest is the one that the forward pass took. */
-void adf_verify_digest(adf_kernel *kernel, int32_t max, double digest);
+void adf_verify_digest(adf_kernel *kernel, int32_t max, uint64_t digest);
 
 #endif

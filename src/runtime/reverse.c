@@ -8,8 +8,8 @@
 #include "runtime/passes.h"
 #include "runtime/verification.h"
 
-void adf_verify_digest(adf_kernel *kernel, int32_t max, double digest) {
-  if (digest != (max == ADF_NONE ? kernel->digest : kernel->results[max].digest))
+void adf_verify_digest(adf_kernel *kernel, int32_t max, uint64_t digest) {
+  if (digest != (max == ADF_NONE ? kernel->verification.of_points : kernel->results[max].digest))
     adf_refuse_change(kernel);
 }
 
@@ -36,13 +36,12 @@ static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {
 static void run_adjoint(adf_kernel *kernel, int32_t max) {
   const adf_signature *s = &kernel->function->signature;
   adf_recipe recipe = adf_recipe_for(kernel, ADF_ADJOINT, max);
-  recipe.has_digest =
-      max == ADF_NONE ? kernel->verification == ADF_BY_POINTS : kernel->has_outside_inputs;
+  recipe.has_digest = max == ADF_NONE ? kernel->verification.by_points : kernel->has_outside_inputs;
   adf_invocation invocation;
   if (adf_invocation_begin(&invocation, kernel, recipe, max == ADF_NONE ? is_differentiated : NULL))
     adf_bind_adjoints(&invocation, begin_adjoint);
   if (adf_invocation_run(&invocation, max == ADF_NONE ? "adjoint" : "adjoint of the winners")) {
-    adf_verify_digest(kernel, max, invocation.totals[adf_slot_of_digest(s)].value);
+    adf_verify_digest(kernel, max, invocation.digest);
     for (int k = 0; k < kernel->parameter_count; k++)
       kernel->parameters[k].adjoint += invocation.totals[adf_slot_of_parameter(s, k)].value;
   }
@@ -120,11 +119,11 @@ static void recompute(adf_kernel *kernel) {
     is_seeded |= output->code != ADF_TOTAL_MAX && has_seed(kernel, output);
     erases |= needs_erasure(kernel, output);
   }
-  if ((is_seeded || erases) && kernel->verification == ADF_BY_ARRAYS &&
-      adf_digest_of_arrays(kernel) != kernel->digest_of_arrays)
+  if ((is_seeded || erases) && kernel->verification.by_arrays &&
+      adf_digest_of_arrays(kernel) != kernel->verification.of_arrays)
     adf_refuse_change(kernel);
   /* The adjoint's digest also covers the indices that the erasure computes. */
-  if (is_seeded || (erases && kernel->verification == ADF_BY_POINTS)) run_adjoint(kernel, ADF_NONE);
+  if (is_seeded || (erases && kernel->verification.by_points)) run_adjoint(kernel, ADF_NONE);
   for (int k = 0; k < adf_output_count(kernel); k++)
     if (adf_is_active_max(kernel, k) && kernel->results[k].seed != 0) run_adjoint(kernel, k);
   if (erases) run_erasure(kernel);

@@ -56,11 +56,11 @@ static void digest_apart(adf_kernel *kernel, bool verifies) {
   for (int32_t max = ADF_NONE; max < adf_output_count(kernel) && kernel->has_outside_inputs;
        max++) {
     if (max != ADF_NONE && !adf_is_active_max(kernel, max)) continue;
-    double digest = adf_take_digest(kernel, max);
+    uint64_t digest = adf_take_digest(kernel, max);
     if (verifies)
       adf_verify_digest(kernel, max, digest);
     else
-      *(max == ADF_NONE ? &kernel->digest : &kernel->results[max].digest) = digest;
+      *(max == ADF_NONE ? &kernel->verification.of_points : &kernel->results[max].digest) = digest;
   }
 }
 

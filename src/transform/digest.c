@@ -1,11 +1,11 @@
 /* Verifies recomputation. An adjoint reads borrowed memory again and calls primitives again, and
  * the user may have changed either. So the forward pass and the adjoint both take this digest as
- * they go, and must agree.
+ * they go, and must agree. Each input is hashed with a key made from its point, so that elements
+ * which change places show too, and the hashes are added exactly, so that their order is free.
  *
- * Each point hashes its inputs, with a key made of its counters, so that elements which change
- * places show too. The hashes are then added as an ordinary total. That sum is exact, and so the
- * same in any order and on any executor, because each hash keeps only as many bits as leave room
- * for the carries: 52 less the logarithm of the points, or about 32 for a million. */
+ * The host adds them as integers, in a total for each input. A device has only floating-point
+ * totals. There a point's inputs are chained into one hash, which keeps only as many bits as leave
+ * room for the sum's carries: 52 less the logarithm of the points, or about 32 for a million. */
 #include <string.h>
 
 #include "ir/builder.h"
@@ -43,34 +43,48 @@ static bool is_outside_input(const adf_function *f, const adf_term *term) {
          (term->kind == ADF_TERM_READ && f->arrays[term->detail].is_borrowed);
 }
 
-static void add_digest(adf_builder *b, const adf_signature *source, const adf_function *f,
-                       const int32_t *copies) {
+/* Which NaN a primitive gives can differ between two plans, so all count as one number. */
+static int32_t input_of(adf_builder *b, int32_t term) {
+  if (adf_built(b, term)->kind != ADF_TERM_CALL) return term;
+  return ADF_BUILD(b, choose, ADF_BUILD(b, equal, term, term), term,
+                   adf_build_literal(b, DBL_MAX / 3));
+}
+
+static void add_integer_totals(adf_builder *b, const adf_signature *source, const adf_function *f,
+                               const int32_t *copies, uint64_t skipped) {
+  for (int32_t k = 0; k < f->signature.term_count; k++) {
+    if (!is_outside_input(f, &f->terms[k])) continue;
+    if (!(skipped & 1))
+      adf_build_total(b, ADF_TOTAL_DIGEST, adf_slot_of_digest(source), input_of(b, copies[k]),
+                      b->signature.live);
+    skipped >>= 1;
+  }
+}
+
+static void add_exact_sum(adf_builder *b, const adf_signature *source, const adf_function *f,
+                          const int32_t *copies) {
   int32_t last = f->signature.term_count - 1;
   while (last >= 0 && !is_outside_input(f, &f->terms[last])) last--;
   if (last < 0) return;
   int32_t hash = key_of_point(b);
   for (int32_t k = 0; k <= last; k++) {
     if (!is_outside_input(f, &f->terms[k])) continue;
-    int32_t input = copies[k];
-    /* Which NaN a computation gives can differ between two plans. */
-    if (f->terms[k].kind == ADF_TERM_CALL)
-      input = ADF_BUILD(b, choose, ADF_BUILD(b, equal, input, input), input,
-                        adf_build_literal(b, DBL_MAX / 3));
     int32_t mask = k < last ? adf_build_literal(b, mask_without(0))
                             : adf_build_number(b, adf_slot_of_digest_mask(source));
-    hash = ADF_BUILD(b, digest, input, hash, mask);
+    hash = ADF_BUILD(b, digest, input_of(b, copies[k]), hash, mask);
   }
   adf_build_total(b, ADF_TOTAL_SUM, adf_slot_of_digest(source), hash, b->signature.live);
 }
 
 adf_function *adf_digest_of_inputs(adf_pool *pool, const adf_signature *source,
-                                   const adf_function *derived) {
+                                   const adf_function *derived, bool on_host, uint64_t skipped) {
   adf_builder b;
   if (!adf_builder_begin(&b, pool, &derived->signature)) return NULL;
   b.signature.order = 0;
   for (int32_t k = 0; k < b.signature.array_count; k++) b.arrays[k] = derived->arrays[k];
   int32_t *copies = adf_build_terms_of(&b, derived);
-  if (copies) add_digest(&b, source, derived, copies);
+  if (copies && on_host) add_integer_totals(&b, source, derived, copies, skipped);
+  if (copies && !on_host) add_exact_sum(&b, source, derived, copies);
   adf_give(pool, copies);
   return adf_builder_end(&b);
 }

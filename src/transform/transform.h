@@ -69,9 +69,10 @@ adf_function *adf_simplify(adf_pool *pool, const adf_function *f);
 adf_function *adf_fuse(adf_pool *pool, const adf_function *first, const adf_function *second);
 
 /* A hash of all that a derived function takes from outside the library's control: the elements of
- * borrowed arrays, and the results of primitives. It has no output if there are none. */
+ * borrowed arrays, and the results of primitives. It has no output if there are none. On the host
+ * it has one for each input, less those of the first 64 that have a bit in `skipped`. */
 adf_function *adf_digest_of_inputs(adf_pool *pool, const adf_signature *source,
-                                   const adf_function *derived);
+                                   const adf_function *derived, bool on_host, uint64_t skipped);
 
 /* The number for adf_slot_of_digest_mask. */
 double adf_digest_mask(int64_t points);

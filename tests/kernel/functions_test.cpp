@@ -147,6 +147,36 @@ TEST_P(Recomputation, AChangedBorrowedArrayGivesTheOldGradientOrAnError) {
   }
 }
 
+// A stencil hashes one of its reads, and its halo apart. A mesh hashes the array whole.
+TEST_P(Functions, NoticeAChangeInAnyElementOfAStencilOrAMesh) {
+  constexpr int64_t kRows = 6, kColumns = 131;
+  for (int shape = 0; shape < 3; shape++) {
+    Tape tape(0, executor());
+    Numbers x(kRows * kColumns, 1), gradient(x.size());
+    ad_array u = ad_array_borrow(tape, ad_shape(kRows, kColumns), x.data(), gradient.data());
+    ad_index i = ad_range(tape, 1, kRows - 1), j = ad_range(tape, 1, kColumns - 1);
+    ad_index column = shape == 2 ? ad_between(tape, 1, ad_shift(i, 120)) : j;
+    ad_real product = ad_constant(1);
+    for (int k = 0; k < 9; k++) {
+      ad_index row = ad_shift(i, k / 3 - 1);
+      if (shape == 1) row = ad_index_sub(kRows - 1, row);
+      product = ad_mul(product, ad_at(u, row, ad_shift(column, k % 3 - 1)));
+    }
+    ad_real y = ad_fold(AD_SUM, ad_fold(AD_SUM, product, column), i);
+    ASSERT_EQ(ad_backward(tape, y), AD_OK) << tape.Message();
+    const Numbers expected = gradient;
+    for (size_t k = 0; k < x.size(); k++) {
+      size_t from_the_edge = std::min(k % kColumns, kColumns - 1 - k % kColumns);
+      if (from_the_edge > 1 && k % (GetParam() == "simd" || GetParam() == "jit" ? 7 : 97) != 0)
+        continue;
+      x[k] = 2;
+      ad_status status = ad_backward(tape, y);
+      ASSERT_TRUE(status == AD_OK ? gradient == expected : status == AD_ERROR_CHANGED) << k;
+      x[k] = 1;
+    }
+  }
+}
+
 TEST_P(Functions, AreVerifiedOverManyTilesLarge) {
   for (const Model &model : Models()) ExpectRightOrRefused(executor(), model, 140000);
 }

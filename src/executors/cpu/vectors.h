@@ -67,10 +67,25 @@ AD_DETAIL_INLINE vector divided(vector x, double y, double reciprocal) {
   return x / y;
 }
 
-/* ad_detail_digest in every lane. gcc does not see that its product needs only one instruction. */
-AD_DETAIL_INLINE vector digest(vector x, vector y, vector w) {
-  typedef uint64_t words __attribute__((vector_size(8 * LANES)));
-  const words both = (words)x ^ (words)y, high = both >> 32;
+/* Digests. A point's key is a multiple of its position, so a loop needs one addition for the next.
+ * Its hash is the product of the two halves of its bits under that key, as in UMAC's NH. That is
+ * far from linear, so changes cancel in a sum of hashes only by a chance of about 2^-32. */
+
+typedef uint64_t words __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+
+AD_DETAIL_INLINE uint64_t key_step(int64_t positions) {
+  return (uint64_t)positions * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+/* The keys of a vector of points from this position on, which lie `weight` apart. */
+AD_DETAIL_INLINE words keys_from(int64_t position, int64_t weight) {
+  static const uint64_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return key_step(position + 1) + *(const words *)lanes * key_step(weight);
+}
+
+/* gcc does not see that the product needs only one instruction. */
+AD_DETAIL_INLINE words hashes(vector x, words keys, mask live) {
+  const words both = (words)x ^ keys, high = both >> 32;
 #if LANES == 2 || defined(__clang__)
   const words product = (both & 0xffffffff) * high;
 #else
@@ -82,7 +97,13 @@ AD_DETAIL_INLINE vector digest(vector x, vector y, vector w) {
   const words product = (words)__builtin_ia32_pmuludq256((halves)both, (halves)high);
 #endif
 #endif
-  return (vector)(((product ^ product << 32) & (words)w) | UINT64_C(0x2A5) << 52);
+  return product & (words)live;
+}
+
+AD_DETAIL_INLINE int64_t sum_of_words(words x) {
+  uint64_t sum = 0;
+  for (int lane = 0; lane < LANES; lane++) sum += x[lane];
+  return (int64_t)sum;
 }
 
 /* Products. See plan/products.h. */

@@ -112,6 +112,7 @@ static void write_effects(const adf_c_writer *w) {
          k = lines[k].order.next)
       adf_write_effect(w, k);
   }
+  adf_print(w, "keys += key_step(count * weight);\n");
 }
 
 /* No effect happens until every speculative value has been tested. They are tested in pairs. */
@@ -249,6 +250,7 @@ static void write_row(const adf_c_writer *w) {
   for (int axis = 0; axis < outline->rank; axis++)
     if (axis != outline->column_axis) adf_print(w, " + c%d * weight%d", axis, axis);
   adf_print(w, ", weight = weight%d;\n", outline->column_axis);
+  adf_print(w, "words keys = keys_from(position + column * weight, weight);\n");
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_outline_line *line = adf_line_at(w, k);
     if (line->is_per_point && adf_is_access(&line->instruction)) write_row_start(w, k);
@@ -284,6 +286,7 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
     if (adf_is_access(&outline->lines[k].instruction)) write_arguments(w, k);
     if (code == ADF_TOTAL_SUM) adf_print(w, "vector total%d = identity(ADD);\n", k);
     if (code == ADF_TOTAL_MAX) adf_print(w, "peak total%d = NO_PEAK;\n", k);
+    if (code == ADF_TOTAL_DIGEST) adf_print(w, "words total%d = {0};\n", k);
   }
 
   write_row_values(w, ADF_NONE);
@@ -301,6 +304,8 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
     if (code == ADF_TOTAL_SUM)
       adf_print(w, "call->report(call->worker, %d, join_lanes(ADD, total%d), 0, 0);\n", k, k);
     if (code == ADF_TOTAL_MAX) adf_print(w, "report_peak(call, %d, total%d);\n", k, k);
+    if (code == ADF_TOTAL_DIGEST)
+      adf_print(w, "call->report(call->worker, %d, 0, sum_of_words(total%d), 0);\n", k, k);
   }
   adf_print(w, "}\n");
 }

@@ -106,8 +106,6 @@ void adf_write_intrinsic(FILE *source, const adf_isa *isa, int number) {
               "  vector z = VECTOR_FUNCTION(%d, vector, %s)(%s);\n"
               "  if (__builtin_expect(!is_finite(z), 0)) z = patch_%s(%s, z);\n  return z;\n}\n",
               name, all, name, each, name, all, number, all, both, name, both);
-  } else if (number == AD_DETAIL_OP_digest) {
-    adf_print(w, "#define all_digest digest\n");
   } else if (strspn(operation->source, "xyw+-*/ ") == strlen(operation->source)) {
     adf_print(w, "#define all_%s(%s) (%s)\n", name, both, operation->source);
   } else {
@@ -319,6 +317,10 @@ void adf_write_effect(const adf_c_writer *w, int32_t number) {
     adf_print(w, "challenge(&total%d, %v, ", number, value);
     write_live(w, i);
     adf_print(w, ", position + column * weight, weight);\n");
+  } else if (i->code == ADF_TOTAL_DIGEST) {
+    adf_print(w, "total%d += hashes(%v, keys, ", number, value);
+    write_live(w, i);
+    adf_print(w, ");\n");
   } else if (i->code == ADF_TOTAL_SUM || line->layout == ADF_ONE_ELEMENT) {
     adf_print(w,
               w->is_guarded ? "total%d = join_first(%s, total%d, %v, count);\n"

@@ -11,7 +11,6 @@ typedef struct {
 
 /* The operation that takes an intrinsic's operand first, in place of its own first. Or ADF_NONE. */
 static int taking_first(int operation, int operand) {
-  if (operation == AD_DETAIL_OP_digest) return operand < 2 ? ADF_LINK_DIGEST : ADF_NONE;
   if (operand == 0 || operation == AD_DETAIL_OP_add || operation == AD_DETAIL_OP_mul)
     return operation;
   if (operation == AD_DETAIL_OP_choose)

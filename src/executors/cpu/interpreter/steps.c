@@ -9,7 +9,7 @@ enum { WINDOW = 128 };
 
 static bool is_chained(const adf_instruction *i) {
 #define ROW(name, operands) [AD_DETAIL_OP_##name] = true,
-  static const bool chained[AD_DETAIL_OPERATIONS] = {ROW(digest, 3) ADF_CHAINED(ROW)};
+  static const bool chained[AD_DETAIL_OPERATIONS] = {ADF_CHAINED(ROW)};
   return i->code == ADF_MULTIPLY_ADD || adf_is_strong(i) ||
          (i->code == ADF_OPERATION && chained[i->detail]);
 }

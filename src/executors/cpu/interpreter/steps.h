@@ -30,7 +30,6 @@ enum { ADF_GROUP_VECTORS = 8, ADF_LONGEST_SHORT_ROW = 128 };
 #define ADF_FORMULAS(X)                                                                           \
   X(STRONG, 2, strong(x, y))                                                                      \
   X(SUB_FROM, 2, y - x)                                                                           \
-  X(DIGEST, 3, digest(x, y, w))                                                                   \
   X(DIV_INTO, 2, y / x)                                                                           \
   X(CHOOSE_IF, 3, all_choose(y, x, w))                                                            \
   X(CHOOSE_UNLESS, 3, all_choose(w, y, x))                                                        \

@@ -4,7 +4,7 @@
 
 #define OR_IS(name, operands) || operation == AD_DETAIL_OP_##name
 AD_DETAIL_INLINE bool is_chained(int operation) {
-  return false OR_IS(strong, 2) OR_IS(digest, 3) ADF_CHAINED(OR_IS);
+  return false OR_IS(strong, 2) ADF_CHAINED(OR_IS);
 }
 
 #define DEFINE(name, operands, ...)                                                    \

@@ -1,4 +1,4 @@
-/* Adds a block to a sum or a max. */
+/* Adds a block to a sum, a max or a digest. */
 #include "executors/cpu/isa/isa.h"
 
 /* So many running results hide an instruction's latency. */
@@ -96,6 +96,28 @@ static void add_to_max(const adf_step *step, adf_interpreter *state) {
   if (searched_from < count) search(step, state, searched_from, searched_from ? best->value : top);
 }
 
+static void add_to_digest(const adf_step *step, adf_interpreter *state) {
+  const adf_operand x = adf_input(step, state, ADF_VALUE);
+  const int32_t live = step->inputs[ADF_MASK];
+  const int64_t weight = state->pass->plan->weights[state->pass->column_axis];
+  words sum = {0};
+  for (int run = 0; run < state->runs; run++) {
+    words keys = keys_from(position_of(state, run, state->places[run]), weight);
+    int k = state->places[run], end = state->places[run + 1];
+    for (; live == ADF_NONE && k + LANES <= end; k += LANES, keys += key_step(LANES * weight))
+      sum += hashes(vector_at(adf_lane(x, k)), keys, first_lanes(LANES));
+    for (; k < end; k += LANES, keys += key_step(LANES * weight)) {
+      int count = end - k < LANES ? end - k : LANES;
+      mask counts = first_lanes(count);
+      if (live != ADF_NONE) counts &= load_first(adf_lane(state->values[live], k), count) != 0;
+      sum += hashes(load_first(adf_lane(x, k), count), keys, counts);
+    }
+  }
+  adf_total *total = &state->totals[step->instruction->detail];
+  *total = adf_join_totals(ADF_TOTAL_DIGEST, *total, (adf_total){0, sum_of_words(sum), 0});
+}
+
 adf_step_function adf_resolve_total(const adf_step *step) {
+  if (step->instruction->code == ADF_TOTAL_DIGEST) return add_to_digest;
   return step->instruction->code == ADF_TOTAL_SUM ? add_to_sum : add_to_max;
 }
