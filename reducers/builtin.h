@@ -6,6 +6,7 @@
 #include <adfold/traits.h>
 
 #include "reducers/rules.h"
+#include "tape/directed.h"
 
 /* The initialiser of the built-in reducer AD_NAME. */
 #define ADF_BUILTIN(NAME, join_function, its_rules)     \

@@ -1,6 +1,8 @@
 /* AD_LOGSUMEXP. A summary is the largest term, and the sum of every term's weight, which is the
  * exponential of its distance below. Infinite terms count as equal, and -inf has weight 0. */
 #define AD_NO_INLINE
+#include <adfold/special_functions.h>
+
 #include "reducers/builtin.h"
 
 /* Both arms of a select are evaluated, so each is kept clear of inf - inf and log 0. */
@@ -18,6 +20,10 @@ static ad_real finish(ad_real top, ad_real total) {
 
 static void join(const ad_real *left, const ad_real *right, ad_real *result, void *data) {
   (void)data;
+  if (adf_may_be_directed(left->id) || adf_may_be_directed(right->id)) {
+    *result = ad_logaddexp(*left, *right);
+    return;
+  }
   ad_real top = ad_max(adf_passive(*left), adf_passive(*right));
   ad_real first = weigh(*left, top);
   *result = finish(top, ad_add(first, weigh(*right, top)));
@@ -25,7 +31,11 @@ static void join(const ad_real *left, const ad_real *right, ad_real *result, voi
 
 static ad_real fold(adf_folder *folder, ad_real term) {
   ad_real top = folder->max(folder, adf_passive(term));
-  return finish(top, folder->sum(folder, weigh(term, top)));
+  if (!adf_may_be_directed(term.id)) return finish(top, folder->sum(folder, weigh(term, top)));
+
+  /* The partials above are frozen, and would have no second derivatives. */
+  ad_real shift = ad_select(ad_less(ad_abs(top), HUGE_VAL), top, 0);
+  return ad_add(shift, ad_log(folder->sum(folder, ad_exp(ad_sub(term, shift)))));
 }
 
 static double plain_weight(double term, double top) {

@@ -19,6 +19,10 @@ static ad_real finish(ad_real top, ad_real total) {
 
 static void join(const ad_real *left, const ad_real *right, ad_real *result, void *data) {
   (void)data;
+  if (adf_may_be_directed(left->id) || adf_may_be_directed(right->id)) {
+    *result = ad_hypot(*left, *right);
+    return;
+  }
   ad_real top = ad_max(ad_abs(adf_passive(*left)), ad_abs(adf_passive(*right)));
   ad_real first = weigh(*left, top);
   *result = finish(top, ad_add(first, weigh(*right, top)));
@@ -26,7 +30,11 @@ static void join(const ad_real *left, const ad_real *right, ad_real *result, voi
 
 static ad_real fold(adf_folder *folder, ad_real term) {
   ad_real top = folder->max(folder, ad_abs(adf_passive(term)));
-  return finish(top, folder->sum(folder, weigh(term, top)));
+  if (!adf_may_be_directed(term.id)) return finish(top, folder->sum(folder, weigh(term, top)));
+
+  /* The partials above are frozen, and would have no second derivatives. */
+  ad_real unit = ad_select(ad_logical_and(ad_greater(top, 0), ad_less(top, HUGE_VAL)), top, 1);
+  return ad_mul(unit, ad_sqrt(folder->sum(folder, ad_square(ad_div(term, unit)))));
 }
 
 static double plain_ratio(double term, double top) {

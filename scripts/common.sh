@@ -7,7 +7,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Without one of these, the tests or examples that need it are left out.
 # shellcheck disable=SC2034 # for the scripts that source this one
 test_packages=(libsleef-dev libmpfr-dev pkg-config libnlopt-dev gnuplot-nox libeigen3-dev
-  libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file python3 liblapack-dev)
+  libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file python3 liblapack-dev
+  coinor-libipopt-dev)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -33,6 +34,7 @@ present() {
     libeigen3-dev) compiles "${CXX:-c++}" c++ eigen3/Eigen/src/Core/util/Constants.h ;;
     libtrilinos-kokkos-dev) compiles "${CXX:-c++}" c++ Kokkos_Macros.hpp -I/usr/include/trilinos ;;
     liblapack-dev) [[ $("${CC:-cc}" -print-file-name=liblapack.so) == /* ]] ;;
+    coinor-libipopt-dev) [[ $("${CC:-cc}" -print-file-name=libipopt.so) == /* ]] ;;
     libnlopt-dev) compiles "${CC:-cc}" c nlopt.h ;;
     libopenmpi-dev) command -v mpicc ;;
     openmpi-bin) command -v mpirun ;;
@@ -93,6 +95,11 @@ conda_install() {
 provide_adept() {
   compiles "${CXX:-c++}" c++ adept.h -I"$root/build/adept/include" &>/dev/null ||
     conda_install adept adept --no-deps
+}
+
+provide_sundials() {
+  compiles "${CC:-cc}" c cvode/cvode.h -I"$root/build/sundials/include" &>/dev/null ||
+    conda_install sundials sundials --no-deps
 }
 
 # logged PRESET COMMAND...: runs it in the project's root, and shows its output only if it fails.

@@ -7,6 +7,7 @@
 #include "tape/entry.h"
 #include "tape/mode.h"
 #include "tape/origins/origins.h"
+#include "tape/patterns/dependence.h"
 
 typedef struct {
   ad_external function;
@@ -69,27 +70,83 @@ static ad_status check(call *c, const ad_external *function, adf_mode mode) {
   return adf_mode_status(mode);
 }
 
+/* Gives the outputs their numbers alone, or a failure. */
+static void write_values(const call *c, ad_status status) {
+  for (int64_t k = 0; c->outputs && k < c->output_count; k++) {
+    double value = c->values ? c->values[k] : (double)NAN;
+    c->outputs[k] = status == AD_OK ? ad_constant(value) : adf_error_value(value, status);
+  }
+}
+
+/* Sets `*is_kept` if the tape has taken the data. */
+static ad_status run(const call *c, adf_mode mode, bool *is_kept) {
+  if (mode.id == 0) write_values(c, AD_OK);
+  if (adf_is_forward(mode)) return run_forward(c, mode.id);
+  if (!adf_is_reverse(mode)) return adf_mode_status(mode);
+  if (mode.tape->trace && adf_trace_body()->is_reduced && c->function.reverse)
+    return adf_trace_external(mode.tape, &c->function, c->data, c->input_count, c->inputs,
+                              c->output_count, c->values, c->outputs);
+  ad_status status = record(c, mode.tape);
+  *is_kept = status == AD_OK;
+  return status;
+}
+
+/* Any output may depend on any input, in any way. */
+static ad_status run_for_pattern(const call *c, ad_tape *tape) {
+  if (!c->function.forward) tape->directed.lacks_forward = true;
+  if (!c->function.reverse) tape->directed.lacks_reverse = true;
+  adf_dependence all = {0};
+  ad_status status = adf_gather_dependences(tape, c->input_count, c->inputs, &all);
+  const uint64_t id = adf_dependent(tape, 0, adf_curved(tape, all)).id;
+  for (int64_t k = 0; k < c->output_count; k++) c->outputs[k] = (ad_real){c->values[k], 1, id};
+  return status;
+}
+
+static ad_status run_with_slopes(const call *c, ad_tape *tape, bool *is_kept) {
+  if (!c->function.slopes)
+    return adf_fail(
+        tape, AD_ERROR_UNSUPPORTED,
+        "the external function %s has no second derivatives; it needs a slopes callback",
+        c->function.name);
+  const int64_t count = c->input_count;
+  ad_real *bases =
+      adf_take(&tape->pool, 2 * (size_t)count + (size_t)c->output_count, sizeof *bases);
+  if (!bases) return adf_note(tape, AD_ERROR_MEMORY);
+  ad_real *slopes = bases + count, *results = slopes + count;
+  for (int64_t k = 0; k < count; k++) {
+    const adf_pair parts = adf_split(tape, c->inputs[k]);
+    bases[k] = parts.base;
+    slopes[k] = parts.slope;
+  }
+  for (int64_t k = 0; k < c->output_count; k++) results[k] = ad_constant(NAN);
+  call ordinary = *c;
+  ordinary.inputs = bases;
+  ad_status status = run(&ordinary, adf_mode_of_all(count, bases), is_kept);
+  if (status == AD_OK)
+    status = adf_note(tape, c->function.slopes(bases, c->outputs, slopes, results, c->data));
+  for (int64_t k = 0; k < c->output_count && status == AD_OK; k++) {
+    c->outputs[k] = adf_join(tape, &(adf_pair){c->outputs[k], results[k], true});
+    status = adf_error_status(c->outputs[k].id);
+  }
+  adf_give(&tape->pool, bases);
+  return status;
+}
+
 ad_status ad_external_call(const ad_external *function, int64_t input_count, const ad_real *inputs,
                            int64_t output_count, const double *values, ad_real *outputs,
                            void *data) {
   call c = {{0}, input_count, output_count, inputs, values, outputs, data};
-  adf_mode mode = adf_mode_of_all(inputs ? input_count : 0, inputs);
+  ad_tape *directed = adf_directed_tape_among(inputs ? input_count : 0, inputs);
+  adf_mode mode =
+      directed ? (adf_mode){0, directed} : adf_mode_of_all(inputs ? input_count : 0, inputs);
   ad_status status = check(&c, function, mode);
-  if (status == AD_OK && adf_is_forward(mode)) status = run_forward(&c, mode.id);
-  if (status == AD_OK && adf_is_reverse(mode)) {
-    bool at_once = mode.tape->trace && adf_trace_body()->is_reduced && c.function.reverse;
-    status = at_once ? adf_trace_external(mode.tape, &c.function, data, input_count, inputs,
-                                          output_count, values, outputs)
-                     : record(&c, mode.tape);
-    if (status == AD_OK && !at_once) return AD_OK;
-  }
-
-  if (outputs && (status != AD_OK || mode.id == 0))
-    for (int64_t k = 0; k < output_count; k++) {
-      double value = values ? values[k] : (double)NAN;
-      outputs[k] = status == AD_OK ? ad_constant(value) : adf_error_value(value, status);
-    }
-  if (c.function.destroy) c.function.destroy(data);
+  bool is_kept = false;
+  if (status == AD_OK)
+    status = !directed                     ? run(&c, mode, &is_kept)
+             : adf_finds_pattern(directed) ? run_for_pattern(&c, directed)
+                                           : run_with_slopes(&c, directed, &is_kept);
+  if (status != AD_OK) write_values(&c, status);
+  if (!is_kept && c.function.destroy) c.function.destroy(data);
   return status;
 }
 

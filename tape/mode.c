@@ -27,6 +27,8 @@ adf_mode adf_mode_of(uint64_t id) {
   ad_tape *tape = adf_tape_of(id);
   if (tape && adf_owns(tape, id)) return (adf_mode){id, tape};
   if (tape && ad_detail_is_node(id)) return failed(tape, AD_ERROR_NODE);
+  if (adf_tape_of_directed(id))
+    return (adf_mode){adf_error_id(adf_refuse_directed(tape, "a sweep or another call")), tape};
   return failed(NULL, adf_why_no_tape(id));
 }
 
@@ -79,6 +81,7 @@ adf_mode adf_mode_of_all(int64_t count, const ad_real *x) {
 
 ad_status ad_real_status(ad_real x) {
   if (ad_detail_is_node(x.id)) return adf_tape_of(x.id) ? AD_OK : adf_why_no_tape(x.id);
+  if (adf_tape_of_directed(x.id)) return AD_OK;
   return adf_mode_status(adf_mode_of(x.id));
 }
 

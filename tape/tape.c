@@ -92,6 +92,8 @@ static uint64_t forget_recording(ad_tape *tape) {
   adf_attachment *attachment = tape->attachment;
   uint64_t used = attachment ? attachment->reset(attachment) : 0;
   if (tape->id_count > used) used = tape->id_count;
+  const uint64_t records = adf_has_directed(tape) ? adf_directed_clear(tape) : 0;
+  if (records > used) used = records;
   if (tape->trace) adf_trace_reset(tape);
   atomic_store_explicit(&tape->outlets.list, NULL, memory_order_relaxed);
   atomic_store_explicit(&tape->outlets.first_is_taken, false, memory_order_relaxed);

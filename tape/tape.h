@@ -9,6 +9,7 @@
 #include "tape/adjoints.h"
 #include "tape/base/pool.h"
 #include "tape/blocks.h"
+#include "tape/directed.h"
 #include "tape/failure.h"
 #include "tape/ids.h"
 #include "tape/inputs.h"
@@ -67,6 +68,7 @@ struct ad_tape {
   adf_outlets outlets;
   _Atomic bool overlaps_checked; /* no buffer has been lent since */
   _Atomic int running_loops;
+  adf_directed_table directed;
   adf_watched watched;
   adf_branches branches;
   adf_ties ties;
@@ -110,6 +112,20 @@ static inline double *adf_kept_adjoint(const ad_tape *tape, uint64_t index) {
 
 AD_DETAIL_INLINE bool adf_is_finite_and_not_zero(double x) {
   return (ad_detail_bits(x) << 1) - 1 < (UINT64_C(0x7ff) << 53) - 1;
+}
+
+/* In these two, the tape may be null. */
+static inline bool adf_has_directed(const ad_tape *tape) {
+  return tape && tape->directed.purpose != ADF_UNDIRECTED;
+}
+
+static inline bool adf_finds_pattern(const ad_tape *tape) {
+  return tape && tape->directed.purpose > ADF_SLOPES;
+}
+
+/* Lets the recording have values with slopes. */
+static inline void adf_direct_tape(ad_tape *tape) {
+  if (!adf_has_directed(tape)) tape->directed.purpose = ADF_SLOPES;
 }
 
 /* The id of duals that come from another process. */

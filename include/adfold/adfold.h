@@ -8,6 +8,7 @@
 #include <adfold/checkpoint.h>
 #include <adfold/control.h>
 #include <adfold/debug.h>
+#include <adfold/directed.h>
 #include <adfold/drivers.h>
 #include <adfold/external.h>
 #include <adfold/groups.h>
@@ -24,6 +25,7 @@
 #include <adfold/reducers.h>
 #include <adfold/scans.h>
 #include <adfold/solvers.h>
+#include <adfold/sparse.h>
 #include <adfold/special_functions.h>
 #include <adfold/status.h>
 #include <adfold/table.h>

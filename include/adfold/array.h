@@ -67,6 +67,15 @@ AD_API ad_array ad_array_int64(ad_tape *tape, ad_shape shape, const int64_t *val
  * elements are shared until then. */
 AD_API ad_array ad_array_copy(ad_array array);
 
+/* For second derivatives (see directed.h): gives an array the elements of `direction`, which has
+ * the same extents, for its slopes. Like a store, it changes only this handle. Neither array may be
+ * directed already. */
+AD_API ad_status ad_array_direct(ad_array array, ad_array direction);
+
+/* The two parts of an array, as new arrays that are not directed. */
+AD_API ad_array ad_array_undirected(ad_array array);
+AD_API ad_array ad_array_slope(ad_array array);
+
 /* A constant copy of an array, which stays in the executor's memory. Like an index map it survives
  * resets, until it is released or the tape ends, and is only read: store into an ad_array_copy. */
 AD_API ad_array ad_array_detach(ad_array array);

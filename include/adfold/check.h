@@ -47,6 +47,19 @@ AD_API ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, cons
                                    const ad_check_options *options, ad_gradient_report *report,
                                    void *data);
 
+/* The same for the product that ad_hessian_vector gives, against differences of the gradient along
+ * `direction`. The report speaks of the product as it does of a gradient. */
+AD_API ad_status ad_check_hessian_vector(ad_tape *tape, ad_function f, int64_t n, const double *x,
+                                         const double *direction, const ad_check_options *options,
+                                         ad_gradient_report *report, void *data);
+
+/* The same for the Jacobian of m results. It checks the gradient of a sum of them with random
+ * weights, in which each result counts about as much as any other, and then that forward mode
+ * agrees with that gradient, if the function has a forward mode. */
+AD_API ad_status ad_check_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
+                                   int64_t m, const ad_check_options *options,
+                                   ad_gradient_report *report, void *data);
+
 /* The same for a gradient from anywhere: a kernel on borrowed arrays, or one written by hand. */
 AD_API ad_status ad_check_objective(ad_objective f, int64_t n, const double *x,
                                     const ad_check_options *options, ad_gradient_report *report,

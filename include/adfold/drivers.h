@@ -42,4 +42,15 @@ AD_API ad_status ad_vector_jacobian(ad_tape *tape, ad_vector_function f, int64_t
 AD_API ad_status ad_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                              int64_t m, double *values, double *jacobian, void *data);
 
+/* Writes f(x), its gradient, and the n numbers of its Hessian times `direction`, from one recording
+ * and one sweep. `value` and `gradient` may be null. At a kink, both derivatives are those of the
+ * side that the direction points to. What has no second derivatives gives AD_ERROR_UNSUPPORTED. */
+AD_API ad_status ad_hessian_vector(ad_tape *tape, ad_function f, int64_t n, const double *x,
+                                   const double *direction, double *value, double *gradient,
+                                   double *product, void *data);
+
+/* The same for the whole Hessian, n by n. Row j is its product with the j-th unit vector. */
+AD_API ad_status ad_hessian(ad_tape *tape, ad_function f, int64_t n, const double *x, double *value,
+                            double *gradient, double *hessian, void *data);
+
 #endif

@@ -25,6 +25,11 @@ typedef struct ad_external {
   ad_status (*forward)(const double *input_tangents, double *output_tangents, void *data);
   void (*destroy)(void *data);
   uint64_t flags;
+  /* For second derivatives: `forward` once more, on ad_real, so that it can be differentiated. It
+   * writes every output's slope, given the inputs, the outputs and every input's slope. It may use
+   * any operation, and other external functions. It runs before ad_external_call returns. */
+  ad_status (*slopes)(const ad_real *inputs, const ad_real *outputs, const ad_real *input_slopes,
+                      ad_real *output_slopes, void *data);
 } ad_external;
 
 /* Makes `outputs`, whose numbers the caller has computed as `values`, a function of `inputs`. The

@@ -16,6 +16,9 @@ typedef struct ad_primitive {
   /* Writes the partial by each operand, given the value. */
   void (*partials)(const double *x, double value, double *partials, void *data);
   void *data;
+  /* For second derivatives: writes the partial by operands i and j to second[i * operand_count +
+   * j], for every i and j. If it is null, they are refused by name. */
+  void (*second_partials)(const double *x, double value, double *second, void *data);
 } ad_primitive;
 
 /* Applies a primitive to its operands, in any mode. A kernel copies the struct, but needs `name`

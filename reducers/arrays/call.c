@@ -1,6 +1,7 @@
 /* Checks the arguments of a reduction, and holds what it needs while it runs. */
 #include "reducers/arrays/call.h"
 
+#include <adfold/operations.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@ static void open_call(adf_call *call, const char *caller, int64_t count, const a
   call->x = x;
   call->first_id = 0;
   call->tape = NULL;
+  call->is_directed = false;
   call->scratch_count = 0;
 }
 
@@ -25,7 +27,8 @@ static void find_first_id(adf_call *call, int width) {
   int64_t values = fits_memory(call->count, width) ? call->count * width : 1, first = 0;
   while (first < values && call->x[first].id == 0) first++;
   call->first_id = first < values ? call->x[first].id : 0;
-  if (adf_is_variable(call->first_id) || ad_detail_is_node(call->first_id))
+  if (adf_is_variable(call->first_id) || ad_detail_is_node(call->first_id) ||
+      adf_is_directed(call->first_id))
     call->tape = adf_tape_of(call->first_id);
 }
 
@@ -41,12 +44,34 @@ static ad_status check_array(const adf_call *call, const char *what, int64_t cou
   return AD_OK;
 }
 
+/* A reducer's rules and its adjoint give only first derivatives, so its join takes their place. A
+ * lone term is never joined, and a norm's is not its own result. */
+static ad_status use_join(adf_call *call) {
+  call->is_directed = true;
+  call->reducer.detail = NULL;
+  call->reducer.adjoint = NULL;
+  if (call->reducer.join != AD_NORM2->join) return AD_OK;
+  ad_real *sizes = adf_call_take(call, call->count, sizeof *sizes);
+  if (!sizes) return adf_note(call->tape, AD_ERROR_MEMORY);
+  for (int64_t k = 0; k < call->count; k++) sizes[k] = (ad_abs)(call->x[k]);
+  call->x = sizes;
+  return AD_OK;
+}
+
+static ad_status check_elements(adf_call *call) {
+  ad_status status = check_array(call, "elements", call->count, call->x);
+  if (status != AD_OK || !adf_has_directed(call->tape)) return status;
+  for (int64_t k = 0; k < call->count * call->reducer.width; k++)
+    if (adf_may_be_directed(call->x[k].id)) return use_join(call);
+  return AD_OK;
+}
+
 ad_status adf_call_begin(adf_call *call, const char *caller, const ad_reducer *reducer,
                          int64_t count, const ad_real *x) {
   open_call(call, caller, count, x);
   bool sound = adf_check_reducer(NULL, caller, reducer, &call->reducer) == AD_OK;
   find_first_id(call, sound ? call->reducer.width : 1);
-  if (sound) return check_array(call, "elements", count, x);
+  if (sound) return check_elements(call);
   ad_status status = adf_check_reducer(call->tape, caller, reducer, &call->reducer);
   call->reducer.width = 0;
   return status;

@@ -22,6 +22,7 @@ typedef struct adf_call {
   const ad_real *x;
   uint64_t first_id; /* of the first value that is no constant, or 0 */
   ad_tape *tape;     /* that value's, or null */
+  bool is_directed;  /* some value is, or may be */
   int scratch_count;
   void *scratch[ADF_SCRATCH_PIECES];
 } adf_call;

@@ -16,6 +16,9 @@ static bool covers_all(adf_mode mode, int64_t count, const ad_real *x) {
 
 bool adf_join_mode(const adf_call *call, adf_mode *mode) {
   int width = call->reducer.width;
+  *mode = (adf_mode){0, call->tape};
+  if (call->is_directed)
+    return !call->tape->trace && !adf_has_node(call->count * width, (adf_terms){call->x, NULL, 1});
   if (!adf_call_mode(call, mode) || !covers_all(*mode, call->count * width, call->x)) return false;
   ad_real joined[AD_MAX_WIDTH];
   adf_join_tree(&call->reducer, 2, (adf_terms){call->x, NULL, width}, joined);

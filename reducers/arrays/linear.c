@@ -3,10 +3,19 @@
 
 #include <adfold/operations.h>
 
+#include "reducers/builtin.h"
 #include "tape/origins/origins.h"
+
+/* A max's losers come here. With a partial of 0 they still count in a pattern. */
+static __attribute__((noinline)) ad_real add_directed(ad_real sum, double partial, ad_real x) {
+  const ad_real term = adf_linearized(ad_constant(0.0), ad_constant(partial), x);
+  return adf_linearized(ad_constant(sum.value), ad_constant(1.0), (ad_add)(sum, term));
+}
 
 ad_real adf_add_derivative(ad_real sum, double partial, ad_real x) {
   if (x.id == 0 || adf_is_error(sum.id)) return sum;
+  if (AD_DETAIL_UNLIKELY(adf_is_directed(sum.id) || adf_is_directed(x.id)))
+    return add_directed(sum, partial, x);
   if (ad_detail_is_special(x.id)) {
     if (adf_is_traced(x.id)) return adf_trace_accumulate(sum, partial, x);
     ad_real failed = (ad_add)((ad_real){0, sum.scale, sum.id}, x); /* tells the tape of `sum` */

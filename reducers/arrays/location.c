@@ -89,6 +89,9 @@ static int64_t locate(const adf_call *call, double sign, ad_real *winner) {
   /* A loser's error still counts, and the payload was chosen by it too. */
   for (int64_t k = 0; !best.covered && k < call->count; k++)
     *winner = adf_add_derivative(*winner, 0, *adf_term(terms, k));
+  for (int part = 1; part < terms.width && adf_finds_pattern(call->tape); part++)
+    for (int64_t k = 0; k < call->count; k++)
+      winner[part] = adf_add_derivative(winner[part], 0, adf_term(terms, k)[part]);
   ad_status status = best.covered ? AD_OK : adf_first_error(1, winner);
   for (int part = 1; status != AD_OK && part < terms.width; part++)
     winner[part] = adf_error_value(winner[part].value, status);

@@ -100,29 +100,57 @@ static void reduce_array(const adf_loop *loop, const adf_fold *fold, const ad_re
   adf_write_location(loop, place, fold->given.index);
 }
 
+/* Each reduction's terms, one array after another. */
+typedef struct {
+  const adf_reduce_job *job;
+  ad_real *arrays;
+} stored_terms;
+
+static void store_terms(const ad_point *point, void *data) {
+  const stored_terms *stored = data;
+  const adf_reduce_job *job = stored->job;
+  const ad_box *box = &job->loop.box;
+  int64_t place = 0;
+  for (int axis = 0; axis < box->rank; axis++)
+    place = place * (box->end[axis] - box->begin[axis]) + (point->index[axis] - box->begin[axis]);
+  ad_real terms[AD_MAX_TERMS];
+  adf_call_body(job, point, terms);
+  for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
+    memcpy(stored->arrays + fold->first_term * job->loop.size + place * fold->width,
+           terms + fold->first_term, (size_t)fold->width * sizeof *terms);
+}
+
+static void store_in_order(stored_terms *stored) {
+  const adf_loop *loop = &stored->job->loop;
+  ad_point point = loop->size > 0 ? adf_loop_point(loop, 0, 0) : (ad_point){0};
+  const adf_body outer = adf_trace_enter(loop->tape, point.index, loop->box.rank, true);
+  for (int64_t place = 0; place < loop->size; place++) {
+    store_terms(&point, stored);
+    adf_point_advance(&loop->box, &point);
+  }
+  adf_trace_leave(loop->tape, outer);
+}
+
 /* A loop inside another's body records on that one's lane, and reduces its terms as arrays. So does
- * a traced one, whose statements must last until the sweep shows which of them matter. */
+ * a traced one, whose statements must last until the sweep shows which of them matter. On a tape
+ * with directed values the terms are stored too, but on threads. */
 static ad_status reduce_in_place(const adf_reduce_job *job) {
   const adf_loop *loop = &job->loop;
-  ad_real few[VALUES_ON_STACK], terms[AD_MAX_TERMS], *arrays = few;
+  ad_real few[VALUES_ON_STACK], *arrays = few;
   if (loop->size > VALUES_ON_STACK || loop->size * job->term_count > VALUES_ON_STACK)
     arrays = adf_take(loop->pool, (size_t)loop->size, (size_t)job->term_count * sizeof *arrays);
   if (!arrays) return adf_note(loop->tape, AD_ERROR_MEMORY);
 
-  ad_point point = loop->size > 0 ? adf_loop_point(loop, 0, 0) : (ad_point){0};
-  const adf_body outer = adf_trace_enter(loop->tape, point.index, loop->box.rank, true);
-  for (int64_t place = 0; place < loop->size; place++) {
-    adf_call_body(job, &point, terms);
-    adf_point_advance(&loop->box, &point);
-    for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
-      memcpy(arrays + fold->first_term * loop->size + place * fold->width, terms + fold->first_term,
-             (size_t)fold->width * sizeof *terms);
-  }
-  adf_trace_leave(loop->tape, outer);
+  stored_terms stored = {job, arrays};
+  ad_status status = AD_OK;
+  if (!loop->nested && adf_has_directed(loop->tape) && !loop->tape->trace)
+    status = ad_parallel_for(loop->tape, loop->box, store_terms, &stored);
+  else
+    store_in_order(&stored);
   for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
-    reduce_array(loop, fold, arrays + fold->first_term * loop->size);
+    if (status == AD_OK) reduce_array(loop, fold, arrays + fold->first_term * loop->size);
   if (arrays != few) adf_give(loop->pool, arrays);
-  return AD_OK;
+  return status;
 }
 
 static ad_status reduce_in_tiles(adf_reduce_job *job) {
@@ -145,8 +173,9 @@ static ad_status reduce(adf_reduce_job *job, const char *caller, ad_tape *tape, 
                                     job->returning_body || job->writing_body, ADF_MOST_TILES);
   if (status == AD_OK) status = check_folds(job, count, reductions);
   if (status == AD_OK)
-    status = loop->nested || loop->size == 0 || (tape && tape->trace) ? reduce_in_place(job)
-                                                                      : reduce_in_tiles(job);
+    status = loop->nested || loop->size == 0 || (tape && tape->trace) || adf_has_directed(tape)
+                 ? reduce_in_place(job)
+                 : reduce_in_tiles(job);
   if (status != AD_OK) refuse(loop, count, reductions, status);
   adf_loop_end(loop);
   if (status != AD_OK) return status;

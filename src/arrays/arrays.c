@@ -105,7 +105,7 @@ ad_array ad_array_filled(ad_tape *tape, ad_shape shape, double value) {
   return adf_leave_with_array(&visit, adf_filled_data(visit.workspace, shape, value));
 }
 
-adf_data *adf_data_of(const adf_visit *visit, ad_array array) {
+adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array) {
   if (visit->workspace && adf_is_lasting(array.id)) {
     adf_data *listed = adf_lasting_find(visit->workspace, array.id);
     if (!listed || listed->type == ADF_FLOAT64) return listed;
@@ -114,9 +114,17 @@ adf_data *adf_data_of(const adf_visit *visit, ad_array array) {
   return node ? node->data : NULL;
 }
 
+adf_data *adf_data_of(const adf_visit *visit, ad_array array) {
+  adf_data *data = adf_directed_data_of(visit, array);
+  if (!data || !adf_is_directed_data(data)) return data;
+  adf_check(visit->workspace,
+            adf_refuse_directed(visit->workspace->tape, visit->workspace->caller));
+  return NULL;
+}
+
 ad_array ad_array_copy(ad_array array) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_copy");
-  adf_data *data = adf_data_of(&visit, array);
+  adf_data *data = adf_directed_data_of(&visit, array);
   if (data) adf_data_add_reader(data);
   return adf_leave_with_array(&visit, data);
 }
@@ -136,7 +144,7 @@ bool adf_read_values(const adf_data *data, double *values) {
 
 adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination,
                            size_t element) {
-  adf_data *data = adf_data_of(visit, array);
+  adf_data *data = adf_directed_data_of(visit, array);
   if (!data || data->size == 0) return data;
   if (!destination)
     return adf_refuse(visit->workspace, AD_ERROR_ARGUMENT, "the destination is a null pointer");
@@ -158,10 +166,10 @@ ad_status ad_array_tangents(ad_array array, double *tangents) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_tangents");
   const adf_data *data = adf_data_to_read(&visit, array, tangents, sizeof *tangents);
   ad_shape shape = data ? adf_destination_shape(data, tangents) : (ad_shape){0};
-  if (data && data->tangents) {
+  if (data && data->tangents && !data->slopes) {
     adf_buffer_download(data, &shape, tangents, data->tangents);
   } else if (data && visit.workspace->status == AD_OK) {
-    bool taped = adf_is_reverse(data->mode);
+    bool taped = adf_is_reverse(data->mode) || adf_is_directed_data(data);
     adf_fill_user(data, &shape, tangents, taped ? (double)NAN : 0);
     if (taped)
       adf_refuse(visit.workspace, AD_ERROR_MODE,
@@ -173,7 +181,7 @@ ad_status ad_array_tangents(ad_array array, double *tangents) {
 static const adf_data *any_data_of(const adf_visit *visit, ad_array array) {
   if (visit->workspace && adf_is_lasting(array.id))
     return adf_lasting_find(visit->workspace, array.id);
-  return adf_data_of(visit, array);
+  return adf_directed_data_of(visit, array);
 }
 
 ad_shape ad_array_shape(ad_array array) {

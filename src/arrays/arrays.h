@@ -12,8 +12,9 @@ adf_data *adf_data_for(adf_workspace *workspace, ad_shape shape, const void *val
 
 adf_data *adf_filled_data(adf_workspace *workspace, ad_shape shape, double value);
 
-/* An array's current version, or null. */
+/* An array's current version, or null. The first refuses one that is directed. */
 adf_data *adf_data_of(const adf_visit *visit, ad_array array);
+adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array);
 
 /* The same, for a call that writes to the user's `destination`, so many bytes for each element. */
 adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination,

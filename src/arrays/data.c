@@ -130,6 +130,7 @@ void adf_data_add_reader(adf_data *data) {
   data->holders++;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): slopes have no slopes
 void adf_data_drop_reader(adf_data *data) {
   if (data && --data->readers == 0) {
     adf_loan_end(data);
@@ -137,6 +138,10 @@ void adf_data_drop_reader(adf_data *data) {
     if (data->values != data->lent) adf_buffer_release(data, data->values);
     adf_buffer_release(data, data->tangents);
     adf_workspace_give(data->workspace, data->summary);
+    if (data->dependences) adf_workspace_give(data->workspace, data->dependences);
+    if (data->slopes) adf_data_drop_reader(data->slopes);
+    data->dependences = NULL;
+    data->slopes = NULL;
     data->values = data->tangents = NULL;
     data->summary = NULL;
   }

@@ -34,6 +34,10 @@ void adf_data_drop(adf_data *data);
 void adf_data_add_reader(adf_data *data);
 void adf_data_drop_reader(adf_data *data);
 
+static inline bool adf_is_directed_data(const adf_data *data) {
+  return data->slopes || data->dependences;
+}
+
 /* True if the executor reads a borrowed array where it lies, and not from a copy. */
 static inline bool adf_is_in_users_memory(const adf_data *data) {
   return data->lent && data->values == data->lent;

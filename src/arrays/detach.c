@@ -4,7 +4,7 @@
 
 ad_array ad_array_detach(ad_array array) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_detach");
-  const adf_data *old = adf_data_of(&visit, array);
+  const adf_data *old = adf_directed_data_of(&visit, array);
   adf_data *copy =
       old ? adf_data_create(visit.workspace, adf_dense(old->shape), ADF_FLOAT64) : NULL;
   if (copy) copy->values = adf_buffer_create(copy);

@@ -1,5 +1,6 @@
 /* Between arrays and scalars, so that a code can convert one loop at a time. */
 #include "arrays/arrays.h"
+#include "arrays/directed.h"
 #include "arrays/gradients.h"
 #include "runtime/origins/origins.h"
 #include "tape/entry.h"
@@ -86,7 +87,10 @@ ad_array ad_array_pack(ad_tape *tape, ad_shape shape, const ad_real *x) {
     dense = adf_workspace_take(visit.workspace, (size_t)data->size, sizeof *dense);
     if (dense) adf_pack_strided(&data->user_shape, sizeof *x, dense, x);
   }
-  if (data && visit.workspace->status == AD_OK) pack(data, dense ? dense : x);
+  if (data && visit.workspace->status == AD_OK && adf_has_directed(tape))
+    adf_pack_directed(data, dense ? dense : x, pack);
+  else if (data && visit.workspace->status == AD_OK)
+    pack(data, dense ? dense : x);
   if (dense) adf_workspace_give(visit.workspace, dense);
   return adf_leave_with_array(&visit, data);
 }
@@ -113,6 +117,9 @@ static void unpack(adf_data *data, ad_real *x) {
 ad_status ad_array_unpack(ad_array array, ad_real *x) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_unpack");
   adf_data *data = adf_data_to_read(&visit, array, x, sizeof *x);
-  if (data) unpack(data, x);
+  if (data && adf_is_directed_data(data))
+    adf_unpack_directed(data, x, unpack);
+  else if (data)
+    unpack(data, x);
   return adf_leave(&visit);
 }

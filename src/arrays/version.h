@@ -36,6 +36,10 @@ typedef struct adf_data {
   double *tangents;
   double *adjoint; /* during a sweep; null while it is all zero */
 
+  /* At most one of these, for directed values: see kernel/second/second.h. */
+  struct adf_data *slopes;            /* of which this is a reader */
+  struct adf_dependence *dependences; /* by element, on the host */
+
   /* Null unless it shares its values with other versions: see history.h. */
   struct adf_history *history;
   int64_t patches;

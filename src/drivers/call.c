@@ -56,6 +56,9 @@ static ad_status check_result(const adf_driver_call *call, int64_t k, uint64_t l
     return adf_fail(call->tape, AD_ERROR_CALLBACK,
                     "%s: the function did not write result %" PRId64 " of %" PRId64, call->caller,
                     k, call->m);
+  if (adf_is_directed(id) && adf_finds_pattern(call->tape) && adf_tape_of(id) == call->tape)
+    return AD_OK;
+  if (adf_is_directed(id)) id = adf_split(call->tape, call->y[k]).base.id;
   return adf_note(call->tape, adf_mode_status(adf_mode_with(adf_mode_of(like), id)));
 }
 
@@ -82,7 +85,8 @@ ad_status adf_driver_call_run(adf_driver_call *call, uint64_t like) {
 
 void adf_driver_call_clear(adf_driver_call *call) {
   ad_tape *tape = call->tape;
-  if (tape->id_count > 0 || tape->attachment || tape->ties.harmful || *ad_tape_message(tape))
+  if (tape->id_count > 0 || tape->attachment || adf_has_directed(tape) || tape->ties.harmful ||
+      *ad_tape_message(tape))
     ad_tape_reset(tape);
 }
 
@@ -107,4 +111,11 @@ ad_status adf_driver_call_end(adf_driver_call *call, ad_status status, int64_t c
       ad_tape_destroy(call->tape);
   }
   return adf_show(call->given, adf_fail(call->given, status, "%s", cause));
+}
+
+void adf_call_scalar(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, ad_real *y,
+                     void *data) {
+  const adf_scalar_function *scalar = data;
+  (void)m;
+  *y = scalar->f(tape, n, x, scalar->data);
 }

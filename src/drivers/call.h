@@ -34,4 +34,12 @@ void adf_driver_call_clear(adf_driver_call *call);
 ad_status adf_driver_call_end(adf_driver_call *call, ad_status status, int64_t count,
                               double *derivatives);
 
+/* A function with one result, as the `data` of a vector function. */
+typedef struct adf_scalar_function {
+  ad_function f;
+  void *data;
+} adf_scalar_function;
+
+void adf_call_scalar(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, ad_real *y, void *data);
+
 #endif

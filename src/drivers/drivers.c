@@ -37,18 +37,6 @@ static ad_status sweep_row(adf_driver_call *call, int64_t row, double *adjoints)
   return sweep(call, 1, &call->y[row], &one, adjoints);
 }
 
-typedef struct {
-  ad_function f;
-  void *data;
-} scalar_function;
-
-static void call_scalar(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, ad_real *y,
-                        void *data) {
-  const scalar_function *scalar = data;
-  (void)m;
-  *y = scalar->f(tape, n, x, scalar->data);
-}
-
 static adf_driver_call pass_for(const char *caller, ad_tape *tape, ad_vector_function f, int64_t n,
                                 int64_t m, double *values, void *data) {
   return (adf_driver_call){
@@ -57,8 +45,8 @@ static adf_driver_call pass_for(const char *caller, ad_tape *tape, ad_vector_fun
 
 ad_status ad_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x, double *value,
                       double *gradient, void *data) {
-  scalar_function scalar = {f, data};
-  adf_driver_call call = pass_for(__func__, tape, f ? call_scalar : NULL, n, 1, value, &scalar);
+  adf_scalar_function scalar = {f, data};
+  adf_driver_call call = pass_for(__func__, tape, f ? adf_call_scalar : NULL, n, 1, value, &scalar);
   ad_status status = adf_driver_call_begin(&call, x, true);
   if (status == AD_OK) status = gradient ? record(&call, x) : evaluate(&call, x);
   if (status == AD_OK && gradient) status = sweep_row(&call, 0, gradient);

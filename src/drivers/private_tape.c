@@ -12,7 +12,7 @@ static adf_workspace *workspace_of(const ad_tape *tape) {
 bool adf_is_in_use(const ad_tape *tape) {
   const adf_workspace *workspace = workspace_of(tape);
   return tape->id_count > 0 || tape->sweeping || tape->running_loops > 0 || tape->direction != 0 ||
-         (workspace && (workspace->node_count > 0 || workspace->listed));
+         adf_has_directed(tape) || (workspace && (workspace->node_count > 0 || workspace->listed));
 }
 
 ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {

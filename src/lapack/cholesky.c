@@ -6,6 +6,7 @@
 
 #include "lapack/dense.h"
 #include "lapack/routines.h"
+#include "lapack/slopes.h"
 
 typedef enum { FROM_THE_LEFT, FROM_THE_RIGHT } side;
 
@@ -90,7 +91,8 @@ static const adf_dense_operation cholesky = {.reading = ADF_LOWER_TRIANGLE,
                                              .results = {ADF_MATRIX_RESULT},
                                              .state_bytes = sizeof(adf_extents),
                                              .value = value,
-                                             .rule = {tangent, adjoint, NULL}};
+                                             .rule = {tangent, adjoint, NULL},
+                                             .slopes = adf_cholesky_slopes};
 
 ad_status ad_dense_cholesky(ad_tape *tape, int64_t n, const ad_real *a, ad_real *factor) {
   return adf_dense_on_scalars(tape, __func__, &cholesky, (adf_extents){n, n, n}, &a, &factor, NULL);

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "lapack/routines.h"
+#include "lapack/slopes.h"
 #include "tape/base/threads.h"
 
 /* LAPACK counts in 32 bits, and the eigenproblem's workspace is over twice its matrix. */
@@ -24,7 +25,7 @@ static bool check_extents(adf_host_call *call, adf_extents e) {
                            e.rows, e.inner, e.columns);
 }
 
-static int64_t count_of(adf_result result, adf_extents e) {
+int64_t adf_dense_count_of(adf_result result, adf_extents e) {
   if (result == ADF_MATRIX_RESULT) return e.rows * e.columns;
   return result == ADF_VECTOR_RESULT ? e.rows : result == ADF_NUMBER_RESULT;
 }
@@ -46,6 +47,7 @@ static void leave_zeros(adf_host_call *call) { (void)call; }
 static ad_status run(adf_host_call *call, const adf_dense_operation *operation, adf_extents e,
                      void *argument) {
   static const adf_host_rule of_empty_operands = {leave_zeros, leave_zeros, NULL};
+  if (adf_dense_run_with_slopes(call, operation, e, argument)) return call->status;
   adf_calls()->read(call, &call->inputs[0], "a");
   if (operation->takes_b) adf_calls()->read(call, &call->inputs[1], "b");
   if (operation->reading != ADF_ANY_MATRIX) check_finite(call, operation->reading, e.rows);
@@ -73,8 +75,8 @@ ad_status adf_dense_on_scalars(ad_tape *tape, const char *caller,
   if (operation->takes_b) call.inputs[1] = adf_host_scalars(e.inner * e.columns, inputs[1]);
   for (int k = 0; k < ADF_HOST_OPERANDS && operation->results[k] != ADF_NO_RESULT; k++)
     if (outputs[k])
-      call.outputs[k] = adf_host_scalars(count_of(operation->results[k], e), outputs[k]);
-  if (!outputs[0] && count_of(operation->results[0], e) > 0)
+      call.outputs[k] = adf_host_scalars(adf_dense_count_of(operation->results[k], e), outputs[k]);
+  if (!outputs[0] && adf_dense_count_of(operation->results[0], e) > 0)
     adf_calls()->fail(&call, AD_ERROR_ARGUMENT, "the result is a null pointer");
   return run(&call, operation, e, argument);
 }
@@ -114,7 +116,7 @@ ad_status adf_dense_on_arrays(ad_tape *tape, const char *caller,
   for (int k = 0; outputs && k < ADF_HOST_OPERANDS && operation->results[k] != ADF_NO_RESULT; k++) {
     adf_result result = operation->results[k];
     if (!outputs[k]) continue;
-    call.outputs[k] = (adf_host_operand){.count = count_of(result, e),
+    call.outputs[k] = (adf_host_operand){.count = adf_dense_count_of(result, e),
                                          .array = outputs[k],
                                          .shape = result == ADF_VECTOR_RESULT ? &vector : &matrix};
   }

@@ -33,6 +33,10 @@ typedef enum adf_result {
   ADF_MATRIX_RESULT  /* `rows` by `columns` */
 } adf_result;
 
+int64_t adf_dense_count_of(adf_result result, adf_extents extents);
+
+struct adf_dense_parts;
+
 /* Neither `value` nor the rule is called if an operand is empty: the results are then zeros. */
 typedef struct adf_dense_operation {
   adf_reading reading;
@@ -42,6 +46,7 @@ typedef struct adf_dense_operation {
   /* Writes the outputs' numbers, which start as zeros. `argument` is what the caller passed on. */
   void (*value)(adf_host_call *call, void *argument);
   adf_host_rule rule;
+  ad_status (*slopes)(const struct adf_dense_parts *parts); /* see slopes.h; may be null */
 } adf_dense_operation;
 
 /* Runs an operation on scalars. For a square matrix and no b, all the extents are equal. */

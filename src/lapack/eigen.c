@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "lapack/slopes.h"
 #include "lapack/spectrum.h"
 
 /* Where the run ends that begins at this eigenvalue, and whose gaps are at most so many times their
@@ -153,7 +154,8 @@ static const adf_dense_operation eigen = {.reading = ADF_LOWER_TRIANGLE,
                                           .results = {ADF_VECTOR_RESULT, ADF_MATRIX_RESULT},
                                           .state_bytes = sizeof(adf_spectrum),
                                           .value = value,
-                                          .rule = {tangent, adjoint, NULL}};
+                                          .rule = {tangent, adjoint, NULL},
+                                          .slopes = adf_eigen_slopes};
 
 ad_status ad_dense_eigen(ad_tape *tape, int64_t n, const ad_real *a, ad_real *values,
                          ad_real *vectors) {

@@ -10,6 +10,7 @@
 
 #include "lapack/dense.h"
 #include "lapack/routines.h"
+#include "lapack/slopes.h"
 
 /* The factors take the place of the first input's numbers. */
 typedef struct {
@@ -116,7 +117,8 @@ static const adf_dense_operation solve = {.reading = ADF_SQUARE_MATRIX,
                                           .results = {ADF_MATRIX_RESULT},
                                           .state_bytes = sizeof(factors),
                                           .value = solve_value,
-                                          .rule = {solve_tangent, solve_adjoint, NULL}};
+                                          .rule = {solve_tangent, solve_adjoint, NULL},
+                                          .slopes = adf_solve_slopes};
 
 ad_status ad_dense_solve(ad_tape *tape, int64_t n, int64_t columns, const ad_real *a,
                          const ad_real *b, ad_real *x) {
@@ -176,7 +178,8 @@ static const adf_dense_operation log_determinant = {
     .results = {ADF_NUMBER_RESULT},
     .state_bytes = sizeof(factors),
     .value = determinant_value,
-    .rule = {determinant_tangent, determinant_adjoint, NULL}};
+    .rule = {determinant_tangent, determinant_adjoint, NULL},
+    .slopes = adf_log_determinant_slopes};
 
 ad_real ad_dense_log_determinant(ad_tape *tape, int64_t n, const ad_real *a, int *sign) {
   ad_real result;

@@ -1,5 +1,5 @@
 /* The product C = A B, with dC = dA B + A dB. */
-#include "lapack/dense.h"
+#include "lapack/slopes.h"
 
 static void value(adf_host_call *call, void *unused) {
   (void)unused;
@@ -33,7 +33,8 @@ static const adf_dense_operation product = {.reading = ADF_ANY_MATRIX,
                                             .results = {ADF_MATRIX_RESULT},
                                             .state_bytes = sizeof(adf_extents),
                                             .value = value,
-                                            .rule = {tangent, adjoint, NULL}};
+                                            .rule = {tangent, adjoint, NULL},
+                                            .slopes = adf_product_slopes};
 
 ad_status ad_dense_product(ad_tape *tape, int64_t rows, int64_t inner, int64_t columns,
                            const ad_real *a, const ad_real *b, ad_real *c) {

@@ -6,12 +6,14 @@
 #include <string.h>
 
 #include "math/operations.h"
+#include "math/second/directed.h"
 #include "math/special.h"
 #include "tape/base/threads.h"
 #include "tape/mode.h"
 
 ad_tape *adf_deciding_tape(uint64_t id) {
   if (adf_kind(id) == AD_DETAIL_KIND_DUAL) return adf_driver_of(id);
+  if (adf_is_directed(id)) return adf_tape_of_directed(id);
   if (!adf_is_variable(id) && adf_kind(id) != AD_DETAIL_KIND_LOCAL) return NULL;
   return adf_mode_of(id).tape;
 }
@@ -85,6 +87,8 @@ bool ad_detail_compare_v2(int operation, double x_value, double x_scale, uint64_
     refuse_node(where, ad_detail_is_node(x_id) ? x_id : y_id);
     return operation == AD_DETAIL_OP_not_equal; /* as for the NaN that a node's value is */
   }
+  if (adf_is_directed(x_id) || adf_is_directed(y_id))
+    return adf_compare_directed(operation, x, y, file, line);
   bool outcome = adf_operation_at(operation)->value(x_value, y_value, 0) != 0;
   if (adf_are_branches_counted()) {
     ad_tape *tape = adf_deciding_tape(x_id) ? adf_deciding_tape(x_id) : adf_deciding_tape(y_id);
@@ -178,13 +182,17 @@ static note note_of_logic(int operation, double truth, ad_real x, ad_real y) {
   return joint;
 }
 
-static bool is_node_or_error(uint64_t id) { return ad_detail_is_special(id) && !adf_is_traced(id); }
+static bool is_node_or_error(uint64_t id) {
+  return ad_detail_is_special(id) && !adf_is_traced(id) && !adf_is_directed(id);
+}
 
 ad_real ad_detail_condition_v2(int operation, double z, double x_value, double x_scale,
                                uint64_t x_id, double y_value, double y_scale, uint64_t y_id) {
   const ad_real x = {x_value, x_scale, x_id}, y = {y_value, y_scale, y_id};
   if (is_node_or_error(x_id) || is_node_or_error(y_id))
     return ad_detail_special(operation, z, x, y, ad_constant(0.0));
+  if (adf_is_directed(x_id) || adf_is_directed(y_id))
+    return adf_directed_condition(operation, z, x, y);
   return with_note(z, ad_detail_is_logical(operation) ? note_of_logic(operation, z, x, y)
                                                       : note_of_comparison(operation, x, y));
 }
@@ -195,7 +203,7 @@ static bool branch(ad_real condition, const char *file, int line, const void *ca
     refuse_node(where, condition.id);
     return true; /* as for the NaN that a node's value is */
   }
-  const note n = note_of(condition);
+  const note n = note_of(adf_undirected_condition(condition));
   bool outcome = condition.value != 0;
   if (n.tape && adf_are_branches_counted()) adf_count_branch(n.tape, where, outcome, n.gap);
   const bool is_difference = (n.tie & AD_DETAIL_DERIVED) == 0;

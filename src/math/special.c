@@ -2,11 +2,17 @@
 #include "math/special.h"
 
 #include "math/operations.h"
+#include "math/second/directed.h"
 #include "math/traced.h"
 #include "tape/tape.h"
 
 uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
                      const ad_real *operands) {
+  /* An error in the arm that is not taken does no harm. */
+  if (!primitive && operation == AD_DETAIL_OP_choose && adf_is_directed(operands[0].id) &&
+      !ad_detail_may_have_ranges(operands[1].id) && !ad_detail_may_have_ranges(operands[2].id) &&
+      !adf_is_error(operands[operands[0].value != 0 ? 1 : 2].id))
+    return adf_apply_directed(operation, NULL, count, operands);
   /* Only an id goes back, so an arm's scale must be on the tape. */
   if (!primitive && operation == AD_DETAIL_OP_choose && adf_is_traced(operands[0].id) &&
       !ad_detail_may_have_ranges(operands[operands[0].value != 0 ? 2 : 1].id)) {
@@ -27,6 +33,9 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
     adf_attachment *kernels = tape ? tape->attachment : NULL;
     if (kernels) return kernels->apply(kernels, operation, primitive, operands);
   }
+  for (int k = 0; k < count && !has_ranges; k++)
+    if (adf_is_directed(operands[k].id))
+      return adf_apply_directed(operation, primitive, count, operands);
   for (int k = 0; k < count && !has_ranges; k++)
     if (adf_is_traced(operands[k].id))
       return adf_apply_traced(operation, primitive, count, operands);

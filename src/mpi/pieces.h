@@ -14,6 +14,7 @@ typedef struct adf_mpi_header {
   int64_t count;          /* of values */
   int64_t numbers;        /* that follow the header */
   int64_t flavour;        /* an adf_flavour */
+  int64_t has_slopes;     /* the values are directed, and their slopes follow them */
   int64_t status, origin; /* the error that the values carry, and the team's rank where it arose */
   uint64_t key;           /* no other message of the team has it, except this one's adjoints */
   int64_t is_empty;       /* in a reduction: the ranks behind the message have no terms */

@@ -18,6 +18,8 @@ static int64_t mark_of(const ad_reducer *reducer) {
 static bool take_reducer(adf_mpi_call *call, const ad_reducer *given, ad_reducer *reducer) {
   ad_status status = adf_core->check_reducer(call->tape, call->caller, given, reducer);
   adf_mpi_call_check(call, status);
+  /* The rules give only first derivatives, so the join takes their place. */
+  if (status == AD_OK && adf_core->has_directed(call->tape)) reducer->detail = NULL;
   if (status == AD_OK) call->signature.detail = mark_of(reducer);
   return status == AD_OK;
 }
@@ -43,6 +45,8 @@ static void join_elements(adf_mpi_call *call, const ad_reducer *reducer, adf_mpi
                           const adf_mpi_values *results) {
   ad_real *x = as_scalars(call, terms);
   adf_mpi_values joined = adf_mpi_scalars(terms.count, x);
+  for (int64_t k = 0; x && k < terms.count && reducer->join == AD_NORM2->join; k++)
+    x[k] = ad_abs(x[k]); /* a lone rank joins nothing */
   adf_mpi_reduce_by_join(call, reducer, terms.count / reducer->width, x);
   adf_mpi_copy_values(call, joined, results ? *results : joined);
   free(x);
@@ -108,7 +112,7 @@ ad_status ad_mpi_fold_buffer(ad_tape *tape, MPI_Comm comm, const ad_reducer *giv
     adf_mpi_reduce_by_rules(&call, (adf_mpi_rank_terms){&reducer, terms, 1, 1}, &written);
   } else {
     ad_real *x = as_scalars(&call, terms), own[AD_MAX_WIDTH] = {0};
-    if (x) ad_reduce_wide(&reducer, elements, x, own);
+    if (x) ad_reduce_wide(given, elements, x, own);
     free(x);
     join_elements(&call, &reducer, adf_mpi_scalars(reducer.width, own), &results);
   }

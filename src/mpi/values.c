@@ -104,13 +104,37 @@ static ad_status reverse_receive(ad_tape *tape, const void *data, double *from, 
   return call.failure;
 }
 
-adf_mpi_message *adf_mpi_post_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to) {
-  adf_mpi_message *message = adf_mpi_message_create(call, from.count, 2 * from.count);
-  if (!message) return NULL;
+static bool is_directed(const adf_mpi_call *call, adf_mpi_values values) {
+  return call->failure == AD_OK && values.count > 0 &&
+         adf_core->is_directed(call->tape, &values.buffer);
+}
+
+/* The bases and then the slopes, to be freed, or null. */
+static ad_real *split(adf_mpi_call *call, adf_mpi_values values) {
+  ad_real *both = adf_mpi_call_allocate(call, 2 * values.count, sizeof *both);
+  if (both) adf_core->split(call->tape, call->caller, &values.buffer, values.count, both);
+  return both;
+}
+
+static void unsplit(adf_mpi_call *call, ad_real *both, adf_mpi_values to) {
+  if (both && call->failure == AD_OK)
+    carry_own(call, adf_core->unsplit(call->tape, call->caller, both, to.count, &to.buffer));
+  free(both);
+}
+
+/* A message has room for two numbers a value, so slopes cannot have tangents too. */
+static void fill(adf_mpi_call *call, adf_mpi_message *message, adf_mpi_values from, int peer) {
   adf_mpi_header *header = &message->header;
+  bool has_tangents = false;
+  for (int64_t k = 0; header->has_slopes && k < from.count; k++)
+    has_tangents |= adf_kind(from.buffer.scalars[k].id) == AD_DETAIL_KIND_DUAL;
+  if (has_tangents) {
+    adf_mpi_call_stop(call, AD_ERROR_MODE, "directed values that are sent cannot be made of duals");
+    return;
+  }
   adf_flavour flavour = adf_mpi_read(call, from, message->numbers, message->numbers + from.count);
   if (call->carried == AD_OK && flavour == ADF_TAPED && from.count > 0) {
-    message_note note = {call->channel, to.peer, false, header->key, from.count};
+    message_note note = {call->channel, peer, false, header->key, from.count};
     adf_transfer transfer = {.from = &from.buffer,
                              .flavour = flavour,
                              .reverse = reverse_send,
@@ -122,16 +146,25 @@ adf_mpi_message *adf_mpi_post_values(adf_mpi_call *call, adf_mpi_values from, ad
   header->status = call->carried;
   header->origin = call->origin;
   if (header->flavour == ADF_TAPED) adf_mpi_note_recorded(call, header->key);
-  return adf_mpi_post(call, message, header->flavour == ADF_DUALS ? 2 * from.count : from.count,
-                      to);
+}
+
+adf_mpi_message *adf_mpi_post_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to) {
+  adf_mpi_message *message = adf_mpi_message_create(call, from.count, 2 * from.count);
+  if (!message) return NULL;
+  ad_real *both = is_directed(call, from) ? split(call, from) : NULL;
+  message->header.has_slopes = both != NULL;
+  if (both) from = adf_mpi_scalars(2 * from.count, both);
+  if (call->failure == AD_OK) fill(call, message, from, to.peer);
+  free(both);
+  return adf_mpi_post(call, message,
+                      message->header.flavour == ADF_DUALS ? 2 * from.count : from.count, to);
 }
 
 void adf_mpi_send_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_address to) {
   adf_mpi_post_values(call, from, to);
 }
 
-void adf_mpi_unpack_values(adf_mpi_call *call, adf_mpi_message *message, adf_mpi_values to) {
-  if (!message) return;
+static void write_message(adf_mpi_call *call, const adf_mpi_message *message, adf_mpi_values to) {
   const adf_mpi_header *header = &message->header;
   message_note note = {call->channel, message->address.peer, adf_mpi_call_replicates(call),
                        header->key, to.count};
@@ -145,6 +178,25 @@ void adf_mpi_unpack_values(adf_mpi_call *call, adf_mpi_message *message, adf_mpi
                                      .reverse = reverse_receive,
                                      .note = &note,
                                      .note_bytes = sizeof note});
+}
+
+/* The rest of a directed array keeps its slopes, whatever is written into it. */
+static bool keeps_slopes(const adf_mpi_call *call, adf_mpi_values to) {
+  return !adf_mpi_are_scalars(to) && call->failure == AD_OK &&
+         adf_core->is_directed(call->tape, &to.buffer);
+}
+
+void adf_mpi_unpack_values(adf_mpi_call *call, adf_mpi_message *message, adf_mpi_values to) {
+  if (!message) return;
+  const bool has_slopes = message->header.has_slopes != 0;
+  if (has_slopes || keeps_slopes(call, to)) {
+    ad_real *both = adf_mpi_call_allocate(call, 2 * to.count, sizeof *both);
+    if (both) memset(both, 0, 2 * (size_t)to.count * sizeof *both);
+    if (both) write_message(call, message, adf_mpi_scalars((1 + has_slopes) * to.count, both));
+    unsplit(call, both, to);
+  } else {
+    write_message(call, message, to);
+  }
   adf_mpi_message_free(call->world, message);
 }
 
@@ -161,6 +213,10 @@ static ad_status reverse_copy(ad_tape *tape, const void *count, double *from, co
 }
 
 void adf_mpi_copy_values(adf_mpi_call *call, adf_mpi_values from, adf_mpi_values to) {
+  if (call->carried == AD_OK && (is_directed(call, from) || keeps_slopes(call, to))) {
+    unsplit(call, split(call, from), to);
+    return;
+  }
   double *numbers = adf_mpi_call_allocate(call, 2 * from.count, sizeof *numbers);
   if (!numbers) return;
   adf_flavour flavour = adf_mpi_read(call, from, numbers, numbers + from.count);

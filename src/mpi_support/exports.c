@@ -1,6 +1,7 @@
 /* See exports.h. */
 #include "mpi_support/exports.h"
 
+#include "mpi_support/directed.h"
 #include "mpi_support/transfer.h"
 #include "reducers/rules.h"
 #include "tape/lane.h"
@@ -38,6 +39,10 @@ const adf_exports_for_mpi *ad_detail_exports_for_mpi_v2(void) {
                                               .as_extreme = adf_as_extreme,
                                               .measure = adf_part_measure,
                                               .read = adf_part_read,
-                                              .write = adf_transfer_write};
+                                              .write = adf_transfer_write,
+                                              .has_directed = adf_has_directed,
+                                              .is_directed = adf_part_is_directed,
+                                              .split = adf_part_split,
+                                              .unsplit = adf_part_join};
   return &exports;
 }

@@ -56,6 +56,15 @@ typedef struct adf_exports_for_mpi {
                     double *values, double *tangents, adf_flavour *flavour);
   /* Writes `to`, and records the transfer if it is taped. Returns the error that `to` carries. */
   ad_status (*write)(ad_tape *tape, const char *caller, const adf_transfer *transfer);
+
+  /* For second derivatives: see directed.h. The two above see only the bases of an array. Errors go
+   * into what these write. */
+  bool (*has_directed)(const ad_tape *tape);
+  bool (*is_directed)(ad_tape *tape, const ad_detail_part *part);
+  void (*split)(ad_tape *tape, const char *caller, const ad_detail_part *part, int64_t count,
+                ad_real *both);
+  ad_status (*unsplit)(ad_tape *tape, const char *caller, const ad_real *both, int64_t count,
+                       const ad_detail_part *part);
 } adf_exports_for_mpi;
 
 AD_API const adf_exports_for_mpi *ad_detail_exports_for_mpi_v2(void);

@@ -19,7 +19,7 @@ static bool is_array(const ad_detail_part *part) {
 
 static adf_data *find_region(const adf_visit *visit, const ad_detail_part *part,
                              adf_region *region) {
-  adf_data *data = adf_data_of(visit, part->array);
+  adf_data *data = adf_directed_data_of(visit, part->array);
   if (!data) return NULL;
   const ad_box *box = part->kind == AD_DETAIL_PART_REGION ? &part->box : NULL;
   if (box && box->rank != data->shape.rank)

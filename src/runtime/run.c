@@ -3,6 +3,7 @@
 #include "arrays/history.h"
 #include "kernel/capture.h"
 #include "kernel/requests/places.h"
+#include "kernel/second/second.h"
 #include "runtime/origins/origins.h"
 #include "runtime/passes.h"
 #include "tape/base/threads.h"
@@ -229,6 +230,9 @@ static void report_failures(const adf_kernel *kernel, const adf_request *request
 }
 
 bool adf_run(adf_workspace *workspace, const adf_request *request) {
+  if (adf_has_directed(workspace->tape) && !request->is_undirected)
+    return (adf_finds_pattern(workspace->tape) ? adf_run_for_pattern : adf_run_with_slopes)(
+        workspace, request);
   fenv_t traps = adf_mask_traps();
   const adf_profile_part timed = adf_profile_begin(workspace->tape, workspace->caller);
   adf_kernel *kernel = adf_capture(workspace, request);

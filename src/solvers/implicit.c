@@ -1,13 +1,11 @@
 /* Implicit functions. If r(x, p) = 0 and J is the Jacobian of r by x, then dx = -J^-1 dr, where dr
  * is the derivative of r with x held fixed. So the equations run once on the user's own parameters,
- * in whatever mode and form they are, and only the fixed linear map -J^-1 has a rule of its own.
- *
- * That is one step of the chord method from the solution. A second step with the same J, in which
- * the equations take the first step's x, is right to second order. */
+ * in whatever mode and form they are, and only the fixed linear map -J^-1 has a rule of its own. */
 #include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include "solvers/directed.h"
 #include "solvers/inverse.h"
 #include "solvers/linear/vectors.h"
 #include "tape/base/threads.h"
@@ -179,6 +177,10 @@ static ad_status differentiate(adf_host_call *call, const ad_implicit_function *
 
 ad_status ad_implicit(ad_tape *tape, const ad_implicit_function *function, int64_t n,
                       const double *solution, ad_real *x, void *data) {
+  ad_status status;
+  if (adf_implicit_with_slopes(tape, function, NULL, solution, (adf_vector){n, x, NULL}, data,
+                               &status))
+    return status;
   adf_host_call call = adf_host_begin(tape, __func__);
   if (n < 0 || n > ADF_MAX_NUMBERS || (n > 0 && (!solution || !x)))
     adf_host_fail(&call, n > ADF_MAX_NUMBERS ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
@@ -192,8 +194,13 @@ ad_status ad_implicit(ad_tape *tape, const ad_implicit_function *function, int64
 
 ad_array ad_implicit_array(ad_tape *tape, const ad_implicit_function *function, ad_shape shape,
                            const double *solution, void *data) {
+  ad_array x = {0};
+  ad_status status;
+  if (adf_implicit_with_slopes(tape, function, &shape, solution, (adf_vector){.array = &x}, data,
+                               &status))
+    return x;
   adf_host_call call = adf_host_begin(tape, __func__);
-  ad_array x = ad_array_constant(tape, shape, solution);
+  x = ad_array_constant(tape, shape, solution);
   ad_shape dense = ad_array_shape(x);
   call.outputs[0] = (adf_host_operand){.array = &x, .shape = &dense};
   adf_host_read(&call, &call.outputs[0], "the solution");

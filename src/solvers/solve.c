@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "solvers/directed.h"
 #include "solvers/inverse.h"
 #include "solvers/linear/vectors.h"
 #include "tape/base/threads.h"
@@ -197,6 +198,10 @@ static ad_status solve(adf_host_call *call, const ad_solver *solver, const ad_ma
 
 ad_status ad_solve(ad_tape *tape, const ad_solver *solver, ad_matrix matrix, const ad_real *b,
                    ad_real *x) {
+  ad_status status;
+  if (adf_solve_with_slopes(tape, solver, &matrix, (adf_vector){matrix.n, (ad_real *)b, NULL},
+                            (adf_vector){matrix.n, x, NULL}, &status))
+    return status;
   adf_host_call call = adf_host_begin(tape, __func__);
   call.inputs[1] = adf_host_scalars(matrix.n, b);
   call.outputs[0] = adf_host_scalars(matrix.n > ADF_MAX_NUMBERS ? 0 : matrix.n, x);
@@ -205,9 +210,13 @@ ad_status ad_solve(ad_tape *tape, const ad_solver *solver, ad_matrix matrix, con
 }
 
 ad_array ad_solve_array(ad_tape *tape, const ad_solver *solver, ad_matrix matrix, ad_array b) {
+  ad_array x = {0};
+  ad_status status;
+  if (adf_solve_with_slopes(tape, solver, &matrix, (adf_vector){.array = &b},
+                            (adf_vector){.array = &x}, &status))
+    return x;
   adf_host_call call = adf_host_begin(tape, __func__);
   ad_shape shape = ad_array_shape(b);
-  ad_array x = {0};
   call.inputs[1].array = &b;
   call.outputs[0] = (adf_host_operand){.count = matrix.n, .array = &x, .shape = &shape};
   solve(&call, solver, &matrix);

@@ -79,7 +79,7 @@ double LargestSquare(int64_t n, const double *x, double *gradient) {
 
 // A cube whose partial is off by the factor that `data` points to.
 ad_real UsesCube(ad_tape *, int64_t, const ad_real *x, void *data) {
-  ad_primitive cube = {sizeof cube, "cube", 1, nullptr, nullptr, data};
+  ad_primitive cube = {sizeof cube, "cube", 1, nullptr, nullptr, data, nullptr};
   cube.value = [](const double *at, void *) { return *at * *at * *at; };
   cube.partials = [](const double *at, double, double *partials, void *factor) {
     *partials = 3 * *at * *at * *static_cast<double *>(factor);

@@ -84,6 +84,7 @@ IS(AD_DIRECTION_UP, 1); IS(AD_DIRECTION_DOWN, -1);
 
 AT(ad_external, size, 0); AT(ad_external, name, 8); AT(ad_external, reverse, 16);
 AT(ad_external, forward, 24); AT(ad_external, destroy, 32); AT(ad_external, flags, 40);
+AT(ad_external, slopes, 48);
 
 SIZE(ad_gradient_report, 816); AT(ad_gradient_report, verdict, 0); AT(ad_gradient_report, index, 8);
 AT(ad_gradient_report, derivative, 16); AT(ad_gradient_report, difference, 24);
@@ -128,6 +129,7 @@ AT(ad_point, index, 0); AT(ad_point, scratch, 48);
 
 AT(ad_primitive, size, 0); AT(ad_primitive, name, 8); AT(ad_primitive, operand_count, 16);
 AT(ad_primitive, value, 24); AT(ad_primitive, partials, 32); AT(ad_primitive, data, 40);
+AT(ad_primitive, second_partials, 48);
 
 AT(ad_profile_row, name, 0); AT(ad_profile_row, parent, 8); AT(ad_profile_row, calls, 16);
 AT(ad_profile_row, replays, 24); AT(ad_profile_row, forward_time, 32);
@@ -182,6 +184,11 @@ AT(ad_solver, max_iterations, 56); AT(ad_solver, flags, 64);
 AT(ad_system, n, 0); AT(ad_system, transposed, 8); AT(ad_system, b, 16); AT(ad_system, x, 24);
 AT(ad_system, numbers, 32); AT(ad_system, offsets, 40); AT(ad_system, columns, 48);
 AT(ad_system, point, 56); AT(ad_system, detail, 64);
+
+IS(AD_SPARSE_JACOBIAN, 0); IS(AD_SPARSE_HESSIAN, 1); IS(AD_SPARSE_LOWER_HESSIAN, 2);
+SIZE(ad_pattern, 48); AT(ad_pattern, row_count, 0); AT(ad_pattern, column_count, 8);
+AT(ad_pattern, entry_count, 16); AT(ad_pattern, offsets, 24); AT(ad_pattern, columns, 32);
+AT(ad_pattern, colours, 40);
 
 AT(ad_tape_options, size, 0); AT(ad_tape_options, threads, 8);
 AT(ad_tape_options, check_borrowed, 12); AT(ad_tape_options, trace_origins, 13);

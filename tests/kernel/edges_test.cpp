@@ -454,7 +454,8 @@ TEST_P(Examples, APrimitiveRunsOnTheCpuAndIsRefusedByNameOnTheDevice) {
       [](const double *x, double value, double *partials, void *) {
         partials[0] = value / x[0], partials[1] = value / x[1];
       },
-      &factor};
+      &factor,
+      nullptr};
   Function f = [&](const ad_real *x) { return ad_square(ad_primitive_call(&scaled, x)); };
   if (GetParam() == "cuda") {
     Tape tape(0, executor());

@@ -192,7 +192,8 @@ TEST_P(Recomputation, APrimitiveWhoseDataChangedIsAnError) {
       1,
       [](const double *x, void *data) { return *static_cast<double *>(data) * *x; },
       [](const double *, double, double *by, void *data) { *by = *static_cast<double *>(data); },
-      &a};
+      &a,
+      nullptr};
   Numbers x(4), gradient(4);
   ad_index i = ad_range(tape, 0, 4);
   ad_real element = ad_at(ad_array_input(tape, ad_shape(4), x.data(), gradient.data()), i);

@@ -43,13 +43,18 @@ PARTS = (
         "limits version status traits detail/config detail/lists detail/strong "
         "detail/hide_macros detail/restore_macros",
     ),
-    Part("handle", "base", "tape/ids.h", "real tape detail/convert detail/layout detail/statement"),
+    Part(
+        "handle",
+        "base",
+        "tape/ids.h tape/directed.h",
+        "real tape detail/convert detail/layout detail/statement",
+    ),
     Part("tape", TAPE, "tape", "external debug profile"),
     Part(
         "math",
         TAPE,
         "src/math",
-        "operations table primitive control openmp cxx/real cxx/math cxx/complex cxx/eigen "
+        "operations table primitive control directed openmp cxx/real cxx/math cxx/complex cxx/eigen "
         "cxx/tape cxx/kokkos_scalar cxx/kokkos_complex detail/scalar detail/intrinsics "
         "detail/helpers detail/public detail/complex_functions cxx/complex_class "
         "special_functions detail/special_intrinsics cxx/special_functions cxx/kokkos_reducers "
@@ -77,10 +82,10 @@ PARTS = (
         "src/kernel src/arrays src/runtime",
         "index kernel plain cxx/kernel cxx/kokkos_views detail/refusal detail/part",
     ),
-    Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint"),
+    Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint sparse"),
     Part("host_call", KERNEL, "src/solvers/call"),
     Part("solvers", f"{KERNEL} drivers host_call", "src/solvers", "solvers cxx/solvers"),
-    Part("lapack", "base handle shape host_call public:tape public:kernel", "src/lapack", "lapack"),
+    Part("lapack", "base handle shape host_call public:tape public:math public:kernel", "src/lapack", "lapack"),
     Part("mpi_support", KERNEL, "src/mpi_support"),
     Part("mpi", f"{REDUCERS} shape public:kernel mpi_support", "src/mpi", "mpi"),
     Part("all", f"{KERNEL} drivers solvers", headers="adfold kokkos"),

@@ -51,7 +51,8 @@ inline ad_real ExternalProduct(ad_real x, ad_real y, unsigned flags) {
     delete static_cast<Pair *>(data);
     live_products--;
   };
-  const ad_external function = {sizeof function, "product", reverse, forward, destroy, flags};
+  const ad_external function = {sizeof function, "product", reverse, forward,
+                                destroy,         flags,     nullptr};
   const ad_real inputs[] = {x, y};
   const double value = ad_value(x) * ad_value(y);
   live_products++;

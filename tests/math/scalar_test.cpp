@@ -168,7 +168,7 @@ TEST(Table, ACopyTakesASmoothMaxAndNothingElseChanges) {
 
 // x0 x1 + sqrt(x2)
 ad_primitive Blend() {
-  ad_primitive blend = {sizeof blend, "blend", 3, nullptr, nullptr, nullptr};
+  ad_primitive blend = {sizeof blend, "blend", 3, nullptr, nullptr, nullptr, nullptr};
   blend.value = [](const double *x, void *) { return x[0] * x[1] + std::sqrt(x[2]); };
   blend.partials = [](const double *x, double, double *partials, void *) {
     partials[0] = x[1];

@@ -5,6 +5,7 @@
 #include "loops.hpp"
 #include "messages.hpp"
 #include "reductions.hpp"
+#include "second.hpp"
 #include "seeding.hpp"
 #include "solvers.hpp"
 

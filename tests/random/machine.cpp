@@ -66,11 +66,25 @@ class Machine {
         memory_(program, TapeFor(way), maps_),
         inputs_(program.arrays.size()) {}
 
-  Outcome Run() {
+  Machine(const Machine &) = delete;
+  Machine &operator=(const Machine &) = delete;
+  ~Machine() {
+    for (ad_array map : maps_) ad_array_release(map);
+  }
+
+  // Unless `given` is null, the active arrays take their elements from there.
+  Reals Outputs(const ad_real *given) {
     omp_set_num_threads(way_.threads);
     if (way_.form >= Form::kKernel)
       for (const Integers &map : program_.maps) AddMap(map);
-    for (int k = 0; k < Count(program_.arrays); k++) AddInput(k);
+    for (int k = 0; k < Count(program_.arrays); k++) {
+      if (given && program_.arrays[k].IsActive()) {
+        const ad_real *first = std::exchange(given, given + program_.arrays[k].values.size());
+        memory_.Replace(k, Reals(first, given));
+      } else {
+        AddInput(k);
+      }
+    }
     ad_real cost = ad_constant(0);
     if (way_.checkpoints)
       cost = RunCheckpointed();
@@ -82,6 +96,11 @@ class Machine {
       if (program_.arrays[k].is_written)
         for (ad_real x : memory_.Unpacked(k)) outputs.push_back(x);
     outputs.push_back(cost);
+    return outputs;
+  }
+
+  Outcome Run() {
+    const Reals outputs = Outputs(nullptr);
     Outcome outcome;
     for (ad_real x : outputs) {
       memory_.Check(ad_real_status(x));
@@ -93,7 +112,7 @@ class Machine {
     if (memory_.status != AD_OK || *ad_tape_message(memory_.tape))
       outcome.error =
           ad_status_name(memory_.status) + (": " + std::string(ad_tape_message(memory_.tape)));
-    for (ad_array map : maps_) ad_array_release(map);
+    for (ad_array map : std::exchange(maps_, {})) ad_array_release(map);
     ad_tape_reset(memory_.tape);
     return outcome;
   }
@@ -258,6 +277,23 @@ class Machine {
 };
 
 }  // namespace
+
+ad_tape *Subject::tape() const { return TapeFor(way_); }
+
+void Subject::Results(ad_tape *, int64_t, const ad_real *x, int64_t m, ad_real *y, void *subject) {
+  Subject &s = *static_cast<Subject *>(subject);
+  const auto machine = std::make_shared<Machine>(s.program_, s.way_, size_t{1} << 30);
+  s.machine_ = machine;
+  std::copy_n(machine->Outputs(x).begin(), m, y);
+}
+
+ad_real Subject::WeightedSum(ad_tape *tape, int64_t n, const ad_real *x, void *subject) {
+  const Numbers seeds = SeedsOf(static_cast<Subject *>(subject)->program_);
+  Reals y(seeds.size());
+  Results(tape, n, x, Count(y), y.data(), subject);
+  for (size_t k = 0; k < y.size(); k++) y[k] = (ad_mul)(ad_constant(seeds[k]), y[k]);
+  return ad_reduce(AD_SUM, Count(y), y.data());
+}
 
 Outcome Run(const Program &program, const Way &way) {
   size_t too_few = 1 << 12, enough = size_t{1} << 30;

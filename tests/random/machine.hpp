@@ -2,6 +2,8 @@
 #ifndef ADFOLD_TESTS_RANDOM_MACHINE_HPP
 #define ADFOLD_TESTS_RANDOM_MACHINE_HPP
 
+#include <memory>
+
 #include "random/program.hpp"
 
 namespace random_programs {
@@ -27,6 +29,23 @@ struct Outcome {
 };
 
 Outcome Run(const Program &program, const Way &way);
+
+// A program as a driver's function of its active arrays' elements. The way's mode must be plain.
+class Subject {
+ public:
+  Subject(const Program &program, const Way &way) : program_(program), way_(way) {}
+  ad_tape *tape() const;
+
+  // `subject` is the driver's data. The sum has the program's seeds for its weights.
+  static void Results(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, ad_real *y,
+                      void *subject);
+  static ad_real WeightedSum(ad_tape *tape, int64_t n, const ad_real *x, void *subject);
+
+ private:
+  const Program &program_;
+  Way way_;
+  std::shared_ptr<void> machine_;  // of the last call, which sweeps replay
+};
 
 // The rest is what the forms share.
 

@@ -10,6 +10,7 @@
 
 #include "kernel/executors.hpp"
 #include "random/judge.hpp"
+#include "random/second_order.hpp"
 
 namespace {
 
@@ -83,6 +84,42 @@ TEST(RandomPrograms, AgreeOnGpuLarge) {
   Tape tape(0, "cuda");
   if (!ad_tape_executor(tape)) GTEST_SKIP() << tape.Message();
   EXPECT_GT(TrySeeds(Style::kCompiled, 0, 16, "cuda").adjoints.nonzero, 0);
+}
+
+SecondTally TrySecondOrder(Style style, int64_t first, int64_t count,
+                           const char *compiler = nullptr) {
+  UseTheBuildsCache();
+  first = Setting("ADFOLD_TEST_FIRST", first), count = Setting("ADFOLD_TEST_COUNT", count);
+  int64_t failures_left = Setting("ADFOLD_TEST_FAILURES", 1);
+  SecondTally t;
+  for (int64_t seed = first; seed < first + count && failures_left > 0; seed++) {
+    Choices choices(seed);
+    const Program program = Write(choices, style);
+    if (style == Style::kAny && program.room > 1000) continue;
+    const std::string fault = SecondTrial(program, seed, t).Run(compiler);
+    if (fault.empty()) continue;
+    ADD_FAILURE() << "seed " << seed << ": " << fault << "\n" << Describe(program);
+    failures_left--;
+  }
+  std::cout << "programs " << t.programs << "\ncompared " << t.compared << "\nnonzero " << t.nonzero
+            << "\nnans " << t.nans << "\nskipped " << t.skipped << "\nsymmetries " << t.symmetries
+            << "\ncovered " << t.covered << "\n";
+  return t;
+}
+
+TEST(RandomPrograms, AFewHaveTheRightSecondDerivatives) {
+  EXPECT_GT(TrySecondOrder(Style::kAny, 0, 15).nonzero, 10);
+}
+
+TEST(RandomPrograms, HaveTheRightSecondDerivativesLarge) {
+  const SecondTally tally = TrySecondOrder(Style::kAny, 15, 600);
+  EXPECT_GT(tally.symmetries, 0);
+  EXPECT_GT(tally.covered, 0);
+  EXPECT_LT(tally.nans + tally.skipped, tally.compared / 10);
+}
+
+TEST(RandomPrograms, HaveTheRightSecondDerivativesOnJitLarge) {
+  EXPECT_GT(TrySecondOrder(Style::kCompiled, 0, 2, "jit").compared, 0);
 }
 
 }  // namespace

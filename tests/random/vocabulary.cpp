@@ -51,7 +51,12 @@ const ad_primitive kPrimitive = {sizeof(ad_primitive),
                                    partials[0] = std::isnan(value) ? value : std::sin(x[1]);
                                    partials[1] = std::isnan(value) ? value : x[0] * std::cos(x[1]);
                                  },
-                                 nullptr};
+                                 nullptr,
+                                 [](const double *x, double value, double *second, void *) {
+                                   second[0] = 0;
+                                   second[1] = second[2] = std::cos(x[1]);
+                                   second[3] = -value;
+                                 }};
 
 ad_real Fraction(ad_real x) {
   ad_real whole;

@@ -34,7 +34,7 @@ static void ones(const double *x, double value, double *partials, void *count) {
 }
 
 static ad_status operands(ad_tape *tape, int64_t count) {
-  ad_primitive sum = {sizeof sum, "sum", (int)count, sum_of, ones, &count};
+  ad_primitive sum = {sizeof sum, "sum", (int)count, sum_of, ones, &count, NULL};
   ad_real x = ad_input(tape, 1);
   return sweep(tape, ad_primitive_call(&sum, copies(x)), x, (double)count);
 }

@@ -53,7 +53,8 @@ void Solve(std::array<ad_real, 6> &system) {
                                 SolverReverse,
                                 SolverForward,
                                 [](void *data) { delete static_cast<Solver *>(data); },
-                                0};
+                                0,
+                                nullptr};
   auto *solver = new Solver;
   for (int k = 0; k < 4; k++) solver->a[k] = ad_value(system[k]);
   solver->x = solver->Solve(ad_value(system[4]), ad_value(system[5]), false);
@@ -88,7 +89,7 @@ struct Probe {
   std::function<ad_status(ad_sweep *)> in_reverse = [](ad_sweep *) { return AD_OK; };
   std::function<void()> in_destroy = [] {};
   std::atomic<int> destroyed{0};
-  ad_external function = {sizeof function, "probe", Reverse, nullptr, Destroy, 0};
+  ad_external function = {sizeof function, "probe", Reverse, nullptr, Destroy, 0, nullptr};
 
   ad_real Twice(ad_real x) {
     double value = 2 * ad_value(x);
@@ -163,7 +164,8 @@ TEST(External, ManyInputsMayRepeatOrBeConstants) {
       values[count - 1 - k] = ad_value(array[k]);
       by_x += (count - 1 - k) * (k % 3 == 0 ? 2 : k % 3 - 1);
     }
-    const ad_external function = {sizeof function, "reversal", Reversal, nullptr, nullptr, 0};
+    const ad_external function = {sizeof function, "reversal", Reversal, nullptr,
+                                  nullptr,         0,          nullptr};
     ASSERT_EQ(ad_external_call(&function, count, array.data(), count, values.data(), array.data(),
                                &count),
               AD_OK);

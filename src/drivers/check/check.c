@@ -1,4 +1,5 @@
 /* The finite-difference check: chooses what to probe, and reports the worst. */
+#include <adfold/detail/strong.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -199,17 +200,32 @@ typedef struct {
   ad_tape *tape;
   ad_function f;
   void *data;
+  const double *direction; /* null, or the subject is the slope along this */
   ad_status failure;
   bool has_gradient;
   char cause[ADF_MESSAGE_BYTES];
 } driven;
+
+static ad_status take_slope(const driven *d, int64_t n, const double *x, double *slope,
+                            double *product) {
+  double *gradient = calloc((size_t)n + 1, sizeof *gradient);
+  if (!gradient) return adf_show(d->tape, AD_ERROR_MEMORY);
+  const ad_status status = product ? ad_hessian_vector(d->tape, d->f, n, x, d->direction, NULL,
+                                                       gradient, product, d->data)
+                                   : ad_gradient(d->tape, d->f, n, x, NULL, gradient, d->data);
+  *slope = 0;
+  for (int64_t k = 0; k < n; k++) *slope += ad_detail_strong(gradient[k], d->direction[k]);
+  free(gradient);
+  return status;
+}
 
 /* A function that fails only away from x, as a solver may, is outside its domain there. */
 static double drive(int64_t n, const double *x, double *gradient, void *data) {
   driven *d = data;
   double value = NAN;
   if (d->failure != AD_OK) return value;
-  ad_status status = ad_gradient(d->tape, d->f, n, x, &value, gradient, d->data);
+  ad_status status = d->direction ? take_slope(d, n, x, &value, gradient)
+                                  : ad_gradient(d->tape, d->f, n, x, &value, gradient, d->data);
   bool is_first_gradient = gradient && !d->has_gradient;
   d->has_gradient |= is_first_gradient;
   if (status == AD_OK) return value;
@@ -220,10 +236,10 @@ static double drive(int64_t n, const double *x, double *gradient, void *data) {
   return NAN;
 }
 
-ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x,
-                            const ad_check_options *options, ad_gradient_report *report,
-                            void *data) {
-  driven d = {.tape = tape, .f = f, .data = data};
+static ad_status check_driven(ad_tape *tape, ad_function f, int64_t n, const double *x,
+                              const double *direction, const ad_check_options *options,
+                              ad_gradient_report *report, void *data) {
+  driven d = {.tape = tape, .f = f, .data = data, .direction = direction};
   check c = {.subject = {.f = f ? drive : NULL,
                          .data = &d,
                          .n = n,
@@ -247,4 +263,16 @@ ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, const doubl
   }
   if (d.failure != AD_OK) return explain(report, status, d.cause);
   return adf_show(tape, adf_fail(tape, status, "%s", report->message));
+}
+
+ad_status ad_check_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x,
+                            const ad_check_options *options, ad_gradient_report *report,
+                            void *data) {
+  return check_driven(tape, f, n, x, NULL, options, report, data);
+}
+
+ad_status ad_check_hessian_vector(ad_tape *tape, ad_function f, int64_t n, const double *x,
+                                  const double *direction, const ad_check_options *options,
+                                  ad_gradient_report *report, void *data) {
+  return check_driven(tape, f, n, direction ? x : NULL, direction, options, report, data);
 }

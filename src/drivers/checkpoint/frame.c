@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "drivers/parts.h"
 #include "tape/base/threads.h"
 #include "tape/tape.h"
 
@@ -22,11 +23,6 @@ ad_buffer ad_buffer_bytes(int64_t count, const void *bytes) {
   return (ad_buffer){.count = count, .bytes = (void *)bytes};
 }
 
-static bool is_sound(ad_buffer buffer) {
-  int pointers = (buffer.scalars != NULL) + (buffer.arrays != NULL) + (buffer.bytes != NULL);
-  return buffer.count == 0 || (buffer.count > 0 && buffer.count <= MOST_ELEMENTS && pointers == 1);
-}
-
 /* Each buffer of bytes starts on a cache line, which suits any type. */
 static void count_in(adf_counts *counts, ad_buffer buffer) {
   if (buffer.scalars) counts->scalars += buffer.count;
@@ -42,7 +38,7 @@ static ad_status measure(ad_tape *tape, const char *what, int64_t count, const a
                     "(%" PRId64 ") is negative",
                     what, count);
   for (int64_t k = 0; k < count; k++) {
-    if (!is_sound(buffers[k]))
+    if (!adf_is_sound_buffer(buffers[k]))
       return adf_fail(tape, buffers[k].count > MOST_ELEMENTS ? AD_ERROR_LIMIT : AD_ERROR_ARGUMENT,
                       "ad_checkpoint_loop: %s buffer %" PRId64 " has a count of %" PRId64
                       "; give 0 to 2^40 elements, and exactly one pointer that is not null",
@@ -110,7 +106,7 @@ void adf_step_buffers_free(adf_step_buffers *frame, adf_pool *pool) {
 void adf_spoil_state(const ad_time_loop *loop, ad_status status) {
   for (int64_t k = 0; loop->state && k < loop->state_count; k++) {
     ad_buffer buffer = loop->state[k];
-    if (!is_sound(buffer)) continue;
+    if (!adf_is_sound_buffer(buffer)) continue;
     for (int64_t n = 0; buffer.scalars && n < buffer.count; n++)
       buffer.scalars[n] = adf_error_value(NAN, status);
     for (int64_t n = 0; buffer.arrays && n < buffer.count; n++)

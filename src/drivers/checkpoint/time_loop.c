@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "drivers/checkpoint/directed.h"
+
 static const char caller[] = "ad_checkpoint_loop";
 
 static ad_status explain_shortage(const adf_time_loop *loop) {
@@ -115,8 +117,8 @@ static ad_status check(ad_tape *tape, const ad_time_loop *given, adf_stepper *s)
   return status != AD_OK ? status : adf_check_open(tape, caller);
 }
 
-ad_status ad_checkpoint_loop(ad_tape *tape, const ad_time_loop *given, ad_real *cost,
-                             int64_t *steps, void *data) {
+static ad_status run_ordinary(ad_tape *tape, const ad_time_loop *given, ad_real *cost,
+                              int64_t *steps, void *data) {
   adf_stepper checked = {.data = data};
   ad_status status = check(tape, given, &checked);
   adf_time_loop *loop = status == AD_OK ? adf_take(&tape->pool, 1, sizeof *loop) : NULL;
@@ -142,4 +144,14 @@ ad_status ad_checkpoint_loop(ad_tape *tape, const ad_time_loop *given, ad_real *
   if (loop && !recorded) adf_time_loop_close(loop);
   if (!loop && checked.loop.destroy) checked.loop.destroy(data);
   return status;
+}
+
+ad_status ad_checkpoint_loop(ad_tape *tape, const ad_time_loop *given, ad_real *cost,
+                             int64_t *steps, void *data) {
+  adf_stepper checked = {0};
+  if (!adf_has_directed(tape) || check(tape, given, &checked) != AD_OK ||
+      !adf_is_directed_loop(tape, &checked.loop))
+    return run_ordinary(tape, given, cost, steps, data);
+  return adf_run_directed_loop(tape, &checked.loop, &checked.frame, cost, steps, data,
+                               run_ordinary);
 }

@@ -65,8 +65,11 @@ static ad_real evaluate_term(const walker *w, const adf_term *term) {
     }
     case ADF_TERM_CALL:
       return ad_primitive_call(adf_primitive_of(w->kernel, term), x);
-    default:
-      return adf_operation_at(term->detail)->apply(x);
+    default: {
+      const adf_operation *rule = adf_operation_at(term->detail);
+      return rule->apply ? rule->apply(x)
+                         : ad_constant(rule->value(x[0].value, x[1].value, x[2].value));
+    }
   }
 }
 

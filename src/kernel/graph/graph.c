@@ -12,7 +12,7 @@ static adf_node *constant_node(adf_workspace *workspace, double number, adf_role
   return node;
 }
 
-adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x) {
+static adf_node *ordinary_node(adf_workspace *workspace, ad_real x) {
   if (x.id == 0) return constant_node(workspace, x.value, ADF_COEFFICIENT);
   adf_mode mode = adf_mode_of(x.id);
   if (!adf_check(workspace, adf_mode_status(mode))) return NULL;
@@ -25,6 +25,19 @@ adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x) {
   node->scalar = x;
   node->is_active = true;
   node->bounds = adf_interval_of_number(x.value);
+  return node;
+}
+
+/* A directed value counts as active even where its base is a constant, since it has a slope. */
+adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x) {
+  if (!adf_is_directed(x.id)) return ordinary_node(workspace, x);
+  ad_tape *tape = workspace->tape;
+  const bool is_pattern = adf_finds_pattern(tape) && adf_tape_of_directed(x.id) == tape;
+  adf_node *node =
+      ordinary_node(workspace, is_pattern ? ad_constant(x.value) : adf_split(tape, x).base);
+  if (!node) return NULL;
+  node->directed = x.id;
+  node->is_active = true;
   return node;
 }
 
@@ -115,7 +128,8 @@ adf_node *adf_node_of_real(adf_workspace *workspace, ad_real x) {
 }
 
 ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node) {
-  if (workspace->status == AD_OK && node->kind == ADF_NODE_SCALAR) return node->scalar;
+  if (workspace->status == AD_OK && node->kind == ADF_NODE_SCALAR)
+    return node->directed ? (ad_real){node->scalar.value, 1, node->directed} : node->scalar;
   return (ad_real){NAN, 1, adf_expose(workspace, node)};
 }
 

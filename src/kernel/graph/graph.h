@@ -52,7 +52,10 @@ typedef struct adf_node {
   struct adf_node *axis; /* of a range */
 
   union {
-    ad_real scalar;
+    struct {
+      ad_real scalar;
+      uint64_t directed; /* the id of the directed value whose base that is, or 0 */
+    };
     int64_t extent;
     ad_primitive primitive;
     struct {

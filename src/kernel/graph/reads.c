@@ -60,7 +60,7 @@ static adf_node *read_of(adf_workspace *workspace, adf_node *array, adf_data *da
   node->array = array;
   node->fault = fault;
   node->unproven = (uint8_t)unproven;
-  node->is_active = data->mode.id != 0;
+  node->is_active = data->mode.id != 0 || adf_is_directed_data(data);
   if (data->type != ADF_FLOAT64) node->bounds = data->bounds;
   return node;
 }

@@ -81,7 +81,9 @@ static extreme find_on_device(adf_workspace *workspace, const adf_axes *axes, ad
 static extreme find(adf_workspace *workspace, const adf_axes *axes, adf_node *key) {
   const adf_engine *engine = adf_engine_of(workspace);
   if (!engine) return (extreme){0};
-  bool on_host = engine->executor->on_host || workspace->tape->trace; /* a trace follows scalars */
+  /* A trace follows scalars, and slopes need to know whether there was a tie. */
+  bool on_host =
+      engine->executor->on_host || workspace->tape->trace || adf_has_directed(workspace->tape);
   return (on_host ? find_on_host : find_on_device)(workspace, axes, key);
 }
 

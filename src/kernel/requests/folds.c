@@ -5,6 +5,7 @@
 #include "kernel/graph/indices.h"
 #include "kernel/requests/chains.h"
 #include "kernel/requests/extremes.h"
+#include "kernel/second/second.h"
 
 adf_visit adf_enter_fold(const char *caller, int width, const ad_real *terms, int count,
                          const ad_index *ranges) {
@@ -48,7 +49,8 @@ bool adf_take_narrow_reducer(adf_workspace *workspace, const ad_reducer *given,
 }
 
 bool adf_fold_groups(adf_grouping *grouping, const ad_reducer *reducer, adf_node **terms) {
-  if (!reducer->detail || !reducer->detail->fold) return adf_group_join(grouping, reducer, terms);
+  if (!reducer->detail || !reducer->detail->fold || adf_ends_on_kink(grouping, reducer, terms))
+    return adf_group_join(grouping, reducer, terms);
   terms[0] = adf_group_reduce(grouping, reducer, terms[0]);
   return terms[0] != NULL;
 }

@@ -70,9 +70,9 @@ static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   if (grouping->ties) wins = ADF_NODE(workspace, mul, wins, grouping->ties);
   /* Its value counts the winners, and its derivative is the sum of theirs. */
   adf_node *winners = adf_group_sum(grouping, ADF_NODE(workspace, linearized, wins, wins, term));
-  if (grouping->ties) grouping->ties = adf_passive_node(workspace, winners);
-  adf_node *share =
-      ADF_NODE(workspace, choose, winners, ADF_NODE(workspace, div, one, winners), zero);
+  adf_node *count = adf_passive_node(workspace, winners);
+  if (grouping->ties) grouping->ties = count;
+  adf_node *share = ADF_NODE(workspace, choose, count, ADF_NODE(workspace, div, one, count), zero);
   return ADF_NODE(workspace, linearized, top, share, winners);
 }
 

@@ -69,6 +69,7 @@ typedef struct adf_request {
   int order;
   bool fills_padding;  /* ragged axes do not mask the writes */
   bool ignores_faults; /* the caller has seen to them */
+  bool is_undirected;  /* it runs on the bases of directed values, and leaves their slopes out */
 
   /* These serve a max that stays on a device. */
   adf_kept kept;         /* gets the first write's total, which must have no derivative */

@@ -94,9 +94,10 @@ void adf_scatter(adf_workspace *workspace, int count, adf_store_item *const *ite
   adf_grouping_init(&grouping, workspace);
   adf_node *term = group_by_element(&grouping, count, items);
   if (workspace->status != AD_OK) return;
-  if (count == 1 && !ties && adf_is_extreme_into_one(items[0]))
+  const bool needs_join = adf_has_directed(workspace->tape); /* there, a direction breaks ties */
+  if (!needs_join && count == 1 && !ties && adf_is_extreme_into_one(items[0]))
     adf_store_extreme(workspace, items[0], array);
-  else if (reducer->detail && reducer->detail->fold)
+  else if (!needs_join && reducer->detail && reducer->detail->fold)
     scatter_by_folds(&grouping, reducer, term, array, ties);
   else
     adf_join_listed(&grouping, adf_slots_of(workspace, &grouping.axes), reducer, &term, &array);

@@ -4,6 +4,7 @@
 #include <adfold/primitive.h>
 
 #include "math/complex/values.h"
+#include "tape/directed.h"
 
 static adf_complex real_number(double x) { return (adf_complex){ad_constant(x), ad_constant(0)}; }
 
@@ -124,6 +125,13 @@ static void partials_of_part(const double *x, double value, double *partials, vo
   for (int k = 0; k < p->count; k++) partials[k] = p->partials[k].value;
 }
 
+static ad_real by_operations(part p, const ad_real *operands) {
+  ad_real change = ad_detail_linearized(ad_constant(0), p.partials[0], operands[0]);
+  for (int k = 1; k < p.count; k++)
+    change = ad_add(change, ad_detail_linearized(ad_constant(0), p.partials[k], operands[k]));
+  return ad_replace_value(change, p.value);
+}
+
 /* For an error or a traced variable a part is a primitive, so that origins give the function's
  * name. */
 AD_DETAIL_INLINE ad_real attach(const char *name, part p, const ad_real *operands, bool in_kernel) {
@@ -139,13 +147,84 @@ AD_DETAIL_INLINE ad_real attach(const char *name, part p, const ad_real *operand
     return ad_detail_combine(z, first, 1, second, 1);
   }
   if (!in_kernel)
-    return ad_primitive_call(
-        &(ad_primitive){sizeof(ad_primitive), name, p.count, value_of_part, partials_of_part, &p},
-        operands);
-  ad_real change = ad_detail_linearized(ad_constant(0), p.partials[0], operands[0]);
-  for (int k = 1; k < p.count; k++)
-    change = ad_add(change, ad_detail_linearized(ad_constant(0), p.partials[k], operands[k]));
-  return ad_replace_value(change, p.value);
+    return ad_primitive_call(&(ad_primitive){sizeof(ad_primitive), name, p.count, value_of_part,
+                                             partials_of_part, &p, NULL},
+                             operands);
+  return by_operations(p, operands);
+}
+
+/* The parts of a function of one or two operands, from the Cauchy-Riemann equations. */
+static part real_part(int count, adf_complex w, adf_complex s, adf_complex t) {
+  return (part){count, w.x, {s.x, ad_neg(s.y), t.x, ad_neg(t.y)}};
+}
+
+static part imaginary_part(int count, adf_complex w, adf_complex s, adf_complex t) {
+  return (part){count, w.y, {s.y, s.x, t.y, t.x}};
+}
+
+static adf_complex holomorphic(int count, adf_complex w, adf_complex s, adf_complex t,
+                               const ad_real *operands) {
+  return (adf_complex){by_operations(real_part(count, w, s, t), operands),
+                       by_operations(imaginary_part(count, w, s, t), operands)};
+}
+
+static adf_complex times(double factor, adf_complex a, adf_complex b) {
+  const adf_complex product = adf_complex_mul(a, b);
+  return (adf_complex){ad_mul(factor, product.x), ad_mul(factor, product.y)};
+}
+
+/* The second derivative of w, a function of z alone, whose first is s. */
+static adf_complex curvature_of(int function, adf_complex z, adf_complex w, adf_complex s) {
+  switch (function) {
+    case AD_DETAIL_COMPLEX_sqrt:
+      return times(-2, times(1, s, s), s);
+    case AD_DETAIL_COMPLEX_log:
+      return times(-1, s, s);
+    case AD_DETAIL_COMPLEX_sin:
+    case AD_DETAIL_COMPLEX_cos:
+      return adf_complex_neg(w);
+    case AD_DETAIL_COMPLEX_tan:
+    case AD_DETAIL_COMPLEX_tanh:
+      return times(function == AD_DETAIL_COMPLEX_tan ? 2 : -2, w, s);
+    case AD_DETAIL_COMPLEX_asin:
+    case AD_DETAIL_COMPLEX_acos:
+      return times(1, times(1, times(1, z, s), s), s);
+    case AD_DETAIL_COMPLEX_asinh:
+    case AD_DETAIL_COMPLEX_acosh:
+      return times(-1, times(1, times(1, z, s), s), s);
+    case AD_DETAIL_COMPLEX_atan:
+    case AD_DETAIL_COMPLEX_atanh:
+      return times(function == AD_DETAIL_COMPLEX_atan ? -2 : 2, times(1, z, s), s);
+    default: /* exp, sinh and cosh */
+      return w;
+  }
+}
+
+/* The result for directed operands, whose numbers are a and b. Its slopes get their own
+ * derivatives, which are the second ones by a, by both and by b. */
+static adf_complex with_curvature(int function, adf_complex a, adf_complex b, adf_complex w,
+                                  const adf_complex *slopes, const ad_real *operands) {
+  const bool is_binary = function == AD_DETAIL_COMPLEX_div || function == AD_DETAIL_COMPLEX_pow;
+  adf_complex second[3] = {0};
+  if (function == AD_DETAIL_COMPLEX_div) {
+    const adf_complex over = reciprocal(b);
+    second[1] = times(-1, over, over);
+    second[2] = times(-2, slopes[1], over);
+  } else if (function == AD_DETAIL_COMPLEX_pow) {
+    const adf_complex lower = {ad_sub(b.x, 1), b.y}, logarithm = pow_by_exponent(a, real_number(1));
+    const adf_complex rate = adf_complex_mul(b, logarithm), bend = pow_by_base(a, lower);
+    second[0] = adf_complex_select(adf_complex_size(b), adf_complex_mul(b, bend), real_number(0));
+    second[1] =
+        adf_complex_mul(adf_complex_pow(a, lower), (adf_complex){ad_add(1, rate.x), rate.y});
+    second[2] = adf_complex_mul(slopes[1], logarithm);
+  } else {
+    second[0] = curvature_of(function, a, w, slopes[0]);
+  }
+  const int count = is_binary ? 4 : 2;
+  const adf_complex s = holomorphic(count, slopes[0], second[0], second[1], operands);
+  const adf_complex t =
+      is_binary ? holomorphic(count, slopes[1], second[1], second[2], operands) : s;
+  return holomorphic(count, w, s, t, operands);
 }
 
 /* Keeps the formulas from recording on the tape. */
@@ -184,11 +263,11 @@ ad_detail_complex ad_detail_complex_call_v2(int function, const ad_detail_comple
     slopes[0] = slope_of(function, a, w);
   }
 
-  /* The Cauchy-Riemann equations. */
+  for (int k = 0; k < 4; k++)
+    if (adf_may_be_directed(parts[k].id)) return with_curvature(function, a, b, w, slopes, parts);
   const int count = functions[function].unary ? 2 : 4;
-  const adf_complex s = slopes[0], t = slopes[1];
-  const part real = {count, w.x, {s.x, ad_neg(s.y), t.x, ad_neg(t.y)}};
-  const part imaginary = {count, w.y, {s.y, s.x, t.y, t.x}};
+  const part real = real_part(count, w, slopes[0], slopes[1]);
+  const part imaginary = imaginary_part(count, w, slopes[0], slopes[1]);
   return (adf_complex){attach(functions[function].name, real, parts, in_kernel),
                        attach(functions[function].name, imaginary, parts, in_kernel)};
 }

@@ -6,11 +6,13 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "arrays/directed.h"
 #include "solvers/call/arrays.h"
 #include "tape/base/format.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
 #include "tape/mode.h"
+#include "tape/patterns/dependence.h"
 
 adf_host_call adf_host_begin(ad_tape *tape, const char *caller) {
   return (adf_host_call){.tape = tape,
@@ -75,8 +77,47 @@ static adf_mode read_scalars(adf_host_call *call, adf_host_operand *input, const
   return mode;
 }
 
+static ad_tape *directed_tape_of(const adf_host_call *call, const adf_host_operand *input) {
+  if (call->status != AD_OK || (call->tape && !adf_has_directed(call->tape))) return NULL;
+  if (input->array) return call->tape && adf_is_directed_array(*input->array) ? call->tape : NULL;
+  const bool is_sound = input->scalars && input->count <= ADF_MAX_NUMBERS;
+  return is_sound ? adf_directed_tape_among(input->count, input->scalars) : NULL;
+}
+
+ad_tape *adf_host_tape_with_slopes(const adf_host_call *call) {
+  ad_tape *tape = NULL;
+  for (const adf_host_operand *o = call->inputs; o < call->inputs + ADF_HOST_OPERANDS; o++) {
+    if (o->count > 0 && !o->scalars) return NULL;
+    if (!tape) tape = directed_tape_of(call, o);
+  }
+  return adf_finds_pattern(tape) ? NULL : tape;
+}
+
+ad_real adf_host_join(ad_tape *tape, ad_real base, ad_real slope) {
+  return adf_join(tape, &(adf_pair){base, slope, true});
+}
+
+/* For a pattern the inputs count as constants, and any output may depend on any of them. */
+static bool read_for_pattern(adf_host_call *call, adf_host_operand *input, ad_tape *tape) {
+  if (!call->tape) call->tape = tape, call->recording = tape->base;
+  if (input->array) {
+    const ad_shape shape = ad_array_shape(*input->array);
+    input->count = 1;
+    for (int d = 0; d < shape.rank; d++) input->count *= shape.extents[d];
+  }
+  ad_real *x = input->array ? adf_host_scratch(call, input->count, sizeof *x) : input->scalars;
+  input->numbers = adf_host_keep(call, input->count, sizeof(double));
+  if (!input->numbers || (input->array && !adf_host_check(call, ad_array_unpack(*input->array, x))))
+    return false;
+  for (int64_t k = 0; k < input->count; k++) input->numbers[k] = x[k].value;
+  call->has_dependence = true;
+  return adf_host_check(call, adf_gather_dependences(tape, input->count, x, &call->dependence));
+}
+
 bool adf_host_read(adf_host_call *call, adf_host_operand *input, const char *name) {
   if (call->status != AD_OK) return false;
+  ad_tape *directed = directed_tape_of(call, input);
+  if (adf_finds_pattern(directed)) return read_for_pattern(call, input, directed);
   adf_mode mode = input->array ? adf_host_read_array(call, input) : read_scalars(call, input, name);
   input->is_active = mode.id != 0;
   call->mode = adf_mode_join(call->mode, mode);
@@ -254,10 +295,38 @@ static bool record(adf_host_call *call) {
   return true;
 }
 
+static void write_dependences(adf_host_call *call) {
+  const uint64_t id = adf_dependent(call->tape, 0, adf_curved(call->tape, call->dependence)).id;
+  for (adf_host_operand *o = call->outputs; o < call->outputs + ADF_HOST_OPERANDS; o++) {
+    ad_real *x = o->array ? adf_host_scratch(call, o->count, sizeof *x) : o->scalars;
+    for (int64_t k = 0; x && k < o->count; k++) x[k] = (ad_real){o->numbers[k], 1, id};
+    if (x && o->array) *o->array = ad_array_pack(call->tape, *o->shape, x);
+  }
+}
+
+static void end(adf_host_call *call) {
+  for (adf_host_operand *o = call->outputs; o < call->outputs + ADF_HOST_OPERANDS; o++) {
+    if (call->status != AD_OK) write_scalars(call, o);
+    if (call->status != AD_OK && o->array) o->array->id = adf_error_id(call->status);
+  }
+  destroy(call);
+}
+
+void adf_host_end(adf_host_call *call) {
+  static const adf_host_rule none = {0};
+  call->rule = &none;
+  end(call);
+}
+
 ad_status adf_host_finish(adf_host_call *call, const adf_host_rule *rule) {
   call->rule = rule;
   if (call->tape && call->tape->base != call->recording)
     adf_host_fail(call, AD_ERROR_BUSY, "a callback reset the tape");
+  if (call->status == AD_OK && call->has_dependence) {
+    write_dependences(call);
+    end(call);
+    return call->status;
+  }
   if (call->status == AD_OK && adf_is_forward(call->mode)) find_tangents(call);
   write_arrays(call);
   bool is_handed_on = call->status == AD_OK && adf_is_reverse(call->mode) && record(call);

@@ -10,7 +10,7 @@
 #include <adfold/array.h>
 
 #include "solvers/call/arena.h"
-#include "tape/ids.h"
+#include "tape/directed.h"
 
 /* The most numbers in an operand, as in an array. */
 #define ADF_MAX_NUMBERS (INT64_C(1) << 40)
@@ -58,6 +58,9 @@ struct adf_host_call {
 
   ad_status status;
   adf_mode mode;
+  /* For a pattern: what all the inputs depend on, if any is directed. See tape/patterns. */
+  bool has_dependence;
+  adf_dependence dependence;
   uint64_t recording; /* which of its tape's the call began in */
   const adf_host_rule *rule;
   adf_arena kept, scratch;
@@ -88,5 +91,12 @@ bool adf_host_read(adf_host_call *call, adf_host_operand *input, const char *nam
 /* Gives the outputs their derivatives, or the call's error, and ends the call unless it is
  * recorded. Returns the call's status. */
 ad_status adf_host_finish(adf_host_call *call, const adf_host_rule *rule);
+
+/* For a caller with rules for second derivatives. The first gives the tape of an input that has
+ * slopes, and else null; it comes before any input is read. The second makes a directed value. The
+ * third ends a call whose outputs the caller has written, or gives them its error. */
+ad_tape *adf_host_tape_with_slopes(const adf_host_call *call);
+ad_real adf_host_join(ad_tape *tape, ad_real base, ad_real slope);
+void adf_host_end(adf_host_call *call);
 
 #endif

@@ -10,6 +10,9 @@ const adf_host_exports *ad_detail_host_calls_v2(void) {
                                            .withhold = adf_host_withhold,
                                            .read = adf_host_read,
                                            .finish = adf_host_finish,
-                                           .new_direction = adf_new_direction};
+                                           .new_direction = adf_new_direction,
+                                           .tape_with_slopes = adf_host_tape_with_slopes,
+                                           .join = adf_host_join,
+                                           .end = adf_host_end};
   return &exports;
 }

@@ -17,6 +17,9 @@ typedef struct adf_host_exports {
   bool (*read)(adf_host_call *call, adf_host_operand *input, const char *name);
   ad_status (*finish)(adf_host_call *call, const adf_host_rule *rule);
   uint64_t (*new_direction)(void);
+  ad_tape *(*tape_with_slopes)(const adf_host_call *call);
+  ad_real (*join)(ad_tape *tape, ad_real base, ad_real slope);
+  void (*end)(adf_host_call *call);
 } adf_host_exports;
 
 AD_API const adf_host_exports *ad_detail_host_calls_v2(void);

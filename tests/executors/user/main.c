@@ -33,7 +33,7 @@ static const char *evaluate(ad_tape *tape, const char *name) {
     squares += values[k];
     roots += 2.0 * (k + 1);
   }
-  ad_primitive primitive = {sizeof primitive, name, 1, twice, twice_partial, NULL};
+  ad_primitive primitive = {sizeof primitive, name, 1, twice, twice_partial, NULL, NULL};
   ad_real scale = ad_input(tape, 1.5);
   ad_array x = ad_array_input(tape, ad_shape(COUNT), values, gradient);
   ad_index i = ad_range(tape, 0, COUNT);

@@ -45,7 +45,7 @@ static void twice(const double *x, double value, double *partials, void *data) {
 }
 
 static ad_real primitive(job *j, ad_tape *tape, const ad_real *x) {
-  static const ad_primitive squaring = {sizeof squaring, "square", 1, square, twice, NULL};
+  static const ad_primitive squaring = {sizeof squaring, "square", 1, square, twice, NULL, NULL};
   ad_index i = ad_range(tape, 0, j->n - 1);
   ad_real element = ad_at(packed(j, tape, x), i);
   return ad_add(ad_fold(AD_SUM, ad_primitive_call(&squaring, &element), i),

@@ -95,7 +95,7 @@ static ad_status add_tangents(const double *inputs, double *outputs, void *data)
 }
 
 static ad_real add_externally(job *j, ad_real a, ad_real b, unsigned flags) {
-  ad_external sum = {sizeof sum, "sum", add_adjoints, add_tangents, take_back, flags};
+  ad_external sum = {sizeof sum, "sum", add_adjoints, add_tangents, take_back, flags, NULL};
   ad_real result;
   ad_external_call(&sum, 2, (ad_real[]){a, b}, 1, &(double){ad_value(a) + ad_value(b)}, &result,
                    lend(j));

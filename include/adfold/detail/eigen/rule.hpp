@@ -145,7 +145,8 @@ void apply(const char *name, Rule rule, const ad_real *inputs, Index input_count
            const double *values, ad_real *outputs, Index output_count) {
   using call = external_rule<Rule>;
   const ad_external function = {sizeof function, name,          call::reverse,
-                                call::forward,   call::destroy, AD_EXTERNAL_THREAD_SAFE};
+                                call::forward,   call::destroy, AD_EXTERNAL_THREAD_SAFE,
+                                nullptr};
   ad_external_call(&function, input_count, inputs, output_count, values, outputs,
                    new call{std::move(rule), input_count, output_count});
 }

@@ -1,0 +1,8 @@
+include(../support/mpfr.cmake)
+adfold_test_program(second_tests adfold_mpfr)
+target_compile_definitions(second_tests PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
+add_dependencies(second_tests stand_in_cuda stand_in_nvrtc)
+if(TARGET adfold::lapack)
+  target_link_libraries(second_tests PRIVATE adfold::lapack)
+  target_compile_definitions(second_tests PRIVATE ADFOLD_HAVE_LAPACK)
+endif()

@@ -1,0 +1,9 @@
+// Second derivatives and sparse matrices. They are one translation unit, since compiling is most of
+// their cost.
+#define AD_NO_INLINE
+#include "second/company.hpp"
+#include "second/edges.hpp"
+#include "second/intrinsics.hpp"
+#include "second/kernels.hpp"
+#include "second/refusals.hpp"
+#include "second/sparse.hpp"
