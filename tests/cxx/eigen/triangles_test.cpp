@@ -139,6 +139,15 @@ TEST(EigenCholesky, SolvesFromOneTriangle) {
       kSolve, USE { return a.template selfadjointView<Upper>().ldlt().solve(b); });
 }
 
+TEST(EigenCholesky, SolvesForFewColumnsAndForManyAndRemembersItsMatrix) {
+  Sweep(
+      {kNone, kRandom}, USE {
+        const Eigen::LLT<MATRIX> llt(a);
+        const MATRIX few = llt.reconstructedMatrix(), many = b.replicate(1, 6);
+        return Joined(MATRIX(llt.solve(few).cwiseProduct(a)), MATRIX(llt.solve(many)));
+      });
+}
+
 TEST(EigenCholesky, HasFactors) {
   Sweep(
       kSolve, USE { return a.llt().matrixLLT(); });

@@ -3,6 +3,7 @@
 #define ADFOLD_DETAIL_EIGEN_CHOLESKY_HPP
 
 #include <adfold/detail/eigen/lu.hpp>
+#include <adfold/detail/eigen/triangle.hpp>
 
 namespace adfold::detail::eigen {
 
@@ -41,12 +42,12 @@ struct cholesky_rule {
 template <class Self, class Generic, class Plain, class Matrix>
 class cholesky : public decomposition<Self, Generic, Matrix> {
  public:
-  real rcond() const { return this->reciprocal_condition(); }
+  real rcond() const { return this->reciprocal_condition(given()); }
   const Self &adjoint() const { return this->self(); }
 
   Matrix reconstructedMatrix() const {
     if (is_updated_) return Generic::reconstructedMatrix();
-    return this->matrix_;
+    return given();
   }
 
   template <class Input>
@@ -69,8 +70,7 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
   void solve_into(const Rhs &rhs, Solution &solution) const {
     if constexpr (!is_small<Matrix>)
       if (system_)
-        eigen::solve<false>("a Cholesky solve of Eigen", system_, this->matrix_.data(), rhs,
-                            solution);
+        eigen::solve<false>("a Cholesky solve of Eigen", system_, triangle_.data(), rhs, solution);
     if (!system_) Generic::_solve_impl(rhs, solution);
     if (is_singular_) refuse_solution(source_, solution);
   }
@@ -78,12 +78,24 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
  protected:
   static constexpr bool is_lower = int{Generic::UpLo} == lower;
 
-  struct System : dense_system<Plain> {
-    using dense_system<Plain>::dense_system;
+  using Numbers = typename Plain::MatrixType;
+  static constexpr int most_entries =
+      is_small<Matrix> ? Matrix::MaxRowsAtCompileTime * (Matrix::MaxRowsAtCompileTime + 1) / 2 : dynamic;
+  using Triangle = matrix<real, dynamic, 1, most_entries, 1>;
+
+  struct System {
+    static constexpr bool fits = false, is_shortest = false;
+
+    symmetric_shape<Numbers> a;
+    Plain plain;
+
+    template <class Values>
+    System(Index size, const Values &numbers) : a{size}, plain(numbers) {}
 
     template <bool Transposed, class B, class X>
     ad_status solve(const B &b, X &x) const {
-      return dense_system<Plain>::template solve<false>(b, x);
+      x = plain.solve(b);
+      return AD_OK;
     }
   };
 
@@ -101,8 +113,16 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
   template <class Input>
   void start(const Input &input) {
     storage() = input;
-    this->matrix_ = storage().template selfadjointView < is_lower ? lower : upper > ();
-    if constexpr (!is_small<Matrix>) system_ = std::make_shared<const System>(this->matrix_);
+    const Index size = this->rows();
+    triangle_.resize(triangle_count(size));
+    for_triangle(size,
+                 [&](Index k, Index i, Index j) { triangle_.coeffRef(k) = at(storage(), i, j); });
+    if constexpr (!is_small<Matrix>) {
+      const auto number = [this](Index i, Index j) {
+        return i < j ? 0 : at(storage(), i, j).value();
+      };
+      system_ = std::make_shared<const System>(size, Numbers::NullaryExpr(size, size, number));
+    }
     is_updated_ = false;
     this->m_l1_norm = 1;
     this->m_isInitialized = true;
@@ -111,12 +131,16 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
   // The other triangle keeps what the user gave, as in Eigen.
   template <class Rule, class Values>
   void set_factors(Rule rule, const Values &values) {
-    scratch<ad_real> outputs(values.size());
-    apply("a Cholesky decomposition of Eigen", std::move(rule), this->matrix_.data(), values.size(),
-          values.data(), outputs.data(), values.size());
-    for (Index j = 0; j < values.cols(); j++)
-      for (Index i = j; i < values.rows(); i++)
-        at(storage(), i, j) = outputs.data()[i + j * values.rows()];
+    const Index size = values.rows(), count = triangle_.size();
+    scratch<double> numbers(count);
+    scratch<ad_real> outputs(count);
+    for_triangle(size, [&, to = numbers.data()](Index k, Index i, Index j) { to[k] = values(i, j); });
+    apply("a Cholesky decomposition of Eigen",
+          triangle_rule<Rule, any_size<Values>>{std::move(rule), size}, triangle_.data(), count,
+          numbers.data(), outputs.data(), count);
+    for_triangle(size, [&, from = outputs.data()](Index k, Index i, Index j) {
+      at(storage(), i, j) = from[k];
+    });
   }
 
   // The matrix is singular unless all pivots are sound, and columns from `first` have no
@@ -135,15 +159,23 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
   // The number of pivots before the first that is rounding error. That of LLT is a square root.
   Index sound_pivots(bool has_roots) {
     const auto number = [this](Index i, Index j) { return ad_real(at(storage(), i, j)).value; };
-    for (Index k = 0; k < this->rows(); k++) {
-      double terms = 0;
-      for (Index j = 0; j < k; j++)
-        terms += number(k, j) * number(k, j) * (has_roots ? 1 : std::fabs(number(j, j)));
-      if (std::fabs(number(k, k) * (has_roots ? number(k, k) : 1)) <= negligible * terms) return k;
+    const Index size = this->rows();
+    scratch<double> room(size);
+    double *terms = room.data();
+    std::fill_n(terms, size, 0.0);
+    for (Index j = 0; j < size; j++) {
+      const double pivot = number(j, j), weight = has_roots ? 1 : std::fabs(pivot);
+      if (std::fabs(pivot * (has_roots ? pivot : 1)) <= negligible * terms[j]) return j;
+      for (Index i = j + 1; i < size; i++) terms[i] += number(i, j) * number(i, j) * weight;
     }
-    return this->rows();
+    return size;
   }
 
+  same_size<Matrix, real> given() const {
+    return square_of<same_size<Matrix, real>>(this->rows(), triangle_.data(), true);
+  }
+
+  Triangle triangle_;  // as it was given
   std::shared_ptr<const System> system_;
 
  private:
@@ -155,7 +187,7 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
 
 namespace Eigen {
 
-// The numbers are of the whole symmetric matrix, so their decomposition is always the lower one.
+// The numbers are put in the lower triangle, whichever the user gave.
 #define AD_DETAIL_CHOLESKY(Name)                                                                   \
   adfold::detail::eigen::cholesky<                                                                 \
       Name<AD_DETAIL_REALS, UpLo_>, Name<adfold::detail::eigen::unhooked<AD_DETAIL_REALS>, UpLo_>, \
@@ -197,7 +229,7 @@ class LLT<AD_DETAIL_REALS, UpLo_> : public AD_DETAIL_CHOLESKY(LLT) {
           values);
       this->m_info = this->system_->plain.info();
     }
-    check_pivots(this->matrix_);
+    check_pivots(this->triangle_);
   }
 
   // A failure does not say where it stopped.
@@ -254,7 +286,7 @@ class LDLT<AD_DETAIL_REALS, UpLo_> : public AD_DETAIL_CHOLESKY(LDLT) {
         this->m_sign = plain.isNegative() ? Sign::NegativeSemiDef : Sign::Indefinite;
       this->m_info = plain.info();
     }
-    check_pivots(this->matrix_);
+    check_pivots(this->triangle_);
   }
 
   // It is the LU decomposition whose U is D L'.

@@ -137,14 +137,14 @@ class decomposition : public Generic {
 
   // Eigen's estimate divides by a norm that every decomposition records in advance. Here that
   // member is 1, and the norm is taken only on request.
-  real reciprocal_condition() const {
-    if (matrix_.size() == 0) return Generic::rcond();
-    const real norm = matrix_.cwiseAbs().colwise().sum().maxCoeff();
+  real reciprocal_condition(const same_size<Matrix, real> &given) const {
+    if (given.size() == 0) return Generic::rcond();
+    const real norm = given.cwiseAbs().colwise().sum().maxCoeff();
     if (norm.value() == 0) return 0;
-    return matrix_.size() == 1 ? real(1) : Generic::rcond() / norm;
+    return given.size() == 1 ? real(1) : Generic::rcond() / norm;
   }
 
-  // The matrix as it was given, with both triangles of a symmetric one.
+  // The matrix as it was given. Cholesky keeps only a triangle instead.
   same_size<Matrix, real> matrix_;
 };
 

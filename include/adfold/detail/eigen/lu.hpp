@@ -119,7 +119,7 @@ template <class Self, class Generic, class Plain, class Matrix>
 class lu : public decomposition<Self, Generic, Matrix> {
  public:
   Eigen::Inverse<Self> inverse() const { return Eigen::Inverse<Self>(this->self()); }
-  real rcond() const { return this->reciprocal_condition(); }
+  real rcond() const { return this->reciprocal_condition(this->matrix_); }
   Matrix reconstructedMatrix() const { return this->matrix_; }
   const Matrix &matrixLU() const { return Generic::matrixLU(); }
 
