@@ -30,26 +30,36 @@ ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *dat
   return AD_OK;
 }
 
+static adf_span span_of(int64_t count, const uint32_t *indices, const double *scales) {
+  adf_span span = {UINT32_MAX, 0, false};
+  for (int64_t k = 0; k < count; k++) {
+    if (scales[k] == 0) continue;
+    if (indices[k] < span.lowest) span.lowest = indices[k];
+    if (indices[k] > span.highest) span.highest = indices[k];
+  }
+  return span;
+}
+
 void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const double *partials) {
   const ad_tape *tape = entry->lane->front.tape;
   int64_t first = tile * ADF_ENTRY_TILE;
   int64_t count = adf_lesser(ADF_ENTRY_TILE, entry->input_count - first);
-  adf_span span = {UINT32_MAX, 0};
-  bool local = entry->lane->role == ADF_SCRATCH_LANE;
+  uint32_t *indices = entry->indices + first, last = 0;
+  double *scales = entry->scales + first;
+  bool local = entry->lane->role == ADF_SCRATCH_LANE, is_in_order = count > 0 && !local;
   for (int64_t k = 0; k < count; k++) {
     uint32_t index = (uint32_t)adf_index_of(tape, x[k].id);
     double scale = x[k].id == 0 ? 0
                    : partials   ? ad_detail_strong(x[k].scale, partials[k])
                                 : x[k].scale;
-    if (local && scale != 0 && entry->failure == AD_OK)
-      entry->failure = adf_lane_admit(entry->lane, x[k].id, &index);
-    entry->indices[first + k] = index;
-    entry->scales[first + k] = scale;
-    if (scale == 0) continue;
-    if (index < span.lowest) span.lowest = index;
-    if (index > span.highest) span.highest = index;
+    if (AD_DETAIL_UNLIKELY(scale == 0 || index < last)) is_in_order = false;
+    indices[k] = last = index;
+    scales[k] = scale;
   }
-  entry->spans[tile] = span;
+  for (int64_t k = 0; k < count && local && entry->failure == AD_OK; k++)
+    if (scales[k] != 0) entry->failure = adf_lane_admit(entry->lane, x[k].id, &indices[k]);
+  entry->spans[tile] =
+      is_in_order ? (adf_span){indices[0], last, true} : span_of(count, indices, scales);
   if (tape->trace) adf_trace_bind(entry, first, count, x);
 }
 
@@ -71,6 +81,22 @@ static bool is_admitted_with_next(const adf_entry *entry, int64_t k) {
   return next >= index && next / ADF_BLOCK_IDS == index / ADF_BLOCK_IDS;
 }
 
+/* In a tile that is in order: the last input that lies in the block of input k. Else k. */
+static int64_t last_in_block(const adf_entry *entry, int64_t k) {
+  int64_t tile = k / ADF_ENTRY_TILE;
+  if (!entry->spans[tile].is_in_order) return k;
+  uint32_t block = entry->indices[k] / ADF_BLOCK_IDS;
+  for (int64_t beyond = adf_lesser((tile + 1) * ADF_ENTRY_TILE, entry->input_count), step = 1;
+       beyond - k > 1; step *= 2) {
+    int64_t tried = k + adf_lesser(step, (beyond - k) / 2);
+    if (entry->indices[tried] / ADF_BLOCK_IDS == block)
+      k = tried;
+    else
+      beyond = tried;
+  }
+  return k;
+}
+
 /* A thread-safe entry is swept with its lane, like a statement. Any other has a level to itself,
  * above all that came before it, so it may touch any adjoint. In a tile's lane that level would
  * depend on timing, so there it stays in place, and the sweep takes the tiles one at a time. */
@@ -81,9 +107,11 @@ static ad_status find_level(adf_entry *entry) {
   if (entry->exclusive) return adf_lane_rise_above_all(lane);
   ad_status status = AD_OK;
   uint32_t index;
-  for (int64_t k = 0; k < entry->input_count && status == AD_OK; k++)
+  for (int64_t k = 0; k < entry->input_count && status == AD_OK; k++) {
+    k = last_in_block(entry, k);
     if (entry->scales[k] != 0 && !is_admitted_with_next(entry, k))
       status = adf_lane_admit(lane, adf_variable_id(lane->front.tape, entry->indices[k]), &index);
+  }
   return status;
 }
 

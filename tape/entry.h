@@ -12,6 +12,7 @@ enum { ADF_ENTRY_TILE = 4096 };
 
 typedef struct adf_span {
   uint32_t lowest, highest;
+  bool is_in_order; /* every input varies, and their indices never fall */
 } adf_span;
 
 typedef struct adf_entry {

@@ -80,7 +80,8 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
 
   using Numbers = typename Plain::MatrixType;
   static constexpr int most_entries =
-      is_small<Matrix> ? Matrix::MaxRowsAtCompileTime * (Matrix::MaxRowsAtCompileTime + 1) / 2 : dynamic;
+      is_small<Matrix> ? Matrix::MaxRowsAtCompileTime * (Matrix::MaxRowsAtCompileTime + 1) / 2
+                       : dynamic;
   using Triangle = matrix<real, dynamic, 1, most_entries, 1>;
 
   struct System {
@@ -134,7 +135,8 @@ class cholesky : public decomposition<Self, Generic, Matrix> {
     const Index size = values.rows(), count = triangle_.size();
     scratch<double> numbers(count);
     scratch<ad_real> outputs(count);
-    for_triangle(size, [&, to = numbers.data()](Index k, Index i, Index j) { to[k] = values(i, j); });
+    for_triangle(size,
+                 [&, to = numbers.data()](Index k, Index i, Index j) { to[k] = values(i, j); });
     apply("a Cholesky decomposition of Eigen",
           triangle_rule<Rule, any_size<Values>>{std::move(rule), size}, triangle_.data(), count,
           numbers.data(), outputs.data(), count);

@@ -42,7 +42,8 @@ struct triangle_rule {
 
   ad_status forward(const double *inputs, double *outputs) const {
     Work result(size, size);
-    const ad_status status = rule.forward(square_of<Work>(size, inputs, true).data(), result.data());
+    const ad_status status =
+        rule.forward(square_of<Work>(size, inputs, true).data(), result.data());
     for_triangle(size, [&](Index k, Index i, Index j) { outputs[k] = result.coeff(i, j); });
     return status;
   }
