@@ -1,5 +1,5 @@
 # The extra problems, as a library that the tests share, and the program that times them.
-file(GLOB sources CONFIGURE_DEPENDS models/*.c)
+file(GLOB sources CONFIGURE_DEPENDS models/*.c applications/*.c)
 add_library(bench_models STATIC ${sources})
 adfold_bench_target(bench_models)
 adfold_warnings(bench_models)
@@ -16,7 +16,7 @@ if(TARGET bench_by_hand)
   target_link_libraries(bench_extra PRIVATE bench_models bench_by_hand)
 
   if(BUILD_TESTING)
-    foreach(part models meshes checkpoint scaling)
+    foreach(part applications models meshes checkpoint scaling)
       add_test(NAME ExtraBenchmark.IsRightIn_${part} COMMAND bench_extra --small ${part})
     endforeach()
     add_test(NAME ExtraBenchmark.IsRightIn_compiling COMMAND bench_extra compiling max)

@@ -31,6 +31,7 @@ timing time_entry(const request *r, const form_entry *entry, const problem *p, e
 /* The best time of several calls, in milliseconds. */
 double best_ms(void (*call)(const void *data), const void *data);
 
+void run_applications(const request *r);
 void run_models(const request *r);
 void run_meshes(const request *r);
 void run_checkpoint(const request *r);

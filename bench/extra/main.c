@@ -15,6 +15,8 @@ static const struct {
   const char *name, *cases, *about;
   void (*run)(const request *r);
 } parts[] = {
+    {"applications", "seismic euler conjugate network clusters gaussians",
+     "six common kinds of kernel, beside OpenMP loops", run_applications},
     {"models", "mixture columns hexahedra", "other kernels, beside their plain loops", run_models},
     {"meshes", "ordered shuffled hub", "springs on other meshes", run_meshes},
     {"checkpoint", "burgers", "10,000 steps in 256 MB", run_checkpoint},
@@ -35,7 +37,7 @@ static int usage(FILE *stream, int status) {
       stream);
   for (int k = 0; k < PART_COUNT; k++)
     if (parts[k].about)
-      fprintf(stream, "  %-11s %s (%s)\n", parts[k].name, parts[k].about, parts[k].cases);
+      fprintf(stream, "  %-12s %s (%s)\n", parts[k].name, parts[k].about, parts[k].cases);
   return status;
 }
 

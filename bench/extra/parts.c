@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "applications/applications.h"
 #include "extra.h"
 
 typedef struct {
@@ -39,6 +40,36 @@ void run_models(const request *r) {
            t.ms / plain_ms, t.bytes / 1e6);
     problem_destroy(&p);
   }
+}
+
+typedef struct {
+  const application *a;
+  const problem *p;
+} loop_call;
+
+static void call_loop(const void *data) {
+  const loop_call *call = data;
+  call->a->plain(call->p);
+}
+
+void run_applications(const request *r) {
+  const application *const applications[] = {APPLICATIONS, NULL};
+  double logarithms = 0, count = 0;
+  printf("%-12s %10s %10s %9s %9s\n", "application", "plain ms", "kernel ms", "x plain", "peak MB");
+  for (const application *const *a = applications; *a; a++) {
+    const char *name = (*a)->kernel.workload;
+    if (!is_asked_for(r, name)) continue;
+    expected row = expected_read(APPLICATIONS_EXPECTED, name, r->small ? "small" : "cpu");
+    problem p = (*a)->create(row.n);
+    insist(name, fabs((*a)->plain(&p) / row.value - 1), NULL);
+    timing t = time_entry(r, &(*a)->kernel, &p, row);
+    double plain_ms = best_ms(call_loop, &(loop_call){*a, &p});
+    printf("%-12s %10.3f %10.3f %9.2f %9.1f\n", name, plain_ms, t.ms, t.ms / plain_ms,
+           t.bytes / 1e6);
+    logarithms += log(t.ms / plain_ms), count++;
+    problem_destroy(&p);
+  }
+  if (count > 1) printf("%-34s %9.2f\n", "geometric mean", exp(logarithms / count));
 }
 
 static void call_serial_springs(const void *data) {
