@@ -14,8 +14,9 @@ typedef struct adf_engine {
   const struct adf_executor *executor;
   adf_pool *pool;
   const ad_tape_options *options;
-  int threads;       /* for the pass in hand */
-  bool was_compiled; /* the last pass on the host */
+  int threads;             /* for the pass in hand */
+  bool was_compiled;       /* the last pass on the host */
+  adf_rewriting rewriting; /* never on a device, or on `reference` */
   void *state;
   char description[128];
   char failure[448]; /* the cause of the last error */

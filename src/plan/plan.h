@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "plan/interval.h"
+#include "plan/rewriting.h"
 #include "plan/set.h"
 #include "plan/totals.h"
 
@@ -155,7 +156,12 @@ typedef struct adf_plan {
 
   adf_kept kept;
 
-  FILE *explanation; /* or null */
+  /* If not 0, the work at a point is taken to be so many instructions wherever that decides an
+   * order of addition. Plans that compute the same values in different modes state the same. */
+  int32_t stated_cost;
+
+  adf_rewriting rewriting; /* the engine's */
+  FILE *explanation;       /* or null */
 
   /* A plan that is kept for further runs has an identity that is not 0. Between runs its box, its
    * numbers and its accesses may change; any other change must be followed by adf_plan_forget. */

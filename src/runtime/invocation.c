@@ -80,6 +80,18 @@ static adf_box box_for(const adf_kernel *kernel, adf_recipe recipe) {
   return box;
 }
 
+/* The bits of a sum must not depend on whether tangents or a digest are computed beside it. Its
+ * count of outputs is the one measure of a kernel that is the same in every mode. */
+static int32_t stated_cost_of(const adf_kernel *kernel, adf_recipe recipe) {
+  enum { INSTRUCTIONS_FOR_AN_OUTPUT = 16 };
+  if (!recipe.has_values || recipe.derivative == ADF_PARTIALS) return 0;
+  for (int32_t k = 0; k < adf_output_count(kernel); k++)
+    if (adf_output_at(kernel, k)->code == ADF_ADD ||
+        adf_output_at(kernel, k)->code == ADF_TOTAL_SUM)
+      return INSTRUCTIONS_FOR_AN_OUTPUT * adf_output_count(kernel);
+  return 0;
+}
+
 static void bind_numbers(const adf_kernel *kernel, adf_recipe recipe, adf_binding *binding) {
   const adf_signature *s = &kernel->function->signature;
   double *numbers = binding->numbers;
@@ -134,6 +146,7 @@ bool adf_invocation_begin(adf_invocation *invocation, adf_kernel *kernel, adf_re
   *binding = (adf_binding){.box = box_for(kernel, recipe),
                            .weights = kernel->weights,
                            .kept = recipe.has_values ? kernel->kept : (adf_kept){0},
+                           .stated_cost = stated_cost_of(kernel, recipe),
                            .numbers = (double *)(invocation->totals + 2 * slots),
                            .primitives = kernel->primitives};
   invocation->plan_totals = invocation->totals + slots;

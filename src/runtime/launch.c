@@ -15,6 +15,7 @@ static void explain(const adf_plan *plan, const char *what) {
 static void launch(adf_workspace *workspace, adf_plan *plan, const char *what, adf_total *totals) {
   adf_engine *engine = adf_engine_of(workspace);
   if (!engine || plan->instructions.count == 0 || adf_points(&plan->box) == 0) return;
+  plan->rewriting = engine->rewriting;
   plan->explanation = workspace->explanation;
   if (plan->explanation) explain(plan, what);
   adf_check_engine(workspace, engine->executor->run(engine, plan, totals));

@@ -20,6 +20,11 @@ static inline int64_t adf_pieces(int64_t count, int64_t size) {
   return count / size + (count % size > 0);
 }
 
+/* The size of the team for a loop that can use `busy` of the `allowed` threads. GCC's runtime ends
+ * the threads that a smaller team leaves out, and creates them again for the next larger one, which
+ * takes longer than most loops do. So a team has one thread or all. */
+static inline int adf_team_for(int64_t busy, int allowed) { return busy > 1 ? allowed : 1; }
+
 #if defined(__x86_64__) && defined(__GLIBC__)
 /* Saving and loading the whole environment takes as long as a small gradient. But traps are nearly
  * always masked already, and then only the flags need to be put back. */

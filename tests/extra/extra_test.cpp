@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "extra/models/models.h"
+#include "extra/applications/applications.h"
 #include "support/tape.hpp"
 
 extern "C" const form kernel_form;
@@ -94,6 +94,26 @@ TEST_P(Model, LargeGivesTheSameBitsOnAnyThreads) {
 
 INSTANTIATE_TEST_SUITE_P(Extra, Model,
                          testing::Values(&mixture_model, &columns_model, &hexahedra_model),
+                         [](const auto &test) { return test.param->kernel.workload; });
+
+class Application : public testing::TestWithParam<const application *> {};
+
+TEST_P(Application, AgreesWithJaxWithAndWithoutRewrites) {
+  const application &a = *GetParam();
+  expected row = expected_read(APPLICATIONS_EXPECTED, a.kernel.workload, "small");
+  problem p = a.create(row.n);
+  EXPECT_NEAR(a.plain(&p) / row.value, 1, TOLERANCE);
+  for (const char *rewrites : {"always", "never"}) {
+    setenv("ADFOLD_REWRITES", rewrites, 1);
+    Result result = Evaluate(&a.kernel, p, "simd", 1);
+    EXPECT_LE(expected_error(row, result.value, result.gradient.data(), p.inputs), TOLERANCE)
+        << rewrites;
+  }
+  unsetenv("ADFOLD_REWRITES");
+  problem_destroy(&p);
+}
+
+INSTANTIATE_TEST_SUITE_P(Large, Application, testing::Values(APPLICATIONS),
                          [](const auto &test) { return test.param->kernel.workload; });
 
 TEST(Springs, LargeAssumesNothingOfTheMesh) {

@@ -19,8 +19,8 @@ string Name(const Way &way) {
   const char *const modes[] = {"plain", "forward mode", "reverse mode"};
   return string(forms[static_cast<int>(way.form)]) + (way.checkpoints ? ", checkpointed, " : ", ") +
          (way.is_frugal ? "in the least budget, " : "") + (way.traces ? "traced, " : "") +
-         modes[static_cast<int>(way.mode)] + ", " + way.executor + ", " + to_string(way.threads) +
-         " thread(s)";
+         (way.rewrites ? "rewritten, " : "") + modes[static_cast<int>(way.mode)] + ", " +
+         way.executor + ", " + to_string(way.threads) + " thread(s)";
 }
 
 string ElementName(const Program &program, bool is_input, size_t number) {
@@ -188,7 +188,9 @@ string TrySeed(uint64_t seed, Style style, const char *compiler, Tally &tally,
   Program program = Write(choices, style);
   Expected expected = Predict(program);
   tally.programs++;
-  for (const Trial &trial : TrialsOf(program, seed, compiler)) {
+  Stream coin(seed * 3 + 1);
+  for (Trial trial : TrialsOf(program, seed, compiler)) {
+    trial.way.rewrites = coin.Below(2) == 0;
     string fault = Judge(program, expected, trial, tally);
     if (fault.empty()) continue;
     Tree tree;

@@ -50,11 +50,12 @@ namespace {
 
 // A tape serves one program after another, as it would serve a user's iterations.
 ad_tape *TapeFor(const Way &way) {
-  static std::map<std::tuple<std::string, int, bool>, Tape> tapes;
+  static std::map<std::tuple<std::string, int, bool, bool>, Tape> tapes;
   ad_tape_options options = {};
   options.size = sizeof options, options.threads = way.threads, options.executor = way.executor;
   options.trace_origins = options.check_borrowed = way.traces;
-  return tapes.try_emplace({way.executor, way.threads, way.traces}, options).first->second;
+  return tapes.try_emplace({way.executor, way.threads, way.traces, way.rewrites}, options)
+      .first->second;
 }
 
 class Machine {
@@ -296,6 +297,7 @@ ad_real Subject::WeightedSum(ad_tape *tape, int64_t n, const ad_real *x, void *s
 }
 
 Outcome Run(const Program &program, const Way &way) {
+  setenv("ADFOLD_REWRITES", way.rewrites ? "always" : "", 1);
   size_t too_few = 1 << 12, enough = size_t{1} << 30;
   Outcome outcome = Machine(program, way, enough).Run();
   while (way.is_frugal && outcome.status == AD_OK && enough - too_few > 256) {

@@ -18,7 +18,8 @@ struct Way {
   bool checkpoints = false;
   bool is_frugal = false;  // with about the least budget that serves, so that steps are replayed
   bool traces = false;
-  double nudge = 0;  // moves the inputs by this many tangents
+  bool rewrites = false;  // kernels are rewritten as if they were large
+  double nudge = 0;       // moves the inputs by this many tangents
 };
 
 // In the order of the oracle's bounds.

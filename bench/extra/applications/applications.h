@@ -1,4 +1,5 @@
-/* Six kinds of computation that are common in practice, each as a kernel and as a plain OpenMP loop.
+/* Six kinds of computation that are common in practice, each as a kernel and as a plain OpenMP
+ * loop.
  * ../applications.py has the same in JAX, and writes their sizes and results to ../expected.csv. */
 #ifndef ADFOLD_BENCH_APPLICATIONS_H
 #define ADFOLD_BENCH_APPLICATIONS_H

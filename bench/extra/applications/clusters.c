@@ -39,7 +39,8 @@ static double kernel(void *state, const problem *p, ad_tape *tape, double *gradi
   ad_array points = ad_array_borrow(tape, ad_shape(p->n, DIMENSIONS), p->t, NULL);
   ad_index i = ad_range(tape, 0, p->n), c = ad_range(tape, 0, CENTRES);
   ad_index d = ad_range(tape, 0, DIMENSIONS);
-  ad_real squares = ad_fold(AD_SUM, ad_square(ad_sub(ad_at(points, i, d), ad_at(centres, c, d))), d);
+  ad_real squares =
+      ad_fold(AD_SUM, ad_square(ad_sub(ad_at(points, i, d), ad_at(centres, c, d))), d);
   return swept(tape, ad_fold(AD_SUM, ad_fold(AD_MIN, squares, c), i));
 }
 

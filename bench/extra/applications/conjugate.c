@@ -1,5 +1,5 @@
-/* Conjugate gradients on a CSR matrix: the nine-point graph of a square of n^2 nodes. The inputs are
- * the entries and then the right-hand side, and the result is the solution's sum of squares. */
+/* Conjugate gradients on a CSR matrix: the nine-point graph of a square of n^2 nodes. The inputs
+ * are the entries and then the right-hand side, and the result is the solution's sum of squares. */
 #include <stdlib.h>
 
 #include "applications.h"

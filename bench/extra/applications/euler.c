@@ -12,7 +12,8 @@ static problem create(int64_t n) {
   p.x = allocate(p.inputs, sizeof(double));
   p.scratch = allocate(2 * p.inputs, sizeof(double));
   const double means[FIELDS] = {1, 0.3, -0.2, 3};
-  for (int64_t k = 0; k < p.inputs; k++) p.x[k] = means[k / size] + 0.1 * sin(0.37 * (double)(k * k % 1000003));
+  for (int64_t k = 0; k < p.inputs; k++)
+    p.x[k] = means[k / size] + 0.1 * sin(0.37 * (double)(k * k % 1000003));
   return p;
 }
 

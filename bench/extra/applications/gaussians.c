@@ -14,7 +14,8 @@ static problem create(int64_t n) {
   problem p = {.n = n, .inputs = INPUTS};
   p.x = allocate(INPUTS, sizeof(double));
   p.t = allocate(n * DIMENSIONS, sizeof(double));
-  for (int64_t k = 0; k < INPUTS; k++) p.x[k] = (k < FACTORS ? 1 : 0.4) * (golden(k * k % 10007) - 0.5);
+  for (int64_t k = 0; k < INPUTS; k++)
+    p.x[k] = (k < FACTORS ? 1 : 0.4) * (golden(k * k % 10007) - 0.5);
   for (int64_t k = 0; k < n * DIMENSIONS; k++) p.t[k] = 2 * golden(k * k % 100003) - 1;
   return p;
 }

@@ -1,5 +1,5 @@
-/* Three dense layers on a batch of n samples. The inputs are each layer's weights and biases, and the
- * result is the outputs' sum of squares. */
+/* Three dense layers on a batch of n samples. The inputs are each layer's weights and biases, and
+ * the result is the outputs' sum of squares. */
 #include "applications.h"
 
 enum { LAYERS = 3, WIDEST = 256, SAMPLES_AT_ONCE = 4 };
@@ -60,8 +60,8 @@ static double kernel(void *state, const problem *p, ad_tape *tape, double *gradi
     ad_array biases = ad_array_borrow(tape, ad_shape(to), p->x + first, gradient + first);
     first += to;
     ad_index k = ad_range(tape, 0, from), j = ad_range(tape, 0, to);
-    ad_real out = ad_add(
-        ad_fold(AD_SUM, ad_mul(ad_at(values, sample, k), ad_at(weights, k, j)), k), ad_at(biases, j));
+    ad_real out = ad_add(ad_fold(AD_SUM, ad_mul(ad_at(values, sample, k), ad_at(weights, k, j)), k),
+                         ad_at(biases, j));
     if (layer == LAYERS - 1) return swept(tape, ad_fold(AD_SUM, ad_square(out), sample, j));
     values = ad_map(ad_max(out, 0), sample, j);
   }

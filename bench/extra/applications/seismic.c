@@ -1,5 +1,5 @@
-/* An acoustic wave in a cube of n^3 points, by a stencil of 13 points in a time loop. The inputs are
- * the squared speed at each point, and the result is the last field's sum of squares. */
+/* An acoustic wave in a cube of n^3 points, by a stencil of 13 points in a time loop. The inputs
+ * are the squared speed at each point, and the result is the last field's sum of squares. */
 #include <string.h>
 
 #include "applications.h"
@@ -49,7 +49,8 @@ static double plain(const problem *p) {
 
 /* The six neighbours at a distance. */
 static ad_real ring(ad_array u, ad_index i, ad_index j, ad_index k, int distance) {
-  ad_real sum = ad_add(ad_at(u, ad_shift(i, -distance), j, k), ad_at(u, ad_shift(i, distance), j, k));
+  ad_real sum =
+      ad_add(ad_at(u, ad_shift(i, -distance), j, k), ad_at(u, ad_shift(i, distance), j, k));
   sum = ad_add(ad_add(sum, ad_at(u, i, ad_shift(j, -distance), k)),
                ad_at(u, i, ad_shift(j, distance), k));
   return ad_add(ad_add(sum, ad_at(u, i, j, ad_shift(k, -distance))),

@@ -53,7 +53,7 @@ ad_status adf_cpu_copy(adf_engine *engine, void *to, const void *from, size_t by
     memmove(to, from, bytes);
     return AD_OK;
   }
-#pragma omp parallel for num_threads((int)parts)
+#pragma omp parallel for num_threads(adf_team_for((int64_t)parts, engine->threads))
   for (size_t part = 0; part < parts; part++) {
     size_t begin = bytes / parts * part, end = part + 1 == parts ? bytes : begin + bytes / parts;
     memmove((char *)to + begin, (const char *)from + begin, end - begin);

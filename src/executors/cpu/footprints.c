@@ -1,6 +1,7 @@
 /* Bounds the elements that each tile can write, without running it. An index map's summary stands
  * in for its elements. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "executors/cpu/tiling.h"
 #include "tape/base/threads.h"
@@ -55,12 +56,27 @@ static adf_interval bound(const bounder *b, const adf_instruction *i) {
   return adf_interval_of(i->detail, operands);
 }
 
+/* The stores of a stencil or an element mostly overlap, and then one footprint serves for them. */
+static void add_footprint(adf_tiling *tiling, adf_footprint added) {
+  enum { COMPARED = 8 };
+  for (int64_t k = tiling->footprint_count - 1; k >= 0 && k >= tiling->footprint_count - COMPARED;
+       k--) {
+    adf_footprint *known = &tiling->footprints[k];
+    if (known->tile != added.tile || known->buffer != added.buffer || known->high < added.low ||
+        added.high < known->low)
+      continue;
+    known->low = adf_lesser(known->low, added.low);
+    known->high = adf_greater(known->high, added.high);
+    return;
+  }
+  tiling->footprints[tiling->footprint_count++] = added;
+}
+
 /* A tile that crosses the seam of a ring has a footprint on each side of it. */
 static void add_footprints(adf_tiling *tiling, const bounder *b, const adf_instruction *store,
                            int tile) {
   const adf_access *access = adf_access_of(b->plan, store);
   int buffer = adf_find_written(tiling, access->buffer), axis = tiling->axis;
-  if (tiling->written[buffer].sharing == ADF_OWNED) return;
   adf_box parts[2] = {b->box, b->box};
   int64_t period = access->periods[axis], seam = b->box.end[axis];
   if (period)
@@ -71,7 +87,7 @@ static void add_footprints(adf_tiling *tiling, const bounder *b, const adf_instr
     adf_footprint footprint = reach_of(b, store, &parts[k]);
     footprint.buffer = buffer;
     footprint.tile = tile;
-    tiling->footprints[tiling->footprint_count++] = footprint;
+    add_footprint(tiling, footprint);
   }
 }
 
@@ -81,32 +97,54 @@ static int by_buffer_and_low(const void *a, const void *b) {
   return (x->low > y->low) - (x->low < y->low);
 }
 
+/* Lists the stores into shared buffers and all that their addresses are computed from, which in a
+ * long plan is a small part. `list` has room for every instruction. */
+static int32_t list_relevant(const adf_tiling *tiling, int32_t *list, size_t *stores) {
+  const adf_plan *plan = tiling->plan;
+  int32_t count = 0,
+          *is_relevant = memset(list, 0, (size_t)plan->instructions.count * sizeof *list);
+  for (int32_t k = plan->instructions.count - 1; k >= 0; k--) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
+    if (adf_is_store(i)) {
+      int buffer = adf_find_written(tiling, adf_access_of(plan, i)->buffer);
+      is_relevant[k] = tiling->written[buffer].sharing != ADF_OWNED;
+      *stores += (size_t)is_relevant[k];
+    }
+    for (int n = adf_is_store(i) ? ADF_PLACE : 0; n < i->count && is_relevant[k]; n++)
+      if (i->operands[n] != ADF_NONE) is_relevant[i->operands[n]] = true;
+  }
+  for (int32_t k = 0; k < plan->instructions.count; k++)
+    if (is_relevant[k]) list[count++] = k;
+  return count;
+}
+
 bool adf_find_footprints(adf_tiling *tiling) {
   const adf_plan *plan = tiling->plan;
   adf_pool *pool = plan->instructions.pool;
   size_t stores = 0;
-  int32_t last_address = ADF_NONE;
-  for (int32_t k = 0; k < plan->instructions.count; k++) {
-    const adf_instruction *i = adf_instruction_at(plan, k);
-    stores += adf_is_store(i);
-    if (adf_is_store(i) && adf_address_of(i) > last_address) last_address = adf_address_of(i);
-  }
   bounder b = {.plan = plan,
-               .bounds = adf_take(pool, (size_t)last_address + 1, sizeof(adf_interval))};
+               .bounds = adf_take(pool, (size_t)plan->instructions.count,
+                                  sizeof(adf_interval) + sizeof(int32_t))};
+  if (!b.bounds) return false;
+  int32_t *relevant = (int32_t *)(b.bounds + plan->instructions.count);
+  int32_t count = list_relevant(tiling, relevant, &stores);
+  adf_give(pool, tiling->footprints);
+  tiling->footprint_count = 0;
   tiling->footprints =
       adf_take(pool, 2 * stores * (size_t)tiling->tile_count, sizeof(adf_footprint));
-  bool found = b.bounds && tiling->footprints;
-  for (int tile = 0; tile < tiling->tile_count && found; tile++) {
+  for (int tile = 0; tile < tiling->tile_count && tiling->footprints; tile++) {
     b.box = adf_tile_box(tiling, tile);
-    for (int32_t k = 0; k <= last_address; k++)
-      b.bounds[k] = bound(&b, adf_instruction_at(plan, k));
-    for (int32_t k = 0; k < plan->instructions.count; k++)
-      if (adf_is_store(adf_instruction_at(plan, k)))
-        add_footprints(tiling, &b, adf_instruction_at(plan, k), tile);
+    for (const int32_t *k = relevant; k < relevant + count; k++) {
+      const adf_instruction *i = adf_instruction_at(plan, *k);
+      if (adf_is_store(i))
+        add_footprints(tiling, &b, i, tile);
+      else
+        b.bounds[*k] = bound(&b, i);
+    }
   }
   adf_give(pool, b.bounds);
-  if (found)
-    qsort(tiling->footprints, (size_t)tiling->footprint_count, sizeof(adf_footprint),
-          by_buffer_and_low);
-  return found;
+  if (!tiling->footprints) return false;
+  qsort(tiling->footprints, (size_t)tiling->footprint_count, sizeof(adf_footprint),
+        by_buffer_and_low);
+  return true;
 }

@@ -4,10 +4,15 @@
 
 #include "executors/cpu/bands.h"
 #include "executors/cpu/cpu.h"
+#include "math/operations.h"
 #include "tape/base/checkers.h"
 #include "tape/base/threads.h"
 
 enum { MERGED_AT_ONCE = 2048, FEW_ACCESSES = 64 };
+
+/* Work is counted in instructions at one point, and zeroing an element counts as a few. Threads pay
+ * if each turn has this much work, and more for each thread that must be woken. */
+enum { WORK_WORTH_A_TEAM = 1 << 17, WORK_WORTH_A_THREAD = 1 << 14, WORK_OF_A_ZERO = 4 };
 
 /* By colour: how many tiles of one thread's share have been taken. */
 typedef struct {
@@ -45,10 +50,19 @@ static void clear_totals(const adf_plan *plan, adf_total *totals) {
   }
 }
 
+static void zero_slabs(const adf_tiling *tiling, int tile) {
+  for (const adf_written *w = tiling->written; w < tiling->written + tiling->written_count; w++) {
+    if (!w->is_zeroed_by_tiles) continue;
+    int64_t begin = adf_slab_of(tiling, w, tile), end = adf_slab_of(tiling, w, tile + 1);
+    memset(w->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
+  }
+}
+
 static void run_tile(const launch *l, adf_worker *worker, int tile) {
   const adf_plan *plan = l->pass->plan;
   adf_box box = adf_tile_box(&l->tiling, tile);
   open_private_copies(l, worker, tile);
+  zero_slabs(&l->tiling, tile);
   worker->totals = l->totals + (size_t)tile * (size_t)plan->total_count;
   clear_totals(plan, worker->totals);
   if (adf_runs_in_strips(l->pass))
@@ -109,15 +123,16 @@ static adf_worker worker_for(const launch *l, int thread) {
   return worker;
 }
 
-/* Every thread of the team calls this. */
+/* Every thread of the team calls this. Those from `threads` on only keep the barriers. */
 static void run_share(const launch *l, int thread, int threads) {
   const adf_tiling *tiling = &l->tiling;
-  adf_worker worker = worker_for(l, thread);
+  bool works = thread < threads;
+  adf_worker worker = works ? worker_for(l, thread) : (adf_worker){0};
   bool zeroed = false;
   for (int k = 0; k < tiling->written_count; k++) {
     const adf_written *written = &tiling->written[k];
     int64_t begin = written->size * thread / threads, end = written->size * (thread + 1) / threads;
-    if (written->fresh) zero(l->pass, written->buffer, written->size, begin, end);
+    if (written->fresh && works) zero(l->pass, written->buffer, written->size, begin, end);
     zeroed |= written->fresh;
   }
 
@@ -127,7 +142,7 @@ static void run_share(const launch *l, int thread, int threads) {
     if (threads > 1 && (zeroed || colour > 0)) {
 #pragma omp barrier
     }
-    run_colour(l, &worker, colour, thread, threads);
+    if (works) run_colour(l, &worker, colour, thread, threads);
   }
 
   l->pass->isa->end_streams();
@@ -137,6 +152,7 @@ static void run_share(const launch *l, int thread, int threads) {
   if (merges && threads > 1) {
 #pragma omp barrier
   }
+  if (!works) return;
   for (int tile = thread; tile < tiling->tile_count && tiling->slices_at_once > 0; tile += threads)
     adf_finish_bands(tiling, tile);
   for (int k = 0; k < tiling->written_count; k++) {
@@ -198,17 +214,46 @@ static ad_status run_one_tile(adf_engine *engine, const adf_cpu_pass *pass, adf_
   return AD_OK;
 }
 
+static bool is_small(const adf_cpu_pass *pass) {
+  const adf_plan *plan = pass->plan;
+  if (adf_points(&plan->box) >= 2 * adf_points_worth_a_tile(plan) || adf_runs_in_strips(pass) ||
+      plan->accesses.count > FEW_ACCESSES)
+    return false;
+  const adf_access *accesses = plan->accesses.records;
+  for (int32_t k = 0; k < plan->accesses.count; k++)
+    if (accesses[k].fresh && accesses[k].size >= WORK_WORTH_A_TEAM / WORK_OF_A_ZERO) return false;
+  return true;
+}
+
+/* Threads change no bit, so this may look at anything. The adjoint of a max has one point, but a
+ * whole gradient to zero. */
+static int threads_for(const adf_engine *engine, const adf_tiling *tiling) {
+  enum { COST_OF_A_POINT = 4, COST_OF_A_CALL = 32, MOST_POINTS = 1 << 30 };
+  const adf_plan *plan = tiling->plan;
+  int64_t cost = COST_OF_A_POINT + plan->instructions.count, zeros = 0;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    const adf_instruction *i = adf_instruction_at(plan, k);
+    if (i->code == ADF_CALL || (i->code == ADF_OPERATION && adf_is_transcendental(i->detail)))
+      cost += COST_OF_A_CALL;
+  }
+  for (int k = 0; k < tiling->written_count; k++)
+    if (tiling->written[k].fresh) zeros += tiling->written[k].size;
+  int64_t work = adf_lesser(adf_points(&plan->box), MOST_POINTS) * cost / tiling->colour_count;
+  int64_t enough = WORK_WORTH_A_TEAM + (int64_t)engine->threads * WORK_WORTH_A_THREAD;
+  if (zeros * WORK_OF_A_ZERO >= enough) return engine->threads;
+  return work < enough ? 1
+                       : (int)adf_lesser(engine->threads,
+                                         adf_pieces(tiling->tile_count, tiling->colour_count));
+}
+
 ad_status adf_cpu_launch(adf_engine *engine, const adf_cpu_pass *pass, adf_total *totals) {
-  if (adf_points(&pass->plan->box) < 2 * ADF_POINTS_WORTH_A_TILE && !adf_runs_in_strips(pass) &&
-      pass->plan->accesses.count <= FEW_ACCESSES && !pass->plan->explanation)
-    return run_one_tile(engine, pass, totals);
+  if (is_small(pass) && !pass->plan->explanation) return run_one_tile(engine, pass, totals);
   size_t buffer_bytes = (size_t)pass->plan->accesses.count * sizeof(void *);
   launch l = {.pass = pass, .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
   l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes;
   if (pass->transposition) l.thread_bytes += pass->transposition->bytes;
   bool ready = adf_tiling_make(&l.tiling, pass);
-  int threads =
-      (int)adf_lesser(engine->threads, adf_pieces(l.tiling.tile_count, l.tiling.colour_count));
+  int threads = ready ? threads_for(engine, &l.tiling) : 1;
   l.memory = adf_take(engine->pool, (size_t)threads, l.thread_bytes);
   l.totals = adf_take(engine->pool, (size_t)l.tiling.tile_count * (size_t)pass->plan->total_count,
                       sizeof *l.totals);
@@ -217,10 +262,10 @@ ad_status adf_cpu_launch(adf_engine *engine, const adf_cpu_pass *pass, adf_total
   if (ready && threads == 1) {
     run_share(&l, 0, 1);
   } else if (ready) {
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(adf_team_for(threads, engine->threads))
     {
       fenv_t traps = adf_mask_traps();
-      run_share(&l, omp_get_thread_num(), omp_get_num_threads());
+      run_share(&l, omp_get_thread_num(), (int)adf_lesser(threads, omp_get_num_threads()));
       adf_restore_traps(&traps);
     }
   }

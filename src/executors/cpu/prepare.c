@@ -3,6 +3,8 @@
 
 #include "executors/cpu/cpu.h"
 #include "executors/cpu/interpreter/steps.h"
+#include "executors/cpu/matrices/matrices.h"
+#include "plan/builder.h"
 
 /* With more points than this, preparing takes too little of the time to be worth the memory. */
 enum { MOST_KEPT_POINTS = 1 << 16, MOST_KEPT_STORES = 256 };
@@ -89,8 +91,8 @@ static ad_status run_pass(adf_engine *engine, adf_cpu_pass *pass, adf_total *tot
   return status == AD_OK ? adf_cpu_launch(engine, pass, totals) : status;
 }
 
-ad_status adf_cpu_run(adf_engine *engine, adf_plan *plan, adf_total *totals,
-                      adf_runner_choice *choose) {
+static ad_status run_plan(adf_engine *engine, adf_plan *plan, adf_total *totals,
+                          adf_runner_choice *choose) {
   kept_pass *kept = (kept_pass *)plan->prepared;
   if (kept && is_bound_alike(kept, plan)) return run_pass(engine, &kept->pass, totals, choose);
   adf_plan_forget(plan);
@@ -103,6 +105,34 @@ ad_status adf_cpu_run(adf_engine *engine, adf_plan *plan, adf_total *totals,
       pass.orders && adf_order_stores(pass.plan, pass.column_axis, pass.isa->lanes, pass.orders);
   ad_status status = is_ordered ? run_pass(engine, &pass, totals, choose) : AD_ERROR_MEMORY;
   if (status != AD_OK || !keep(plan, &pass)) free_pass(pool, &pass);
+  return status;
+}
+
+ad_status adf_cpu_run(adf_engine *engine, adf_plan *plan, adf_total *totals,
+                      adf_runner_choice *choose) {
+  bool is_sparse = plan->live != ADF_NONE;
+  if (plan->box.rank < (is_sparse ? 2 : 3)) return run_plan(engine, plan, totals, choose);
+  bool (*is_product)(const adf_plan *, int32_t) =
+      is_sparse ? adf_is_sparse_product : adf_is_contraction;
+  int32_t effects = 0, products = 0;
+  for (int32_t k = 0; k < plan->instructions.count; k++) {
+    effects += adf_is_effect(adf_instruction_at(plan, k));
+    products += adf_instruction_at(plan, k)->code == ADF_ADD && is_product(plan, k);
+  }
+  if (products == 0) return run_plan(engine, plan, totals, choose);
+
+  /* Matrix products have their own routines, whatever else the plan computes beside them. */
+  ad_status status = AD_OK;
+  for (int turn = 0; turn < 1 + (products < effects) && status == AD_OK; turn++) {
+    adf_plan part;
+    if (!adf_part_of_plan(plan, is_product, turn == 0, &part))
+      status = AD_ERROR_MEMORY;
+    else if (turn == 0 && !is_sparse)
+      status = adf_run_contractions(engine, &part);
+    else
+      status = run_plan(engine, &part, totals, turn == 0 ? adf_choose_sparse_runner : choose);
+    adf_plan_free(&part);
+  }
   return status;
 }
 

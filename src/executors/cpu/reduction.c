@@ -40,7 +40,7 @@ ad_status adf_cpu_reduce(adf_engine *engine, const adf_plain *plain, adf_tally *
   adf_chunk_function *chunk = chunk_function_for(adf_isa_of(engine));
   int64_t length = SMALLEST_PART * adf_pieces(plain->count, MOST_PARTS * SMALLEST_PART);
   int64_t count = adf_pieces(plain->count, length);
-  int threads = (int)adf_lesser(engine->threads, count);
+  int threads = adf_team_for(count, engine->threads);
   adf_tally parts[MOST_PARTS];
 #pragma omp parallel num_threads(threads) if (threads > 1)
   {

@@ -6,7 +6,19 @@
 
 #include "executors/cpu/strips.h"
 
-enum { ADF_POINTS_WORTH_A_TILE = 4096, ADF_MOST_TILES = 256, ADF_MOST_COLOURS = 4 };
+enum { ADF_MOST_TILES = 256, ADF_MOST_COLOURS = 4 };
+
+/* The work at a point, in instructions. */
+static inline int64_t adf_cost_of(const adf_plan *plan) {
+  return plan->stated_cost ? plan->stated_cost : plan->instructions.count;
+}
+
+/* A tile has 4,096 light points, or fewer heavy ones. */
+static inline int64_t adf_points_worth_a_tile(const adf_plan *plan) {
+  int64_t points = 4096;
+  while (points > ADF_STRIP && points * adf_cost_of(plan) > 1 << 18) points /= 2;
+  return points;
+}
 
 /* How tiles keep out of each other's way in a buffer. */
 typedef enum adf_sharing {
@@ -28,6 +40,7 @@ typedef struct adf_written {
   adf_code code;
   adf_sharing sharing;
   bool fresh;
+  bool is_zeroed_by_tiles; /* it is fresh and owned, and each tile keeps to a slab of its own */
   int store_count;
   adf_band band;
   double *copies; /* or bands, by tile */
@@ -58,6 +71,9 @@ bool adf_tiling_make(adf_tiling *tiling, const adf_cpu_pass *pass);
 void adf_tiling_free(adf_tiling *tiling);
 
 adf_box adf_tile_box(const adf_tiling *tiling, int tile);
+
+/* The first element of a tile's slab, in a buffer that is zeroed by tiles. The slabs cover it. */
+int64_t adf_slab_of(const adf_tiling *tiling, const adf_written *written, int tile);
 
 /* The position of a buffer among the written ones, or ADF_NONE. */
 int adf_find_written(const adf_tiling *tiling, const void *buffer);

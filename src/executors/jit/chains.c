@@ -98,7 +98,11 @@ static void write_chain(FILE *source, const adf_steps *steps, const adf_step *fi
     if (!is_grouped(steps, output)) fprintf(source, "put_vector(values[%d].at + k, x);\n", output);
     if (step->tests_for_nan) fputs("tested += x;\n", source);
   }
-  fputs("if (any(is_nan(tested))) break;\n}\nreturn k;\n}\n", source);
+  /* The padding of the last vector may hold anything. */
+  fputs(
+      "if (any(is_nan(tested)) && any(is_nan(tested) & first_lanes((int)(count - k)))) break;\n"
+      "}\nreturn k;\n}\n",
+      source);
 }
 
 void adf_write_chains(FILE *source, const adf_cpu_pass *pass) {

@@ -3,9 +3,6 @@
 
 enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32 };
 
-/* A longer plan gets only the guarded loop, which is much less for the compiler to do. */
-enum { LONGEST_WITH_A_MAIN_LOOP = 300 };
-
 /* Prefetching along a long row that is read only once costs little even in a small array, and
  * streaming is decided as the code runs. So the code for such a pass serves every size. */
 static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, int32_t number,
@@ -30,7 +27,7 @@ static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, in
  * stencil's additions are joined. That delays some of them, which a scatter would notice. */
 static void find_leaders(adf_outline *outline, int32_t first) {
   adf_outline_line *lines = outline->lines;
-  int32_t stores[LONGEST_WITH_A_MAIN_LOOP], count = 0, leader = ADF_NONE;
+  int32_t stores[ADF_LONGEST_FUNCTION], count = 0, leader = ADF_NONE;
   for (int32_t k = first; k != ADF_NONE; k = lines[k].order.next) {
     if (lines[k].layout == ADF_SCATTERED) return;
     if (lines[k].order.lowest != ADF_NONE) stores[count++] = k;
@@ -116,7 +113,6 @@ void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t 
                     .ragged_axis = is_ragged ? plan->ragged_axis : ADF_NONE,
                     .ragged_first = is_ragged ? plan->ragged_first : ADF_NONE,
                     .ragged_last = is_ragged ? plan->ragged_last : ADF_NONE,
-                    .has_main_loop = plan->instructions.count <= LONGEST_WITH_A_MAIN_LOOP,
                     .has_long_rows = plan->box.rank == 1 ||
                                      adf_extent(&plan->box, pass->column_axis) >= SHORTEST_LONG_ROW,
                     .count = plan->instructions.count};
@@ -134,6 +130,6 @@ void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t 
 
 void adf_outline_finish(adf_outline *outline) {
   if (outline->count <= LONGEST_STAGED_PLAN && outline->has_long_rows) find_stages(outline);
-  for (int32_t k = 0; k < outline->count && outline->has_main_loop; k++)
+  for (int32_t k = 0; k < outline->count; k++)
     if (outline->lines[k].order.first == k) find_leaders(outline, k);
 }

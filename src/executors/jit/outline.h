@@ -5,6 +5,9 @@
 
 #include "executors/cpu/pass.h"
 
+/* Up to this length a plan is one function. See chains.h for the longer ones. */
+enum { ADF_LONGEST_FUNCTION = 2000 };
+
 ADF_BEGIN_UNPADDED
 typedef struct adf_outline_line {
   adf_instruction instruction;
@@ -26,7 +29,7 @@ typedef struct adf_outline {
   int32_t ragged_axis; /* ADF_NONE unless its padding can be skipped */
   int32_t ragged_first, ragged_last;
   int16_t last_stage;
-  bool has_main_loop, has_long_rows;
+  bool has_long_rows, unused;
   int32_t count;
   adf_outline_line lines[];
 } adf_outline;

@@ -12,6 +12,14 @@
 #define APART static __attribute__((noinline, unused))
 #define FIELD(type, records, offset) (*(const type *)(call->records + (offset)))
 
+/* gcc otherwise spends half its time on allocating a long function's registers loop by loop. Before
+ * version 12 this attribute would undo the options of the command line. */
+#if __GNUC__ >= 12 && !defined(__clang__)
+#define LONG_FUNCTION __attribute__((optimize("ira-region=one")))
+#else
+#define LONG_FUNCTION
+#endif
+
 /* The points that a stage takes before the next one does. */
 enum { STAGED = 64 };
 
@@ -46,6 +54,28 @@ INLINE mask unordered(vector x, vector y) {
 #else
   return is_nan(x) | is_nan(y);
 #endif
+}
+
+/* The commonest intrinsics with conditions, which a compiler makes longer code of, and more slowly,
+ * from a loop over the lanes. They only select, so they have the bits of the scalar definitions. */
+
+/* y where it is beyond x, and else x. */
+#if LANES == 4
+#define RAISED(x, y) __builtin_ia32_maxpd256(y, x)
+#define LOWERED(x, y) __builtin_ia32_minpd256(y, x)
+#define BLEND(m, x, y) __builtin_ia32_blendvpd256(y, x, (vector)(m))
+#else
+#define RAISED(x, y) pick((mask)(x < y), y, x)
+#define LOWERED(x, y) pick((mask)(x > y), y, x)
+#define BLEND pick
+#endif
+
+INLINE vector all_max(vector x, vector y) { return BLEND(is_nan(y), y, RAISED(x, y)); }
+INLINE vector all_min(vector x, vector y) { return BLEND(is_nan(y), y, LOWERED(x, y)); }
+INLINE vector all_abs(vector x) { return (vector)((mask)x & INT64_MAX); }
+
+INLINE vector all_max_share(vector x, vector y) {
+  return (vector)((mask)truth((mask)(x > y) | is_nan(x)) | ((mask)splat(0.5) & (mask)(x == y)));
 }
 
 /* The last `by` lanes of one vector, and then the first of the next. */

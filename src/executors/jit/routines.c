@@ -9,11 +9,8 @@
 #include "executors/jit/source.h"
 #include "executors/text.h"
 
-/* Up to this length a plan is one function. See chains.h for the longer ones. */
-enum { LONGEST_FUNCTION = 2000 };
-
 static bool is_one_function(const adf_cpu_pass *pass) {
-  return pass->plan->instructions.count <= LONGEST_FUNCTION;
+  return pass->plan->instructions.count <= ADF_LONGEST_FUNCTION;
 }
 
 const char *adf_why_never_compiled(const adf_plan *plan) {

@@ -8,7 +8,7 @@
 
 #include "executors/emitter.h"
 
-enum { GUARDED_VECTORS = 16 };
+enum { GUARDED_VECTORS = 16, LONGEST_SHORT_PLAN = 300 };
 
 static const char call_text[] = {
 #include "call_text.inc"
@@ -220,7 +220,7 @@ static void write_run(const adf_c_writer *w) {
               axis);
   }
   adf_print(w, "while (column < seam) {\n");
-  if (w->outline->has_main_loop) write_main_loop(w);
+  write_main_loop(w);
   adf_print(w, "const int count = (int)lesser(LANES, seam - column);\n");
   adf_c_writer guarded = *w;
   guarded.is_guarded = true;
@@ -275,6 +275,7 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
   bool used[AD_DETAIL_OPERATIONS] = {false};
   adf_mark_intrinsics(plan, used);
   adf_write_preamble(source, outline->isa, used);
+  if (outline->count > LONGEST_SHORT_PLAN) adf_print(w, "LONG_FUNCTION ");
   adf_print(w, "void adfold_kernel(const adf_jit_call *call) {\nint guarded = 0;\n");
   for (int axis = 0; axis < outline->rank; axis++)
     adf_print(w,

@@ -98,6 +98,9 @@ void adf_write_intrinsic(FILE *source, const adf_isa *isa, int number) {
   const adf_c_writer *w = &(adf_c_writer){.source = source};
   if (isa->vector_functions[number] && (number == AD_DETAIL_OP_sin || number == AD_DETAIL_OP_cos))
     return; /* write_call takes both from one call */
+  if (number == AD_DETAIL_OP_max || number == AD_DETAIL_OP_min || number == AD_DETAIL_OP_abs ||
+      number == AD_DETAIL_OP_max_share)
+    return; /* prelude.h has them */
   if (isa->vector_functions[number]) {
     adf_print(w,
               "APART vector patch_%s(%s, vector z) {\n  for (int k = 0; k < LANES; k++)\n"

@@ -5,6 +5,7 @@
 #include "kernel/graph/indices.h"
 #include "kernel/requests/chains.h"
 #include "kernel/requests/extremes.h"
+#include "kernel/rewrites/rewrites.h"
 #include "kernel/second/second.h"
 
 adf_visit adf_enter_fold(const char *caller, int width, const ad_real *terms, int count,
@@ -103,6 +104,7 @@ static adf_data *map(adf_workspace *workspace, adf_node *value, int count, const
   }
   adf_node *array = adf_temporary(workspace, request.axes.rank, extents, NULL, NULL);
   write.place = adf_read_node(workspace, array, request.axes.at, NULL);
+  adf_share_shifts(workspace, &request);
   if (!adf_run(workspace, &request)) return NULL;
   adf_data_add_reader(array->data);
   return array->data;

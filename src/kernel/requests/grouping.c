@@ -4,6 +4,7 @@
 
 #include "arrays/gradients.h"
 #include "kernel/graph/indices.h"
+#include "kernel/rewrites/rewrites.h"
 
 adf_node *adf_passive_node(adf_workspace *workspace, adf_node *x) {
   if (!x) return NULL;
@@ -32,6 +33,11 @@ static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
     adf_run(workspace, &request);
     return adf_scalar_node(workspace, write.result);
   }
+  if (is_sum && adf_is_rewritable(grouping)) {
+    request.fills_padding = adf_store_factors(grouping, &write.value);
+    adf_node *unrolled = request.fills_padding ? NULL : adf_unrolled_sum(grouping, term);
+    if (unrolled) return unrolled;
+  }
   adf_node *groups = adf_group_array(grouping, is_sum ? 0 : -HUGE_VAL);
   write.code = is_sum ? ADF_ADD : ADF_RAISE;
   write.place = adf_read_node(workspace, groups, grouping->indices, NULL);
@@ -52,19 +58,31 @@ adf_node *adf_group_first(adf_grouping *grouping, adf_node *condition) {
   return ADF_NODE(workspace, equal, earliness, reduce(grouping, claim, false));
 }
 
-adf_node *adf_group_winners(adf_grouping *grouping, adf_node *term, adf_node **top) {
-  adf_workspace *workspace = grouping->workspace;
-  *top = reduce(grouping, adf_passive_node(workspace, term), false);
-  return ADF_NODE(workspace, logical_or, ADF_NODE(workspace, equal, term, *top),
+adf_node *adf_group_top(adf_grouping *grouping, adf_node *term) {
+  return reduce(grouping, adf_passive_node(grouping->workspace, term), false);
+}
+
+static adf_node *reaches(adf_workspace *workspace, adf_node *term, adf_node *top) {
+  return ADF_NODE(workspace, logical_or, ADF_NODE(workspace, equal, term, top),
                   ADF_NODE(workspace, not_equal, term, term));
+}
+
+adf_node *adf_group_winners(adf_grouping *grouping, adf_node *term, adf_node **top) {
+  *top = adf_group_top(grouping, term);
+  return reaches(grouping->workspace, term, *top);
 }
 
 static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
+  adf_node *top = NULL;
+  adf_node *rewritten =
+      adf_is_rewritable(grouping) ? adf_max_by_winners(grouping, term, &top) : NULL;
+  if (rewritten) return rewritten;
   if (!term || grouping->is_total || !(term->is_active || grouping->ties))
     return reduce(grouping, term, false);
-  adf_node *top, *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
-  adf_node *ties = adf_group_winners(grouping, term, &top);
+  if (!top) top = adf_group_top(grouping, term);
+  adf_node *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
+  adf_node *ties = reaches(workspace, term, top);
   adf_node *is_nan = ADF_NODE(workspace, not_equal, term, term);
   adf_node *wins = ADF_NODE(workspace, choose, is_nan, adf_group_first(grouping, is_nan), ties);
   if (grouping->ties) wins = ADF_NODE(workspace, mul, wins, grouping->ties);
@@ -163,6 +181,7 @@ bool adf_group_by_free_ranges(adf_grouping *grouping, adf_workspace *workspace, 
   if (workspace->status != AD_OK) return false;
 
   grouping->is_total = grouping->rank == 0;
+  grouping->is_nested = !grouping->is_total;
   if (!grouping->is_total) grouping->anchor = adf_anchor_node(workspace, term_count, terms, NULL);
   /* An outer ad_select may yet mask a nested fold, so its faults wait until it is used. */
   grouping->ignores_faults = !grouping->is_total;

@@ -18,7 +18,8 @@ typedef struct adf_grouping {
   adf_node *copies; /* or null: how many times each point counts in a reducer's sums */
 
   bool is_total;
-  int rank; /* of the array of groups */
+  bool is_nested; /* the groups are the points of the free axes */
+  int rank;       /* of the array of groups */
   int64_t extents[ADF_MAX_AXES];
   adf_node *indices[ADF_MAX_AXES]; /* of each point's group */
 
@@ -42,6 +43,9 @@ adf_node *adf_group_array(adf_grouping *grouping, double number);
 /* Gives, at a point, its group's sum. In a total that is a scalar's node. */
 adf_node *adf_group_sum(adf_grouping *grouping, adf_node *term);
 adf_node *adf_group_reduce(adf_grouping *grouping, const ad_reducer *reducer, adf_node *term);
+
+/* The same for its max, with no derivative. */
+adf_node *adf_group_top(adf_grouping *grouping, adf_node *term);
 
 /* True at the first point of each group at which `condition`, which may be null, is true. */
 adf_node *adf_group_first(adf_grouping *grouping, adf_node *condition);

@@ -7,6 +7,7 @@
 #include "kernel/requests/extremes.h"
 #include "kernel/requests/places.h"
 #include "kernel/requests/staging.h"
+#include "kernel/rewrites/rewrites.h"
 
 adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf_node *array) {
   return adf_read_node(workspace, array, item->place->operands, NULL);
@@ -112,6 +113,7 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
     r->chosen[request.write_count] = item;
     r->writes[request.write_count++] = write_of(r->workspace, item, r->arrays[k]);
   }
+  adf_share_shifts(r->workspace, &request);
   adf_run(r->workspace, &request);
   for (int k = 0; k < request.write_count; k++)
     if (r->chosen[k]->result) report_fold(r->workspace, r->chosen[k], &r->writes[k]);

@@ -56,6 +56,7 @@ static bool bind_accesses(adf_lowered *lowered, const adf_binding *binding, bool
   adf_plan *plan = &lowered->plan;
   plan->box = binding->box;
   plan->kept = binding->kept;
+  plan->stated_cost = binding->stated_cost;
   memcpy(plan->weights, binding->weights, sizeof plan->weights);
   for (int32_t k = 0; k < lowered->prologue_count; k++)
     lowered->uniforms[k] = evaluate(&lowered->prologue[k], lowered->uniforms, binding);

@@ -23,6 +23,7 @@ typedef struct adf_binding {
   adf_box box; /* not empty */
   const int64_t *weights;
   adf_kept kept;
+  int32_t stated_cost; /* as in a plan */
   double *numbers;
   adf_bound_array *arrays;
   const ad_primitive *primitives;

@@ -1,0 +1,238 @@
+/* Sparse products, one entry at a time. A row's entries are consecutive, and are mostly too few for
+ * vectors, which would have to gather them. Tiles and threads are those of any other pass. */
+#include "executors/cpu/matrices/matrices.h"
+#include "tape/base/threads.h"
+
+enum { FEWEST_POINTS = 1 << 12 };
+
+enum { BY_ROW, BY_ENTRY, BY_COLUMN, KINDS };
+
+/* The instructions that walk the matrix. `ad_between` makes entry = min(begin + counter, a number),
+ * under the mask counter < end - begin. */
+typedef struct {
+  int row_axis, entry_axis;
+  int32_t begin, end, mask;
+} pattern;
+
+/* A product's loads and store, by their kinds. `columns` is the load of the entry's column. */
+typedef struct {
+  int32_t accesses[KINDS], columns;
+  int target;
+  double last_entry; /* the least number at which an index is cut off */
+} roles;
+
+static const adf_instruction *at(const adf_plan *plan, int32_t number) {
+  return adf_instruction_at(plan, number);
+}
+
+static bool is_by_row(const adf_plan *plan, const pattern *p, int32_t number) {
+  const adf_access *access = adf_access_of(plan, at(plan, number));
+  return adf_address_of(at(plan, number)) == ADF_NONE && access->strides[p->entry_axis] == 0 &&
+         access->periods[p->row_axis] == 0;
+}
+
+static bool is_offset(const adf_plan *plan, const pattern *p, int32_t number) {
+  return at(plan, number)->code == ADF_LOAD && is_by_row(plan, p, number) &&
+         adf_access_of(plan, at(plan, number))->type != ADF_FLOAT64;
+}
+
+static bool find_pattern(const adf_plan *plan, pattern *p) {
+  if (plan->box.rank != 2 || plan->live == ADF_NONE ||
+      !adf_is_operation(at(plan, plan->live), AD_DETAIL_OP_less))
+    return false;
+  const adf_instruction *counter = at(plan, at(plan, plan->live)->operands[0]);
+  const adf_instruction *length = at(plan, at(plan, plan->live)->operands[1]);
+  if (counter->code != ADF_COUNTER || !adf_is_operation(length, AD_DETAIL_OP_sub)) return false;
+  *p = (pattern){1 - counter->detail, counter->detail, length->operands[1], length->operands[0],
+                 plan->live};
+  return is_offset(plan, p, p->begin) && is_offset(plan, p, p->end);
+}
+
+/* The value that alone says where an access goes, or ADF_NONE. */
+static int32_t index_of(const adf_plan *plan, int32_t number) {
+  const adf_access *access = adf_access_of(plan, at(plan, number));
+  int32_t address = adf_address_of(at(plan, number));
+  return address == ADF_NONE || access->strides[0] || access->strides[1]
+             ? ADF_NONE
+             : at(plan, address)->operands[0];
+}
+
+static bool is_entry(const adf_plan *plan, const pattern *p, int32_t index, roles *r) {
+  if (index == ADF_NONE || !adf_is_operation(at(plan, index), AD_DETAIL_OP_min)) return false;
+  const adf_instruction *sum = at(plan, at(plan, index)->operands[0]);
+  const adf_instruction *bound = at(plan, at(plan, index)->operands[1]);
+  if (bound->number < r->last_entry) r->last_entry = bound->number;
+  return adf_is_operation(sum, AD_DETAIL_OP_add) && sum->operands[0] == p->begin &&
+         sum->operands[1] == at(plan, p->mask)->operands[0] && bound->code == ADF_NUMBER;
+}
+
+static bool find_roles(const adf_plan *plan, const pattern *p, int32_t store, adf_product product,
+                       roles *r) {
+  const int32_t numbers[KINDS] = {product.factors[0], product.factors[1], store};
+  unsigned found = 0;
+  for (int k = 0; k < KINDS; k++) {
+    int32_t index = index_of(plan, numbers[k]);
+    bool is_column = index != ADF_NONE && at(plan, index)->code == ADF_LOAD &&
+                     adf_access_of(plan, at(plan, index))->type != ADF_FLOAT64 &&
+                     is_entry(plan, p, index_of(plan, index), r);
+    if (!is_column && !is_by_row(plan, p, numbers[k]) && !is_entry(plan, p, index, r)) return false;
+    r->target = is_column ? BY_COLUMN : index == ADF_NONE ? BY_ROW : BY_ENTRY;
+    r->accesses[r->target] = numbers[k];
+    if (is_column) r->columns = index;
+    found |= 1U << r->target;
+  }
+  return found == (1U << KINDS) - 1;
+}
+
+/* A range's own cut-off touches only its padding, but a user may have written a lower one. */
+static bool reaches_all_entries(const adf_plan *plan, const pattern *p, double last_entry) {
+  const adf_access *ends = adf_access_of(plan, at(plan, p->end));
+  if (!ends->summary) return false;
+  for (int64_t run = 0; run * ADF_SUMMARY_RUN < ends->size; run++)
+    if (ends->summary[run].high - 1 > last_entry) return false;
+  return true;
+}
+
+bool adf_is_sparse_product(const adf_plan *plan, int32_t number) {
+  pattern p;
+  adf_bilinear found;
+  roles r = {.last_entry = HUGE_VAL};
+  if (!adf_rewrites(plan->rewriting, adf_points(&plan->box) >= FEWEST_POINTS) ||
+      !find_pattern(plan, &p) || !adf_find_bilinear(plan, number, p.mask, &found))
+    return false;
+  for (int k = 0; k < found.count; k++)
+    if (!find_roles(plan, &p, number, found.products[k], &r)) return false;
+  return reaches_all_entries(plan, &p, r.last_entry);
+}
+
+/* Where a load or a store finds its elements. */
+typedef struct {
+  void *start;
+  int64_t stride; /* from row to row */
+  bool is_wide;   /* it holds 64-bit integers */
+} operand;
+
+typedef struct {
+  operand by[KINDS], columns;
+  int target; /* ADF_NONE for no product */
+  double sign;
+  bool is_strong;
+} product;
+
+/* The rows of a box, and the part of each that is in it. */
+typedef struct {
+  operand begins, ends;
+  int64_t first_row, end_row, first_entry, end_entry;
+} rows;
+
+AD_DETAIL_INLINE double times(double x, double y, bool is_strong) {
+  double result = x * y;
+  if (is_strong && __builtin_expect(result != result, 0)) return x == 0 || y == 0 ? 0 : result;
+  return result;
+}
+
+AD_DETAIL_INLINE int64_t integer_at(const void *start, int64_t k, bool is_wide) {
+  return is_wide ? ((const int64_t *)start)[k] : ((const int32_t *)start)[k];
+}
+
+/* `second` is null, or is a product into the same columns, which shares the loop. */
+AD_DETAIL_INLINE void run_rows(rows r, product p, const product *second, int target, bool is_wide,
+                               bool is_strong) {
+  double *by_entry = p.by[BY_ENTRY].start, *by_column = p.by[BY_COLUMN].start;
+  const product q = second ? *second : p;
+  for (int64_t row = r.first_row; row < r.end_row; row++) {
+    int64_t begin = integer_at(r.begins.start, row * r.begins.stride, r.begins.is_wide);
+    int64_t end = adf_lesser(begin + r.end_entry,
+                             integer_at(r.ends.start, row * r.ends.stride, r.ends.is_wide));
+    double *own = (double *)p.by[BY_ROW].start + row * p.by[BY_ROW].stride, sum = -0.0;
+    double factor = p.sign * *own;
+    double second_factor = q.sign * ((double *)q.by[BY_ROW].start)[row * q.by[BY_ROW].stride];
+    for (int64_t k = begin + r.first_entry; k < end; k++) {
+      int64_t column = integer_at(p.columns.start, k, is_wide);
+      if (target == BY_ROW) sum += times(by_entry[k], by_column[column], is_strong);
+      if (target == BY_ENTRY) by_entry[k] += times(factor, by_column[column], is_strong);
+      if (target == BY_COLUMN) by_column[column] += times(factor, by_entry[k], is_strong);
+      if (second)
+        ((double *)q.by[BY_COLUMN].start)[column] +=
+            times(second_factor, ((double *)q.by[BY_ENTRY].start)[k], is_strong);
+    }
+    if (target == BY_ROW) *own += p.sign * sum;
+  }
+}
+
+AD_DETAIL_INLINE void run_kind(rows r, const product *p, bool is_wide) {
+  if (p->target == BY_ROW && !p->is_strong) run_rows(r, *p, NULL, BY_ROW, is_wide, false);
+  if (p->target == BY_ROW && p->is_strong) run_rows(r, *p, NULL, BY_ROW, is_wide, true);
+  if (p->target == BY_ENTRY) run_rows(r, *p, NULL, BY_ENTRY, is_wide, p->is_strong);
+  if (p->target == BY_COLUMN) run_rows(r, *p, NULL, BY_COLUMN, is_wide, p->is_strong);
+}
+
+static void run_one(rows r, const product *p) {
+  if (p->columns.is_wide)
+    run_kind(r, p, true);
+  else
+    run_kind(r, p, false);
+}
+
+/* The two halves of an adjoint share one loop. Returns false if these are not such a pair. */
+static bool run_pair(rows r, const product *a, const product *b) {
+  product entries = a->target == BY_ENTRY ? *a : *b, columns = a->target == BY_ENTRY ? *b : *a;
+  if (entries.target != BY_ENTRY || columns.target != BY_COLUMN || !a->is_strong || !b->is_strong ||
+      a->columns.start != b->columns.start)
+    return false;
+  if (a->columns.is_wide)
+    run_rows(r, entries, &columns, BY_ENTRY, true, true);
+  else
+    run_rows(r, entries, &columns, BY_ENTRY, false, true);
+  return true;
+}
+
+static operand operand_of(const adf_worker *worker, const pattern *p, int32_t number) {
+  const adf_instruction *i = at(worker->pass->plan, number);
+  const adf_access *access = adf_access_of(worker->pass->plan, i);
+  return (operand){
+      (char *)worker->buffers[i->detail] + access->offset * (int64_t)adf_type_size(access->type),
+      access->strides[p->row_axis], access->type == ADF_INT64};
+}
+
+static product product_of(const adf_worker *worker, const pattern *p, int32_t store,
+                          adf_product found) {
+  roles r = {0};
+  find_roles(worker->pass->plan, p, store, found, &r);
+  product bound = {.columns = operand_of(worker, p, r.columns),
+                   .target = r.target,
+                   .sign = found.is_negative ? -1 : 1,
+                   .is_strong = found.is_strong};
+  for (int kind = 0; kind < KINDS; kind++) bound.by[kind] = operand_of(worker, p, r.accesses[kind]);
+  return bound;
+}
+
+static void run_box(adf_worker *worker, const adf_box *box) {
+  const adf_plan *plan = worker->pass->plan;
+  pattern p;
+  if (!find_pattern(plan, &p)) return;
+  rows r = {operand_of(worker, &p, p.begin), operand_of(worker, &p, p.end),
+            box->begin[p.row_axis],          box->end[p.row_axis],
+            box->begin[p.entry_axis],        box->end[p.entry_axis]};
+  product waiting = {.target = ADF_NONE};
+  for (int32_t store = 0; store < plan->instructions.count; store++) {
+    adf_bilinear found;
+    if (!adf_find_bilinear(plan, store, p.mask, &found)) continue;
+    for (int k = 0; k < found.count; k++) {
+      product next = product_of(worker, &p, store, found.products[k]);
+      if (run_pair(r, &waiting, &next))
+        next.target = ADF_NONE;
+      else
+        run_one(r, &waiting);
+      waiting = next;
+    }
+  }
+  run_one(r, &waiting);
+}
+
+ad_status adf_choose_sparse_runner(adf_engine *engine, adf_cpu_pass *pass) {
+  (void)engine;
+  if (pass->plan->explanation) fputs("  a sparse matrix product\n", pass->plan->explanation);
+  pass->run = run_box;
+  return AD_OK;
+}

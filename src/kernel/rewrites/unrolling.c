@@ -1,0 +1,68 @@
+/* Copies of a term at single points of the axes that it is folded over. */
+#include "kernel/graph/indices.h"
+#include "kernel/graph/substitution.h"
+#include "kernel/rewrites/rewrites.h"
+
+typedef struct {
+  adf_axes axes;
+  adf_node *counters[ADF_MAX_AXES];
+} point;
+
+static adf_node *counter_at(void *data, const adf_node *node, adf_node *const *operands) {
+  (void)operands;
+  const point *at = data;
+  int axis = node->kind == ADF_NODE_AXIS ? adf_find_axis(&at->axes, node) : ADF_NONE;
+  return axis == ADF_NONE ? NULL : at->counters[axis];
+}
+
+static adf_node *copy_at(adf_workspace *workspace, adf_node *term, point *at) {
+  return workspace->status == AD_OK && adf_substitute(workspace, 1, &term, counter_at, at) ? term
+                                                                                           : NULL;
+}
+
+adf_node *adf_term_at_point(const adf_grouping *grouping, adf_node *term, int64_t position) {
+  point at = {adf_axes_in(grouping, adf_folded_set(grouping)), {0}};
+  int64_t counters[ADF_MAX_AXES];
+  adf_point_at(&at.axes, position, counters);
+  for (int d = 0; d < at.axes.rank; d++)
+    at.counters[d] = adf_literal_node(grouping->workspace, (double)counters[d]);
+  return copy_at(grouping->workspace, term, &at);
+}
+
+adf_node *adf_term_at_position(const adf_grouping *grouping, adf_node *term, adf_node *position) {
+  adf_workspace *workspace = grouping->workspace;
+  point at = {adf_axes_in(grouping, adf_folded_set(grouping)), {0}};
+  for (int d = at.axes.rank - 1; d >= 0; d--) {
+    adf_node *extent = adf_number_node(workspace, (double)at.axes.at[d]->extent),
+             *counter = position;
+    if (d > 0) {
+      position = ADF_NODE(workspace, floor, ADF_NODE(workspace, div, position, extent));
+      counter = ADF_NODE(workspace, sub, counter, ADF_NODE(workspace, mul, position, extent));
+    }
+    at.counters[d] = adf_clamped_node(workspace, counter, at.axes.at[d]->extent - 1);
+  }
+  return copy_at(workspace, term, &at);
+}
+
+/* The sum is computed again by each kernel that uses it, so it must be short. It pays if the array
+ * of sums would be larger than those that it is computed from. */
+enum { MOST_TERMS = 24, MOST_WORK = 256, FEWEST_GROUPS = 1 << 15 };
+
+adf_node *adf_unrolled_sum(const adf_grouping *grouping, adf_node *term) {
+  adf_workspace *workspace = grouping->workspace;
+  int64_t groups = adf_points_in(grouping, adf_free_set(grouping));
+  int64_t terms = adf_points_in(grouping, adf_folded_set(grouping));
+  if (terms > MOST_TERMS || term->fault || !adf_takes_rewrite(workspace, groups >= FEWEST_GROUPS))
+    return NULL;
+  for (int d = 0; d < grouping->axes.rank; d++)
+    if (grouping->axes.at[d]->count > 0) return NULL;
+  adf_survey survey = adf_survey_of(grouping, term);
+  if (survey.work + terms * survey.folded_work > MOST_WORK ||
+      !adf_takes_rewrite(workspace, !survey.reads_all_free_axes && groups >= survey.largest_array))
+    return NULL;
+  /* A stored sum starts from 0, which gives the sign of a zero. */
+  adf_node *sum = adf_literal_node(workspace, 0);
+  for (int64_t k = 0; k < terms; k++)
+    sum = ADF_NODE(workspace, add, sum, adf_term_at_point(grouping, term, k));
+  return sum;
+}

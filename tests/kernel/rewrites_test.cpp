@@ -1,0 +1,253 @@
+// The rewrites that large kernels get, forced on small ones and held to the scalar form.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernel/executors.hpp"
+#include "kernel/twin.hpp"
+
+namespace {
+
+using namespace twin;
+
+class Rewrites : public testing::Test {
+ protected:
+  Rewrites() { UseTheBuildsCache(), setenv("ADFOLD_REWRITES", "always", 1); }
+  ~Rewrites() override { unsetenv("ADFOLD_REWRITES"); }
+
+  // The explanation of the model's kernels must have the words, or must not.
+  static Numbers Check(const std::string &words, bool has_them, const Model &model, int threads = 1,
+                       const char *executor = "simd") {
+    auto explained = [&](Twin &t) {
+      ad_tape_explain(t.tape(), true);
+      model(t);
+      std::string explanation = ad_tape_explanation(t.tape());
+      EXPECT_EQ(explanation.find(words) != std::string::npos, has_them) << explanation;
+    };
+    return Compare(executor, explained, threads);
+  }
+};
+
+constexpr const char *kDense = "a matrix product of", *kSparse = "a sparse matrix product";
+
+Model Product(int64_t rows, int64_t depth, int64_t columns) {
+  return [=](Twin &t) {
+    Index i = t.Range(rows), j = t.Range(columns), k = t.Range(depth);
+    Real product = t.Input({rows, depth}).At({i, k}) * t.Input({depth, columns}).At({k, j});
+    t.Keep(t.Sum(Sin(t.Sum(product, {k})), {i, j}));
+  };
+}
+
+TEST_F(Rewrites, AProductOfMatricesHasEveryEdgeOfAPanel) {
+  for (int64_t rows : {1, 6, 7})
+    for (int64_t columns : {2, 4, 9, 17}) Check(kDense, true, Product(rows, 3, columns));
+}
+
+TEST_F(Rewrites, ALargeProductHasTheSameBitsInAnyBlocks) {
+  for (const Model &model : {Product(199, 5, 131), Product(13, 1100, 19)})
+    EXPECT_TRUE(SameBits(Check(kDense, true, model, 1), Check(kDense, true, model, 3, "auto")));
+}
+
+// Each axis goes to a random two or three of the factors and the result, in a random order.
+TEST_F(Rewrites, RandomContractionsAgreeWithTheScalarForm) {
+  for (unsigned seed = 0; seed < 24; seed++)
+    Check(kDense, true, [seed](Twin &t) {
+      std::mt19937 random(seed);
+      std::vector<std::pair<Index, int64_t>> axes[3];
+      Indices folded;
+      for (unsigned axis = 0, rank = 3 + random() % 3; axis < rank; axis++) {
+        int64_t extent = 2 + random() % 3, margin = random() % 2;
+        unsigned lacking = axis < 3 ? axis : random() % 4;
+        Index range = t.Between(margin, margin + extent);
+        if (lacking == 2) folded.push_back(range);
+        for (unsigned k = 0; k < 3; k++)
+          if (k != lacking)
+            axes[k].emplace_back(k < 2 && random() % 4 == 0 ? extent + margin - range : range,
+                                 extent + 2);
+      }
+      Indices places[3];
+      Integers extents[3];
+      for (int k = 0; k < 3; k++) {
+        std::shuffle(axes[k].begin(), axes[k].end(), random);
+        for (const auto &[index, extent] : axes[k])
+          places[k].push_back(index), extents[k].push_back(extent);
+      }
+      Real left = t.Input(extents[0]).At(places[0]), right = t.Input(extents[1]).At(places[1]);
+      Array sums = t.Input(extents[2]);
+      if (seed % 2 == 0) t.Keep(t.Tabulate(t.Sum(Sin(left) * right, folded), places[2]));
+      if (seed % 2 == 1) t.Run({{AD_SUM, left * right, &sums, places[2]}}), t.Keep(sums);
+    });
+}
+
+TEST_F(Rewrites, AProductSharesItsPassWithOtherWork) {
+  Check(kDense, true, [](Twin &t) {
+    Index i = t.Range(5), j = t.Range(5), k = t.Range(7);
+    Array a = t.Borrowed({5, 7}, {1, 6}), gram = t.Filled({5, 5}, 0);
+    Real product = a.At({i, k}) * a.At({j, k});
+    t.Keep(t.Run({{AD_SUM, product, &gram, {i, j}},
+                  {AD_SUM, Sin(product), &gram, {j, i}},
+                  {AD_SUM, a.At({j, k}) * product}}));
+    t.Keep(gram);
+  });
+}
+
+TEST_F(Rewrites, AZeroAdjointHidesAnInfiniteFactor) {
+  Check(kDense, true, [](Twin &t) {
+    Index i = t.Range(2), j = t.Range(2), k = t.Range(2);
+    Real left = t.Input({2, 2}, {1, 2, INFINITY, 4}).At({i, k});
+    Real sum = t.Sum(left * t.Input({2, 2}).At({k, j}), {k});
+    t.Keep(t.Sum(Select(Value(i) < 1, sum, 0), {i, j}));
+  });
+}
+
+TEST_F(Rewrites, ATriangularProductIgnoresWhatLiesOutsideIt) {
+  for (double last : {0.5, double{INFINITY}})
+    Check(kDense, std::isfinite(last), [last](Twin &t) {
+      Index i = t.Range(2), row = t.Range(3), c = t.Between(0, row + 1);
+      Real factor = t.Input({3, 3}, {1, NAN, NAN, 2, 3, NAN, 4, 5, 6}).At({row, c});
+      Real offset = t.Input({2, 3}, {1, 2, 3, 4, 5, last}).At({i, c}) - t.Input({3})[c];
+      t.Keep(t.Sum(Select(Value(row) < 2, Sin(t.Sum(offset * factor, {c})), 0), {i, row}));
+    });
+}
+
+// A CSR matrix with empty rows, times a vector and transposed.
+Model SparseProducts(int64_t rows, bool is_wide) {
+  return [=](Twin &t) {
+    Integers offsets = {0}, columns;
+    for (int64_t row = 0; row < rows; row++) {
+      for (int64_t k = t.Below(7); k > 0; k--) columns.push_back((row + t.Below(9)) % rows);
+      offsets.push_back(static_cast<int64_t>(columns.size()));
+    }
+    Map starts = t.IndexMap(offsets, {}, is_wide);
+    Index row = t.Range(rows), k = t.Between(starts[row], starts[row + 1]);
+    Index column = t.IndexMap(columns, {}, is_wide)[k];
+    Array entries = t.Input({offsets.back()}), x = t.Input({rows}), y = t.Input({rows});
+    t.Keep(t.Tabulate(t.Sum(entries[k] * x[column], {k}), {row}));
+    t.Run({{AD_SUM, x[row] * entries[k], &y, {column}}});
+    t.Keep(y);
+  };
+}
+
+TEST_F(Rewrites, SparseProductsAgreeWithTheScalarForm) {
+  for (bool is_wide : {false, true}) Check(kSparse, true, SparseProducts(70, is_wide));
+}
+
+TEST_F(Rewrites, LargeSparseProductsHaveTheSameBitsOnAnyThreads) {
+  Model model = SparseProducts(12000, false);
+  EXPECT_TRUE(SameBits(Check(kSparse, true, model, 1), Check(kSparse, true, model, 3)));
+}
+
+TEST_F(Rewrites, AnEntryThatTheUserCutsOffIsNoSparseProduct) {
+  Check(kSparse, false, [](Twin &t) {
+    Map starts = t.IndexMap({0, 9, 18, 27});
+    Index row = t.Range(3),
+          k = Lesser(starts[row] + t.Between(0, starts[row + 1] - starts[row]), 20);
+    Real term = t.Input({27})[k] * t.Input({3})[t.RandomMap(27, 3)[k]];
+    Array y = t.Filled({3}, 0);
+    t.Run({{AD_SUM, term, &y, {row}}});
+    t.Keep(y);
+  });
+}
+
+// The distance from each of three points in the plane to the nearest of some centres.
+Model Nearest(const Numbers &centres) {
+  return [=](Twin &t) {
+    auto count = static_cast<int64_t>(centres.size() / 2);
+    Index i = t.Range(3), c = t.Range(count), d = t.Range(2);
+    Real offset =
+        t.Input({3, 2}, {0, 0, 4, 1, 2, 7}).At({i, d}) - t.Input({count, 2}, centres).At({c, d});
+    t.Keep(t.Tabulate(t.Fold(AD_MIN, t.Sum(offset * offset, {d}), {c}), {i}));
+  };
+}
+
+TEST_F(Rewrites, TheLeastDistanceVisitsNoArrayOfPairs) {
+  Check("at 3 x", false, Nearest({1, 0, 3, 3, 2, 5, 9, 9}));
+}
+
+TEST_F(Rewrites, TiedCentresShareTheDerivative) {
+  Compare("simd", Nearest({1, 0, 0, 1, 4, 2, 1, 0}));
+  Compare("simd", Nearest({1, 0, NAN, 1, 4, 2, NAN, 0}));
+}
+
+TEST_F(Rewrites, TheAdjointOfALongMaxVisitsOnlyItsWinners) {
+  Tape tape(1, "simd");
+  Numbers x(300), gradient(300), expected(300);
+  for (size_t k = 0; k < x.size(); k++) x[k] = static_cast<double>(k * 37 % 101);
+  for (auto row = x.begin(); row < x.end(); row += 100)
+    expected[std::max_element(row, row + 100) - x.begin()] = 1;
+  ad_index i = ad_range(tape, 0, 3), j = ad_range(tape, 0, 4), k = ad_range(tape, 0, 25);
+  ad_real term =
+      ad_at(ad_array_input(tape, ad_shape(3, 4, 25), x.data(), gradient.data()), i, j, k);
+  ad_real sum = ad_fold(AD_SUM, ad_fold(AD_MAX, term, j, k), i);
+  ad_tape_explain(tape, true);
+  ASSERT_EQ(ad_backward(tape, sum), AD_OK);
+  EXPECT_EQ(std::string(ad_tape_explanation(tape)).find("3 x 4 x 25"), std::string::npos);
+  EXPECT_EQ(gradient, expected);
+}
+
+TEST_F(Rewrites, AnEmptyRowHasNoWinner) {
+  Compare("simd", [](Twin &t) {
+    Index i = t.Range(4), k = t.Between(0, t.IndexMap({2, 0, 5, 1})[i]);
+    Real top = t.Fold(AD_MAX, t.Input({4, 5}).At({i, k}), {k});
+    t.Keep(t.Tabulate(top, {i}));
+  });
+}
+
+// One function of a few neighbours, used at several random offsets. Each axis is periodic or has a
+// halo.
+Model ShiftedUses(unsigned seed) {
+  return [seed](Twin &t) {
+    std::mt19937 random(seed);
+    const Integers extents = {9, 10};
+    const bool wraps[] = {seed % 2 == 0, seed % 4 < 2};
+    Indices ranges;
+    for (int d = 0; d < 2; d++)
+      ranges.push_back(wraps[d] ? t.Range(extents[d]) : t.Between(3, extents[d] - 2));
+    auto draw = [&](int most) {
+      return Integers{static_cast<int>(random() % most) - 1, static_cast<int>(random() % most) - 1};
+    };
+    auto place = [&](int d, int64_t shift) {
+      return wraps[d] ? (ranges[d] + shift) % extents[d] : ranges[d] + shift;
+    };
+    Array u = t.Input(extents), depth = t.Input({extents[1]});
+    Real speed = t.Parameter(0.7), sum = u.At(ranges);
+    Integers a = draw(3), b = draw(3);
+    for (int use = 0; use < 3; use++) {
+      Integers at = use < 2 ? Integers{use - 1, 0} : draw(3);
+      Real left = u.At({place(0, at[0] + a[0]), place(1, at[1] + a[1])});
+      Real right = u.At({place(0, at[0] + b[0]), place(1, at[1] + b[1])});
+      Real flux = Sin(left * speed + Value(place(0, at[0]))) * right / depth[place(1, at[1])];
+      sum = sum + flux * (use + 0.5);
+    }
+    t.Run({{nullptr, sum, &u, ranges}});
+    t.Keep(u);
+  };
+}
+
+TEST_F(Rewrites, NeighboursShareAFluxAndItKeepsItsBits) {
+  for (unsigned seed = 0; seed < 24; seed++) {
+    SCOPED_TRACE(seed);
+    Compare("simd", ShiftedUses(seed));
+    Numbers values[2];
+    for (int rewrites : {0, 1}) {
+      setenv("ADFOLD_REWRITES", rewrites ? "always" : "never", 1);
+      Twin t(Mode::kPlain, "simd");
+      ad_tape_explain(t.tape(), true);
+      ShiftedUses(seed)(t);
+      std::string text = ad_tape_explanation(t.tape());
+      EXPECT_EQ(text.find("= sin(") == text.rfind("= sin("), rewrites) << text;
+      values[rewrites] = t.Finish();
+    }
+    EXPECT_TRUE(SameBits(values[0], values[1]));
+  }
+}
+
+TEST_F(Rewrites, AnUnknownSettingIsRefused) {
+  setenv("ADFOLD_REWRITES", "sometimes", 1);
+  Tape tape(1, "simd");
+  EXPECT_EQ(ad_tape_executor(tape), nullptr);
+  EXPECT_TRUE(tape.Says("ADFOLD_REWRITES is \"sometimes\"")) << tape.Message();
+}
+
+}  // namespace
