@@ -46,15 +46,21 @@ static int order(adf_source_line where, const adf_branch_site *site) {
   return by_file ? by_file : (where.line > site->row.line) - (where.line < site->row.line);
 }
 
-/* An address is written as addr2line takes it: that of the call, within its program or library. */
-static char *place_of(adf_source_line where) {
-  char *text = NULL;
-  if (!where.address) return asprintf(&text, "%s:%d", where.file, where.line) < 0 ? NULL : text;
+int adf_describe_source(adf_source_line where, char *text, size_t size) {
+  if (!where.address)
+    return snprintf(text, size, "%s:%d", where.file ? where.file : "", where.line);
   Dl_info info;
   struct link_map *object = NULL;
   bool found = dladdr1(where.address, &info, (void **)&object, RTLD_DL_LINKMAP) && object;
   uintptr_t offset = (uintptr_t)where.address - 1 - (found ? object->l_addr : 0);
-  return asprintf(&text, "%s+%#" PRIxPTR, found ? info.dli_fname : "", offset) < 0 ? NULL : text;
+  return snprintf(text, size, "%s+%#" PRIxPTR, found ? info.dli_fname : "", offset);
+}
+
+static char *place_of(adf_source_line where) {
+  size_t size = (size_t)adf_describe_source(where, NULL, 0) + 1;
+  char *text = malloc(size);
+  if (text) adf_describe_source(where, text, size);
+  return text;
 }
 
 static void free_site(adf_branch_site *site) {

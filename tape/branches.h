@@ -12,6 +12,12 @@ typedef struct adf_source_line {
   const void *address; /* null if there is a file */
 } adf_source_line;
 
+enum { ADF_PLACE_BYTES = 256 };
+
+/* As "file:line", or as addr2line takes an address: that of the call, within its program. Returns
+ * what snprintf does. */
+int adf_describe_source(adf_source_line where, char *text, size_t size);
+
 /* It owns copies of its texts, since a plugin that holds the originals may be unloaded. */
 typedef struct adf_branch_site {
   ad_branch_site row;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tape/lane.h"
+#include "tape/tracing.h"
 
 /* Knows no ids and has no room, so that a thread's first operation takes the slow path. */
 __extension__ static adf_lane no_lane = {
@@ -161,7 +162,7 @@ void adf_leave_loop(void) {
   loop.running = false;
 }
 
-bool adf_in_loop(void) { return loop.running; }
+bool adf_in_loop(void) { return loop.running || adf_tracing; }
 
 adf_lane *adf_lent_lane(void) { return loop.lane; }
 

@@ -5,6 +5,7 @@
 
 #include "tape/base/threads.h"
 #include "tape/scratch.h"
+#include "tape/tracing.h"
 
 static adf_mode failed(ad_tape *tape, ad_status status) {
   return (adf_mode){adf_error_id(adf_note(tape, status)), tape};
@@ -92,6 +93,7 @@ double ad_tangent(ad_real x) {
 }
 
 double ad_detail_node_value_v2(uint64_t id) {
+  if (adf_tracing) return adf_tracing->number(id);
   ad_tape *tape = adf_tape_of(id);
   adf_break(tape, adf_fail(tape, AD_ERROR_NODE,
                            "ad_value: this value depends on a kernel's index, so it is no one "

@@ -8,6 +8,7 @@
 #include "tape/base/fork.h"
 #include "tape/base/threads.h"
 #include "tape/crew.h"
+#include "tape/loop_reports.h"
 #include "tape/origins/origins.h"
 #include "tape/team.h"
 
@@ -139,6 +140,7 @@ void ad_tape_destroy(ad_tape *tape) {
   if (tape->trace) adf_trace_destroy(tape);
   adf_labels_destroy(&tape->labels);
   adf_branches_close(tape);
+  adf_loop_reports_destroy(tape);
   adf_profile_close(tape);
   adf_pool_destroy(&tape->pool);
   adf_failures_destroy(&tape->failures);

@@ -49,6 +49,7 @@ struct ad_tape {
   _Atomic(adf_attachment *) attachment;
   struct adf_team *team; /* see team.h; the tape of depth 0 owns it */
   int depth;             /* a private tape's is 1 more than that of the tape that it works for */
+  ad_tape *works_for;    /* the user's own, for a private tape */
   uint64_t direction;    /* of the duals that a driver has made; 0 for the user's own */
 
   /* Only a team uses these. */
@@ -74,6 +75,7 @@ struct ad_tape {
   adf_ties ties;
   adf_failures failures;
   adf_labels labels;
+  _Atomic(struct adf_loop_reports *) loop_reports;
   adf_pool pool;
   adf_pages pages;
 

@@ -30,6 +30,7 @@
 #include <adfold/status.h>
 #include <adfold/table.h>
 #include <adfold/tape.h>
+#include <adfold/traced.h>
 #include <adfold/traits.h>
 #include <adfold/version.h>
 

@@ -15,6 +15,7 @@
 #include <adfold/cxx/solvers.hpp>
 #include <adfold/cxx/special_functions.hpp>
 #include <adfold/cxx/tape.hpp>
+#include <adfold/cxx/view.hpp>
 
 // Only now may the macros come back.
 #include <adfold/detail/restore_macros.h>

@@ -67,4 +67,18 @@ typedef struct ad_branch_site {
 AD_API const ad_branch_site *ad_tape_branch(ad_tape *tape, int64_t row);
 AD_API void ad_tape_forget_branches(ad_tape *tape);
 
+/* One line's calls of ad_trace. New fields are added at the end. */
+typedef struct ad_loop_report {
+  const char *file;
+  int line;
+  int64_t calls, traced; /* all of them, and those that ran as kernels */
+  int64_t paths;         /* the most that one tracing explored */
+  const char *reason;    /* why the last call that was not traced was not, and the cure; or "" */
+} ad_loop_report;
+
+/* One row for each loop, in the order of first use, or null past the last. The counts run on over
+ * resets, and include checkpointed steps. The other threads must have finished with the tape, which
+ * owns the rows. */
+AD_API const ad_loop_report *ad_tape_loop(ad_tape *tape, int64_t row);
+
 #endif

@@ -25,6 +25,7 @@ typedef struct ad_tape_options {
   bool accept_ties;     /* differentiate a branch at an exact tie as it ran: no AD_ERROR_BRANCH */
   bool report_branches; /* count the comparisons at or near their boundary, slowly: see debug.h */
   double branch_margin; /* how near that is; the default is 1e-6 */
+  bool require_tracing; /* fail a loop whose body takes indices and cannot be traced */
 } ad_tape_options;
 
 /* Where a user's buffers lie. The cuda executor takes either, and the others only the host's. */

@@ -6,7 +6,9 @@
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
 #include "arrays/loans.h"
+#include "arrays/mirror.h"
 #include "kernel/graph/indices.h"
+#include "tape/tracing.h"
 
 ad_array adf_leave_with_array(const adf_visit *visit, adf_data *data) {
   if (!visit->workspace) return (ad_array){adf_error_id(visit->status)};
@@ -178,30 +180,54 @@ ad_status ad_array_tangents(ad_array array, double *tangents) {
   return adf_leave(&visit);
 }
 
-static const adf_data *any_data_of(const adf_visit *visit, ad_array array) {
-  if (visit->workspace && adf_is_lasting(array.id))
-    return adf_lasting_find(visit->workspace, array.id);
-  return adf_directed_data_of(visit, array);
+adf_data *adf_any_data_of(adf_workspace *workspace, ad_array array) {
+  if (adf_is_lasting(array.id)) return adf_lasting_find(workspace, array.id);
+  const adf_node *node = adf_node_of_array(workspace, array);
+  return node ? node->data : NULL;
+}
+
+/* No element is looked at, so a traced body may ask, and references to elements stay good. */
+static ad_status describe(ad_array array, const char *caller, ad_shape *shape) {
+  const adf_tracing_hooks *tracing = adf_tracing;
+  adf_tracing = NULL;
+  adf_visit visit = adf_enter_to_read(array, caller);
+  if (visit.workspace) {
+    visit.workspace->mirror_calls++;
+    const adf_data *data = adf_any_data_of(visit.workspace, array);
+    visit.workspace->mirror_calls--;
+    if (data) *shape = data->shape;
+  }
+  adf_tracing = tracing;
+  return adf_leave(&visit);
 }
 
 ad_shape ad_array_shape(ad_array array) {
-  adf_visit visit = adf_enter_to_read(array, "ad_array_shape");
-  const adf_data *data = any_data_of(&visit, array);
-  ad_shape shape = data ? data->shape : (ad_shape){.rank = -1};
+  ad_shape shape = {.rank = -1};
+  describe(array, "ad_array_shape", &shape);
   memset(shape.strides, 0, sizeof shape.strides);
-  adf_leave(&visit);
   return shape;
 }
 
 ad_status ad_array_status(ad_array array) {
-  adf_visit visit = adf_enter_to_read(array, "ad_array_status");
-  any_data_of(&visit, array);
-  return adf_leave(&visit);
+  return describe(array, "ad_array_status", &(ad_shape){0});
+}
+
+/* The call that failed may have been on another tape, so the array itself leads to its own. */
+void adf_spoil_array(ad_array array, ad_status status) {
+  if (status == AD_OK || adf_kind(array.id) != AD_DETAIL_KIND_HANDLE) return;
+  adf_visit visit = adf_enter_by_id(array.id, "ad_store");
+  adf_workspace *workspace = visit.workspace;
+  adf_node *handle =
+      workspace ? adf_node_by_serial(workspace, adf_serial(array.id) - workspace->tape->base)
+                : NULL;
+  if (handle && handle->kind == ADF_NODE_ARRAY && handle->status == AD_OK) handle->status = status;
+  adf_leave(&visit);
 }
 
 ad_status ad_array_release(ad_array array) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_release");
   adf_workspace *workspace = visit.workspace;
+  if (workspace) adf_drop_mirror(workspace, array);
   if (workspace && adf_is_lasting(array.id)) {
     adf_lasting_release(workspace, array.id);
   } else if (workspace) {

@@ -16,7 +16,14 @@ adf_data *adf_filled_data(adf_workspace *workspace, ad_shape shape, double value
 adf_data *adf_data_of(const adf_visit *visit, ad_array array);
 adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array);
 
-/* The same, for a call that writes to the user's `destination`, so many bytes for each element. */
+/* The same for an index map too. */
+adf_data *adf_any_data_of(adf_workspace *workspace, ad_array array);
+
+/* Makes an array carry an error, if it has none yet. AD_OK does nothing. */
+void adf_spoil_array(ad_array array, ad_status status);
+
+/* The same as adf_data_of, for a call that writes to the user's `destination`, so many bytes for
+ * each element. */
 adf_data *adf_data_to_read(const adf_visit *visit, ad_array array, const void *destination,
                            size_t element);
 

@@ -142,6 +142,8 @@ void adf_data_drop_reader(adf_data *data) {
     if (data->slopes) adf_data_drop_reader(data->slopes);
     data->dependences = NULL;
     data->slopes = NULL;
+    adf_workspace_give(data->workspace, data->few_values);
+    data->few_values = NULL;
     data->values = data->tangents = NULL;
     data->summary = NULL;
   }

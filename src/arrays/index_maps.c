@@ -48,6 +48,22 @@ static void summarize(adf_data *data, const void *dense) {
   }
 }
 
+/* A traced body that makes a plain number of a flag gets a path for each value that occurs. */
+static void list_few_values(adf_data *data, const void *dense) {
+  double values[ADF_MOST_FEW_VALUES];
+  int count = 0, latest = 0;
+  for (int64_t k = 0; k < data->size; k++) {
+    double value = (double)element_of(data, dense, k);
+    if (count > 0 && values[latest] == value) continue;
+    for (latest = 0; latest < count && values[latest] != value;) latest++;
+    if (latest == ADF_MOST_FEW_VALUES) return;
+    if (latest == count) values[count++] = value;
+  }
+  data->few_values = adf_workspace_take(data->workspace, (size_t)count, sizeof *values);
+  if (data->few_values) memcpy(data->few_values, values, (size_t)count * sizeof *values);
+  data->few_value_count = data->few_values ? count : 0;
+}
+
 static void copy_in(adf_data *data, const void *values) {
   size_t element = adf_type_size(data->type);
   void *packed = NULL;
@@ -59,6 +75,7 @@ static void copy_in(adf_data *data, const void *values) {
   summarize(data, packed ? packed : values);
   data->is_injective =
       data->workspace->status == AD_OK && is_injective(data, packed ? packed : values);
+  if (data->size > 0) list_few_values(data, packed ? packed : values);
   data->values = adf_buffer_upload(data, &data->shape, packed ? packed : values);
   adf_workspace_give(data->workspace, packed);
 }

@@ -3,6 +3,7 @@
 
 #include <search.h>
 
+#include "arrays/mirror.h"
 #include "tape/base/fork.h"
 
 /* Each is in one tree for the process, and in its workspace's list. */
@@ -36,6 +37,15 @@ ad_tape *adf_lasting_tape(uint64_t id) {
   return tape;
 }
 
+/* The mirror is the owner's, which may be a tape that this one works for. */
+static adf_data *with_writes(adf_workspace *workspace, const listing *entry) {
+  adf_workspace *owner = entry->data->workspace;
+  if (!owner->mirrors) return entry->data;
+  adf_visit visit = adf_enter_unchecked(owner, workspace->caller);
+  adf_close_mirror(owner, (ad_array){entry->id});
+  return adf_check(workspace, adf_leave(&visit)) ? entry->data : NULL;
+}
+
 adf_data *adf_lasting_find(adf_workspace *workspace, uint64_t id) {
   ad_tape *tape;
   const listing *entry = find(id, &tape);
@@ -43,7 +53,7 @@ adf_data *adf_lasting_find(adf_workspace *workspace, uint64_t id) {
     return adf_refuse(workspace, AD_ERROR_STALE,
                       "the index map or detached array has been released");
   for (const adf_workspace *reader = workspace; reader; reader = reader->parent)
-    if (reader->tape == tape) return entry->data;
+    if (reader->tape == tape) return with_writes(workspace, entry);
   return adf_refuse(workspace, AD_ERROR_TAPE,
                     "the index map or detached array belongs to another tape");
 }
@@ -64,6 +74,18 @@ void adf_lasting_release(adf_workspace *workspace, uint64_t id) {
   ad_tape *tape;
   listing *entry = find(id, &tape);
   if (tape == workspace->tape) release(workspace, entry);
+}
+
+void adf_lasting_replace(adf_workspace *workspace, uint64_t id, uint64_t other) {
+  ad_tape *tape;
+  listing *kept = find(id, &tape), *given = find(other, &tape);
+  if (!kept || !given) return;
+  pthread_mutex_lock(&lock);
+  adf_data *old = kept->data;
+  kept->data = given->data;
+  given->data = old;
+  pthread_mutex_unlock(&lock);
+  release(workspace, given);
 }
 
 void adf_lasting_clear(adf_workspace *workspace) {

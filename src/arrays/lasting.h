@@ -18,6 +18,9 @@ adf_data *adf_lasting_find(adf_workspace *workspace, uint64_t id);
 /* Ends a call that makes one. It takes over the data's one reader. */
 ad_array adf_leave_with_lasting(const adf_visit *visit, adf_data *data);
 
+/* Gives an id the contents of another, which is released. */
+void adf_lasting_replace(adf_workspace *workspace, uint64_t id, uint64_t other);
+
 void adf_lasting_release(adf_workspace *workspace, uint64_t id);
 void adf_lasting_clear(adf_workspace *workspace);
 

@@ -8,6 +8,8 @@
 #include "plan/plan.h"
 #include "tape/ids.h"
 
+enum { ADF_MOST_FEW_VALUES = 64 };
+
 /* On a traced tape: why elements are not finite. See origins/replay.h. */
 typedef struct adf_causes {
   const char *label; /* under which the array was made */
@@ -57,6 +59,8 @@ typedef struct adf_data {
 
   /* An index map's bounds: of each run of elements, and of all. */
   adf_interval *summary, bounds;
+  double *few_values; /* its distinct elements, in no order, unless they are many */
+  int few_value_count;
   uint64_t map;      /* its id */
   bool is_injective; /* no two elements are equal; false if that is not known */
   bool released;

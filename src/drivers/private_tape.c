@@ -22,6 +22,7 @@ ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
   if (!tape) return NULL;
   tape->team = parent->team;
   tape->depth = parent->depth + 1;
+  tape->works_for = parent->works_for ? parent->works_for : parent;
   tape->direction = parent->direction;
   tape->profiling.profile = parent->profiling.profile;
   tape->branches.reporter = parent->branches.reporter;

@@ -10,6 +10,7 @@
 #include "math/special.h"
 #include "tape/base/threads.h"
 #include "tape/mode.h"
+#include "tape/tracing.h"
 
 ad_tape *adf_deciding_tape(uint64_t id) {
   if (adf_kind(id) == AD_DETAIL_KIND_DUAL) return adf_driver_of(id);
@@ -74,7 +75,7 @@ static void refuse_node(adf_source_line where, uint64_t id) {
   }
   adf_break(tape, adf_fail(tape, AD_ERROR_NODE,
                            "%s:%d: this branch depends on a kernel's index, so it has no one "
-                           "outcome; use ad_select, or bind the index with ad_fold",
+                           "outcome; use ad_select, or write a traced loop",
                            where.file, where.line));
 }
 
@@ -83,6 +84,8 @@ bool ad_detail_compare_v2(int operation, double x_value, double x_scale, uint64_
                           int line) {
   const adf_source_line where = {file, line, NULL};
   const ad_real x = {x_value, x_scale, x_id}, y = {y_value, y_scale, y_id};
+  if (adf_is_symbolic(x_id) || adf_is_symbolic(y_id))
+    return adf_tracing->decide(operation, x, y, where);
   if (ad_detail_is_node(x_id) || ad_detail_is_node(y_id)) {
     refuse_node(where, ad_detail_is_node(x_id) ? x_id : y_id);
     return operation == AD_DETAIL_OP_not_equal; /* as for the NaN that a node's value is */
@@ -199,6 +202,8 @@ ad_real ad_detail_condition_v2(int operation, double z, double x_value, double x
 
 static bool branch(ad_real condition, const char *file, int line, const void *caller) {
   const adf_source_line where = {file, line, file ? NULL : caller};
+  if (adf_is_symbolic(condition.id))
+    return adf_tracing->decide(AD_DETAIL_OP_not_equal, condition, ad_constant(0.0), where);
   if (ad_detail_is_node(condition.id)) {
     refuse_node(where, condition.id);
     return true; /* as for the NaN that a node's value is */
@@ -218,3 +223,5 @@ bool ad_detail_branch_v2(double value, double scale, uint64_t id, const char *fi
 bool ad_branch_at(ad_real condition, const char *file, int line) {
   return branch(condition, file, line, __builtin_return_address(0));
 }
+
+bool ad_detail_is_abandoned_v2(void) { return adf_tracing && adf_tracing->must_unwind(); }

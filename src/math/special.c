@@ -5,9 +5,13 @@
 #include "math/second/directed.h"
 #include "math/traced.h"
 #include "tape/tape.h"
+#include "tape/tracing.h"
 
 uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
                      const ad_real *operands) {
+  for (int k = 0; k < count && adf_tracing; k++)
+    if (ad_detail_may_have_ranges(operands[k].id))
+      return adf_tracing->apply(operation, primitive, operands);
   /* An error in the arm that is not taken does no harm. */
   if (!primitive && operation == AD_DETAIL_OP_choose && adf_is_directed(operands[0].id) &&
       !ad_detail_may_have_ranges(operands[1].id) && !ad_detail_may_have_ranges(operands[2].id) &&

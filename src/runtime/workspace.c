@@ -7,14 +7,17 @@
 
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
+#include "arrays/mirror.h"
 #include "kernel/graph/graph.h"
 #include "plan/lowering/cache.h"
 #include "tape/base/format.h"
 #include "tape/base/threads.h"
+#include "tape/tracing.h"
 
 static uint64_t reset(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   uint64_t used = workspace->serials_used;
+  adf_drop_mirrors(workspace, true);
   adf_graph_clear(workspace);
   adf_gradients_clear(workspace);
   return used;
@@ -29,6 +32,7 @@ static void stop_explaining(adf_workspace *workspace) {
 
 static void destroy(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
+  adf_drop_mirrors(workspace, false);
   adf_lasting_clear(workspace);
   adf_function_cache_destroy(workspace->functions);
   if (workspace->engine.executor) workspace->engine.executor->close(&workspace->engine);
@@ -71,6 +75,10 @@ adf_visit adf_enter_unchecked(adf_workspace *workspace, const char *caller) {
 }
 
 adf_visit adf_enter(ad_tape *tape, const char *caller) {
+  if (adf_tracing) {
+    adf_tracing->refuse(caller);
+    return (adf_visit){.status = AD_ERROR_UNSUPPORTED};
+  }
   ad_status status = adf_check_open(tape, caller);
   if (status != AD_OK) return (adf_visit){.status = status};
   adf_workspace *workspace = workspace_of(tape);

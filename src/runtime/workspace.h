@@ -29,6 +29,8 @@ typedef struct adf_workspace {
   struct adf_node_slab *slabs;
 
   struct adf_lasting_entry *lasting;
+  _Atomic(struct adf_mirror *) mirrors;
+  int mirror_calls;                     /* calls in hand that leave the mirrors open */
   struct adf_function_cache *functions; /* null until the first kernel */
 
   struct adf_history *rewound; /* in the sweep in hand */

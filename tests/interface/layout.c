@@ -12,7 +12,9 @@
 #define SIZE(type, bytes) IS(sizeof(type), bytes)
 #define AT(type, field, offset) IS(offsetof(type, field), offset)
 
-#undef ad_shape /* which would take a declaration for a call */
+/* These would take a declaration for a call. */
+#undef ad_points
+#undef ad_shape
 
 // NOLINTBEGIN(readability-redundant-declaration,readability-named-parameter)
 #include "adfold.symbols"
@@ -200,6 +202,15 @@ AT(ad_time_loop, state_count, 24); AT(ad_time_loop, state, 32);
 AT(ad_time_loop, parameter_count, 40); AT(ad_time_loop, parameters, 48);
 AT(ad_time_loop, progress, 56); AT(ad_time_loop, destroy, 64);
 
+AT(ad_tape_options, require_tracing, 64);
+SIZE(ad_points, 200); AT(ad_points, rank, 0); AT(ad_points, begin, 8); AT(ad_points, end, 104);
+IS(AD_LOOP_TERMS, 0); IS(AD_LOOP_ACCUMULATORS, 1); IS(AD_LOOP_CARRIED, 2);
+AT(ad_traced_loop, size, 0); AT(ad_traced_loop, file, 8); AT(ad_traced_loop, line, 16);
+AT(ad_traced_loop, points, 24); AT(ad_traced_loop, body, 224); AT(ad_traced_loop, values, 232);
+AT(ad_traced_loop, count, 236); AT(ad_traced_loop, reductions, 240);
+AT(ad_traced_loop, carried, 248); AT(ad_traced_loop, unwinds, 256);
+AT(ad_loop_report, file, 0); AT(ad_loop_report, line, 8); AT(ad_loop_report, calls, 16);
+AT(ad_loop_report, traced, 24); AT(ad_loop_report, paths, 32); AT(ad_loop_report, reason, 40);
 AT(ad_usage, label, 0); AT(ad_usage, statements, 8); AT(ad_usage, externals, 16);
 AT(ad_usage, bytes, 24);
 

@@ -60,7 +60,7 @@ PARTS = (
         "special_functions detail/special_intrinsics cxx/special_functions cxx/kokkos_reducers "
         "cxx/kokkos_copy detail/decision detail/eigen",
     ),
-    Part("reducers", MATH, "reducers", "reducers scans groups loop cxx/loop"),
+    Part("reducers", MATH, "reducers", "reducers scans groups loop"),
     Part("plan", "base handle math", "src/plan"),
     Part("ir", "base handle math plan", "src/ir"),
     Part("transform", "base handle math plan ir", "src/transform"),
@@ -82,13 +82,19 @@ PARTS = (
         "src/kernel src/arrays src/runtime",
         "index kernel plain cxx/kernel cxx/kokkos_views detail/refusal detail/part",
     ),
+    Part(
+        "trace",
+        KERNEL,
+        "src/trace",
+        "traced cxx/index cxx/view cxx/box cxx/traced cxx/loop",
+    ),
     Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint sparse"),
     Part("host_call", KERNEL, "src/solvers/call"),
     Part("solvers", f"{KERNEL} drivers host_call", "src/solvers", "solvers cxx/solvers"),
     Part("lapack", "base handle shape host_call public:tape public:math public:kernel", "src/lapack", "lapack"),
     Part("mpi_support", KERNEL, "src/mpi_support"),
     Part("mpi", f"{REDUCERS} shape public:kernel mpi_support", "src/mpi", "mpi"),
-    Part("all", f"{KERNEL} drivers solvers", headers="adfold kokkos"),
+    Part("all", f"{KERNEL} trace drivers solvers", headers="adfold kokkos"),
 )
 OWNERS = {path: part for part in PARTS for path in part.sources.split()} | {
     f"include/adfold/{header}": part for part in PARTS for header in part.headers.split()

@@ -59,7 +59,7 @@ namespace adfold {
 
 // The numbers in a complex.
 template <class Part, std::enable_if_t<std::is_same_v<Part, real>, int> = 0>
-std::complex<double> value(const std::complex<Part> &z) noexcept {
+std::complex<double> value(const std::complex<Part> &z) {
   return {z.real().value(), z.imag().value()};
 }
 

@@ -1,41 +1,22 @@
-// The loops of loop.h, with a lambda as the body. Include <adfold/adfold.hpp>.
+// Loops with a lambda as the body. Include <adfold/adfold.hpp>.
 //
-// Over an adfold::box the body takes one int64_t for each dimension. Over an ad_box it takes the
-// `const ad_point &`. Threads call it at once. If it throws, the points that have not begun are
-// skipped, any results are meaningless, and the loop throws the first exception to its caller.
+// Over an adfold::box, a body that takes an adfold::index for each dimension is traced, as by
+// ad_trace. One that takes int64_t or auto runs as in loop.h, where threads call it at once, and so
+// does one that takes the `const ad_point &` of an ad_box. If a body throws at a point, those that
+// have not begun are skipped, any results are meaningless, and the loop throws the first exception
+// to its caller.
 #ifndef ADFOLD_CXX_LOOP_HPP
 #define ADFOLD_CXX_LOOP_HPP
 
 #include <adfold/loop.h>
 
-#include <adfold/cxx/real.hpp>
+#include <adfold/cxx/traced.hpp>
 #include <atomic>
 #include <exception>
 #include <initializer_list>
 #include <utility>
 
 namespace adfold {
-
-// The points from `begin` up to `end`: box(0, n), or box({0, 0}, {rows, columns}).
-template <int Rank>
-class box {
-  static_assert(Rank >= 1 && Rank <= AD_MAX_RANK, "a box has 1 to 6 dimensions");
-
- public:
-  box(int64_t begin, int64_t end) noexcept : box_(ad_box_1d(begin, end)) {
-    static_assert(Rank == 1, "give a begin and an end for each dimension");
-  }
-  box(const int64_t (&begin)[Rank], const int64_t (&end)[Rank]) noexcept
-      : box_(ad_box_nd(Rank, begin, end)) {}
-
-  operator ad_box() const noexcept { return box_; }
-
- private:
-  ad_box box_;
-};
-
-// Two numbers give a box of one dimension.
-box(int64_t, int64_t)->box<1>;
 
 namespace detail {
 
@@ -90,39 +71,78 @@ class loop {
   std::exception_ptr exception_;
 };
 
+template <class Result, class Box, class Body>
+Result accumulate(tape_at tape, const ad_reducer *reducer, const Box &points, const Body &body) {
+  Result result;
+  adfold::parallel_reduce(tape, points, body, into(reducer, result));
+  return result;
+}
+
 }  // namespace detail
 
-// ad_parallel_for: calls the body once for each point.
+// Calls the body once for each point.
 template <class Box, class Body>
-ad_status parallel_for(ad_tape *tape, const Box &points, const Body &body) {
-  using loop = detail::loop<Box, Body>;
-  loop state(points, body);
-  return state.finish(ad_parallel_for(tape, points, loop::template run<void>, &state));
+ad_status parallel_for(ad_tape *tape, const Box &points, const Body &body,
+                       [[maybe_unused]] detail::site where = {}) {
+  if constexpr (detail::is_traced<Box, Body>) {
+    return detail::trace(tape, detail::loop_over(points), where,
+                         [&](const ad_index *point, ad_real * /*values*/) {
+                           detail::call_traced(points, body, point);
+                         });
+  } else {
+    using loop = detail::loop<Box, Body>;
+    loop state(points, body);
+    return state.finish(ad_parallel_for(tape, points, loop::template run<void>, &state));
+  }
 }
 
-// ad_parallel_reduce: reduces the terms that the body returns.
+// Reduces the terms that the body returns. A traced body may instead take an accumulator after its
+// indices: a `real &`, or a `located &`, which is then the result's type.
 template <class Box, class Body>
-real parallel_reduce(ad_tape *tape, const ad_reducer *reducer, const Box &points,
-                     const Body &body) {
-  using loop = detail::loop<Box, Body>;
-  loop state(points, body);
-  auto term = [](const ad_point *point, void *data) -> ad_real {
-    return loop::template run<real>(point, data);
-  };
-  return state.finish(ad_parallel_reduce(tape, reducer, points, term, &state));
+auto parallel_reduce(ad_tape *tape, const ad_reducer *reducer, const Box &points, const Body &body,
+                     [[maybe_unused]] detail::site where = {}) {
+  if constexpr (detail::is_traced<Box, Body>) {
+    real result;
+    const ad_reduction reduction = detail::reduction_into(reducer, 1, &result);
+    detail::trace(tape, detail::loop_over(points, AD_LOOP_TERMS, 1, &reduction), where,
+                  [&](const ad_index *point, ad_real *term) {
+                    *term = real(detail::call_traced(points, body, point));
+                  });
+    return result;
+  } else if constexpr (detail::is_traced<Box, Body, real &>) {
+    return detail::accumulate<real>({tape, where.file, where.line}, reducer, points, body);
+  } else if constexpr (detail::is_traced<Box, Body, located &>) {
+    return detail::accumulate<located>({tape, where.file, where.line}, reducer, points, body);
+  } else {
+    using loop = detail::loop<Box, Body>;
+    loop state(points, body);
+    auto term = [](const ad_point *point, void *data) -> ad_real {
+      return loop::template run<real>(point, data);
+    };
+    return real(state.finish(ad_parallel_reduce(tape, reducer, points, term, &state)));
+  }
 }
 
-// ad_parallel_reduce_many: the body takes `real *terms` after the point, and fills them.
+// As ad_parallel_reduce_many: the body takes `real *terms` after the point, and fills them.
 template <class Box, class Body>
 ad_status parallel_reduce_many(ad_tape *tape, std::initializer_list<ad_reduction> reductions,
-                               const Box &points, const Body &body) {
-  using loop = detail::loop<Box, Body>;
-  loop state(points, body);
-  auto fill = [](const ad_point *point, ad_real *terms, void *data) {
-    loop::template run<void>(point, data, static_cast<real *>(terms));
-  };
-  return state.finish(ad_parallel_reduce_many(tape, static_cast<int>(reductions.size()),
-                                              reductions.begin(), points, fill, &state));
+                               const Box &points, const Body &body,
+                               [[maybe_unused]] detail::site where = {}) {
+  const int count = static_cast<int>(reductions.size());
+  if constexpr (detail::is_traced<Box, Body, real *>) {
+    return detail::trace(tape, detail::loop_over(points, AD_LOOP_TERMS, count, reductions.begin()),
+                         where, [&](const ad_index *point, ad_real *terms) {
+                           detail::call_traced(points, body, point, static_cast<real *>(terms));
+                         });
+  } else {
+    using loop = detail::loop<Box, Body>;
+    loop state(points, body);
+    auto fill = [](const ad_point *point, ad_real *terms, void *data) {
+      loop::template run<void>(point, data, static_cast<real *>(terms));
+    };
+    return state.finish(
+        ad_parallel_reduce_many(tape, count, reductions.begin(), points, fill, &state));
+  }
 }
 
 }  // namespace adfold

@@ -25,9 +25,10 @@
   X(max) X(min) X(fmax) X(fmin) X(fdim) X(hypot) X(pow) X(atan2) X(fmod) X(remainder)          \
   X(copysign) X(nextafter)
 #define AD_DETAIL_STANDARD_TERNARY(X) X(fma) X(clamp)
+#define AD_DETAIL_STANDARD_NUMBER_QUESTIONS(X)                                                 \
+  X(isnormal) X(signbit) X(fpclassify) X(ilogb) X(lround) X(llround) X(lrint) X(llrint)
 #define AD_DETAIL_STANDARD_QUESTIONS(X)                                                        \
-  X(isnan) X(isinf) X(isfinite) X(isnormal) X(signbit) X(fpclassify) X(ilogb) X(lround)        \
-  X(llround) X(lrint) X(llrint)
+  X(isnan) X(isinf) X(isfinite) AD_DETAIL_STANDARD_NUMBER_QUESTIONS(X)
 
 namespace adfold {
 
@@ -61,21 +62,32 @@ struct last_resort {
 AD_DETAIL_PUBLIC_BASICS
 
 #define AD_DETAIL_QUESTION(name) \
-  inline auto name(real x) noexcept { return std::name(x.value()); }
+  inline auto name(real x) { return std::name(x.value()); }
 #define AD_DETAIL_ORDER(name, operation)                                                    \
   inline bool name(real x, detail::compared y) noexcept {                                   \
     return detail::decide(AD_DETAIL_OP_##operation, std::name(ad_real(x).value, y.x.value), x, y); \
   }
 
 // Questions about the number, with a bool or an integer for an answer. They fail a node's tape.
-AD_DETAIL_STANDARD_QUESTIONS(AD_DETAIL_QUESTION)
+AD_DETAIL_STANDARD_NUMBER_QUESTIONS(AD_DETAIL_QUESTION)
+
+// The questions that a traced body can branch on too.
+inline bool isnan(real x) noexcept {
+  return ad_detail_is_node(ad_real(x).id) ? x != x : std::isnan(ad_real(x).value);
+}
+inline bool isinf(real x) noexcept {
+  return ad_detail_is_node(ad_real(x).id) ? abs(x) > DBL_MAX : std::isinf(ad_real(x).value);
+}
+inline bool isfinite(real x) noexcept {
+  return ad_detail_is_node(ad_real(x).id) ? abs(x) <= DBL_MAX : std::isfinite(ad_real(x).value);
+}
 
 // The quiet comparisons, which are decisions as the operators are.
 AD_DETAIL_ORDER(isless, less)
 AD_DETAIL_ORDER(islessequal, less_equal)
 AD_DETAIL_ORDER(isgreater, greater)
 AD_DETAIL_ORDER(isgreaterequal, greater_equal)
-inline bool isunordered(real x, real y) noexcept { return std::isunordered(x.value(), y.value()); }
+inline bool isunordered(real x, real y) noexcept { return (isnan)(x) || (isnan)(y); }
 inline bool islessgreater(real x, detail::compared y) noexcept { return !isunordered(x, y.x) && x != y; }
 // clang-format on
 
@@ -88,9 +100,17 @@ inline real hypot(real x, real y, real w) noexcept { return hypot(hypot(x, y), w
 inline real ldexp(real x, int exponent) noexcept { return ad_ldexp(x, exponent); }
 inline real scalbn(real x, int exponent) noexcept { return ad_scalbn(x, exponent); }
 inline real scalbln(real x, long exponent) noexcept { return ad_scalbln(x, exponent); }
-inline real frexp(real x, int *exponent) noexcept { return ad_frexp(x, exponent); }
+inline real frexp(real x, int *exponent) {
+  const real fraction = ad_frexp(x, exponent);
+  detail::leave_if_abandoned();
+  return fraction;
+}
 inline real modf(real x, real *whole) noexcept { return ad_modf(x, whole); }
-inline real remquo(real x, real y, int *quotient) noexcept { return ad_remquo(x, y, quotient); }
+inline real remquo(real x, real y, int *quotient) {
+  const real rest = ad_remquo(x, y, quotient);
+  detail::leave_if_abandoned();
+  return rest;
+}
 
 // As in C++20: exact at both ends, and monotonic in t. It works in kernels too.
 template <class = void>

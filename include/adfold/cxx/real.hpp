@@ -22,21 +22,47 @@
 
 namespace adfold {
 
+// The integer of traced loops: see index.hpp.
+class index;
+
+namespace detail {
+
+// Unwinds a body whose tracing has been given up, before it uses a number that does not exist.
+struct abandoned {};
+
+inline void leave_if_abandoned() {
+#ifdef __cpp_exceptions
+  if (ad_detail_is_abandoned_v2()) throw abandoned{};
+#endif
+}
+
+__attribute__((cold, noinline)) inline double number_of_node(uint64_t id) {
+  const double number = ad_detail_node_value_v2(id);
+  leave_if_abandoned();
+  return number;
+}
+
+}  // namespace detail
+
 // An ad_real with operators. It adds no data, so every C function takes it, and arrays of it.
 class real : public ad_real {
  public:
   constexpr real() noexcept : real(0.0) {}
   constexpr real(double number) noexcept : ad_real{number, 0.0, 0} {}
   constexpr real(const ad_real &x) noexcept : ad_real(x) {}
+  template <class Index, std::enable_if_t<std::is_base_of_v<index, Index>, int> = 0>
+  real(const Index &i) noexcept : real(i.as_real()) {}
 
-  // The number, as ad_value gives it: asking a kernel's node fails its tape.
-  AD_DETAIL_FORCED constexpr double value() const noexcept {
-    return __builtin_is_constant_evaluated() ? ad_real::value : ad_value(*this);
+  // The number, as ad_value gives it: asking a kernel's node fails its tape. In a traced body it
+  // ends the tracing, by an exception that the loop catches.
+  AD_DETAIL_FORCED constexpr double value() const {
+    if (__builtin_is_constant_evaluated()) return ad_real::value;
+    return AD_DETAIL_UNLIKELY(ad_detail_is_node(id)) ? detail::number_of_node(id) : ad_real::value;
   }
 
   // A cast to an integer takes the number. One to bool, as in `if (x)`, is the comparison x != 0.
   template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
-  explicit constexpr operator Integer() const noexcept {
+  explicit constexpr operator Integer() const {
     return static_cast<Integer>(value());
   }
   AD_DETAIL_FORCED explicit constexpr operator bool() const noexcept {
@@ -67,7 +93,7 @@ class real : public ad_real {
 static_assert(std::is_trivially_copyable_v<real> && sizeof(real) == sizeof(ad_real));
 
 // The number in a real, or a plain number itself: for code that serves both.
-AD_DETAIL_FORCED constexpr double value(real x) noexcept { return x.value(); }
+AD_DETAIL_FORCED constexpr double value(real x) { return x.value(); }
 
 // A number with a tangent, for forward mode.
 inline real dual(double number, double tangent) noexcept { return ad_dual(number, tangent); }

@@ -27,6 +27,10 @@ AD_API bool ad_detail_compare_in_eigen_v2(int operation, ad_real *x, const ad_re
 AD_API ad_real ad_detail_condition_v2(int operation, double z, double x_value, double x_scale,
                                       uint64_t x_id, double y_value, double y_scale, uint64_t y_id);
 
+/* True once the thread's tracing has been given up. The body must then be left before it uses a
+ * number that it asked for. The library does that with longjmp, unless the loop `unwinds`. */
+AD_API bool ad_detail_is_abandoned_v2(void);
+
 AD_DETAIL_INLINE bool ad_detail_is_equality(int operation) {
   return operation == AD_DETAIL_OP_equal || operation == AD_DETAIL_OP_not_equal;
 }

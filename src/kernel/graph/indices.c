@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "math/operations.h"
+#include "tape/tracing.h"
 
 static adf_node *checked(adf_workspace *workspace, adf_node *node) {
   if (!node || fmax(-node->bounds.low, node->bounds.high) <= (double)ADF_LARGEST_INDEX) return node;
@@ -62,7 +63,9 @@ ad_index(ad_shift)(ad_index index, int64_t distance) {
   return (ad_index){index.offset + distance, index.id};
 }
 
-static ad_index combine(const char *caller, int operation, ad_index i, ad_index j) {
+static ad_index combine(const char *caller, adf_index_function *self, int operation, ad_index i,
+                        ad_index j) {
+  if (adf_is_symbolic(i.id) || adf_is_symbolic(j.id)) return adf_tracing->combine(self, i, j);
   if (i.id == 0 && j.id == 0) {
     if (!adf_fits_an_index(i.offset) || !adf_fits_an_index(j.offset))
       return adf_failed_index(AD_ERROR_LIMIT);
@@ -78,23 +81,23 @@ static ad_index combine(const char *caller, int operation, ad_index i, ad_index 
 }
 
 ad_index(ad_index_add)(ad_index i, ad_index j) {
-  return combine("ad_index_add", AD_DETAIL_OP_add, i, j);
+  return combine("ad_index_add", ad_index_add, AD_DETAIL_OP_add, i, j);
 }
 
 ad_index(ad_index_sub)(ad_index i, ad_index j) {
-  return combine("ad_index_sub", AD_DETAIL_OP_sub, i, j);
+  return combine("ad_index_sub", ad_index_sub, AD_DETAIL_OP_sub, i, j);
 }
 
 ad_index(ad_index_mul)(ad_index i, ad_index j) {
-  return combine("ad_index_mul", AD_DETAIL_OP_mul, i, j);
+  return combine("ad_index_mul", ad_index_mul, AD_DETAIL_OP_mul, i, j);
 }
 
 ad_index(ad_index_min)(ad_index i, ad_index j) {
-  return combine("ad_index_min", AD_DETAIL_OP_min, i, j);
+  return combine("ad_index_min", ad_index_min, AD_DETAIL_OP_min, i, j);
 }
 
 ad_index(ad_index_max)(ad_index i, ad_index j) {
-  return combine("ad_index_max", AD_DETAIL_OP_max, i, j);
+  return combine("ad_index_max", ad_index_max, AD_DETAIL_OP_max, i, j);
 }
 
 adf_node *adf_wrap_node(adf_workspace *workspace, adf_node *index, int64_t period) {
@@ -116,6 +119,9 @@ static ad_index divide(const char *caller, ad_index index, int64_t divisor, bool
     int64_t rest = (index.offset % divisor + divisor) % divisor;
     return (ad_index){remainder ? rest : (index.offset - rest) / divisor, 0};
   }
+  if (adf_is_symbolic(index.id) && good_divisor)
+    return adf_tracing->combine(remainder ? adf_wrap_by_index : adf_div_by_index, index,
+                                (ad_index){divisor, 0});
   adf_visit visit = adf_enter_by_id(index.id, caller);
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return adf_failed_index(visit.status);
@@ -133,12 +139,21 @@ ad_index(ad_index_div)(ad_index index, int64_t divisor) {
   return divide("ad_index_div", index, divisor, false);
 }
 
+ad_index adf_wrap_by_index(ad_index index, ad_index period) {
+  return ad_wrap(index, period.offset);
+}
+
+ad_index adf_div_by_index(ad_index index, ad_index divisor) {
+  return ad_index_div(index, divisor.offset);
+}
+
 ad_index(ad_index_select)(ad_real condition, ad_index i, ad_index j) {
+  if (adf_is_symbolic(condition.id)) return adf_tracing->select(condition, i, j);
   uint64_t id = condition.id;
   if (!ad_detail_is_special(id) || adf_is_traced(id)) {
     /* As in ad_select, the result depends on the ranges of both arms. */
     id = (condition.value != 0 ? j : i).id;
-    if (!ad_detail_may_have_ranges(id)) return condition.value != 0 ? i : j;
+    if (!ad_detail_may_have_ranges(id) || adf_tracing) return condition.value != 0 ? i : j;
     condition = ad_constant(condition.value);
   }
   adf_visit visit = adf_enter_by_id(id, "ad_index_select");
@@ -150,6 +165,7 @@ ad_index(ad_index_select)(ad_real condition, ad_index i, ad_index j) {
 }
 
 static ad_index index_of_whole(const char *caller, ad_real x) {
+  if (adf_is_symbolic(x.id)) return adf_tracing->index_of_whole(x);
   const double limit = (double)ADF_MAX_ELEMENTS;
   ad_real whole =
       ad_detail_linearized(ad_fmin(ad_fmax(x, -limit), limit), ad_constant(0.0), ad_constant(0.0));
@@ -171,6 +187,7 @@ ad_index ad_index_trunc(ad_real x) {
 
 ad_real(ad_index_value)(ad_index index) {
   if (index.id == 0) return ad_constant((double)index.offset);
+  if (adf_tracing) return adf_tracing->value_of_index(index);
   adf_visit visit = adf_enter_by_id(index.id, "ad_index_value");
   if (!visit.workspace)
     return adf_is_error(index.id) ? (ad_real){NAN, 1, index.id} : adf_failed_real(visit.status);

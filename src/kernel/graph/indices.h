@@ -31,6 +31,10 @@ ad_index adf_index_of_node(adf_workspace *workspace, adf_node *node);
 /* An index modulo a positive period. */
 adf_node *adf_wrap_node(adf_workspace *workspace, adf_node *index, int64_t period);
 
+/* ad_wrap and ad_index_div, for a divisor that is a plain number in an index. */
+ad_index adf_wrap_by_index(ad_index index, ad_index period);
+ad_index adf_div_by_index(ad_index index, ad_index divisor);
+
 /* Enters the workspace of whichever index has one. */
 adf_visit adf_enter_by_indices(ad_index i, ad_index j, const char *caller);
 

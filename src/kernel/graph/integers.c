@@ -1,6 +1,7 @@
 /* C's division, bitwise operators and shifts, for indices. Each is spelt in operations on doubles,
  * which are exact within 2^50 of zero, and comes with bounds that prove later reads in range. */
 #include "kernel/graph/indices.h"
+#include "tape/tracing.h"
 
 typedef enum { QUOTIENT, REMAINDER, AND, OR, XOR, SHIFT_LEFT, SHIFT_RIGHT } integer_operator;
 
@@ -153,7 +154,9 @@ static ad_index of_constants(integer_operator what, int64_t i, int64_t j) {
   return adf_constant_index(value_of(what, i, j));
 }
 
-static ad_index apply(const char *caller, integer_operator what, ad_index i, ad_index j) {
+static ad_index apply(const char *caller, adf_index_function *self, integer_operator what,
+                      ad_index i, ad_index j) {
+  if (adf_is_symbolic(i.id) || adf_is_symbolic(j.id)) return adf_tracing->combine(self, i, j);
   if (i.id == 0 && j.id == 0) return of_constants(what, i.offset, j.offset);
   adf_visit visit = adf_enter_by_indices(i, j, caller);
   adf_workspace *workspace = visit.workspace;
@@ -165,23 +168,29 @@ static ad_index apply(const char *caller, integer_operator what, ad_index i, ad_
 }
 
 ad_index(ad_index_quotient)(ad_index i, ad_index j) {
-  return apply("ad_index_quotient", QUOTIENT, i, j);
+  return apply("ad_index_quotient", ad_index_quotient, QUOTIENT, i, j);
 }
 
 ad_index(ad_index_remainder)(ad_index i, ad_index j) {
-  return apply("ad_index_remainder", REMAINDER, i, j);
+  return apply("ad_index_remainder", ad_index_remainder, REMAINDER, i, j);
 }
 
-ad_index(ad_index_and)(ad_index i, ad_index j) { return apply("ad_index_and", AND, i, j); }
+ad_index(ad_index_and)(ad_index i, ad_index j) {
+  return apply("ad_index_and", ad_index_and, AND, i, j);
+}
 
-ad_index(ad_index_or)(ad_index i, ad_index j) { return apply("ad_index_or", OR, i, j); }
+ad_index(ad_index_or)(ad_index i, ad_index j) {
+  return apply("ad_index_or", ad_index_or, OR, i, j);
+}
 
-ad_index(ad_index_xor)(ad_index i, ad_index j) { return apply("ad_index_xor", XOR, i, j); }
+ad_index(ad_index_xor)(ad_index i, ad_index j) {
+  return apply("ad_index_xor", ad_index_xor, XOR, i, j);
+}
 
 ad_index(ad_index_shift_left)(ad_index i, ad_index j) {
-  return apply("ad_index_shift_left", SHIFT_LEFT, i, j);
+  return apply("ad_index_shift_left", ad_index_shift_left, SHIFT_LEFT, i, j);
 }
 
 ad_index(ad_index_shift_right)(ad_index i, ad_index j) {
-  return apply("ad_index_shift_right", SHIFT_RIGHT, i, j);
+  return apply("ad_index_shift_right", ad_index_shift_right, SHIFT_RIGHT, i, j);
 }

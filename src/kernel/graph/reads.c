@@ -1,7 +1,9 @@
 /* Reads of arrays, and the faults of those that may be out of range. */
 #include "arrays/lasting.h"
+#include "arrays/mirror.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/request.h"
+#include "tape/tracing.h"
 
 adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array) {
   if (adf_is_lasting(array.id))
@@ -11,7 +13,8 @@ adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array) {
   adf_node *node = adf_node_by_id(workspace, array.id, AD_DETAIL_KIND_HANDLE);
   if (node && node->kind != ADF_NODE_ARRAY)
     return adf_refuse(workspace, AD_ERROR_ARGUMENT, "an array is needed, not a kernel");
-  return node && adf_check(workspace, node->status) ? node : NULL;
+  if (!node || !adf_check(workspace, node->status)) return NULL;
+  return !workspace->mirrors || adf_close_mirror(workspace, array) ? node : NULL;
 }
 
 adf_node *adf_array_node(adf_workspace *workspace, adf_data *data, int anchor_count,
@@ -112,6 +115,7 @@ static uint64_t marked(uint64_t id, int count, const ad_index *indices) {
 }
 
 ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
+  if (adf_tracing) return *(ad_real *)adf_tracing->element(array, false, count, indices);
   adf_visit visit = enter(array, count, indices, "ad_at");
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return (ad_real){NAN, 1, marked(adf_failed_id(visit.status), count, indices)};
@@ -125,6 +129,7 @@ ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
 }
 
 ad_index ad_lookup_n(ad_array map, int count, const ad_index *indices) {
+  if (adf_tracing) return *(ad_index *)adf_tracing->element(map, true, count, indices);
   adf_visit visit = enter(map, count, indices, "ad_lookup");
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return (ad_index){0, marked(adf_failed_id(visit.status), count, indices)};

@@ -1,6 +1,7 @@
 /* ad_kernel: collects stores and folds. */
 #include "kernel/requests/stores.h"
 
+#include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/chains.h"
 
@@ -46,19 +47,11 @@ void adf_resolve_item(adf_workspace *workspace, adf_store_item *item) {
   item->place = adf_user_read_node(workspace, item->array, item->rank, item->indices);
 }
 
-/* If a store cannot be listed, its array must not look as if it had been done. The kernel may be
- * what failed, so the array itself leads to its tape. */
+/* If a store cannot be listed, its array must not look as if it had been done. */
 static void spoil(const adf_store_item *item, ad_status status) {
   if (item->result) *item->result = adf_error_value(NAN, status);
   for (int d = 0; item->where && d < item->rank; d++) item->where[d] = -1;
-  if (adf_kind(item->array.id) != AD_DETAIL_KIND_HANDLE) return;
-  adf_visit visit = adf_enter_by_id(item->array.id, "ad_store");
-  adf_workspace *workspace = visit.workspace;
-  adf_node *handle =
-      workspace ? adf_node_by_serial(workspace, adf_serial(item->array.id) - workspace->tape->base)
-                : NULL;
-  if (handle && handle->kind == ADF_NODE_ARRAY && handle->status == AD_OK) handle->status = status;
-  adf_leave(&visit);
+  adf_spoil_array(item->array, status);
 }
 
 static void append(adf_workspace *workspace, adf_node *node, adf_store_item *item,

@@ -1,0 +1,1 @@
+adfold_test_program(traced_tests)
