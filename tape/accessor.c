@@ -57,33 +57,54 @@ void ad_sweep_add_input_adjoint(ad_sweep *sweep, int64_t input, double adjoint) 
     add_scaled(sweep->adder, sweep->entry, input, adjoint);
 }
 
+/* Adds to consecutive variables, a block at a time. */
+static void add_to_run(const adf_adder *sole, int64_t begin, int64_t end, const double *adjoints,
+                       int64_t step) {
+  for (int64_t count; begin < end; begin += count, adjoints += count * step) {
+    count = adf_lesser(end - begin, ADF_BLOCK_IDS - begin % ADF_BLOCK_IDS);
+    double *target = adf_page_for(sole->tape, sole->spares, (uint32_t)(begin / ADF_BLOCK_IDS));
+    if (!target) return;
+    target += begin % ADF_BLOCK_IDS;
+    if (step == 0)
+      for (int64_t k = 0; k < count; k++) target[k] += *adjoints;
+    else
+      for (int64_t k = 0; k < count; k++) target[k] += adjoints[k];
+  }
+}
+
 /* Adds, in the inputs' order, whatever lands on the indices in [begin, end). */
-static void add_within(const ad_sweep *sweep, const double *adjoints, int64_t step, int64_t begin,
-                       int64_t end) {
-  const adf_entry *entry = sweep->entry;
-  adf_spares spares;
-  const adf_adder adder = adf_sole_adder(sweep->adder->tape, &spares);
+static void add_within(const adf_entry *entry, const adf_adder *sole, const double *adjoints,
+                       int64_t step, int64_t begin, int64_t end) {
+  const adf_adder adder = *sole;
   for (int64_t first = 0; first < entry->input_count; first += ADF_ENTRY_TILE) {
     adf_span span = entry->spans[first / ADF_ENTRY_TILE];
     if (span.highest < begin || span.lowest >= end) continue;
+    if (span.is_run) {
+      const int64_t lowest = adf_greater(span.lowest, begin);
+      add_to_run(sole, lowest, adf_lesser((int64_t)span.highest + 1, end),
+                 adjoints + (first + lowest - span.lowest) * step, step);
+      continue;
+    }
     int64_t last = adf_lesser(first + ADF_ENTRY_TILE, entry->input_count);
     for (int64_t k = first; k < last; k++) {
       int64_t index = entry->indices[k];
       if (index >= begin && index < end) add_scaled(&adder, entry, k, adjoints[k * step]);
     }
   }
-  adf_spares_return(adder.tape, &spares);
 }
 
 /* Each thread owns a range of blocks, so repeated inputs need no atomics, and the order of
  * addition does not depend on the number of threads. */
 static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t step) {
   const adf_entry *entry = sweep->entry;
-  int threads = adf_threads(sweep->adder->tape, entry->input_count / ADF_GRAIN);
-  if (threads == 1 || sweep->adder->beside || sweep->adder->outer) {
+  if (!entry->spans || sweep->adder->beside || sweep->adder->outer) {
     const adf_adder adder = *sweep->adder;
-    for (int64_t k = 0; k < entry->input_count; k++)
-      add_scaled(&adder, entry, k, adjoints[k * step]);
+    for (int64_t k = 0; k < entry->input_count; k++) add_scaled(&adder, entry, k, adjoints[k * step]);
+    return;
+  }
+  int threads = adf_threads(sweep->adder->tape, entry->input_count / ADF_GRAIN);
+  if (threads == 1) {
+    add_within(entry, sweep->adder, adjoints, step, 0, INT64_MAX);
     return;
   }
   int64_t begin = UINT32_MAX, end = 0;
@@ -97,8 +118,11 @@ static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t
   {
     fenv_t traps = adf_mask_traps();
     int64_t thread = omp_get_thread_num(), team = omp_get_num_threads();
-    add_within(sweep, adjoints, step, (first + blocks * thread / team) * ADF_BLOCK_IDS,
+    adf_spares spares;
+    const adf_adder sole = adf_sole_adder(sweep->adder->tape, &spares);
+    add_within(entry, &sole, adjoints, step, (first + blocks * thread / team) * ADF_BLOCK_IDS,
                (first + blocks * (thread + 1) / team) * ADF_BLOCK_IDS);
+    adf_spares_return(sole.tape, &spares);
     adf_restore_traps(&traps);
   }
 }

@@ -19,25 +19,22 @@ typedef struct adf_page_slab {
   _Alignas(ADF_CACHE_LINE) double pages[][ADF_BLOCK_IDS];
 } slab;
 
-/* Counts the ids that have been handed out of a block, given the reserved ones that have not. */
-static uint16_t without(uint16_t used, uint64_t block_id, uint64_t next_id, uint64_t end_id) {
-  if (block_id >= end_id || block_id + ADF_BLOCK_SPAN <= next_id) return used;
-  return next_id > block_id ? (uint16_t)((next_id - block_id) / AD_DETAIL_ID_STEP) : 0;
+/* The first lane's ids that it has yet to hand out cannot get adjoints, and need no clearing. */
+static void leave_out(ad_tape *tape, uint64_t next_id) {
+  const uint64_t index = adf_index_of(tape, next_id);
+  if (next_id != 0 && index % ADF_BLOCK_IDS != 0)
+    tape->pages.used[index / ADF_BLOCK_IDS] = index % ADF_BLOCK_IDS;
 }
 
 static void use_built_in(ad_tape *tape, size_t blocks) {
   adf_pages *pages = &tape->pages;
-  const adf_lane *lane = tape->lane_count > 0 ? tape->lanes[0] : NULL;
   for (size_t block = 0; block < blocks; block++) {
-    uint16_t used = pages->used[block];
-    if (used > 0) memset(pages->built_in + block * ADF_BLOCK_IDS, 0, used * sizeof(double));
-    const uint64_t id = adf_variable_id(tape, block * ADF_BLOCK_IDS);
-    used = ADF_BLOCK_IDS;
-    if (lane) used = without(used, id, lane->front.next_input, lane->input_run_end);
-    if (lane) used = without(used, id, lane->front.next_id, lane->run_end);
-    pages->used[block] = used;
+    memset(pages->built_in + block * ADF_BLOCK_IDS, 0, pages->used[block] * sizeof(double));
+    pages->used[block] = ADF_BLOCK_IDS;
   }
-  tape->adjoints = pages->built_in;
+  if (tape->lane_count == 0) return;
+  leave_out(tape, tape->lanes[0]->front.next_input);
+  leave_out(tape, tape->lanes[0]->front.next_id);
 }
 
 static void clear(const ad_tape *tape, double *adjoints, int64_t count) {

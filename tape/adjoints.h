@@ -28,7 +28,7 @@ typedef struct adf_pages {
   _Atomic bool out_of_memory;
 
   /* The smallest recordings use this array, which is 0 but for so many at each block's start. */
-  uint16_t used[ADF_BUILT_IN_BLOCKS];
+  size_t used[ADF_BUILT_IN_BLOCKS];
   _Alignas(ADF_CACHE_LINE) double built_in[ADF_BUILT_IN_BLOCKS * ADF_BLOCK_IDS];
 } adf_pages;
 

@@ -48,11 +48,12 @@ static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs
                             const double *seeds) {
   adf_attachment *attachment = tape->attachment;
   adf_team *team = tape->team;
-  ad_status status = adf_check_overlaps(tape);
-  adf_hand_over_branches(tape);
+  const bool has_decisions = tape->branches.recorded.count > 0;
+  ad_status status = attachment || tape->outlets.list ? adf_check_overlaps(tape) : AD_OK;
+  if (has_decisions) adf_hand_over_branches(tape);
   if (status == AD_OK) status = check_outputs(tape, count, outputs, seeds);
-  if (status == AD_OK) status = adf_judge_ties(tape);
-  if (status == AD_OK) status = adf_watched_fix(tape);
+  if (status == AD_OK && has_decisions) status = adf_judge_ties(tape);
+  if (status == AD_OK && tape->watched.count > 0) status = adf_watched_fix(tape);
   if (team && !tape->is_for_steps)
     status = team->begin_sweep(team, tape, status, count, outputs, seeds);
   if (status == AD_OK) status = adf_adjoints_begin(tape);
@@ -71,7 +72,8 @@ ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *output
                              const double *seeds) {
   ad_status refusal = adf_check_idle(tape, "ad_backward");
   if (refusal != AD_OK || !tape) return refusal;
-  const adf_profile_part timed = adf_profile_begin_sweep(tape);
+  adf_profile_part timed = {0};
+  if (tape->profiling.profile) timed = adf_profile_begin_sweep(tape);
   tape->sweeping = true;
   tape->swept = false;
   tape->adjoint_count = 0;
@@ -86,9 +88,9 @@ ad_status ad_backward_seeded(ad_tape *tape, int64_t count, const ad_real *output
   tape->swept = status == AD_OK;
   if (tape->swept) tape->adjoint_count = tape->id_count;
   if (tape->trace) adf_trace_end_sweep(tape, count, outputs, seeds);
-  adf_write_gradients(tape);
-  adf_profile_end_sweep(&timed);
-  return adf_show(tape, status);
+  if (tape->outlets.list) adf_write_gradients(tape);
+  if (timed.tape) adf_profile_end_sweep(&timed);
+  return status == AD_OK ? AD_OK : adf_show(tape, status);
 }
 
 ad_status ad_backward(ad_tape *tape, ad_real output) {

@@ -48,20 +48,25 @@ void *adf_lane_allocate(adf_lane *lane, size_t count, size_t size) {
   return lane->spare - bytes;
 }
 
-static bool add_statement_chunk(adf_lane *lane) {
+static void use_first_statements(adf_lane *lane) {
   ad_tape *tape = lane->front.tape;
-  char *statements = tape->first_statements;
-  size_t bytes = sizeof tape->first_statements, room = bytes;
-  if (lane->number != 1 || lane->statements_end) {
-    bytes = lane->statement_chunk_bytes ? 2 * lane->statement_chunk_bytes : SMALLEST_CHUNK;
-    if (bytes > LARGEST_CHUNK) bytes = LARGEST_CHUNK;
-    room = bytes - ADF_CACHE_LINE - sizeof(chunk);
-    statements = add_chunk(lane, room);
-    if (!statements) return false;
-    adf_pool_disown(&tape->pool, lane->chunks);
-  } else {
-    atomic_store_explicit(&tape->has_statements, true, memory_order_relaxed);
+  atomic_store_explicit(&tape->has_statements, true, memory_order_relaxed);
+  lane->front.next_statement = lane->statements_begin = tape->first_statements;
+  lane->statement_chunk_bytes = sizeof tape->first_statements;
+  lane->statements_end = tape->first_statements + sizeof tape->first_statements;
+}
+
+static bool add_statement_chunk(adf_lane *lane) {
+  if (lane->number == 1 && !lane->statements_end) {
+    use_first_statements(lane);
+    return true;
   }
+  size_t bytes = lane->statement_chunk_bytes ? 2 * lane->statement_chunk_bytes : SMALLEST_CHUNK;
+  if (bytes > LARGEST_CHUNK) bytes = LARGEST_CHUNK;
+  const size_t room = bytes - ADF_CACHE_LINE - sizeof(chunk);
+  char *statements = add_chunk(lane, room);
+  if (!statements) return false;
+  adf_pool_disown(&lane->front.tape->pool, lane->chunks);
   lane->statement_bytes = adf_lane_statement_bytes(lane);
   lane->statement_chunk_bytes = bytes;
   lane->front.next_statement = lane->statements_begin = statements;
@@ -298,8 +303,38 @@ ad_status adf_lane_open(adf_lane *lane) {
   return AD_OK;
 }
 
+/* Nearly every recording begins with a few inputs on the first lane, and goes on to statements
+ * there. This readies the lane for both at once, since a small gradient is mostly such work. */
+static bool begin_recording(adf_lane *lane) {
+  ad_detail_lane *front = &lane->front;
+  ad_tape *tape = front->tape;
+  _Static_assert(sizeof tape->first_statements >= ADF_BLOCK_IDS * sizeof(adf_statement), "");
+  uint64_t none = 0;
+  if (lane->number != 1 || lane->segments || lane->input_run_ids != 0 || tape->trace ||
+      !atomic_compare_exchange_strong(&tape->id_count, &none, 2 * ADF_BLOCK_IDS))
+    return false;
+  adf_block *blocks = tape->blocks.first_page;
+  blocks[0] = (adf_block){.full = true, .is_kept = true};
+  blocks[1] = (adf_block){
+      .statements = tape->first_statements, .level = lane->level, .owner = 1, .writer = 1};
+  widen_window(lane, 0, UINT64_C(2) * ADF_BLOCK_IDS, false);
+  use_first_statements(lane);
+  front->next_input = tape->first_id;
+  front->next_id = front->end_input = lane->input_run_end = tape->first_id + ADF_BLOCK_SPAN;
+  front->end_id = lane->run_end = front->next_id + ADF_BLOCK_SPAN;
+  lane->run_ids = lane->input_run_ids = ADF_BLOCK_IDS;
+  lane->open_block = &blocks[1];
+  lane->segments = lane->first_segments;
+  lane->segments[0] =
+      (adf_segment){.end = tape->first_statements, .first = ADF_BLOCK_IDS, .level = lane->level};
+  lane->segment_count = 1;
+  lane->extending = true;
+  return true;
+}
+
 ad_status adf_lane_open_inputs(adf_lane *lane, uint64_t count) {
   ad_detail_lane *front = &lane->front;
+  if (begin_recording(lane)) return AD_OK;
   if (count > (lane->input_run_end - front->next_input) / AD_DETAIL_ID_STEP) {
     uint64_t size = next_run(lane->input_run_ids);
     ad_status status = adf_lane_reserve_inputs(lane, &size, &front->next_input);
@@ -379,6 +414,12 @@ void adf_lane_clear(adf_lane *lane) {
   front->next_input = front->end_input = 0;
   front->next_id = front->end_id = 0;
   front->next_statement = NULL;
-  memset(&lane->level, 0, offsetof(adf_lane, holders) - offsetof(adf_lane, level));
+  lane->open_block = NULL;
+  lane->run_end = lane->input_run_end = lane->run_ids = lane->input_run_ids = 0;
+  lane->segments = NULL;
+  lane->knows_blocks = lane->extending = false;
+  lane->statements_begin = lane->statements_end = NULL;
+  lane->statement_chunk_bytes = 0;
+  lane->statements = lane->statement_bytes = lane->externals = 0;
   lane->level = ADF_FIRST_LEVEL;
 }

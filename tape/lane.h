@@ -21,7 +21,6 @@ typedef struct adf_lane {
   uint16_t number; /* from 1 */
   adf_lane_role role;
 
-  /* From here to `holders` is what a reset clears. */
   uint32_t level;
   adf_block *open_block;
   uint64_t run_end, input_run_end; /* the ids after the reserved blocks */
@@ -87,8 +86,14 @@ void adf_lane_init(adf_lane *lane, ad_tape *tape, adf_lane_role role);
 
 static inline uint64_t adf_first_of_block(uint64_t id) { return id - id % ADF_BLOCK_SPAN; }
 
+ad_status adf_lane_switch(ad_tape *tape, adf_lane **lane);
+
 /* The calling thread's lane on a tape, which becomes its current one. */
-ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane);
+static inline ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
+  *lane = (adf_lane *)ad_detail_lane_v2;
+  const bool is_current = __atomic_load_n(&(*lane)->front.tape, __ATOMIC_RELAXED) == tape;
+  return is_current ? AD_OK : adf_lane_switch(tape, lane);
+}
 
 /* Adds a lane to a tape whose lock the caller holds. The caller is one of its two holders. */
 ad_status adf_lane_add(ad_tape *tape, adf_lane **added);

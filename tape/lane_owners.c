@@ -121,9 +121,7 @@ static void tidy(adf_lane **list) {
   additions_before_tidying = INT_MAX - budget;
 }
 
-ad_status adf_lane_of_thread(ad_tape *tape, adf_lane **lane) {
-  *lane = (adf_lane *)ad_detail_lane_v2;
-  if (tape_of(*lane) == tape) return AD_OK;
+ad_status adf_lane_switch(ad_tape *tape, adf_lane **lane) {
   if (loop.lane && tape_of(loop.lane) == tape) {
     *lane = loop.lane;
     ad_detail_lane_v2 = &loop.lane->front;

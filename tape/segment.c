@@ -34,9 +34,19 @@ AD_DETAIL_INLINE void add(target to, uint32_t index, double adjoint) {
     to.adjoints[index] += adjoint;
 }
 
-AD_DETAIL_INLINE void add_both(target to, const char *end, double to_x, double to_y) {
-  add(to, adf_operand_before(end, 0), to_x);
-  add(to, adf_operand_before(end, 1), to_y);
+/* Most statements use the one just before them. Its share stays in a register, as the result: a
+ * trip through memory would take as long as two statements do. */
+AD_DETAIL_INLINE double add_both(target to, const char *end, uint32_t previous, double to_x,
+                                 double to_y) {
+  const uint32_t x = adf_operand_before(end, 0), y = adf_operand_before(end, 1);
+  if (y == previous) {
+    add(to, x, to_x);
+    return to_y;
+  }
+  add(to, y, to_y);
+  if (x == previous) return to_x;
+  add(to, x, to_x);
+  return 0;
 }
 
 /* An infinite or NaN adjoint must not pass a partial of 0. */
@@ -50,35 +60,41 @@ static __attribute__((noinline)) void sweep_strongly(const adf_adder *adder, con
 /* Sweeps the statements that end at `end`, whose own adjoints are `count` from `results` on.
  * Returns their start. Each kind moves `end` by a constant, so that the next need not wait for this
  * one's kind to be loaded. */
-AD_DETAIL_INLINE const char *sweep(target to, const char *end, const double *results,
+AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, uint32_t first,
                                    size_t count) {
-  while (count-- > 0) {
-    const double adjoint = results[count];
-    const bool is_ordinary = adf_is_finite_and_not_zero(adjoint);
+  double carried = 0;
+  uint32_t previous = first + (uint32_t)count - 1;
+  for (double *result = results + count; result-- != results;) {
+    const double adjoint = *result += carried;
     const adf_statement_kind kind = adf_kind_before(end);
-    if (AD_DETAIL_UNLIKELY(!is_ordinary)) {
+    previous--;
+    if (kind == ADF_SUM) {
+      carried = add_both(to, end, previous, adjoint, adjoint);
+      end -= adf_statement_bytes(ADF_SUM);
+    } else if (kind == ADF_DIFFERENCE) {
+      carried = add_both(to, end, previous, adjoint, -adjoint);
+      end -= adf_statement_bytes(ADF_DIFFERENCE);
+    } else if (AD_DETAIL_UNLIKELY(!adf_is_finite_and_not_zero(adjoint))) {
       if (adjoint != 0) sweep_strongly(to.adder, end, adjoint);
+      carried = 0;
       end -= adf_statement_bytes(kind);
     } else if (kind == ADF_TWO_PARTIALS) {
       __builtin_prefetch(end - PREFETCH_BYTES);
-      add_both(to, end, adf_partial_before(end, 0) * adjoint, adf_partial_before(end, 1) * adjoint);
+      carried = add_both(to, end, previous, adf_partial_before(end, 0) * adjoint, adf_partial_before(end, 1) * adjoint);
       end -= adf_statement_bytes(ADF_TWO_PARTIALS);
-    } else if (kind == ADF_ONE_PARTIAL) {
-      __builtin_prefetch(end - PREFETCH_BYTES);
-      add_both(to, end, adjoint, adf_partial_before(end, 1) * adjoint);
-      end -= adf_statement_bytes(ADF_ONE_PARTIAL);
     } else {
-      static const double signs[] = {[ADF_SUM] = 1, [ADF_DIFFERENCE] = -1};
-      add_both(to, end, adjoint, signs[kind] * adjoint);
-      end -= adf_statement_bytes(ADF_SUM);
+      __builtin_prefetch(end - PREFETCH_BYTES);
+      carried = add_both(to, end, previous, adjoint, adf_partial_before(end, 1) * adjoint);
+      end -= adf_statement_bytes(ADF_ONE_PARTIAL);
     }
   }
+  if (carried != 0) add(to, previous, carried);
   return end;
 }
 
 static __attribute__((noinline)) const char *sweep_in_block(const adf_adder *adder, const char *end,
-                                                            const double *results, size_t count) {
-  return sweep((target){.adder = adder, .pages = adder->pages, .by_page = true}, end, results,
+                                                            double *results, uint32_t first, size_t count) {
+  return sweep((target){.adder = adder, .pages = adder->pages, .by_page = true}, end, results, first,
                count);
 }
 
@@ -88,9 +104,9 @@ static void sweep_by_blocks(const adf_segment *segment, const adf_adder *adder) 
   for (uint32_t top = segment->first + segment->count, bottom; top > segment->first; top = bottom) {
     const uint32_t block = (top - 1) / ADF_BLOCK_IDS, start = block * ADF_BLOCK_IDS;
     bottom = start > segment->first ? start : segment->first;
-    const double *page = adf_page_at(tape, block);
+    double *page = adf_page_at(tape, block);
     if (page)
-      end = sweep_in_block(adder, end, page + (bottom - start), top - bottom);
+      end = sweep_in_block(adder, end, page + (bottom - start), bottom, top - bottom);
     else
       end = adf_block_at(&tape->blocks, block)->statements;
     if (bottom == start && adf_page_release(tape, adder->spares, block)) adder->pages[block] = NULL;
@@ -102,5 +118,5 @@ void adf_segment_sweep(const adf_segment *segment, const adf_adder *adder) {
     sweep_by_blocks(segment, adder);
   else
     sweep((target){.adder = adder, .adjoints = adder->adjoints}, segment->end,
-          adder->adjoints + segment->first, segment->count);
+          adder->adjoints + segment->first, segment->first, segment->count);
 }

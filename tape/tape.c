@@ -99,9 +99,9 @@ static uint64_t forget_recording(ad_tape *tape) {
   atomic_store_explicit(&tape->outlets.list, NULL, memory_order_relaxed);
   atomic_store_explicit(&tape->outlets.first_is_taken, false, memory_order_relaxed);
   atomic_store_explicit(&tape->has_statements, false, memory_order_relaxed);
-  adf_watched_clear(tape);
-  adf_ties_clear(tape);
-  adf_blocks_clear(tape);
+  if (tape->watched.indices) adf_watched_clear(tape);
+  if (tape->branches.recorded.sites) adf_ties_clear(tape);
+  if (tape->blocks.page_count > 1) adf_blocks_clear(tape);
   adf_adjoints_free(tape);
   tape->adjoint_count = 0;
   atomic_store_explicit(&tape->id_count, 0, memory_order_relaxed);
@@ -159,25 +159,18 @@ size_t ad_tape_bytes(const ad_tape *tape) {
 
 size_t ad_tape_peak_bytes(const ad_tape *tape) { return tape ? adf_pool_peak(pool_of(tape)) : 0; }
 
-ad_status adf_check_open(ad_tape *tape, const char *caller) {
-  if (!tape) return AD_ERROR_ARGUMENT;
+ad_status adf_refuse_busy(ad_tape *tape, const char *caller) {
   if (tape->sweeping)
     return adf_fail(tape, AD_ERROR_BUSY,
                     "%s: a callback used the tape that called it; give it a tape of its own",
                     caller);
-  return atomic_load_explicit(&tape->broken, memory_order_relaxed);
-}
-
-ad_status adf_check_idle(ad_tape *tape, const char *caller) {
-  if (!tape || tape->sweeping) return adf_check_open(tape, caller);
-  if (tape->running_loops == 0) return AD_OK;
   return adf_fail(tape, AD_ERROR_BUSY,
                   "%s: a loop is still running on the tape; call this after it", caller);
 }
 
-int adf_threads(const ad_tape *tape, int64_t tasks) {
+int adf_threads_for_several(const ad_tape *tape, int64_t tasks) {
   /* One thread gives the same bits, and the same first NaN in every run. */
-  if (tasks <= 1 || adf_in_loop() || (tape && tape->trace)) return 1;
+  if (adf_in_loop() || (tape && tape->trace)) return 1;
   int threads = tape ? tape->options.threads : 0;
   if (threads <= 0 || threads > ADF_MAX_THREADS) threads = omp_get_max_threads();
   return adf_usable_threads((int)adf_greater(1, adf_lesser(threads, tasks)));

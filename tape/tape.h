@@ -135,11 +135,21 @@ static inline uint64_t adf_direction_of(const ad_tape *tape) {
   return tape->direction ? tape->direction : ad_detail_user_direction();
 }
 
+/* Notes that `caller` was called from a callback or a loop's body, and returns AD_ERROR_BUSY. */
+ad_status adf_refuse_busy(ad_tape *tape, const char *caller);
+
 /* AD_OK if `caller` may add to the tape, which may be null. Else the reason, which is noted. */
-ad_status adf_check_open(ad_tape *tape, const char *caller);
+static inline ad_status adf_check_open(ad_tape *tape, const char *caller) {
+  if (!tape) return AD_ERROR_ARGUMENT;
+  if (tape->sweeping) return adf_refuse_busy(tape, caller);
+  return atomic_load_explicit(&tape->broken, memory_order_relaxed);
+}
 
 /* AD_OK if `caller` may sweep, reset or destroy the tape: not from a callback or a loop's body. */
-ad_status adf_check_idle(ad_tape *tape, const char *caller);
+static inline ad_status adf_check_idle(ad_tape *tape, const char *caller) {
+  if (!tape) return AD_ERROR_ARGUMENT;
+  return tape->sweeping || tape->running_loops != 0 ? adf_refuse_busy(tape, caller) : AD_OK;
+}
 
 /* Copies a user's struct that starts with its size over a zeroed one of the library's. False if the
  * size is below `least`, or the struct comes from a later release and uses its new fields. */
@@ -151,6 +161,9 @@ bool adf_copy_sized(void *own, size_t own_size, const void *given, size_t least)
 
 /* The threads for a loop of so many tasks: at least 1, and no more in a loop's body. The tape may
  * be null. */
-int adf_threads(const ad_tape *tape, int64_t tasks);
+int adf_threads_for_several(const ad_tape *tape, int64_t tasks);
+static inline int adf_threads(const ad_tape *tape, int64_t tasks) {
+  return tasks <= 1 ? 1 : adf_threads_for_several(tape, tasks);
+}
 
 #endif

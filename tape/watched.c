@@ -32,7 +32,6 @@ ad_real ad_watch(ad_real x) {
 
 ad_status adf_watched_fix(ad_tape *tape) {
   adf_watched *watched = &tape->watched;
-  if (watched->count == 0) return AD_OK;
   adf_give(&tape->pool, watched->bits);
   watched->bits = adf_take(&tape->pool, tape->id_count / 8, 1);
   if (!watched->bits) return adf_note(tape, AD_ERROR_MEMORY);
@@ -43,7 +42,6 @@ ad_status adf_watched_fix(ad_tape *tape) {
 }
 
 void adf_watched_clear(ad_tape *tape) {
-  if (!tape->watched.indices) return;
   adf_give(&tape->pool, tape->watched.indices);
   adf_give(&tape->pool, tape->watched.bits);
   tape->watched = (adf_watched){0};

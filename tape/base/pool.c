@@ -205,10 +205,8 @@ size_t adf_pool_restart_peak(adf_pool *pool) {
 }
 
 void adf_pool_end_round(adf_pool *pool) {
-  if (pool->idle_bytes == 0) return;
-  lock(pool);
-  free_idle_before(pool, pool->round++);
-  pthread_mutex_unlock(&pool->lock);
+  if (pool->idle_bytes > 0) free_idle_before(pool, pool->round);
+  pool->round++;
 }
 
 size_t adf_pool_limit(adf_pool *pool) {

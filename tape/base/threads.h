@@ -30,38 +30,45 @@ static inline int adf_team_for(int64_t busy, int allowed) { return busy > 1 ? al
  * always masked already, and then only the flags need to be put back. */
 enum { ADF_X87_EXCEPTIONS = 0x3f, ADF_SSE_MASKS = 0x1f80 };
 
-static inline void adf_read_float_state(fenv_t *state) {
+typedef struct adf_float_state {
+  uint16_t control, status;
+  uint32_t sse;
+} adf_float_state;
+
+static inline adf_float_state adf_read_float_state(void) {
+  uint16_t control, status;
+  uint32_t sse;
   __asm__ volatile("fnstcw %0\n\tfnstsw %1\n\tstmxcsr %2"
-                   : "=m"(state->__control_word), "=m"(state->__status_word), "=m"(state->__mxcsr)
+                   : "=m"(control), "=a"(status), "=m"(sse)
                    :
                    : "memory");
-}
-
-static inline bool adf_masks_all_traps(const fenv_t *state) {
-  return (state->__control_word & ADF_X87_EXCEPTIONS) == ADF_X87_EXCEPTIONS &&
-         (state->__mxcsr & ADF_SSE_MASKS) == ADF_SSE_MASKS;
+  return (adf_float_state){control, status, sse};
 }
 
 /* Traps belong to a thread, so each thread of a team masks and restores its own. */
 static inline fenv_t adf_mask_traps(void) {
-  fenv_t saved = {0}, whole;
-  adf_read_float_state(&saved);
-  if (!adf_masks_all_traps(&saved)) feholdexcept(&whole);
-  return saved;
+  const adf_float_state now = adf_read_float_state();
+  if ((now.control & ADF_X87_EXCEPTIONS) != ADF_X87_EXCEPTIONS ||
+      (now.sse & ADF_SSE_MASKS) != ADF_SSE_MASKS) {
+    fenv_t whole;
+    feholdexcept(&whole);
+  }
+  return (fenv_t){.__control_word = now.control, .__status_word = now.status, .__mxcsr = now.sse};
 }
 
 static inline void adf_restore_traps(const fenv_t *saved) {
-  fenv_t now;
-  adf_read_float_state(&now);
-  if (now.__control_word != saved->__control_word ||
-      ((now.__status_word ^ saved->__status_word) & ADF_X87_EXCEPTIONS) != 0) {
-    fegetenv(&now);
-    now.__control_word = saved->__control_word;
-    now.__status_word = saved->__status_word;
-    now.__mxcsr = saved->__mxcsr;
-    fesetenv(&now);
-  } else if (now.__mxcsr != saved->__mxcsr) {
-    __asm__ volatile("ldmxcsr %0" : : "m"(saved->__mxcsr) : "memory");
+  const adf_float_state now = adf_read_float_state();
+  const uint32_t sse = saved->__mxcsr;
+  if (now.control != saved->__control_word ||
+      ((now.status ^ saved->__status_word) & ADF_X87_EXCEPTIONS) != 0) {
+    fenv_t whole;
+    fegetenv(&whole);
+    whole.__control_word = saved->__control_word;
+    whole.__status_word = saved->__status_word;
+    whole.__mxcsr = sse;
+    fesetenv(&whole);
+  } else if (now.sse != sse) {
+    __asm__ volatile("ldmxcsr %0" : : "m"(sse) : "memory");
   }
 }
 #else
