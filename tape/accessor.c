@@ -99,7 +99,8 @@ static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t
   const adf_entry *entry = sweep->entry;
   if (!entry->spans || sweep->adder->beside || sweep->adder->outer) {
     const adf_adder adder = *sweep->adder;
-    for (int64_t k = 0; k < entry->input_count; k++) add_scaled(&adder, entry, k, adjoints[k * step]);
+    for (int64_t k = 0; k < entry->input_count; k++)
+      add_scaled(&adder, entry, k, adjoints[k * step]);
     return;
   }
   int threads = adf_threads(sweep->adder->tape, entry->input_count / ADF_GRAIN);

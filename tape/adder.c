@@ -3,33 +3,32 @@
 
 #include <string.h>
 
-/* So many strays take half the memory of a shadow. */
-enum { MOST_STRAYS_IN_BLOCK = 64, FIRST_CAPACITY = 64 };
-
-/* A list with room for one more item, or null. */
-static void *with_room(adf_side *side, void *items, size_t count, size_t *capacity, size_t size) {
-  if (count < *capacity) return items;
-  void *larger = adf_grow(&side->adder.tape->pool, items, count + count / 2 + FIRST_CAPACITY, size);
-  if (larger) *capacity = count + count / 2 + FIRST_CAPACITY;
-  side->shadows.out_of_memory |= !larger;
-  return larger;
-}
+/* A shadow is several times as quick, and takes less than three times the memory of these. */
+enum { MOST_LISTED_IN_BLOCK = 64, FIRST_CAPACITY = 64 };
 
 static bool reach(adf_side *side, uint32_t block) {
-  uint32_t *reached =
-      with_room(side, side->reached, side->reached_count, &side->reached_capacity, sizeof *reached);
-  if (!reached) return false;
-  side->reached = reached;
-  reached[side->reached_count++] = block;
+  if (side->reached_count == side->reached_capacity) {
+    const size_t capacity = 2 * side->reached_capacity + FIRST_CAPACITY;
+    uint32_t *reached = adf_take(side->shadows.pool, capacity, sizeof *reached);
+    side->shadows.out_of_memory |= !reached;
+    if (!reached) return false;
+    if (side->reached) memcpy(reached, side->reached, side->reached_count * sizeof *reached);
+    adf_give(side->shadows.pool, side->reached);
+    side->reached = reached;
+    side->reached_capacity = capacity;
+  }
+  side->reached[side->reached_count++] = block;
   return true;
 }
 
-static void add_stray(adf_side *side, uint32_t index, double adjoint) {
-  adf_stray *strays =
-      with_room(side, side->strays, side->stray_count, &side->stray_capacity, sizeof *strays);
-  if (!strays) return;
-  side->strays = strays;
-  strays[side->stray_count++] = (adf_stray){adjoint, index};
+static void add_to_list(adf_side *side, uint32_t index, double adjoint) {
+  if (!side->list || side->list->count == ADF_LISTED_ADDITIONS) {
+    side->list = adf_shadow_create(&side->shadows, ADF_NO_BLOCK);
+    side->list->count = 0;
+  }
+  adf_shadow *shadow = side->list;
+  shadow->list.adjoints[shadow->count] = adjoint;
+  shadow->list.indices[shadow->count++] = index;
 }
 
 static void add_beside(adf_side *side, uint32_t index, double adjoint) {
@@ -42,10 +41,10 @@ static void add_beside(adf_side *side, uint32_t index, double adjoint) {
     page = adf_page_for(tape, &side->spares, block);
     side->shadows.out_of_memory |= !page;
     *additions = 1;
-  } else if (*additions == MOST_STRAYS_IN_BLOCK) {
+  } else if (*additions == MOST_LISTED_IN_BLOCK) {
     page = adf_shadow_create(&side->shadows, block)->adjoints;
   } else {
-    add_stray(side, index, adjoint);
+    add_to_list(side, index, adjoint);
     ++*additions;
   }
   if (!page) return;
@@ -72,10 +71,7 @@ bool adf_side_create(adf_side *side, ad_tape *tape) {
   return side->adder.pages && side->additions;
 }
 
-void adf_side_begin_level(adf_side *side) {
-  side->stray_count = 0;
-  adf_shadows_recycle(&side->shadows);
-}
+void adf_side_begin_level(adf_side *side) { adf_shadows_recycle(&side->shadows); }
 
 static void clear_tables(adf_side *side) {
   memset(side->adder.pages, 0, blocks_of(side) * sizeof *side->adder.pages);
@@ -84,38 +80,49 @@ static void clear_tables(adf_side *side) {
 
 void adf_side_free(adf_side *side) {
   adf_shadows_free(&side->shadows);
-  void *owned[] = {side->adder.pages, side->additions, side->reached, side->strays};
+  void *owned[] = {side->adder.pages, side->additions, side->reached};
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_give(side->shadows.pool, owned[k]);
 }
 
-adf_deferred adf_side_begin_lane(adf_side *side, uint16_t lane) {
+void adf_side_begin_lane(adf_side *side, uint16_t lane) {
   if (side->lane == 0) clear_tables(side);
   side->lane = lane;
-  return (adf_deferred){.side = side, .first_stray = side->stray_count};
 }
 
-void adf_side_end_lane(adf_side *side, adf_deferred *deferred) {
+const adf_shadow *adf_side_end_lane(adf_side *side) {
   for (size_t k = 0; k < side->reached_count; k++) {
     side->adder.pages[side->reached[k]] = NULL;
     side->additions[side->reached[k]] = 0;
   }
   side->reached_count = 0;
-  deferred->end_stray = side->stray_count;
-  deferred->shadows = adf_shadows_detach(&side->shadows);
+  side->list = NULL;
+  return adf_shadows_detach(&side->shadows);
 }
 
-void adf_side_merge(adf_side *side, const adf_deferred *deferred, unsigned thread,
-                    unsigned threads) {
+/* A branch on whose each addition is would often be mispredicted, so they are picked out first. */
+static void merge_list(const adf_adder *direct, const adf_shadow *shadow, unsigned thread,
+                       unsigned threads) {
+  uint8_t own[ADF_LISTED_ADDITIONS];
+  int count = 0;
+  for (uint32_t k = 0; k < shadow->count; k++) {
+    own[count] = (uint8_t)k;
+    count += adf_thread_of_block(shadow->list.indices[k] / ADF_BLOCK_IDS, threads) == thread;
+  }
+  for (int k = 0; k < count; k++)
+    adf_add(direct, shadow->list.indices[own[k]], shadow->list.adjoints[own[k]]);
+}
+
+void adf_side_merge(adf_side *side, const adf_shadow *shadows, unsigned thread, unsigned threads) {
   ad_tape *tape = side->adder.tape;
   const adf_adder direct = {.tape = tape,
                             .adjoints = tape->adjoints,
                             .pages = tape->pages.by_block,
                             .spares = &side->spares};
-  const adf_stray *strays = deferred->side->strays;
-  for (size_t k = deferred->first_stray; k < deferred->end_stray; k++)
-    if (adf_thread_of_block(strays[k].index / ADF_BLOCK_IDS, threads) == thread)
-      adf_add(&direct, strays[k].index, strays[k].partial);
-  for (const adf_shadow *shadow = deferred->shadows; shadow; shadow = shadow->next) {
+  for (const adf_shadow *shadow = shadows; shadow; shadow = shadow->next) {
+    if (shadow->block == ADF_NO_BLOCK) {
+      merge_list(&direct, shadow, thread, threads);
+      continue;
+    }
     if (adf_thread_of_block(shadow->block, threads) != thread) continue;
     double *target = adf_page_for(tape, &side->spares, shadow->block);
     if (!target) return;

@@ -1,7 +1,7 @@
 /* How a thread adds to adjoints in a sweep, with no atomics.
  *
  * While lanes are swept side by side, each block has one lane that adds to it directly. Any other
- * lists its first additions to the block as strays, and puts the rest into a shadow. So scattered
+ * lists its first additions to the block, and puts the rest into a shadow. So scattered
  * reads cost memory by the read, and not by the block. All these are merged in lane order when the
  * level ends. */
 #ifndef ADFOLD_TAPE_ADDER_H
@@ -27,18 +27,12 @@ typedef struct adf_side {
   adf_spares spares;
   uint16_t lane; /* in hand; 0 until the first, and the tables are not cleared until then */
   adf_shadows shadows;
-  uint8_t *additions; /* by block: 0 until the lane reaches it, and then its strays, or 1 */
-  uint32_t *reached;  /* those blocks */
-  adf_stray *strays;  /* of all the thread's lanes in this level */
-  size_t reached_count, reached_capacity, stray_count, stray_capacity;
+  uint8_t
+      *additions;    /* by block: 0 until the lane reaches it, and then how many are listed, or 1 */
+  uint32_t *reached; /* those blocks */
+  size_t reached_count, reached_capacity;
+  adf_shadow *list; /* that is being filled, or null */
 } adf_side;
-
-/* What one lane could not add directly. */
-typedef struct adf_deferred {
-  const adf_side *side;
-  size_t first_stray, end_stray;
-  const adf_shadow *shadows;
-} adf_deferred;
 
 void adf_add_elsewhere(const adf_adder *adder, uint32_t index, double adjoint);
 
@@ -78,15 +72,14 @@ static inline unsigned adf_thread_of_block(uint32_t block, unsigned threads) {
 bool adf_side_create(adf_side *side, ad_tape *tape);
 void adf_side_free(adf_side *side);
 
-/* Forgets what was deferred in the last level. The side's own thread calls it. */
+/* Reuses the shadows of the last level. The side's own thread calls it. */
 void adf_side_begin_level(adf_side *side);
 
-/* A lane's part of a level lies between these two. */
-adf_deferred adf_side_begin_lane(adf_side *side, uint16_t lane);
-void adf_side_end_lane(adf_side *side, adf_deferred *deferred);
+/* A lane's part of a level lies between these two. The second returns what it could not add. */
+void adf_side_begin_lane(adf_side *side, uint16_t lane);
+const adf_shadow *adf_side_end_lane(adf_side *side);
 
-/* Adds one thread's share of what a lane deferred to the adjoints. */
-void adf_side_merge(adf_side *side, const adf_deferred *deferred, unsigned thread,
-                    unsigned threads);
+/* Adds one thread's share of that to the adjoints. */
+void adf_side_merge(adf_side *side, const adf_shadow *shadows, unsigned thread, unsigned threads);
 
 #endif

@@ -146,7 +146,10 @@ double *adf_page_for(ad_tape *tape, adf_spares *spares, uint32_t block) {
   if (*page) return *page;
   if (spares->count == 0) restock(tape, spares);
   if (spares->count == 0) return NULL;
-  return *page = memset(spares->pages[--spares->count], 0, ADF_BLOCK_IDS * sizeof **page);
+
+  /* Given a constant size, gcc writes an instruction that takes twice as long as libc's loop. */
+  const volatile size_t bytes = ADF_BLOCK_IDS * sizeof **page;
+  return *page = memset(spares->pages[--spares->count], 0, bytes);
 }
 
 /* Returns the oldest ones, which are the least likely to be in cache. */

@@ -41,7 +41,7 @@ static ad_status seed_and_sweep(ad_tape *tape, int64_t count, const ad_real *out
               ad_detail_strong(outputs[k].scale, seeds[k]));
   if (tape->trace) adf_trace_seeds(tape, count, outputs, seeds);
   const ad_status status = adf_sweep_levels(&alone), ended = adf_adjoints_end(tape);
-  return status != AD_OK ? status : ended;
+  return ended != AD_OK ? ended : status;
 }
 
 static ad_status sweep_from(ad_tape *tape, int64_t count, const ad_real *outputs,

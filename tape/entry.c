@@ -31,13 +31,30 @@ ad_status adf_entry_create(ad_tape *tape, const ad_external *function, void *dat
 }
 
 static adf_span span_of(int64_t count, const uint32_t *indices, const double *scales) {
-  adf_span span = {UINT32_MAX, 0, false};
+  adf_span span = {UINT32_MAX, 0, false, false};
   for (int64_t k = 0; k < count; k++) {
     if (scales[k] == 0) continue;
     if (indices[k] < span.lowest) span.lowest = indices[k];
     if (indices[k] > span.highest) span.highest = indices[k];
   }
   return span;
+}
+
+/* An array of inputs, or of another entry's outputs, is a run. */
+static bool is_run(int64_t count, const ad_real *x) {
+  for (int64_t k = 0; k < count; k++)
+    if ((x[k].id ^ (x[0].id + (uint64_t)k * AD_DETAIL_ID_STEP)) > AD_DETAIL_DERIVED ||
+        ad_detail_bits(x[k].scale) != ad_detail_bits(1))
+      return false;
+  return count > 0 && x[0].id != 0;
+}
+
+static adf_span bind_run(int64_t count, uint32_t first, uint32_t *indices, double *scales) {
+  for (int64_t k = 0; k < count; k++) {
+    indices[k] = first + (uint32_t)k;
+    scales[k] = 1;
+  }
+  return (adf_span){first, first + (uint32_t)count - 1, true, true};
 }
 
 void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const double *partials) {
@@ -47,6 +64,10 @@ void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const doub
   uint32_t *indices = entry->indices + first, last = 0;
   double *scales = entry->scales + first;
   bool local = entry->lane->role == ADF_SCRATCH_LANE, is_in_order = count > 0 && !local;
+  if (!local && !partials && !tape->trace && is_run(count, x)) {
+    entry->spans[tile] = bind_run(count, (uint32_t)adf_index_of(tape, x[0].id), indices, scales);
+    return;
+  }
   for (int64_t k = 0; k < count; k++) {
     uint32_t index = (uint32_t)adf_index_of(tape, x[k].id);
     double scale = x[k].id == 0 ? 0
@@ -59,7 +80,7 @@ void adf_entry_bind(adf_entry *entry, int64_t tile, const ad_real *x, const doub
   for (int64_t k = 0; k < count && local && entry->failure == AD_OK; k++)
     if (scales[k] != 0) entry->failure = adf_lane_admit(entry->lane, x[k].id, &indices[k]);
   entry->spans[tile] =
-      is_in_order ? (adf_span){indices[0], last, true} : span_of(count, indices, scales);
+      is_in_order ? (adf_span){indices[0], last, true, false} : span_of(count, indices, scales);
   if (tape->trace) adf_trace_bind(entry, first, count, x);
 }
 

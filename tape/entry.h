@@ -13,6 +13,7 @@ enum { ADF_ENTRY_TILE = 4096 };
 typedef struct adf_span {
   uint32_t lowest, highest;
   bool is_in_order; /* every input varies, and their indices never fall */
+  bool is_run;      /* and they are consecutive, with scales of 1 */
 } adf_span;
 
 typedef struct adf_entry {

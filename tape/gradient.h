@@ -12,6 +12,12 @@ typedef struct adf_page {
   const double *partials;
 } adf_page;
 
+/* A share of one partial, in a block that had too few to be worth a page. */
+typedef struct adf_stray {
+  double partial;
+  uint32_t index;
+} adf_stray;
+
 /* One piece of the pool. It is a share of one output's gradient, once multiplied by its weight. */
 typedef struct adf_gradient {
   struct adf_gradient *next;

@@ -80,7 +80,8 @@ AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, 
       end -= adf_statement_bytes(kind);
     } else if (kind == ADF_TWO_PARTIALS) {
       __builtin_prefetch(end - PREFETCH_BYTES);
-      carried = add_both(to, end, previous, adf_partial_before(end, 0) * adjoint, adf_partial_before(end, 1) * adjoint);
+      carried = add_both(to, end, previous, adf_partial_before(end, 0) * adjoint,
+                         adf_partial_before(end, 1) * adjoint);
       end -= adf_statement_bytes(ADF_TWO_PARTIALS);
     } else {
       __builtin_prefetch(end - PREFETCH_BYTES);
@@ -93,9 +94,10 @@ AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, 
 }
 
 static __attribute__((noinline)) const char *sweep_in_block(const adf_adder *adder, const char *end,
-                                                            double *results, uint32_t first, size_t count) {
-  return sweep((target){.adder = adder, .pages = adder->pages, .by_page = true}, end, results, first,
-               count);
+                                                            double *results, uint32_t first,
+                                                            size_t count) {
+  return sweep((target){.adder = adder, .pages = adder->pages, .by_page = true}, end, results,
+               first, count);
 }
 
 static void sweep_by_blocks(const adf_segment *segment, const adf_adder *adder) {

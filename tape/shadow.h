@@ -5,18 +5,24 @@
 
 #include "tape/tape.h"
 
+enum {
+  ADF_LISTED_ADDITIONS = ADF_BLOCK_IDS * sizeof(double) / (sizeof(double) + sizeof(uint32_t))
+};
+
+/* One whose block is ADF_NO_BLOCK holds a list of `count` additions to any blocks instead. */
+#define ADF_NO_BLOCK UINT32_MAX
 typedef struct adf_shadow {
   _Alignas(ADF_CACHE_LINE) struct adf_shadow *next;
   uint32_t block;
-  uint32_t count; /* for adf_gradient_create */
-  _Alignas(ADF_CACHE_LINE) double adjoints[ADF_BLOCK_IDS];
+  uint32_t count; /* otherwise for adf_gradient_create */
+  union {
+    _Alignas(ADF_CACHE_LINE) double adjoints[ADF_BLOCK_IDS];
+    struct {
+      double adjoints[ADF_LISTED_ADDITIONS];
+      uint32_t indices[ADF_LISTED_ADDITIONS];
+    } list;
+  };
 } adf_shadow;
-
-/* One addition, to a block that has had too few to be worth a shadow. */
-typedef struct adf_stray {
-  double partial;
-  uint32_t index;
-} adf_stray;
 
 /* One thread's shadows. */
 typedef struct adf_shadows {

@@ -17,7 +17,7 @@ enum { SAVING_WORTH_A_BARRIER = 4096, ENTRY_COST = 64 };
 typedef struct {
   size_t begin, end; /* the segments of the level in hand; the rest lie below `begin` */
   uint16_t next_waiting;
-  adf_deferred deferred;
+  const adf_shadow *shadows;
 } progress;
 
 typedef struct {
@@ -86,14 +86,13 @@ static void sweep_side_by_side(sweep *s) {
     adf_side_begin_level(side);
     adf_share lanes = adf_share_of(s->active_count, s->taken, thread, threads);
     for (int k; (k = adf_next_task(&lanes)) >= 0;) {
-      adf_deferred *deferred = &s->lanes[s->active[k]].deferred;
-      *deferred = adf_side_begin_lane(side, s->active[k]);
+      adf_side_begin_lane(side, s->active[k]);
       sweep_lane(s, s->active[k], &side->adder);
-      adf_side_end_lane(side, deferred);
+      s->lanes[s->active[k]].shadows = adf_side_end_lane(side);
     }
 #pragma omp barrier
     for (int k = 0; k < s->active_count; k++)
-      adf_side_merge(side, &s->lanes[s->active[k]].deferred, (unsigned)thread, (unsigned)threads);
+      adf_side_merge(side, s->lanes[s->active[k]].shadows, (unsigned)thread, (unsigned)threads);
     if (side->shadows.out_of_memory) adf_keep_first(&s->status, adf_note(s->tape, AD_ERROR_MEMORY));
     adf_restore_traps(&traps);
   }

@@ -44,6 +44,11 @@ ad_status adf_driver_call_begin(adf_driver_call *call, const double *x, bool com
     return adf_fail(tape, AD_ERROR_ARGUMENT, "%s: the function or an array is a null pointer",
                     call->caller);
 
+  if (call->room && call->n < ADF_DRIVER_ROOM && call->m <= ADF_DRIVER_ROOM - call->n) {
+    call->x = call->room;
+    call->y = call->room + call->n;
+    return AD_OK;
+  }
   call->x = adf_take(&tape->pool, (size_t)call->n, sizeof *call->x);
   call->y = adf_take(&tape->pool, (size_t)call->m, sizeof *call->y);
   if (!call->x || !call->y) return adf_note(tape, AD_ERROR_MEMORY);
@@ -92,7 +97,7 @@ void adf_driver_call_clear(adf_driver_call *call) {
 
 ad_status adf_driver_call_end(adf_driver_call *call, ad_status status, int64_t count,
                               double *derivatives) {
-  char cause[ADF_MESSAGE_BYTES] = "";
+  char cause[ADF_MESSAGE_BYTES];
   status = adf_agree(call->tape ? call->tape : call->given, ADF_AFTER_DRIVER, status, NULL);
   if (status != AD_OK && call->tape) adf_resume(call->tape);
   if (status != AD_OK) {
@@ -103,13 +108,16 @@ ad_status adf_driver_call_end(adf_driver_call *call, ad_status status, int64_t c
     if (!call->ran) fill_with_nan(call->m, call->values);
   }
   if (call->tape) {
-    adf_give(&call->tape->pool, call->x);
-    adf_give(&call->tape->pool, call->y);
+    if (!call->room || call->x != call->room) {
+      adf_give(&call->tape->pool, call->x);
+      adf_give(&call->tape->pool, call->y);
+    }
     if (call->tape == call->given)
       adf_driver_call_clear(call);
     else
       ad_tape_destroy(call->tape);
   }
+  if (status == AD_OK) return AD_OK;
   return adf_show(call->given, adf_fail(call->given, status, "%s", cause));
 }
 

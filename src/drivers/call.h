@@ -4,6 +4,8 @@
 
 #include <adfold/drivers.h>
 
+enum { ADF_DRIVER_ROOM = 128 };
+
 /* The driver fills in the first group. */
 typedef struct adf_driver_call {
   const char *caller;
@@ -12,6 +14,7 @@ typedef struct adf_driver_call {
   int64_t n, m;
   double *values; /* may be null */
   void *data;
+  ad_real *room; /* ADF_DRIVER_ROOM reals, which spare a small function the pool; may be null */
 
   ad_tape *tape; /* `given`, or a temporary one */
   ad_real *x, *y;

@@ -5,13 +5,20 @@
 #include "tape/base/threads.h"
 #include "tape/team.h"
 
+static ad_real input_at(const double *x, const double *tangents, uint64_t id, int64_t k) {
+  return tangents ? (ad_real){x[k], tangents[k], id} : ad_constant(x[k]);
+}
+
 /* Makes the inputs duals of one direction, or constants if `tangents` is null. */
 static void set_inputs(adf_driver_call *call, const double *x, const double *tangents,
                        uint64_t id) {
   int threads = adf_threads(call->tape, call->n / ADF_GRAIN);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-  for (int64_t k = 0; k < call->n; k++)
-    call->x[k] = tangents ? (ad_real){x[k], tangents[k], id} : ad_constant(x[k]);
+  if (threads == 1) {
+    for (int64_t k = 0; k < call->n; k++) call->x[k] = input_at(x, tangents, id, k);
+    return;
+  }
+#pragma omp parallel for num_threads(threads)
+  for (int64_t k = 0; k < call->n; k++) call->x[k] = input_at(x, tangents, id, k);
 }
 
 static ad_status evaluate(adf_driver_call *call, const double *x) {
@@ -38,15 +45,23 @@ static ad_status sweep_row(adf_driver_call *call, int64_t row, double *adjoints)
 }
 
 static adf_driver_call pass_for(const char *caller, ad_tape *tape, ad_vector_function f, int64_t n,
-                                int64_t m, double *values, void *data) {
-  return (adf_driver_call){
-      .caller = caller, .given = tape, .f = f, .n = n, .m = m, .values = values, .data = data};
+                                int64_t m, double *values, void *data, ad_real *room) {
+  return (adf_driver_call){.caller = caller,
+                           .given = tape,
+                           .f = f,
+                           .n = n,
+                           .m = m,
+                           .values = values,
+                           .data = data,
+                           .room = room};
 }
 
 ad_status ad_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x, double *value,
                       double *gradient, void *data) {
   adf_scalar_function scalar = {f, data};
-  adf_driver_call call = pass_for(__func__, tape, f ? adf_call_scalar : NULL, n, 1, value, &scalar);
+  ad_real room[ADF_DRIVER_ROOM];
+  adf_driver_call call =
+      pass_for(__func__, tape, f ? adf_call_scalar : NULL, n, 1, value, &scalar, room);
   ad_status status = adf_driver_call_begin(&call, x, true);
   if (status == AD_OK) status = gradient ? record(&call, x) : evaluate(&call, x);
   if (status == AD_OK && gradient) status = sweep_row(&call, 0, gradient);
@@ -56,7 +71,8 @@ ad_status ad_gradient(ad_tape *tape, ad_function f, int64_t n, const double *x, 
 ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                              int64_t m, const double *direction, double *values, double *product,
                              void *data) {
-  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data);
+  ad_real room[ADF_DRIVER_ROOM];
+  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data, room);
   ad_status status = adf_driver_call_begin(&call, x, (direction || n == 0) && (product || m == 0));
   if (status == AD_OK) {
     uint64_t id = adf_begin_direction(call.tape->base);
@@ -70,7 +86,8 @@ ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t n, con
 ad_status ad_vector_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                              int64_t m, const double *seeds, double *values, double *product,
                              void *data) {
-  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data);
+  ad_real room[ADF_DRIVER_ROOM];
+  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data, room);
   ad_status status = adf_driver_call_begin(&call, x, (seeds || m == 0) && (product || n == 0));
   if (status == AD_OK) status = record(&call, x);
   if (status == AD_OK) status = sweep(&call, m, call.y, seeds, product);
@@ -118,7 +135,8 @@ ad_status ad_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const doub
                                    "ad_jacobian: %" PRId64 " by %" PRId64
                                    " entries do not fit 64 bits; take products with it instead",
                                    m, n));
-  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data);
+  ad_real room[ADF_DRIVER_ROOM];
+  adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data, room);
   ad_status status = adf_driver_call_begin(&call, x, jacobian || count == 0);
   if (status == AD_OK)
     status = count > 0 && jacobian ? by_cheaper_mode(&call, x, jacobian) : evaluate(&call, x);
