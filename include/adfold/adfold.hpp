@@ -6,6 +6,7 @@
 #include <adfold/adfold.h>
 #include <adfold/detail/hide_macros.h>
 
+#include <adfold/cxx/checkpoint.hpp>
 #include <adfold/cxx/complex.hpp>
 #include <adfold/cxx/eigen.hpp>
 #include <adfold/cxx/kernel.hpp>

@@ -32,12 +32,6 @@ static int indent_of(const adf_profile_row *row) {
   return indent;
 }
 
-/* The compiler may give a whole path, of which the end says the most. */
-static const char *short_name(const adf_profile_row *row) {
-  const char *slash = strrchr(row->name, '/');
-  return slash && strchr(slash, ':') ? slash + 1 : row->name;
-}
-
 static void write_manner(FILE *file, const ad_profile_row *row) {
   const struct {
     int64_t count;
@@ -69,7 +63,7 @@ static void write_row(const table *t, const adf_profile_row *row) {
   const ad_profile_row *figures = &row->figures;
   if (figures->calls + figures->replays == 0 && time_of(row) == 0) return;
   int indent = indent_of(row);
-  fprintf(t->file, "%*s%-*s %4.0f%% %8" PRId64, indent, "", t->width - indent, short_name(row),
+  fprintf(t->file, "%*s%-*s %4.0f%% %8" PRId64, indent, "", t->width - indent, row->name,
           t->whole > 0 ? 100 * time_of(row) / t->whole : 0, figures->calls);
   write_milliseconds(t->file, figures->forward_time);
   write_milliseconds(t->file, figures->replay_time);
@@ -86,7 +80,7 @@ static void write_table(table *t, const adf_profile *profile) {
   qsort(t->rows, (size_t)t->count, sizeof(adf_profile_row *), by_parent_and_time);
   for (int64_t k = t->count - 1; k > 0; k--) {
     const adf_profile_row *row = t->rows[k];
-    int width = indent_of(row) + (int)strlen(short_name(row));
+    int width = indent_of(row) + (int)strlen(row->name);
     if (width > t->width) t->width = width;
     t->first_inside[row->outer->number] = k;
   }

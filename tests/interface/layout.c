@@ -4,6 +4,7 @@
  * with no SIZE may grow at its end. */
 #include <adfold/adfold.h>
 #include <adfold/detail/complex_functions.h>
+#include <adfold/detail/handles.h>
 #include <adfold/detail/refusal.h>
 #include <adfold/lapack.h>
 

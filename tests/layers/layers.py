@@ -80,7 +80,7 @@ PARTS = (
         "kernel",
         KERNEL,
         "src/kernel src/arrays src/runtime",
-        "index kernel plain cxx/kernel cxx/kokkos_views detail/refusal detail/part",
+        "index kernel plain cxx/kernel cxx/kokkos_views detail/refusal detail/handles detail/part",
     ),
     Part(
         "trace",
@@ -89,12 +89,18 @@ PARTS = (
         "traced cxx/index cxx/view cxx/box cxx/traced cxx/loop",
     ),
     Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint sparse"),
+    Part("time_loop", f"{KERNEL} trace drivers", headers="cxx/checkpoint detail/time_loop"),
+    Part(
+        "kokkos",
+        f"{KERNEL} trace",
+        headers="cxx/kokkos_loops cxx/kokkos_teams cxx/kokkos_transfers detail/kokkos_results",
+    ),
     Part("host_call", KERNEL, "src/solvers/call"),
     Part("solvers", f"{KERNEL} drivers host_call", "src/solvers", "solvers cxx/solvers"),
     Part("lapack", "base handle shape host_call public:tape public:math public:kernel", "src/lapack", "lapack"),
     Part("mpi_support", KERNEL, "src/mpi_support"),
     Part("mpi", f"{REDUCERS} shape public:kernel mpi_support", "src/mpi", "mpi"),
-    Part("all", f"{KERNEL} trace drivers solvers", headers="adfold kokkos"),
+    Part("all", f"{KERNEL} trace drivers time_loop solvers kokkos", headers="adfold kokkos"),
 )
 OWNERS = {path: part for part in PARTS for path in part.sources.split()} | {
     f"include/adfold/{header}": part for part in PARTS for header in part.headers.split()

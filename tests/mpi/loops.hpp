@@ -2,6 +2,8 @@
 #ifndef ADFOLD_TESTS_MPI_LOOPS_HPP
 #define ADFOLD_TESTS_MPI_LOOPS_HPP
 
+#include <adfold/adfold.hpp>
+
 #include "burgers.h"
 #include "failures.hpp"
 #include "traffic.h"
@@ -49,6 +51,41 @@ inline Program MixingLoop(const Step &step) {
                 next[r] = Mixed(x[r], x[(r + last) % size], ad_reduce(AD_SUM, size, x.data()));
             return Values{x[owner]};
           }};
+}
+
+TEST(TimeLoop, RunsTracedLoopsAndMessagesOnAModelsOwnViews) {
+  struct Model {
+    ad_tape *tape;
+    adfold::view<adfold::real> own, passed;
+    adfold::time_loop loop;
+  };
+  std::unique_ptr<Model> kept;
+  const int steps = 3;
+  Compare({Noisy(2),
+           [&](ad_tape *tape, const Values &x) {
+             kept = std::make_unique<Model>();
+             Model &m = *kept;
+             m.tape = tape;
+             m.own = adfold::view<adfold::real>(Pack(tape, x));
+             m.passed = {tape, 2};
+             m.loop.state(m.own).work(m.passed).tape_pointer(m.tape);
+             m.loop.run(tape, 2000000, [&m](ad_step &step) {
+               ad_mpi_sendrecv(m.tape, WORLD, ad_mpi_array(m.own.array()), Next(),
+                               ad_mpi_array(m.passed.array()), Previous(), 0);
+               adfold::parallel_for(m.tape, adfold::box(0, 2),
+                                    [&](adfold::index i) { m.own(i) *= sin(m.passed(1 - i)); });
+               step.done = step.number + 1 == steps;
+             });
+             return Unpack(m.own.array(), 2);
+           },
+           [](std::vector<Values> all, int owner) {
+             std::vector<Values> next = all;
+             for (int k = 0; k < steps; k++, all = next)
+               for (int r = 0; r < size; r++)
+                 for (int i = 0; i < 2; i++)
+                   next[r][i] = ad_mul(all[r][i], ad_sin(Of(all, r - 1)[1 - i]));
+             return all[owner];
+           }});
 }
 
 TEST(TimeLoop, KeepsOneScheduleAndOneModeOnAllRanks) {

@@ -15,39 +15,63 @@ inline constexpr all_type all{};
 
 namespace detail {
 
-// A part of an array, and a share in it if the view made it.
+// What all the copies and subviews of a view share, so that a time_loop can rebind them at once.
+struct shared_array {
+  explicit shared_array(ad_array given) noexcept : array(given) {}
+  shared_array(const shared_array &) = delete;
+  shared_array &operator=(const shared_array &) = delete;
+  ~shared_array() {
+    if (is_owned) ad_array_release(array);
+  }
+
+  ad_array array;
+  bool is_owned = false;
+};
+
+// Tells when one variable, whatever is copied to it or from it, has been destroyed.
+class lifetime {
+ public:
+  lifetime() = default;
+  lifetime(const lifetime & /*other*/) noexcept {}
+  lifetime &operator=(const lifetime & /*other*/) noexcept { return *this; }  // NOLINT(*-self-assignment)
+
+  std::weak_ptr<const void> watch() const {
+    if (!token_) token_ = std::make_shared<char>();
+    return token_;
+  }
+
+ private:
+  mutable std::shared_ptr<const void> token_;
+};
+
+// A part of an array.
 struct window {
-  ad_array array{};
-  std::shared_ptr<const ad_array> owner;
+  std::shared_ptr<shared_array> shared;
+  lifetime life;
   int rank = 0, array_rank = 0;
   bool is_whole = true;
   unsigned char dimension[AD_MAX_RANK] = {0, 1, 2, 3, 4, 5};  // the array's, for each of its own
   index origin[AD_MAX_RANK], extents[AD_MAX_RANK];
 
   window() = default;
-  explicit window(ad_array whole) noexcept : array(whole) {
+  explicit window(ad_array whole) : shared(std::make_shared<shared_array>(whole)) {
     const ad_shape shape = ad_array_shape(whole);
     rank = array_rank = shape.rank < 0 ? 0 : shape.rank;
     for (int d = 0; d < rank; d++) extents[d] = shape.extents[d];
   }
 
-  void own() {
-    owner.reset(new ad_array(array), [](const ad_array *made) {
-      ad_array_release(*made);
-      delete made;
-    });
-  }
+  ad_array array() const noexcept { return shared ? shared->array : ad_array{}; }
 
   // Calls ad_element_n or ad_map_element_n, which refuse the wrong number of indices.
   template <class Element>
   Element *find(Element *(*element)(ad_array, int, const ad_index *), int count,
                 const ad_index *indices) const noexcept {
-    if (is_whole) return element(array, count, indices);
+    if (is_whole) return element(array(), count, indices);
     ad_index place[AD_MAX_RANK];
     for (int d = 0; d < array_rank; d++) place[d] = origin[d];
     for (int d = 0; d < count && d < rank; d++)
       place[dimension[d]] = origin[dimension[d]] + index(indices[d]);
-    return element(array, count == rank ? array_rank : -1, place);
+    return element(array(), count == rank ? array_rank : -1, place);
   }
 
   // Each of these takes dimension `d` of `whole` into this window.
@@ -83,7 +107,7 @@ class view {
   view() = default;
 
   // A view of an array, which stays the caller's to release.
-  explicit view(ad_array array) noexcept : window_(array) {}
+  explicit view(ad_array array) : window_(array) {}
 
   // A new array of zeros with 1 to 6 extents, which is released with the last view of it.
   template <class... Extents>
@@ -100,7 +124,7 @@ class view {
   // A view of an array that is released with the last view of it.
   static view adopt(ad_array array) {
     view adopted(array);
-    adopted.window_.own();
+    adopted.window_.shared->is_owned = true;
     return adopted;
   }
 
@@ -137,13 +161,13 @@ class view {
   int rank() const noexcept { return window_.rank; }
   int64_t extent(int d) const { return d >= 0 && d < rank() ? window_.extents[d].number() : 1; }
   int64_t size() const {
-    int64_t product = window_.array.id != 0;
+    int64_t product = array().id != 0;
     for (int d = 0; d < rank(); d++) product *= extent(d);
     return product;
   }
 
   // The whole array, of which a subview is a part, and the error that it carries.
-  ad_array array() const noexcept { return window_.array; }
+  ad_array array() const noexcept { return window_.array(); }
   ad_status status() const noexcept { return ad_array_status(array()); }
 
   // All the elements of a whole view of numbers, as ad_elements gives them. Null for a subview.
@@ -155,6 +179,9 @@ class view {
  private:
   template <class>
   friend class view;
+  friend detail::window &window_of(const view &given) noexcept {
+    return const_cast<detail::window &>(given.window_);
+  }
 
   template <class... Extents>
   static ad_array filled(ad_tape *tape, double number, const Extents &...extents) {
