@@ -11,9 +11,21 @@ if(NOT TARGET adfold_kokkos)
 endif()
 
 add_executable(kokkos_time_step time_step.cpp)
-set_target_properties(kokkos_time_step PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
-target_link_libraries(kokkos_time_step PRIVATE adfold::adfold adfold_kokkos)
-adfold_warnings(kokkos_time_step)
+add_executable(kokkos_ocean ocean/gradient.cpp)
+add_executable(kokkos_ocean_plain ocean/plain.cpp)
+foreach(example kokkos_time_step kokkos_ocean kokkos_ocean_plain)
+  set_target_properties(${example} PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+  target_link_libraries(${example} PRIVATE adfold::adfold adfold_kokkos)
+  adfold_warnings(${example})
+endforeach()
+
+# The model on double gives these numbers, by a central difference.
+foreach(example kokkos_ocean kokkos_ocean_plain)
+  add_test(NAME Example.Kokkos.${example} COMMAND ${example})
+  set_tests_properties(Example.Kokkos.${example} PROPERTIES
+    PASS_REGULAR_EXPRESSION "is 0\\.381517 m, with slope 0\\.023730 "
+    FAIL_REGULAR_EXPRESSION "not traced")
+endforeach()
 
 # In the deepest cell c = sqrt(9.81 * 10) and dt = 50 / (0.5 + c),
 # whose slope is -dt c / (20 (0.5 + c)).

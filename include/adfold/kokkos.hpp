@@ -1,5 +1,6 @@
-// adfold::real in Kokkos 3.4 or later, on host execution spaces, and Views of double as the arrays
-// of kernels, on any. Include it before the code that uses the type. See docs/kokkos.md.
+// For Kokkos 3.4 or later: traced loops over its policies, its Views as views and as the arrays of
+// kernels, and adfold::real in its own loops on host execution spaces.
+// Include it before the code that uses the type. See docs/kokkos.md.
 #ifndef ADFOLD_KOKKOS_HPP
 #define ADFOLD_KOKKOS_HPP
 
@@ -8,8 +9,11 @@
 #include <adfold/adfold.hpp>
 #include <adfold/cxx/kokkos_complex.hpp>
 #include <adfold/cxx/kokkos_copy.hpp>
+#include <adfold/cxx/kokkos_loops.hpp>
 #include <adfold/cxx/kokkos_reducers.hpp>
 #include <adfold/cxx/kokkos_scalar.hpp>
+#include <adfold/cxx/kokkos_teams.hpp>
+#include <adfold/cxx/kokkos_transfers.hpp>
 #include <adfold/cxx/kokkos_views.hpp>
 
 // Only now may the macros come back.

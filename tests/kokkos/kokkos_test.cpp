@@ -10,6 +10,7 @@
 #undef max
 #undef min
 
+#include "kokkos/traced.hpp"
 #include "support/gradient.hpp"
 
 namespace {
