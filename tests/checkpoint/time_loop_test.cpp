@@ -66,13 +66,11 @@ struct Domain {
 
   real Advance() {
     const adfold::box cells(0, kCells);
-    adfold::parallel_for(tape, cells, [&](Index i) {
-      flux(i) = weight(i) * sin(u(wrap(i + 1, kCells)) - u(i));
-    });
+    adfold::parallel_for(
+        tape, cells, [&](Index i) { flux(i) = weight(i) * sin(u(wrap(i + 1, kCells)) - u(i)); });
     const real dt = rate * (1 + u(0) * u(0));
-    adfold::parallel_for(tape, cells, [&](Index i) {
-      next(i) = u(i) + dt * (flux(i) - flux(wrap(i - 1, kCells)));
-    });
+    adfold::parallel_for(
+        tape, cells, [&](Index i) { next(i) = u(i) + dt * (flux(i) - flux(wrap(i - 1, kCells))); });
     std::swap(u, next);
     time += dt;
     cycle++;

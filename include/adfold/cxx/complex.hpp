@@ -45,8 +45,8 @@ complex power(const complex &z, const complex &exponent) noexcept {
 
 // One decision, made in the caller's own code. A tie in one part is harmless if the other differs.
 AD_DETAIL_FORCED constexpr bool are_equal(const complex &a, const complex &b) noexcept {
-  const bool are_numbers = __builtin_is_constant_evaluated() || !(has_node(a) || has_node(b));
-  if (are_numbers && (value(a.real()) != value(b.real()) || value(a.imag()) != value(b.imag())))
+  if ((__builtin_is_constant_evaluated() || !(has_node(a) || has_node(b))) &&
+      (value(a.real()) != value(b.real()) || value(a.imag()) != value(b.imag())))
     return false;
   return __builtin_is_constant_evaluated() ||
          static_cast<bool>(logical_and(equal(a.real(), b.real()), equal(a.imag(), b.imag())));

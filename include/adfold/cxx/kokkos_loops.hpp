@@ -1,8 +1,9 @@
 // Traced loops over Kokkos's policies, with its reducers. Include <adfold/kokkos.hpp>.
 //
 // Each takes the tape, and then what Kokkos's own takes: a label if wanted, and a count, a
-// RangePolicy, an MDRangePolicy or a TeamPolicy. The body takes an adfold::index for each dimension,
-// or an adfold::team. The tape's executor runs the loop, whatever the policy's space and tiles are.
+// RangePolicy, an MDRangePolicy or a TeamPolicy. The body takes an adfold::index for each
+// dimension, or an adfold::team. The tape's executor runs the loop, whatever the policy's space and
+// tiles are.
 #ifndef ADFOLD_CXX_KOKKOS_LOOPS_HPP
 #define ADFOLD_CXX_KOKKOS_LOOPS_HPP
 
@@ -70,7 +71,8 @@ constexpr bool has_tag<Policy, std::enable_if_t<!std::is_void_v<typename Policy:
 template <class Policy, class = void>
 constexpr bool has_teams = false;
 template <class Policy>
-constexpr bool has_teams<Policy, std::void_t<decltype(std::declval<Policy>().league_size())>> = true;
+constexpr bool has_teams<Policy, std::void_t<decltype(std::declval<Policy>().league_size())>> =
+    true;
 
 template <class Body, class... Arguments>
 void call_body(const Body &body, Arguments &&...arguments) {
@@ -171,13 +173,13 @@ detail::if_policy<Policy> parallel_scan(detail::tape_at tape, const Policy &poli
 
 // The same three with a label, which stands before the loop's file in messages, in ad_tape_loop and
 // in the profile.
-#define AD_DETAIL_LABELLED(name) \
-  template <class Policy, class... Rest> \
+#define AD_DETAIL_LABELLED(name)                                                 \
+  template <class Policy, class... Rest>                                         \
   detail::if_policy<Policy> name(detail::tape_at tape, const std::string &label, \
-                                 const Policy &policy, Rest &&...rest) { \
-    const std::string file = detail::labelled_file(label, tape.where.file); \
-    tape.where.file = file.c_str(); \
-    return adfold::name(tape, policy, static_cast<Rest &&>(rest)...); \
+                                 const Policy &policy, Rest &&...rest) {         \
+    const std::string file = detail::labelled_file(label, tape.where.file);      \
+    tape.where.file = file.c_str();                                              \
+    return adfold::name(tape, policy, static_cast<Rest &&>(rest)...);            \
   }
 AD_DETAIL_LABELLED(parallel_for)
 AD_DETAIL_LABELLED(parallel_reduce)

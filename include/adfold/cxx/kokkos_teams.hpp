@@ -13,7 +13,8 @@ struct nested_range {
 
   template <class Body>
   static auto at_points(const Body &body) {
-    return [&body](const ad_index *point, auto &&...rest) { call_body(body, index(*point), rest...); };
+    return
+        [&body](const ad_index *point, auto &&...rest) { call_body(body, index(*point), rest...); };
   }
 };
 

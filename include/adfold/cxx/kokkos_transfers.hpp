@@ -110,8 +110,9 @@ inline ad_status deep_copy(const adfold::view<adfold::real> &to,
   const window &source = window_of(from);
   if ((window_of(to).is_whole && source.is_whole) || from.status() != AD_OK)
     return ad_detail_take_over_v2(to.array(), ad_array_copy(from.array()));
-  return assign(to, where,
-                [&](const ad_index *point) { return *source.find(ad_element_n, source.rank, point); });
+  return assign(to, where, [&](const ad_index *point) {
+    return *source.find(ad_element_n, source.rank, point);
+  });
 }
 
 // Sets every element.

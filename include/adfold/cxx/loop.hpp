@@ -81,7 +81,8 @@ Result accumulate(tape_at tape, const ad_reducer *reducer, const Box &points, co
 }  // namespace detail
 
 // Calls the body once for each point.
-template <class Box, class Body, std::enable_if_t<std::is_convertible_v<const Box &, ad_box>, int> = 0>
+template <class Box, class Body,
+          std::enable_if_t<std::is_convertible_v<const Box &, ad_box>, int> = 0>
 ad_status parallel_for(ad_tape *tape, const Box &points, const Body &body,
                        [[maybe_unused]] detail::site where = {}) {
   if constexpr (detail::is_traced<Box, Body>) {

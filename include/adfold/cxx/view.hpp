@@ -33,7 +33,9 @@ class lifetime {
  public:
   lifetime() = default;
   lifetime(const lifetime & /*other*/) noexcept {}
-  lifetime &operator=(const lifetime & /*other*/) noexcept { return *this; }  // NOLINT(*-self-assignment)
+  lifetime &operator=(const lifetime & /*other*/) noexcept {
+    return *this;
+  }  // NOLINT(*-self-assignment)
 
   std::weak_ptr<const void> watch() const {
     if (!token_) token_ = std::make_shared<char>();

@@ -162,13 +162,13 @@ struct result_of_reducer : Channel {
   }
 };
 
-#define AD_DETAIL_RESULT(name, join)              \
-  template <class T, class Space>                 \
-  struct result_of_loop<Kokkos::name<T, Space>>   \
-      : result_of_reducer<channel<T, joined_by::join>> {};
-#define AD_DETAIL_LOCATED_RESULT(name, join)                \
-  template <class Place, class Space>                       \
-  struct result_of_loop<Kokkos::name<real, Place, Space>>   \
+#define AD_DETAIL_RESULT(name, join)                                                               \
+  template <class T, class Space>                                                                  \
+  struct result_of_loop<Kokkos::name<T, Space>> : result_of_reducer<channel<T, joined_by::join>> { \
+  };
+#define AD_DETAIL_LOCATED_RESULT(name, join)              \
+  template <class Place, class Space>                     \
+  struct result_of_loop<Kokkos::name<real, Place, Space>> \
       : result_of_reducer<located_channel<Place, joined_by::join>> {};
 AD_DETAIL_RESULT(Sum, sum)
 AD_DETAIL_RESULT(Prod, prod)
@@ -199,8 +199,8 @@ struct channels {
               [&](const ad_index *point, ad_real *values) { accumulate(body, point, values); });
     total = totals;
     bool fits = true;
-    ((fits &= Channels::finish(std::exchange(total, total + Channels::width),
-                               Channels::variable(results))),
+    ((fits &=
+      Channels::finish(std::exchange(total, total + Channels::width), Channels::variable(results))),
      ...);
     if (fits || status != AD_OK) return status;
     return ad_detail_break_v2(tape.tape, AD_ERROR_OVERFLOW,
@@ -223,7 +223,8 @@ struct channels {
 };
 
 template <class... Results>
-using channels_for = channels<result_of_loop<std::remove_cv_t<std::remove_reference_t<Results>>>...>;
+using channels_for =
+    channels<result_of_loop<std::remove_cv_t<std::remove_reference_t<Results>>>...>;
 
 }  // namespace adfold::detail
 

@@ -42,7 +42,8 @@ class loop_run {
         ad_buffer_bytes(count(sources.size() * sizeof(int32_t)), sources.data())};
     for (size_t k = 0; k < sizes_.size(); k++)
       buffers.push_back(k < state_buffers_ ? copied(at.buffers[k], copies[k]) : at.buffers[k]);
-    buffers.push_back(ad_buffer_arrays(count(views - changing_views), arrays.data() + changing_views));
+    buffers.push_back(
+        ad_buffer_arrays(count(views - changing_views), arrays.data() + changing_views));
     auto link = std::make_unique<std::weak_ptr<loop_run>>(self);
     if (!refusal_) set_aside(arrays);
     std::copy_n(arrays.begin(), state_views, first_state.begin());
@@ -156,7 +157,8 @@ class loop_run {
                double unset, const Attach &attach) const {
     for (size_t k = 0; k < changing_views_; k++) {
       const size_t source = static_cast<size_t>(sources[k]);
-      const size_t holder = static_cast<size_t>(std::find(sources, sources + k, sources[k]) - sources);
+      const size_t holder =
+          static_cast<size_t>(std::find(sources, sources + k, sources[k]) - sources);
       const bool is_new = source >= first_.size();
       window wanted = holder < k ? *at.views[holder] : is_new ? window() : first_[source];
       if (holder == k) {
@@ -185,7 +187,8 @@ class loop_run {
    public:
     keepsake(loop_run &run, const places &at) : run_(run) {
       for (const ad_buffer &buffer : at.buffers)
-        bytes_.insert(bytes_.end(), first_byte_of(buffer), first_byte_of(buffer) + bytes_of(buffer));
+        bytes_.insert(bytes_.end(), first_byte_of(buffer),
+                      first_byte_of(buffer) + bytes_of(buffer));
       for (const window *view : at.views) views_.push_back(*view);
       for (const window &view : run.first_) arrays_.push_back(view.array());
       for (ad_tape **tape : run.tapes_) tapes_.push_back(*tape);
@@ -326,7 +329,8 @@ class loop_run {
   }
 
   static void on_destroy(void *data) noexcept {
-    const std::unique_ptr<std::weak_ptr<loop_run>> link(static_cast<std::weak_ptr<loop_run> *>(data));
+    const std::unique_ptr<std::weak_ptr<loop_run>> link(
+        static_cast<std::weak_ptr<loop_run> *>(data));
     if (const std::shared_ptr<loop_run> self = link->lock()) self->is_over = true;
   }
 

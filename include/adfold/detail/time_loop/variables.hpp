@@ -19,8 +19,9 @@ struct places {
 template <class T, class = void>
 constexpr bool is_contiguous = false;
 template <class T>
-constexpr bool is_contiguous<T, std::void_t<decltype(std::data(std::declval<T &>()) +
-                                                     std::size(std::declval<T &>()))>> = true;
+constexpr bool is_contiguous<
+    T, std::void_t<decltype(std::data(std::declval<T &>()) + std::size(std::declval<T &>()))>> =
+    true;
 
 // Its bytes are all of it: it has no padding, which a replay may fill otherwise, and no real.
 template <class T>
@@ -40,15 +41,15 @@ void find_places(T *first, size_t count, places &found) {
   if constexpr (is_view<plain>) {
     constexpr bool has_numbers = std::is_same_v<const typename T::value_type, const real>;
     static_assert(has_numbers || Role == role::parameter, "a step may only read an index map");
-    for (size_t k = 0; has_numbers && k < count; k++)
-      found.views.push_back(&window_of(first[k]));
+    for (size_t k = 0; has_numbers && k < count; k++) found.views.push_back(&window_of(first[k]));
   } else if constexpr (is_contiguous<T>) {
     for (size_t k = 0; k < count; k++)
       find_places<Role>(std::data(first[k]), std::size(first[k]), found);
   } else {
     static_assert(Role != role::work, "only views are work arrays; make others local to the step");
-    static_assert(!std::is_const_v<T>, "the loop sets this variable while a step runs, so it may "
-                                       "not be const; a constant need not be listed");
+    static_assert(!std::is_const_v<T>,
+                  "the loop sets this variable while a step runs, so it may "
+                  "not be const; a constant need not be listed");
     if constexpr (std::is_same_v<plain, real>) {
       found.buffers.push_back(ad_buffer_scalars(static_cast<int64_t>(count), first));
     } else {
