@@ -51,6 +51,14 @@ adfold_objects(adfold_core ${sources})
 # Clang otherwise assumes that traps are off, and computes both arms of a guard.
 target_compile_options(adfold_core PRIVATE
   "$<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap;-Wno-pass-failed>")
+# gcc clears and copies a struct with a string instruction, whose start takes as long as all the rest
+# of making a kernel's node.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(front_end ${sources})
+  list(FILTER front_end INCLUDE REGEX "^src/(kernel|arrays|runtime|trace|executors/cpu)/")
+  set_property(SOURCE ${front_end} APPEND PROPERTY
+    COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-mstringop-strategy=libcall>)
+endif()
 
 # Generated code holds the text of these files, each of which becomes the bytes in NAME_text.inc.
 foreach(file include/adfold/detail/strong.h include/adfold/detail/helpers.h

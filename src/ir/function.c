@@ -1,32 +1,10 @@
-/* Copies, hashes and compares functions, and infers what their terms depend on. */
+/* Copies, hashes and compares functions. */
 #include "ir/function.h"
 
 #include <string.h>
 
 #include "math/operations.h"
 #include "tape/base/mix.h"
-
-unsigned adf_differentiable_operands(int operation) {
-  return operation == AD_DETAIL_OP_linearized ? 4 : adf_operation_at(operation)->differentiable;
-}
-
-unsigned adf_differentiable_operands_of(const adf_term *term) {
-  if (term->kind == ADF_TERM_CALL) return term->partial ? 0 : ~0U;
-  return term->kind == ADF_TERM_OPERATION ? adf_differentiable_operands(term->detail) : 0;
-}
-
-void adf_infer_traits(adf_term *term, const adf_term *earlier) {
-  unsigned traits = term->kind == ADF_TERM_AXIS   ? ADF_USES_AXIS
-                    : term->kind == ADF_TERM_READ ? ADF_USES_ARRAY
-                    : term->kind == ADF_TERM_CALL ? ADF_USES_CALL
-                                                  : 0;
-  unsigned differentiable = adf_differentiable_operands_of(term);
-  for (int k = 0; k < term->count; k++) {
-    unsigned given = earlier[term->operands[k]].traits;
-    traits |= differentiable >> k & 1 ? given : given & ~(unsigned)ADF_IS_ACTIVE;
-  }
-  term->traits |= (uint8_t)traits;
-}
 
 static size_t term_bytes(const adf_function *f) {
   return (size_t)f->signature.term_count * sizeof *f->terms;

@@ -5,6 +5,9 @@
 #ifndef ADFOLD_IR_FUNCTION_H
 #define ADFOLD_IR_FUNCTION_H
 
+#include <adfold/operations.h>
+
+#include "math/operations.h"
 #include "plan/plan.h"
 
 typedef enum adf_term_kind {
@@ -94,13 +97,29 @@ static inline bool adf_has_active_value(const adf_function *function, const adf_
 }
 
 /* A bit for each operand of an intrinsic through which a derivative flows. */
-unsigned adf_differentiable_operands(int operation);
+static inline unsigned adf_differentiable_operands(int operation) {
+  return operation == AD_DETAIL_OP_linearized ? 4 : adf_operation_at(operation)->differentiable;
+}
 
 /* The same for any term. */
-unsigned adf_differentiable_operands_of(const adf_term *term);
+static inline unsigned adf_differentiable_operands_of(const adf_term *term) {
+  if (term->kind == ADF_TERM_CALL) return term->partial ? 0 : ~0U;
+  return term->kind == ADF_TERM_OPERATION ? adf_differentiable_operands(term->detail) : 0;
+}
 
 /* Adds the traits that a term has by its kind, and those that it inherits from its operands. */
-void adf_infer_traits(adf_term *term, const adf_term *earlier);
+static inline void adf_infer_traits(adf_term *term, const adf_term *earlier) {
+  unsigned traits = term->kind == ADF_TERM_AXIS   ? ADF_USES_AXIS
+                    : term->kind == ADF_TERM_READ ? ADF_USES_ARRAY
+                    : term->kind == ADF_TERM_CALL ? ADF_USES_CALL
+                                                  : 0;
+  unsigned differentiable = adf_differentiable_operands_of(term);
+  for (int k = 0; k < term->count; k++) {
+    unsigned given = earlier[term->operands[k]].traits;
+    traits |= differentiable >> k & 1 ? given : given & ~(unsigned)ADF_IS_ACTIVE;
+  }
+  term->traits |= (uint8_t)traits;
+}
 
 /* A copy in one piece of the pool, or null. */
 adf_function *adf_function_copy(adf_pool *pool, const adf_function *function);

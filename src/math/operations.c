@@ -36,11 +36,8 @@ static ad_real apply_bit_and(const ad_real *x) {
 #define HELPER_ROW(name, operands, value) \
   {#name, #value, value_##name, APPLY_HELPER(name), operands, IF_IS(name, choose, 6, 0), false},
 
-const adf_operation *adf_operation_at(int number) {
-  static const adf_operation operations[] = {
-      AD_DETAIL_INTRINSICS(ROW_1, ROW_2, ROW_3, PICK_ROW, TEST_ROW, HELPER_ROW)};
-  return &operations[number];
-}
+const adf_operation adf_operations[] = {
+    AD_DETAIL_INTRINSICS(ROW_1, ROW_2, ROW_3, PICK_ROW, TEST_ROW, HELPER_ROW)};
 
 #define CHEAP(name) [AD_DETAIL_OP_##name] = true
 

@@ -22,7 +22,9 @@ typedef struct adf_operation {
   bool picks; /* its value is one of its two operands */
 } adf_operation;
 
-const adf_operation *adf_operation_at(int number);
+extern const adf_operation adf_operations[] __attribute__((visibility("hidden")));
+
+static inline const adf_operation *adf_operation_at(int number) { return &adf_operations[number]; }
 
 /* True for an intrinsic that takes a polynomial or an iteration, and not a few instructions. */
 bool adf_is_transcendental(int number);

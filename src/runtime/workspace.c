@@ -37,7 +37,7 @@ static void destroy(adf_attachment *attachment) {
   adf_function_cache_destroy(workspace->functions);
   if (workspace->engine.executor) workspace->engine.executor->close(&workspace->engine);
   stop_explaining(workspace);
-  pthread_mutex_destroy(&workspace->lock);
+  pthread_mutex_destroy(&workspace->lock.mutex);
   adf_workspace_give(workspace, workspace);
 }
 
@@ -53,25 +53,12 @@ static adf_workspace *workspace_of(ad_tape *tape) {
                                          .reset = reset,
                                          .destroy = destroy},
                           .tape = tape,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
                           .engine = {.pool = &tape->pool, .options = &tape->options}};
+  adf_biased_lock_init(&made->lock);
   if (atomic_compare_exchange_strong(&tape->attachment, &attachment, &made->attachment))
     return made;
   adf_give(&tape->pool, made);
   return (adf_workspace *)attachment;
-}
-
-adf_visit adf_enter_unchecked(adf_workspace *workspace, const char *caller) {
-  pthread_t self = pthread_self();
-  bool locks = atomic_load_explicit(&workspace->owner, memory_order_relaxed) != self;
-  if (locks) {
-    pthread_mutex_lock(&workspace->lock);
-    atomic_store_explicit(&workspace->owner, self, memory_order_relaxed);
-  }
-  adf_visit visit = {workspace, AD_OK, locks, workspace->caller, workspace->status};
-  if (!workspace->caller) workspace->caller = caller;
-  workspace->status = AD_OK;
-  return visit;
 }
 
 adf_visit adf_enter(ad_tape *tape, const char *caller) {
@@ -98,18 +85,6 @@ adf_visit adf_enter_to_read(ad_array array, const char *caller) {
   ad_tape *tape = adf_is_lasting(array.id) ? adf_lasting_tape(array.id) : NULL;
   return tape && tape->sweeping ? adf_enter_unchecked(workspace_of(tape), caller)
                                 : adf_enter_by_id(array.id, caller);
-}
-
-ad_status adf_leave(const adf_visit *visit) {
-  adf_workspace *workspace = visit->workspace;
-  if (!workspace) return visit->status;
-  ad_status status = workspace->status;
-  workspace->caller = visit->outer_caller;
-  workspace->status = visit->outer_status;
-  if (!visit->has_locked) return status;
-  atomic_store_explicit(&workspace->owner, 0, memory_order_relaxed);
-  pthread_mutex_unlock(&workspace->lock);
-  return status;
 }
 
 void *adf_refuse(adf_workspace *workspace, ad_status status, const char *format, ...) {

@@ -5,14 +5,14 @@
 #include <adfold/kernel.h>
 
 #include "executors/executor.h"
+#include "runtime/biased_lock.h"
 #include "tape/tape.h"
 
 typedef struct adf_workspace {
   adf_attachment attachment;
   ad_tape *tape;
-  pthread_mutex_t lock;
-  _Atomic pthread_t owner; /* of the lock, or 0. Its own further calls take no lock. */
-  adf_engine engine;       /* its executor is null until it is first needed */
+  adf_biased_lock lock;
+  adf_engine engine; /* its executor is null until it is first needed */
   /* Set for a private tape that works for another, whose index maps it may then read. */
   struct adf_workspace *parent;
   bool is_replayed; /* it runs the steps of a checkpointed loop */
@@ -25,7 +25,11 @@ typedef struct adf_workspace {
   size_t node_count, node_room, nodes_since_collection;
   uint64_t serials_used, visit;
   uint64_t invalidations; /* counts the releases and stores, which may make an expression stale */
+  uint64_t invalidations_at_collection;
+  bool has_made_temporaries; /* since then */
   struct adf_node *spare_nodes;
+  uint64_t axes_made;
+  struct adf_node *recent_axes[64]; /* by their number, modulo this many */
   struct adf_node_slab *slabs;
 
   struct adf_lasting_entry *lasting;
@@ -48,7 +52,7 @@ typedef struct adf_workspace {
 typedef struct adf_visit {
   adf_workspace *workspace; /* null if it could not be entered */
   ad_status status;         /* and then why */
-  bool has_locked;
+  adf_hold hold;
   const char *outer_caller;
   ad_status outer_status;
 } adf_visit;
@@ -56,7 +60,13 @@ typedef struct adf_visit {
 adf_visit adf_enter(ad_tape *tape, const char *caller);
 
 /* For the hooks and callbacks that run while the tape is being swept. */
-adf_visit adf_enter_unchecked(adf_workspace *workspace, const char *caller);
+static inline adf_visit adf_enter_unchecked(adf_workspace *workspace, const char *caller) {
+  adf_hold hold = adf_lock(&workspace->lock);
+  adf_visit visit = {workspace, AD_OK, hold, workspace->caller, workspace->status};
+  if (!workspace->caller) workspace->caller = caller;
+  workspace->status = AD_OK;
+  return visit;
+}
 
 /* Enters the workspace that a node's or a handle's id belongs to. */
 adf_visit adf_enter_by_id(uint64_t id, const char *caller);
@@ -65,7 +75,15 @@ adf_visit adf_enter_by_id(uint64_t id, const char *caller);
 adf_visit adf_enter_to_read(ad_array array, const char *caller);
 
 /* Returns how the call has fared. */
-ad_status adf_leave(const adf_visit *visit);
+static inline ad_status adf_leave(const adf_visit *visit) {
+  adf_workspace *workspace = visit->workspace;
+  if (!workspace) return visit->status;
+  ad_status status = workspace->status;
+  workspace->caller = visit->outer_caller;
+  workspace->status = visit->outer_status;
+  adf_unlock(&workspace->lock, visit->hold);
+  return status;
+}
 
 /* Fails the call in hand, unless it has failed before. The message starts with the caller's name.
  * Returns null, for the convenience of functions that return a pointer. */

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <functional>
 #include <sstream>
+#include <utility>
 
 #include "kernel/executors.hpp"
 
@@ -96,6 +97,30 @@ ad_real SumOfSquares(const Reals &x) {
 }
 
 constexpr int64_t kCells = 64;
+
+// Each step changes the element that the first one points to, and moves that pointer.
+TEST_P(Growth, SmallStoresMayFindTheirPlacesInTheStoredArray) {
+  auto kernels = [](ad_tape *tape, ad_array x, int64_t steps) {
+    ad_index i = ad_range(tape, 0, 1), all = ad_range(tape, 0, kCells * steps);
+    for (int64_t s = 0; s < steps; s++) {
+      ad_index place = ad_shift(ad_index_floor(ad_at(x, i)), 7);
+      ad_kernel kernel = ad_kernel_begin(tape);
+      ad_store(kernel, ad_sin(ad_at(x, place)), x, place);
+      ad_store(kernel, ad_add(ad_at(x, i), 1), x, i);
+      ad_kernel_run(kernel);
+    }
+    return ad_fold(AD_SUM, ad_square(ad_at(x, all)), all);
+  };
+  auto scalars = [](Reals x, int64_t steps) {
+    for (int64_t s = 0; s < steps; s++) {
+      ad_real &element = x[static_cast<size_t>(ad_value(x[0])) + 7];
+      element = ad_sin(element);
+      x[0] = ad_add(x[0], 1);
+    }
+    return SumOfSquares(x);
+  };
+  ExpectLinear(GetParam(), {[](int64_t steps) { return kCells * steps; }, kernels, scalars}, 20);
+}
 
 TEST_P(Growth, AHistoryArrayKeepsOnlyWhatIsOverwritten) {
   auto kernels = [](ad_tape *tape, ad_array x, int64_t steps) {
@@ -307,6 +332,47 @@ TEST(ManyControls, AreRecordedOnceForManySteps) {
     for (int64_t k = 0; k < kSteps; k++)
       ASSERT_EQ(gradient[k], static_cast<double>(2 * (kSteps - k) + (k == 3500))) << k;
     EXPECT_LT(counts.recordings, kSteps / 20) << budget;
+  }
+}
+
+// Each new set of handles costs time for all the arrays, so their number must not grow.
+TEST(ManyControls, ThatAreArraysKeepTheirHandlesForManySteps) {
+  struct Run {
+    int64_t steps, writing_step;
+    uint64_t handle;
+    int64_t sets_of_handles;
+  };
+  auto step = [](ad_step *s, void *data) {
+    Run *run = static_cast<Run *>(data);
+    ad_array *all = s->parameters->arrays, *u = s->state->arrays;
+    run->sets_of_handles += std::exchange(run->handle, all->id) != all->id;
+    ad_index i = ad_range(s->tape, 0, 2);
+    *u = ad_map(ad_add(ad_at(*u, i), ad_square(ad_at(all[s->number], i))), i);
+    s->cost = ad_fold(AD_SUM, ad_at(*u, i), i);
+    ad_kernel kernel = ad_kernel_begin(s->tape);
+    if (s->number == run->writing_step) ad_store(kernel, 0, all[1], i);
+    s->done = s->number + 1 == run->steps;
+    return ad_kernel_run(kernel);
+  };
+  for (Run run : {Run{800, -1, 0, 0}, Run{800, 70, 0, 0}, Run{800, 799, 0, 0}}) {
+    Tape tape(0, "simd");
+    Numbers ones(2, 1), gradient(2 * run.steps);
+    std::vector<ad_array> controls(run.steps);
+    for (int64_t k = 0; k < run.steps; k++)
+      controls[k] = ad_array_input(tape, ad_shape(2), ones.data(), &gradient[2 * k]);
+    ad_array u = ad_array_filled(tape, ad_shape(2), 0);
+    const ad_buffer state = ad_buffer_arrays(1, &u);
+    const ad_buffer parameters = ad_buffer_arrays(run.steps, controls.data());
+    const ad_time_loop loop = {sizeof loop, step, 1 << 26, 1, &state, 1, &parameters, {}, {}};
+    ad_real cost;
+    ASSERT_EQ(ad_checkpoint_loop(tape, &loop, &cost, nullptr, &run),
+              run.writing_step < 0 ? AD_OK : AD_ERROR_ARGUMENT)
+        << tape.Message();
+    if (run.writing_step >= 0) continue;
+    ASSERT_EQ(ad_backward(tape, cost), AD_OK) << tape.Message();
+    for (int64_t k = 0; k < 2 * run.steps; k++)
+      ASSERT_EQ(gradient[k], 2 * (run.steps - k / 2)) << k;
+    EXPECT_LT(run.sets_of_handles, 100);
   }
 }
 

@@ -13,6 +13,7 @@ enum { STATES_AT_WORK = 5, SLACK_SHARE = 8 };
  * for each step that would be quadratic, so many small steps are then recorded and swept together:
  * a span. It has a step for so many parameters, and may take so many bytes for each. */
 enum { FEWEST_PARAMETERS_FOR_SPANS = 256, PARAMETERS_FOR_A_STEP = 16, BYTES_FOR_A_PARAMETER = 512 };
+enum { PARAMETERS_IN_AN_ARRAY = 4 }; /* its handle costs as much as so many scalars */
 
 static adf_state *latest(const adf_time_loop *loop) { return (adf_state *)loop->schedule.latest; }
 
@@ -102,7 +103,7 @@ static ad_status step_and_measure(adf_time_loop *loop) {
   if (status == AD_OK && needed > limit) status = AD_ERROR_MEMORY;
   needed += needed / SLACK_SHARE;
   s->room = needed < limit ? limit - needed : 0;
-  int64_t parameters = adf_parameter_size(s);
+  int64_t parameters = adf_parameter_size(s) + PARAMETERS_IN_AN_ARRAY * adf_parameter_arrays(s);
   bool has_spans = parameters >= FEWEST_PARAMETERS_FOR_SPANS && !s->tape->trace;
   size_t wanted = has_spans ? (size_t)parameters * BYTES_FOR_A_PARAMETER : 0;
   loop->span_room = wanted < s->room / 2 ? wanted : s->room / 2;
@@ -232,6 +233,7 @@ static ad_status reverse_all(adf_time_loop *loop, ad_sweep *sweep) {
   status = adf_agree(loop->stepper.tape, ADF_BEFORE_REVERSAL, status, NULL);
   uint64_t digest = loop->digest;
   loop->stepper.holds_constants = false;
+  loop->stepper.steps_on_handles = 0;
   for (int64_t last = loop->steps - 1, span = 1; last >= 0 && status == AD_OK;) {
     int64_t first = adf_greater(last + 1 - span, 0);
     size_t bytes = 0;

@@ -124,22 +124,35 @@ static void load_scalars(adf_stepper *s, const adf_state *from, const adf_entry 
   memcpy(frame->bytes, from->values + frame->state.scalars, (size_t)frame->state.bytes);
 }
 
-static ad_status load_arrays(const adf_stepper *s, const adf_state *from, const adf_entry *entry) {
-  const adf_step_buffers *frame = &s->frame;
-  for (int64_t k = 0; k < frame->all.arrays; k++) {
-    if (k < frame->state.arrays) s->inputs[k] = from->arrays[k];
-    s->inputs[k]->is_listed = false; /* that was in an earlier recording */
-    if (adf_is_reverse(s->mode)) s->inputs[k]->mode = (adf_mode){0};
-  }
-  adf_visit visit = adf_enter(s->tape, caller);
-  for (int64_t k = 0; k < frame->all.arrays && visit.workspace; k++) {
+/* Gives handles to the arrays from `first` to `end`. */
+static void expose_arrays(const adf_stepper *s, int64_t first, int64_t end, bool is_recorded) {
+  for (int64_t k = first; k < end; k++) {
     adf_data *data = s->inputs[k];
-    if (entry && (k < frame->state.arrays || s->outer_inputs[k]->mode.id != 0))
+    if (is_recorded && (k < s->frame.state.arrays || s->outer_inputs[k]->mode.id != 0))
       data->mode = adf_taped_mode(s->workspace);
     adf_gradients_list(data);
     adf_data_add_reader(data);
-    frame->arrays[k].id = adf_expose(s->workspace, adf_array_node(s->workspace, data, 0, NULL));
+    s->frame.arrays[k].id = adf_expose(s->workspace, adf_array_node(s->workspace, data, 0, NULL));
   }
+}
+
+/* The parameters' handles come first, so that they can outlast the step's own nodes. */
+static ad_status load_arrays(adf_stepper *s, const adf_state *from, const adf_entry *entry) {
+  const adf_step_buffers *frame = &s->frame;
+  int64_t end = s->steps_on_handles > 0 ? frame->state.arrays : frame->all.arrays;
+  for (int64_t k = 0; k < end; k++) {
+    if (k < frame->state.arrays) s->inputs[k] = from->arrays[k];
+    if (s->steps_on_handles == 0) s->inputs[k]->is_listed = false; /* in an earlier recording */
+    if (adf_is_reverse(s->mode)) s->inputs[k]->mode = (adf_mode){0};
+  }
+  adf_visit visit = adf_enter(s->tape, caller);
+  if (!visit.workspace) return visit.status;
+  if (s->steps_on_handles++ > 0) adf_graph_release_since(s->workspace, s->first_serial);
+  expose_arrays(s, frame->state.arrays, end, entry != NULL);
+  s->first_serial = s->workspace->serials_used;
+  s->label = s->tape->labels.text;
+  expose_arrays(s, 0, frame->state.arrays, entry != NULL);
+  adf_graph_collect(&visit);
   return adf_leave(&visit);
 }
 
@@ -207,24 +220,47 @@ static void digest_array(const adf_stepper *s, const adf_data *data, uint64_t *d
     *digest = adf_digest_word(*digest, adf_buffer_digest(data, &data->shape, data->values));
 }
 
+static ad_status check_parameter_arrays(const adf_stepper *s) {
+  adf_visit visit = adf_enter(s->tape, caller);
+  for (int64_t k = s->frame.state.arrays; k < s->frame.all.arrays; k++) {
+    const adf_data *data = adf_data_of(&visit, s->frame.arrays[k]);
+    if (!data || (data != s->inputs[k] && !adf_check(s->workspace, refuse_write(s, "array"))))
+      break;
+  }
+  return adf_leave(&visit);
+}
+
+/* Making or checking a handle for each of many parameters, in each step, would take quadratic time.
+ * So one set of handles serves a run of steps, as long as they leave nothing but nodes on the tape.
+ */
+static bool can_keep_handles(const adf_stepper *s) {
+  enum { HANDLES_FOR_A_STEP = 16 };
+  const ad_tape *tape = s->tape;
+  return s->steps_on_handles > 0 &&
+         s->steps_on_handles * HANDLES_FOR_A_STEP < adf_parameter_arrays(s) && !s->entry &&
+         tape->id_count == 0 && !tape->trace && tape->labels.text == s->label &&
+         !*ad_tape_message(s->tape);
+}
+
 static ad_status save_arrays(adf_stepper *s, const adf_entry *entry, adf_state *next) {
   adf_visit visit = adf_enter(s->tape, caller);
-  for (int64_t k = 0; k < s->frame.all.arrays; k++) {
+  for (int64_t k = 0; k < s->frame.state.arrays; k++) {
     adf_data *data = adf_data_of(&visit, s->frame.arrays[k]);
     if (!data || !adf_check(s->workspace, check_result(s, entry, data->mode.id))) break;
-    if (k >= s->frame.state.arrays) {
-      if (data != s->inputs[k]) adf_check(s->workspace, refuse_write(s, "array"));
-    } else if (data->lent || data->gradient || !adf_is_dense(&data->shape)) {
+    if (data->lent || data->gradient || !adf_is_dense(&data->shape)) {
       next->arrays[k] = adf_copy_data(s->workspace, data);
       s->has_copied_state = true;
     } else {
       adf_data_add_reader(next->arrays[k] = data);
     }
     if (s->workspace->status != AD_OK) break;
-    if (k < s->frame.state.arrays && adf_is_reverse(s->mode))
-      digest_array(s, next->arrays[k], &next->digest);
+    if (adf_is_reverse(s->mode)) digest_array(s, next->arrays[k], &next->digest);
   }
-  return adf_leave(&visit);
+  ad_status status = adf_leave(&visit);
+  /* The handles are checked when they end. Steps that are recorded together are replays, and were
+   * checked in their first run. */
+  bool is_due = s->done || (!can_keep_handles(s) && s->steps_on_handles > 0);
+  return status == AD_OK && is_due ? check_parameter_arrays(s) : status;
 }
 
 static ad_status save(adf_stepper *s, const adf_entry *entry, uint64_t digest, adf_state **next) {
@@ -278,7 +314,9 @@ static ad_status agree(adf_stepper *s, ad_status status, adf_state **next) {
 }
 
 static ad_status start_afresh(adf_stepper *s, const adf_state *from, bool is_recorded) {
-  if (adf_is_in_use(s->tape) || *ad_tape_message(s->tape)) ad_tape_reset(s->tape);
+  if (is_recorded || !can_keep_handles(s)) s->steps_on_handles = 0;
+  if (s->steps_on_handles == 0 && (adf_is_in_use(s->tape) || *ad_tape_message(s->tape)))
+    ad_tape_reset(s->tape);
   adf_lasting_clear(s->workspace);
   s->entry = NULL;
   ad_status status = is_recorded ? record_inputs(s, &s->entry) : AD_OK;
@@ -295,6 +333,7 @@ ad_status adf_step(adf_stepper *s, adf_state *from, adf_manner manner, adf_state
   ad_status status =
       manner == ADF_CONTINUING ? renew_handles(s) : start_afresh(s, from, manner == ADF_RECORDING);
   if (manner == ADF_CONSUMING || manner == ADF_CONTINUING) adf_states_free(s, &from->checkpoint);
+  if (manner == ADF_CONTINUING) s->steps_on_handles = 0;
   *next = NULL;
   if (status == AD_OK) status = call(s);
   if (status == AD_OK) status = save(s, s->entry, digest, next);
@@ -302,7 +341,9 @@ ad_status adf_step(adf_stepper *s, adf_state *from, adf_manner manner, adf_state
     *cost = ad_add(earlier_costs, *cost);
     status = ad_real_status(*cost);
   }
-  return agree(s, status, next);
+  status = agree(s, status, next);
+  if (status != AD_OK) s->steps_on_handles = 0;
+  return status;
 }
 
 /* Adjoints */

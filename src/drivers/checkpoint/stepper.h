@@ -1,4 +1,4 @@
-/* Runs single steps of a time loop on a private tape, which is reset before each.
+/* Runs single steps of a time loop on a private tape, which is cleared before each.
  *
  * A version of an array outlives a reset while it has a reader, and never changes. So a state is a
  * list of versions, and keeping one copies no array. Failures are noted on the private tape. */
@@ -43,17 +43,24 @@ typedef struct adf_stepper {
   bool is_on_trial;  /* a step runs only to be measured, and so counts as a replay */
 
   /* Work on the parameters is spread over many steps, since each may use only one of them. */
-  bool holds_constants;    /* the frame's parameters are loaded, for a step that is not recorded */
-  int64_t unchecked_steps; /* since the parameters were last compared with those that were given */
-  adf_entry *entry;        /* of the recorded steps' inputs; null if the step is not recorded */
-  size_t bytes_of_inputs;  /* in use when the first of the recorded steps began */
-  bool has_copied_state;   /* a step left an array in the state that is not the library's own */
+  bool holds_constants;     /* the frame's parameters are loaded, for a step that is not recorded */
+  int64_t unchecked_steps;  /* since the parameters were last compared with those that were given */
+  int64_t steps_on_handles; /* how many have used the handles of the parameters' arrays; or 0 */
+  uint64_t first_serial;    /* of the last step's own nodes */
+  const char *label;        /* under which it began */
+  adf_entry *entry;         /* of the recorded steps' inputs; null if the step is not recorded */
+  size_t bytes_of_inputs;   /* in use when the first of the recorded steps began */
+  bool has_copied_state;    /* a step left an array in the state that is not the library's own */
 } adf_stepper;
 
 /* The parameters' size, in scalars or the like in bytes. */
 static inline int64_t adf_parameter_size(const adf_stepper *s) {
   return s->frame.all.scalars - s->frame.state.scalars +
          (s->frame.all.bytes - s->frame.state.bytes) / (int64_t)sizeof(ad_real);
+}
+
+static inline int64_t adf_parameter_arrays(const adf_stepper *s) {
+  return s->frame.all.arrays - s->frame.state.arrays;
 }
 
 /* How a step runs. One that consumes its state frees it, and may then store in place. One that

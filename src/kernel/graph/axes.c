@@ -28,6 +28,21 @@ static void sort_nodes(adf_node **nodes, int32_t count) {
   for (int32_t k = 0; k < count; k++) nodes[k] = sorted[k];
 }
 
+/* The workspace lists its nodes by age, and a kernel's are mostly the newest. So those are picked
+ * from that list, and only the older ones are sorted. The nodes are marked with the current visit.
+ */
+static void order_by_age(const adf_workspace *workspace, adf_node **nodes, int32_t count) {
+  enum { SCANNED_FOR_A_NODE = 4 };
+  size_t first = workspace->node_count, scanned = SCANNED_FOR_A_NODE * (size_t)count;
+  first -= scanned < first ? scanned : first;
+  int32_t older = 0;
+  for (int32_t k = 0; k < count && first > 0; k++)
+    if (nodes[k]->serial < workspace->nodes[first]->serial) nodes[older++] = nodes[k];
+  sort_nodes(nodes, older);
+  for (size_t k = first; older < count; k++)
+    if (workspace->nodes[k]->visit == workspace->visit) nodes[older++] = workspace->nodes[k];
+}
+
 static void reach(adf_workspace *workspace, adf_node ***list, int32_t *count, adf_node *node) {
   if (!node || node->visit == workspace->visit || workspace->status != AD_OK) return;
   node->visit = workspace->visit;
@@ -67,10 +82,12 @@ adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *c
     for (int n = 0; n < node->count && k >= wanted; n++)
       reach(workspace, &list, count, node->operands[n]);
   }
-  for (int32_t k = wanted; k < *count && workspace->status == AD_OK; k++)
+  for (int32_t k = wanted; k < *count && workspace->status == AD_OK; k++) {
     if (list[k]->kind == ADF_NODE_ARRAY) list[k]->valid_until = workspace->invalidations + 1;
+    list[k]->visit = 0;
+  }
   *count = workspace->status == AD_OK ? wanted : 0;
-  sort_nodes(list, *count);
+  order_by_age(workspace, list, *count);
   return list;
 }
 
@@ -94,7 +111,32 @@ bool adf_add_axis(adf_workspace *workspace, adf_axes *axes, adf_node *axis) {
   return true;
 }
 
+enum { RECENT_AXES = sizeof((adf_workspace *)0)->recent_axes / sizeof(adf_node *) };
+
+void adf_register_axis(adf_workspace *workspace, adf_node *axis) {
+  uint64_t number = workspace->axes_made++;
+  workspace->recent_axes[number % RECENT_AXES] = axis;
+  axis->axis_bits |= UINT64_C(1) << number % RECENT_AXES;
+  if (number < axis->oldest_axis) axis->oldest_axis = number;
+}
+
+/* False if the node's bits do not name its axes, or one is stale, which a walk will report. */
+static bool add_recent_axes(adf_workspace *workspace, adf_axes *axes, const adf_node *node) {
+  if (node->axis_bits == 0) return true;
+  if (workspace->axes_made - node->oldest_axis > RECENT_AXES) return false;
+  uint64_t bits = node->axis_bits;
+  for (uint64_t number = node->oldest_axis; bits != 0; number++) {
+    uint64_t bit = UINT64_C(1) << number % RECENT_AXES;
+    if (!(bits & bit)) continue;
+    bits &= ~bit;
+    if (workspace->recent_axes[number % RECENT_AXES]->is_released) return false;
+    adf_add_axis(workspace, axes, workspace->recent_axes[number % RECENT_AXES]);
+  }
+  return true;
+}
+
 bool adf_add_free_axes(adf_workspace *workspace, adf_axes *axes, adf_node *node) {
+  if (!node || add_recent_axes(workspace, axes, node)) return workspace->status == AD_OK;
   int32_t count;
   adf_node **nodes = adf_nodes_under(workspace, 1, &node, true, &count);
   for (int32_t k = 0; k < count; k++)
@@ -164,6 +206,7 @@ adf_node *adf_anchor_node(adf_workspace *workspace, int root_count, adf_node *co
 
 adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node *anchor,
                              const adf_axes *axes) {
+  workspace->has_made_temporaries = true;
   adf_node *anchors[AD_MAX_OPERANDS] = {anchor};
   int count = anchor != NULL;
   for (int d = 0; axes && d < axes->rank && count < AD_MAX_OPERANDS; d++)

@@ -62,17 +62,23 @@ static adf_node *function_node(adf_workspace *workspace, adf_node_kind kind, int
   return node;
 }
 
-adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *const *operands) {
-  int count = adf_operation_at(operation)->operands;
+static adf_node *intrinsic_node(adf_workspace *workspace, int operation, int count,
+                                adf_node *const *operands) {
   adf_node *node = function_node(workspace, ADF_NODE_OPERATION, operation, count, operands);
   if (!node) return NULL;
   /* Most nodes are no index, and an unbounded operand leaves them unbounded. */
   // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every operation has an operand
-  if (operands[0]->bounds.high == HUGE_VAL && operation != AD_DETAIL_OP_choose) return node;
+  if (operands[count - 1]->bounds.high == HUGE_VAL ||
+      (count < 3 && operands[0]->bounds.high == HUGE_VAL))
+    return node;
   adf_interval bounds[3] = {ADF_ANY_NUMBER, ADF_ANY_NUMBER, ADF_ANY_NUMBER};
   for (int k = 0; k < count; k++) bounds[k] = operands[k]->bounds;
   node->bounds = adf_interval_of(operation, bounds);
   return node;
+}
+
+adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *const *operands) {
+  return intrinsic_node(workspace, operation, adf_operation_at(operation)->operands, operands);
 }
 
 adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b) {
@@ -101,7 +107,8 @@ static adf_node *fault_of_choice(adf_workspace *workspace, adf_node *const *oper
   return adf_either_fault(workspace, fault_of(operands[0]), yes);
 }
 
-adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *const *operands) {
+__attribute__((noinline)) adf_node *adf_operation_node(adf_workspace *workspace, int operation,
+                                                       adf_node *const *operands) {
   if (workspace->status != AD_OK) return NULL;
   adf_node *fault = operation == AD_DETAIL_OP_choose
                         ? fault_of_choice(workspace, operands)
@@ -144,18 +151,39 @@ adf_node *adf_node_of_operand(adf_workspace *workspace, ad_real x) {
   return adf_is_stray(x.id) ? adf_faulty_node(workspace, NAN) : adf_node_of_real(workspace, x);
 }
 
-/* Every operation of an expression comes through here, so all that it calls is inlined. */
+/* Nearly all of an expression is intrinsics of one or two operands that have no fault. */
+static adf_node *apply_simply(adf_workspace *workspace, int operation, int count,
+                              const ad_real *operands) {
+  adf_node *nodes[3] = {adf_node_of_operand(workspace, operands[0])};
+  nodes[1] = count == 2 ? adf_node_of_operand(workspace, operands[1]) : nodes[0];
+  if (!nodes[0] || !nodes[1]) return NULL;
+  if (nodes[0]->fault || nodes[1]->fault) return adf_operation_node(workspace, operation, nodes);
+  return intrinsic_node(workspace, operation, count, nodes);
+}
+
+__attribute__((noinline)) static adf_node *apply_any(adf_workspace *workspace, int operation,
+                                                     const ad_primitive *primitive, int count,
+                                                     const ad_real *operands) {
+  adf_node *nodes[AD_MAX_OPERANDS] = {0};
+  for (int k = 0; k < count; k++) nodes[k] = adf_node_of_operand(workspace, operands[k]);
+  return primitive ? primitive_node(workspace, primitive, nodes)
+                   : adf_operation_node(workspace, operation, nodes);
+}
+
+/* Every operation of an expression comes through here, so the usual ones are inlined whole. */
 __attribute__((flatten)) uint64_t adf_graph_apply(adf_attachment *attachment, int operation,
                                                   const void *primitive, const ad_real *operands) {
   const ad_primitive *function = primitive;
-  adf_visit visit = adf_enter(((adf_workspace *)attachment)->tape, "an operation");
-  adf_workspace *workspace = visit.workspace;
-  if (!workspace) return adf_failed_id(visit.status);
-  adf_node *nodes[AD_MAX_OPERANDS] = {0};
+  adf_workspace *workspace = (adf_workspace *)attachment;
+  ad_status status = adf_check_open(workspace->tape, "an operation");
+  if (status != AD_OK) return adf_failed_id(status);
+  adf_visit visit = adf_enter_unchecked(workspace, "an operation");
   int count = function ? function->operand_count : adf_operation_at(operation)->operands;
-  for (int k = 0; k < count; k++) nodes[k] = adf_node_of_operand(workspace, operands[k]);
-  uint64_t id = adf_expose(workspace, function ? primitive_node(workspace, function, nodes)
-                                               : adf_operation_node(workspace, operation, nodes));
+  adf_node *node = function || count > 2
+                       ? apply_any(workspace, operation, function, count, operands)
+                   : count == 2 ? apply_simply(workspace, operation, 2, operands)
+                                : apply_simply(workspace, operation, 1, operands);
+  uint64_t id = adf_expose(workspace, node);
   adf_leave(&visit);
   return id;
 }

@@ -6,6 +6,7 @@
 #define ADFOLD_KERNEL_GRAPH_GRAPH_H
 
 #include <adfold/operations.h>
+#include <string.h>
 
 #include "arrays/data.h"
 #include "ir/function.h"
@@ -42,15 +43,23 @@ typedef struct adf_node {
   bool is_evaluated;
   uint8_t generation;
   int32_t operation;
-  struct adf_node *operands[AD_MAX_OPERANDS];
+  int32_t term;
   adf_interval bounds;
+
+  /* The axes beneath it, which spares a walk to find them. Each has the bit of its number modulo
+   * 64, so the bits name them only while the oldest is among the workspace's last 64. */
+  uint64_t axis_bits, oldest_axis;
 
   /* Its bounds check, which is null if every read beneath it is proven to be in range. Else it is
    * an older node, which is 0 at the points where all the reads that matter are in range, and
    * elsewhere 1 more than the serial number of a read that is not. */
   struct adf_node *fault;
   struct adf_node *axis; /* of a range */
+  const char *label;     /* under which it was made */
+  uint64_t visit;        /* for traversals */
 
+  /* Only the first `count` operands are set. */
+  struct adf_node *operands[AD_MAX_OPERANDS];
   union {
     struct {
       ad_real scalar;
@@ -67,11 +76,10 @@ typedef struct adf_node {
     };
     struct adf_store_list *stores;
   };
-
-  const char *label; /* under which it was made */
-  uint64_t visit;    /* for traversals */
-  int32_t term;
 } adf_node;
+
+_Static_assert(offsetof(adf_node, primitive) + sizeof(ad_primitive) == sizeof(adf_node),
+               "clearing the primitive clears the whole union");
 
 /* The error of a value or an index. A node keeps a read out of range as its fault, so that error is
  * a scalar's. */
@@ -91,6 +99,22 @@ bool adf_make_room_for_node(adf_workspace *workspace);
 adf_node *adf_search_nodes(const adf_workspace *workspace, uint64_t serial);
 adf_node *adf_refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind);
 
+/* Sets a node's operands, and what follows from them alone. */
+static inline void adf_set_operands(adf_node *node, int count, adf_node *const *operands) {
+  uint64_t bits = 0, oldest = UINT64_MAX;
+  for (int k = 0; k < count; k++) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the caller has set `count` operands
+    bits |= (node->operands[k] = operands[k])->axis_bits;
+    if (operands[k]->oldest_axis < oldest) oldest = operands[k]->oldest_axis;
+  }
+  node->count = (uint8_t)count;
+  node->axis_bits = bits;
+  node->oldest_axis = oldest;
+}
+
+/* Numbers a new axis. */
+void adf_register_axis(adf_workspace *workspace, adf_node *axis);
+
 /* A node of no particular kind, whose operands are set. */
 static inline adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
                                         adf_node *const *operands) {
@@ -99,13 +123,16 @@ static inline adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind 
   if (workspace->status != AD_OK || (!has_room && !adf_make_room_for_node(workspace))) return NULL;
   adf_node *node = workspace->spare_nodes;
   workspace->spare_nodes = node->operands[0];
-  static const adf_node blank = {.bounds = {-HUGE_VAL, HUGE_VAL}};
-  *node = blank;
+  memset(node, 0, offsetof(adf_node, bounds));
+  node->bounds = ADF_ANY_NUMBER;
+  node->fault = node->axis = NULL;
+  node->visit = 0;
+  memset(&node->primitive, 0, sizeof node->primitive);
   node->serial = workspace->serials_used++;
   node->kind = (uint8_t)kind;
-  node->count = (uint8_t)count;
   node->label = workspace->tape->labels.text;
-  for (int k = 0; k < count; k++) node->operands[k] = operands[k];
+  adf_set_operands(node, count, operands);
+  if (kind == ADF_NODE_AXIS) adf_register_axis(workspace, node);
   workspace->nodes_since_collection++;
   return workspace->nodes[workspace->node_count++] = node;
 }

@@ -105,6 +105,10 @@ void adf_graph_collect(const adf_visit *visit) {
   if (!workspace || visit->outer_caller ||
       workspace->nodes_since_collection * NEW_SHARE_TO_COLLECT < workspace->node_count)
     return;
+  /* A small graph is left alone, unless it may hold an array that could be freed. */
+  if (workspace->node_count < SLAB_NODES && !workspace->has_made_temporaries &&
+      workspace->invalidations == workspace->invalidations_at_collection)
+    return;
   adf_node **nodes = workspace->nodes;
   /* A node's parts are older than it, except for the array of one that has been stored. So the loss
    * of an array takes another pass. */
@@ -133,6 +137,8 @@ void adf_graph_collect(const adf_visit *visit) {
   }
   workspace->node_count = kept;
   workspace->nodes_since_collection = 0;
+  workspace->invalidations_at_collection = workspace->invalidations;
+  workspace->has_made_temporaries = false;
 }
 
 void adf_graph_clear(adf_workspace *workspace) {
@@ -147,4 +153,5 @@ void adf_graph_clear(adf_workspace *workspace) {
   workspace->spare_nodes = NULL;
   workspace->node_count = workspace->node_room = workspace->nodes_since_collection = 0;
   workspace->serials_used = 0;
+  workspace->invalidations_at_collection = workspace->invalidations;
 }

@@ -7,9 +7,11 @@ static adf_node *copy_with(adf_workspace *workspace, const adf_node *node,
                            adf_node *const *operands) {
   adf_node *copy = adf_node_create(workspace, (adf_node_kind)node->kind, node->count, operands);
   if (!copy) return NULL;
-  uint64_t serial = copy->serial;
+  const adf_node made = *copy;
   *copy = *node;
-  copy->serial = serial;
+  copy->serial = made.serial;
+  copy->axis_bits = made.axis_bits;
+  copy->oldest_axis = made.oldest_axis;
   copy->is_exposed = false;
   copy->fault = copy->axis = NULL;
   for (int k = 0; k < node->count; k++) copy->operands[k] = operands[k];

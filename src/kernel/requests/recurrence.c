@@ -86,7 +86,9 @@ static void start_arrays(adf_recurrence *r) {
     adf_node *read = r->previous[k];
     adf_data_drop(read->data);
     adf_data_hold(read->data = r->arrays[k]->data);
-    for (int d = 1; d < shape.rank; d++) read->operands[read->count++] = r->axes.at[d];
+    adf_axes indices = r->axes;
+    indices.at[0] = read->operands[0];
+    adf_set_operands(read, indices.rank, indices.at);
   }
 }
 
