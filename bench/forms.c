@@ -7,13 +7,18 @@ extern const form scalar_form;
 extern const form cxx_form;
 extern const form loop_form;
 extern const form kernel_form;
+extern const form traced_form;
 
 const form *const forms[] = {
     &scalar_form,
 #ifdef BENCH_CXX
     &cxx_form,
 #endif
-    &loop_form,   &kernel_form, NULL,
+    &loop_form,   &kernel_form,
+#ifdef BENCH_CXX
+    &traced_form,
+#endif
+    NULL,
 };
 
 const form_entry *form_find(const form *f, const char *workload) {

@@ -2,10 +2,9 @@
 #include <adfold/adfold.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "device.h"
 #include "form.h"
+#include "lending.h"
 
 /* The index maps, which are made once. Those that a workload does not have are empty. */
 typedef struct {
@@ -22,30 +21,6 @@ static void *setup(const problem *p, ad_tape *tape) {
 
 static double finish(ad_tape *tape, ad_real result) {
   return ad_backward(tape, result) == AD_OK ? ad_value(result) : (double)NAN;
-}
-
-static ad_array borrow(ad_tape *tape, const problem *p, ad_shape shape, const double *values,
-                       double *gradient) {
-  return ad_array_borrow(tape, p->on_device ? ad_shape_on_device(shape) : shape, values, gradient);
-}
-
-/* A few inputs are scalars, which live on the host. */
-enum { MOST_SCALARS = 4 };
-
-static void read_scalars(ad_tape *tape, const problem *p, int count, const double *values,
-                         ad_real *x) {
-  double numbers[MOST_SCALARS];
-  size_t bytes = (size_t)count * sizeof *numbers;
-  p->on_device ? device_read(numbers, values, bytes) : (void)memcpy(numbers, values, bytes);
-  ad_inputs(tape, count, numbers, x);
-}
-
-static void write_adjoints(ad_tape *tape, const problem *p, int count, const ad_real *x,
-                           double *gradient) {
-  double numbers[MOST_SCALARS];
-  size_t bytes = (size_t)count * sizeof *numbers;
-  ad_adjoints(tape, count, x, numbers);
-  p->on_device ? device_write(gradient, numbers, bytes) : (void)memcpy(gradient, numbers, bytes);
 }
 
 /* The inputs as three arrays of one shape and size. */

@@ -9,8 +9,6 @@
 
 #include "device.h"
 
-extern const form kernel_form;
-
 #define ENTRY(name) {#name, name##_create},
 const workload workloads[WORKLOAD_COUNT] = {WORKLOADS(ENTRY)};
 
@@ -24,6 +22,12 @@ static void lend_on_device(trial *t) {
   t->lent_gradient = device_create(NULL, (size_t)p->inputs * sizeof *t->gradient);
 }
 
+static bool uses_executor(const form_entry *entry) {
+  for (const form *const *f = forms; *f; f++)
+    if (entry == form_find(*f, entry->workload)) return (*f)->uses_executor;
+  return false;
+}
+
 trial trial_begin(const form_entry *entry, const problem *p, const char *executor, int threads) {
   /* A tape too large for the machine should end in a message, not in the kernel's kill. */
   size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
@@ -34,8 +38,7 @@ trial trial_begin(const form_entry *entry, const problem *p, const char *executo
              .p = p,
              .tape = ad_tape_create(&options),
              .gradient = allocate(p->inputs, sizeof(double))};
-  if (executor && !strcmp(executor, "cuda") && entry == form_find(&kernel_form, entry->workload) &&
-      ad_tape_executor(t.tape))
+  if (executor && !strcmp(executor, "cuda") && uses_executor(entry) && ad_tape_executor(t.tape))
     lend_on_device(&t);
   if (entry->setup) t.state = entry->setup(p, t.tape);
   return t;

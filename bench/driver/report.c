@@ -78,9 +78,11 @@ static bool is_peer(const form *f) {
   return false;
 }
 
-/* Each of adfold's forms is set beside the peers, and the C++ one beside the same loops in C. */
+/* Each of adfold's forms is set beside the peers, the C++ one beside the same loops in C, and the
+ * traced one beside the kernels that were written by hand. */
 static bool is_measured_against(const form *own, const form *other) {
   if (is_peer(other)) return !is_peer(own);
+  if (!strcmp(own->name, "traced")) return !strcmp(other->name, "kernel");
   return !strcmp(own->name, "cxx") && !strcmp(other->name, "scalar");
 }
 
@@ -97,6 +99,7 @@ void report_means(int count, const series *all) {
         if (theirs.executor == own.executor && theirs.threads == 1 && own.threads > 1)
           print_mean(s, other, "one thread");
       } else if (is_measured_against(own.form, theirs.form)) {
+        if (theirs.form->uses_executor && theirs.executor != own.executor) continue;
         if (theirs.form->serial || theirs.threads == own.threads)
           print_mean(s, other, theirs.form->name);
       }

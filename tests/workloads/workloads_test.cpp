@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cxx/loop_bodies.hpp"
+#include "cxx/plain_machine.hpp"
 #include "trial.h"
 
 namespace {
@@ -68,5 +70,37 @@ TEST_P(Workload, IsRightOnOneTwoAndSevenThreads) {
 INSTANTIATE_TEST_SUITE_P(Small, Workload, testing::ValuesIn(Cases("small", {"reference", "simd"})),
                          Name);
 INSTANTIATE_TEST_SUITE_P(Large, Workload, testing::ValuesIn(Cases("cpu", {"simd"})), Name);
+
+TEST(TracedWorkloads, HaveTheSameValuesOnDouble) {
+  using loop_bodies::plain_machine;
+  const auto check = [](const char *name, auto create, auto model) {
+    const expected row = expected_read(BENCH_FOLDER "/expected.csv", name, "small");
+    problem p = create(row.n);
+    plain_machine machine(p);
+    EXPECT_NEAR(model(machine, p), row.value, TOLERANCE * std::abs(row.value)) << name;
+    problem_destroy(&p);
+  };
+#define CHECK(name) check(#name, name##_create, loop_bodies::models<plain_machine>::name##_model);
+  PARALLEL_WORKLOADS(CHECK)
+#undef CHECK
+}
+
+// A loop that fell back to running point by point would be right too.
+TEST(TracedWorkloads, RunEveryLoopAsAKernel) {
+  const form *const *traced = forms;
+  while (*traced && std::string((*traced)->name) != "traced") traced++;
+  ASSERT_TRUE(*traced);
+  for (const workload &job : workloads) {
+    if (std::string(job.name) == "pendulum") continue;
+    problem p = job.create(expected_read(BENCH_FOLDER "/expected.csv", job.name, "small").n);
+    trial t = trial_begin(form_find(*traced, job.name), &p, "simd", 1);
+    trial_evaluate(&t);
+    EXPECT_TRUE(ad_tape_loop(t.tape, 0)) << job.name;
+    for (int64_t row = 0; const ad_loop_report *loop = ad_tape_loop(t.tape, row); row++)
+      EXPECT_EQ(loop->traced, loop->calls) << job.name << ": " << loop->reason;
+    trial_end(&t);
+    problem_destroy(&p);
+  }
+}
 
 }  // namespace
