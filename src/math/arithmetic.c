@@ -27,9 +27,9 @@ typedef ad_detail_derivative derivative;
     }                                                                                       \
     return general_##name(x, x_scale, x_id, y, y_scale, y_id);                              \
   }
-#define DEFINE_PRODUCT(name, by_x, by_y)                             \
-  DEFINE(name, ad_detail_are_ordinary(x_scale, y_scale), by_x, by_y, \
-         adf_fill(room, ADF_TWO_PARTIALS, by_x, by_y))
+#define DEFINE_PRODUCT(name, by_x, by_y)                                                         \
+  DEFINE(name, adf_is_finite_and_not_zero(x_scale) && adf_is_finite_and_not_zero(y_scale), by_x, \
+         by_y, adf_fill(room, ADF_TWO_PARTIALS, by_x, by_y))
 
 // clang-format off
 DEFINE(add, true, x_scale, y_scale, adf_fill_sum(room, x_scale, y_scale, false))

@@ -93,11 +93,15 @@ AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, a
                                              y.id, w.value, w.scale, w.id));
 }
 
-/* True if neither scale is 0, infinite or NaN, so that their products need no guard. A test of the
- * partials would be mispredicted where a model's numbers are often 0. */
-AD_DETAIL_INLINE bool ad_detail_are_ordinary(double x_scale, double y_scale) {
-  const uint64_t x = (ad_detail_bits(x_scale) << 1) - 1, y = (ad_detail_bits(y_scale) << 1) - 1;
-  return (x > y ? x : y) < (UINT64_C(0x7ff) << 53) - 1;
+/* True if a product or a quotient z cannot multiply 0 by infinity in scaling its partials. A test
+ * of the partials for 0 would be mispredicted where a model's numbers are often 0. A product lets
+ * scales of 0 pass too, since in forward mode most tangents may be. */
+AD_DETAIL_INLINE bool ad_detail_needs_no_guard(int operation, double z, ad_real x, ad_real y) {
+  const uint64_t least = operation != AD_DETAIL_OP_mul;
+  const uint64_t a = (ad_detail_bits(x.scale) << 1) - least,
+                 b = (ad_detail_bits(y.scale) << 1) - least;
+  const uint64_t c = least ? 0 : ad_detail_bits(z) << 1, larger = a > b ? a : b;
+  return (larger > c ? larger : c) < (UINT64_C(0x7ff) << 53) - least;
 }
 
 #define AD_DETAIL_IS_ARITHMETIC(name) \
@@ -124,22 +128,22 @@ AD_DETAIL_INLINE uint64_t ad_detail_try(int operation, ad_real x, double by_x, a
 
 /* Returns from one of those four, if its operands a and b are of the commonest kinds: a literal and
  * an active value, two variables, or two with one id. Code for more would slow the compiler. */
-#define AD_DETAIL_TRY_IN_PLACE(name, by_x, by_y)                                            \
-  const bool is_sum = AD_DETAIL_OP_##name <= AD_DETAIL_OP_sub;                              \
-  if (ad_detail_is_literal(b.id)) {                                                         \
-    if (AD_DETAIL_LIKELY(!ad_detail_is_special(a.id))) return ad_detail_follow(z, a, by_x); \
-  } else if (ad_detail_is_literal(a.id)) {                                                  \
-    if (AD_DETAIL_LIKELY(!ad_detail_is_special(b.id))) return ad_detail_follow(z, b, by_y); \
-  } else if (is_sum || AD_DETAIL_LIKELY(ad_detail_are_ordinary(a.scale, b.scale))) {        \
-    if (!is_sum) AD_DETAIL_KEEP_BRANCH();                                                   \
-    const double by_a = a.scale * (by_x), by_b = b.scale * (by_y);                          \
-    if (AD_DETAIL_LIKELY(a.id != b.id)) {                                                   \
-      const uint64_t id = ad_detail_try(AD_DETAIL_OP_##name, a, by_a, b, by_b);             \
-      if (AD_DETAIL_LIKELY(id != 0)) return ad_detail_make(z, 1.0, id);                     \
-    } else if (AD_DETAIL_LIKELY(!ad_detail_is_special(a.id))) {                             \
-      AD_DETAIL_KEEP_BRANCH();                                                              \
-      return ad_detail_make(z, by_a + by_b, a.id | AD_DETAIL_DERIVED);                      \
-    }                                                                                       \
+#define AD_DETAIL_TRY_IN_PLACE(name, by_x, by_y)                                                   \
+  const bool is_sum = AD_DETAIL_OP_##name <= AD_DETAIL_OP_sub;                                     \
+  if (ad_detail_is_literal(b.id)) {                                                                \
+    if (AD_DETAIL_LIKELY(!ad_detail_is_special(a.id))) return ad_detail_follow(z, a, by_x);        \
+  } else if (ad_detail_is_literal(a.id)) {                                                         \
+    if (AD_DETAIL_LIKELY(!ad_detail_is_special(b.id))) return ad_detail_follow(z, b, by_y);        \
+  } else if (is_sum || AD_DETAIL_LIKELY(ad_detail_needs_no_guard(AD_DETAIL_OP_##name, z, a, b))) { \
+    if (!is_sum) AD_DETAIL_KEEP_BRANCH();                                                          \
+    const double by_a = a.scale * (by_x), by_b = b.scale * (by_y);                                 \
+    if (AD_DETAIL_LIKELY(a.id != b.id)) {                                                          \
+      const uint64_t id = ad_detail_try(AD_DETAIL_OP_##name, a, by_a, b, by_b);                    \
+      if (AD_DETAIL_LIKELY(id != 0)) return ad_detail_make(z, 1.0, id);                            \
+    } else if (AD_DETAIL_LIKELY(!ad_detail_is_special(a.id))) {                                    \
+      AD_DETAIL_KEEP_BRANCH();                                                                     \
+      return ad_detail_make(z, by_a + by_b, a.id | AD_DETAIL_DERIVED);                             \
+    }                                                                                              \
   }
 #else
 #define AD_DETAIL_TRY_IN_PLACE(name, by_x, by_y)
