@@ -190,9 +190,9 @@ static bool run_pair(rows r, const product *a, const product *b) {
 static operand operand_of(const adf_worker *worker, const pattern *p, int32_t number) {
   const adf_instruction *i = at(worker->pass->plan, number);
   const adf_access *access = adf_access_of(worker->pass->plan, i);
-  return (operand){
-      (char *)worker->buffers[i->detail] + access->offset * (int64_t)adf_type_size(access->type),
-      access->strides[p->row_axis], access->type == ADF_INT64};
+  return (operand){(char *)worker->buffers[i->detail] +
+                       access->offset * (int64_t)adf_type_size((adf_type)access->type),
+                   access->strides[p->row_axis], access->type == ADF_INT64};
 }
 
 static product product_of(const adf_worker *worker, const pattern *p, int32_t store,
