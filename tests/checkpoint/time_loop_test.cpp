@@ -129,7 +129,7 @@ struct Pair {
   adfold::time_loop loop;
 
   template <class Step>
-  ad_status Run(int steps, Step work) {
+  ad_status Run(int steps, const Step &work) {
     return loop.run(tape, kBudget, [=](ad_step &step) {
       work(step);
       step.done = step.number + 1 == steps;
@@ -184,6 +184,37 @@ TEST(CxxTimeLoop, TakesNewViewsAndViewsThatShareOneArray) {
   EXPECT_EQ(first.status(), AD_ERROR_STALE) << "no checkpoint keeps the array that u left";
   ASSERT_EQ(p.tape.backward(p.u(0) + before(1) + sums[0]), AD_OK) << p.tape.message();
   EXPECT_EQ(p.gradient, (Numbers{8 * 128 + 1 + 4 + 32, 4 * 27}));
+}
+
+TEST(CxxTimeLoop, RunsTwiceInARowAndInsideAnother) {
+  Pair p;
+  adfold::time_loop inner;
+  p.loop.state(p.u);
+  inner.state(p.u);
+  p.Run(1, [&](ad_step &step) { Square(step.tape, p.u, p.u); });
+  p.Run(2, [&](ad_step &outer) {
+    inner.run(outer.tape, kBudget / 8, [&](ad_step &step) {
+      p.u(0) *= p.u(1);
+      step.done = step.number == 1;
+    });
+  });
+  EXPECT_EQ(p.u(0).value(), 4 * 6561);  // x^2 y^8
+  ASSERT_EQ(p.tape.backward(p.u(0)), AD_OK) << p.tape.message();
+  EXPECT_EQ(p.gradient, (Numbers{4 * 6561, 4 * 8 * 2187}));
+}
+
+TEST(CxxTimeLoop, CarriesSecondDerivatives) {
+  Pair p;
+  View next(p.tape, 2);
+  real factor = ad_directed(p.tape, 1, 0);
+  ASSERT_EQ(ad_array_direct(p.u.array(), ad_array_filled(p.tape, ad_shape(2), 1)), AD_OK);
+  p.loop.state(p.u).work(next).parameters(factor);
+  p.Run(2, [&](ad_step &step) {
+    Square(step.tape, next, p.u);
+    std::swap(p.u, next);
+  });
+  ASSERT_EQ(p.tape.backward(ad_slope(factor * (p.u(0) + p.u(1)))), AD_OK) << p.tape.message();
+  EXPECT_EQ(p.gradient, (Numbers{12 * 4, 12 * 9}));
 }
 
 TEST(CxxTimeLoop, RefusesWhatIsNotListed) {

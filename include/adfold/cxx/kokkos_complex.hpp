@@ -6,6 +6,12 @@
 #include <adfold/cxx/complex.hpp>
 #include <adfold/cxx/kokkos_scalar.hpp>
 
+// A specialisation is marked for the device as its template is, though only the host can call it.
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 20011, 20013, 20014, 20015
+#endif
+
 namespace Kokkos {
 
 template <>
@@ -87,30 +93,40 @@ struct Impl::promote<adfold::real> {
 // The rest is std::complex's. Kokkos's own formulas overflow, and take short cuts on the axes.
 #define AD_DETAIL_STANDARD(z) adfold::detail::complex((z).real(), (z).imag())
 
+// nvcc compiles these for the device too, which has no reals and so never calls them.
+#ifdef __CUDA_ARCH__
+#define AD_DETAIL_ON_HOST(...) \
+  __trap();                    \
+  __builtin_unreachable()
+#else
+#define AD_DETAIL_ON_HOST(...) return __VA_ARGS__
+#endif
+
 #define AD_DETAIL_SPECIALIZE(name)                                    \
   template <>                                                         \
   inline complex<adfold::real> name(const complex<adfold::real> &z) { \
-    return std::name(AD_DETAIL_STANDARD(z));                          \
+    AD_DETAIL_ON_HOST(std::name(AD_DETAIL_STANDARD(z)));              \
   }
 AD_DETAIL_COMPLEX_UNARY(AD_DETAIL_SPECIALIZE)
 #undef AD_DETAIL_SPECIALIZE
 
 template <>
 inline complex<adfold::real> exp(const std::complex<adfold::real> &z) {
-  return std::exp(z);
+  AD_DETAIL_ON_HOST(std::exp(z));
 }
 
 template <>
 inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z,
                                                const complex<adfold::real> &exponent) {
-  return std::pow(AD_DETAIL_STANDARD(z), AD_DETAIL_STANDARD(exponent));
+  AD_DETAIL_ON_HOST(std::pow(AD_DETAIL_STANDARD(z), AD_DETAIL_STANDARD(exponent)));
 }
 
 template <>
 inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z,
                                                const adfold::real &exponent) {
-  return std::pow(AD_DETAIL_STANDARD(z), exponent);
+  AD_DETAIL_ON_HOST(std::pow(AD_DETAIL_STANDARD(z), exponent));
 }
+#undef AD_DETAIL_ON_HOST
 
 template <class Real, std::enable_if_t<std::is_same_v<Real, adfold::real>, int> = 0>
 complex<Real> pow(const complex<Real> &z, double exponent) {
@@ -169,5 +185,9 @@ AD_DETAIL_OPERATORS(/)
 #undef AD_DETAIL_STANDARD
 
 }  // namespace Kokkos
+
+#ifdef __NVCC_DIAG_PRAGMA_SUPPORT__
+#pragma nv_diagnostic pop
+#endif
 
 #endif

@@ -33,9 +33,8 @@ class lifetime {
  public:
   lifetime() = default;
   lifetime(const lifetime & /*other*/) noexcept {}
-  lifetime &operator=(const lifetime & /*other*/) noexcept {
-    return *this;
-  }  // NOLINT(*-self-assignment)
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it changes nothing
+  lifetime &operator=(const lifetime & /*other*/) noexcept { return *this; }
 
   std::weak_ptr<const void> watch() const {
     if (!token_) token_ = std::make_shared<char>();

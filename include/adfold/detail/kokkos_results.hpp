@@ -111,7 +111,10 @@ struct located_channel {
     return loaded;
   }
   static void store(const value_type &best, ad_real *values) noexcept {
-    as_reals<located>::write({best.val, best.loc}, values);
+    located winner;  // nvcc mistranslates a list in braces here
+    winner.value = best.val;
+    winner.at = best.loc;
+    as_reals<located>::write(winner, values);
   }
   static bool finish(const ad_real *totals, value_type &result) {
     result = load(totals);
