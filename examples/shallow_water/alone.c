@@ -12,8 +12,8 @@ ad_status team_share(ad_tape *tape) {
   return AD_OK;
 }
 
-ad_status team_exchange(ad_tape *tape, int count, ad_array *fields) {
-  (void)tape, (void)count, (void)fields;
+ad_status team_exchange(ad_tape *tape, ad_array field) {
+  (void)tape, (void)field;
   return AD_OK;
 }
 

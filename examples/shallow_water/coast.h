@@ -12,7 +12,7 @@ enum { MOUND_ROWS = 16, MOUND_COLUMNS = 7, MOUNDS = MOUND_ROWS * MOUND_COLUMNS }
 static const double mound_limit = 7; /* metres, up or down */
 
 typedef struct {
-  model model;
+  struct model model;
   ad_tape *tape;
   double softness;  /* the cost takes a logsumexp on this scale, or the exact max if it is 0 */
   double largest;   /* the largest height along the shore, in the last run */

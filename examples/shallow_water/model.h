@@ -5,9 +5,10 @@
 #ifndef SHALLOW_WATER_MODEL_H
 #define SHALLOW_WATER_MODEL_H
 
-#include <adfold/adfold.h>
+#include <math.h>
+#include <stdint.h>
 
-typedef struct {
+typedef struct model {
   int64_t rows, columns; /* of the whole grid */
   int64_t first, owned;  /* this process's band of rows */
   double spacing;        /* the side of a cell */
@@ -16,11 +17,11 @@ typedef struct {
   double wave_height, wave_duration; /* of the hump that comes in from the sea */
 } model;
 
-int64_t model_steps(const model *m);
+static const double gravity = 9.81;
 
-/* Runs the wave over a bed, whose depths cover the band and a halo cell all round. Gives the
- * greatest height that the water reaches in each own cell of the last `watched` columns. `m` must
- * last until the last sweep. */
-ad_array model_highest_water(const model *m, ad_tape *tape, ad_array depth, int64_t watched);
+static inline int64_t model_steps(const model *m) {
+  const double courant = 0.65; /* the scheme is stable below 1 / sqrt(2) */
+  return (int64_t)ceil(m->duration * sqrt(gravity * m->deepest) / (courant * m->spacing));
+}
 
 #endif

@@ -26,7 +26,7 @@ static ad_mpi_buffer row_of(ad_array field, int64_t row) {
 }
 
 /* A failure here shows in ad_mpi_wait, and reaches the other ranks. */
-static ad_status exchange(ad_tape *tape, ad_array field) {
+ad_status team_exchange(ad_tape *tape, ad_array field) {
   int before = members.rank > 0 ? members.rank - 1 : MPI_PROC_NULL;
   int after = members.rank + 1 < members.size ? members.rank + 1 : MPI_PROC_NULL;
   int64_t last = ad_array_shape(field).extents[0] - 1;
@@ -36,12 +36,6 @@ static ad_status exchange(ad_tape *tape, ad_array field) {
   ad_mpi_isend(tape, MPI_COMM_WORLD, row_of(field, 1), before, 0, &requests[2]);
   ad_mpi_isend(tape, MPI_COMM_WORLD, row_of(field, last - 1), after, 0, &requests[3]);
   return ad_mpi_wait(tape, 4, requests);
-}
-
-ad_status team_exchange(ad_tape *tape, int count, ad_array *fields) {
-  ad_status status = AD_OK;
-  for (int k = 0; k < count && status == AD_OK; k++) status = exchange(tape, fields[k]);
-  return status;
 }
 
 ad_real team_reduce(ad_tape *tape, const ad_reducer *reducer, ad_real own) {

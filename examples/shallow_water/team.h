@@ -13,15 +13,14 @@ typedef struct {
 team team_join(void);
 
 /* Ends the process with this exit status. Every member calls it. */
-_Noreturn void team_leave(int status);
+__attribute__((noreturn)) void team_leave(int status);
 
 /* Makes the members' tapes one recording. */
 ad_status team_share(ad_tape *tape);
 
-/* In each of `count` arrays of two dimensions, fills the first row from the last own row of the
- * member before, and the last row from the first own row of the member after. The halo rows beyond
- * the grid's two ends stay as they are. It may replace the arrays. */
-ad_status team_exchange(ad_tape *tape, int count, ad_array *fields);
+/* Fills a field's first row from the last own row of the member before, and its last row from the
+ * first own row of the member after. The halo rows beyond the grid's two ends stay as they are. */
+ad_status team_exchange(ad_tape *tape, ad_array field);
 
 /* Reduces one value from each member, and gives the result to all. */
 ad_real team_reduce(ad_tape *tape, const ad_reducer *reducer, ad_real own);

@@ -1,13 +1,10 @@
 // The shallow-water example's physics, against the theory of long waves.
-#include <adfold/adfold.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <vector>
 
-extern "C" {
-#include "model.h"
-}
+#include "wave.hpp"
 
 namespace {
 
@@ -20,12 +17,11 @@ double HeightAtTheWall(double wall_depth, double duration) {
   for (int i = 0; i < m.rows + 2; i++)
     for (int j = 0; j < m.columns + 2; j++)
       depths.push_back(kSeaDepth + (wall_depth - kSeaDepth) * (j - 0.5) * m.spacing / kLength);
-  ad_tape *tape = ad_tape_create(nullptr);
-  ad_array depth = ad_array_constant(tape, ad_shape(m.rows + 2, m.columns + 2), depths.data());
+  const adfold::tape tape;
+  const Field depth(ad_array_constant(tape, ad_shape(m.rows + 2, m.columns + 2), depths.data()));
   double highest[2] = {NAN, NAN};
-  EXPECT_EQ(ad_array_values(model_highest_water(&m, tape, depth, 1), highest), AD_OK);
+  EXPECT_EQ(ad_array_values(wave(m, depth).run(tape, 1).array(), highest), AD_OK);
   EXPECT_EQ(highest[0], highest[1]);
-  ad_tape_destroy(tape);
   return highest[0];
 }
 
