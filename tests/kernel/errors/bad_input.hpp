@@ -325,7 +325,7 @@ TEST_P(BadInput, GradientsMayInterleaveButNotOverlap) {
 
 TEST_P(BadInput, AChangeToBorrowedValuesIsFound) {
   const Tape checking(ad_tape_options{sizeof(ad_tape_options), 0, true, false, executor(), 0, 0,
-                                      nullptr, false, false, 0});
+                                      nullptr, false, false, 0, false});
   ad_index k = ad_range(checking, 0, 10);
   ad_array lent = ad_array_borrow(checking, ad_shape(10), values.data(), gradient.data());
   ad_real y = ad_fold(AD_SUM, ad_square(ad_at(lent, k)), k);
