@@ -6,6 +6,7 @@
 #include "arrays/loans.h"
 #include "kernel/draft.h"
 #include "runtime/launch.h"
+#include "runtime/retention.h"
 
 /* Below this extent, executors gain nothing from skipping a ragged axis's padding. */
 enum { SHORTEST_SKIPPED_AXIS = 8 };
@@ -238,7 +239,6 @@ static void bind(adf_kernel *kernel, const adf_draft *d) {
     adf_data_hold(kernel->targets[k].old);
     adf_data_hold(kernel->targets[k].next);
   }
-  kernel->holds_sources = true;
   kernel->has_outside_inputs = has_outside_inputs && adf_is_reverse(kernel->mode);
 }
 
@@ -302,17 +302,9 @@ adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
   return kernel;
 }
 
-void adf_kernel_drop_sources(adf_kernel *kernel) {
-  for (int k = 0; k < kernel->source_count && kernel->holds_sources; k++) {
-    if (kernel->is_recorded) kernel->arrays[k]->recorded_readers--;
-    adf_data_drop_reader(kernel->arrays[k]);
-  }
-  kernel->holds_sources = false;
-}
-
 void adf_kernel_free(adf_kernel *kernel) {
   if (!kernel) return;
-  adf_kernel_drop_sources(kernel);
+  adf_release_sources(kernel);
   for (int k = 0; k < kernel->target_count; k++) {
     adf_data_drop(kernel->targets[k].old);
     adf_data_drop(kernel->targets[k].next);

@@ -9,8 +9,7 @@
  * its writes: their max. Null fails the call. */
 adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request);
 
-/* Lets go of the arrays that a kernel reads, or of all that it has. Null is ignored. */
-void adf_kernel_drop_sources(adf_kernel *kernel);
+/* Null is ignored. */
 void adf_kernel_free(adf_kernel *kernel);
 
 #endif

@@ -58,7 +58,6 @@ typedef struct adf_kernel {
   adf_parameter *parameters;
   adf_result *results; /* by output */
 
-  bool holds_sources; /* as a reader */
   bool is_recorded;
   /* It is taped, and reads borrowed memory or calls a primitive, so its adjoints must be verified.
    */

@@ -6,10 +6,12 @@
 #include "kernel/second/second.h"
 #include "runtime/origins/origins.h"
 #include "runtime/passes.h"
+#include "runtime/retention.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
 
-/* Has a small store work in place, if only recorded kernels stand in its way. */
+/* If only recorded kernels still read a target's old version, and the store is small, it saves the
+ * elements that it will overwrite and works in place, instead of copying the array. */
 static void patch_target(const adf_kernel *kernel, const adf_request *request, int target) {
   adf_workspace *workspace = kernel->workspace;
   adf_data *old = kernel->targets[target].old, *next = kernel->targets[target].next;
@@ -29,8 +31,9 @@ static void patch_target(const adf_kernel *kernel, const adf_request *request, i
   }
 }
 
-/* A new version starts as the old one. A trace reads even the rows that a recurrence has not
- * reached, so then nothing is left unset. */
+/* Gives a new version its buffers: the old one's if nothing else reads those, and else a copy.
+ * Elements that nothing has set may stay uninitialised, except for trace_origins, which reads even
+ * the rows that a recurrence has not reached. */
 static void start_target(adf_target target, bool is_traced) {
   adf_data *old = target.old, *next = target.next;
   bool is_unset = !old->values || target.is_overwritten;
@@ -52,7 +55,8 @@ static void start_target(adf_target target, bool is_traced) {
     adf_buffer_fill(next, next->tangents, 0);
 }
 
-/* An executor that takes kernels whole has no plan to fuse a digest into, so each is a pass. */
+/* The reference executor has no plan to fuse a digest into, so there each digest is a pass of its
+ * own. */
 static void digest_apart(adf_kernel *kernel, bool verifies) {
   for (int32_t max = ADF_NONE; max < adf_output_count(kernel) && kernel->has_outside_inputs;
        max++) {
@@ -119,8 +123,8 @@ static void differentiate(adf_kernel *kernel) {
   for (int k = 0; k < kernel->target_count && kernel->function->signature.order; k++)
     if (!adf_adjoint_of(kernel->targets[k].next)) return;
 
-  for (int k = 0; k < kernel->source_count && !kernel->partials; k++)
-    if (!adf_history_recall(kernel->arrays[k])) return;
+  for (int k = 0; k < kernel->source_count; k++)
+    if (adf_retains_source(kernel, k) && !adf_history_recall(kernel->arrays[k])) return;
 
   if (engine->executor->differentiate)
     differentiate_whole(kernel, engine);
@@ -161,7 +165,7 @@ static bool needs_recording(const adf_kernel *kernel, int64_t *scalar_outputs) {
 static const adf_entry *record(adf_kernel *kernel) {
   adf_workspace *workspace = kernel->workspace;
   int64_t outputs = 0;
-  if (!needs_recording(kernel, &outputs)) return NULL;
+  if (!needs_recording(kernel, &outputs) || !adf_plan_retention(kernel)) return NULL;
   ad_external function = {.name = kernel->name, .reverse = reverse, .destroy = destroy};
   adf_entry *entry = NULL;
   ad_real *inputs = adf_workspace_take(workspace, (size_t)kernel->parameter_count, sizeof *inputs);
@@ -177,11 +181,7 @@ static const adf_entry *record(adf_kernel *kernel) {
 
   for (int k = 0; k < kernel->target_count; k++) adf_gradients_list(kernel->targets[k].next);
   for (int32_t k = 0; k < kernel->source_count; k++) adf_gradients_list(kernel->arrays[k]);
-  if (kernel->partials && !kernel->gradients && !workspace->tape->trace)
-    adf_kernel_drop_sources(kernel);
-  for (int k = 0; k < kernel->source_count && kernel->holds_sources; k++)
-    kernel->arrays[k]->recorded_readers++;
-  kernel->is_recorded = true;
+  adf_retain_sources(kernel);
   return entry;
 }
 

@@ -291,6 +291,23 @@ TEST_P(Growth, OneLongRowDoesNotPadARecurrenceLarge) {
   }
 }
 
+// The adjoint of a linear step needs no state, so the tape keeps none.
+TEST(LinearSteps, KeepNoneOfTheirStates) {
+  constexpr int64_t kSize = 1 << 13, kSteps = 40;
+  Tape tape(0, "simd");
+  Numbers ones(kSize, 1), gradient(kSize);
+  ad_array u = ad_array_input(tape, ad_shape(kSize), ones.data(), gradient.data());
+  ad_index i = ad_range(tape, 0, kSize);
+  for (int64_t step = 0; step < kSteps; step++) {
+    ad_kernel kernel = ad_kernel_begin(tape);
+    ad_store(kernel, ad_add(ad_at(u, i), ad_at(u, ad_wrap(ad_shift(i, 1), kSize))), u, i);
+    ad_kernel_run(kernel);
+  }
+  ASSERT_EQ(ad_backward(tape, ad_fold(AD_SUM, ad_at(u, i), i)), AD_OK) << tape.Message();
+  EXPECT_EQ(gradient, Numbers(kSize, std::ldexp(1, kSteps)));
+  EXPECT_LT(ad_tape_peak_bytes(tape), kSteps / 4 * kSize * sizeof(double));
+}
+
 // All the steps that are recorded together are swept before the next is replayed.
 TEST(ManyControls, AreRecordedOnceForManySteps) {
   constexpr int64_t kSteps = 4000;

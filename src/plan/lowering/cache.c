@@ -35,6 +35,7 @@ static void free_cached(adf_cached *cached) {
     free_cached(derived);
   }
   free_plans(cached->home, cached->plans);
+  adf_give(cached->home, cached->is_read_in_sweeps);
   adf_give(cached->home, cached->function);
   adf_give(cached->home, cached);
 }
