@@ -125,15 +125,6 @@ typedef struct adf_kept {
 } adf_kept;
 enum { ADF_KEPT_VALUE, ADF_KEPT_POSITION, ADF_KEPT_COUNT, ADF_KEPT_ELEMENTS };
 
-/* The rule for ties: the derivative of a max is the mean of its winners'. These say whether a point
- * is a winner, and what share of a derivative each winner has. */
-static inline bool adf_is_winner(adf_total max, int64_t position, double value) {
-  return position == max.position || value == max.value;
-}
-static inline double adf_winners_share(adf_total max, double derivative) {
-  return derivative / (double)max.count;
-}
-
 adf_total adf_no_total(adf_code code);
 adf_total adf_join_totals(adf_code code, adf_total a, adf_total b);
 

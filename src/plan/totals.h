@@ -1,4 +1,9 @@
-/* A plan's sums and maxima, and the rule for a max's ties. GPU kernels hold this file's text. */
+/* A plan's totals, and the rule for the ties of a max. GPU kernels hold this file's text.
+ *
+ * The *winners* of a max are the points whose terms equal it. If any term is NaN, the first such
+ * point is the only winner. The derivative of the max is the mean of the winners' derivatives, and
+ * its location is the first winner's, in row-major order. A min is the max of the negatives.
+ * kernel/requests/ties.h has the same rule as expressions, for maxima that stay in arrays. */
 #ifndef ADFOLD_PLAN_TOTALS_H
 #define ADFOLD_PLAN_TOTALS_H
 
@@ -30,6 +35,14 @@ ADF_EVERYWHERE void adf_join_max(adf_total *max, double value, ADF_WHOLE positio
   } else if (max->count == 0 || is_number || (value != value && position < max->position)) {
     max->value = value, max->position = position, max->count = count;
   }
+}
+
+ADF_EVERYWHERE int adf_is_winner(adf_total max, ADF_WHOLE position, double value) {
+  return position == max.position || value == max.value;
+}
+
+ADF_EVERYWHERE double adf_winners_share(adf_total max, double derivative) {
+  return derivative / (double)max.count;
 }
 
 #endif

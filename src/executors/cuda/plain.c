@@ -40,12 +40,14 @@ static const rule for_doubles[] = {
                            "int own = 0, carried = 0;\n"
                            "t.real = frexp(t.real * frexp(x, &own), &carried);\n"
                            "t.integer += own + carried;"},
-    [ADF_PLAIN_MIN] = {"0, 0",
-                       "if (k == thread || (t.real == t.real && !(x >= t.real)))\n"
-                       "  t.real = x, t.index = index;"},
-    [ADF_PLAIN_MAX] = {"0, 0",
-                       "if (k == thread || (t.real == t.real && !(x <= t.real)))\n"
-                       "  t.real = x, t.index = index;"}};
+    [ADF_PLAIN_MIN] = {"0, HUGE_VAL",
+                       "adf_total max = {-t.real, t.index, k > thread};\n"
+                       "adf_join_max(&max, -x, index, 1);\n"
+                       "t.real = -max.value, t.index = max.position;"},
+    [ADF_PLAIN_MAX] = {"0, -HUGE_VAL",
+                       "adf_total max = {t.real, t.index, k > thread};\n"
+                       "adf_join_max(&max, x, index, 1);\n"
+                       "t.real = max.value, t.index = max.position;"}};
 
 typedef struct {
   const adf_plain *plain;

@@ -3,6 +3,7 @@
 
 #include "arrays/history.h"
 #include "kernel/graph/indices.h"
+#include "kernel/requests/ties.h"
 
 /* A max with its derivative, and how many points share it. */
 typedef struct {
@@ -28,7 +29,8 @@ static extreme find_on_host(adf_workspace *workspace, const adf_axes *axes, adf_
                    adf_number_node(workspace, (double)write.winners)};
 }
 
-/* Gives `top` the mean of the winners' derivatives. A sole winner's row alone is visited. */
+/* Gives `top` the mean of the winners' derivatives. With a single winner, a window on axis 0
+ * confines the pass to that winner's row, and the host need not know which row that is. */
 static void add_derivative(adf_workspace *workspace, const adf_axes *axes, adf_node *key,
                            adf_node *const *kept, adf_node *top) {
   adf_node *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
@@ -39,7 +41,7 @@ static void add_derivative(adf_workspace *workspace, const adf_axes *axes, adf_n
                                     adf_number_node(workspace, (double)row_points)));
   adf_node *is_there =
       ADF_NODE(workspace, equal, adf_position_node(workspace, axes), kept[ADF_KEPT_POSITION]);
-  adf_node *share = ADF_NODE(workspace, div, one, kept[ADF_KEPT_COUNT]);
+  adf_node *share = adf_share_node(workspace, kept[ADF_KEPT_COUNT]);
   adf_write write = {.code = ADF_ADD,
                      .value = ADF_NODE(workspace, linearized, zero, share, key),
                      .place = adf_read_node(workspace, top, NULL, NULL)};
@@ -87,12 +89,13 @@ static extreme find(adf_workspace *workspace, const adf_axes *axes, adf_node *ke
   return (on_host ? find_on_host : find_on_device)(workspace, axes, key);
 }
 
-/* The old value is one more point, and comes first. */
+/* Joins the element's old value with the max of the points. In a tie it counts as one more
+ * winner. */
 static adf_node *join_with_old(adf_workspace *workspace, adf_node *old, extreme found) {
   adf_node *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
   adf_node *stays = ADF_NODE(workspace, logical_or, ADF_NODE(workspace, greater, old, found.value),
                              ADF_NODE(workspace, not_equal, old, old));
-  adf_node *tied = ADF_NODE(workspace, div, one, ADF_NODE(workspace, add, found.winners, one));
+  adf_node *tied = adf_share_node(workspace, ADF_NODE(workspace, add, found.winners, one));
   adf_node *share =
       ADF_NODE(workspace, choose, ADF_NODE(workspace, equal, old, found.value), tied, stays);
   adf_node *derivative = ADF_NODE(

@@ -4,6 +4,7 @@
 
 #include "arrays/gradients.h"
 #include "kernel/graph/indices.h"
+#include "kernel/requests/ties.h"
 #include "kernel/rewrites/rewrites.h"
 
 adf_node *adf_passive_node(adf_workspace *workspace, adf_node *x) {
@@ -81,17 +82,15 @@ static adf_node *group_max(adf_grouping *grouping, adf_node *term) {
   if (!term || grouping->is_total || !(term->is_active || grouping->ties))
     return reduce(grouping, term, false);
   if (!top) top = adf_group_top(grouping, term);
-  adf_node *zero = adf_literal_node(workspace, 0), *one = adf_literal_node(workspace, 1);
-  adf_node *ties = reaches(workspace, term, top);
   adf_node *is_nan = ADF_NODE(workspace, not_equal, term, term);
-  adf_node *wins = ADF_NODE(workspace, choose, is_nan, adf_group_first(grouping, is_nan), ties);
+  adf_node *wins = adf_wins_node(workspace, term, top, adf_group_first(grouping, is_nan));
   if (grouping->ties) wins = ADF_NODE(workspace, mul, wins, grouping->ties);
-  /* Its value counts the winners, and its derivative is the sum of theirs. */
+  /* One sum does two jobs: its value is the number of winners, and its derivative is the sum of
+   * their terms' derivatives. */
   adf_node *winners = adf_group_sum(grouping, ADF_NODE(workspace, linearized, wins, wins, term));
   adf_node *count = adf_passive_node(workspace, winners);
   if (grouping->ties) grouping->ties = count;
-  adf_node *share = ADF_NODE(workspace, choose, count, ADF_NODE(workspace, div, one, count), zero);
-  return ADF_NODE(workspace, linearized, top, share, winners);
+  return ADF_NODE(workspace, linearized, top, adf_share_node(workspace, count), winners);
 }
 
 static adf_node *sum_of_copies(adf_grouping *grouping, adf_node *term) {
