@@ -64,7 +64,8 @@ static ad_array input(ad_tape *tape, const char *caller, ad_shape shape, const d
   adf_data *data = adf_data_for(visit.workspace, shape, values);
   if (data) take_values(data, values, gradient, borrows);
   ad_array array = adf_leave_with_array(&visit, data);
-  /* No sweep may know of this gradient, and an old one must not pass for it. */
+  /* Memory ran out before the array was listed, so no sweep will write this gradient. Fill it with
+   * NaN, so that old contents do not pass for a result. */
   if (adf_error_status(array.id) == AD_ERROR_MEMORY) adf_spoil_on_host(shape, gradient);
   return array;
 }

@@ -4,7 +4,8 @@
 
 #include "arrays/data.h"
 
-/* Has sweeps attend to an array that is taped or borrowed, until the next reset. */
+/* Lists an array that is taped or borrowed, until the next reset. A sweep checks the listed arrays
+ * when it begins, and writes their gradients and frees their adjoints when it ends. */
 void adf_gradients_list(adf_data *data);
 
 /* Gives an array an adjoint buffer if it has none, and then sets `*fresh`: the caller must write

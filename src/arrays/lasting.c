@@ -6,7 +6,7 @@
 #include "arrays/mirror.h"
 #include "tape/base/fork.h"
 
-/* Each is in one tree for the process, and in its workspace's list. */
+/* Each entry is in a search tree for the whole process, and in its workspace's list. */
 typedef struct adf_lasting_entry {
   uint64_t id;
   adf_data *data;

@@ -3,7 +3,8 @@
 
 #include "runtime/launch.h"
 
-/* A halo is moved in less time than a plan takes to make. */
+/* A region below this size, such as a halo, is copied directly, which takes less time than making a
+ * plan. */
 enum { SMALLEST_PLANNED = 4096 };
 
 /* The region as an array of its own. */

@@ -1,5 +1,7 @@
 /* One version of an array's elements. Versions never change: a store makes a new one, which takes
- * over the old one's buffers if nothing else reads them, or shares them through a history. */
+ * over the old one's buffers if nothing else reads them, or shares them through a history. There
+ * are two reference counts, since a sweep often needs a version's adjoint long after its values can
+ * go. */
 #ifndef ADFOLD_ARRAYS_VERSION_H
 #define ADFOLD_ARRAYS_VERSION_H
 

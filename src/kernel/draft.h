@@ -1,12 +1,12 @@
 /* Turns nodes into the terms of a function, and sorts their numbers, arrays and primitives into
- * slots. Common subexpressions are shared, by a rule that must not make the function depend on what
- * a number happens to be:
+ * argument slots. It eliminates common subexpressions by hash-consing. The function must not depend
+ * on what a number happens to be, or each new value would be compiled anew, so there are two rules.
  *
- * - Each use of a coefficient has a slot of its own, even if another is equal to it. Only the uses
- *   of one taped variable share theirs.
- * - The numbers in indices have slots too, but two expressions are the same if they differ in
- *   nothing but the slots of equal numbers. So x[i + 1] is read once, however often it is written.
- */
+ * Each use of a coefficient has a slot of its own, even if another is equal to it. Only the uses of
+ * one taped variable share theirs.
+ *
+ * The numbers in indices have slots too, but two index expressions are the same if their numbers
+ * are equal. So x[i + 1] is read once, however often it is written. */
 #ifndef ADFOLD_KERNEL_DRAFT_H
 #define ADFOLD_KERNEL_DRAFT_H
 

@@ -18,8 +18,9 @@ static bool gradients_are_cheap(adf_kernel *kernel, int64_t elements) {
   return elements <= MOST_CACHED_ELEMENTS && adf_digest_function(kernel);
 }
 
-/* Sums may take their derivatives as they go, and need no pass in the sweep. That changes their
- * tiles, and so their last bits, which a replayed step must keep whether it is recorded or not. */
+/* A kernel of sums may compute its derivatives in the forward pass, so that the sweep only scales
+ * them. That changes its tiles, and so the last bits of its sums. So a checkpointed step never does
+ * it: a replay must give the same bits whether it is recorded or not. */
 static bool takes_partials_eagerly(adf_kernel *kernel, bool *has_arrays) {
   if (!adf_is_reverse(kernel->mode) || kernel->target_count > 0 || kernel->workspace->is_replayed ||
       (int64_t)adf_output_count(kernel) * kernel->parameter_count > ADF_MOST_EAGER_PARTIALS)

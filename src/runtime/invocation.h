@@ -19,7 +19,8 @@ typedef enum adf_derivative {
   ADF_ERASURE
 } adf_derivative;
 
-/* Says which function is wanted: these parts, fused. */
+/* Names a derived function: these parts, fused into one. Its bytes are the key under which that
+ * function is cached. */
 ADF_BEGIN_UNPADDED
 typedef struct adf_recipe {
   uint8_t derivative;

@@ -1,4 +1,4 @@
-/* Makes a tape's workspace, and sees calls in and out of it. */
+/* Makes a tape's workspace, begins calls into it, and notes their failures. */
 #include "runtime/workspace.h"
 
 #include <stdarg.h>

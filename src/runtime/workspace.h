@@ -40,7 +40,7 @@ typedef struct adf_workspace {
   struct adf_history *rewound; /* in the sweep in hand */
   struct adf_data *loans;
   uint64_t sweeps;         /* that have ended */
-  struct adf_data *listed; /* the arrays that sweeps attend to */
+  struct adf_data *listed; /* the taped and borrowed arrays: see gradients.h */
 
   FILE *explanation;
   uint64_t explanation_number; /* counts from 1 */
@@ -48,7 +48,8 @@ typedef struct adf_workspace {
   size_t explanation_size;
 } adf_workspace;
 
-/* A public function's stay in a workspace. These nest. */
+/* One call into a workspace, from adf_enter to adf_leave. It holds the lock, and has a status of
+ * its own. Calls nest, as when a user's join builds nodes inside a fold. */
 typedef struct adf_visit {
   adf_workspace *workspace; /* null if it could not be entered */
   ad_status status;         /* and then why */

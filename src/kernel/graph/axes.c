@@ -71,8 +71,9 @@ adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *c
     if (bounds_count || list[k]->kind != ADF_NODE_AXIS)
       for (int n = 0; n < list[k]->count; n++) reach(workspace, &list, count, list[k]->operands[n]);
 
-  /* A nested fold's array is stale as soon as its anchors are, not just after a collection. They
-   * lead to all the folds before it, so that walk is skipped until the next release or store. */
+  /* A nested fold's result must count as stale as soon as its anchors are, even before a
+   * collection. But the anchors lead back through all earlier folds, so the outcome is cached until
+   * the next release or store. */
   int32_t wanted = *count;
   for (int32_t k = 0; k < *count; k++) {
     adf_node *node = list[k];
@@ -184,7 +185,7 @@ void adf_point_at(const adf_axes *axes, int64_t position, int64_t *point) {
   }
 }
 
-/* The anchor is a chain of reads that are never run, one for each array. */
+/* The anchor is a linked list of read nodes, one for each array, which are never evaluated. */
 adf_node *adf_anchor_node(adf_workspace *workspace, int root_count, adf_node *const *roots,
                           adf_node *earlier) {
   int32_t count;

@@ -97,7 +97,7 @@ static adf_node *fault_of_all(adf_workspace *workspace, int count, adf_node *con
   return fault;
 }
 
-/* Only the arm that is taken counts. */
+/* A select's fault is that of its condition, or of the arm that it takes. */
 static adf_node *fault_of_choice(adf_workspace *workspace, adf_node *const *operands) {
   adf_node *yes = fault_of(operands[1]), *no = fault_of(operands[2]);
   if (yes != no) {
@@ -140,7 +140,8 @@ ad_real adf_real_of_node(adf_workspace *workspace, adf_node *node) {
   return (ad_real){NAN, 1, adf_expose(workspace, node)};
 }
 
-/* Its fault names no read, since no node has so high a serial. */
+/* A fault normally gives the serial number of the read that failed. This one is higher than any, so
+ * the message names no read. */
 adf_node *adf_faulty_node(adf_workspace *workspace, double number) {
   adf_node *node = adf_literal_node(workspace, number);
   if (node) node->fault = adf_number_node(workspace, (double)ADF_MAX_ELEMENTS);

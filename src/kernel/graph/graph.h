@@ -1,4 +1,12 @@
-/* The expression graph. Indices are nodes too: whole numbers in doubles, with known bounds.
+/* The expression graph: what a user's operations on indices and elements build, before anything
+ * runs. Indices are nodes too. They are whole numbers held in doubles, with an interval that bounds
+ * them, which proves most reads to be in range.
+ *
+ * Three terms recur. A read that is not proven gets a *fault*: an expression for its bounds check,
+ * which travels up with the value and which a select can mask. A node is *stale* once a range or an
+ * array beneath it has been released or stored into. An *anchor* is a dependence that is never
+ * evaluated, and exists only to make a temporary array stale together with what it was computed
+ * from.
  *
  * A function that makes a node returns null once the call has failed, and accepts null operands
  * from then on, so that callers need check only at the end. */
@@ -15,14 +23,15 @@ enum { ADF_MAX_NODES = 1 << 22 };
 
 typedef enum adf_node_kind {
   ADF_NODE_SCALAR, /* a constant, a dual or a variable */
-  /* Counts from 0 to its extent. If it has two operands, only [first, last) is live. */
+  /* A loop counter from 0 to its extent. A ragged one has two operands, and only counters in
+   * [first, last) are live; the rest are padding. */
   ADF_NODE_AXIS,
   ADF_NODE_READ, /* its operands are the indices */
   ADF_NODE_OPERATION,
   ADF_NODE_WRAP, /* its operand modulo the extent */
   ADF_NODE_PRIMITIVE,
-  /* A handle. A temporary's operands are its anchors: they stand for the arrays and ranges that it
-   * was computed from, and it goes stale when any of them does. */
+  /* The handle of an array, which points to its current version. The operands of a temporary's
+   * handle are its anchors. */
   ADF_NODE_ARRAY,
   ADF_NODE_STORES /* an ad_kernel */
 } adf_node_kind;
@@ -38,8 +47,8 @@ typedef struct adf_node {
   bool is_released;
   uint8_t unproven; /* a read's bit for each index that may be out of range */
   uint8_t role;     /* of a scalar */
-  /* A kernel has computed it; and how often, along one path beneath it, a node was built on such a
-   * one. See chains.h. */
+  /* For finding chains of folds (see chains.h): whether a kernel has evaluated this node, and the
+   * most times, along any path beneath it, that a node was built on an evaluated one. */
   bool is_evaluated;
   uint8_t generation;
   int32_t operation;
@@ -81,8 +90,9 @@ typedef struct adf_node {
 _Static_assert(offsetof(adf_node, primitive) + sizeof(ad_primitive) == sizeof(adf_node),
                "clearing the primitive clears the whole union");
 
-/* The error of a value or an index. A node keeps a read out of range as its fault, so that error is
- * a scalar's. */
+/* The id of a failed value or index. It is marked as standing for a node, so that a select cannot
+ * drop it along with its ranges. A read out of range is not marked: it only arises as an error at
+ * constant indices, since any other read carries a fault instead. */
 static inline uint64_t adf_failed_id(ad_status status) {
   return adf_error_id(status) | (status == AD_ERROR_RANGE ? 0 : AD_DETAIL_FAILED_NODE);
 }
@@ -115,7 +125,7 @@ static inline void adf_set_operands(adf_node *node, int count, adf_node *const *
 /* Numbers a new axis. */
 void adf_register_axis(adf_workspace *workspace, adf_node *axis);
 
-/* A node of no particular kind, whose operands are set. */
+/* Makes a node with these operands. The caller fills in what is particular to its kind. */
 static inline adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind kind, int count,
                                         adf_node *const *operands) {
   bool has_room = workspace->spare_nodes && workspace->node_count < workspace->node_room &&
@@ -137,8 +147,8 @@ static inline adf_node *adf_node_create(adf_workspace *workspace, adf_node_kind 
   return workspace->nodes[workspace->node_count++] = node;
 }
 
-/* A coefficient; an offset, an extent or the like; and a constant that is the same in every call.
- */
+/* Scalar nodes, one for each role: a user's coefficient; a number in an index, such as an offset or
+ * an extent; and a literal, which is the same in every call and so is compiled in. */
 adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x);
 adf_node *adf_number_node(adf_workspace *workspace, double number);
 adf_node *adf_literal_node(adf_workspace *workspace, double literal);
@@ -161,7 +171,8 @@ static inline uint8_t adf_generation_over(int count, adf_node *const *operands) 
   return (uint8_t)(most < UINT8_MAX ? most : UINT8_MAX);
 }
 
-/* An intrinsic. The unchecked one drops its operands' bounds checks, and serves to build those. */
+/* Applies an intrinsic. The unchecked version does not pass on its operands' faults, and is what
+ * faults and masks are themselves built with. */
 adf_node *adf_operation_node(adf_workspace *workspace, int operation, adf_node *const *operands);
 adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *const *operands);
 
@@ -173,7 +184,8 @@ adf_node *adf_unchecked_node(adf_workspace *workspace, int operation, adf_node *
 /* A constant whose bounds check always fails. */
 adf_node *adf_faulty_node(adf_workspace *workspace, double number);
 
-/* Join two faults, and two masks. Null is no fault, and a mask that is all true. */
+/* The union of two faults, and the intersection of two masks. A null fault never fails, and a null
+ * mask is true everywhere. */
 adf_node *adf_either_fault(adf_workspace *workspace, adf_node *a, adf_node *b);
 adf_node *adf_both_masks(adf_workspace *workspace, adf_node *a, adf_node *b);
 
@@ -183,8 +195,8 @@ static inline bool adf_is_gone(const adf_node *node) {
   return node->array ? node->array->data != node->data : node->data->released;
 }
 
-/* Null if it has been freed. The newest nodes, which are the likeliest, have no gaps between them.
- */
+/* The node with a serial number, or null if it has been freed. No collection has left gaps among
+ * the newest nodes, which are the likeliest, so those are found without a search. */
 static inline adf_node *adf_node_by_serial(const adf_workspace *workspace, uint64_t serial) {
   uint64_t age = workspace->serials_used - serial;
   adf_node *node =
@@ -201,7 +213,8 @@ static inline adf_node *adf_node_by_id(adf_workspace *workspace, uint64_t id, un
   return node && !adf_is_gone(node) ? node : adf_refuse_id(workspace, id, kind);
 }
 
-/* Between nodes and what users hold. After a failure the results carry the error. */
+/* Convert between nodes and the values that users hold. After a failure the results carry the
+ * error. */
 adf_node *adf_node_of_real(adf_workspace *workspace, ad_real x);
 /* The same where a mask could hide it. A constant read out of range becomes a node with a fault. */
 adf_node *adf_node_of_operand(adf_workspace *workspace, ad_real x);
@@ -214,8 +227,8 @@ static inline uint64_t adf_expose(adf_workspace *workspace, adf_node *node) {
                 workspace->tape->base + node->serial);
 }
 
-/* Frees the nodes that can no longer be used, if that is worth the time. No caller may hold a
- * pointer to a node, so it does nothing in a call that is nested in another. */
+/* Garbage collection: frees the nodes that are stale or unreachable, if enough are new to pay for
+ * the walk. It does nothing in a nested call, since the outer one may hold pointers to nodes. */
 void adf_graph_collect(const adf_visit *visit);
 
 /* Releases every node from this serial number on. */
@@ -227,7 +240,8 @@ void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next)
 void adf_node_release(adf_workspace *workspace, adf_node *node);
 void adf_graph_clear(adf_workspace *workspace);
 
-/* The hook of the tape's attachment. */
+/* Builds the node for an operation. The scalar operations call this, through the tape's attachment,
+ * when an operand is a node. */
 uint64_t adf_graph_apply(adf_attachment *attachment, int operation, const void *primitive,
                          const ad_real *operands);
 

@@ -51,8 +51,8 @@ adf_node *adf_clamped_node(adf_workspace *workspace, adf_node *x, int64_t high);
 /* The handle of an array of doubles, which carries no error. */
 adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array);
 
-/* A handle, which takes over one of the data's readers even if it fails. It lives no longer than
- * the anchors. */
+/* A handle for a version of an array. It takes over one of the references that the caller counted
+ * as readers, even if it fails, and goes stale when any of the anchors does. */
 adf_node *adf_array_node(adf_workspace *workspace, adf_data *data, int anchor_count,
                          adf_node *const *anchors);
 
@@ -64,7 +64,8 @@ adf_node *adf_read_node(adf_workspace *workspace, adf_node *array, adf_node *con
 adf_node *adf_user_read_node(adf_workspace *workspace, ad_array array, int count,
                              const ad_index *indices);
 
-/* A node itself if it depends on a range, and else its value as a scalar. */
+/* Evaluates a read at constant indices, and gives its value as a scalar node. Any other read is
+ * returned as it is. */
 adf_node *adf_settle(adf_workspace *workspace, adf_node *read);
 
 #endif

@@ -72,7 +72,8 @@ void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next)
 void adf_node_release(adf_workspace *workspace, adf_node *node) {
   if (node->is_released) return;
   node->is_released = true;
-  /* What the library made for itself goes only with the expressions that use it. */
+  /* Only what a user can release makes expressions stale. A temporary is released together with the
+   * expressions that read it. */
   workspace->invalidations +=
       node->kind == ADF_NODE_AXIS || (node->kind == ADF_NODE_ARRAY && node->is_exposed);
   if (node->kind == ADF_NODE_STORES) adf_workspace_give(workspace, node->stores);
@@ -110,8 +111,9 @@ void adf_graph_collect(const adf_visit *visit) {
       workspace->invalidations == workspace->invalidations_at_collection)
     return;
   adf_node **nodes = workspace->nodes;
-  /* A node's parts are older than it, except for the array of one that has been stored. So the loss
-   * of an array takes another pass. */
+  /* First spread staleness upwards. Operands are older than their users, so one pass from old to
+   * new does that. The exception is the array behind a stored term (see chains.h), which is newer
+   * than its read, so losing an array takes another pass. */
   for (bool has_lost_an_array = true; has_lost_an_array;) {
     has_lost_an_array = false;
     for (size_t k = 0; k < workspace->node_count; k++) {
@@ -121,7 +123,7 @@ void adf_graph_collect(const adf_visit *visit) {
     }
   }
 
-  /* What the user never saw is needed only as a part of something else. */
+  /* Then mark and sweep. The roots are the nodes whose ids the user may hold. */
   uint64_t needed = ++workspace->visit;
   for (size_t k = workspace->node_count; k-- > 0;) {
     if (!nodes[k]->is_exposed && nodes[k]->visit != needed) adf_node_release(workspace, nodes[k]);

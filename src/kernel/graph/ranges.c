@@ -60,8 +60,9 @@ static int64_t longest(adf_workspace *workspace, adf_node *length) {
   return write.result.value > 0 ? (int64_t)write.result.value : 0;
 }
 
-/* Rows that overlap, as in a triangle, share one origin, so that their reads stay contiguous. Rows
- * that follow each other, as in a sparse matrix, each start their own count. */
+/* A ragged range is a dense axis with a mask. Where the rows overlap, as in a triangle, the axis
+ * spans all of them, so that reads stay contiguous across rows. Where they follow each other, as in
+ * a CSR matrix, it counts from the start of each row, and is as long as the longest. */
 static adf_node *ragged_range(adf_workspace *workspace, adf_node *begin, adf_node *end,
                               adf_node **axis) {
   if (workspace->status != AD_OK) return NULL;

@@ -99,7 +99,8 @@ adf_node *adf_settle(adf_workspace *workspace, adf_node *read) {
   return adf_scalar_node(workspace, write.result);
 }
 
-/* A lasting array may belong to a tape that this one works for, so the indices decide. */
+/* An index map may belong to the tape that a private tape works for, so the indices decide which
+ * workspace to enter. */
 static adf_visit enter(ad_array array, int count, const ad_index *indices, const char *caller) {
   for (int d = 0; indices && d < count && d < AD_MAX_RANK && adf_is_lasting(array.id); d++)
     if (indices[d].id != 0 && !adf_is_stray(indices[d].id))
@@ -107,7 +108,8 @@ static adf_visit enter(ad_array array, int count, const ad_index *indices, const
   return adf_enter_to_read(array, caller);
 }
 
-/* The id of a read's result. An error with a range among its indices stands for a node. */
+/* If a read has failed and has a range among its indices, marks its error as standing for a node:
+ * see adf_failed_id. */
 static uint64_t marked(uint64_t id, int count, const ad_index *indices) {
   for (int d = 0; adf_is_error(id) && indices && d < count && d < AD_MAX_RANK; d++)
     if (ad_detail_may_have_ranges(indices[d].id)) id |= AD_DETAIL_FAILED_NODE;

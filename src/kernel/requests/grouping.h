@@ -1,5 +1,6 @@
-/* A reduction whose points fall into groups: one for each point of a nested fold's free ranges, or
- * for each element that a scatter hits. With no groups it is a total, to one scalar. */
+/* A segmented reduction: the points fall into groups, and each group has a result. A nested fold
+ * has a group for each point of its free ranges, and a scatter has one for each element that it
+ * hits. With no groups it is a total, which gives one scalar. */
 #ifndef ADFOLD_KERNEL_REQUESTS_GROUPING_H
 #define ADFOLD_KERNEL_REQUESTS_GROUPING_H
 
@@ -12,8 +13,8 @@ typedef struct adf_grouping {
   adf_axes axes; /* all of them, the free ones first */
   int free_count;
   adf_node *mask; /* or null */
-  /* Null, or for how many tied terms each point stands in a max. The max then replaces it with the
-   * count of each group's winners. */
+  /* Null, or the weight of each point in a tie: a point may stand for several tied terms of an
+   * earlier store. A max replaces this with the total weight of each group's winners. */
   adf_node *ties;
   adf_node *copies; /* or null: how many times each point counts in a reducer's sums */
 
@@ -40,7 +41,8 @@ void adf_grouping_init(adf_grouping *grouping, adf_workspace *workspace);
 /* A new array with the same number for each group. */
 adf_node *adf_group_array(adf_grouping *grouping, double number);
 
-/* Gives, at a point, its group's sum. In a total that is a scalar's node. */
+/* These run a reduction, and return a node whose value at a point is the result of that point's
+ * group. For a total it is a scalar node. */
 adf_node *adf_group_sum(adf_grouping *grouping, adf_node *term);
 adf_node *adf_group_reduce(adf_grouping *grouping, const ad_reducer *reducer, adf_node *term);
 

@@ -1,11 +1,13 @@
-/* Joins that must keep their order, for groups of any sizes. The terms are stored, the host lists
- * them by group, and passes join neighbours. */
+/* A segmented reduction for a reducer that need not commute, with groups of any sizes. The terms
+ * are stored, the host sorts them stably by group, and each pass then joins pairs of neighbours
+ * within a group, until one term is left in each. */
 #ifndef ADFOLD_KERNEL_REQUESTS_LISTING_H
 #define ADFOLD_KERNEL_REQUESTS_LISTING_H
 
 #include "kernel/requests/grouping.h"
 
-/* A place for each live point of some axes, in row-major order. */
+/* A numbering of the points of some axes, in row-major order: `place` is the node for a point's
+ * number, and `count` is how many there are. */
 typedef struct adf_slots {
   adf_node *place;
   int64_t count;
@@ -14,9 +16,9 @@ typedef struct adf_slots {
 
 adf_slots adf_slots_of(adf_workspace *workspace, const adf_axes *axes);
 
-/* The slots for rows along a ragged axis, or ones that do not skip the padding, and are of no use,
- * if that is not worth it. `starts` gets null, or where each row starts and then their total; the
- * caller gives it back. */
+/* Numbers the live points alone, as a CSR matrix does, if the ragged axis is mostly padding.
+ * Otherwise the result has `skips_padding` false, and must not be used. `starts` gets null, or the
+ * row offsets and then their total; the caller frees it. */
 adf_slots adf_slots_along(adf_workspace *workspace, const adf_axes *outer, adf_node *ragged,
                           const adf_axes *inner, int64_t **starts);
 

@@ -4,8 +4,9 @@
 
 #include "kernel/requests/request.h"
 
-/* The ranges that run in parallel are known only once the step has been built. So it is built on
- * stand-ins, which become reads of the arrays afterwards. */
+/* Which ranges run in parallel, and so what shape the carried arrays have, is known only once the
+ * user's step has been built. So the step is built on placeholders for the previous values, which
+ * are turned into reads of those arrays afterwards. */
 typedef struct adf_recurrence {
   adf_workspace *workspace;
   int width;
@@ -19,7 +20,7 @@ typedef struct adf_recurrence {
   bool wants_before, wants_last;
 } adf_recurrence;
 
-/* Makes the stand-ins, `previous`, once the recurrence's own axis is known. */
+/* Makes the placeholders, `previous`, once the recurrence's own axis is known. */
 void adf_recurrence_begin(adf_recurrence *r);
 
 /* An anchor for all that the recurrence reads. */

@@ -1,5 +1,5 @@
-/* The one way to run anything: a list of writes, at every point of some axes. Folds, maps, stores
- * and recurrences are all made of requests. */
+/* A request is the one way to run anything: a list of writes, each a store or a total, to be done
+ * at every point of some axes. Folds, maps, stores and recurrences are all made of requests. */
 #ifndef ADFOLD_KERNEL_REQUESTS_REQUEST_H
 #define ADFOLD_KERNEL_REQUESTS_REQUEST_H
 
@@ -42,8 +42,8 @@ void adf_point_at(const adf_axes *axes, int64_t position, int64_t *point);
 adf_node **adf_nodes_under(adf_workspace *workspace, int root_count, adf_node *const *roots,
                            bool bounds_count, int32_t *count);
 
-/* An anchor that is gone once any array that the roots read is released or stored into, or
- * `earlier`, which may be null, is gone. It is null if there is nothing to wait for. */
+/* An anchor that goes stale when any array that the roots read is released or stored into, or when
+ * `earlier`, which may be null, goes stale. It is null if nothing could make it so. */
 adf_node *adf_anchor_node(adf_workspace *workspace, int root_count, adf_node *const *roots,
                           adf_node *earlier);
 
@@ -68,10 +68,10 @@ typedef struct adf_request {
   /* If not 0, axis 0 runs in this direction, and reads of the written arrays see earlier steps. */
   int order;
   bool fills_padding;  /* ragged axes do not mask the writes */
-  bool ignores_faults; /* the caller has seen to them */
+  bool ignores_faults; /* the caller reports the faults itself */
   bool is_undirected;  /* it runs on the bases of directed values, and leaves their slopes out */
 
-  /* These serve a max that stays on a device. */
+  /* For a max whose result stays on a device: see extremes.h. */
   adf_kept kept;         /* gets the first write's total, which must have no derivative */
   adf_node *window[2];   /* or null: the mask is false unless axis 0 is in [first, last) */
   bool only_derivatives; /* the writes leave the values alone */
@@ -89,7 +89,8 @@ void adf_report_fault(adf_workspace *workspace, const adf_request *request, adf_
 void adf_report_requirement(adf_workspace *workspace, const adf_request *request,
                             const adf_write *write, adf_total failure);
 
-/* A handle, as from adf_array_node, that lives no longer than the anchor and the axes, if any. */
+/* A handle, as from adf_array_node, that goes stale with the anchor and the axes, if there are
+ * any. */
 adf_node *adf_anchored_array(adf_workspace *workspace, adf_data *data, adf_node *anchor,
                              const adf_axes *axes);
 

@@ -20,7 +20,8 @@ static adf_node *mask_or_true(adf_workspace *workspace, adf_node *mask) {
   return mask ? mask : adf_literal_node(workspace, 1);
 }
 
-/* Puts several stores along one more axis, so that their ties are shared evenly. */
+/* Merges several stores into one, along an added axis that selects among them, so that all their
+ * terms share a tie evenly. */
 static adf_node *group_by_element(adf_grouping *grouping, int count, adf_store_item *const *items) {
   adf_workspace *workspace = grouping->workspace;
   adf_node *term = masked_term(workspace, items[0]);
@@ -44,9 +45,10 @@ static adf_node *group_by_element(adf_grouping *grouping, int count, adf_store_i
   return term;
 }
 
-/* In a logsumexp or a norm, an infinite old value stands for all the infinite terms that made it,
- * so it counts that many times. A norm's derivative is their sum over the root of their count, so
- * one copy's is smaller by that root. Returns the new count. */
+/* In a logsumexp or a norm, the infinite terms tie, and share the derivative. An infinite old value
+ * is the result of some number of those from earlier stores, so it is weighted by that number. A
+ * norm's derivative is the sum of theirs over the square root of their number, so the old value's
+ * is divided by that root first. Returns the new number of infinite terms. */
 static adf_node *repeat_infinities(adf_grouping *grouping, bool is_norm, adf_node **term) {
   adf_workspace *workspace = grouping->workspace;
   adf_node *one = adf_literal_node(workspace, 1), *copies = grouping->copies = grouping->ties;

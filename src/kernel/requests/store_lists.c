@@ -72,7 +72,8 @@ static void prepare_array(const runner *r, int first, bool in_place) {
     adf_check_assignments(workspace, count, r->chosen);
 }
 
-/* A location's ties depend on the order of its axes. */
+/* A fold with a location picks the first winner, so it can share a pass only if the axes are in its
+ * own order. */
 static bool joins_pass(const adf_store_item *item, const adf_axes *axes) {
   if (effect_of(item) == ADF_LITERAL || !adf_same_axes(&item->axes, axes)) return false;
   return !item->located ||
@@ -119,7 +120,8 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
     if (r->chosen[k]->result) report_fold(r->workspace, r->chosen[k], &r->writes[k]);
 }
 
-/* Stores over the same axes run together. They share their ties with those over other axes. */
+/* Stores over the same axes run as one scatter, and the scatters run one after another. An array of
+ * counts carries the ties from each to the next. */
 static void scatter_in_turns(const runner *r, int first, adf_node *array) {
   const adf_store_item *item = &r->items[first];
   ad_shape shape = adf_dense(array->data->shape);
@@ -141,7 +143,8 @@ static void scatter_in_turns(const runner *r, int first, adf_node *array) {
   }
 }
 
-/* A scatter takes passes over its whole array, so a few points work on an extract of theirs. */
+/* A scatter takes several passes over its whole array. So if it has few points, the elements that
+ * they hit are gathered into a small array, and put back afterwards. */
 static void scatter_into_array(const runner *r, int first) {
   adf_node *array = r->arrays[first];
   int count = 0;

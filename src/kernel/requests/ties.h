@@ -4,8 +4,8 @@
 
 #include "kernel/graph/graph.h"
 
-/* True where a term wins the max `top`. `is_first_nan` is true at the first point whose term is NaN,
- * and only counts if there is one. */
+/* True where a term wins the max `top`. `is_first_nan` is true at the first point whose term is
+ * NaN, and only counts if there is one. */
 static inline adf_node *adf_wins_node(adf_workspace *workspace, adf_node *term, adf_node *top,
                                       adf_node *is_first_nan) {
   return ADF_NODE(workspace, choose, ADF_NODE(workspace, equal, term, term),

@@ -123,7 +123,8 @@ bool adf_group_join(adf_grouping *grouping, const ad_reducer *reducer, adf_node 
   }
   level rest = store_level((level){.grouping = grouping, .reducer = reducer}, &bound, padded);
 
-  /* What a level has left over at its end comes after all that the next level holds. */
+  /* A level's last few elements do not fill a group of RADIX. They come after all that the next
+   * level holds, so the result is built up from right to left. */
   for (bool has_result = false; rest.length > 0 && workspace->status == AD_OK;) {
     for (int64_t k = rest.length - 1; k >= rest.length / RADIX * RADIX; k--) {
       adf_node *element[AD_MAX_WIDTH] = {0};

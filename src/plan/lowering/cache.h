@@ -12,8 +12,8 @@ typedef struct adf_function_cache adf_function_cache;
 
 typedef struct adf_cached {
   adf_function *function;
-  bool is_costly;        /* see adf_function_is_costly */
-  uint64_t explained_in; /* the number of the last explanation that has printed it, or 0 */
+  bool is_costly;          /* see adf_function_is_costly */
+  uint64_t explained_in;   /* the number of the last explanation that has printed it, or 0 */
   bool *is_read_in_sweeps; /* by array; null, or a piece of `home`: see runtime/retention.h */
 
   /* The rest is the cache's own. */

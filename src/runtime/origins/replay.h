@@ -6,7 +6,8 @@
 #include "kernel/capture.h"
 #include "tape/origins/origins.h"
 
-/* What a kernel must keep of its request, to be walked in a sweep. */
+/* What a kernel must keep of its request, so that it can be replayed in a sweep, when its nodes may
+ * be gone. */
 typedef struct adf_kernel_notes {
   uint64_t order;
   const char *label;
