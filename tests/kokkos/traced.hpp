@@ -146,7 +146,8 @@ TEST_F(KokkosTraced, NestsATeamsRaggedLoops) {
 }
 
 TEST_F(KokkosTraced, CopiesBetweenViewsOfBothKinds) {
-  const Field y(tape, 2, 3), same = y;
+  const Field y(tape, 2, 3);
+  const adfold::view<const Real> same = y;
   EXPECT_EQ(Kokkos::deep_copy(y, x), AD_OK);
   EXPECT_EQ(Kokkos::deep_copy(Kokkos::subview(y, Kokkos::ALL, 0), 7), AD_OK);
   EXPECT_EQ(Kokkos::deep_copy(Kokkos::subview(y, 0, Kokkos::make_pair(1, 3)),

@@ -5,7 +5,7 @@
 
 #include "model.hpp"
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) {  // NOLINT(bugprone-exception-escape)
   const Kokkos::ScopeGuard kokkos(argc, argv);
   const Setup setup;
   const Input<double **> gradient("gradient", NCells, NLevels);

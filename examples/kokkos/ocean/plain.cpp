@@ -3,11 +3,15 @@
 
 #include "model.hpp"
 
-static double highestWater(double raised) {
+namespace {
+
+double highestWater(double raised) {
   Ocean ocean{Setup(raised)};
   while (ocean.step < NSteps) ocean.advance();
   return ocean.highestWater();
 }
+
+}  // namespace
 
 int main(int argc, char **argv) {
   const Kokkos::ScopeGuard kokkos(argc, argv);
