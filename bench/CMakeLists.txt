@@ -73,6 +73,7 @@ endif()
 
 add_subdirectory(eigen)
 add_subdirectory(extra)
+add_subdirectory(second)
 if(TARGET adfold::mpi)
   add_subdirectory(mpi)
 endif()
