@@ -83,5 +83,5 @@ set_property(SOURCE src/math/functions/functions.c APPEND PROPERTY COMPILE_OPTIO
   -fno-builtin-sin -fno-builtin-cos)
 
 # Packing a statement's two operands into a vector takes longer than storing each.
-set_property(SOURCE src/math/arithmetic.c tape/record.c tape/segment.c APPEND PROPERTY COMPILE_OPTIONS
-  -fno-tree-slp-vectorize)
+set_property(SOURCE src/math/arithmetic.c src/math/second/common.c tape/record.c tape/segment.c
+  APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)

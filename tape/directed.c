@@ -1,15 +1,12 @@
 /* The table of directed values. See directed.h. */
 #include <string.h>
 
-#include "tape/tape.h"
+#include "tape/directed_records.h"
 
 /* A thread reserves this many words at a time. */
-enum { BATCH_WORDS = 320 };
+enum { BATCH_WORDS = 960 };
 
-/* A recording's base is never used again, so it tells whether the thread's batch is still good. */
-static __thread struct {
-  uint64_t base, next, end;
-} batch __attribute__((tls_model("initial-exec")));
+__thread adf_word_batch adf_batch;
 
 /* Takes words that lie within one page, and returns the place of the first. */
 static uint64_t reserve(ad_tape *tape, uint64_t words) {
@@ -35,23 +32,15 @@ static uint64_t reserve(ad_tape *tape, uint64_t words) {
   return 0;
 }
 
-static __attribute__((noinline)) uint32_t start_batch(ad_tape *tape, uint64_t words) {
+uint32_t adf_new_record(ad_tape *tape, uint64_t words) {
+  const uint32_t place = adf_record_in_batch(tape, words);
+  if (place != 0) return place;
   if (words > BATCH_WORDS / 4) return (uint32_t)reserve(tape, words);
   const uint64_t first = reserve(tape, BATCH_WORDS);
   if (first == 0) return 0;
-  batch.base = tape->base;
-  batch.next = first + words;
-  batch.end = first + BATCH_WORDS;
+  adf_batch = (adf_word_batch){tape->base, first + words, first + BATCH_WORDS};
   return (uint32_t)first;
 }
-
-static inline uint32_t new_record(ad_tape *tape, uint64_t words) {
-  if (batch.base != tape->base || batch.next + words > batch.end) return start_batch(tape, words);
-  batch.next += words;
-  return (uint32_t)(batch.next - words);
-}
-
-uint32_t adf_new_record(ad_tape *tape, uint64_t words) { return new_record(tape, words); }
 
 uint64_t adf_directed_clear(ad_tape *tape) {
   adf_directed_table *table = &tape->directed;
@@ -80,16 +69,6 @@ bool adf_may_be_directed(uint64_t id) {
   return adf_is_directed(id) || (ad_detail_is_node(id) && adf_has_directed(adf_tape_of(id)));
 }
 
-/* The base's number is the directed value's own. */
-typedef struct {
-  double base_scale;
-  uint64_t base_id;
-  ad_real slope;
-} record;
-
-/* In place of the id of a slope that is absent. No operation makes this error. */
-#define NO_SLOPE adf_error_id(AD_OK)
-
 static __attribute__((noinline)) adf_pair refuse(ad_tape *tape, ad_real x) {
   ad_tape *own = adf_tape_of_directed(x.id);
   const ad_status status = !own          ? adf_note(tape, adf_why_no_tape(x.id))
@@ -101,24 +80,16 @@ static __attribute__((noinline)) adf_pair refuse(ad_tape *tape, ad_real x) {
 
 adf_pair adf_split(ad_tape *tape, ad_real x) {
   if (!adf_is_directed(x.id)) return adf_unpaired(x);
-  if (!tape || adf_serial(x.id) - tape->base >= tape->directed.used ||
-      tape->directed.purpose != ADF_SLOPES)
-    return refuse(tape, x);
-  const record *r = adf_record_at(&tape->directed, adf_serial(x.id) - tape->base);
+  const adf_pair_record *r =
+      tape && tape->directed.purpose == ADF_SLOPES ? adf_pair_record_of(tape, x.id) : NULL;
+  if (!r) return refuse(tape, x);
   const ad_real base = {x.value, r->base_scale, r->base_id};
-  return r->slope.id == NO_SLOPE ? adf_unpaired(base) : (adf_pair){base, r->slope, true};
+  return r->slope.id == ADF_NO_SLOPE ? adf_unpaired(base) : (adf_pair){base, r->slope, true};
 }
 
 ad_real adf_join(ad_tape *tape, const adf_pair *pair) {
-  const double value = pair->base.value;
-  if (adf_is_error(pair->base.id)) return pair->base;
-  if (adf_is_error(pair->slope.id)) return (ad_real){value, 1, pair->slope.id};
-  const uint32_t place = new_record(tape, sizeof(record) / sizeof(uint64_t));
-  if (place == 0) return adf_error_value(value, AD_ERROR_MEMORY);
-  record *r = adf_record_at(&tape->directed, place);
-  *r = (record){pair->base.scale, pair->base.id, pair->slope};
-  if (!pair->has_slope) r->slope.id = NO_SLOPE;
-  return (ad_real){value, 1, adf_id(ADF_KIND_DIRECTED, tape->base + place)};
+  return (ad_real){pair->base.value, 1,
+                   adf_pair_id(tape, pair->base, pair->slope, pair->has_slope)};
 }
 
 ad_status adf_refuse_directed(ad_tape *tape, const char *what) {

@@ -50,7 +50,9 @@ static double time_one(const workload *w, const form *f, bool is_small) {
   problem p = w->create(size_for(w, f, is_small));
   trial t = trial_begin(form_find(f, w->name), &p, is_small ? "simd" : "jit", 1);
   double *direction = allocate(2 * p.inputs, sizeof *direction), *product = direction + p.inputs;
-  for (int64_t k = 0; k < p.inputs; k++) direction[k] = golden(k * k % 1000003) - 0.5;
+  /* Where the ocean rests it is at a kink, which differences would cross. */
+  for (int64_t k = 0; k < p.inputs; k++)
+    direction[k] = p.x[k] == 0 ? 0 : golden(k * k % 1000003) - 0.5;
   const int runs = is_small ? 1 : 4;
   const double gradient = least_seconds(&t, runs);
   direct_workloads(&p, direction);

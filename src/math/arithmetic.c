@@ -1,6 +1,7 @@
 /* The derivatives of +, -, * and /, in the cases that inline code leaves to the library. */
 #include <adfold/operations.h>
 
+#include "math/second/common.h"
 #include "tape/record.h"
 
 typedef ad_detail_derivative derivative;
@@ -15,6 +16,10 @@ typedef ad_detail_derivative derivative;
         ad_detail_general_##name((ad_real){x, x_scale, x_id}, (ad_real){y, y_scale, y_id}); \
     return (derivative){z.scale, z.id};                                                     \
   }                                                                                         \
+  static __attribute__((noinline)) derivative directed_##name(OPERANDS) {                   \
+    const uint64_t id = adf_directed_##name(x, x_scale, x_id, y, y_scale, y_id);            \
+    return id ? (derivative){1, id} : general_##name(x, x_scale, x_id, y, y_scale, y_id);   \
+  }                                                                                         \
   derivative ad_detail_##name##_v2(OPERANDS) {                                              \
     adf_room room;                                                                          \
     if (x_id != 0 && y_id != 0 && (is_simple)) {                                            \
@@ -25,6 +30,8 @@ typedef ad_detail_derivative derivative;
         return (derivative){1, fill};                                                       \
       }                                                                                     \
     }                                                                                       \
+    if (adf_is_directed(x_id) || adf_is_directed(y_id))                                     \
+      return directed_##name(x, x_scale, x_id, y, y_scale, y_id);                           \
     return general_##name(x, x_scale, x_id, y, y_scale, y_id);                              \
   }
 #define DEFINE_PRODUCT(name, by_x, by_y)                                                         \

@@ -2,6 +2,7 @@
 #include "math/special.h"
 
 #include "math/operations.h"
+#include "math/second/common.h"
 #include "math/second/directed.h"
 #include "math/traced.h"
 #include "tape/tape.h"
@@ -51,6 +52,11 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
 uint64_t ad_detail_special_v2(int operation, double x_value, double x_scale, uint64_t x_id,
                               double y_value, double y_scale, uint64_t y_id, double w_value,
                               double w_scale, uint64_t w_id) {
+  if (adf_is_directed(x_id) || adf_is_directed(y_id)) {
+    const uint64_t id =
+        adf_directed_function(operation, x_value, x_scale, x_id, y_value, y_scale, y_id);
+    if (id != 0) return id;
+  }
   const ad_real operands[] = {
       {x_value, x_scale, x_id}, {y_value, y_scale, y_id}, {w_value, w_scale, w_id}};
   return adf_special(operation, NULL, sizeof operands / sizeof *operands, operands);

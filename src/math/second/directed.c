@@ -13,39 +13,6 @@ static uint64_t first_directed(const ad_real *operands) {
   return operands->id;
 }
 
-static ad_real strong_product(ad_real x, ad_real y) {
-  return ad_detail_combine(ad_detail_strong(x.value, y.value), x, y.value, y, x.value);
-}
-
-/* Most operations are products, which are worth spelling out. No part may be special. */
-static adf_pair product(const adf_pair *x) {
-  adf_pair z = {.base = ad_mul(x[0].base, x[1].base)};
-  for (int k = 0; k < 2; k++) {
-    if (!x[k].has_slope) continue;
-    const ad_real term = strong_product(x[k].slope, x[1 - k].base);
-    z.slope = z.has_slope ? ad_add(z.slope, term) : term;
-    z.has_slope = true;
-  }
-  return z;
-}
-
-static adf_pair apply(ad_tape *tape, int operation, const ad_primitive *primitive,
-                      const adf_pair *x) {
-  const bool is_plain = !primitive && !ad_detail_is_special(x[0].base.id | x[0].slope.id |
-                                                            x[1].base.id | x[1].slope.id);
-  if (is_plain && operation == AD_DETAIL_OP_mul) return product(x);
-  if (is_plain && x[0].has_slope && x[1].has_slope) {
-    if (operation == AD_DETAIL_OP_add)
-      return (adf_pair){ad_add(x[0].base, x[1].base), ad_add(x[0].slope, x[1].slope), true};
-    if (operation == AD_DETAIL_OP_sub)
-      return (adf_pair){ad_sub(x[0].base, x[1].base), ad_sub(x[0].slope, x[1].slope), true};
-  }
-  fenv_t traps = adf_mask_traps();
-  const adf_pair z = adf_apply_to_pairs(tape, operation, primitive, x);
-  adf_restore_traps(&traps);
-  return z;
-}
-
 uint64_t adf_apply_directed(int operation, const ad_primitive *primitive, int count,
                             const ad_real *operands) {
   const uint64_t id = first_directed(operands);
@@ -56,7 +23,9 @@ uint64_t adf_apply_directed(int operation, const ad_primitive *primitive, int co
   adf_pair x[AD_MAX_OPERANDS];
   for (int k = 0; k < count; k++) x[k] = adf_split(tape, operands[k]);
   for (int k = count; k < 3; k++) x[k] = adf_unpaired(ad_constant(0.0));
-  const adf_pair z = apply(tape, operation, primitive, x);
+  fenv_t traps = adf_mask_traps();
+  const adf_pair z = adf_apply_to_pairs(tape, operation, primitive, x);
+  adf_restore_traps(&traps);
   return adf_join(tape, &z).id;
 }
 
@@ -123,7 +92,10 @@ static ad_status check_parts(ad_tape *tape, ad_real x, ad_real direction) {
 }
 
 ad_real(ad_directed)(ad_tape *tape, ad_real x, ad_real direction) {
-  const ad_status status = check_parts(tape, x, direction);
+  const bool is_usual = adf_has_directed(tape) && !tape->directed.is_drivers &&
+                        adf_owns(tape, x.id) &&
+                        (direction.id == 0 || adf_owns(tape, direction.id)) && !tape->sweeping;
+  const ad_status status = is_usual ? AD_OK : check_parts(tape, x, direction);
   if (status != AD_OK) return adf_error_value(x.value, status);
   adf_direct_tape(tape);
   return adf_join(tape, &(adf_pair){x, direction, true});
