@@ -151,6 +151,8 @@ ad_status ad_external_call(const ad_external *function, int64_t input_count, con
 }
 
 uint64_t ad_detail_refuse_v2(uint64_t source, ad_status status, const char *cause) {
+  ad_tape *directed = adf_tape_of_directed(source);
+  if (directed) return adf_error_id(adf_fail(directed, status, "%s", cause));
   adf_mode mode = adf_mode_of(source);
   ad_status earlier = adf_mode_status(mode);
   return adf_error_id(earlier != AD_OK ? earlier : adf_fail(mode.tape, status, "%s", cause));

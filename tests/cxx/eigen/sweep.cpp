@@ -65,7 +65,7 @@ Matrix<double> Differences(Use<double> use, Point<double> x) {
 
 struct Counts {
   int right = 0, refused = 0, wrong = 0;
-} counts;
+} counts, second_counts;
 
 // The verdict on one use, at one matrix, in one mode.
 class Verdict {
@@ -125,11 +125,53 @@ void Reverse(Use<Real> use, Point<double> x, Verdict &verdict) {
   }
 }
 
+// The gradient of a curved sum of the results over their `sizes`, `distance` along a fixed direction. With
+// `is_directed`, it is the gradient's derivative along that.
+ad_status Gradient(Use<Real> use, Point<double> x, const Matrix<double> &sizes, double distance, bool is_directed,
+                   std::vector<double> &gradient) {
+  adfold::tape tape;
+  Point<Real> at{x.a.cast<Real>(), x.b.cast<Real>()};
+  std::vector<Real> inputs;
+  for (Eigen::Index k = 0; k < x.size(); k++) {
+    const double direction = std::cos(static_cast<double>(k * k));
+    at[k] = inputs.emplace_back(tape.input(x[k] + distance * direction));
+    if (is_directed) at[k] = ad_directed(tape, at[k], direction);
+  }
+  const Matrix<Real> y = use(at.a, at.b);
+  Real sum = 0;
+  for (Eigen::Index i = 0; i < y.size(); i++) sum += sin(y(i) / (1 + std::abs(sizes(i))) + static_cast<double>(i));
+  const ad_status status = tape.backward(is_directed ? Real(ad_slope(sum)) : sum);
+  if (status == AD_OK) gradient = tape.adjoints(inputs);
+  return status;
+}
+
+void Second(Use<Real> use, const Point<double> &x, const Matrix<double> &values, bool may_refuse) {
+  const double step = 1e-6;
+  std::vector<double> product, ahead, behind;
+  if (const ad_status status = Gradient(use, x, values, 0, true, product); status != AD_OK) {
+    EXPECT_TRUE(may_refuse) << "second derivatives: " << ad_status_name(status);
+    second_counts.refused++;
+    return;
+  }
+  if (Gradient(use, x, values, step, false, ahead) != AD_OK || Gradient(use, x, values, -step, false, behind) != AD_OK)
+    return;
+  double size = 1, error = 0;
+  for (size_t k = 0; k < product.size(); k++) {
+    size += std::abs(ahead[k]) + std::abs(product[k]);
+    error += std::abs((ahead[k] - behind[k]) / (2 * step) - product[k]);
+  }
+  EXPECT_LT(error, 1e-6 * size) << "second derivatives";
+  (error < 1e-6 * size ? second_counts.right : second_counts.wrong)++;
+}
+
 class Report : public testing::Environment {
   void TearDown() override {
     if (counts.right + counts.refused + counts.wrong > 0)
       std::printf("Eigen against differences: %d right, %d refused, %d wrong\n", counts.right,
                   counts.refused, counts.wrong);
+    if (second_counts.right + second_counts.refused + second_counts.wrong > 0)
+      std::printf("Its second derivatives: %d right, %d refused, %d wrong\n", second_counts.right,
+                  second_counts.refused, second_counts.wrong);
   }
 };
 const testing::Environment *const report = testing::AddGlobalTestEnvironment(new Report);
@@ -152,5 +194,7 @@ void Sweep(Use<double> plain, Use<Real> active, const Plan &plan) {
       (is_forward ? Forward : Reverse)(active, x, verdict);
       verdict.Count((plan.may_refuse & kind) != 0);
     }
+    SCOPED_TRACE(kNames[bit]);
+    if ((kind & kRegular) != 0) Second(active, x, values, !plan.has_second_order);
   }
 }

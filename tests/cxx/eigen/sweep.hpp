@@ -33,9 +33,10 @@ struct Plan {
   unsigned may_refuse = kNone;  // where a derivative may be a named error
   unsigned kinds = kAll;
   int rows = 4, cols = 4;
+  bool has_second_order = false;  // at the regular kinds; otherwise that may be refused
 };
 
-constexpr Plan kSolve{kAllSingular};
+constexpr Plan kSolve{kAllSingular, kAll, 4, 4, true};
 
 // A function of a matrix and a right-hand side.
 template <class Scalar>

@@ -150,7 +150,7 @@ TEST(EigenCholesky, SolvesForFewColumnsAndForManyAndRemembersItsMatrix) {
 
 TEST(EigenCholesky, HasFactors) {
   Sweep(
-      kSolve, USE { return a.llt().matrixLLT(); });
+      {kAllSingular}, USE { return a.llt().matrixLLT(); });
   Sweep(
       {kNone, kRegular & ~kIdentity},
       USE { return a.template selfadjointView<Upper>().ldlt().matrixLDLT(); });

@@ -96,7 +96,8 @@ class scratch {
 };
 
 // A rule has `forward(input_tangents, output_tangents)` and `reverse(output_adjoints,
-// input_adjoints)`. Each is const, fills its second array, and returns a status.
+// input_adjoints)`. Each is const, fills its second array, and returns a status. One with second
+// derivatives also has `has_slopes()` and `slopes`, which is as an ad_external's.
 template <class Rule>
 struct external_rule {
   Rule rule;
@@ -139,6 +140,18 @@ struct external_rule {
   static void destroy(void *data) { delete static_cast<external_rule *>(data); }
 };
 
+template <class Rule, class = decltype(&Rule::has_slopes)>
+decltype(ad_external::slopes) slopes_of(const Rule *rule) {
+  if (!rule->has_slopes()) return nullptr;
+  return [](const ad_real *inputs, const ad_real *outputs, const ad_real *moves, ad_real *results,
+            void *data) {
+    const Rule &own = static_cast<const external_rule<Rule> *>(data)->rule;
+    return external_rule<Rule>::guarded(
+        [&] { return own.slopes(inputs, outputs, moves, results); });
+  };
+}
+inline std::nullptr_t slopes_of(const void * /*rule*/) { return nullptr; }
+
 // Makes `outputs`, whose numbers are `values`, a function of `inputs` with the rule's derivative.
 template <class Rule>
 void apply(const char *name, Rule rule, const ad_real *inputs, Index input_count,
@@ -146,7 +159,7 @@ void apply(const char *name, Rule rule, const ad_real *inputs, Index input_count
   using call = external_rule<Rule>;
   const ad_external function = {sizeof function, name,          call::reverse,
                                 call::forward,   call::destroy, AD_EXTERNAL_THREAD_SAFE,
-                                nullptr};
+                                slopes_of(&rule)};
   ad_external_call(&function, input_count, inputs, output_count, values, outputs,
                    new call{std::move(rule), input_count, output_count});
 }

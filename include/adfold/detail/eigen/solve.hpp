@@ -156,6 +156,29 @@ struct solve_rule {
     }
     return status;
   }
+
+  bool has_slopes() const { return !fits() && !is_shortest(); }
+
+  // The tangent's first term is one more solve by the same system.
+  ad_status slopes(const ad_real *inputs, const ad_real *outputs, const ad_real *moves,
+                   ad_real *results) const {
+    const Index count = b.size() + (by_matrix ? stored::count(system->a) : 0);
+    scratch<ad_real> room(count);
+    ad_real *rhs = room.data();
+    std::copy(inputs + b.size(), inputs + count, std::copy_n(moves, b.size(), rhs));
+    for (Index column = 0; column < b.cols() && by_matrix; column++)
+      stored::for_each(system->a, [&](Index k, Index i, Index j) {
+        ad_real &sum = rhs[(Transposed ? j : i) + column * b.rows()];
+        sum = sum - real(moves[b.size() + k]) * outputs[(Transposed ? i : j) + column * x.rows()];
+      });
+    solve_rule next = *this;
+    for (Index k = 0; k < b.size(); k++) next.b.data()[k] = rhs[k].value;
+    ad_status status = AD_OK;
+    const X slope = next.x = solve(next.b, status);
+    if (status == AD_OK)
+      apply("a solve of Eigen", std::move(next), rhs, count, slope.data(), results, slope.size());
+    return status;
+  }
 };
 
 // The numbers of a solution or a right-hand side: as many rows as `Rows`, and the columns of Rhs.

@@ -82,6 +82,14 @@ struct entries<symmetric_shape<Numbers>> {
   static const double *data(const Matrix & /*a*/) { return nullptr; }
   static Index count(const Matrix &a) { return triangle_count(a.size); }
 
+  template <class Visit>
+  static void for_each(const Matrix &a, Visit visit) {
+    for_triangle(a.size, [&](Index k, Index i, Index j) {
+      visit(k, i, j);
+      if (i != j) visit(k, j, i);
+    });
+  }
+
   template <bool Transposed, class X, class Y>
   static void add_product(const Matrix &a, const double *values, const X &x, Y &y) {
     eigen::add_product(square_of<Numbers>(a.size, values, true), x, y);
