@@ -57,4 +57,15 @@ AD_API ad_status ad_sparse_hessian(ad_tape *tape, const ad_sparse *sparse, ad_ve
                                    const double *x, const double *weights, double *values,
                                    double *entries, void *data);
 
+/* The Jacobian of a small function at every point of a kernel. `x` holds n values of the kernel, or
+ * constants, and f runs once, on those. This writes the m results, unless `y` is null, and the m by
+ * n entries by rows. All are values of the kernel too, to be stored or folded; an entry that no
+ * input reaches is the constant 0. On failure they carry the error.
+ *
+ * f may read arrays, but not run a kernel. Nothing that it computes may carry a derivative of the
+ * tape's. Either gives AD_ERROR_UNSUPPORTED. n and m are from 1 to 4,096. This is no driver: it
+ * leaves the tape as any operation does. */
+AD_API ad_status ad_point_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const ad_real *x,
+                                   int64_t m, ad_real *y, ad_real *jacobian, void *data);
+
 #endif

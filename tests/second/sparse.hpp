@@ -9,12 +9,17 @@
 
 using VectorFunction = std::function<Reals(ad_tape *tape, const Reals &x)>;
 
+inline void CallVector(ad_tape *tape, int64_t n, const ad_real *x, int64_t, ad_real *y, void *f) {
+  const Reals results = (*static_cast<VectorFunction *>(f))(tape, Reals(x, x + n));
+  std::copy(results.begin(), results.end(), y);
+}
+
 class Sparse {
  public:
   Sparse(ad_sparse_kind kind, VectorFunction f, const Numbers &x, int64_t m,
          const char *executor = "simd")
       : tape(0, executor), f_(std::move(f)), kind_(kind), m_(m) {
-    EXPECT_EQ(ad_sparse_create(tape, kind, Call, Count(x), x.data(), m, &sparse, &f_), AD_OK)
+    EXPECT_EQ(ad_sparse_create(tape, kind, CallVector, Count(x), x.data(), m, &sparse, &f_), AD_OK)
         << tape.Message();
     pattern = ad_sparse_pattern(sparse);
   }
@@ -37,8 +42,8 @@ class Sparse {
   ad_status Evaluate(const Numbers &x) {
     entries.resize(pattern.entry_count);
     return kind_ == AD_SPARSE_JACOBIAN
-               ? ad_sparse_jacobian(tape, sparse, Call, x.data(), nullptr, entries.data(), &f_)
-               : ad_sparse_hessian(tape, sparse, Call, x.data(), Noise(m_).data(), nullptr,
+               ? ad_sparse_jacobian(tape, sparse, CallVector, x.data(), nullptr, entries.data(), &f_)
+               : ad_sparse_hessian(tape, sparse, CallVector, x.data(), Noise(m_).data(), nullptr,
                                    entries.data(), &f_);
   }
 
@@ -57,7 +62,7 @@ class Sparse {
       return total;
     };
     if (kind_ == AD_SPARSE_JACOBIAN)
-      ad_jacobian(tape, Call, n, x.data(), m_, nullptr, dense.data(), &f_);
+      ad_jacobian(tape, CallVector, n, x.data(), m_, nullptr, dense.data(), &f_);
     else
       dense = Hessian(tape, sum, x);
     for (int64_t k = 0; k < Count(dense) && kind_ == AD_SPARSE_LOWER_HESSIAN; k++)
@@ -71,11 +76,6 @@ class Sparse {
   Numbers entries;
 
  private:
-  static void Call(ad_tape *on, int64_t n, const ad_real *x, int64_t, ad_real *y, void *f) {
-    const Reals results = (*static_cast<VectorFunction *>(f))(on, Reals(x, x + n));
-    std::copy(results.begin(), results.end(), y);
-  }
-
   VectorFunction f_;
   ad_sparse_kind kind_;
   int64_t m_;

@@ -32,6 +32,16 @@ static inline unsigned adf_carrying_operands(const adf_node *node) {
   return node->kind == ADF_NODE_OPERATION ? adf_differentiable_operands(node->operation) : 0;
 }
 
+/* Any node as an operand of the operations on ad_real. A scalar's then stands for its base. */
+static inline ad_real adf_operand_for(const adf_workspace *workspace, const adf_node *node) {
+  if (!node) return adf_failed_real(workspace->status);
+  return (ad_real){NAN, 1, adf_id(AD_DETAIL_KIND_NODE, workspace->tape->base + node->serial)};
+}
+
+/* Those operations make their nodes as a user would. This makes them the library's own, with numbers
+ * that are the same in every call. */
+void adf_adopt_nodes(adf_workspace *workspace, uint64_t first_serial);
+
 /* True if an array's handle alone keeps its version from being overwritten. */
 static inline bool adf_has_one_handle(const adf_data *data) {
   return data->readers == 1 + data->recorded_readers;

@@ -22,12 +22,6 @@ typedef struct {
   int twin_count;
 } expansion;
 
-/* Any node as an operand of the operations on ad_real. A scalar's then stands for its base. */
-static ad_real operand_for(const adf_workspace *workspace, const adf_node *node) {
-  if (!node) return adf_failed_real(workspace->status);
-  return (ad_real){NAN, 1, adf_id(AD_DETAIL_KIND_NODE, workspace->tape->base + node->serial)};
-}
-
 static adf_node *twin_of(const expansion *e, const adf_node *array) {
   for (int k = 0; k < e->twin_count; k++)
     if (e->twins[k].array == array) return e->twins[k].slopes;
@@ -65,7 +59,7 @@ static adf_node *same_element(adf_workspace *workspace, const adf_node *read, ad
 
 static adf_pair pair_of_leaf(const expansion *e, const adf_node *node) {
   adf_workspace *workspace = e->workspace;
-  adf_pair pair = adf_unpaired(operand_for(workspace, node));
+  adf_pair pair = adf_unpaired(adf_operand_for(workspace, node));
   adf_node *slope = NULL, *handle = node->kind == ADF_NODE_READ ? twin_of(e, node->array) : NULL;
   if (handle) {
     slope = same_element(workspace, node, handle, handle->data);
@@ -75,7 +69,7 @@ static adf_pair pair_of_leaf(const expansion *e, const adf_node *node) {
     const adf_pair parts = adf_split(workspace->tape, (ad_real){0, 1, node->directed});
     if (parts.has_slope) slope = adf_scalar_node(workspace, parts.slope);
   }
-  if (slope) pair = (adf_pair){pair.base, operand_for(workspace, slope), true};
+  if (slope) pair = (adf_pair){pair.base, adf_operand_for(workspace, slope), true};
   return pair;
 }
 
@@ -103,9 +97,7 @@ static void add_recurring_twins(expansion *e, int32_t count, adf_node *const *no
     if (request->writes[k].place) add_twin(e, request->writes[k].place->array);
 }
 
-/* The rules made their nodes as a user would. Those are the library's own, and their numbers are
- * the same in every call. */
-static void adopt_nodes(adf_workspace *workspace, uint64_t first_serial) {
+void adf_adopt_nodes(adf_workspace *workspace, uint64_t first_serial) {
   for (size_t k = workspace->node_count;
        k > 0 && workspace->nodes[k - 1]->serial >= first_serial;) {
     adf_node *node = workspace->nodes[--k];
@@ -128,7 +120,7 @@ static void build_slopes(expansion *e, int32_t count, adf_node *const *nodes, ad
   if (e->request->order) add_recurring_twins(e, count, nodes);
   for (int32_t k = 0; k < count; k++)
     pairs[k] =
-        is_needed[k] ? pair_of_leaf(e, nodes[k]) : adf_unpaired(operand_for(workspace, nodes[k]));
+        is_needed[k] ? pair_of_leaf(e, nodes[k]) : adf_unpaired(adf_operand_for(workspace, nodes[k]));
   const uint64_t first_serial = workspace->serials_used;
   for (int32_t k = 0; k < count; k++)
     if (is_needed[k]) pair_operation(workspace, nodes[k], pairs);
@@ -139,7 +131,7 @@ static void build_slopes(expansion *e, int32_t count, adf_node *const *nodes, ad
     e->slopes[k] = adf_node_of_real(workspace, pair->slope);
     if (e->slopes[k]) e->slopes[k]->fault = NULL; /* the value has the same */
   }
-  adopt_nodes(workspace, first_serial);
+  adf_adopt_nodes(workspace, first_serial);
 }
 
 /* A plan may fuse a strong product into a sum, and which it fuses depends on the mode. A step that
