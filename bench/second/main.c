@@ -10,7 +10,8 @@
 
 /* The scalar forms' tapes would not fit in memory at the kernels' size. */
 static int64_t size_for(const workload *w, const form *f, bool is_small) {
-  const int64_t n = expected_read(BENCH_FOLDER "/expected.csv", w->name, is_small ? "small" : "cpu").n;
+  const int64_t n =
+      expected_read(BENCH_FOLDER "/expected.csv", w->name, is_small ? "small" : "cpu").n;
   return is_small || f->uses_executor ? n : n > 10000 ? n / 16 : n / 4;
 }
 

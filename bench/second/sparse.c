@@ -1,4 +1,5 @@
-/* Times sparse Jacobians: a tridiagonal one beside colouring by hand, and a stencil's in two forms. */
+/* Times sparse Jacobians: a tridiagonal one beside colouring by hand, and a stencil's in two forms.
+ */
 #include <math.h>
 #include <omp.h>
 #include <stdio.h>
@@ -11,7 +12,8 @@
 static void line(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, ad_real *y, void *data) {
   (void)tape, (void)m, (void)data;
   for (int64_t k = 0; k < n; k++) {
-    const ad_real sides = ad_add(k > 0 ? x[k - 1] : ad_constant(0), k + 1 < n ? x[k + 1] : ad_constant(0));
+    const ad_real sides =
+        ad_add(k > 0 ? x[k - 1] : ad_constant(0), k + 1 < n ? x[k + 1] : ad_constant(0));
     y[k] = ad_add(ad_sub(sides, ad_mul(2, x[k])), ad_exp(x[k]));
   }
 }
@@ -26,8 +28,9 @@ static void square(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, ad_rea
   const int64_t side = *(const int64_t *)data;
   for (int64_t k = 0; k < n; k++) {
     const int64_t row = k - k % side;
-    y[k] = residual(x[k], (const ad_real[]){x[(k + side) % n], x[(k + n - side) % n],
-                                            x[row + (k + 1) % side], x[row + (k + side - 1) % side]});
+    y[k] =
+        residual(x[k], (const ad_real[]){x[(k + side) % n], x[(k + n - side) % n],
+                                         x[row + (k + 1) % side], x[row + (k + side - 1) % side]});
   }
 }
 
@@ -45,7 +48,8 @@ static void square_as_kernel(ad_tape *tape, int64_t n, const ad_real *x, int64_t
 
 /* Three products, whose directions each move every third input. */
 static double by_hand(ad_tape *tape, int64_t n, const double *x, double *entries) {
-  double *direction = allocate(2 * n, sizeof *direction), *product = direction + n, least = HUGE_VAL;
+  double *direction = allocate(2 * n, sizeof *direction), *product = direction + n,
+         least = HUGE_VAL;
   for (int run = 0; run < 50; run++) {
     const double start = omp_get_wtime();
     for (int colour = 0; colour < 3; colour++) {
@@ -77,7 +81,8 @@ static bool time_one(const char *name, ad_vector_function f, int64_t n, int64_t 
   is_right &= p.entry_count == (f == line ? 3 * n - 2 : 5 * n);
   for (int64_t row = 0; row < n && is_right; row++)
     for (int64_t k = p.offsets[row]; k < p.offsets[row + 1]; k++)
-      is_right &= fabs(entries[k] - (p.columns[k] != row ? 1 : exp(x[row]) - (f == line ? 2 : 4))) < 1e-13;
+      is_right &=
+          fabs(entries[k] - (p.columns[k] != row ? 1 : exp(x[row]) - (f == line ? 2 : 4))) < 1e-13;
   printf("%-18s %10.3f ms, after %.3f for a pattern of %d colours; the tape's peak is %.0f MB%s\n",
          name, 1e3 * least, 1e3 * creation, (int)p.colours, (double)ad_tape_peak_bytes(tape) / 1e6,
          is_right ? "" : "  WRONG");

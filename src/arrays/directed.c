@@ -129,9 +129,11 @@ void adf_pack_directed(adf_data *data, const ad_real *x,
   }
   ad_real *parts = adf_workspace_take(workspace, (size_t)data->size, sizeof *parts);
   if (!parts) return;
-  if (adf_finds_pattern(workspace->tape)) {
+  if (adf_finds_pattern(workspace->tape))
     pack_dependences(data, x, parts);
-  } else if ((data->slopes = adf_data_create(workspace, data->shape, ADF_FLOAT64))) {
+  else
+    data->slopes = adf_data_create(workspace, data->shape, ADF_FLOAT64);
+  if (data->slopes) {
     for (int64_t k = 0; k < data->size; k++) parts[k] = adf_split(workspace->tape, x[k]).slope;
     pack(data->slopes, parts);
     for (int64_t k = 0; k < data->size; k++) parts[k] = adf_split(workspace->tape, x[k]).base;

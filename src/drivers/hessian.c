@@ -75,7 +75,7 @@ static ad_status retry_off_kinks(adf_driver_call *call, const double *x, const d
   }
   const double *again = turned + n;
   const ad_status status = sweep_from_slopes(call, x, weights, turned, NULL, turned + n);
-  for (int64_t k = 0; k < n && status == AD_OK; k++)
+  for (int64_t k = 0; k < n && product && status == AD_OK; k++)
     if (isfinite(again[k])) product[k] = fabs(again[k]) < size * 0x1p-150 ? 0 : again[k];
   adf_give(&call->tape->pool, turned);
   return status;

@@ -79,6 +79,24 @@ FAULTS = [
         '_less_equal] = "<"',
     ),
     Fault(
+        "second: the cosine curves the wrong way",
+        "src/math/second/common.c",
+        "*second = -cos(x)",
+        "*second = cos(x)",
+    ),
+    Fault(
+        "second: a constant that is stored leaves the old slope",
+        "src/kernel/second/slopes.c",
+        "!e->slopes[k] && !(slopes && given[k].code == ADF_ASSIGN)",
+        "!e->slopes[k]",
+    ),
+    Fault(
+        "second: a quotient's pattern is not curved in its divisor",
+        "src/math/second/patterns.c",
+        "z, z.inputs, x[1].inputs",
+        "z, x[0].inputs, x[1].inputs",
+    ),
+    Fault(
         "partials: a long norm weighs its halves wrongly",
         "reducers/norm2.c",
         "second * sqrt(right.total / divisor)",

@@ -80,7 +80,8 @@ TEST(PointJacobians, TakeConstantsAndRepeatedValuesAsIndependent) {
   const ad_array t = ad_array_constant(tape, ad_shape(3), times);
   const ad_index i = ad_range(tape, 0, 3);
   VectorFunction f = [&](ad_tape *, const Reals &x) -> Reals {
-    return {x[0] * x[0] * x[1] * ad_select(ad_less(ad_index_value(i), 2), ad_at(t, ad_shift(i, 1)), 0)};
+    return {x[0] * x[0] * x[1] *
+            ad_select(ad_less(ad_index_value(i), 2), ad_at(t, ad_shift(i, 1)), 0)};
   };
   const Reals x = {5, 5};
   Reals row(2);
@@ -106,9 +107,9 @@ TEST(PointJacobians, RefuseWhatWouldLoseADerivative) {
   };
   refuses([&](ad_tape *, const Reals &x) { return Reals{ad_fold(AD_SUM, x[0], i)}; },
           AD_ERROR_UNSUPPORTED, "runs a kernel");
-  refuses(
-      [&](ad_tape *, const Reals &x) { return Reals{ad_fold(AD_MAX, x[0] * ad_index_value(j), j)}; },
-      AD_ERROR_UNSUPPORTED, "runs a kernel");
+  refuses([&](ad_tape *,
+              const Reals &x) { return Reals{ad_fold(AD_MAX, x[0] * ad_index_value(j), j)}; },
+          AD_ERROR_UNSUPPORTED, "runs a kernel");
   refuses([](ad_tape *on, const Reals &x) { return Reals{x[0] * ad_input(on, 2)}; },
           AD_ERROR_UNSUPPORTED, "carries a derivative");
   refuses(

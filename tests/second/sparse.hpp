@@ -42,7 +42,8 @@ class Sparse {
   ad_status Evaluate(const Numbers &x) {
     entries.resize(pattern.entry_count);
     return kind_ == AD_SPARSE_JACOBIAN
-               ? ad_sparse_jacobian(tape, sparse, CallVector, x.data(), nullptr, entries.data(), &f_)
+               ? ad_sparse_jacobian(tape, sparse, CallVector, x.data(), nullptr, entries.data(),
+                                    &f_)
                : ad_sparse_hessian(tape, sparse, CallVector, x.data(), Noise(m_).data(), nullptr,
                                    entries.data(), &f_);
   }

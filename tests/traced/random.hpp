@@ -167,8 +167,9 @@ struct Viewed {
 
 constexpr int ELEMENTS = WIDTH * POINTS, INPUTS = 2 * ELEMENTS + WIDTH + 2;
 
-// The value of a weighted sum of all that the body leaves, and then its gradient.
-inline Numbers Outcome(unsigned seed, bool uses_views, bool *was_traced) {
+// The value of a weighted sum of all that the body leaves, and then its gradient. With a
+// direction, they are the sum's slope and a product with its Hessian.
+inline Numbers Outcome(unsigned seed, bool is_directed, bool uses_views, bool *was_traced) {
   std::mt19937 random(seed);
   const std::vector<Statement> body = Draw(random, 2);
   Numbers numbers(INPUTS);
@@ -181,6 +182,7 @@ inline Numbers Outcome(unsigned seed, bool uses_views, bool *was_traced) {
   const adfold::tape tape(options);
   const std::vector<Real> inputs = tape.inputs(numbers);
   std::vector<Real> all = inputs;
+  for (int k = 0; k < INPUTS && is_directed; k++) all[k] = ad_directed(tape, all[k], std::sin(k));
   Real sum, *u = &all[ELEMENTS], *bins = u + ELEMENTS;
   if (uses_views) {
     const Viewed fields{all[INPUTS - 2],
@@ -201,6 +203,7 @@ inline Numbers Outcome(unsigned seed, bool uses_views, bool *was_traced) {
     for (int64_t i = 0; i < POINTS; i++) Interpreter<int64_t, Plain>(fields, i, sum).Run(body);
   }
   for (int k = 0; k < ELEMENTS + WIDTH; k++) sum += std::cos(k) * u[k];
+  if (is_directed) sum = ad_slope(sum);
   EXPECT_EQ(tape.backward(sum), AD_OK) << "seed " << seed << ": " << tape.message();
   Numbers outcome = tape.adjoints(inputs);
   outcome.insert(outcome.begin(), sum.value());
@@ -213,11 +216,12 @@ inline unsigned FromEnvironment(const char *name, unsigned otherwise) {
 }
 
 // Returns the share of the bodies that were traced.
-inline double Compare(unsigned first, unsigned count) {
+inline double Compare(unsigned first, unsigned count, bool is_directed = false) {
   unsigned traced = 0;
   for (unsigned seed = first; seed < first + count && !testing::Test::HasFailure(); seed++) {
     bool was_traced = false;
-    const Numbers expected = Outcome(seed, false, nullptr), got = Outcome(seed, true, &was_traced);
+    const Numbers expected = Outcome(seed, is_directed, false, nullptr);
+    const Numbers got = Outcome(seed, is_directed, true, &was_traced);
     double size = 1;
     for (double number : expected) size = std::max(size, std::fabs(number));
     for (size_t k = 0; k < expected.size() && !testing::Test::HasFailure(); k++)
@@ -234,6 +238,12 @@ TEST(RandomBodies, AgreeWithTheirPointsLarge) {
       Compare(FromEnvironment("ADFOLD_TEST_FIRST", 12), FromEnvironment("ADFOLD_TEST_COUNT", 500));
   RecordProperty("traced", std::to_string(share));
   EXPECT_GE(share, 0.85);
+}
+
+TEST(RandomBodies, AgreeInSecondDerivativesLarge) {
+  EXPECT_GE(Compare(FromEnvironment("ADFOLD_TEST_FIRST", 0),
+                    FromEnvironment("ADFOLD_TEST_COUNT", 100), true),
+            0.85);
 }
 
 }  // namespace random_bodies

@@ -210,7 +210,7 @@ static ad_status run(evaluation *e, const double *x, const double *weights, doub
   for (int64_t k = 0; k < s->m && s->kind != AD_SPARSE_JACOBIAN; k++)
     e->weights[k] = weights ? weights[k] : 1;
   const ad_status status = take_entries(e);
-  if (status == AD_OK && is_lower) keep_lower_triangle(e, entries);
+  if (status == AD_OK && is_lower && entries) keep_lower_triangle(e, entries);
   adf_give(pool, e->x);
   return status;
 }

@@ -102,9 +102,10 @@ static void spread_from(block *b, const adf_node *seed, bool is_forward) {
     adf_node *from = b->sums[is_forward ? e->operand : e->result];
     adf_node **to = &b->sums[is_forward ? e->result : e->operand];
     if (!from) continue;
-    adf_node *term = from == b->one         ? e->partial
-                     : e->partial == b->one ? from
-                                            : ADF_UNCHECKED_NODE(b->workspace, strong, from, e->partial);
+    adf_node *term = from == b->one ? e->partial
+                     : e->partial == b->one
+                         ? from
+                         : ADF_UNCHECKED_NODE(b->workspace, strong, from, e->partial);
     *to = *to ? ADF_UNCHECKED_NODE(b->workspace, add, *to, term) : term;
   }
 }

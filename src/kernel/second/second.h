@@ -38,8 +38,8 @@ static inline ad_real adf_operand_for(const adf_workspace *workspace, const adf_
   return (ad_real){NAN, 1, adf_id(AD_DETAIL_KIND_NODE, workspace->tape->base + node->serial)};
 }
 
-/* Those operations make their nodes as a user would. This makes them the library's own, with numbers
- * that are the same in every call. */
+/* Those operations make their nodes as a user would. This makes them the library's own, with
+ * numbers that are the same in every call. */
 void adf_adopt_nodes(adf_workspace *workspace, uint64_t first_serial);
 
 /* True if an array's handle alone keeps its version from being overwritten. */

@@ -119,8 +119,8 @@ static void build_slopes(expansion *e, int32_t count, adf_node *const *nodes, ad
 
   if (e->request->order) add_recurring_twins(e, count, nodes);
   for (int32_t k = 0; k < count; k++)
-    pairs[k] =
-        is_needed[k] ? pair_of_leaf(e, nodes[k]) : adf_unpaired(adf_operand_for(workspace, nodes[k]));
+    pairs[k] = is_needed[k] ? pair_of_leaf(e, nodes[k])
+                            : adf_unpaired(adf_operand_for(workspace, nodes[k]));
   const uint64_t first_serial = workspace->serials_used;
   for (int32_t k = 0; k < count; k++)
     if (is_needed[k]) pair_operation(workspace, nodes[k], pairs);

@@ -115,15 +115,19 @@ AD_DETAIL_INLINE bool differentiate(int operation, double x, double *first, doub
   }
 }
 
-uint64_t adf_directed_function(int operation, OPERANDS) {
+static uint64_t pick(bool is_max, OPERANDS) {
+  if (!islessgreater(x, y)) return 0;
   SPLIT_OPERANDS;
+  const ad_real base = is_max ? ad_max(a.base, b.base) : ad_min(a.base, b.base);
+  return (x > y) == is_max ? adf_pair_id(tape, base, a.slope, a.has_slope)
+                           : adf_pair_id(tape, base, b.slope, b.has_slope);
+}
+
+uint64_t adf_directed_function(int operation, OPERANDS) {
   const bool is_max = operation == AD_DETAIL_OP_max || operation == AD_DETAIL_OP_fmax;
-  if (is_max || operation == AD_DETAIL_OP_min || operation == AD_DETAIL_OP_fmin) {
-    if (!islessgreater(x, y)) return 0;
-    const adf_pair *winner = (x > y) == is_max ? &a : &b;
-    return adf_pair_id(tape, is_max ? ad_max(a.base, b.base) : ad_min(a.base, b.base),
-                       winner->slope, winner->has_slope);
-  }
+  if (is_max || operation == AD_DETAIL_OP_min || operation == AD_DETAIL_OP_fmin)
+    return pick(is_max, x, x_scale, x_id, y, y_scale, y_id);
+  SPLIT_OPERANDS;
   double first, second;
   if (!differentiate(operation, x, &first, &second)) return 0;
   const bool is_constant = a.base.id == 0;

@@ -27,6 +27,7 @@ static inline ad_real adf_number_or_node(ad_real x) {
   return ad_detail_may_have_ranges(x.id) ? x : ad_constant(x.value);
 }
 
+// NOLINTBEGIN(misc-no-recursion): `linearized` is no helper, so it does not come back here
 /* The number 0, whose derivative is `partial` times that of x. */
 static inline ad_real adf_change(ad_real partial, ad_real x) {
   return ADF_APPLY(linearized, ad_constant(0.0), adf_number_or_node(partial), x);
@@ -36,5 +37,6 @@ static inline ad_real adf_change(ad_real partial, ad_real x) {
 static inline ad_real adf_with_derivative(ad_real value, ad_real x) {
   return ADF_APPLY(linearized, adf_number_or_node(value), ad_constant(1.0), x);
 }
+// NOLINTEND(misc-no-recursion)
 
 #endif

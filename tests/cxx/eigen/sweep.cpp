@@ -125,10 +125,10 @@ void Reverse(Use<Real> use, Point<double> x, Verdict &verdict) {
   }
 }
 
-// The gradient of a curved sum of the results over their `sizes`, `distance` along a fixed direction. With
-// `is_directed`, it is the gradient's derivative along that.
-ad_status Gradient(Use<Real> use, Point<double> x, const Matrix<double> &sizes, double distance, bool is_directed,
-                   std::vector<double> &gradient) {
+// The gradient of a curved sum of the results over their `sizes`, `distance` along a fixed
+// direction. With `is_directed`, it is the gradient's derivative along that.
+ad_status Gradient(Use<Real> use, Point<double> x, const Matrix<double> &sizes, double distance,
+                   bool is_directed, std::vector<double> &gradient) {
   adfold::tape tape;
   Point<Real> at{x.a.cast<Real>(), x.b.cast<Real>()};
   std::vector<Real> inputs;
@@ -139,7 +139,8 @@ ad_status Gradient(Use<Real> use, Point<double> x, const Matrix<double> &sizes, 
   }
   const Matrix<Real> y = use(at.a, at.b);
   Real sum = 0;
-  for (Eigen::Index i = 0; i < y.size(); i++) sum += sin(y(i) / (1 + std::abs(sizes(i))) + static_cast<double>(i));
+  for (Eigen::Index i = 0; i < y.size(); i++)
+    sum += sin(y(i) / (1 + std::abs(sizes(i))) + static_cast<double>(i));
   const ad_status status = tape.backward(is_directed ? Real(ad_slope(sum)) : sum);
   if (status == AD_OK) gradient = tape.adjoints(inputs);
   return status;
@@ -153,7 +154,8 @@ void Second(Use<Real> use, const Point<double> &x, const Matrix<double> &values,
     second_counts.refused++;
     return;
   }
-  if (Gradient(use, x, values, step, false, ahead) != AD_OK || Gradient(use, x, values, -step, false, behind) != AD_OK)
+  if (Gradient(use, x, values, step, false, ahead) != AD_OK ||
+      Gradient(use, x, values, -step, false, behind) != AD_OK)
     return;
   double size = 1, error = 0;
   for (size_t k = 0; k < product.size(); k++) {
