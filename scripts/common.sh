@@ -41,6 +41,9 @@ present() {
     libmpich-dev) pkg-config --exists mpich ;;
     mpich) command -v mpiexec.mpich ;;
     gnuplot-nox) command -v gnuplot ;;
+    qemu-user) command -v qemu-aarch64 ;;
+    gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
+    libc6-dev-arm64-cross) compiles aarch64-linux-gnu-gcc c stdio.h ;;
     *) command -v "$1" ;;
   esac &>/dev/null
 }

@@ -77,7 +77,12 @@ def conjugate(n: int) -> Problem:
             alpha = squares / (direction @ product)
             residual -= alpha * product
             new = residual @ residual
-            return (x + alpha * direction, residual, residual + new / squares * direction, new), None
+            return (
+                x + alpha * direction,
+                residual,
+                residual + new / squares * direction,
+                new,
+            ), None
 
         start = (jnp.zeros_like(right), right, right, right @ right)
         return jnp.sum(lax.scan(step, start, length=20)[0][0] ** 2)

@@ -56,6 +56,7 @@ typedef struct adf_data {
   double *gradient;
   ad_shape user_shape;
   uint64_t checksum;
+  int hashes; /* how many kernels have hashed all of it */
   bool is_listed;
   struct adf_data *next_listed;
 

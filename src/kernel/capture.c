@@ -292,6 +292,7 @@ adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
                                  .kernel = {.workspace = workspace,
                                             .name = workspace->caller,
                                             .kept = request->kept,
+                                            .starts_at_zero = request->starts_at_zero,
                                             .only_derivatives = request->only_derivatives},
                                  .targets = targets,
                                  .handles = lists,

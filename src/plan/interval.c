@@ -39,6 +39,9 @@ static adf_interval arithmetic(int operation, adf_interval x, adf_interval y) {
 adf_interval adf_interval_of(int operation, const adf_interval *operands) {
   adf_interval x = operands[0];
   if (operation == AD_DETAIL_OP_choose) return adf_hull(operands[1], operands[2]);
+  /* These skip a NaN, so they bound anything on one side. */
+  if ((operation == AD_DETAIL_OP_fmax || operation == AD_DETAIL_OP_fmin) && is_bounded(operands[1]))
+    return arithmetic(operation, x, operands[1]);
   if (!is_bounded(x)) return ADF_ANY_NUMBER;
   if (operation == AD_DETAIL_OP_floor) return (adf_interval){floor(x.low), floor(x.high)};
   if (operation == AD_DETAIL_OP_neg) return (adf_interval){-x.high, -x.low};

@@ -19,8 +19,7 @@ bool adf_is_shift_of(const adf_plan *plan, const adf_instruction *a, const adf_i
          memcmp(x->strides, y->strides, sizeof x->strides) == 0;
 }
 
-/* The first element, as it would be if no period ever wrapped. */
-static int64_t start_of(const adf_access *access) {
+int64_t adf_start_of(const adf_access *access) {
   int64_t start = access->offset;
   for (int axis = 0; axis < ADF_MAX_AXES; axis++) {
     int64_t phase = access->phases[axis], period = access->periods[axis];
@@ -88,7 +87,7 @@ bool adf_order_stores(const adf_plan *plan, int axis, int reach, adf_store_order
   for (int32_t k = 0, listed = 0; listed < count; k++) {
     if (!adf_is_store(adf_instruction_at(plan, k))) continue;
     const adf_access *access = adf_access_of(plan, adf_instruction_at(plan, k));
-    stores[listed++] = (store){(uintptr_t)access->buffer, start_of(access), k};
+    stores[listed++] = (store){(uintptr_t)access->buffer, adf_start_of(access), k};
   }
   qsort(stores, (size_t)count, sizeof *stores, by_buffer);
   for (int32_t first = 0, end = 0; first < count; first = end) {

@@ -8,6 +8,9 @@
 /* True if two stores differ only in their values, offsets, periods and phases. */
 bool adf_is_shift_of(const adf_plan *plan, const adf_instruction *a, const adf_instruction *b);
 
+/* The first element, as it would be if no period ever wrapped. */
+int64_t adf_start_of(const adf_access *access);
+
 /* Where a store stands among those into its buffer. Any other instruction has ADF_NONE for all. */
 typedef struct adf_store_order {
   int32_t first, next; /* in the order in which they run */

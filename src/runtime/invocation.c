@@ -119,7 +119,8 @@ static void bind_arrays(const adf_kernel *kernel, adf_bound_array *arrays) {
                                   .strides = data->shape.strides,
                                   .size = data->size,
                                   .summary = data->summary,
-                                  .map = data->map};
+                                  .map = data->map,
+                                  .fresh = kernel->starts_at_zero && k >= kernel->source_count};
     arrays[adf_slot_of_derivative(s, k)] =
         (adf_bound_array){.buffer = adf_is_forward(kernel->mode) ? data->tangents : data->adjoint,
                           .size = data->size};

@@ -47,8 +47,8 @@ typedef struct adf_kernel {
 
   adf_box box; /* its rank is at least 1 */
   int64_t weights[ADF_MAX_AXES];
-  adf_kept kept; /* this and the next are as in its request */
-  bool only_derivatives;
+  adf_kept kept; /* this and the next two are as in its request */
+  bool only_derivatives, starts_at_zero;
   ad_real *scalars; /* by slot, as are the next two */
   adf_data **arrays;
   ad_primitive *primitives;

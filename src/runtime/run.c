@@ -82,6 +82,8 @@ static void evaluate(adf_kernel *kernel, const adf_request *request) {
   for (int k = 0; k < kernel->target_count; k++) {
     patch_target(kernel, request, k);
     start_target(kernel->targets[k], kernel->workspace->tape->trace != NULL);
+    adf_data *next = kernel->targets[k].next;
+    if (request->starts_at_zero && next->tangents) adf_buffer_fill(next, next->tangents, 0);
   }
   run_passes(kernel);
   for (int k = 0; k < kernel->target_count; k++)

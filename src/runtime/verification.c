@@ -13,6 +13,10 @@ enum { COST_OF_AN_ELEMENT = 5, COST_OF_A_RUN = 200 };
 
 enum { MOST_SKIPPED_INPUTS = 64 };
 
+/* A large array that kernel after kernel gathers from, as an iterative solver's matrix, is copied
+ * once it has been hashed so often. */
+enum { MOST_HASHES = 3, FEWEST_COPIED_ELEMENTS = 1 << 15 };
+
 /* A comparison of digests would make the host wait for a device in the middle of a time loop. A
  * copy does not, and gives the right gradient whatever the user does to the original. */
 static void copy_borrowed(adf_data *data) {
@@ -88,18 +92,24 @@ static double cost_outside(const adf_data *array, const adf_box *box) {
 
 /* Chooses the cheapest way for one array. The digest has an output for each input. */
 static void choose_for(adf_kernel *kernel, const adf_function *digest, int source) {
-  const adf_data *array = kernel->arrays[source];
+  adf_data *array = kernel->arrays[source];
   double points = (double)adf_points(&kernel->box), by_points = 0;
   for (int32_t k = 0; k < digest->signature.output_count; k++)
     if (reads(&digest->terms[digest->outputs[k].value], source)) by_points += points;
   if (by_points == 0 || !digest->arrays[source].is_dense) return;
   adf_box walked;
   const adf_term *walk = find_walk(kernel, digest, source, &walked);
+  /* A sparse matrix's entries would have to be gathered for the purpose. */
+  if (digest->signature.live != ADF_NONE && array->shape.rank < kernel->box.rank)
+    by_points *= COST_OF_AN_ELEMENT + 1;
   double whole = COST_OF_AN_ELEMENT * (double)array->size;
   if (walk ? by_points == points || by_points <= points + cost_outside(array, &walked)
            : by_points <= whole)
     return;
   kernel->is_hashed_apart[source] = kernel->verification.by_arrays = true;
+  if (!walk && array->size >= FEWEST_COPIED_ELEMENTS && !kernel->workspace->is_replayed &&
+      ++array->hashes == MOST_HASHES)
+    copy_borrowed(array);
   for (int32_t k = 0; k < digest->signature.output_count && k < MOST_SKIPPED_INPUTS; k++) {
     const adf_term *input = &digest->terms[digest->outputs[k].value];
     if (reads(input, source) && input != walk)

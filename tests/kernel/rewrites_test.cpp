@@ -243,6 +243,36 @@ TEST_F(Rewrites, NeighboursShareAFluxAndItKeepsItsBits) {
   }
 }
 
+TEST_F(Rewrites, AMapOfAFoldIsAnArrayOfItsOwn) {
+  Compare("simd", [](Twin &t) {
+    Index i = t.Range(3), k = t.Range(40);
+    Real sum = t.Sum(Sin(t.Input({3, 40}).At({i, k})), {k});
+    Array first = t.Tabulate(sum, {i});
+    t.Run({{AD_SUM, first[i] * sum, &first, {i}}});
+    t.Keep(first), t.Keep(t.Tabulate(sum, {i}));
+  });
+}
+
+// The table is copied at its third use, so a later change reaches no gradient, and an earlier is
+// refused.
+TEST_F(Rewrites, ALargeBorrowedTableIsHashedOnlyAFewTimes) {
+  const int64_t n = 1 << 15;
+  for (int changed_after : {0, 3}) {
+    Tape tape(1, "simd");
+    Numbers x(n, 3), gradient(n);
+    ad_array table = ad_array_borrow(tape, ad_shape(n), x.data(), gradient.data());
+    ad_index i = ad_range(tape, 0, n), k = ad_range(tape, 0, 6);
+    ad_real sum = ad_constant(0);
+    for (int use = 0; use < 4; use++) {
+      ad_array squares = ad_map(ad_square(ad_at(table, i)), k, i);
+      sum = ad_add(sum, ad_fold(AD_SUM, ad_at(squares, k, i), k, i));
+      if (use == changed_after) x[7] = 5;
+    }
+    ASSERT_EQ(ad_backward(tape, sum), changed_after == 0 ? AD_ERROR_CHANGED : AD_OK);
+    EXPECT_TRUE(changed_after == 0 || gradient == Numbers(n, 4 * 6 * 2 * 3));
+  }
+}
+
 TEST_F(Rewrites, AnUnknownSettingIsRefused) {
   setenv("ADFOLD_REWRITES", "sometimes", 1);
   Tape tape(1, "simd");

@@ -51,7 +51,8 @@ bool adf_may_prefetch(const adf_plan *plan, int32_t number) {
     const adf_instruction *earlier = adf_instruction_at(plan, k);
     if (earlier->code != ADF_LOAD && !adf_is_store(earlier)) continue;
     const adf_access *other = adf_access_of(plan, earlier);
-    if (other->buffer == access->buffer && llabs(other->offset - access->offset) <= ADF_BLOCK &&
+    if (other->buffer == access->buffer &&
+        llabs(adf_start_of(other) - adf_start_of(access)) <= ADF_BLOCK &&
         adf_address_of(earlier) == ADF_NONE)
       return false;
   }

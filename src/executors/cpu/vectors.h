@@ -116,6 +116,8 @@ AD_DETAIL_INLINE vector fused(vector x, vector y, vector w) {
   return __builtin_ia32_vfmaddpd512_mask(x, y, w, 0xff, 4); /* in all lanes, rounding as usual */
 #elif LANES == 4
   return __builtin_ia32_vfmaddpd256(x, y, w);
+#elif defined(__aarch64__)
+  return (vector){__builtin_fma(x[0], y[0], w[0]), __builtin_fma(x[1], y[1], w[1])};
 #else
   return x * y + w;
 #endif

@@ -285,6 +285,11 @@ static void write_joined_additions(const adf_c_writer *w, int32_t leader) {
   adf_print(w, "put_vector(%r, sum);\n", leader);
 }
 
+static bool has_short_runs(const adf_c_writer *w) {
+  enum { LONGEST_PLAN = 200 };
+  return w->outline->rank > 1 && w->outline->count <= LONGEST_PLAN;
+}
+
 static void write_store(const adf_c_writer *w, int32_t number) {
   const adf_outline_line *line = adf_line_at(w, number);
   const adf_instruction *i = &line->instruction;
@@ -303,8 +308,8 @@ static void write_store(const adf_c_writer *w, int32_t number) {
       adf_print(w, is_run ? "store(%s, %r, x);\n" : "SCATTER(%s, %e, x);\n", effect, number);
     if (!is_whole) adf_print(w, "else if (any(live)) ");
   }
-  if (!is_whole && is_run && !is_masked &&
-      w->outline->isa->lanes == 8) /* which has masked stores */
+  /* Without masked stores that is longer code, which pays in a light plan with many rows. */
+  if (!is_whole && is_run && !is_masked && (w->outline->isa->lanes == 8 || has_short_runs(w)))
     adf_print(w, "store_first(%s, %r, x, count);\n", effect, number);
   else if (!is_whole)
     adf_print(w, "scatter(%s, %e, x, live);\n", effect, number);

@@ -91,6 +91,18 @@ ad_status ad_fold_wide_n(const ad_reducer *reducer, const ad_real *terms, ad_rea
   return fold("ad_fold_wide", reducer, 0, terms, results, count, ranges);
 }
 
+/* True for a nested fold whose own array is what a map over these axes would copy. */
+static bool is_stored_fold(adf_workspace *workspace, adf_node *value, const adf_axes *axes) {
+  if (workspace->status != AD_OK || value->kind != ADF_NODE_READ || !value->array ||
+      value->array->count == 0 || value->array->is_recurring || value->fault ||
+      value->count != axes->rank || workspace->tape->trace || adf_has_directed(workspace->tape))
+    return false;
+  for (int d = 0; d < axes->rank; d++)
+    if (value->operands[d] != axes->at[d] || value->data->shape.extents[d] != axes->at[d]->extent)
+      return false;
+  return adf_add_free_axes(workspace, &(adf_axes){0}, value); /* which fails if it is stale */
+}
+
 static adf_data *map(adf_workspace *workspace, adf_node *value, int count, const ad_index *ranges) {
   adf_write write = {.code = ADF_ASSIGN, .value = value};
   adf_request request = {.write_count = 1, .writes = &write};
@@ -101,6 +113,10 @@ static adf_data *map(adf_workspace *workspace, adf_node *value, int count, const
     if (request.axes.at[d]->count > 0)
       adf_refuse(workspace, AD_ERROR_SHAPE,
                  "range %d is ragged, so the array has no shape; make one, and use ad_store", d);
+  }
+  if (is_stored_fold(workspace, value, &request.axes)) {
+    adf_data_add_reader(value->data);
+    return value->data;
   }
   adf_node *array = adf_temporary(workspace, request.axes.rank, extents, NULL, NULL);
   write.place = adf_read_node(workspace, array, request.axes.at, NULL);

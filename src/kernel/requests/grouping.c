@@ -38,8 +38,14 @@ static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
     request.fills_padding = adf_store_factors(grouping, &write.value);
     adf_node *unrolled = request.fills_padding ? NULL : adf_unrolled_sum(grouping, term);
     if (unrolled) return unrolled;
+    /* Each tile then zeroes its own groups, just before it adds to them. */
+    request.starts_at_zero = adf_takes_rewrite(workspace, true) && !workspace->tape->trace &&
+                             !adf_has_directed(workspace->tape);
   }
-  adf_node *groups = adf_group_array(grouping, is_sum ? 0 : -HUGE_VAL);
+  adf_node *groups = request.starts_at_zero
+                         ? adf_temporary(workspace, grouping->rank, grouping->extents,
+                                         grouping->anchor, &grouping->axes)
+                         : adf_group_array(grouping, is_sum ? 0 : -HUGE_VAL);
   write.code = is_sum ? ADF_ADD : ADF_RAISE;
   write.place = adf_read_node(workspace, groups, grouping->indices, NULL);
   adf_run(workspace, &request);

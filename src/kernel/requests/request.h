@@ -69,6 +69,7 @@ typedef struct adf_request {
   int order;
   bool fills_padding;  /* ragged axes do not mask the writes */
   bool ignores_faults; /* the caller reports the faults itself */
+  bool starts_at_zero; /* the unset arrays that it adds to stand for zeros; for plans on the host */
   bool is_undirected;  /* it runs on the bases of directed values, and leaves their slopes out */
 
   /* For a max whose result stays on a device: see extremes.h. */

@@ -39,7 +39,10 @@ adf_node *adf_term_at_position(const adf_grouping *grouping, adf_node *term, adf
       position = ADF_NODE(workspace, floor, ADF_NODE(workspace, div, position, extent));
       counter = ADF_NODE(workspace, sub, counter, ADF_NODE(workspace, mul, position, extent));
     }
-    at.counters[d] = adf_clamped_node(workspace, counter, at.axes.at[d]->extent - 1);
+    /* With fmax and fmin, an executor can bound the elements that the adjoint adds to. */
+    counter = ADF_NODE(workspace, fmax, counter, adf_literal_node(workspace, 0));
+    at.counters[d] = ADF_NODE(workspace, fmin, counter,
+                              adf_number_node(workspace, (double)(at.axes.at[d]->extent - 1)));
   }
   return copy_at(workspace, term, &at);
 }
@@ -48,14 +51,22 @@ adf_node *adf_term_at_position(const adf_grouping *grouping, adf_node *term, adf
  * of sums would be larger than those that it is computed from. */
 enum { MOST_TERMS = 24, MOST_WORK = 256, FEWEST_GROUPS = 1 << 15 };
 
+/* Vectors along a free axis must gather each term, unless they share it across a short one. */
+enum { MOST_GATHERED_TERMS = 8, LONGEST_SHORT_AXIS = 64 };
+
 adf_node *adf_unrolled_sum(const adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
   int64_t groups = adf_points_in(grouping, adf_free_set(grouping));
   int64_t terms = adf_points_in(grouping, adf_folded_set(grouping));
   if (terms > MOST_TERMS || term->fault || !adf_takes_rewrite(workspace, groups >= FEWEST_GROUPS))
     return NULL;
-  for (int d = 0; d < grouping->axes.rank; d++)
+  bool has_short_axis = false;
+  for (int d = 0; d < grouping->axes.rank; d++) {
     if (grouping->axes.at[d]->count > 0) return NULL;
+    has_short_axis |=
+        d < grouping->free_count && grouping->axes.at[d]->extent <= LONGEST_SHORT_AXIS;
+  }
+  if (terms > MOST_GATHERED_TERMS && !has_short_axis) return NULL;
   adf_survey survey = adf_survey_of(grouping, term);
   if (survey.work + terms * survey.folded_work > MOST_WORK ||
       !adf_takes_rewrite(workspace, !survey.reads_all_free_axes && groups >= survey.largest_array))
