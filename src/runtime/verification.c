@@ -62,7 +62,7 @@ static bool walks_a_box(const adf_kernel *kernel, const adf_function *f, const a
   if (read->unproven || f->signature.live != ADF_NONE || read->count != kernel->box.rank)
     return false;
   unsigned axes = 0;
-  walked->rank = read->count;
+  *walked = (adf_box){.rank = read->count};
   for (int d = 0; d < read->count; d++) {
     int64_t shift;
     int axis = shifted_axis(kernel, f, read->operands[d], &shift);

@@ -184,7 +184,7 @@ __attribute__((flatten)) uint64_t adf_graph_apply(adf_attachment *attachment, in
                        ? apply_any(workspace, operation, function, count, operands)
                    : count == 2 ? apply_simply(workspace, operation, 2, operands)
                                 : apply_simply(workspace, operation, 1, operands);
-  uint64_t id = adf_expose(workspace, node);
+  uint64_t id = node ? adf_expose(workspace, node) : adf_failed_id(workspace->status);
   adf_leave(&visit);
   return id;
 }
