@@ -29,6 +29,8 @@ static bool in_range(ad_sweep *sweep, const char *what, int64_t index, int64_t c
 
 const adf_entry *adf_entry_of(const ad_sweep *sweep) { return sweep->entry; }
 
+const adf_adder *adf_adder_of(const ad_sweep *sweep) { return sweep->adder; }
+
 const double *adf_output_adjoints(const ad_sweep *sweep) {
   const adf_adder *adder = sweep->adder;
   const adf_entry *entry = sweep->entry;
@@ -115,6 +117,7 @@ static void add_to_inputs(const ad_sweep *sweep, const double *adjoints, int64_t
   }
   if (begin >= end) return;
   const int64_t first = begin / ADF_BLOCK_IDS, blocks = adf_pieces(end, ADF_BLOCK_IDS) - first;
+  adf_spares_return(sweep->adder->tape, sweep->adder->spares);
 #pragma omp parallel num_threads(threads)
   {
     fenv_t traps = adf_mask_traps();

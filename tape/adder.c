@@ -71,7 +71,10 @@ bool adf_side_create(adf_side *side, ad_tape *tape) {
   return side->adder.pages && side->additions;
 }
 
-void adf_side_begin_level(adf_side *side) { adf_shadows_recycle(&side->shadows); }
+void adf_side_begin_level(adf_side *side) {
+  adf_shadows_recycle(&side->shadows);
+  adf_spares_trim(side->adder.tape, &side->spares);
+}
 
 static void clear_tables(adf_side *side) {
   memset(side->adder.pages, 0, blocks_of(side) * sizeof *side->adder.pages);

@@ -57,7 +57,7 @@ static inline void adf_add(const adf_adder *adder, uint32_t index, double adjoin
 
 /* An adder for a thread that has the tape's adjoints, or some of their blocks, to itself. */
 static inline adf_adder adf_sole_adder(ad_tape *tape, adf_spares *spares) {
-  spares->count = 0;
+  *spares = (adf_spares){0};
   return (adf_adder){
       .tape = tape, .adjoints = tape->adjoints, .pages = tape->pages.by_block, .spares = spares};
 }
@@ -72,7 +72,7 @@ static inline unsigned adf_thread_of_block(uint32_t block, unsigned threads) {
 bool adf_side_create(adf_side *side, ad_tape *tape);
 void adf_side_free(adf_side *side);
 
-/* Reuses the shadows of the last level. The side's own thread calls it. */
+/* Reuses the shadows and pages of the last level. The side's own thread calls it. */
 void adf_side_begin_level(adf_side *side);
 
 /* A lane's part of a level lies between these two. The second returns what it could not add. */

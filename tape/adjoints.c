@@ -7,7 +7,11 @@
 #include "tape/lane.h"
 
 /* So many blocks of adjoints fit the cache as they are. Slabs double up to a huge page. */
-enum { MOST_BLOCKS_ALL_KEPT = 64, FIRST_SLAB_PAGES = 16, MOST_SLAB_PAGES = 1024 };
+enum { MOST_BLOCKS_ALL_KEPT = 64, FIRST_SLAB_PAGES = 16, MOST_SLAB_PAGES = 1024, FIRST_BATCH = 8 };
+
+/* A thread's need rises and falls with the loops of a time step. Pages that changed hands in every
+ * step, and so caches, would make a sweep on two threads take half as long again. */
+enum { LEVELS_BETWEEN_TRIMS = 64 };
 
 typedef struct adf_idle_page {
   struct adf_idle_page *next;
@@ -129,15 +133,29 @@ static bool add_slab(ad_tape *tape) {
   return true;
 }
 
+static void push(idle_page **list, void *page) {
+  ((idle_page *)page)->next = *list;
+  *list = page;
+}
+
+static void *pop(idle_page **list) {
+  idle_page *page = *list;
+  *list = page->next;
+  return page;
+}
+
+/* Batches grow, so that a thread's pages lie together, and its prefetches leave others' alone. */
 static void restock(ad_tape *tape, adf_spares *spares) {
   adf_pages *pages = &tape->pages;
+  const size_t batch = (size_t)adf_lesser(FIRST_BATCH + (int64_t)spares->taken / 2, MOST_SLAB_PAGES / 4);
   pthread_mutex_lock(&pages->lock);
-  for (; spares->count < ADF_SPARE_PAGES / 2 && pages->idle; pages->idle = pages->idle->next)
-    spares->pages[spares->count++] = (double *)pages->idle;
+  for (; spares->count < batch && pages->idle; spares->count++)
+    push(&spares->first, pop(&pages->idle));
   if (spares->count == 0 && pages->uncut_pages == 0 && !add_slab(tape)) pages->out_of_memory = true;
-  while (spares->count < ADF_SPARE_PAGES / 2 && pages->uncut_pages > 0)
-    spares->pages[spares->count++] = pages->slabs->pages[--pages->uncut_pages];
+  for (; spares->count < batch && pages->uncut_pages > 0; spares->count++)
+    push(&spares->first, pages->slabs->pages[--pages->uncut_pages]);
   pthread_mutex_unlock(&pages->lock);
+  spares->taken += spares->count;
 }
 
 double *adf_page_for(ad_tape *tape, adf_spares *spares, uint32_t block) {
@@ -145,24 +163,12 @@ double *adf_page_for(ad_tape *tape, adf_spares *spares, uint32_t block) {
   double **page = &tape->pages.by_block[block];
   if (*page) return *page;
   if (spares->count == 0) restock(tape, spares);
-  if (spares->count == 0) return NULL;
+  if (!spares->first) return NULL;
+  if (--spares->count < spares->unused) spares->unused = spares->count;
 
   /* Given a constant size, gcc writes an instruction that takes twice as long as libc's loop. */
   const volatile size_t bytes = ADF_BLOCK_IDS * sizeof **page;
-  return *page = memset(spares->pages[--spares->count], 0, bytes);
-}
-
-/* Returns the oldest ones, which are the least likely to be in cache. */
-static void return_spares(adf_pages *pages, adf_spares *spares, int count) {
-  pthread_mutex_lock(&pages->lock);
-  for (int k = 0; k < count; k++) {
-    idle_page *idle = (idle_page *)spares->pages[k];
-    idle->next = pages->idle;
-    pages->idle = idle;
-  }
-  pthread_mutex_unlock(&pages->lock);
-  spares->count -= count;
-  memmove(spares->pages, spares->pages + count, (size_t)spares->count * sizeof *spares->pages);
+  return *page = memset(pop(&spares->first), 0, bytes);
 }
 
 bool adf_page_release(ad_tape *tape, adf_spares *spares, uint32_t block) {
@@ -170,12 +176,32 @@ bool adf_page_release(ad_tape *tape, adf_spares *spares, uint32_t block) {
   double *page = pages->by_block ? pages->by_block[block] : NULL;
   const size_t kept_bytes = pages->kept_count * ADF_BLOCK_IDS * sizeof *page;
   if (!page || (uintptr_t)page - (uintptr_t)tape->adjoints < kept_bytes) return false;
-  if (spares->count == ADF_SPARE_PAGES) return_spares(pages, spares, ADF_SPARE_PAGES / 2);
-  spares->pages[spares->count++] = page;
+  push(&spares->first, page);
+  spares->count++;
   pages->by_block[block] = NULL;
   return true;
 }
 
+static void return_spares(adf_pages *pages, adf_spares *spares, size_t count) {
+  if (count == 0) return;
+  idle_page *first = spares->first, *last = first;
+  for (size_t k = 1; k < count; k++) last = last->next;
+  spares->first = last->next;
+  spares->count -= count;
+  pthread_mutex_lock(&pages->lock);
+  last->next = pages->idle;
+  pages->idle = first;
+  pthread_mutex_unlock(&pages->lock);
+}
+
 void adf_spares_return(ad_tape *tape, adf_spares *spares) {
-  if (spares->count > 0) return_spares(&tape->pages, spares, spares->count);
+  return_spares(&tape->pages, spares, spares->count);
+  spares->unused = 0;
+}
+
+void adf_spares_trim(ad_tape *tape, adf_spares *spares) {
+  if (++spares->levels < LEVELS_BETWEEN_TRIMS) return;
+  spares->levels = 0;
+  return_spares(&tape->pages, spares, spares->unused);
+  spares->unused = spares->count;
 }

@@ -15,7 +15,7 @@
 #include "tape/base/pool.h"
 #include "tape/ids.h"
 
-enum { ADF_BUILT_IN_BLOCKS = 4, ADF_SPARE_PAGES = 16 };
+enum { ADF_BUILT_IN_BLOCKS = 4 };
 
 typedef struct adf_pages {
   double **by_block; /* null if all blocks are kept; an entry is null while its adjoints are 0 */
@@ -32,10 +32,13 @@ typedef struct adf_pages {
   _Alignas(ADF_CACHE_LINE) double built_in[ADF_BUILT_IN_BLOCKS * ADF_BLOCK_IDS];
 } adf_pages;
 
-/* The pages that one thread has at hand, so that it seldom takes the lock. All zero is empty. */
+/* The pages that one thread has at hand. They stay with it, in its cache and under no lock, for as
+ * long as it has a use for them. All zero is empty. */
 typedef struct adf_spares {
-  int count;
-  double *pages[ADF_SPARE_PAGES];
+  struct adf_idle_page *first;
+  size_t count, unused; /* the latter is the least count in the last `levels` */
+  size_t taken;         /* from the shared supply, in all */
+  int levels;
 } adf_spares;
 
 /* Gives a paused recording adjoints of 0, in place of the last sweep's. */
@@ -54,7 +57,9 @@ double *adf_page_for(ad_tape *tape, adf_spares *spares, uint32_t block);
 /* Takes back the page of a block that has been swept, unless it is kept. True if it did. */
 bool adf_page_release(ad_tape *tape, adf_spares *spares, uint32_t block);
 
-/* Lets other threads use these pages. */
+/* Lets other threads use all of these pages, or those that have long been unused. The second is
+ * called before each level that is swept side by side. */
 void adf_spares_return(ad_tape *tape, adf_spares *spares);
+void adf_spares_trim(ad_tape *tape, adf_spares *spares);
 
 #endif

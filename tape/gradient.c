@@ -112,17 +112,14 @@ void adf_add_page(const adf_page *page, double factor, double *target) {
 }
 
 /* Each block belongs to one thread, so the order of addition is the list's on any number. */
-static void add_share(const recorded *r, const double *output_adjoints, unsigned thread,
-                      unsigned threads) {
-  adf_spares spares;
-  const adf_adder adder = adf_sole_adder(r->tape, &spares);
-  const fenv_t traps = adf_mask_traps();
+static void add_share(const recorded *r, const double *output_adjoints, adf_adder adder,
+                      unsigned thread, unsigned threads) {
   for (const adf_gradient *gradient = r->list; gradient; gradient = gradient->next) {
     double factor = ad_detail_strong(output_adjoints[gradient->output], gradient->weight);
     for (int64_t k = 0; k < gradient->page_count && factor != 0; k++) {
       const adf_page *page = &gradient->pages[k];
       if (adf_thread_of_block(page->block, threads) != thread) continue;
-      double *target = adf_page_for(r->tape, &spares, page->block);
+      double *target = adf_page_for(r->tape, adder.spares, page->block);
       if (target) adf_add_page(page, factor, target);
     }
     for (int64_t k = 0; k < gradient->stray_count && factor != 0; k++) {
@@ -131,8 +128,6 @@ static void add_share(const recorded *r, const double *output_adjoints, unsigned
         adf_add(&adder, stray.index, factor * stray.partial);
     }
   }
-  adf_restore_traps(&traps);
-  adf_spares_return(r->tape, &spares);
 }
 
 static ad_status reverse(ad_sweep *sweep, void *data) {
@@ -140,11 +135,19 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   const double *output_adjoints = adf_output_adjoints(sweep);
   int threads = adf_threads(r->tape, r->page_count / PAGES_WORTH_A_THREAD);
   if (threads == 1) {
-    add_share(r, output_adjoints, 0, 1);
+    add_share(r, output_adjoints, *adf_adder_of(sweep), 0, 1);
     return AD_OK;
   }
+  adf_spares_return(r->tape, adf_adder_of(sweep)->spares);
 #pragma omp parallel num_threads(threads)
-  add_share(r, output_adjoints, (unsigned)omp_get_thread_num(), (unsigned)omp_get_num_threads());
+  {
+    const fenv_t traps = adf_mask_traps();
+    adf_spares spares;
+    add_share(r, output_adjoints, adf_sole_adder(r->tape, &spares), (unsigned)omp_get_thread_num(),
+              (unsigned)omp_get_num_threads());
+    adf_spares_return(r->tape, &spares);
+    adf_restore_traps(&traps);
+  }
   return AD_OK;
 }
 

@@ -73,11 +73,12 @@ static bool prepare_side_by_side(sweep *s) {
   return made;
 }
 
-static void sweep_side_by_side(sweep *s) {
+static void sweep_side_by_side(sweep *s, const adf_adder *alone) {
   if (!prepare_side_by_side(s)) {
     adf_keep_first(&s->status, adf_note(s->tape, AD_ERROR_MEMORY));
     return;
   }
+  adf_spares_trim(s->tape, alone->spares);
 #pragma omp parallel num_threads(s->side_count)
   {
     fenv_t traps = adf_mask_traps();
@@ -147,7 +148,7 @@ static void sweep_level(sweep *s, uint32_t level, const adf_adder *alone) {
   if (s->tape->trace)
     for (int k = s->active_count - 1; k >= 0; k--) trace_lane(s, s->active[k], alone);
   else if (total - longest >= SAVING_WORTH_A_BARRIER && !s->one_at_a_time)
-    sweep_side_by_side(s);
+    sweep_side_by_side(s, alone);
   else
     for (int k = s->active_count - 1; k >= 0; k--) sweep_lane(s, s->active[k], alone);
   if (s->exclusive && s->status == AD_OK)

@@ -11,4 +11,7 @@ ad_status adf_sweep_levels(const adf_adder *alone);
 /* Runs an external function's reverse callback. */
 ad_status adf_sweep_entry(const adf_entry *entry, const adf_adder *adder);
 
+/* For reverse callbacks: the adder of the thread that called them. */
+const adf_adder *adf_adder_of(const ad_sweep *sweep);
+
 #endif

@@ -164,6 +164,27 @@ TEST(Adjoints, ALongSumNeedsNeitherPartialsNorAnAdjointForEachStep) {
   EXPECT_LT(ad_tape_peak_bytes(tape), 11U * kLength);
 }
 
+// A step's reduction is the first to reach its adjoints, and the statements' sweep is the last.
+TEST(Adjoints, EveryStepOfATimeLoopUsesTheSamePages) {
+  constexpr int kCells = 2000, kSteps = 40;
+  Tape tape(1);
+  Reals x = Inputs(tape, Numbers(kCells, 1));
+  const ad_real first = x[0], push = ad_input(tape, 1.0);
+  ad_real sum = ad_constant(0.0);
+  auto term = [](const ad_point *point, void *data) {
+    return static_cast<const ad_real *>(data)[point->index[0]];
+  };
+  for (int step = 0; step < kSteps; step++) {
+    for (ad_real &cell : x) cell = ad_add(cell, push);
+    sum = ad_add(sum, ad_parallel_reduce(tape, AD_SUM, ad_box_1d(0, kCells), term, x.data()));
+  }
+  const size_t recorded = ad_tape_peak_bytes(tape);
+  ASSERT_EQ(ad_backward(tape, sum), AD_OK);
+  EXPECT_EQ(ad_adjoint(tape, first), kSteps);
+  EXPECT_EQ(ad_adjoint(tape, push), kCells * kSteps * (kSteps + 1) / 2);
+  EXPECT_LT(ad_tape_peak_bytes(tape) - recorded, sizeof(double) * kCells * kSteps / 2);
+}
+
 TEST(Adjoints, ASmallGradientTakesNoMemory) {
   Tape tape;
   ad_input(tape, 1.0);
