@@ -147,7 +147,8 @@ static void *pop(idle_page **list) {
 /* Batches grow, so that a thread's pages lie together, and its prefetches leave others' alone. */
 static void restock(ad_tape *tape, adf_spares *spares) {
   adf_pages *pages = &tape->pages;
-  const size_t batch = (size_t)adf_lesser(FIRST_BATCH + (int64_t)spares->taken / 2, MOST_SLAB_PAGES / 4);
+  const size_t batch =
+      (size_t)adf_lesser(FIRST_BATCH + (int64_t)spares->taken / 2, MOST_SLAB_PAGES / 4);
   pthread_mutex_lock(&pages->lock);
   for (; spares->count < batch && pages->idle; spares->count++)
     push(&spares->first, pop(&pages->idle));
