@@ -95,30 +95,28 @@ TEST(SecondPartials, OfSpecialFunctionsMatchMpmath) {
 }
 
 // The axes are where formulas take short cuts.
-TEST(SecondPartials, OfComplexFunctionsMatchDifferences) {
+TEST(SecondPartials, OfComplexFunctionsMatchDifferencesLarge) {
   using Complex = std::complex<real>;
+  using Binary = Complex (*)(Complex, Complex);
+  const Binary divide = [](Complex a, Complex b) { return a / b; };
+  const Binary power = [](Complex a, Complex b) { return pow(a, b); };
 #define ROW(name) [](Complex z, Complex) { return name(z); },
-  Complex (*const functions[])(
-      Complex, Complex) = {AD_DETAIL_COMPLEX_UNARY(ROW)[](Complex a, Complex b){return a / b;
-}
-, [](Complex a, Complex b) { return pow(a, b); }
-}
-;
+  const Binary functions[] = {AD_DETAIL_COMPLEX_UNARY(ROW) divide, power};
 #undef ROW
-Tape tape(1, "simd");
-for (const auto &f : functions)
-  for (bool in_kernel : {false, true}) {
-    const Function parts = [&](ad_tape *on, Reals x) -> real {
-      const ad_index i = ad_range(on, 0, 1);
-      for (real &part : x) part = in_kernel ? real(ad_at(Pack(on, {part}), i)) : part;
-      const Complex w = f({x[0], x[1]}, {x[2], x[3]});
-      return ad_fold(AD_SUM, w.real() + 0.7 * w.imag(), i);
-    };
-    EXPECT_TRUE(MatchesDifferences(tape, parts, {0.4, -0.8, 1.3, 0.6})) << &f - functions;
-    const bool is_on_a_cut = &f - functions == AD_DETAIL_COMPLEX_acosh - AD_DETAIL_COMPLEX_sqrt;
-    EXPECT_TRUE(MatchesDifferences(tape, parts, {is_on_a_cut ? 2 : 0.5, 0, 2, 0}))
-        << &f - functions;
-  }
+  Tape tape(1, "simd");
+  for (const auto &f : functions)
+    for (bool in_kernel : {false, true}) {
+      const Function parts = [&](ad_tape *on, Reals x) -> real {
+        const ad_index i = ad_range(on, 0, 1);
+        for (real &part : x) part = in_kernel ? real(ad_at(Pack(on, {part}), i)) : part;
+        const Complex w = f({x[0], x[1]}, {x[2], x[3]});
+        return ad_fold(AD_SUM, w.real() + 0.7 * w.imag(), i);
+      };
+      EXPECT_TRUE(MatchesDifferences(tape, parts, {0.4, -0.8, 1.3, 0.6})) << &f - functions;
+      const bool is_on_a_cut = &f - functions == AD_DETAIL_COMPLEX_acosh - AD_DETAIL_COMPLEX_sqrt;
+      EXPECT_TRUE(MatchesDifferences(tape, parts, {is_on_a_cut ? 2 : 0.5, 0, 2, 0}))
+          << &f - functions;
+    }
 }
 
 #endif

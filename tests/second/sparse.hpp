@@ -162,7 +162,7 @@ TEST(SparseMatrices, AcceptANanOrAKinkInsideThePattern) {
   EXPECT_EQ(Sparse(AD_SPARSE_HESSIAN, f, {1, 1}, 2).Evaluate({1, 0}), AD_OK);
 }
 
-TEST(SparseMatrices, PassThroughLoopsSolvesAndExternalFunctions) {
+TEST(SparseMatrices, PassThroughLoopsSolvesAndExternalFunctionsLarge) {
   const VectorFunction f = [](ad_tape *tape, const Reals &x) -> Reals {
     return {CheckpointedDiffusion(tape, Reals(x.begin(), x.begin() + 4)),
             SolveSmallSystem(tape, Reals(x.begin() + 2, x.end()), 2), ExternalExp(x[1]),
