@@ -84,7 +84,8 @@ double coast_cost(int64_t n, const double *mounds, double *gradient, void *data)
   const Real sand = reduce(c.tape, AD_SUM, box({1, 1}, {m.owned + 1, m.columns + 1}),
                            [&](Index i, Index j) { return square(bed.rise(i, j)); });
   wave water(m, bed.depth);
-  const Real cost = largest_height(c, water, c.softness) + sand_price * sand / (m.rows * m.columns);
+  const Real cost = largest_height(c, water, c.softness) +
+                    sand_price * sand / static_cast<double>(m.rows * m.columns);
 
   // Without a gradient the cost is a constant, and the sweep only gives its status.
   c.status = team_backward(c.tape, cost);
