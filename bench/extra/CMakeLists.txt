@@ -3,6 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS models/*.c applications/*.c)
 add_library(bench_models STATIC ${sources})
 adfold_bench_target(bench_models)
 adfold_warnings(bench_models)
+# Clang vectorises fewer of the plain loops than gcc does.
+target_compile_options(bench_models PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_link_libraries(bench_models PUBLIC bench_workloads)
 
 # It checks the larger sizes against by_hand.

@@ -34,7 +34,7 @@ uint64_t adf_digest(const ad_tape *tape, uint64_t digest, size_t count, const vo
   if (count <= TILE_BYTES) return digest_tile(digest, count, bytes);
   int64_t tiles = adf_pieces((int64_t)count, TILE_BYTES);
   uint64_t sum = 0;
-#pragma omp parallel for num_threads(adf_threads(tape, tiles / THREAD_TILES)) reduction(+ : sum)
+#pragma omp parallel for num_threads(adf_team_for(tiles / THREAD_TILES, adf_threads(tape, ADF_MAX_THREADS))) reduction(+ : sum)
   for (int64_t tile = 0; tile < tiles; tile++) {
     int64_t first = tile * TILE_BYTES, length = adf_lesser(TILE_BYTES, (int64_t)count - first);
     sum += digest_tile((uint64_t)tile, (size_t)length, (const char *)bytes + first);

@@ -82,7 +82,9 @@ static double plain(const problem *p) {
       int64_t rows[WIDTH];
       for (int k = 0; k < WIDTH; k++) rows[k] = (i + k - REACH + n) % n * n;
       for (int64_t j = -REACH; j < REACH; j++) plain_cell(q, next, n, rows, (j + n) % n, true);
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
       for (int64_t j = REACH; j < n - REACH; j++) plain_cell(q, next, n, rows, j, false);
     }
     q = next;

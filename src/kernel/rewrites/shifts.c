@@ -55,7 +55,7 @@ static bool find_place(const adf_shifts *s, const adf_node *node, adf_shifted *p
     if (period) place->form = ADF_NONE;
     return true;
   }
-  if (node->extent != period) return false;
+  if (period == 0 || node->extent != period) return false;
   *offset = ((*offset + period / 2) % period + period) % period - period / 2;
   place->form = axis;
   return true;
