@@ -57,7 +57,8 @@ TEST_F(Rewrites, RandomContractionsAgreeWithTheScalarForm) {
       std::vector<std::pair<Index, int64_t>> axes[3];
       Indices folded;
       for (unsigned axis = 0, rank = 3 + random() % 3; axis < rank; axis++) {
-        auto extent = static_cast<int64_t>(2 + random() % 3), margin = static_cast<int64_t>(random() % 2);
+        auto extent = static_cast<int64_t>(2 + random() % 3),
+             margin = static_cast<int64_t>(random() % 2);
         unsigned lacking = axis < 3 ? axis : random() % 4;
         Index range = t.Between(margin, margin + extent);
         if (lacking == 2) folded.push_back(range);
