@@ -64,6 +64,16 @@ static void list_few_values(adf_data *data, const void *dense) {
   data->few_value_count = data->few_values ? count : 0;
 }
 
+static adf_interval steps_of(const adf_data *data, const void *dense) {
+  int64_t low = 0, high = 0;
+  for (int64_t k = 1; k < data->size && data->workspace->status == AD_OK; k++) {
+    int64_t step = element_of(data, dense, k) - element_of(data, dense, k - 1);
+    low = k == 1 ? step : adf_lesser(low, step);
+    high = k == 1 ? step : adf_greater(high, step);
+  }
+  return (adf_interval){(double)low, (double)high};
+}
+
 static void copy_in(adf_data *data, const void *values) {
   size_t element = adf_type_size(data->type);
   void *packed = NULL;
@@ -75,6 +85,7 @@ static void copy_in(adf_data *data, const void *values) {
   summarize(data, packed ? packed : values);
   data->is_injective =
       data->workspace->status == AD_OK && is_injective(data, packed ? packed : values);
+  data->steps = steps_of(data, packed ? packed : values);
   if (data->size > 0) list_few_values(data, packed ? packed : values);
   data->values = adf_buffer_upload(data, &data->shape, packed ? packed : values);
   adf_workspace_give(data->workspace, packed);

@@ -62,6 +62,7 @@ typedef struct adf_data {
 
   /* An index map's bounds: of each run of elements, and of all. */
   adf_interval *summary, bounds;
+  adf_interval steps; /* bounds on an element less the one before it, as for a row's length */
   double *few_values; /* its distinct elements, in no order, unless they are many */
   int few_value_count;
   uint64_t map;      /* its id */

@@ -62,6 +62,7 @@ static void describe_array(adf_tracer *t, adf_traced_array *array, int count) {
   array->is_active = data->mode.id != 0;
   array->identity = data->map;
   array->bounds = data->bounds;
+  array->steps = data->steps;
   array->value_count = data->few_value_count;
   array->values = data->few_values;
 }

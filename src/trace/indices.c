@@ -69,7 +69,37 @@ static adf_interval bounds_of_integer(adf_symbol *s) {
   return s->detail == LEFT ? interval_of(AD_DETAIL_OP_mul, x, y) : bounds_of_division(DIV, x, y);
 }
 
-void adf_describe_index(adf_symbol *s) {
+/* How far one read of an index map lies after another, along the last dimension. Else NaN. */
+static double distance_between(const adf_symbol *a, const adf_symbol *b) {
+  if (a->kind != ADF_SYMBOL_READ || b->kind != ADF_SYMBOL_READ || a->detail != b->detail ||
+      a->count == 0)
+    return NAN;
+  int last = a->count - 1;
+  for (int d = 0; d < last; d++)
+    if (a->operands[d] != b->operands[d]) return NAN;
+  adf_linear_form form = {0};
+  if (!adf_add_to_form(&form, a->operands[last], 1) || !adf_add_to_form(&form, b->operands[last], -1))
+    return NAN;
+  for (int k = 0; k < form.count; k++)
+    if (form.factors[k] != 0) return NAN;
+  return form.offset;
+}
+
+/* The length of a row, start(i + 1) - start(i), is far less than the bounds of the two allow. */
+static adf_interval bounds_of_sum(const adf_tracer *t, const adf_symbol *s) {
+  const adf_symbol *atom = s->operands[0], *rest = adf_rest_of(s), *other = rest;
+  double factor = s->number.value, other_factor = 1;
+  adf_interval own = interval_of(AD_DETAIL_OP_mul, atom->bounds, (adf_interval){factor, factor});
+  if (!rest) return own;
+  if (rest->kind == ADF_SYMBOL_LINEAR && rest->count == 1)
+    other = rest->operands[0], other_factor = rest->number.value;
+  double distance = factor == -other_factor ? distance_between(atom, other) : (double)NAN;
+  if (fabs(distance) != 1) return interval_of(AD_DETAIL_OP_add, own, rest->bounds);
+  factor *= distance;
+  return interval_of(AD_DETAIL_OP_mul, t->arrays.at[atom->detail].steps, (adf_interval){factor, factor});
+}
+
+void adf_describe_index(const adf_tracer *t, adf_symbol *s) {
   s->traits = (uint8_t)((s->traits & ~ADF_HAS_DERIVATIVE) | ADF_IS_INDEX);
   adf_interval x = s->operands[0]->bounds, number = {s->number.value, s->number.value};
   if (s->kind == ADF_SYMBOL_AXIS) {
@@ -77,8 +107,7 @@ void adf_describe_index(adf_symbol *s) {
   } else if (s->kind == ADF_SYMBOL_SHIFT) {
     s->bounds = interval_of(AD_DETAIL_OP_add, x, number);
   } else if (s->kind == ADF_SYMBOL_LINEAR) {
-    s->bounds = interval_of(AD_DETAIL_OP_mul, x, number);
-    if (s->count > 1) s->bounds = interval_of(AD_DETAIL_OP_add, s->bounds, s->operands[1]->bounds);
+    s->bounds = bounds_of_sum(t, s);
   } else if (s->kind == ADF_SYMBOL_INTEGER) {
     s->bounds = bounds_of_integer(s);
   } else {

@@ -42,7 +42,7 @@ adf_symbol *adf_same_element(adf_tracer *t, const adf_symbol *a, const adf_symbo
 adf_index_function *adf_function_of(const adf_symbol *s);
 
 /* Sets a new index's bounds and traits. */
-void adf_describe_index(adf_symbol *s);
+void adf_describe_index(const adf_tracer *t, adf_symbol *s);
 
 /* The values that an index can have, in order. Returns their count, or 0 if there may be more than
  * ADF_MOST_VALUES. */

@@ -58,12 +58,17 @@ static bool precedes(const adf_tracer *t, const adf_fork *fork, const adf_symbol
 }
 
 static bool have_one_form(const adf_symbol *a, const adf_symbol *b) {
-  if (a->kind != b->kind || a->detail != b->detail) return false;
+  if (a->kind != b->kind || a->detail != b->detail || a->count != b->count) return false;
   if (a->kind == ADF_SYMBOL_RESULT) {
     const adf_symbol *x = a->operands[0], *y = b->operands[0];
     return x->kind == ADF_SYMBOL_FOLD && y->kind == ADF_SYMBOL_FOLD && x->detail == y->detail &&
            x->number.value == y->number.value && x->operands[0] == y->operands[0];
   }
+  /* The shape of an accumulator's update must survive, and selects on unlike tests share little. */
+  for (int k = 0; k < a->count; k++)
+    if (adf_uses_given(a->operands[k]) != adf_uses_given(b->operands[k])) return false;
+  if (adf_applies(a, AD_DETAIL_OP_choose) && a->operands[0]->detail != b->operands[0]->detail)
+    return false;
   /* A read at a selected index would be a gather, where the two may each be contiguous. */
   return a->kind == ADF_SYMBOL_OPERATION || a->kind == ADF_SYMBOL_PRIMITIVE;
 }

@@ -93,13 +93,13 @@ static void describe(const adf_tracer *t, adf_symbol *s) {
       break;
     case ADF_SYMBOL_AXIS:
       s->free = s->operands[0]->free | s->operands[1]->free | adf_axis_bit(s->detail);
-      adf_describe_index(s);
+      adf_describe_index(t, s);
       break;
     case ADF_SYMBOL_SHIFT:
     case ADF_SYMBOL_LINEAR:
     case ADF_SYMBOL_INTEGER:
     case ADF_SYMBOL_WHOLE:
-      adf_describe_index(s);
+      adf_describe_index(t, s);
       break;
     case ADF_SYMBOL_GIVEN:
       s->free = adf_given_bit(s->operands[0]->detail);

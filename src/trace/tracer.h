@@ -45,7 +45,7 @@ typedef struct adf_traced_array {
   bool is_map, is_active, is_stored;
   bool forks_on_aliases; /* two of a point's accesses do meet, so each access asks if it is such */
   uint64_t identity;     /* of an index map's contents */
-  adf_interval bounds;
+  adf_interval bounds, steps;
   int value_count; /* of an index map's distinct elements, or 0 if they are many */
   const double *values;
   ad_array *snapshots; /* by version: copies for the reads that outlast a store; see plan.c */

@@ -26,6 +26,18 @@ TEST_F(Traced, ABodyBranchesReturnsEarlyAndLoopsOverARaggedList) {
   EXPECT_EQ(Report().paths, 7);
 }
 
+TEST_F(Traced, ALoopOverACompressedRowEndsAtTheLongestRow) {
+  std::vector<int> starts(200);
+  for (size_t row = 1; row < starts.size(); row++) starts[row] = starts[row - 1] + static_cast<int>(row % 3);
+  Reals x = Input(Numbers(static_cast<size_t>(starts.back()), 2));
+  Integers start = Map(starts);
+  Real sum = parallel_reduce(tape, AD_SUM, box(0, 199), [=](Index row, Real &s) {
+    for (Index k = start(row); k < start(row + 1); k++) s += x(k);
+  });
+  EXPECT_EQ(sum.value(), 2 * starts.back()) << tape.message();
+  EXPECT_EQ(Report().paths, 3);
+}
+
 TEST_F(Traced, TheSameLoopsAreWrittenInC) {
   Reals x = Input({1, 4, 2, 7}), y(tape, 3);
   Real sum = rises_in_c(tape, x.array(), y.array());

@@ -38,6 +38,17 @@ TEST_F(Traced, AMaxKeepsTheTieRuleOfItsSpelling) {
             (Numbers{0.5, 0, 0, 0.5, 0}));
 }
 
+TEST_F(Traced, AMinMayFollowOtherBranches) {
+  Reals x = Input({-3, 0.5, 2, 4});
+  Real least = parallel_reduce(tape, AD_MIN, box(0, 4), [=](Index i, Real &low) {
+    Real limit = x(i);
+    if (x(i) < 0) limit *= x(i);
+    if (x(i) < 0 || x(i) > 1)
+      if (limit < low) low = limit;
+  });
+  EXPECT_EQ(Gradient(least), (Numbers{0, 0, 1, 0}));
+}
+
 TEST_F(Traced, APointMayOfferSeveralCandidates) {
   Reals x = Input({1, 7, 2, 9, 3, 7}, ad_shape(2, 3));
   const adfold::located best =
