@@ -187,6 +187,13 @@ adf_data *adf_any_data_of(adf_workspace *workspace, ad_array array) {
   return node ? node->data : NULL;
 }
 
+void adf_refuse_rank(adf_workspace *workspace, int count, int rank) {
+  if (count < 0)
+    adf_refuse(workspace, AD_ERROR_SHAPE, "the wrong number of indices for a part of an array of rank %d", rank);
+  else
+    adf_refuse(workspace, AD_ERROR_SHAPE, "%d indices for an array of rank %d", count, rank);
+}
+
 /* No element is looked at, so a traced body may ask, and references to elements stay good. */
 static ad_status describe(ad_array array, const char *caller, ad_shape *shape) {
   const adf_tracing_hooks *tracing = adf_tracing;

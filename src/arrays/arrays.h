@@ -19,6 +19,9 @@ adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array);
 /* The same for an index map too. */
 adf_data *adf_any_data_of(adf_workspace *workspace, ad_array array);
 
+/* Fails the call for an element with the wrong number of indices. A subview gives -1 for that. */
+void adf_refuse_rank(adf_workspace *workspace, int count, int rank);
+
 /* Makes an array carry an error, if it has none yet. AD_OK does nothing. */
 void adf_spoil_array(ad_array array, ad_status status);
 

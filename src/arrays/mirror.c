@@ -139,9 +139,7 @@ static int64_t position_of(const adf_mirror *mirror, int count, const ad_index *
 static void explain_place(adf_workspace *workspace, const adf_mirror *mirror, int count,
                           const ad_index *indices) {
   if (count != mirror->shape.rank || (count > 0 && !indices)) {
-    adf_refuse(workspace, AD_ERROR_SHAPE,
-               "the wrong number of indices for an array of rank %d, or a part of it",
-               mirror->shape.rank);
+    adf_refuse_rank(workspace, count, mirror->shape.rank);
     return;
   }
   for (int d = 0; d < count; d++) {

@@ -12,8 +12,8 @@
  * before and after it. A row that is not too long is one core. A sentinel at each end catches a
  * pointer that runs on, and the slack after the last strip takes its writes. */
 enum {
-  CORE_BEFORE = 16,
-  CORE_AFTER = 32,
+  CORE_BEFORE = 8,
+  CORE_AFTER = 16,
   REACH_BEFORE = 8,
   REACH_AFTER = 64,
   LONGEST_ROW = 1024,
@@ -48,9 +48,7 @@ static void describe_array(adf_tracer *t, adf_traced_array *array, int count) {
                array->is_map ? "a view of integers is of an array of numbers; make an index map"
                              : "a view of reals is of an index map; give it an integer type");
   if (data && count != data->shape.rank)
-    adf_refuse(visit.workspace, AD_ERROR_SHAPE,
-               "the wrong number of indices for an array of rank %d, or a part of it",
-               data->shape.rank);
+    adf_refuse_rank(visit.workspace, count, data->shape.rank);
   ad_status status = adf_leave(&visit);
   adf_tracing = &adf_tracer_hooks;
 
@@ -114,7 +112,7 @@ static void fill(adf_tracer *t, strip *s) {
     for (int k = 0; k < s->count; k += ADF_SHEET_PAGE) ADF_APPEND(t, t->sheets, found);
   }
   s->current = found;
-  const uint64_t first = adf_tracer_id(t, found->first, true), step = 2 * AD_DETAIL_ID_STEP;
+  const uint64_t first = adf_tracer_id(t, found->first, true), step = (uint64_t)2 * AD_DETAIL_ID_STEP;
   for (int k = 0, count = s->count; k < count; k++)
     set_cell(s->cells, s->is_map, k, first + step * (uint64_t)k);
   adf_charge(t, s->count / 8);
@@ -212,42 +210,67 @@ static void *idle_cell(adf_tracer *t, bool is_map) {
   return (char *)*cells + CORE_BEFORE * cell_size(is_map);
 }
 
+/* Null if the tracing is given up, or the indices are too many. */
+static adf_symbol *read_of_access(adf_tracer *t, ad_array array, bool is_map, int count,
+                                  const ad_index *indices) {
+  bool are_listed = count >= 0 && count <= AD_MAX_RANK && (count == 0 || indices);
+  uint64_t hash = adf_digest_word(array.id, 2 * (uint64_t)count + is_map);
+  for (int d = 0; d < count && are_listed; d++) hash = adf_hash_index(hash, indices[d]);
+  const adf_call call = adf_begin_call(t, hash);
+  adf_symbol *read = adf_recall(t, call), *place[AD_MAX_RANK];
+  if (read) return read;
+  int slot = slot_of(t, array, is_map, are_listed ? count : -1);
+  if (slot < 0 || !are_listed) return NULL;
+  for (int d = 0; d < count; d++) place[d] = adf_symbol_of_index(t, indices[d]);
+  return adf_log_call(t, call, adf_intern(t, ADF_SYMBOL_READ, slot, t->versions[slot], count, place));
+}
+
+/* The strip in which a read has its own cell, and the offset of its last index. */
+static strip *home_of(adf_tracer *t, adf_symbol *read, int64_t *offset) {
+  int last = read->count - 1;
+  *offset = last < 0 ? 0 : (int64_t)adf_offset_of(read->operands[last]);
+  if (read->accessed_in && !read->has_twin) return read->strip;
+  adf_symbol *place[AD_MAX_RANK];
+  for (int d = 0; d <= last; d++)
+    place[d] = d < last ? read->operands[d] : adf_base_of(t, read->operands[d], &(double){0});
+  strip *s = strip_with(t, adf_intern(t, ADF_SYMBOL_ROW, read->detail, 0, read->count, place), *offset);
+  settle(read, s);
+  return s;
+}
+
 void *adf_cell(ad_array array, bool is_map, int count, const ad_index *indices) {
   adf_tracer *t = adf_current_tracer;
-  if (count > 0 && !indices) count = -1;
-  int slot = adf_is_idle(t) ? -1 : slot_of(t, array, is_map, count);
-  if (slot < 0 || count < 0 || count > AD_MAX_RANK) return idle_cell(t, is_map);
-  adf_symbol *place[AD_MAX_RANK];
-  for (int d = 0; d < count; d++) place[d] = adf_symbol_of_index(t, indices[d]);
-  adf_symbol *read =
-      adf_log(t, adf_intern(t, ADF_SYMBOL_READ, slot, t->versions[slot], count, place));
-  if (t->arrays.at[slot].forks_on_aliases) read = resolve_alias(t, read);
-  if (adf_is_idle(t)) return idle_cell(t, is_map);
-
-  double offset = 0;
-  for (int d = 0; d < count; d++) place[d] = read->operands[d];
-  if (count > 0) place[count - 1] = adf_base_of(t, place[count - 1], &offset);
-  strip *s = strip_with(t, adf_intern(t, ADF_SYMBOL_ROW, slot, 0, count, place), (int64_t)offset);
+  adf_symbol *read = adf_is_idle(t) ? NULL : read_of_access(t, array, is_map, count, indices);
+  if (read && t->arrays.at[read->detail].forks_on_aliases) read = resolve_alias(t, read);
+  if (!read || adf_is_idle(t)) return idle_cell(t, is_map);
+  int64_t offset;
+  strip *s = home_of(t, read, &offset);
   fill(t, s);
   if (!s->is_open) ADF_APPEND(t, t->strips, s);
   s->is_open = true;
-  settle(read, s);
   read->accessed_in = t->run;
   note_access(t, read);
-  return (char *)s->cells + (size_t)((int64_t)offset - s->first) * cell_size(is_map);
+  return (char *)s->cells + (size_t)(offset - s->first) * cell_size(is_map);
 }
 
-/* The first cell from k on that has been written, or the count. */
+/* The first cell from k on that has been written, or the count. Few are, so it looks at several at
+ * a time. */
 static int next_written(const adf_tracer *t, const strip *s, int k) {
-  const uint64_t step = 2 * AD_DETAIL_ID_STEP;
+  enum { GROUP = 8 };
+  const uint64_t step = (uint64_t)2 * AD_DETAIL_ID_STEP;
   uint64_t id = adf_tracer_id(t, s->current->first + (uint64_t)k, true);
   const ad_index *indices = s->cells;
   const ad_real *reals = s->cells;
   const int count = s->count;
-  if (s->is_map)
-    for (; k < count && indices[k].id == id && indices[k].offset == 0; id += step) k++;
-  else
-    for (; k < count && reals[k].id == id; id += step) k++;
+  if (s->is_map) {
+    for (; k < count && ((indices[k].id ^ id) | (uint64_t)indices[k].offset) == 0; id += step) k++;
+    return k;
+  }
+  for (uint64_t changes = 0; k + GROUP <= count; k += GROUP, id += GROUP * step) {
+    for (int n = 0; n < GROUP; n++) changes |= reals[k + n].id ^ (id + step * (uint64_t)n);
+    if (changes) break;
+  }
+  for (; k < count && reals[k].id == id; id += step) k++;
   return k;
 }
 

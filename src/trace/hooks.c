@@ -83,20 +83,31 @@ static bool is_comparison(int operation) {
   return operation >= AD_DETAIL_OP_less && operation <= AD_DETAIL_OP_not_equal;
 }
 
+static adf_symbol *symbol_of_call(adf_tracer *t, int operation, const ad_primitive *function, const ad_real *operands) {
+  int count = function ? function->operand_count : adf_operation_at(operation)->operands;
+  adf_symbol *x[AD_MAX_OPERANDS];
+  for (int k = 0; k < count; k++) x[k] = adf_symbol_of_real(t, operands[k]);
+  if (function)
+    return adf_intern(t, ADF_SYMBOL_PRIMITIVE, slot_of_primitive(t, function), 0, count, x);
+  if (is_comparison(operation) && count == 2) return adf_comparison_symbol(t, operation, x[0], x[1]);
+  return adf_operation_symbol(t, operation, x);
+}
+
 static uint64_t apply(int operation, const void *primitive, const ad_real *operands) {
   adf_tracer *t = adf_current_tracer;
   if (adf_is_idle(t)) return adf_tracer_id(t, t->unknown->serial, false);
-  const ad_primitive *function = primitive;
-  int count = function ? function->operand_count : adf_operation_at(operation)->operands;
-  adf_symbol *x[AD_MAX_OPERANDS], *s;
-  for (int k = 0; k < count; k++) x[k] = adf_symbol_of_real(t, operands[k]);
-  if (function)
-    s = adf_intern(t, ADF_SYMBOL_PRIMITIVE, slot_of_primitive(t, function), 0, count, x);
-  else if (is_comparison(operation) && count == 2)
-    s = adf_comparison_symbol(t, operation, x[0], x[1]);
-  else
-    s = adf_operation_symbol(t, operation, x);
-  return adf_tracer_id(t, adf_log(t, s)->serial, false);
+  if (primitive)
+    return adf_tracer_id(t, adf_log(t, symbol_of_call(t, 0, primitive, operands))->serial, false);
+  uint64_t hash = (uint64_t)operation;
+  for (int k = 0, count = adf_operation_at(operation)->operands; k < count; k++) {
+    ad_index words = {0, operands[k].id};
+    if (words.id == 0) memcpy(&words.offset, &operands[k].value, sizeof words.offset);
+    hash = adf_hash_index(hash, words);
+  }
+  const adf_call call = adf_begin_call(t, hash);
+  const adf_symbol *s = adf_recall(t, call);
+  if (!s) s = adf_log_call(t, call, symbol_of_call(t, operation, NULL, operands));
+  return adf_tracer_id(t, s->serial, false);
 }
 
 static bool decide(int operation, ad_real x, ad_real y, adf_source_line where) {
@@ -135,8 +146,12 @@ static ad_index give_index(adf_tracer *t, adf_symbol *s) {
 static ad_index combine(adf_index_function *function, ad_index i, ad_index j) {
   adf_tracer *t = adf_current_tracer;
   if (adf_is_idle(t)) return give_index(t, t->unknown);
+  const adf_call call = adf_begin_call(t, adf_hash_index(adf_hash_index((uintptr_t)function, i), j));
+  const adf_symbol *s = adf_recall(t, call);
+  if (s) return adf_index_of_symbol(t, s);
   adf_symbol *left = adf_symbol_of_index(t, i), *right = adf_symbol_of_index(t, j);
-  return give_index(t, adf_combined_symbol(t, function, left, right));
+  s = adf_log_call(t, call, adf_combined_symbol(t, function, left, right));
+  return adf_index_of_symbol(t, adf_is_idle(t) ? t->unknown : s);
 }
 
 static ad_index select_index(ad_real condition, ad_index i, ad_index j) {

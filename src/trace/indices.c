@@ -129,9 +129,9 @@ adf_symbol *adf_index_number_symbol(adf_tracer *t, double number) {
 }
 
 adf_symbol *adf_base_of(adf_tracer *t, adf_symbol *s, double *offset) {
-  bool has_offset = s->kind == ADF_SYMBOL_SHIFT || adf_is_number_symbol(s);
-  *offset = has_offset ? s->number.value : 0;
-  return !has_offset ? s : s->count > 0 ? s->operands[0] : adf_index_number_symbol(t, 0);
+  *offset = adf_offset_of(s);
+  if (adf_is_number_symbol(s)) return adf_index_number_symbol(t, 0);
+  return s->kind == ADF_SYMBOL_SHIFT ? s->operands[0] : s;
 }
 
 adf_symbol *adf_shifted_symbol(adf_tracer *t, adf_symbol *s, double distance) {

@@ -25,6 +25,10 @@ adf_symbol *adf_combined_symbol(adf_tracer *t, adf_index_function *function, adf
 adf_symbol *adf_wrapped_symbol(adf_tracer *t, adf_symbol *s, double period);
 adf_symbol *adf_whole_symbol(adf_tracer *t, adf_symbol *x);
 
+static inline double adf_offset_of(const adf_symbol *index) {
+  return index->kind == ADF_SYMBOL_SHIFT || adf_is_number_symbol(index) ? index->number.value : 0;
+}
+
 /* An index without its offset, which it sets. The base of a number is 0. */
 adf_symbol *adf_base_of(adf_tracer *t, adf_symbol *s, double *offset);
 

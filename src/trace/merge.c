@@ -54,7 +54,7 @@ void adf_sort_effects(adf_tracer *t, size_t first) {
 
 /* Such a symbol is computed on both arms anyway. */
 static bool precedes(const adf_tracer *t, const adf_fork *fork, const adf_symbol *s) {
-  return s->position < fork->position && t->log.at[s->position] == s;
+  return s->position < fork->position && t->log.at[s->position].symbol == s;
 }
 
 static bool have_one_form(const adf_symbol *a, const adf_symbol *b) {

@@ -30,13 +30,20 @@ adf_symbol *adf_log(adf_tracer *t, adf_symbol *s) {
   adf_scope *scope = t->scope;
   scope->hash = adf_digest_word(scope->hash, s->hash);
   if (scope->position < t->log.count) {
-    if (t->log.at[scope->position] != s) refuse_difference(t);
+    if (t->log.at[scope->position].symbol != s) refuse_difference(t);
   } else {
-    if (s->position >= t->log.count || t->log.at[s->position] != s) s->position = t->log.count;
-    ADF_APPEND(t, t->log, s);
+    if (s->position >= t->log.count || t->log.at[s->position].symbol != s) s->position = t->log.count;
+    ADF_APPEND(t, t->log, (adf_event){s, 0});
   }
   scope->position++;
   adf_charge(t, 0);
+  return s;
+}
+
+adf_symbol *adf_log_call(adf_tracer *t, adf_call call, adf_symbol *s) {
+  bool is_pure = t->scope->position == call.position && t->effects.count == call.effect_count;
+  adf_log(t, s);
+  if (is_pure && !t->is_abandoned) t->log.at[call.position].call = call.hash;
   return s;
 }
 
@@ -45,7 +52,7 @@ adf_symbol *adf_log(adf_tracer *t, adf_symbol *s) {
 adf_symbol *adf_log_scalar(adf_tracer *t, ad_real x) {
   size_t known = t->symbols.count, position = t->scope->position;
   adf_symbol *s = adf_scalar_symbol(t, x);
-  adf_symbol *expected = position < t->log.count ? t->log.at[position] : NULL;
+  adf_symbol *expected = position < t->log.count ? t->log.at[position].symbol : NULL;
   bool is_input = adf_owns(t->tape, x.id) && adf_is_input(t->tape, adf_index_of(t->tape, x.id));
   if (s->serial >= known && expected && expected->hash == s->hash && !is_input) s->same = expected;
   return adf_log(t, s->same ? s->same : s);

@@ -4,6 +4,7 @@
 #ifndef ADFOLD_TRACE_PATHS_H
 #define ADFOLD_TRACE_PATHS_H
 
+#include "tape/base/mix.h"
 #include "trace/tracer.h"
 
 /* What a scope runs for each path, and what it makes of the merged effects. The first calls the
@@ -24,6 +25,33 @@ void adf_explore(adf_tracer *t, const adf_exploration *exploration, adf_symbol *
 
 /* Logs something that the body has made, which a replay must make again. Returns it. */
 adf_symbol *adf_log(adf_tracer *t, adf_symbol *s);
+
+/* Most calls of a hook repeat an earlier run's with the very same arguments, and so need no symbol
+ * to be looked up. A hook hashes its arguments, and tries to recall the result. If it must build
+ * that, it logs it with the call. */
+typedef struct adf_call {
+  uint64_t hash;
+  size_t position, effect_count;
+} adf_call;
+
+static inline adf_call adf_begin_call(const adf_tracer *t, uint64_t hash) {
+  return (adf_call){adf_digest_word(hash, 0) | 1, t->scope->position, t->effects.count};
+}
+
+static inline uint64_t adf_hash_index(uint64_t hash, ad_index index) {
+  return adf_digest_word(adf_digest_word(hash, index.id), (uint64_t)index.offset);
+}
+
+/* The logged result, or null. */
+static inline adf_symbol *adf_recall(adf_tracer *t, adf_call call) {
+  if (call.position >= t->log.count || t->log.at[call.position].call != call.hash) return NULL;
+  adf_symbol *s = t->log.at[t->scope->position++].symbol;
+  t->scope->hash = adf_digest_word(t->scope->hash, s->hash);
+  t->work++;
+  return s;
+}
+
+adf_symbol *adf_log_call(adf_tracer *t, adf_call call, adf_symbol *s);
 
 /* The symbol for a scalar with a derivative, which the body may have computed anew in this run. */
 adf_symbol *adf_log_scalar(adf_tracer *t, ad_real x);

@@ -118,7 +118,8 @@ static void describe(const adf_tracer *t, adf_symbol *s) {
   }
 }
 
-static adf_symbol *find_or_add(adf_tracer *t, adf_symbol_kind kind, int detail, ad_real number,
+/* Inlined, so that the number stays in registers. */
+static inline __attribute__((always_inline)) adf_symbol *find_or_add(adf_tracer *t, adf_symbol_kind kind, int detail, ad_real number,
                                int count, adf_symbol *const *operands) {
   uint64_t hash = adf_digest_word((uint64_t)kind << 32 | (uint32_t)detail, bits_of(number.value));
   if (kind == ADF_SYMBOL_SCALAR) hash = adf_digest_word(hash, bits_of(number.scale));
@@ -208,8 +209,7 @@ adf_symbol *adf_either_holds(adf_tracer *t, adf_symbol *a, adf_symbol *b) {
 
 adf_symbol *adf_rebuild(adf_tracer *t, const adf_symbol *model, adf_symbol *const *operands) {
   if (model->kind == ADF_SYMBOL_OPERATION) return adf_operation_symbol(t, model->detail, operands);
-  return find_or_add(t, (adf_symbol_kind)model->kind, model->detail, model->number, model->count,
-                     operands);
+  return adf_intern(t, (adf_symbol_kind)model->kind, model->detail, model->number.value, model->count, operands);
 }
 
 static void enter(adf_tracer *t, adf_symbol *s, bool (*includes)(const adf_symbol *s)) {

@@ -10,8 +10,8 @@
 
 enum { SLAB_BYTES = (1 << 14) - 2 * ADF_CACHE_LINE, ALIGNMENT = 8, FEWEST_ITEMS = 56 };
 
-typedef struct adf_slab {
-  struct adf_slab *next;
+typedef struct adf_tracer_slab {
+  struct adf_tracer_slab *next;
 } slab;
 
 __thread adf_tracer *adf_current_tracer __attribute__((tls_model("initial-exec")));

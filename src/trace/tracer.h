@@ -72,6 +72,12 @@ typedef struct adf_effect {
   int step;
 } adf_effect;
 
+/* Something that the body has made. */
+typedef struct adf_event {
+  adf_symbol *symbol;
+  uint64_t call; /* a hash of the arguments from which it came with no other effect, or 0 */
+} adf_event;
+
 typedef struct adf_fork {
   adf_symbol *condition;
   size_t position; /* in the log, just after the condition */
@@ -123,7 +129,7 @@ struct adf_tracer {
   ad_status failure; /* if not AD_OK, the loop fails, and is not run point by point */
   int64_t work, paths, idle_branches;
 
-  struct adf_slab *slabs;
+  struct adf_tracer_slab *slabs;
   char *spare, *spare_end;
   ADF_LIST(adf_symbol *) symbols;
   adf_symbol **table;
@@ -139,7 +145,7 @@ struct adf_tracer {
   ADF_LIST(const char *) texts;
 
   adf_scope *scope;
-  ADF_LIST(adf_symbol *) log;
+  ADF_LIST(adf_event) log;
   ADF_LIST(adf_fork) forks;
   ADF_LIST(adf_effect) effects;
   adf_symbol *outermost_axis;    /* the last of the outermost loop */

@@ -6,8 +6,11 @@
 #include <sys/mman.h>
 
 #include "tape/base/checkers.h"
+#include "tape/base/slabs.h"
 
-enum { SMALLEST_LOG = 8, STEP_BITS = 4, LARGER_CLASSES_TRIED = 3, HUGE_PAGE = 2 << 20 };
+enum { SMALLEST_LOG = 8, STEP_BITS = 4, LARGER_CLASSES_TRIED = 3 };
+/* Pieces of at least a page are cut from slabs, once a pool holds so much that those waste little. */
+enum { SMALLEST_CUT = 1 << 12, LARGE_POOL = 1 << 25 };
 enum { TRIES_BEFORE_SLEEP = 100 };
 static const size_t largest_piece = (size_t)1 << 47;
 
@@ -17,6 +20,7 @@ typedef struct adf_piece {
   uint64_t idle_since;
   size_t *account;
   size_t wanted; /* the bytes after this header that its holder has asked for */
+  adf_slab *slab; /* that it was cut from, or null */
   int size_class;
   uint64_t fence[]; /* the padding, which nothing may touch */
 } piece;
@@ -48,7 +52,10 @@ static void free_idle_before(adf_pool *pool, uint64_t round) {
       *link = candidate->next;
       pool->held -= candidate->bytes;
       pool->idle_bytes -= candidate->bytes;
-      free(candidate);
+      if (candidate->slab)
+        adf_slab_return(candidate->slab, candidate, candidate->bytes);
+      else
+        free(candidate);
     }
   }
 }
@@ -86,17 +93,20 @@ static piece *reuse(adf_pool *pool, int size_class) {
 static piece *allocate(adf_pool *pool, size_t bytes, int size_class) {
   void *memory = NULL;
   if (!charge(pool, bytes)) return NULL;
-  while (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : ADF_CACHE_LINE, bytes) != 0) {
+  bool is_cut = bytes >= SMALLEST_CUT && bytes < ADF_HUGE_PAGE && pool->held >= LARGE_POOL &&
+                pool->limit == SIZE_MAX && !adf_memory_is_checked() &&
+                (memory = adf_slab_cut(&pool->slab, bytes));
+  while (!is_cut && posix_memalign(&memory, bytes >= ADF_HUGE_PAGE ? ADF_HUGE_PAGE : ADF_CACHE_LINE, bytes) != 0) {
     if (pool->idle_bytes == 0) {
       pool->held -= bytes;
       return NULL;
     }
     free_idle_before(pool, UINT64_MAX);
   }
-  if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
+  if (bytes >= ADF_HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
   if (size_class >= pool->class_limit) pool->class_limit = size_class + 1;
   piece *fresh = memory;
-  *fresh = (piece){.bytes = bytes, .size_class = size_class};
+  *fresh = (piece){.bytes = bytes, .slab = is_cut ? pool->slab : NULL, .size_class = size_class};
   return fresh;
 }
 
@@ -107,6 +117,7 @@ void adf_pool_init(adf_pool *pool, size_t limit) {
 
 void adf_pool_destroy(adf_pool *pool) {
   free_idle_before(pool, UINT64_MAX);
+  if (pool->slab) adf_slab_return(pool->slab, NULL, 0);
   pthread_mutex_destroy(&pool->lock);
 }
 

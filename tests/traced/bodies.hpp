@@ -63,6 +63,11 @@ TEST_F(Traced, IndicesHaveTheOperatorsOfIntegers) {
   }
 }
 
+TEST_F(Traced, AnIndexIsARealInAFormula) {
+  Real sum = parallel_reduce(tape, AD_SUM, box(3, 5), [](Index i) { return sqrt(i * i) * cos(i - i) + floor(i / 2.0) + exp2(i); });
+  EXPECT_EQ(sum.value(), 7 + 3 + 24) << tape.message();
+}
+
 TEST_F(Traced, IndicesServeInKernelCalls) {
   Reals x = Input({1, 2, 4, 8});
   Index i = ad_range(tape, 0, 2);

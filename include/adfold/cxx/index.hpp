@@ -4,7 +4,7 @@
 
 #include <adfold/traced.h>
 
-#include <adfold/cxx/real.hpp>
+#include <adfold/cxx/math.hpp>
 
 namespace adfold {
 
@@ -36,7 +36,7 @@ class index : public ad_index {
   explicit index(real x) noexcept : ad_index(ad_index_trunc(x)) {}
 
   // The number, as ad_index_number gives it.
-  int64_t number() const {
+  AD_DETAIL_FORCED int64_t number() const {
     if (AD_DETAIL_LIKELY(id == 0)) return offset;
     const int64_t found = ad_index_number(*this);
     detail::leave_if_abandoned();
@@ -45,7 +45,7 @@ class index : public ad_index {
 
   // A cast to an integer takes the number. One to bool, as in `if (i)`, is the comparison i != 0.
   template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
-  explicit operator Integer() const {
+  AD_DETAIL_FORCED explicit operator Integer() const {
     return static_cast<Integer>(number());
   }
   AD_DETAIL_FORCED explicit operator bool() const noexcept {
@@ -54,7 +54,7 @@ class index : public ad_index {
 
   // A variable or an element converts with no cast, as in `switch (flag(i))`. The result of
   // arithmetic does not, since `i > 0 ? i - 1 : 0` would then have no one type.
-  operator int64_t() const volatile & { return const_cast<const index *>(this)->number(); }
+  AD_DETAIL_FORCED operator int64_t() const volatile & { return const_cast<const index *>(this)->number(); }
 
   // The index as a real, which forks no path.
   real as_real() const noexcept {
@@ -72,7 +72,8 @@ namespace detail {
 class small_index : public index {
  public:
   small_index(index i) noexcept : index(i) {}
-  operator int64_t() const volatile && { return const_cast<const small_index *>(this)->number(); }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it adds the rvalues
+  AD_DETAIL_FORCED operator int64_t() const volatile && { return const_cast<const small_index *>(this)->number(); }
 };
 
 template <class A, class B, class Result>
@@ -173,6 +174,15 @@ index abs(const Index &i) noexcept {
   return ad_index_max(i, -i);
 }
 inline index wrap(index i, int64_t period) noexcept { return ad_wrap(i, period); }
+
+// These take an index as a real, as <cmath>'s take an integer.
+#define AD_DETAIL_OF_INDEX(name)                                             \
+  template <class Index, std::enable_if_t<detail::is_index<Index>, int> = 0> \
+  real name(const Index &i) noexcept {                                       \
+    return name(i.as_real());                                                \
+  }
+AD_DETAIL_STANDARD_FLOATING(AD_DETAIL_OF_INDEX)
+#undef AD_DETAIL_OF_INDEX
 
 // Writes the number.
 template <class Char, class Traits, class Index, std::enable_if_t<detail::is_index<Index>, int> = 0>

@@ -16,8 +16,9 @@
 
 // The names that the standard library has too.
 // clang-format off
-#define AD_DETAIL_STANDARD_UNARY(X)                                                            \
-  X(abs) X(fabs) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p)      \
+#define AD_DETAIL_STANDARD_UNARY(X) X(abs) AD_DETAIL_STANDARD_FLOATING(X)
+#define AD_DETAIL_STANDARD_FLOATING(X)                                                         \
+  X(fabs) X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p)      \
   X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh)       \
   X(atanh) X(erf) X(erfc) X(lgamma) X(tgamma) X(floor) X(ceil) X(trunc) X(round) X(rint)       \
   X(nearbyint) X(logb)

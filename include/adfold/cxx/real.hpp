@@ -66,7 +66,7 @@ class real : public ad_real {
     return static_cast<Integer>(value());
   }
   AD_DETAIL_FORCED explicit constexpr operator bool() const noexcept {
-    return __builtin_is_constant_evaluated() ? value() != 0 : ad_detail_branch(*this, nullptr, 0);
+    return __builtin_is_constant_evaluated() ? ad_real::value != 0 : ad_detail_branch(*this, nullptr, 0);
   }
 
   // Even an explicit conversion would drop the derivative with no cast written, as in `double
@@ -108,13 +108,13 @@ inline real replace_value(real x, real number) noexcept { return ad_replace_valu
 // Signs. On constants these are constexpr, as all the arithmetic is.
 AD_DETAIL_FORCED constexpr real operator+(real x) noexcept { return x; }
 AD_DETAIL_FORCED constexpr real operator-(real x) noexcept {
-  return __builtin_is_constant_evaluated() ? real(-x.value()) : real(ad_neg(x));
+  return __builtin_is_constant_evaluated() ? real(-ad_real(x).value) : real(ad_neg(x));
 }
 
 // Arithmetic, on any mix of reals and numbers.
 #define AD_DETAIL_ARITHMETIC(symbol, name)                                        \
   AD_DETAIL_FORCED constexpr real operator symbol(real x, real y) noexcept {      \
-    if (__builtin_is_constant_evaluated()) return x.value() symbol y.value();     \
+    if (__builtin_is_constant_evaluated()) return ad_real(x).value symbol ad_real(y).value;     \
     return ad_##name(x, y);                                                       \
   }                                                                               \
   AD_DETAIL_FORCED constexpr real &operator symbol##=(real &x, real y) noexcept { \
