@@ -189,7 +189,8 @@ adf_data *adf_any_data_of(adf_workspace *workspace, ad_array array) {
 
 void adf_refuse_rank(adf_workspace *workspace, int count, int rank) {
   if (count < 0)
-    adf_refuse(workspace, AD_ERROR_SHAPE, "the wrong number of indices for a part of an array of rank %d", rank);
+    adf_refuse(workspace, AD_ERROR_SHAPE,
+               "the wrong number of indices for a part of an array of rank %d", rank);
   else
     adf_refuse(workspace, AD_ERROR_SHAPE, "%d indices for an array of rank %d", count, rank);
 }

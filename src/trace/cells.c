@@ -47,8 +47,7 @@ static void describe_array(adf_tracer *t, adf_traced_array *array, int count) {
     adf_refuse(visit.workspace, AD_ERROR_ARGUMENT,
                array->is_map ? "a view of integers is of an array of numbers; make an index map"
                              : "a view of reals is of an index map; give it an integer type");
-  if (data && count != data->shape.rank)
-    adf_refuse_rank(visit.workspace, count, data->shape.rank);
+  if (data && count != data->shape.rank) adf_refuse_rank(visit.workspace, count, data->shape.rank);
   ad_status status = adf_leave(&visit);
   adf_tracing = &adf_tracer_hooks;
 
@@ -112,7 +111,8 @@ static void fill(adf_tracer *t, strip *s) {
     for (int k = 0; k < s->count; k += ADF_SHEET_PAGE) ADF_APPEND(t, t->sheets, found);
   }
   s->current = found;
-  const uint64_t first = adf_tracer_id(t, found->first, true), step = (uint64_t)2 * AD_DETAIL_ID_STEP;
+  const uint64_t first = adf_tracer_id(t, found->first, true),
+                 step = (uint64_t)2 * AD_DETAIL_ID_STEP;
   for (int k = 0, count = s->count; k < count; k++)
     set_cell(s->cells, s->is_map, k, first + step * (uint64_t)k);
   adf_charge(t, s->count / 8);
@@ -222,7 +222,8 @@ static adf_symbol *read_of_access(adf_tracer *t, ad_array array, bool is_map, in
   int slot = slot_of(t, array, is_map, are_listed ? count : -1);
   if (slot < 0 || !are_listed) return NULL;
   for (int d = 0; d < count; d++) place[d] = adf_symbol_of_index(t, indices[d]);
-  return adf_log_call(t, call, adf_intern(t, ADF_SYMBOL_READ, slot, t->versions[slot], count, place));
+  return adf_log_call(t, call,
+                      adf_intern(t, ADF_SYMBOL_READ, slot, t->versions[slot], count, place));
 }
 
 /* The strip in which a read has its own cell, and the offset of its last index. */
@@ -233,7 +234,8 @@ static strip *home_of(adf_tracer *t, adf_symbol *read, int64_t *offset) {
   adf_symbol *place[AD_MAX_RANK];
   for (int d = 0; d <= last; d++)
     place[d] = d < last ? read->operands[d] : adf_base_of(t, read->operands[d], &(double){0});
-  strip *s = strip_with(t, adf_intern(t, ADF_SYMBOL_ROW, read->detail, 0, read->count, place), *offset);
+  strip *s =
+      strip_with(t, adf_intern(t, ADF_SYMBOL_ROW, read->detail, 0, read->count, place), *offset);
   settle(read, s);
   return s;
 }

@@ -83,13 +83,15 @@ static bool is_comparison(int operation) {
   return operation >= AD_DETAIL_OP_less && operation <= AD_DETAIL_OP_not_equal;
 }
 
-static adf_symbol *symbol_of_call(adf_tracer *t, int operation, const ad_primitive *function, const ad_real *operands) {
+static adf_symbol *symbol_of_call(adf_tracer *t, int operation, const ad_primitive *function,
+                                  const ad_real *operands) {
   int count = function ? function->operand_count : adf_operation_at(operation)->operands;
   adf_symbol *x[AD_MAX_OPERANDS];
   for (int k = 0; k < count; k++) x[k] = adf_symbol_of_real(t, operands[k]);
   if (function)
     return adf_intern(t, ADF_SYMBOL_PRIMITIVE, slot_of_primitive(t, function), 0, count, x);
-  if (is_comparison(operation) && count == 2) return adf_comparison_symbol(t, operation, x[0], x[1]);
+  if (is_comparison(operation) && count == 2)
+    return adf_comparison_symbol(t, operation, x[0], x[1]);
   return adf_operation_symbol(t, operation, x);
 }
 
@@ -146,7 +148,8 @@ static ad_index give_index(adf_tracer *t, adf_symbol *s) {
 static ad_index combine(adf_index_function *function, ad_index i, ad_index j) {
   adf_tracer *t = adf_current_tracer;
   if (adf_is_idle(t)) return give_index(t, t->unknown);
-  const adf_call call = adf_begin_call(t, adf_hash_index(adf_hash_index((uintptr_t)function, i), j));
+  const adf_call call =
+      adf_begin_call(t, adf_hash_index(adf_hash_index((uintptr_t)function, i), j));
   const adf_symbol *s = adf_recall(t, call);
   if (s) return adf_index_of_symbol(t, s);
   adf_symbol *left = adf_symbol_of_index(t, i), *right = adf_symbol_of_index(t, j);

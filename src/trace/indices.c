@@ -78,7 +78,8 @@ static double distance_between(const adf_symbol *a, const adf_symbol *b) {
   for (int d = 0; d < last; d++)
     if (a->operands[d] != b->operands[d]) return NAN;
   adf_linear_form form = {0};
-  if (!adf_add_to_form(&form, a->operands[last], 1) || !adf_add_to_form(&form, b->operands[last], -1))
+  if (!adf_add_to_form(&form, a->operands[last], 1) ||
+      !adf_add_to_form(&form, b->operands[last], -1))
     return NAN;
   for (int k = 0; k < form.count; k++)
     if (form.factors[k] != 0) return NAN;
@@ -96,7 +97,8 @@ static adf_interval bounds_of_sum(const adf_tracer *t, const adf_symbol *s) {
   double distance = factor == -other_factor ? distance_between(atom, other) : (double)NAN;
   if (fabs(distance) != 1) return interval_of(AD_DETAIL_OP_add, own, rest->bounds);
   factor *= distance;
-  return interval_of(AD_DETAIL_OP_mul, t->arrays.at[atom->detail].steps, (adf_interval){factor, factor});
+  return interval_of(AD_DETAIL_OP_mul, t->arrays.at[atom->detail].steps,
+                     (adf_interval){factor, factor});
 }
 
 void adf_describe_index(const adf_tracer *t, adf_symbol *s) {

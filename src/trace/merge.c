@@ -65,7 +65,7 @@ static bool have_one_form(const adf_symbol *a, const adf_symbol *b) {
            x->number.value == y->number.value && x->operands[0] == y->operands[0];
   }
   /* The shape of an accumulator's update must survive, and selects on unlike tests share little. */
-  for (int k = 0; k < a->count; k++)
+  for (int k = 0; k < a->count && adf_uses_given(a) && adf_uses_given(b); k++)
     if (adf_uses_given(a->operands[k]) != adf_uses_given(b->operands[k])) return false;
   if (adf_applies(a, AD_DETAIL_OP_choose) && a->operands[0]->detail != b->operands[0]->detail)
     return false;

@@ -32,7 +32,8 @@ adf_symbol *adf_log(adf_tracer *t, adf_symbol *s) {
   if (scope->position < t->log.count) {
     if (t->log.at[scope->position].symbol != s) refuse_difference(t);
   } else {
-    if (s->position >= t->log.count || t->log.at[s->position].symbol != s) s->position = t->log.count;
+    if (s->position >= t->log.count || t->log.at[s->position].symbol != s)
+      s->position = t->log.count;
     ADF_APPEND(t, t->log, (adf_event){s, 0});
   }
   scope->position++;

@@ -119,8 +119,11 @@ static void describe(const adf_tracer *t, adf_symbol *s) {
 }
 
 /* Inlined, so that the number stays in registers. */
-static inline __attribute__((always_inline)) adf_symbol *find_or_add(adf_tracer *t, adf_symbol_kind kind, int detail, ad_real number,
-                               int count, adf_symbol *const *operands) {
+static inline __attribute__((always_inline)) adf_symbol *find_or_add(adf_tracer *t,
+                                                                     adf_symbol_kind kind,
+                                                                     int detail, ad_real number,
+                                                                     int count,
+                                                                     adf_symbol *const *operands) {
   uint64_t hash = adf_digest_word((uint64_t)kind << 32 | (uint32_t)detail, bits_of(number.value));
   if (kind == ADF_SYMBOL_SCALAR) hash = adf_digest_word(hash, bits_of(number.scale));
   if (kind == ADF_SYMBOL_READ) hash = adf_digest_word(hash, t->arrays.at[detail].identity);
@@ -209,7 +212,8 @@ adf_symbol *adf_either_holds(adf_tracer *t, adf_symbol *a, adf_symbol *b) {
 
 adf_symbol *adf_rebuild(adf_tracer *t, const adf_symbol *model, adf_symbol *const *operands) {
   if (model->kind == ADF_SYMBOL_OPERATION) return adf_operation_symbol(t, model->detail, operands);
-  return adf_intern(t, (adf_symbol_kind)model->kind, model->detail, model->number.value, model->count, operands);
+  return adf_intern(t, (adf_symbol_kind)model->kind, model->detail, model->number.value,
+                    model->count, operands);
 }
 
 static void enter(adf_tracer *t, adf_symbol *s, bool (*includes)(const adf_symbol *s)) {

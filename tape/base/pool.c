@@ -9,7 +9,8 @@
 #include "tape/base/slabs.h"
 
 enum { SMALLEST_LOG = 8, STEP_BITS = 4, LARGER_CLASSES_TRIED = 3 };
-/* Pieces of at least a page are cut from slabs, once a pool holds so much that those waste little. */
+/* Pieces of at least a page are cut from slabs, once a pool holds so much that those waste little.
+ */
 enum { SMALLEST_CUT = 1 << 12, LARGE_POOL = 1 << 25 };
 enum { TRIES_BEFORE_SLEEP = 100 };
 static const size_t largest_piece = (size_t)1 << 47;
@@ -19,7 +20,7 @@ typedef struct adf_piece {
   size_t bytes; /* with this header */
   uint64_t idle_since;
   size_t *account;
-  size_t wanted; /* the bytes after this header that its holder has asked for */
+  size_t wanted;  /* the bytes after this header that its holder has asked for */
   adf_slab *slab; /* that it was cut from, or null */
   int size_class;
   uint64_t fence[]; /* the padding, which nothing may touch */
@@ -96,7 +97,8 @@ static piece *allocate(adf_pool *pool, size_t bytes, int size_class) {
   bool is_cut = bytes >= SMALLEST_CUT && bytes < ADF_HUGE_PAGE && pool->held >= LARGE_POOL &&
                 pool->limit == SIZE_MAX && !adf_memory_is_checked() &&
                 (memory = adf_slab_cut(&pool->slab, bytes));
-  while (!is_cut && posix_memalign(&memory, bytes >= ADF_HUGE_PAGE ? ADF_HUGE_PAGE : ADF_CACHE_LINE, bytes) != 0) {
+  while (!is_cut && posix_memalign(&memory, bytes >= ADF_HUGE_PAGE ? ADF_HUGE_PAGE : ADF_CACHE_LINE,
+                                   bytes) != 0) {
     if (pool->idle_bytes == 0) {
       pool->held -= bytes;
       return NULL;

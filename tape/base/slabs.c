@@ -36,5 +36,6 @@ void adf_slab_return(adf_slab *slab, void *piece, size_t bytes) {
     return;
   }
   size_t page = (size_t)sysconf(_SC_PAGESIZE), before = -(uintptr_t)piece % page;
-  if (bytes >= before + page) madvise((char *)piece + before, (bytes - before) / page * page, MADV_DONTNEED);
+  if (bytes >= before + page)
+    madvise((char *)piece + before, (bytes - before) / page * page, MADV_DONTNEED);
 }

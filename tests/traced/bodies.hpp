@@ -28,7 +28,8 @@ TEST_F(Traced, ABodyBranchesReturnsEarlyAndLoopsOverARaggedList) {
 
 TEST_F(Traced, ALoopOverACompressedRowEndsAtTheLongestRow) {
   std::vector<int> starts(200);
-  for (size_t row = 1; row < starts.size(); row++) starts[row] = starts[row - 1] + static_cast<int>(row % 3);
+  for (size_t row = 1; row < starts.size(); row++)
+    starts[row] = starts[row - 1] + static_cast<int>(row % 3);
   Reals x = Input(Numbers(static_cast<size_t>(starts.back()), 2));
   Integers start = Map(starts);
   Real sum = parallel_reduce(tape, AD_SUM, box(0, 199), [=](Index row, Real &s) {
@@ -64,7 +65,9 @@ TEST_F(Traced, IndicesHaveTheOperatorsOfIntegers) {
 }
 
 TEST_F(Traced, AnIndexIsARealInAFormula) {
-  Real sum = parallel_reduce(tape, AD_SUM, box(3, 5), [](Index i) { return sqrt(i * i) * cos(i - i) + floor(i / 2.0) + exp2(i); });
+  Real sum = parallel_reduce(tape, AD_SUM, box(3, 5), [](Index i) {
+    return sqrt(i * i) * cos(0 * i) + floor(i / 2.0) + exp2(i);
+  });
   EXPECT_EQ(sum.value(), 7 + 3 + 24) << tape.message();
 }
 
@@ -196,7 +199,7 @@ TEST_F(Traced, ThePathsOfMergedFunctionsAdd) {
   parallel_for(tape, box(0, 2), [=](Index i) {
     for (int k = 0; k < 20; k++) y(i) += adfold::merged(Limited, x(2 * i) + k, x(2 * i + 1));
     const auto [larger, which] = adfold::merged(
-        [](Reals v, Index j) {
+        [](const Reals &v, Index j) {
           return v(j) > v(j + 1) ? std::pair(v(j), +j) : std::pair(v(j + 1), j + 1);
         },
         x, 2 * i);

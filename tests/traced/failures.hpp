@@ -43,17 +43,18 @@ TEST_F(Traced, PointsThatMeetInAnElementAreAnError) {
     EXPECT_TRUE(Says(words));
     EXPECT_EQ(u.status(), AD_ERROR_RANGE);
   };
-  fails("assigned 2 times", [](Reals u, Integers map, Index i) { u(map(i)) = i; });
-  fails("assigned 3 times", [](Reals u, Integers, Index) { u(0) = 1; });
-  fails("the point (1) uses", [](Reals u, Integers, Index i) { u(i + 1) = u(i); });
-  fails("the point (0) uses", [](Reals u, Integers map, Index i) { u(map(i)) += sin(u(map(i))); });
-  fails("the point (0) uses", [](Reals u, Integers, Index i) {
+  fails("assigned 2 times", [](const Reals &u, const Integers &map, Index i) { u(map(i)) = i; });
+  fails("assigned 3 times", [](const Reals &u, const Integers &, Index) { u(0) = 1; });
+  fails("the point (1) uses", [](const Reals &u, const Integers &, Index i) { u(i + 1) = u(i); });
+  fails("the point (0) uses",
+        [](const Reals &u, const Integers &map, Index i) { u(map(i)) += sin(u(map(i))); });
+  fails("the point (0) uses", [](const Reals &u, const Integers &, Index i) {
     if (u(i) > 0) u(i) = u(i + 1);
   });
-  fails("the point (0, 1) uses", [=](Reals u, Integers, Index i) {
+  fails("the point (0, 1) uses", [=](const Reals &u, const Integers &, Index i) {
     if (i == 0) parallel_for(t, box(0, 3), [&](Index k) { u(k + 1) = u(k); });
   });
-  fails("index 4 is outside", [](Reals u, Integers, Index i) { u(i + 2) = 0; });
+  fails("index 4 is outside", [](const Reals &u, const Integers &, Index i) { u(i + 2) = 0; });
 }
 
 TEST_F(Traced, ARequirementNamesTheLoopTheTextAndThePoint) {

@@ -75,7 +75,7 @@ class Interpreter {
     const Real a = Value(depth - 1), b = Value(depth - 1);
     if (kind == 4) return a + b;
     if (kind == 5) return a * b;
-    if (kind == 6) return a - 0.1 * b * static_cast<Real>(i_ * 1.0);
+    if (kind == 6) return a - 0.1 * b * Index(i_);
     if (kind == 7) return sin(a) / (2 + b * b);
     return kind == 8 ? max(a, b + 0.01) : a + cos(b);
   }

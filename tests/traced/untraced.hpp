@@ -44,8 +44,10 @@ TEST_F(Untraced, ALoopWithNoBoundEndsAndIsNamed) {
   parallel_for(tape, box(0, 2), [=](Index i) {
     Real v = x(i);
     while (v > 1) v /= 2;
-    for (;;)
-      if ((v *= 3) > 2 && v > 1.5) break;
+    for (;;) {
+      v *= 3;
+      if (v > 2 && v > 1.5) break;
+    }
     y(i) = v;
   });
   EXPECT_EQ(Gradient(Weighted(y)), (Numbers{9. / 16, 1.5}));

@@ -46,7 +46,7 @@ complex power(const complex &z, const complex &exponent) noexcept {
 // One decision, made in the caller's own code. A tie in one part is harmless if the other differs.
 AD_DETAIL_FORCED constexpr bool are_equal(const complex &a, const complex &b) noexcept {
   if ((__builtin_is_constant_evaluated() || !(has_node(a) || has_node(b))) &&
-      (value(a.real()) != value(b.real()) || value(a.imag()) != value(b.imag())))
+      numbers_of(a) != numbers_of(b))
     return false;
   return __builtin_is_constant_evaluated() ||
          static_cast<bool>(logical_and(equal(a.real(), b.real()), equal(a.imag(), b.imag())));
@@ -149,7 +149,7 @@ inline complex<adfold::real> pow<adfold::real>(const complex<adfold::real> &z, i
     if (rest % 2) w *= factor;
   }
   if (exponent >= 0 || adfold::detail::has_node(z)) return w;
-  return adfold::detail::with_value(w, pow(adfold::value(z), exponent));
+  return adfold::detail::with_value(w, pow(adfold::detail::numbers_of(z), exponent));
 }
 
 // Without this, pow(z, 2.5) would call the overload for an int, and give the square.

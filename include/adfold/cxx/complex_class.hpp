@@ -71,13 +71,18 @@ inline bool has_node(const complex &z) noexcept {
   return ad_detail_complex_has_node({z.real(), z.imag()});
 }
 
+// The numbers in a complex that has no node.
+constexpr std::complex<double> numbers_of(const complex &z) noexcept {
+  return {ad_real(z.real()).value, ad_real(z.imag()).value};
+}
+
 // A function of complex_functions.h, whose value outside a kernel is what `plain` makes of the
 // operands' numbers.
 template <class Plain>
 complex call_complex(int function, const complex &a, const complex &b, Plain plain) noexcept {
   const ad_detail_complex operands[] = {{a.real(), a.imag()}, {b.real(), b.imag()}};
   std::complex<double> number;
-  if (!has_node(a) && !has_node(b)) number = plain(value(a), value(b));
+  if (!has_node(a) && !has_node(b)) number = plain(numbers_of(a), numbers_of(b));
   const ad_detail_complex w =
       ad_detail_complex_call_v2(function, operands, number.real(), number.imag());
   return {w.x, w.y};
@@ -90,7 +95,7 @@ inline complex with_value(const complex &z, std::complex<double> number) noexcep
 // Where the textbook product of an infinite number is NaN in both parts, C's is infinite.
 inline complex recovered(const complex &product, const complex &a, const complex &b) noexcept {
   if (has_node(product) || !isnan(product.real()) || !isnan(product.imag())) return product;
-  return with_value(product, value(a) * value(b));
+  return with_value(product, numbers_of(a) * numbers_of(b));
 }
 
 inline complex quotient(const complex &a, const complex &b) noexcept {

@@ -27,7 +27,7 @@ namespace adfold {
 // Eigen's cast<double>() converts each entry with an unqualified call, which finds this. A real
 // itself refuses the conversion.
 template <class From, class To, std::enable_if_t<std::is_floating_point_v<To>, int> = 0>
-To cast(const real &x) noexcept {
+To cast(const real &x) {
   return static_cast<To>(x.value());
 }
 

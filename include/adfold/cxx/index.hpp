@@ -45,8 +45,8 @@ class index : public ad_index {
 
   // A cast to an integer takes the number. One to bool, as in `if (i)`, is the comparison i != 0.
   template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
-  AD_DETAIL_FORCED explicit operator Integer() const {
-    return static_cast<Integer>(number());
+  AD_DETAIL_FORCED explicit operator Integer() const volatile {
+    return static_cast<Integer>(const_cast<const index *>(this)->number());
   }
   AD_DETAIL_FORCED explicit operator bool() const noexcept {
     return id == 0 ? offset != 0 : ad_detail_branch(ad_index_value(*this), nullptr, 0);
@@ -54,7 +54,9 @@ class index : public ad_index {
 
   // A variable or an element converts with no cast, as in `switch (flag(i))`. The result of
   // arithmetic does not, since `i > 0 ? i - 1 : 0` would then have no one type.
-  AD_DETAIL_FORCED operator int64_t() const volatile & { return const_cast<const index *>(this)->number(); }
+  AD_DETAIL_FORCED operator int64_t() const volatile & {
+    return const_cast<const index *>(this)->number();
+  }
 
   // The index as a real, which forks no path.
   real as_real() const noexcept {
@@ -73,7 +75,9 @@ class small_index : public index {
  public:
   small_index(index i) noexcept : index(i) {}
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it adds the rvalues
-  AD_DETAIL_FORCED operator int64_t() const volatile && { return const_cast<const small_index *>(this)->number(); }
+  AD_DETAIL_FORCED operator int64_t() const volatile {
+    return const_cast<const small_index *>(this)->number();
+  }
 };
 
 template <class A, class B, class Result>

@@ -66,7 +66,8 @@ class real : public ad_real {
     return static_cast<Integer>(value());
   }
   AD_DETAIL_FORCED explicit constexpr operator bool() const noexcept {
-    return __builtin_is_constant_evaluated() ? ad_real::value != 0 : ad_detail_branch(*this, nullptr, 0);
+    return __builtin_is_constant_evaluated() ? ad_real::value != 0
+                                             : ad_detail_branch(*this, nullptr, 0);
   }
 
   // Even an explicit conversion would drop the derivative with no cast written, as in `double
@@ -112,14 +113,14 @@ AD_DETAIL_FORCED constexpr real operator-(real x) noexcept {
 }
 
 // Arithmetic, on any mix of reals and numbers.
-#define AD_DETAIL_ARITHMETIC(symbol, name)                                        \
-  AD_DETAIL_FORCED constexpr real operator symbol(real x, real y) noexcept {      \
-    if (__builtin_is_constant_evaluated()) return ad_real(x).value symbol ad_real(y).value;     \
-    return ad_##name(x, y);                                                       \
-  }                                                                               \
-  AD_DETAIL_FORCED constexpr real &operator symbol##=(real &x, real y) noexcept { \
-    return x = x symbol y;                                                        \
-  }                                                                               \
+#define AD_DETAIL_ARITHMETIC(symbol, name)                                                  \
+  AD_DETAIL_FORCED constexpr real operator symbol(real x, real y) noexcept {                \
+    if (__builtin_is_constant_evaluated()) return ad_real(x).value symbol ad_real(y).value; \
+    return ad_##name(x, y);                                                                 \
+  }                                                                                         \
+  AD_DETAIL_FORCED constexpr real &operator symbol##=(real &x, real y) noexcept {           \
+    return x = x symbol y;                                                                  \
+  }                                                                                         \
   inline void operator symbol##=(volatile real &x, real y) noexcept { x = real(x) symbol y; }
 AD_DETAIL_ARITHMETIC(+, add)
 AD_DETAIL_ARITHMETIC(-, sub)

@@ -161,7 +161,8 @@ static void refuse_repeats(adf_workspace *workspace, int64_t element, int64_t ti
   if (times > 1)
     adf_refuse(workspace, AD_ERROR_RANGE,
                "element %" PRId64 " of an array is assigned %" PRId64
-               " times; assign each element once, or join the values with ad_store_with",
+               " times; assign each element once, or join the values with ad_store_with, or with "
+               "+= in a traced loop",
                element, times);
 }
 

@@ -3,7 +3,8 @@
 
 #include "kernel/requests/request.h"
 
-static const char cure[] = "mask the read with ad_select, or shorten the range";
+static const char cure[] =
+    "mask the read with ad_select, or with `if` in a traced loop, or shorten the range";
 
 static bool follows_a_recurrence(adf_workspace *workspace, adf_node *read) {
   int32_t count;
