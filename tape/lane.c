@@ -315,6 +315,7 @@ static bool begin_recording(adf_lane *lane) {
     return false;
   adf_block *blocks = tape->blocks.first_page;
   blocks[0] = (adf_block){.full = true, .is_kept = true};
+  /* This is not made the open block: a change of level while it is empty would mark it full. */
   blocks[1] = (adf_block){
       .statements = tape->first_statements, .level = lane->level, .owner = 1, .writer = 1};
   widen_window(lane, 0, UINT64_C(2) * ADF_BLOCK_IDS, false);
@@ -323,7 +324,6 @@ static bool begin_recording(adf_lane *lane) {
   front->next_id = front->end_input = lane->input_run_end = tape->first_id + ADF_BLOCK_SPAN;
   front->end_id = lane->run_end = front->next_id + ADF_BLOCK_SPAN;
   lane->run_ids = lane->input_run_ids = ADF_BLOCK_IDS;
-  lane->open_block = &blocks[1];
   lane->segments = lane->first_segments;
   lane->segments[0] =
       (adf_segment){.end = tape->first_statements, .first = ADF_BLOCK_IDS, .level = lane->level};

@@ -4,6 +4,7 @@
 #include <cfenv>
 #include <cmath>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "support/tape.hpp"
@@ -135,6 +136,20 @@ TEST(Statements, LoopsAndThreadsWriteThemToo) {
   for (const ad_real &y : work.y) sum = ad_add(sum, y);
   ASSERT_EQ(ad_backward(tape, sum), AD_OK);
   program.ExpectGradient(tape, work.x, 2.5 * kCopies);
+}
+
+// The thread that made the inputs has a block ready, which is empty when it first changes level.
+TEST(Statements, AnotherThreadMayRecordFirst) {
+  Tape tape;
+  const Reals x = Inputs(tape, {1, 2});
+  ad_real sum = x[0];
+  for (int turn = 0; turn < 4; turn++) {
+    std::thread([&] { sum = ad_add(sum, x[1]); }).join();
+    sum = ad_add(sum, x[1]);
+  }
+  ASSERT_EQ(ad_backward(tape, sum), AD_OK);
+  EXPECT_EQ(ad_adjoint(tape, x[0]), 1);
+  EXPECT_EQ(ad_adjoint(tape, x[1]), 8);
 }
 
 TEST(Statements, AnInfiniteScaleOrAdjointDoesNotPassAZero) {
