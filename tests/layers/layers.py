@@ -54,8 +54,8 @@ PARTS = (
         "math",
         TAPE,
         "src/math",
-        "operations table primitive control directed openmp cxx/real cxx/math cxx/complex cxx/eigen "
-        "cxx/tape cxx/kokkos_scalar cxx/kokkos_complex detail/scalar detail/intrinsics "
+        "operations table primitive control directed openmp cxx/real cxx/math cxx/complex "
+        "cxx/eigen cxx/tape cxx/kokkos_scalar cxx/kokkos_complex detail/scalar detail/intrinsics "
         "detail/helpers detail/public detail/complex_functions cxx/complex_class "
         "special_functions detail/special_intrinsics cxx/special_functions cxx/kokkos_reducers "
         "cxx/kokkos_copy detail/decision detail/eigen",
@@ -97,7 +97,12 @@ PARTS = (
     ),
     Part("host_call", KERNEL, "src/solvers/call"),
     Part("solvers", f"{KERNEL} drivers host_call", "src/solvers", "solvers cxx/solvers"),
-    Part("lapack", "base handle shape host_call public:tape public:math public:kernel", "src/lapack", "lapack"),
+    Part(
+        "lapack",
+        "base handle shape host_call public:tape public:math public:kernel",
+        "src/lapack",
+        "lapack",
+    ),
     Part("mpi_support", KERNEL, "src/mpi_support"),
     Part("mpi", f"{REDUCERS} shape public:kernel mpi_support", "src/mpi", "mpi"),
     Part("all", f"{KERNEL} trace drivers time_loop solvers kokkos", headers="adfold kokkos"),

@@ -178,7 +178,7 @@ inline Numbers Outcome(unsigned seed, bool is_directed, bool uses_views, bool *w
   for (int &column : columns) column = static_cast<int>(random() % WIDTH);
 
   ad_tape_options options{};
-  options.executor = "simd";
+  options.executor = Executor();
   const adfold::tape tape(options);
   const std::vector<Real> inputs = tape.inputs(numbers);
   std::vector<Real> all = inputs;

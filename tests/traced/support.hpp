@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <adfold/adfold.hpp>
+#include <cstdlib>
 #include <deque>
 #include <string>
 #include <vector>
@@ -16,6 +17,11 @@ using Integers = adfold::view<int>;
 using Numbers = std::vector<double>;
 using adfold::box, adfold::parallel_for, adfold::parallel_reduce, adfold::parallel_scan;
 
+// The interpreter, unless the environment names another.
+inline const char *Executor() {
+  return std::getenv("ADFOLD_EXECUTOR") ? nullptr : "simd";  // NOLINT(concurrency-mt-unsafe)
+}
+
 // A tape on which a loop must be traced, unless the test says otherwise, and its inputs' gradients.
 class Traced : public testing::Test {
  protected:
@@ -23,7 +29,7 @@ class Traced : public testing::Test {
 
   static ad_tape_options Options(bool requires_tracing) {
     ad_tape_options options{};
-    options.executor = "simd";
+    options.executor = Executor();
     options.require_tracing = requires_tracing;
     return options;
   }
