@@ -19,6 +19,17 @@ static struct {
   _Atomic uint64_t id;
 } slots[SLOTS];
 
+/* The cells that the thread has reached last. */
+enum { RECENT_CELLS = 8 };
+static __thread uintptr_t recent[RECENT_CELLS] __attribute__((tls_model("initial-exec")));
+static __thread unsigned reached __attribute__((tls_model("initial-exec")));
+
+static void *reach(const adf_mirror *mirror, int64_t position) {
+  char *cell = mirror->cells + (size_t)position * adf_cell_size(mirror);
+  recent[reached++ % RECENT_CELLS] = (uintptr_t)cell;
+  return cell;
+}
+
 static size_t slot_of(uint64_t id, int probe) {
   return ((adf_digest_word(0, id) >> 40) + (size_t)probe) % SLOTS;
 }
@@ -30,14 +41,15 @@ static adf_mirror *published(uint64_t id) {
   return NULL;
 }
 
-static void publish(adf_mirror *mirror) {
+static bool publish(adf_mirror *mirror) {
   for (int probe = 0; probe < PROBES; probe++) {
     size_t slot = slot_of(mirror->array.id, probe);
     if (!atomic_compare_exchange_strong(&slots[slot].mirror, &(adf_mirror *){NULL}, mirror))
       continue;
     slots[slot].id = mirror->array.id;
-    return;
+    return true;
   }
+  return false;
 }
 
 static void withdraw(const adf_mirror *mirror) {
@@ -50,6 +62,7 @@ static void withdraw(const adf_mirror *mirror) {
 }
 
 static adf_mirror *mirror_of(const adf_workspace *workspace, ad_array array) {
+  if (!workspace->has_unpublished_mirror) return published(array.id);
   adf_mirror *mirror = workspace->mirrors;
   while (mirror && mirror->array.id != array.id) mirror = mirror->next;
   return mirror;
@@ -96,18 +109,23 @@ static adf_mirror *create(adf_workspace *workspace, ad_array array) {
   }
   mirror->next = workspace->mirrors;
   workspace->mirrors = mirror;
-  publish(mirror);
+  workspace->has_unpublished_mirror |= !publish(mirror);
   return mirror;
 }
 
 static bool is_among_threads(void) { return adf_in_loop() || omp_in_parallel(); }
 
+static void close_mirror(adf_workspace *workspace, adf_mirror *mirror, bool keeps_recent);
+
 /* Each miss loads as much again as is loaded already, so a walk over the array takes few kernels.
  * `position` is -1 for the whole. */
 static void load_around(adf_workspace *workspace, adf_mirror *mirror, int64_t position) {
+  if (mirror->runs && mirror->loaded == 0) {
+    close_mirror(workspace, mirror, false);
+  }
   int64_t pages = adf_pieces(mirror->size, ADF_MIRROR_PAGE), page = position / ADF_MIRROR_PAGE;
   int64_t row = mirror->shape.rank > 1 ? mirror->shape.extents[mirror->shape.rank - 1] : 1;
-  int64_t reach = row <= LONGEST_ROW ? adf_pieces(row, ADF_MIRROR_PAGE) : 1;
+  int64_t margin = row <= LONGEST_ROW ? adf_pieces(row, ADF_MIRROR_PAGE) : 1;
   int64_t ahead = 1 + mirror->loaded / ADF_MIRROR_PAGE;
   bool is_whole = position < 0 || mirror->size <= SMALL_ARRAY || 4 * mirror->loaded >= mirror->size;
   if (!is_whole && !mirror->is_poisoned && !mirror->runs) adf_poison_cells(mirror, 0, mirror->size);
@@ -117,7 +135,7 @@ static void load_around(adf_workspace *workspace, adf_mirror *mirror, int64_t po
   /* The scalars must outlive the body that asks for them, so they go on the thread's own lane. */
   adf_lane *lent = adf_lent_lane();
   if (lent) adf_leave_loop(), adf_enter_loop(NULL);
-  adf_load_pages(workspace, mirror, adf_greater(first - reach, 0), adf_lesser(end + reach, pages));
+  adf_load_pages(workspace, mirror, adf_greater(first - margin, 0), adf_lesser(end + margin, pages));
   if (lent) adf_enter_loop(lent);
   if (workspace->status != AD_OK) return;
   for (int64_t k = first; k < end; k++) mirror->pages[k] = ADF_PAGE_READY;
@@ -159,6 +177,7 @@ static adf_mirror *enter_mirror(const adf_visit *visit, ad_array array, bool is_
   if (!workspace) return NULL;
   workspace->mirror_calls++;
   adf_mirror *mirror = mirror_of(workspace, array);
+  if (!adf_any_data_of(workspace, array)) return NULL;
   if (!mirror) mirror = create(workspace, array);
   if (!mirror || mirror->is_map == is_map) return mirror;
   return adf_refuse(workspace, AD_ERROR_ARGUMENT,
@@ -182,7 +201,7 @@ void *adf_mirror_element(ad_array array, bool is_map, int count, const ad_index 
   if (position >= 0 &&
       (atomic_load_explicit(&mirror->is_whole, memory_order_acquire) ||
        (!takes_all && mirror->pages[position / ADF_MIRROR_PAGE] == ADF_PAGE_READY)))
-    return mirror->cells + (size_t)position * adf_cell_size(mirror);
+    return reach(mirror, position);
 
   adf_visit visit = adf_enter_to_read(array, "an element of a view");
   mirror = enter_mirror(&visit, array, is_map);
@@ -191,7 +210,7 @@ void *adf_mirror_element(ad_array array, bool is_map, int count, const ad_index 
   if (mirror && position >= 0 && !mirror->is_whole)
     load_around(visit.workspace, mirror, takes_all || is_among_threads() ? -1 : position);
   *status = leave_mirror(&visit, array);
-  return *status == AD_OK && mirror ? mirror->cells + (size_t)position * adf_cell_size(mirror)
+  return *status == AD_OK && mirror ? reach(mirror, position)
                                     : NULL;
 }
 
@@ -202,28 +221,52 @@ ad_real *adf_mirror_elements(ad_array array) {
   return leave_mirror(&visit, array) == AD_OK && mirror ? (ad_real *)mirror->cells : NULL;
 }
 
-/* Other threads may still be reading the cells, so among threads those stay. So do the cells of an
- * array that was only touched, which would otherwise be poisoned anew for each touch. */
-static void close_mirror(adf_workspace *workspace, adf_mirror *mirror) {
+/* In `u(0) * norm(u)` a compiler may take the reference, call the function, and only then read the
+ * element. So the cells that were reached last stay good, and their writes are still stored. */
+static int list_recent(const adf_mirror *mirror, int64_t *positions) {
+  int count = 0;
+  for (int k = 0; k < RECENT_CELLS; k++) {
+    size_t position = (recent[k] - (uintptr_t)mirror->cells) / adf_cell_size(mirror);
+    bool is_new = position < (size_t)mirror->size;
+    for (int n = 0; n < count && is_new; n++) is_new = positions[n] != (int64_t)position;
+    if (is_new && !adf_is_poisoned(mirror, (int64_t)position)) positions[count++] = (int64_t)position;
+  }
+  return count;
+}
+
+/* The cells stay, so that a reference which is kept too long gives an error and no crash. Other
+ * threads may still be reading them, so among threads they keep their contents too. */
+static void close_mirror(adf_workspace *workspace, adf_mirror *mirror, bool keeps_recent) {
+  int64_t written = adf_count_written(mirror), positions[RECENT_CELLS];
+  if (mirror->loaded == 0 && written == 0 && keeps_recent) return;
   workspace->mirror_calls++;
-  adf_store_written(workspace, mirror, adf_count_written(mirror));
+  adf_store_written(workspace, mirror, written);
   workspace->mirror_calls--;
   adf_spoil_array(mirror->array, workspace->status);
   adf_break(workspace->tape, workspace->status);
-  if (is_among_threads()) {
-    mirror->is_poisoned = false;
-    unload(workspace, mirror, false);
-  } else if (mirror->is_whole || workspace->status != AD_OK) {
-    destroy(workspace, mirror);
-  } else {
-    unload(workspace, mirror, true);
-  }
+
+  bool is_alone = !is_among_threads();
+  int count = keeps_recent && is_alone ? list_recent(mirror, positions) : 0;
+  adf_mirror_run *kept = NULL;
+  for (int k = 0; k < count; k++) adf_add_run(workspace, mirror, &kept, positions[k], 1);
+  mirror->is_poisoned = is_alone && (mirror->is_poisoned || mirror->is_whole);
+  unload(workspace, mirror, is_alone);
+  for (adf_mirror_run *run = mirror->runs = kept; run; run = run->next)
+    memcpy(mirror->cells + (size_t)run->first * adf_cell_size(mirror), run + 1, adf_cell_size(mirror));
 }
 
 bool adf_close_mirror(adf_workspace *workspace, ad_array array) {
   adf_mirror *mirror = workspace->mirror_calls ? NULL : mirror_of(workspace, array);
-  if (mirror && mirror->runs && workspace->status == AD_OK) close_mirror(workspace, mirror);
+  if (mirror && mirror->runs && workspace->status == AD_OK) close_mirror(workspace, mirror, true);
   return workspace->status == AD_OK;
+}
+
+void adf_outdate_mirror(adf_workspace *workspace, ad_array array) {
+  const adf_mirror *mirror = workspace->mirror_calls ? NULL : mirror_of(workspace, array);
+  for (adf_mirror_run *run = mirror && mirror->loaded == 0 ? mirror->runs : NULL; run; run = run->next) {
+    adf_poison_cells(mirror, run->first, 1);
+    memcpy(run + 1, mirror->cells + (size_t)run->first * adf_cell_size(mirror), adf_cell_size(mirror));
+  }
 }
 
 void adf_drop_mirror(adf_workspace *workspace, ad_array array) {
@@ -245,7 +288,7 @@ void adf_spoil_written_mirrors(ad_tape *tape, ad_status status) {
     next = mirror->next;
     if (mirror->is_map || adf_count_written(mirror) == 0) continue;
     adf_spoil_array(mirror->array, status);
-    if (!is_among_threads()) destroy(visit.workspace, mirror);
+    if (!is_among_threads()) unload(visit.workspace, mirror, true);
   }
   adf_leave(&visit);
 }

@@ -17,6 +17,9 @@ ad_real *adf_mirror_elements(ad_array array);
 /* Stores back the mirror of an array of this workspace's, if it has one. False fails the call. */
 bool adf_close_mirror(adf_workspace *workspace, ad_array array);
 
+/* Says that an array has been stored into, so that no reference gives its old elements. */
+void adf_outdate_mirror(adf_workspace *workspace, ad_array array);
+
 /* Forget one mirror; all those of a recording; and all. */
 void adf_drop_mirror(adf_workspace *workspace, ad_array array);
 void adf_drop_mirrors(adf_workspace *workspace, bool keeps_lasting);

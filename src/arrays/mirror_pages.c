@@ -67,7 +67,7 @@ static void load_indices(adf_workspace *workspace, const adf_mirror *mirror, int
   adf_workspace_give(workspace, numbers);
 }
 
-static bool is_poisoned(const adf_mirror *mirror, int64_t position) {
+bool adf_is_poisoned(const adf_mirror *mirror, int64_t position) {
   uint64_t id = mirror->is_map ? ((ad_index *)mirror->cells)[position].id
                                : ((ad_real *)mirror->cells)[position].id;
   return id == adf_error_id(AD_ERROR_STALE);
@@ -80,15 +80,25 @@ static bool is_absent(const adf_mirror *mirror, int64_t position) {
 
 /* A pointer that has run on past the loaded pages has written the cell beside them. */
 static void check_for_overruns(adf_workspace *workspace, const adf_mirror *mirror) {
-  for (const adf_mirror_run *run = mirror->runs; run; run = run->next)
+  for (const adf_mirror_run *run = mirror->runs; run && mirror->loaded > 0; run = run->next)
     for (int side = 0; side < 2; side++) {
       int64_t beside = side ? run->first + run->count : run->first - 1;
-      if (is_absent(mirror, beside) && !is_poisoned(mirror, beside))
+      if (is_absent(mirror, beside) && !adf_is_poisoned(mirror, beside))
         adf_refuse(workspace, AD_ERROR_RANGE,
                    "a pointer to an element of a large array has run on to element %" PRId64
                    "; get a pointer to all the elements from data(), or ad_elements",
                    beside);
     }
+}
+
+bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_run **list, int64_t first, int64_t count) {
+  size_t bytes = (size_t)count * adf_cell_size(mirror);
+  adf_mirror_run *run = adf_workspace_take(workspace, sizeof *run + bytes, 1);
+  if (!run) return false;
+  *run = (adf_mirror_run){*list, first, count};
+  memcpy(run + 1, cell_at(mirror, first), bytes);
+  *list = run;
+  return true;
 }
 
 void adf_load_pages(adf_workspace *workspace, adf_mirror *mirror, int64_t first, int64_t end) {
@@ -99,16 +109,8 @@ void adf_load_pages(adf_workspace *workspace, adf_mirror *mirror, int64_t first,
     while (stop < end && mirror->pages[stop] == ADF_PAGE_ABSENT) stop++;
     int64_t start = page * ADF_MIRROR_PAGE,
             count = adf_lesser(stop * ADF_MIRROR_PAGE, mirror->size) - start;
-    size_t bytes = (size_t)count * adf_cell_size(mirror);
-    adf_mirror_run *run = adf_workspace_take(workspace, sizeof *run + bytes, 1);
-    if (run) (mirror->is_map ? load_indices : load_reals)(workspace, mirror, start, count);
-    if (!run || workspace->status != AD_OK) {
-      adf_workspace_give(workspace, run);
-      return;
-    }
-    *run = (adf_mirror_run){mirror->runs, start, count};
-    memcpy(run + 1, cell_at(mirror, start), bytes);
-    mirror->runs = run;
+    (mirror->is_map ? load_indices : load_reals)(workspace, mirror, start, count);
+    if (!adf_add_run(workspace, mirror, &mirror->runs, start, count)) return;
     mirror->loaded += count;
     for (int64_t k = page; k < stop; k++) mirror->pages[k] = ADF_PAGE_LOADED;
   }

@@ -11,7 +11,7 @@ enum { ADF_MIRROR_PAGE = 256 };
  * a row. The cells of other pages carry AD_ERROR_STALE. */
 typedef enum { ADF_PAGE_ABSENT, ADF_PAGE_LOADED, ADF_PAGE_READY } adf_page_state;
 
-/* Elements that were loaded together. What they were then follows this struct. */
+/* Elements that were loaded together; or, while no page is loaded, one that is kept. What they were then follows this struct. */
 typedef struct adf_mirror_run {
   struct adf_mirror_run *next;
   int64_t first, count;
@@ -33,7 +33,11 @@ static inline size_t adf_cell_size(const adf_mirror *mirror) {
   return mirror->is_map ? sizeof(ad_index) : sizeof(ad_real);
 }
 
-/* Marks cells as not loaded. */
+/* Puts a run of cells, as they are now, on a list. False fails the call. */
+bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_run **list, int64_t first, int64_t count);
+
+/* Marks cells as not loaded, and tells such a cell. */
+bool adf_is_poisoned(const adf_mirror *mirror, int64_t position);
 void adf_poison_cells(const adf_mirror *mirror, int64_t first, int64_t count);
 
 /* Loads those of the pages from `first` up to `end` that are absent. */

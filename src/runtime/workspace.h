@@ -34,6 +34,7 @@ typedef struct adf_workspace {
 
   struct adf_lasting_entry *lasting;
   _Atomic(struct adf_mirror *) mirrors;
+  bool has_unpublished_mirror;
   int mirror_calls;                     /* calls in hand that leave the mirrors open */
   struct adf_function_cache *functions; /* null until the first kernel */
 

@@ -240,6 +240,22 @@ static strip *home_of(adf_tracer *t, adf_symbol *read, int64_t *offset) {
   return s;
 }
 
+static void follow_updates(adf_tracer *t, adf_symbol *read, const ad_real *cell) {
+  adf_traced_array *array = &t->arrays.at[read->detail];
+  bool goes_on = array->latest_epoch == t->epoch;
+  if (goes_on && array->latest == read) return;
+  if (goes_on) {
+    array->latest->left_as = array->latest_cell->id;
+    array->has_open_updates |= array->latest_cell->id == array->latest_found;
+  }
+  array->has_open_updates |= read->noted_in == t->epoch;
+  read->left_as = 0;
+  array->latest = read;
+  array->latest_cell = cell;
+  array->latest_found = cell->id;
+  array->latest_epoch = t->epoch;
+}
+
 void *adf_cell(ad_array array, bool is_map, int count, const ad_index *indices) {
   adf_tracer *t = adf_current_tracer;
   adf_symbol *read = adf_is_idle(t) ? NULL : read_of_access(t, array, is_map, count, indices);
@@ -250,9 +266,11 @@ void *adf_cell(ad_array array, bool is_map, int count, const ad_index *indices) 
   fill(t, s);
   if (!s->is_open) ADF_APPEND(t, t->strips, s);
   s->is_open = true;
+  void *cell = (char *)s->cells + (size_t)(offset - s->first) * cell_size(is_map);
+  if (!is_map) follow_updates(t, read, cell);
   read->accessed_in = t->run;
   note_access(t, read);
-  return (char *)s->cells + (size_t)(offset - s->first) * cell_size(is_map);
+  return cell;
 }
 
 /* The first cell from k on that has been written, or the count. Few are, so it looks at several at
@@ -287,7 +305,9 @@ static void collect_store(adf_tracer *t, strip *s, int k) {
   adf_symbol *site = read_at(t, s->current, k);
   if (value == site) return;
   if (t->scope->is_function) adf_abandon(t, "a merged function writes to a view; return the value");
-  t->arrays.at[site->detail].is_stored = site->is_stored = true;
+  adf_traced_array *array = &t->arrays.at[site->detail];
+  array->is_stored = site->is_stored = true;
+  array->has_open_updates |= site->accessed_in != t->run || (site->left_as && site->left_as != ((ad_real *)s->cells)[k].id);
   note_access(t, site);
   adf_add_effect(t, ADF_EFFECT_STORE, site, value);
 }
@@ -342,7 +362,26 @@ void adf_end_cells(adf_tracer *t, const adf_cells_mark *mark) {
   refill(t);
 }
 
+/* The body may still hold references to the elements that it has reached. */
+static void carry_accesses(adf_tracer *t, int stage) {
+  for (size_t k = t->scope->first_effect, end = t->effects.count; k < end && t->scope->axis; k++) {
+    const adf_effect access = t->effects.at[k];
+    if (access.kind != ADF_EFFECT_ACCESS || access.stage != stage || access.axis != t->scope->axis)
+      continue;
+    const adf_symbol *site = access.site;
+    note_access(t, adf_intern(t, ADF_SYMBOL_READ, site->detail, t->versions[site->detail], site->count, site->operands));
+  }
+}
+
+static void leave_stage(adf_tracer *t, int stage) {
+  if (t->stage >= ADF_MOST_STAGES)
+    adf_abandon(t, "the body runs over %d nested loops; split it", ADF_MOST_STAGES / 2);
+  refill(t);
+  if (t->stage != stage) carry_accesses(t, stage);
+}
+
 void adf_advance_stage(adf_tracer *t, size_t first_effect) {
+  const int stage = t->stage;
   for (size_t k = first_effect; k < t->effects.count; k++) {
     const adf_effect *store = &t->effects.at[k];
     if (store->kind != ADF_EFFECT_STORE) continue;
@@ -350,13 +389,23 @@ void adf_advance_stage(adf_tracer *t, size_t first_effect) {
     if (store->stage >= *version) *version = (uint8_t)(store->stage + 1);
     if (store->stage >= t->stage) t->stage = store->stage + 1;
   }
-  if (t->stage >= ADF_MOST_STAGES)
-    adf_abandon(t, "the body runs over %d nested loops that store; split it", ADF_MOST_STAGES / 2);
-  refill(t);
+  leave_stage(t, stage);
 }
 
-void adf_flush_cells(adf_tracer *t) {
+/* An earlier loop over the same axis, whose points come before all of this one's. */
+static bool has_sibling(const adf_tracer *t, const adf_symbol *axis) {
+  for (size_t k = t->scope->first_effect; k < t->effects.count; k++) {
+    const adf_effect *access = &t->effects.at[k];
+    if (access->kind != ADF_EFFECT_ACCESS || access->stage != t->stage) continue;
+    for (const adf_symbol *own = access->axis; own; own = adf_outer_axis(own))
+      if (own == axis) return true;
+  }
+  return false;
+}
+
+void adf_flush_cells(adf_tracer *t, const adf_symbol *axis) {
   size_t first_effect = t->effects.count;
   collect_stores(t, 0);
   adf_advance_stage(t, first_effect);
+  if (has_sibling(t, axis)) leave_stage(t, t->stage++);
 }

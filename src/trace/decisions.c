@@ -77,16 +77,25 @@ static verdict verdict_on(adf_tracer *t, const adf_symbol *condition) {
                                         : IS_TRUE;
 }
 
-/* Any outcome will do once nothing is recorded. Random ones get a body out of its loops. */
-static bool idle_outcome(adf_tracer *t) {
+static bool is_same_line(adf_source_line a, adf_source_line b) {
+  return a.address == b.address && a.line == b.line && a.file == b.file;
+}
+
+/* Any outcome will do once nothing is recorded, but the body must come to its end. So a line that
+ * has led this path on and on now goes the other way. If that does not help, chance will. */
+static bool idle_outcome(adf_tracer *t, adf_source_line where) {
   if (++t->idle_branches > MOST_IDLE_BRANCHES) {
     adf_abandon(t, "the body does not end after a requirement has failed; return from it there");
     adf_leave_body(t);
   }
-  return adf_random(0, t->idle_branches) >> 63;
+  int trend = 0;
+  for (size_t k = 0; k < t->forks.count && t->idle_branches < MOST_IDLE_BRANCHES / 16; k++)
+    if (is_same_line(t->forks.at[k].where, where))
+      trend += t->forks.at[k].outcome != t->forks.at[k].negates ? 1 : -1;
+  return trend != 0 ? trend < 0 : adf_random(0, t->idle_branches) >> 63;
 }
 
-static bool fork_on(adf_tracer *t, adf_symbol *condition, adf_source_line where) {
+static bool fork_on(adf_tracer *t, adf_symbol *condition, bool negates, adf_source_line where) {
   adf_scope *scope = t->scope;
   bool is_repeated = scope->next_fork < t->forks.count &&
                      t->forks.at[scope->next_fork].position == scope->position;
@@ -97,7 +106,7 @@ static bool fork_on(adf_tracer *t, adf_symbol *condition, adf_source_line where)
   ADF_APPEND(
       t, t->forks,
       (adf_fork){
-          .condition = condition, .position = scope->position, .where = where, .outcome = true});
+          .condition = condition, .position = scope->position, .where = where, .outcome = true, .negates = negates});
   scope->next_fork = t->forks.count;
   return true;
 }
@@ -127,9 +136,9 @@ bool adf_decide(adf_tracer *t, adf_symbol *condition, adf_source_line where) {
     negates = !negates;
   }
   if (!adf_is_idle(t)) adf_log(t, condition);
-  if (adf_is_idle(t)) return idle_outcome(t);
+  if (adf_is_idle(t)) return idle_outcome(t, where);
   if (!t->tape->options.accept_ties) note_ties(t, condition, where, DEEPEST_LOGIC);
-  return fork_on(t, condition, where) != negates;
+  return fork_on(t, condition, negates, where) != negates;
 }
 
 static double points_around(const adf_symbol *axis) {
@@ -175,10 +184,6 @@ adf_symbol *adf_path_condition(adf_tracer *t) {
                            : ADF_SYMBOL(t, choose, fork->condition, t->zero, rest);
     }
   return rest;
-}
-
-static bool is_same_line(adf_source_line a, adf_source_line b) {
-  return a.address == b.address && a.line == b.line && a.file == b.file;
 }
 
 /* Lists the lines that fork the path in hand most often. */

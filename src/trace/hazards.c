@@ -98,25 +98,29 @@ typedef struct {
 
 typedef ADF_LIST(touch) touches;
 
-static bool is_read(const touch *x) { return x->access->site->is_needed; }
+static bool is_read(const touch *x) {
+  return x->access->site->is_needed || x->access->site->has_stand_in;
+}
 
 static bool are_together(const adf_effect *a, const adf_effect *b) {
   return a->stage == b->stage && a->axis == b->axis;
 }
 
-/* Joins with one reducer commute, so it does not matter whether they meet. */
-static bool may_alias(const touch *written, const touch *other) {
+/* Whole updates with one reducer commute, so it does not matter whether they meet. An access that
+ * seems to do nothing may have put an old value back. */
+static bool may_alias(const adf_tracer *t, const touch *written, const touch *other) {
   if (written == other || !are_together(written->access, other->access)) return false;
-  if (is_read(other)) return true;
-  bool both_join = other->store && other->store->reducer && written->store->reducer;
-  return other->store && !both_join && (other < written || is_read(written) == is_read(other));
+  if (is_read(other) || !other->store) return true;
+  bool commute = other->store->reducer && written->store->reducer &&
+ !t->arrays.at[other->access->site->detail].has_open_updates;
+  return !commute && (other < written || written->store->mask != written->access->mask);
 }
 
 static void plan_aliases(adf_tracer *t, adf_loop_plan *plan, const touches *all) {
   for (const touch *written = all->at; written < all->at + all->count; written++) {
     adf_symbol *any = t->zero;
     for (const touch *other = all->at; written->store && other < all->at + all->count; other++) {
-      if (!may_alias(written, other) || t->is_abandoned) continue;
+      if (!may_alias(t, written, other) || t->is_abandoned) continue;
       adf_symbol *same = adf_same_element(t, written->access->site, other->access->site);
       if (same != t->zero)
         any = adf_either_holds(t, adf_both_hold(t, other->access->mask, same), any);

@@ -216,6 +216,7 @@ ad_status ad_trace(ad_tape *tape, const ad_traced_loop *given, void *data) {
   adf_loop_row *row =
       tape && !is_inner ? adf_loop_row_at(tape, loop.given.file, loop.given.line) : NULL;
   loop.data = data;
+  loop.caller_frame = __builtin_dwarf_cfa();
   loop.tape = tape;
   loop.name = row ? row->name : adf_tracing ? adf_current_tracer->name : adf_name_of_run();
   loop.reduction_count = loop.value_count = 0;

@@ -7,6 +7,7 @@
 typedef struct adf_checked_loop {
   ad_traced_loop given;
   void *data;
+  const void *caller_frame; /* the stack above ad_trace's own frame */
   ad_tape *tape;
   const char *name;
   int reduction_count, value_count;

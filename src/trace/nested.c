@@ -5,6 +5,7 @@
 #include "reducers/rules.h"
 #include "trace/cells.h"
 #include "trace/chains.h"
+#include "trace/frames.h"
 #include "trace/indices.h"
 #include "trace/loop.h"
 #include "trace/paths.h"
@@ -14,6 +15,7 @@ typedef struct {
   const adf_checked_loop *loop;
   adf_symbol *axes[AD_MAX_RANK];
   adf_symbol *first[AD_MAX_WIDTH]; /* the values that a scan starts from */
+  adf_frames frames;
 } traced_loop;
 
 static adf_symbol *given(adf_tracer *t, adf_symbol *axis, int number) {
@@ -52,7 +54,10 @@ static void run_body(adf_tracer *t, const adf_exploration *exploration) {
     values[k] = loop->given.values == AD_LOOP_TERMS
                     ? ad_constant(loop->identities[k])
                     : adf_real_of_symbol(t, given(t, exploration->axis, k));
+  t->scope->frames = &self->frames;
+  t->scope->body_frame = adf_stack_here();
   loop->given.body(point, values, loop->data);
+  adf_check_frames(t, &self->frames);
   if (adf_is_idle(t)) return;
   for (int k = 0; k < loop->value_count; k++)
     adf_add_result(t, k, symbols[k] = value_of_body(t, values[k]));
@@ -109,6 +114,33 @@ static adf_symbol *fold_to_last_winner(adf_tracer *t, const traced_loop *self,
   return whole;
 }
 
+static bool is_contest(const adf_symbol *s) {
+  return adf_applies(s, AD_DETAIL_OP_less) || adf_applies(s, AD_DETAIL_OP_less_equal) || adf_applies(s, AD_DETAIL_OP_equal);
+}
+
+/* What the accumulator is compared with, or null. */
+static adf_symbol *challenger_in(const adf_symbol *s) {
+  if (!is_contest(s)) return NULL;
+  return s->operands[adf_uses_given(s->operands[0])];
+}
+
+/* A payload may depend on the accumulator only through the contests that choose the winner. */
+static bool follows_winner(adf_tracer *t, adf_symbol *key, adf_symbol *payload) {
+  t->visit++;
+  t->list.count = 0;
+  adf_list_under(t, key, adf_uses_given);
+  size_t of_key = t->list.count;
+  adf_list_under(t, payload, adf_uses_given);
+  for (size_t k = of_key; k < t->list.count; k++) {
+    const adf_symbol *challenger = challenger_in(t->list.at[k]);
+    size_t n = 0;
+    while (challenger && n < of_key && challenger_in(t->list.at[n]) != challenger) n++;
+    if (challenger && n == of_key) return false;
+    t->work += (int64_t)n / 8;
+  }
+  return true;
+}
+
 static bool is_given(const adf_symbol *s) { return s->kind == ADF_SYMBOL_GIVEN; }
 
 /* Turns the last values of a reduction's accumulators into the terms of one point, and returns the
@@ -132,6 +164,8 @@ static adf_tie_rule find_terms(adf_tracer *t, const traced_loop *self, int numbe
   }
   bool is_sound = chain.origin == given(t, axis, first) &&
                   (!chain.reducer || chain.reducer->join == reducer->reducer.join);
+  for (int k = first + 1; k < first + reducer->width && reducer->is_located; k++)
+    is_sound &= follows_winner(t, values[first], values[k]);
   for (int k = first; k < first + reducer->width; k++) {
     values[k] = k == first && chain.reducer ? chain.terms
                                             : adf_replace_given(t, values[k], axis, identities);
@@ -226,11 +260,14 @@ static void finish_scan(adf_tracer *t, const adf_exploration *exploration, size_
   }
   for (size_t k = first_effect; k < t->effects.count; k++) {
     adf_effect *effect = &t->effects.at[k];
+    const adf_symbol *site = effect->site;
     adf_symbol **parts[] = {&effect->axis, &effect->site, &effect->mask, &effect->value};
     for (size_t n = 0; n < sizeof parts / sizeof *parts; n++) {
       check_scanned(t, *parts[n], axis);
       if (!t->is_abandoned) *parts[n] = adf_replace_given(t, *parts[n], axis, previous);
     }
+    /* The scan's own step reads at the carried index too. */
+    effect->site->has_stand_in |= effect->kind == ADF_EFFECT_ACCESS && effect->site != site;
   }
 }
 
@@ -275,7 +312,8 @@ void adf_trace_loop(adf_tracer *t, const adf_checked_loop *loop, adf_symbol **re
     results[k] = is_scan ? self.first[k] = adf_log(t, adf_symbol_of_real(t, loop->given.carried[k]))
                          : adf_number_symbol(t, loop->identities[k]);
   if (!make_axes(t, &self)) return;
-  adf_flush_cells(t);
+  adf_flush_cells(t, self.axes[0]);
+  adf_watch_frames(t, &self.frames, (uintptr_t)loop->caller_frame);
   if (!t->is_abandoned) adf_explore(t, &self.exploration, results);
 }
 

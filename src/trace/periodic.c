@@ -52,5 +52,6 @@ adf_symbol *adf_periodic_read(adf_tracer *t, const adf_symbol *condition, adf_sy
   for (int k = 0; k < a->count; k++) indices[k] = a->operands[k];
   adf_symbol *shifted = adf_shifted_symbol(t, base, fabs(above) < fabs(below) ? above : below);
   indices[d] = adf_wrapped_symbol(t, shifted, period);
+  a->has_stand_in = b->has_stand_in = true;
   return adf_rebuild(t, a, indices);
 }

@@ -27,12 +27,25 @@ static bool may_be_shared(const adf_tracer *t, const adf_effect *store) {
   return false;
 }
 
-/* `if (x > top(k)) top(k) = x`. */
-static const ad_reducer *reducer_of_masked(const adf_effect *store) {
-  const adf_symbol *test = store->mask;
-  if (!adf_applies(test, AD_DETAIL_OP_less)) return NULL;
+static const ad_reducer *reducer_of_test(const adf_effect *store, const adf_symbol *test) {
+  if (!adf_applies(test, AD_DETAIL_OP_less) && !adf_applies(test, AD_DETAIL_OP_less_equal))
+    return NULL;
   if (test->operands[0] == store->site && test->operands[1] == store->value) return AD_MAX;
   return test->operands[1] == store->site && test->operands[0] == store->value ? AD_MIN : NULL;
+}
+
+/* `if (x > top(k)) top(k) = x`, perhaps with one more condition, which goes to `*rest`. */
+static const ad_reducer *reducer_of_masked(adf_tracer *t, const adf_effect *store, adf_symbol **rest) {
+  adf_symbol *mask = store->mask, *const *x = mask->operands;
+  *rest = t->one;
+  if (!adf_applies(mask, AD_DETAIL_OP_choose)) return reducer_of_test(store, mask);
+  for (int k = 0; k < 3; k++) {
+    const ad_reducer *reducer = reducer_of_test(store, x[k]);
+    if (!reducer || x[k == 2 ? 1 : 2] != t->zero) continue;
+    *rest = ADF_SYMBOL(t, choose, k == 0 ? t->one : x[0], k == 1 ? t->one : x[1], k == 2 ? t->one : x[2]);
+    return reducer;
+  }
+  return NULL;
 }
 
 /* A store that joins terms into its element's old value becomes a scatter with that reducer. */
@@ -46,8 +59,9 @@ static void find_joins(adf_tracer *t) {
   FOR_EFFECTS(store, t) {
     if (store->kind != ADF_EFFECT_STORE) continue;
     adf_chain chain = adf_chain_of(t, store->value);
+    adf_symbol *rest = NULL;
     const ad_reducer *reducer =
-        chain.origin == store->site ? chain.reducer : reducer_of_masked(store);
+        chain.origin == store->site ? chain.reducer : reducer_of_masked(t, store, &rest);
     if (!reducer || !may_be_shared(t, store)) continue;
     bool is_alike = true;
     for (const adf_effect *other = t->effects.at; other < store; other++)
@@ -58,7 +72,7 @@ static void find_joins(adf_tracer *t) {
     if (chain.origin == store->site) {
       store->value = chain.terms;
     } else {
-      store->mask = ADF_SYMBOL(t, equal, store->value, store->value);
+      store->mask = adf_both_hold(t, rest, ADF_SYMBOL(t, equal, store->value, store->value));
     }
   }
 }

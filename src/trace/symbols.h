@@ -72,6 +72,8 @@ typedef struct adf_symbol {
   struct adf_strip *strip;
   uint32_t noted_in, accessed_in;
   bool has_twin, is_stored;
+  bool has_stand_in; /* another symbol does its reading */
+  uint64_t left_as;  /* the id in its cell when the body went on to another element */
 
   /* For plan.c and emit.c. */
   bool is_needed, is_emitted, is_from_snapshot;

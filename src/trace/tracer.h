@@ -44,6 +44,13 @@ typedef struct adf_traced_array {
   ad_shape shape;
   bool is_map, is_active, is_stored;
   bool forks_on_aliases; /* two of a point's accesses do meet, so each access asks if it is such */
+  /* Some access is not a whole update, as `f(i) += x` is, with no other element's in between. So
+   * what looks like a join may also undo another's. */
+  bool has_open_updates;
+  adf_symbol *latest; /* access, in the epoch below, and its cell */
+  const ad_real *latest_cell;
+  uint64_t latest_found; /* the id that was in the cell */
+  uint32_t latest_epoch;
   uint64_t identity;     /* of an index map's contents */
   adf_interval bounds, steps;
   int value_count; /* of an index map's distinct elements, or 0 if they are many */
@@ -83,6 +90,7 @@ typedef struct adf_fork {
   size_t position; /* in the log, just after the condition */
   adf_source_line where;
   bool outcome; /* true comes first */
+  bool negates; /* the body asked for the opposite */
   /* Once the true arm is done: where its effects start, and whether all its paths are dead ends. */
   size_t first_effect;
   bool is_dead_end;
@@ -95,6 +103,8 @@ typedef struct adf_scope {
   adf_symbol *axis; /* the innermost */
   bool is_function;
   size_t first_event, first_fork;
+  const struct adf_frames *frames; /* of the bodies around it */
+  uintptr_t body_frame; /* the stack above the body's frames */
 
   /* The path in hand. It repeats the log and the forks as far as they go. */
   size_t position, next_fork, first_effect;
@@ -146,6 +156,7 @@ struct adf_tracer {
 
   adf_scope *scope;
   ADF_LIST(adf_event) log;
+  ADF_LIST(char) frames[AD_MAX_RANK];
   ADF_LIST(adf_fork) forks;
   ADF_LIST(adf_effect) effects;
   adf_symbol *outermost_axis;    /* the last of the outermost loop */

@@ -148,6 +148,36 @@ TEST_F(Traced, AReadAfterAWriteSeesItWhereTheIndicesMeet) {
   EXPECT_EQ(Gradient(Weighted(y)), (Numbers{10, 0, 2, 0}));
 }
 
+TEST_F(Traced, AnOldValueThatIsPutBackUndoesAWriteToTheSameElement) {
+  Reals u = Input({1, 2, 3, 4}, ad_shape(2, 2)), v = Input({1, 2, 3, 4}, ad_shape(2, 2));
+  Integers kept = Map({0, 1});
+  parallel_for(tape, box(0, 2), [=](Index c) {
+    const Real keep = u(c, kept(c));
+    u(c, 0) = u(c, 1) = 0;
+    u(c, kept(c)) = keep;
+  });
+  parallel_for(tape, box(0, 2), [=](Index c) {
+    const Real a = v(c, 0), b = v(c, kept(c));
+    v(c, 0) = a + 10;
+    v(c, kept(c)) = b + 100;
+  });
+  EXPECT_EQ(Values(u), (Numbers{1, 0, 0, 4})) << tape.message();
+  EXPECT_EQ(Values(v), (Numbers{101, 2, 13, 104}));
+}
+
+TEST_F(Traced, AnyPointMayRaiseAnElementUnderAFurtherCondition) {
+  Reals x = Input({1, 9, 4, 2}), most(tape, 2), least = Constant({5, 5});
+  Integers bin = Map({0, 0, 0, 1});
+  parallel_for(tape, box(0, 4), [=](Index i) {
+    if (x(i) < 8 && x(i) >= most(bin(i))) most(bin(i)) = x(i);
+  });
+  parallel_for(tape, box(0, 4), [=](Index i) {
+    if (x(i) < least(bin(i)) && i > 0) least(bin(i)) = x(i);
+  });
+  EXPECT_EQ(Values(most), (Numbers{4, 2})) << tape.message();
+  EXPECT_EQ(Values(least), (Numbers{4, 2}));
+}
+
 TEST_F(Traced, AHaloFillAndARedBlackSweepWorkInPlace) {
   Reals u = Input({0, 1, 2, 4, 8, 0, 0, 3, 5, 7, 9, 0});
   parallel_for(tape, box(0, 2), [=](Index row) {

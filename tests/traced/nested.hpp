@@ -92,3 +92,37 @@ TEST_F(Traced, ALongNestedLoopIsNotUnrolled) {
   EXPECT_EQ(sum.value(), 5000) << tape.message();
   EXPECT_LT(calls, 10);
 }
+
+TEST_F(Traced, ALoopMayOverwriteWhatAnEarlierOneOverTheSameBoundsHasRead) {
+  Reals u = Input({1, 2, 5}, ad_shape(1, 3));
+  ad_tape *t = tape;
+  parallel_for(t, box(0, 1), [=](Index c) {
+    const Real rise = parallel_reduce(t, AD_SUM, box(1, 3), [&](Index k) { return u(c, k) - u(c, k - 1); });
+    parallel_for(t, box(1, 3), [&](Index k) { u(c, k) /= rise; });
+  });
+  EXPECT_EQ(Values(u), (Numbers{1, 0.5, 1.25})) << tape.message();
+}
+
+TEST_F(Traced, AReferenceThatIsHeldOverANestedLoopSeesLaterWrites) {
+  Reals u = Input({1, 2, 3, 4}, ad_shape(2, 2)), other(tape, 2, 2), y(tape, 2);
+  Integers column = Map({0, 1});
+  ad_tape *t = tape;
+  parallel_for(t, box(0, 2), [=](Index c) {
+    Real &first = u(c, 0);
+    const Real &held = u(c, column(c));
+    parallel_for(t, box(0, 2), [&](Index k) { other(c, k) = 1; });
+    first = 7;
+    y(c) = held;
+  });
+  EXPECT_EQ(Values(y), (Numbers{7, 4})) << tape.message();
+}
+
+TEST_F(Traced, CountsAreAccumulatedAndCarriedAsIndices) {
+  Reals x = Input({1, -1, 2}), packed(tape, 3);
+  const Index count = parallel_scan(tape, box(0, 3), 0, [=](Index i, Index &next) {
+    if (x(i) > 0) packed(next++) = x(i);
+  });
+  EXPECT_EQ(Values(packed), (Numbers{1, 2, 0})) << tape.message();
+  EXPECT_EQ(count.number(), 2);
+  EXPECT_EQ(parallel_reduce(tape, AD_MAX, box(0, 3), [](Index i, Index &most) { most = max(most, 2 * i); }).number(), 4);
+}

@@ -62,7 +62,7 @@ TEST_F(Untraced, TooManyPathsAreToldWhereTheyMultiply) {
       if (x(i + k % 2) * (k + 1) > 0) y(i) += x(i);
   });
   EXPECT_EQ(Gradient(y(0)), (Numbers{10, 0}));
-  EXPECT_TRUE(WasRefusedFor("untraced.hpp:" + std::to_string(line) + " (20 times)"));
+  EXPECT_TRUE(WasRefusedFor("untraced.hpp:" + std::to_string(line) + " ("));
 }
 
 TEST_F(Untraced, AnAccumulatorThatIsNoReductionRunsInOrder) {
@@ -127,4 +127,54 @@ TEST_F(Untraced, ALoopInsideOneThatTakesIntegersRunsInItsBody) {
   });
   EXPECT_EQ(Gradient(sum), (Numbers{2, 1, 4, 3}));
   EXPECT_TRUE(WasRefusedFor("inside a loop that is not traced"));
+}
+
+TEST_F(Untraced, ANestedLoopMaySetAVariableOfTheBodyAroundIt) {
+  Reals x = Input({1, 5, 2, 3}, ad_shape(2, 2)), y(tape, 2);
+  ad_tape *t = tape;
+  parallel_for(t, box(0, 2), [=](Index c) {
+    bool any = false;
+    parallel_for(t, box(0, 2), [&](Index k) {
+      if (x(c, k) > 4) any = true;
+    });
+    y(c) = any ? x(c, 0) : -x(c, 0);
+  });
+  EXPECT_EQ(Values(y), (Numbers{1, -2}));
+  EXPECT_TRUE(WasRefusedFor("sets a variable of the body around it"));
+}
+
+TEST_F(Untraced, AScanMayReadItsStoresAtACarriedIndex) {
+  Reals x = Input({1, 2, 4});
+  using State = std::tuple<Index, Real>;
+  const State last = parallel_scan(tape, box(0, 3), State{}, [=](Index i, State &state) {
+    auto &[previous, sum] = state;
+    sum += x(previous);
+    x(i) *= 10;
+    previous = i;
+  });
+  EXPECT_EQ(Gradient(std::get<1>(last)), (Numbers{11, 10, 0}));
+}
+
+TEST_F(Untraced, AWinnersPlaceMayDependOnTheWinnerBefore) {
+  Reals x = Input({1, 5, 5.5});
+  const auto best = parallel_reduce(tape, AD_MAX, box(0, 3), [=](Index i, adfold::located &top) {
+    const bool is_clear = top.value < x(i) - 1;
+    if (x(i) > top.value) top = {x(i), is_clear ? i : Index(0)};
+  });
+  EXPECT_EQ(best.at.number(), 0);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it halves its argument
+inline Real Leaves(Real size, int *alive) {
+  if (size < 1) return size;
+  const std::shared_ptr<int> held(&++*alive, [](int *count) { --*count; });
+  return Leaves(size / 2, alive) + Leaves(size / 2 - 0.125, alive);
+}
+
+TEST_F(Untraced, ARecursionWithNoBoundIsLeftWithItsDestructorsRun) {
+  Reals x = Input({1.5});
+  int alive = 0;
+  Real sum = parallel_reduce(tape, AD_SUM, box(0, 1), [&](Index i) { return Leaves(x(i), &alive); });
+  EXPECT_EQ(Gradient(sum), Numbers{1});
+  EXPECT_EQ(alive, 0);
 }

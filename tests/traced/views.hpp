@@ -85,3 +85,15 @@ TEST_F(Traced, AnElementOutOfRangeFailsItsArrayAndTheTape) {
   EXPECT_EQ(Reals(Map({1}).array())(0).status(), AD_ERROR_ARGUMENT);
   EXPECT_EQ(Reals()(0).status(), AD_ERROR_ARGUMENT);
 }
+
+TEST_F(Traced, AReferenceOutlastsALoopThatReadsItsArray) {
+  Reals u = Input({2, 3, 0});
+  const Real &first = u(0);
+  Real &last = u(2);
+  parallel_reduce(tape, box(0, 2), [=](Index i, Real &sum) { sum += u(i); }, adfold::into(AD_SUM, last));
+  EXPECT_EQ(first.value(), 2);
+  EXPECT_EQ(Values(u), (Numbers{2, 3, 5}));
+  parallel_for(tape, box(0, 1), [=](Index i) { u(i) *= 2; });
+  EXPECT_EQ(first.status(), AD_ERROR_STALE);
+  EXPECT_EQ(Gradient(u(0) + u(2)), (Numbers{3, 1, 0}));
+}

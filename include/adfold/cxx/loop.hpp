@@ -98,7 +98,7 @@ ad_status parallel_for(ad_tape *tape, const Box &points, const Body &body,
 }
 
 // Reduces the terms that the body returns. A traced body may instead take an accumulator after its
-// indices: a `real &`, or a `located &`, which is then the result's type.
+// indices: a `real &`, an `index &` or a `located &`, which is then the result's type.
 template <class Box, class Body>
 auto parallel_reduce(ad_tape *tape, const ad_reducer *reducer, const Box &points, const Body &body,
                      [[maybe_unused]] detail::site where = {}) {
@@ -112,6 +112,8 @@ auto parallel_reduce(ad_tape *tape, const ad_reducer *reducer, const Box &points
     return result;
   } else if constexpr (detail::is_traced<Box, Body, real &>) {
     return detail::accumulate<real>({tape, where.file, where.line}, reducer, points, body);
+  } else if constexpr (detail::is_traced<Box, Body, index &>) {
+    return detail::accumulate<index>({tape, where.file, where.line}, reducer, points, body);
   } else if constexpr (detail::is_traced<Box, Body, located &>) {
     return detail::accumulate<located>({tape, where.file, where.line}, reducer, points, body);
   } else {

@@ -150,6 +150,18 @@ inline ad_reduction reduction_into(const ad_reducer *reducer, int width, ad_real
   return reduction;
 }
 
+// The type in which a scan carries its state. A plain number is a real, unless the body wants an index.
+template <class State, class Body, bool = std::is_arithmetic_v<State>>
+struct carried {
+  using type = State;
+};
+template <class State, class Body>
+struct carried<State, Body, true> {
+  using type = std::conditional_t<std::is_invocable_v<const Body &, index, real &>, real, index>;
+};
+template <class State, class Body>
+using carried_as = typename carried<State, Body>::type;
+
 template <size_t>
 using index_for = index;
 
@@ -223,7 +235,7 @@ ad_status parallel_reduce(detail::tape_at tape, const box<Rank> &points, const B
 template <class State, class Body>
 auto parallel_scan(ad_tape *tape, const box<1> &points, const State &first, const Body &body,
                    detail::site where = {}) {
-  using reals = detail::as_reals<std::conditional_t<std::is_arithmetic_v<State>, real, State>>;
+  using reals = detail::as_reals<detail::carried_as<State, Body>>;
   ad_real carried[reals::width];
   reals::write(first, carried);
   ad_traced_loop loop = detail::loop_over(points, AD_LOOP_CARRIED, reals::width);

@@ -1,4 +1,5 @@
 /* Stores a workspace's nodes, finds them by id, and frees those that are of no more use. */
+#include "arrays/mirror.h"
 #include "kernel/graph/graph.h"
 
 /* A collection visits every node, so it waits until this share of them is new. */
@@ -65,6 +66,8 @@ adf_node *adf_refuse_id(adf_workspace *workspace, uint64_t id, unsigned kind) {
 void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next) {
   adf_data_drop_reader(handle->data);
   handle->data = next;
+  if (workspace->mirrors && handle->is_exposed)
+    adf_outdate_mirror(workspace, (ad_array){adf_id(AD_DETAIL_KIND_HANDLE, workspace->tape->base + handle->serial)});
   workspace->invalidations +=
       handle->is_exposed; /* the library writes its own before it reads them */
 }
