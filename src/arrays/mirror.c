@@ -120,9 +120,7 @@ static void close_mirror(adf_workspace *workspace, adf_mirror *mirror, bool keep
 /* Each miss loads as much again as is loaded already, so a walk over the array takes few kernels.
  * `position` is -1 for the whole. */
 static void load_around(adf_workspace *workspace, adf_mirror *mirror, int64_t position) {
-  if (mirror->runs && mirror->loaded == 0) {
-    close_mirror(workspace, mirror, false);
-  }
+  if (mirror->runs && mirror->loaded == 0) close_mirror(workspace, mirror, false);
   int64_t pages = adf_pieces(mirror->size, ADF_MIRROR_PAGE), page = position / ADF_MIRROR_PAGE;
   int64_t row = mirror->shape.rank > 1 ? mirror->shape.extents[mirror->shape.rank - 1] : 1;
   int64_t margin = row <= LONGEST_ROW ? adf_pieces(row, ADF_MIRROR_PAGE) : 1;
@@ -135,7 +133,8 @@ static void load_around(adf_workspace *workspace, adf_mirror *mirror, int64_t po
   /* The scalars must outlive the body that asks for them, so they go on the thread's own lane. */
   adf_lane *lent = adf_lent_lane();
   if (lent) adf_leave_loop(), adf_enter_loop(NULL);
-  adf_load_pages(workspace, mirror, adf_greater(first - margin, 0), adf_lesser(end + margin, pages));
+  adf_load_pages(workspace, mirror, adf_greater(first - margin, 0),
+                 adf_lesser(end + margin, pages));
   if (lent) adf_enter_loop(lent);
   if (workspace->status != AD_OK) return;
   for (int64_t k = first; k < end; k++) mirror->pages[k] = ADF_PAGE_READY;
@@ -210,8 +209,7 @@ void *adf_mirror_element(ad_array array, bool is_map, int count, const ad_index 
   if (mirror && position >= 0 && !mirror->is_whole)
     load_around(visit.workspace, mirror, takes_all || is_among_threads() ? -1 : position);
   *status = leave_mirror(&visit, array);
-  return *status == AD_OK && mirror ? reach(mirror, position)
-                                    : NULL;
+  return *status == AD_OK && mirror ? reach(mirror, position) : NULL;
 }
 
 ad_real *adf_mirror_elements(ad_array array) {
@@ -229,7 +227,8 @@ static int list_recent(const adf_mirror *mirror, int64_t *positions) {
     size_t position = (recent[k] - (uintptr_t)mirror->cells) / adf_cell_size(mirror);
     bool is_new = position < (size_t)mirror->size;
     for (int n = 0; n < count && is_new; n++) is_new = positions[n] != (int64_t)position;
-    if (is_new && !adf_is_poisoned(mirror, (int64_t)position)) positions[count++] = (int64_t)position;
+    if (is_new && !adf_is_poisoned(mirror, (int64_t)position))
+      positions[count++] = (int64_t)position;
   }
   return count;
 }
@@ -252,7 +251,8 @@ static void close_mirror(adf_workspace *workspace, adf_mirror *mirror, bool keep
   mirror->is_poisoned = is_alone && (mirror->is_poisoned || mirror->is_whole);
   unload(workspace, mirror, is_alone);
   for (adf_mirror_run *run = mirror->runs = kept; run; run = run->next)
-    memcpy(mirror->cells + (size_t)run->first * adf_cell_size(mirror), run + 1, adf_cell_size(mirror));
+    memcpy(mirror->cells + (size_t)run->first * adf_cell_size(mirror), run + 1,
+           adf_cell_size(mirror));
 }
 
 bool adf_close_mirror(adf_workspace *workspace, ad_array array) {
@@ -263,9 +263,11 @@ bool adf_close_mirror(adf_workspace *workspace, ad_array array) {
 
 void adf_outdate_mirror(adf_workspace *workspace, ad_array array) {
   const adf_mirror *mirror = workspace->mirror_calls ? NULL : mirror_of(workspace, array);
-  for (adf_mirror_run *run = mirror && mirror->loaded == 0 ? mirror->runs : NULL; run; run = run->next) {
+  for (adf_mirror_run *run = mirror && mirror->loaded == 0 ? mirror->runs : NULL; run;
+       run = run->next) {
     adf_poison_cells(mirror, run->first, 1);
-    memcpy(run + 1, mirror->cells + (size_t)run->first * adf_cell_size(mirror), adf_cell_size(mirror));
+    memcpy(run + 1, mirror->cells + (size_t)run->first * adf_cell_size(mirror),
+           adf_cell_size(mirror));
   }
 }
 

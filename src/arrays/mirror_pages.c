@@ -91,7 +91,8 @@ static void check_for_overruns(adf_workspace *workspace, const adf_mirror *mirro
     }
 }
 
-bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_run **list, int64_t first, int64_t count) {
+bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_run **list,
+                 int64_t first, int64_t count) {
   size_t bytes = (size_t)count * adf_cell_size(mirror);
   adf_mirror_run *run = adf_workspace_take(workspace, sizeof *run + bytes, 1);
   if (!run) return false;

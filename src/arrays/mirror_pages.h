@@ -11,7 +11,8 @@ enum { ADF_MIRROR_PAGE = 256 };
  * a row. The cells of other pages carry AD_ERROR_STALE. */
 typedef enum { ADF_PAGE_ABSENT, ADF_PAGE_LOADED, ADF_PAGE_READY } adf_page_state;
 
-/* Elements that were loaded together; or, while no page is loaded, one that is kept. What they were then follows this struct. */
+/* Elements that were loaded together; or, while no page is loaded, one that is kept. What they were
+ * then follows this struct. */
 typedef struct adf_mirror_run {
   struct adf_mirror_run *next;
   int64_t first, count;
@@ -34,7 +35,8 @@ static inline size_t adf_cell_size(const adf_mirror *mirror) {
 }
 
 /* Puts a run of cells, as they are now, on a list. False fails the call. */
-bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_run **list, int64_t first, int64_t count);
+bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_run **list,
+                 int64_t first, int64_t count);
 
 /* Marks cells as not loaded, and tells such a cell. */
 bool adf_is_poisoned(const adf_mirror *mirror, int64_t position);

@@ -307,7 +307,8 @@ static void collect_store(adf_tracer *t, strip *s, int k) {
   if (t->scope->is_function) adf_abandon(t, "a merged function writes to a view; return the value");
   adf_traced_array *array = &t->arrays.at[site->detail];
   array->is_stored = site->is_stored = true;
-  array->has_open_updates |= site->accessed_in != t->run || (site->left_as && site->left_as != ((ad_real *)s->cells)[k].id);
+  array->has_open_updates |= site->accessed_in != t->run ||
+                             (site->left_as && site->left_as != ((ad_real *)s->cells)[k].id);
   note_access(t, site);
   adf_add_effect(t, ADF_EFFECT_STORE, site, value);
 }
@@ -369,7 +370,8 @@ static void carry_accesses(adf_tracer *t, int stage) {
     if (access.kind != ADF_EFFECT_ACCESS || access.stage != stage || access.axis != t->scope->axis)
       continue;
     const adf_symbol *site = access.site;
-    note_access(t, adf_intern(t, ADF_SYMBOL_READ, site->detail, t->versions[site->detail], site->count, site->operands));
+    note_access(t, adf_intern(t, ADF_SYMBOL_READ, site->detail, t->versions[site->detail],
+                              site->count, site->operands));
   }
 }
 

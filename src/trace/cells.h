@@ -27,7 +27,8 @@ typedef struct adf_cells_mark {
 void adf_begin_cells(adf_tracer *t, adf_cells_mark *mark);
 void adf_end_cells(adf_tracer *t, const adf_cells_mark *mark);
 
-/* Makes stores of what the path has written so far, so that a nested loop, whose first axis this is, can read them. */
+/* Makes stores of what the path has written so far, so that a nested loop, whose first axis this
+ * is, can read them. */
 void adf_flush_cells(adf_tracer *t, const adf_symbol *axis);
 
 /* Goes to the stage after the stores among the last effects, whose arrays get new versions. */

@@ -103,10 +103,12 @@ static bool fork_on(adf_tracer *t, adf_symbol *condition, bool negates, adf_sour
   verdict known = verdict_on(t, condition);
   if (known != IS_OPEN) return known == IS_TRUE;
   if (t->forks.count >= ADF_MOST_FORKS) adf_abandon_as_too_large(t);
-  ADF_APPEND(
-      t, t->forks,
-      (adf_fork){
-          .condition = condition, .position = scope->position, .where = where, .outcome = true, .negates = negates});
+  ADF_APPEND(t, t->forks,
+             (adf_fork){.condition = condition,
+                        .position = scope->position,
+                        .where = where,
+                        .outcome = true,
+                        .negates = negates});
   scope->next_fork = t->forks.count;
   return true;
 }

@@ -8,7 +8,9 @@
 /* A body that runs on a stack of its own has its frames somewhere else. */
 enum { MOST_BYTES = 1 << 20 };
 
-__attribute__((noinline)) uintptr_t adf_stack_here(void) { return (uintptr_t)__builtin_dwarf_cfa(); }
+__attribute__((noinline)) uintptr_t adf_stack_here(void) {
+  return (uintptr_t)__builtin_dwarf_cfa();
+}
 
 /* The kernel copies them, since they hold padding and unset variables, which Valgrind and the
  * sanitizers would report if the program itself looked at them. */

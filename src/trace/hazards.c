@@ -112,7 +112,7 @@ static bool may_alias(const adf_tracer *t, const touch *written, const touch *ot
   if (written == other || !are_together(written->access, other->access)) return false;
   if (is_read(other) || !other->store) return true;
   bool commute = other->store->reducer && written->store->reducer &&
- !t->arrays.at[other->access->site->detail].has_open_updates;
+                 !t->arrays.at[other->access->site->detail].has_open_updates;
   return !commute && (other < written || written->store->mask != written->access->mask);
 }
 

@@ -114,17 +114,10 @@ static adf_symbol *fold_to_last_winner(adf_tracer *t, const traced_loop *self,
   return whole;
 }
 
-static bool is_contest(const adf_symbol *s) {
-  return adf_applies(s, AD_DETAIL_OP_less) || adf_applies(s, AD_DETAIL_OP_less_equal) || adf_applies(s, AD_DETAIL_OP_equal);
-}
+static bool is_given(const adf_symbol *s) { return s->kind == ADF_SYMBOL_GIVEN; }
 
-/* What the accumulator is compared with, or null. */
-static adf_symbol *challenger_in(const adf_symbol *s) {
-  if (!is_contest(s)) return NULL;
-  return s->operands[adf_uses_given(s->operands[0])];
-}
-
-/* A payload may depend on the accumulator only through the contests that choose the winner. */
+/* A payload may depend on the accumulator only through the contests that choose the winner. Those
+ * lie under the key too, so the payload may add nothing to them but selects. */
 static bool follows_winner(adf_tracer *t, adf_symbol *key, adf_symbol *payload) {
   t->visit++;
   t->list.count = 0;
@@ -132,16 +125,12 @@ static bool follows_winner(adf_tracer *t, adf_symbol *key, adf_symbol *payload) 
   size_t of_key = t->list.count;
   adf_list_under(t, payload, adf_uses_given);
   for (size_t k = of_key; k < t->list.count; k++) {
-    const adf_symbol *challenger = challenger_in(t->list.at[k]);
-    size_t n = 0;
-    while (challenger && n < of_key && challenger_in(t->list.at[n]) != challenger) n++;
-    if (challenger && n == of_key) return false;
-    t->work += (int64_t)n / 8;
+    const adf_symbol *s = t->list.at[k];
+    if (!is_given(s) && s->kind != ADF_SYMBOL_WHOLE && !adf_applies(s, AD_DETAIL_OP_choose))
+      return false;
   }
   return true;
 }
-
-static bool is_given(const adf_symbol *s) { return s->kind == ADF_SYMBOL_GIVEN; }
 
 /* Turns the last values of a reduction's accumulators into the terms of one point, and returns the
  * rule for ties. A user's reducer is taken at its word, as it is for being associative. */

@@ -35,14 +35,16 @@ static const ad_reducer *reducer_of_test(const adf_effect *store, const adf_symb
 }
 
 /* `if (x > top(k)) top(k) = x`, perhaps with one more condition, which goes to `*rest`. */
-static const ad_reducer *reducer_of_masked(adf_tracer *t, const adf_effect *store, adf_symbol **rest) {
+static const ad_reducer *reducer_of_masked(adf_tracer *t, const adf_effect *store,
+                                           adf_symbol **rest) {
   adf_symbol *mask = store->mask, *const *x = mask->operands;
   *rest = t->one;
   if (!adf_applies(mask, AD_DETAIL_OP_choose)) return reducer_of_test(store, mask);
   for (int k = 0; k < 3; k++) {
     const ad_reducer *reducer = reducer_of_test(store, x[k]);
     if (!reducer || x[k == 2 ? 1 : 2] != t->zero) continue;
-    *rest = ADF_SYMBOL(t, choose, k == 0 ? t->one : x[0], k == 1 ? t->one : x[1], k == 2 ? t->one : x[2]);
+    *rest = ADF_SYMBOL(t, choose, k == 0 ? t->one : x[0], k == 1 ? t->one : x[1],
+                       k == 2 ? t->one : x[2]);
     return reducer;
   }
   return NULL;

@@ -51,7 +51,7 @@ typedef struct adf_traced_array {
   const ad_real *latest_cell;
   uint64_t latest_found; /* the id that was in the cell */
   uint32_t latest_epoch;
-  uint64_t identity;     /* of an index map's contents */
+  uint64_t identity; /* of an index map's contents */
   adf_interval bounds, steps;
   int value_count; /* of an index map's distinct elements, or 0 if they are many */
   const double *values;
@@ -104,7 +104,7 @@ typedef struct adf_scope {
   bool is_function;
   size_t first_event, first_fork;
   const struct adf_frames *frames; /* of the bodies around it */
-  uintptr_t body_frame; /* the stack above the body's frames */
+  uintptr_t body_frame;            /* the stack above the body's frames */
 
   /* The path in hand. It repeats the log and the forks as far as they go. */
   size_t position, next_fork, first_effect;

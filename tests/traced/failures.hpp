@@ -54,7 +54,8 @@ TEST_F(Traced, PointsThatMeetInAnElementAreAnError) {
   fails("the point (0, 1) uses", [=](const Reals &u, const Integers &, Index i) {
     if (i == 0) parallel_for(t, box(0, 3), [&](Index k) { u(k + 1) = u(k); });
   });
-  fails("uses an element", [](const Reals &u, const Integers &, Index i) { u(i) = i == 0 ? u(3) : u(i - 1); });
+  fails("uses an element",
+        [](const Reals &u, const Integers &, Index i) { u(i) = i == 0 ? u(3) : u(i - 1); });
   fails("index 4 is outside", [](const Reals &u, const Integers &, Index i) { u(i + 2) = 0; });
 }
 

@@ -97,7 +97,8 @@ TEST_F(Traced, ALoopMayOverwriteWhatAnEarlierOneOverTheSameBoundsHasRead) {
   Reals u = Input({1, 2, 5}, ad_shape(1, 3));
   ad_tape *t = tape;
   parallel_for(t, box(0, 1), [=](Index c) {
-    const Real rise = parallel_reduce(t, AD_SUM, box(1, 3), [&](Index k) { return u(c, k) - u(c, k - 1); });
+    const Real rise =
+        parallel_reduce(t, AD_SUM, box(1, 3), [&](Index k) { return u(c, k) - u(c, k - 1); });
     parallel_for(t, box(1, 3), [&](Index k) { u(c, k) /= rise; });
   });
   EXPECT_EQ(Values(u), (Numbers{1, 0.5, 1.25})) << tape.message();
@@ -124,5 +125,8 @@ TEST_F(Traced, CountsAreAccumulatedAndCarriedAsIndices) {
   });
   EXPECT_EQ(Values(packed), (Numbers{1, 2, 0})) << tape.message();
   EXPECT_EQ(count.number(), 2);
-  EXPECT_EQ(parallel_reduce(tape, AD_MAX, box(0, 3), [](Index i, Index &most) { most = max(most, 2 * i); }).number(), 4);
+  EXPECT_EQ(parallel_reduce(tape, AD_MAX, box(0, 3),
+                            [](Index i, Index &most) { most = max(most, 2 * i); })
+                .number(),
+            4);
 }

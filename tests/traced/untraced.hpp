@@ -162,6 +162,15 @@ TEST_F(Untraced, AWinnersPlaceMayDependOnTheWinnerBefore) {
     if (x(i) > top.value) top = {x(i), is_clear ? i : Index(0)};
   });
   EXPECT_EQ(best.at.number(), 0);
+  const auto clear = parallel_reduce(tape, AD_MAX, box(0, 3), [=](Index i, adfold::located &top) {
+    if (x(i) > top.value) top = {x(i), x(i) > top.value + 1 ? i : Index(0)};
+  });
+  EXPECT_EQ(clear.at.number(), 0);
+  Reals tied = Input({1, 5, 5});
+  const auto last = parallel_reduce(tape, AD_MAX, box(0, 3), [=](Index i, adfold::located &top) {
+    if (tied(i) >= top.value) top = {tied(i), tied(i) > top.value ? i : Index(0)};
+  });
+  EXPECT_EQ(last.at.number(), 0);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): it halves its argument
@@ -174,7 +183,8 @@ inline Real Leaves(Real size, int *alive) {
 TEST_F(Untraced, ARecursionWithNoBoundIsLeftWithItsDestructorsRun) {
   Reals x = Input({1.5});
   int alive = 0;
-  Real sum = parallel_reduce(tape, AD_SUM, box(0, 1), [&](Index i) { return Leaves(x(i), &alive); });
+  Real sum =
+      parallel_reduce(tape, AD_SUM, box(0, 1), [&](Index i) { return Leaves(x(i), &alive); });
   EXPECT_EQ(Gradient(sum), Numbers{1});
   EXPECT_EQ(alive, 0);
 }

@@ -90,7 +90,8 @@ TEST_F(Traced, AReferenceOutlastsALoopThatReadsItsArray) {
   Reals u = Input({2, 3, 0});
   const Real &first = u(0);
   Real &last = u(2);
-  parallel_reduce(tape, box(0, 2), [=](Index i, Real &sum) { sum += u(i); }, adfold::into(AD_SUM, last));
+  parallel_reduce(
+      tape, box(0, 2), [=](Index i, Real &sum) { sum += u(i); }, adfold::into(AD_SUM, last));
   EXPECT_EQ(first.value(), 2);
   EXPECT_EQ(Values(u), (Numbers{2, 3, 5}));
   parallel_for(tape, box(0, 1), [=](Index i) { u(i) *= 2; });

@@ -44,7 +44,8 @@ class index : public ad_index {
   }
 
   // A cast to an integer takes the number. One to bool, as in `if (i)`, is the comparison i != 0.
-  template <class Integer, std::enable_if_t<std::is_integral_v<Integer> || std::is_enum_v<Integer>, int> = 0>
+  template <class Integer,
+            std::enable_if_t<std::is_integral_v<Integer> || std::is_enum_v<Integer>, int> = 0>
   AD_DETAIL_FORCED explicit operator Integer() const volatile {
     return static_cast<Integer>(const_cast<const index *>(this)->number());
   }

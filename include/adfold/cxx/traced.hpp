@@ -150,7 +150,8 @@ inline ad_reduction reduction_into(const ad_reducer *reducer, int width, ad_real
   return reduction;
 }
 
-// The type in which a scan carries its state. A plain number is a real, unless the body wants an index.
+// The type in which a scan carries its state. A plain number is a real, unless the body wants an
+// index.
 template <class State, class Body, bool = std::is_arithmetic_v<State>>
 struct carried {
   using type = State;

@@ -67,7 +67,8 @@ void adf_array_renew(adf_workspace *workspace, adf_node *handle, adf_data *next)
   adf_data_drop_reader(handle->data);
   handle->data = next;
   if (workspace->mirrors && handle->is_exposed)
-    adf_outdate_mirror(workspace, (ad_array){adf_id(AD_DETAIL_KIND_HANDLE, workspace->tape->base + handle->serial)});
+    adf_outdate_mirror(workspace, (ad_array){adf_id(AD_DETAIL_KIND_HANDLE,
+                                                    workspace->tape->base + handle->serial)});
   workspace->invalidations +=
       handle->is_exposed; /* the library writes its own before it reads them */
 }
