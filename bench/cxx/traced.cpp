@@ -23,9 +23,11 @@ class traced_machine {
 
   // Each of these two takes the next of the problem's inputs. The scalars come last.
   Real input() {
-    Real &x = scalars_.at(scalar_count_++);
-    read_scalars(tape_, problem_, 1, problem_->x + taken_++, &x);
-    return x;
+    if (scalar_count_ == 0)
+      read_scalars(tape_, problem_, problem_->inputs - taken_, problem_->x + taken_,
+                   scalars_.data());
+    taken_++;
+    return scalars_.at(scalar_count_++);
   }
   template <class... Extents>
   Field inputs(Extents... extents) {

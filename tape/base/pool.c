@@ -154,6 +154,13 @@ void *adf_take(adf_pool *pool, size_t count, size_t size) {
   return found ? want(found, count * size) : NULL;
 }
 
+void adf_pool_touch_ahead(adf_pool *pool, int threads) {
+  if (threads == 1) return;
+  lock(pool);
+  if (pool->slab) adf_slab_touch(pool->slab, threads);
+  pthread_mutex_unlock(&pool->lock);
+}
+
 static void close_account(piece *held) {
   if (!held->account) return;
   *held->account -= held->bytes;

@@ -30,6 +30,9 @@ void adf_pool_destroy(adf_pool *pool);
 /* Uninitialised memory on a cache line's boundary, or null. */
 void *adf_take(adf_pool *pool, size_t count, size_t size);
 
+/* Says that a team of threads is about to fill pieces, so it may as well fault in those to come. */
+void adf_pool_touch_ahead(adf_pool *pool, int threads);
+
 /* Returns memory to its pool. Null is ignored. */
 void adf_give(adf_pool *pool, void *memory);
 

@@ -14,6 +14,10 @@ typedef struct adf_slab adf_slab;
  * place. Null if memory ran out. */
 void *adf_slab_cut(adf_slab **current, size_t bytes);
 
+/* Lets a team share the first touch of the pages that have not been cut yet. The system clears a
+ * whole huge page for the one thread that touches it, while the others wait for their next pass. */
+void adf_slab_touch(adf_slab *slab, int threads);
+
 /* Gives a piece back for good. Being `*current` counts as holding a piece of no bytes. */
 void adf_slab_return(adf_slab *slab, void *piece, size_t bytes);
 

@@ -32,7 +32,7 @@ using Scalars = std::function<Reals(const Reals &)>;
 std::string ExpectSame(const char *executor, int64_t n, const Kernels &kernels,
                        const Scalars &scalars) {
   Numbers x(n), gradient(n), expected(n), direction(n);
-  for (int64_t k = 0; k < n; k++) x[k] = std::sin(1.0 + k), direction[k] = std::cos(2.0 * k);
+  for (int64_t k = 0; k < n; k++) x[k] = std::sin(k + 1), direction[k] = std::cos(2 * k);
   Tape tape(0, executor), plain;
   Reals inputs(n);
   ad_inputs_with_gradient(plain, n, x.data(), inputs.data(), expected.data());
@@ -338,7 +338,7 @@ TEST_P(Bodies, ARecurrenceGivesItsPreviousAndLastValues) {
 
 TEST_P(BodiesInterpreted, LargeRowsThatSkipTheirPaddingGiveThemToo) {
   std::vector<int32_t> lengths(260);
-  for (size_t r = 0; r < lengths.size(); r++) lengths[r] = r == 7 ? 260 : r % 3;
+  for (size_t r = 0; r < lengths.size(); r++) lengths[r] = r == 7 ? 260 : static_cast<int>(r % 3);
   ExpectBeforeAndLast(executor(), lengths);
 }
 

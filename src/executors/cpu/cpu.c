@@ -6,7 +6,7 @@
 
 #include "tape/base/threads.h"
 
-enum { BYTES_WORTH_A_THREAD = 1 << 18 };
+enum { BYTES_WORTH_A_THREAD = 1 << 18, BYTES_WORTH_TOUCHING = 1 << 12 };
 
 ad_status adf_cpu_open(adf_engine *engine, const char *name) {
   const struct {
@@ -37,6 +37,7 @@ void adf_cpu_close(adf_engine *engine) { engine->state = NULL; }
 
 ad_status adf_cpu_allocate(adf_engine *engine, size_t bytes, void **buffer) {
   *buffer = adf_take(engine->pool, bytes, 1);
+  if (bytes >= BYTES_WORTH_TOUCHING) adf_pool_touch_ahead(engine->pool, engine->threads);
   if (*buffer) return AD_OK;
   return adf_engine_fail(engine, AD_ERROR_MEMORY,
                          "memory ran out, or the tape reached its memory_limit, at an array of %zu "
