@@ -40,6 +40,8 @@ present() {
     openmpi-bin) command -v mpirun ;;
     libmpich-dev) pkg-config --exists mpich ;;
     mpich) command -v mpiexec.mpich ;;
+    python3-venv) python3 -c 'import ensurepip' ;;
+    python3-dev) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ;;
     gnuplot-nox) command -v gnuplot ;;
     qemu-user) command -v qemu-aarch64 ;;
     gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
@@ -103,6 +105,20 @@ provide_adept() {
 provide_sundials() {
   compiles "${CC:-cc}" c cvode/cvode.h -I"$root/build/sundials/include" &>/dev/null ||
     conda_install sundials sundials --no-deps
+}
+
+# The environment in which the Python package is built and tested. CMake looks for it there, so one
+# that is incomplete is removed.
+provide_python() {
+  local folder=$root/build/python wanted=$root/tests/python/requirements.txt
+  provide g++ python3 python3-venv python3-dev || return
+  cmp -s "$wanted" "$folder/requirements.txt" && return
+  [[ -z ${ADFOLD_NO_INSTALL:-} ]] || return
+  say "installing the packages of tests/python/requirements.txt from PyPI into build/python"
+  python3 -m venv "$folder" >&2 && "$folder/bin/pip" install -q --no-compile -r "$wanted" >&2 &&
+    cp "$wanted" "$folder" && return
+  rm -rf "$folder"
+  return 1
 }
 
 # logged PRESET COMMAND...: runs it in the project's root, and shows its output only if it fails.

@@ -81,9 +81,10 @@ static bool run_workload(const options *o, const char *name, int count, series *
                                         : !strcmp(s->setting.executor, "cuda"));
     if (isnan(s->by_hand_ms[number]) && !on_gpu)
       right &= run_by_hand(number, s->setting.threads, &p, row, count, all);
-    s->outcomes[number] = s->setting.form == &jax_form
-                              ? jax_measure(name, o->size, s->setting.threads, row)
-                              : measure(s->setting, entry, &p, row);
+    s->outcomes[number] =
+        s->setting.form == &jax_form || s->setting.form == &python_form
+            ? script_measure(s->setting.form, name, o->size, s->setting.threads, row)
+            : measure(s->setting, entry, &p, row);
     report_row(o, s, number);
     right &= check(name, s->setting, s->outcomes[number]);
   }

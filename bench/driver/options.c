@@ -20,7 +20,7 @@ static const char usage[] =
     "  --size SIZE      small, cpu (the default) or gpu\n"
     "  --workload LIST  max, cfl, rosenbrock, lse, fit, springs, pairs, burgers, ocean, pendulum\n"
     "                   (default: all)\n"
-    "  --form LIST      scalar, cxx, loop, kernel, traced, or the peers adept and jax\n"
+    "  --form LIST      scalar, cxx, loop, kernel, traced, python, or the peers adept and jax\n"
     "                   (default: adfold's own; at size gpu, kernel and traced)\n"
     "  --executor LIST  for kernels: auto, simd, jit, cuda or reference\n"
     "                   (default: $ADFOLD_EXECUTOR, or auto; at size gpu, cuda)\n"

@@ -11,7 +11,8 @@ from jax import Array, lax
 from jax.scipy.special import logsumexp
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from reference import Problem, evaluator, milliseconds, summary, u
+from problems import milliseconds, summary, u
+from reference import Problem, evaluator
 
 
 def seismic(n: int) -> Problem:

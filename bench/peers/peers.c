@@ -5,4 +5,4 @@
 const form adept_form = {.name = "adept"};
 #endif
 
-const form *const peers[] = {&adept_form, &jax_form, NULL};
+const form *const peers[] = {&adept_form, &jax_form, &python_form, NULL};

@@ -4,13 +4,14 @@
 
 #include "driver/measure.h"
 
-extern const form adept_form, jax_form;
+extern const form adept_form, jax_form, python_form;
 
 /* The peers, and then a null. */
 extern const form *const peers[];
 
-/* JAX runs in a process of its own, so its entries are only names, and this stands for `measure`.
- */
-outcome jax_measure(const char *name, const char *size, int threads, expected row);
+/* A form in Python runs in a process of its own, so its entries are only names, and this stands for
+ * `measure`. */
+outcome script_measure(const form *chosen, const char *name, const char *size, int threads,
+                       expected row);
 
 #endif

@@ -18,6 +18,9 @@ set(libraries ${prefix}/${CMAKE_INSTALL_LIBDIR})
 set(environment ${ADFOLD_MPI_TEST_ENVIRONMENT} OMP_NUM_THREADS=3
     CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER} CMAKE_GENERATOR=${CMAKE_GENERATOR}
     CMAKE_PREFIX_PATH=${prefix} ADFOLD_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache ADFOLD_EXECUTOR=)
+if(TARGET adfold_python)
+  list(APPEND environment PYTHON=${ADFOLD_PYTHON} PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
 set(paths PATH=path_list_prepend:${cmake_folder}
     PKG_CONFIG_PATH=path_list_prepend:${libraries}/pkgconfig
     LD_LIBRARY_PATH=path_list_prepend:${libraries}

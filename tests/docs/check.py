@@ -34,7 +34,10 @@ def checks(project: Project, page: Page) -> Iterator[tuple[int, Callable[[], Non
         elif part.language == "sh":
             yield part.line, partial(project.check_commands, part.text)
         elif part.language not in PICTURES:
-            yield part.line, partial(refuse, "a block is c, cpp, cmake, sh, text or mermaid")
+            yield (
+                part.line,
+                partial(refuse, "a block is c, cpp, python, cmake, sh, text or mermaid"),
+            )
 
 
 def check(project: Project, path: Path) -> tuple[list[str], list[str]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from page import Fault, LeftOut, Page
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ".ci bench cmake examples include reducers scripts src tape tests".split()
+FOLDERS = ".ci bench cmake examples include python reducers scripts src tape tests".split()
 CMAKE_TOOLS = ("cmake", "ctest", "cpack")
 
 

@@ -3,9 +3,12 @@
 A program is one or more `c` or `cpp` blocks, which are joined as they stand. A `cmake` block may
 follow, which becomes CMakeLists.txt, and a `sh` block, which builds and runs it in place of the
 usual commands. A `text` block ends it, with all that it prints. There `...` stands for any text.
+A `python` block is a program too, which runs on the package that the build made.
 """
 
+import os
 import re
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -39,6 +42,11 @@ class Program:
         language = self.blocks[0].language
         if self.blocks[-1].language != "text":
             raise Fault("a program must end with a `text` block of what it prints")
+        if language == "python":
+            if not os.environ.get("PYTHON"):
+                raise LeftOut("a program in Python")
+            self.compare(shell(f'"$PYTHON" -W error -c {shlex.quote(self.text("python"))}'))
+            return
         if language not in COMPILERS or (self.text("c") and self.text("cpp")):
             raise Fault("a program must start with its source, all in `c` or all in `cpp`")
         if self.text("cmake") and not self.text("sh"):
@@ -61,7 +69,9 @@ class Program:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, name[0]).write_text(source, encoding="utf-8")
             Path(folder, "CMakeLists.txt").write_text(self.text("cmake"), encoding="utf-8")
-            result = shell(commands, folder)
+            self.compare(shell(commands, folder))
+
+    def compare(self, result: subprocess.CompletedProcess[str]) -> None:
         if result.returncode != 0 or ": warning: " in result.stderr:
             raise Fault(f"the program failed, or drew a warning:\n{result.stdout}{result.stderr}")
         pattern = ".*".join(map(re.escape, self.text("text").split("...")))
@@ -78,9 +88,9 @@ def gather(blocks: list[Block]) -> Iterator[Program | Block]:
     """The programs, and the blocks that are part of none."""
     parts: list[Block] = []
     for block in blocks:
-        if not parts and block.language not in (*COMPILERS, "cmake"):
+        if not parts and block.language not in (*COMPILERS, "python", "cmake"):
             yield block
-        elif block.language in (*COMPILERS, "cmake", "sh"):
+        elif block.language in (*COMPILERS, "python", "cmake", "sh"):
             parts.append(block)
         else:
             yield Program([*parts, block])

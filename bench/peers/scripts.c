@@ -1,4 +1,5 @@
-/* JAX as a peer: runs ../reference.py, and checks and reports what it prints. */
+/* The forms in Python, which are JAX and our own package. Each is a script in the folder above, and
+ * this checks and reports what it prints. */
 #include <math.h>
 #include <omp.h>
 #include <sched.h>
@@ -13,8 +14,13 @@
 
 #define ENTRY(name) {.workload = #name},
 static const form_entry entries[] = {WORKLOADS(ENTRY){0}};
+/* NumPy cannot express `pendulum`, which is one scalar after another. */
+#define ARRAY_WORKLOADS(X) \
+  X(max) X(cfl) X(rosenbrock) X(lse) X(fit) X(springs) X(pairs) X(burgers) X(ocean)
+static const form_entry array_entries[] = {ARRAY_WORKLOADS(ENTRY){0}};
 
 const form jax_form = {.name = "jax", .entries = entries};
+const form python_form = {.name = "python", .entries = array_entries};
 
 /* OpenMP may have bound this thread to one core, and a child would inherit that. */
 static void unbind(cpu_set_t all) {
@@ -48,17 +54,19 @@ static double summary_error(expected row, expected found) {
               probe_error);
 }
 
-outcome jax_measure(const char *name, const char *size, int threads, expected row) {
+outcome script_measure(const form *chosen, const char *name, const char *size, int threads,
+                       expected row) {
   outcome result = {NAN, NAN, NAN};
   FILE *output = tmpfile();
   if (!output) {
-    perror("bench: no temporary file for JAX's output");
+    perror("bench: no temporary file for a script's output");
     return result;
   }
   char count[16];
   snprintf(count, sizeof count, "%d", threads);
-  const char *chosen = getenv("ADFOLD_PYTHON"), *python = chosen ? chosen : "python3";
-  const char *script = BENCH_FOLDER "/reference.py";
+  const char *named = getenv("ADFOLD_PYTHON"), *python = named ? named : "python3";
+  const bool is_jax = chosen == &jax_form;
+  const char *script = is_jax ? BENCH_FOLDER "/reference.py" : BENCH_FOLDER "/numpy_code.py";
   const char *command[] = {python,       script, "--time",    "--size", size,
                            "--workload", name,   "--threads", count,    NULL};
   /* A count of threads keeps JAX on the CPU. */
@@ -75,8 +83,8 @@ outcome jax_measure(const char *name, const char *size, int threads, expected ro
              &found.probe) == 4)
     result = (outcome){ms, NAN, summary_error(row, found)};
   else
-    fprintf(stderr, "bench: %s %s: %s; set ADFOLD_PYTHON to a Python that has JAX\n", python,
-            script, error ? strerror(error) : "it failed");
+    fprintf(stderr, "bench: %s %s: %s; set ADFOLD_PYTHON to a Python that has %s\n", python, script,
+            error ? strerror(error) : "it failed", is_jax ? "JAX" : "adfold");
   fclose(output);
   return result;
 }
