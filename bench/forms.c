@@ -5,6 +5,7 @@
 
 extern const form scalar_form;
 extern const form cxx_form;
+extern const form fortran_form;
 extern const form loop_form;
 extern const form kernel_form;
 extern const form traced_form;
@@ -13,6 +14,9 @@ const form *const forms[] = {
     &scalar_form,
 #ifdef BENCH_CXX
     &cxx_form,
+#endif
+#ifdef BENCH_FORTRAN
+    &fortran_form,
 #endif
     &loop_form,   &kernel_form,
 #ifdef BENCH_CXX

@@ -1,10 +1,14 @@
 # Defines adfold::adfold, which is shared, and adfold::adfold_static.
 include("${CMAKE_CURRENT_LIST_DIR}/adfold-targets.cmake")
 
+if("fortran_mpi" IN_LIST adfold_FIND_COMPONENTS)
+  list(APPEND adfold_FIND_COMPONENTS mpi fortran)
+endif()
+
 # The component `mpi` adds adfold::mpi and adfold::mpi_static, which bring the system's MPI.
 if("mpi" IN_LIST adfold_FIND_COMPONENTS)
   get_property(adfold_mpi_language GLOBAL PROPERTY ENABLED_LANGUAGES)
-  list(FILTER adfold_mpi_language INCLUDE REGEX "^(C|CXX)$")
+  list(FILTER adfold_mpi_language INCLUDE REGEX "^(C|CXX|Fortran)$")
   list(GET adfold_mpi_language 0 adfold_mpi_language)
   find_package(MPI QUIET COMPONENTS ${adfold_mpi_language})
   set(adfold_mpi_FOUND FALSE)
@@ -29,5 +33,33 @@ if("lapack" IN_LIST adfold_FIND_COMPONENTS)
   elseif(adfold_FIND_REQUIRED_lapack)
     set(adfold_FOUND FALSE)
     set(adfold_NOT_FOUND_MESSAGE "adfold was built without LAPACK")
+  endif()
+endif()
+
+# The component `fortran` adds adfold::fortran and adfold::fortran_static, with the module adfold.
+if("fortran" IN_LIST adfold_FIND_COMPONENTS)
+  set(adfold_fortran_FOUND FALSE)
+  if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/adfold-fortran-targets.cmake")
+    include("${CMAKE_CURRENT_LIST_DIR}/adfold-fortran-targets.cmake")
+    set(adfold_fortran_FOUND TRUE)
+  elseif(adfold_FIND_REQUIRED_fortran)
+    set(adfold_FOUND FALSE)
+    set(adfold_NOT_FOUND_MESSAGE "adfold was built without gfortran")
+  endif()
+endif()
+
+# The component `fortran_mpi` adds adfold::fortran_mpi and adfold::fortran_mpi_static, with adfold_mpi.
+if("fortran_mpi" IN_LIST adfold_FIND_COMPONENTS)
+  find_package(MPI QUIET COMPONENTS Fortran)
+  set(adfold_fortran_mpi_FOUND FALSE)
+  if(adfold_mpi_FOUND AND MPI_Fortran_FOUND
+     AND EXISTS "${CMAKE_CURRENT_LIST_DIR}/adfold-fortran-mpi-targets.cmake")
+    include("${CMAKE_CURRENT_LIST_DIR}/adfold-fortran-mpi-targets.cmake")
+    set_property(TARGET adfold::fortran_mpi adfold::fortran_mpi_static APPEND PROPERTY
+      INTERFACE_LINK_LIBRARIES MPI::MPI_Fortran)
+    set(adfold_fortran_mpi_FOUND TRUE)
+  elseif(adfold_FIND_REQUIRED_fortran_mpi)
+    set(adfold_FOUND FALSE)
+    set(adfold_NOT_FOUND_MESSAGE "MPI for Fortran was not found, or adfold was built without it")
   endif()
 endif()

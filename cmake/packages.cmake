@@ -45,4 +45,14 @@ set(CPACK_DEBIAN_LAPACK_PACKAGE_NAME adfold-lapack)
 set(CPACK_DEBIAN_LAPACK_DESCRIPTION "Differentiable dense algebra: the header and the libraries.")
 set(CPACK_DEBIAN_LAPACK_PACKAGE_DEPENDS "adfold (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_LAPACK_PACKAGE_RECOMMENDS liblapack-dev)
+
+set(CPACK_DEBIAN_FORTRAN_PACKAGE_NAME adfold-fortran)
+set(CPACK_DEBIAN_FORTRAN_DESCRIPTION "The Fortran module and its libraries.")
+set(CPACK_DEBIAN_FORTRAN_PACKAGE_DEPENDS "adfold (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_FORTRAN_PACKAGE_RECOMMENDS gfortran)
+
+set(CPACK_DEBIAN_FORTRAN_MPI_PACKAGE_NAME adfold-fortran-mpi)
+set(CPACK_DEBIAN_FORTRAN_MPI_DESCRIPTION "Differentiable MPI for Fortran: the module and its libraries.")
+set(CPACK_DEBIAN_FORTRAN_MPI_PACKAGE_DEPENDS
+  "adfold-fortran (= ${PROJECT_VERSION}), adfold-mpi (= ${PROJECT_VERSION})")
 include(CPack)

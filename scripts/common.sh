@@ -8,7 +8,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck disable=SC2034 # for the scripts that source this one
 test_packages=(libsleef-dev libmpfr-dev pkg-config libnlopt-dev gnuplot-nox libeigen3-dev
   libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin git dpkg-dev file python3 liblapack-dev
-  coinor-libipopt-dev)
+  coinor-libipopt-dev gfortran)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -20,6 +20,7 @@ present() {
   case $1 in
     gcc) command -v "${CC:-cc}" ;;
     g++) command -v "${CXX:-c++}" ;;
+    gfortran) command -v "${FC:-gfortran}" ;;
     make) command -v make || command -v ninja ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     ninja-build) command -v ninja ;;

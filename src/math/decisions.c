@@ -79,32 +79,47 @@ static void refuse_node(adf_source_line where, uint64_t id) {
                            where.file, where.line));
 }
 
-bool ad_detail_compare_v2(int operation, double x_value, double x_scale, uint64_t x_id,
-                          double y_value, double y_scale, uint64_t y_id, const char *file,
-                          int line) {
-  const adf_source_line where = {file, line, NULL};
-  const ad_real x = {x_value, x_scale, x_id}, y = {y_value, y_scale, y_id};
-  if (adf_is_symbolic(x_id) || adf_is_symbolic(y_id))
+bool adf_compare(int operation, ad_real x, ad_real y, adf_source_line where) {
+  if (adf_is_symbolic(x.id) || adf_is_symbolic(y.id))
     return adf_tracing->decide(operation, x, y, where);
-  if (ad_detail_is_node(x_id) || ad_detail_is_node(y_id)) {
-    refuse_node(where, ad_detail_is_node(x_id) ? x_id : y_id);
+  if (ad_detail_is_node(x.id) || ad_detail_is_node(y.id)) {
+    refuse_node(where, ad_detail_is_node(x.id) ? x.id : y.id);
     return operation == AD_DETAIL_OP_not_equal; /* as for the NaN that a node's value is */
   }
-  if (adf_is_directed(x_id) || adf_is_directed(y_id))
-    return adf_compare_directed(operation, x, y, file, line);
-  bool outcome = adf_operation_at(operation)->value(x_value, y_value, 0) != 0;
+  if (adf_is_directed(x.id) || adf_is_directed(y.id))
+    return adf_compare_directed(operation, x, y, where);
+  bool outcome = adf_operation_at(operation)->value(x.value, y.value, 0) != 0;
   if (adf_are_branches_counted()) {
-    ad_tape *tape = adf_deciding_tape(x_id) ? adf_deciding_tape(x_id) : adf_deciding_tape(y_id);
-    if (tape) adf_count_branch(tape, where, outcome, gap_between(x_value, y_value));
+    ad_tape *tape = adf_deciding_tape(x.id) ? adf_deciding_tape(x.id) : adf_deciding_tape(y.id);
+    if (tape) adf_count_branch(tape, where, outcome, gap_between(x.value, y.value));
   }
   if (!ad_detail_is_equality(operation) || !may_differ(x, y)) return outcome;
   if (are_comparable(x, y)) return outcome != splits_tie(where, x, y, false);
 
   /* To each operand, the other is only a number. */
-  const ad_real number = ad_constant(x_value);
+  const ad_real number = ad_constant(x.value);
   bool splits = has_slope(x) && splits_tie(where, x, number, false);
   splits |= has_slope(y) && splits_tie(where, y, number, false);
   return outcome != splits;
+}
+
+bool ad_detail_compare_v2(int operation, double x_value, double x_scale, uint64_t x_id,
+                          double y_value, double y_scale, uint64_t y_id, const char *file,
+                          int line) {
+  return adf_compare(operation, (ad_real){x_value, x_scale, x_id}, (ad_real){y_value, y_scale, y_id},
+                     (adf_source_line){file, line, NULL});
+}
+
+bool ad_detail_compare_from_v2(int operation, ad_real x, ad_real y, const void *caller) {
+  return adf_compare(operation, x, y, (adf_source_line){NULL, 0, caller});
+}
+
+void ad_detail_refuse_decision_v2(uint64_t source, ad_status status, const char *cause) {
+  ad_tape *tape = ad_detail_is_node(source) ? adf_tape_of(source) : adf_deciding_tape(source);
+  if (tape)
+    adf_break(tape, adf_fail(tape, status, "%s", cause));
+  else if (is_dual(source))
+    adf_fail_direction(source);
 }
 
 /* C makes a condition first and branches on it later, or never, as with ad_select. So a condition

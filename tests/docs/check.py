@@ -36,7 +36,7 @@ def checks(project: Project, page: Page) -> Iterator[tuple[int, Callable[[], Non
         elif part.language not in PICTURES:
             yield (
                 part.line,
-                partial(refuse, "a block is c, cpp, python, cmake, sh, text or mermaid"),
+                partial(refuse, "a block is c, cpp, f90, python, cmake, sh, text or mermaid"),
             )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from page import Fault, LeftOut, Page
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ".ci bench cmake examples include python reducers scripts src tape tests".split()
+FOLDERS = ".ci bench cmake examples fortran include python reducers scripts src tape tests".split()
 CMAKE_TOOLS = ("cmake", "ctest", "cpack")
 
 
@@ -38,6 +38,7 @@ class Project:
         files = [file for file in files if Path(__file__).resolve().parent not in file.parents]
         self.all_words = words_of(files)
         self.header_words = words_of([file for file in files if ROOT / "include" in file.parents])
+        self.header_words |= words_of([file for file in files if ROOT / "fortran" in file.parents])
         self.cmake_words = words_of([file for file in files if file.suffix in (".txt", ".cmake")])
         presets = json.loads((ROOT / "CMakePresets.json").read_text())["configurePresets"]
         self.presets = {preset["name"] for preset in presets}

@@ -1,6 +1,6 @@
 """Builds and runs a page's programs against the installed library, as its reader would.
 
-A program is one or more `c` or `cpp` blocks, which are joined as they stand. A `cmake` block may
+A program is one or more `c`, `cpp` or `f90` blocks, joined as they stand. A `cmake` block may
 follow, which becomes CMakeLists.txt, and a `sh` block, which builds and runs it in place of the
 usual commands. A `text` block ends it, with all that it prints. There `...` stands for any text.
 A `python` block is a program too, which runs on the package that the build made.
@@ -17,9 +17,13 @@ from pathlib import Path
 
 from page import Block, Fault, LeftOut
 
-COMPILERS = {"c": '"$CC" -std=c11', "cpp": '"$CXX" -std=c++17'}
+COMPILERS = {
+    "c": '"$CC" -std=c11',
+    "cpp": '"$CXX" -std=c++17',
+    "f90": "gfortran -std=f2018 -Wno-unused-dummy-argument",
+}
 
-# The optional libraries, by a header that shows their use: a test for each, and its flags.
+# The optional libraries, by a line that shows their use: a test for each, and its flags.
 LIBRARIES = {
     "<adfold/mpi.h>": ("pkg-config adfold-mpi", ""),
     "<adfold/lapack.h>": ("pkg-config adfold-lapack", "$(pkg-config --libs adfold-lapack)"),
@@ -27,6 +31,8 @@ LIBRARIES = {
         "test -e /usr/include/trilinos/Kokkos_Core.hpp",
         "-isystem /usr/include/trilinos -ltrilinos_kokkoscore",
     ),
+    "use adfold\n": ("pkg-config adfold-fortran", "$(pkg-config --cflags --libs adfold-fortran)"),
+    "use adfold_mpi": ("pkg-config adfold-fortran-mpi", ""),
     "<Eigen/": ("pkg-config eigen3", "$(pkg-config --cflags eigen3)"),
 }
 
@@ -47,8 +53,8 @@ class Program:
                 raise LeftOut("a program in Python")
             self.compare(shell(f'"$PYTHON" -W error -c {shlex.quote(self.text("python"))}'))
             return
-        if language not in COMPILERS or (self.text("c") and self.text("cpp")):
-            raise Fault("a program must start with its source, all in `c` or all in `cpp`")
+        if language not in COMPILERS or sum(bool(self.text(name)) for name in COMPILERS) > 1:
+            raise Fault("a program must start with its source, all in one language")
         if self.text("cmake") and not self.text("sh"):
             raise Fault("a `cmake` block needs a `sh` block that builds with it")
 
@@ -56,7 +62,7 @@ class Program:
         for header, (probe, more) in LIBRARIES.items():
             if header in source:
                 if shell(probe).returncode != 0:
-                    raise LeftOut(f"a program that includes {header}")
+                    raise LeftOut(f"a program that has {header.strip()}")
                 flags += f" {more}"
         commands = self.text("sh") or (
             f"{COMPILERS[language]} -Wall -Werror -fopenmp main.{language}{flags} "
@@ -72,7 +78,7 @@ class Program:
             self.compare(shell(commands, folder))
 
     def compare(self, result: subprocess.CompletedProcess[str]) -> None:
-        if result.returncode != 0 or ": warning: " in result.stderr:
+        if result.returncode != 0 or re.search(r": warning: |^Warning: ", result.stderr, re.M):
             raise Fault(f"the program failed, or drew a warning:\n{result.stdout}{result.stderr}")
         pattern = ".*".join(map(re.escape, self.text("text").split("...")))
         if not re.fullmatch(pattern, result.stdout, re.DOTALL):

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Uses the library as an outside project would. usage: package.sh CHECK BUILD_FOLDER
-# CC and CXX are that project's compilers, and LANGUAGES its languages, one at a time.
+# CC, CXX and FC are that project's compilers, and LANGUAGES its languages, one at a time.
 # With QUICK set, a subproject is only configured, and a package only runs its demo.
 set -euo pipefail
 check=$1 build=$2
@@ -10,13 +10,15 @@ read -ra languages <<<"${LANGUAGES:-C CXX}"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-unset CFLAGS CXXFLAGS CMAKE_BUILD_TYPE
+unset CFLAGS CXXFLAGS FFLAGS CMAKE_BUILD_TYPE
 
 # A program that starts without mpirun is one rank, and needs neither a daemon nor the network.
 export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self
 has() { [[ -e $build/libadfold_$1.a ]]; }
 components=''
 for component in mpi lapack; do ! has $component || components+="$component;"; done
+fortran_components=''
+for component in fortran fortran_mpi; do ! has $component || fortran_components+="$component;"; done
 
 fail() {
   echo "$*"
@@ -114,6 +116,14 @@ case $check in
     ! has lapack || link_both adfold-lapack ./dense_ "$CC" "$here/outside/dense.c"
     ! has mpi || OMPI_CC=$CC link_both adfold-mpi ./ranks_ mpicc "$here/outside/ranks.c"
     ;;
+  ServesFortran)
+    has fortran || exit 77
+    install_library
+    components=$fortran_components configure_outside Fortran find_package -DCMAKE_PREFIX_PATH="$work/prefix"
+    cmake --build out
+    run_both out/
+    ! has fortran_mpi || run_both out/ranks_
+    ;;
   ServesAddSubdirectory) as_subproject add_subdirectory "$source" ;;
   ServesFetchContent)
     skip_without git
@@ -140,8 +150,8 @@ case $check in
     dpkg-deb --extract packed/adfold_*.deb unpacked
     run_demo "$work/unpacked/usr"
     [[ -z $(find unpacked -name 'libadfold_*') ]] || fail "a component is in the core's package"
-    for component in ${components//;/ }; do
-      dpkg-deb --extract packed/adfold-"$component"_*.deb unpacked
+    for component in ${components//;/ } ${fortran_components//;/ }; do
+      dpkg-deb --extract packed/adfold-"${component/_/-}"_*.deb unpacked
     done
     [[ -n ${QUICK:-} ]] || serve_find_package "$work/unpacked/usr"
     ;;
@@ -151,7 +161,7 @@ case $check in
     [[ -z $twice ]] || fail "the static libraries define these twice: $twice"
     ;;
   ConfiguresWithOnlyC)
-    CXX=/no/such/compiler cmake -S "$source" -B . -DBUILD_TESTING=OFF \
+    CXX=/no/such/compiler FC=/no/such/compiler cmake -S "$source" -B . -DBUILD_TESTING=OFF \
       -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,PkgConfig,MPI,LAPACK}=ON
     ;;
   *) fail "no check named $check" ;;

@@ -10,7 +10,7 @@ cmake_dependent_option(ADFOLD_TEST_PRECOMPILE
 # These leave their work to the library. The others test inline code, or compute their own oracles.
 set(unoptimised_programs checkpoint_tests debugging_tests drivers_tests eigen_tests eigen_wide
     examples_tests executors_tests extra_tests interface_tests kernel_tests lapack_tests
-    second_tests solvers_tests stress_tests traced_tests workloads_tests precompiled_O0)
+    second_tests solvers_tests stress_tests traced_tests workloads_tests fortran_registry precompiled_O0)
 
 # The level of optimisation for a program's C++, as O0 or O1.
 function(adfold_test_level program level)

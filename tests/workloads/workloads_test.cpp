@@ -22,8 +22,9 @@ std::vector<Case> Cases(const char *size, const std::vector<const char *> &execu
   for (const form *const *way = forms; *way; way++)
     for (const workload &job : workloads) {
       if (!form_find(*way, job.name)) continue;
-      // A large cxx records what a large scalar does, and takes as long.
-      if (std::string((*way)->name) == "cxx" && std::string(size) != "small") continue;
+      // A large cxx or fortran records what a large scalar does, and takes as long.
+      const std::string name = (*way)->name;
+      if ((name == "cxx" || name == "fortran") && std::string(size) != "small") continue;
       if (!(*way)->uses_executor)
         cases.push_back({*way, &job, size, nullptr});
       else

@@ -68,12 +68,16 @@ ad_real adf_directed_condition(int operation, double z, ad_real x, ad_real y) {
       operation, (const ad_real[3]){adf_undirected_condition(x), adf_undirected_condition(y)});
 }
 
-bool adf_compare_directed(int operation, ad_real x, ad_real y, const char *file, int line) {
+static bool decide(int operation, bool by_numbers, ad_real x, ad_real y, adf_source_line where) {
+  return ad_detail_comparison_matters(operation, x, y) ? adf_compare(operation, x, y, where) : by_numbers;
+}
+
+bool adf_compare_directed(int operation, ad_real x, ad_real y, adf_source_line where) {
   const adf_pair a = parts_of(x), b = parts_of(y);
   const bool by_numbers = adf_operation_at(operation)->value(x.value, y.value, 0) != 0;
-  const bool outcome = ad_detail_compare(operation, by_numbers, a.base, b.base, file, line);
+  const bool outcome = decide(operation, by_numbers, a.base, b.base, where);
   if (outcome != by_numbers || !is_tie(operation, x, y)) return outcome;
-  return ad_detail_compare(operation, by_numbers, tied(a.slope), tied(b.slope), file, line);
+  return decide(operation, by_numbers, tied(a.slope), tied(b.slope), where);
 }
 
 /* The public calls */

@@ -1,4 +1,4 @@
-# A user's project in one LANGUAGE, C or CXX, which comes by adfold through one ROUTE.
+# A user's project in one LANGUAGE, C, CXX or Fortran, which comes by adfold through one ROUTE.
 cmake_minimum_required(VERSION 3.22)
 project(outside LANGUAGES ${LANGUAGE})
 enable_testing()
@@ -12,6 +12,20 @@ elseif(ROUTE STREQUAL "FetchContent")
   include(FetchContent)
   FetchContent_Declare(adfold GIT_REPOSITORY ${ADFOLD} GIT_TAG main)
   FetchContent_MakeAvailable(adfold)
+endif()
+
+if(LANGUAGE STREQUAL "Fortran")
+  add_executable(shared main.f90)
+  target_link_libraries(shared PRIVATE adfold::fortran)
+  add_executable(static main.f90)
+  target_link_libraries(static PRIVATE adfold::fortran_static)
+  if("fortran_mpi" IN_LIST COMPONENTS)
+    add_executable(ranks_shared ranks.f90)
+    target_link_libraries(ranks_shared PRIVATE adfold::fortran_mpi)
+    add_executable(ranks_static ranks.f90)
+    target_link_libraries(ranks_static PRIVATE adfold::fortran_mpi_static)
+  endif()
+  return()
 endif()
 
 set(source main.c)

@@ -1,0 +1,42 @@
+if(NOT TARGET adfold::fortran)
+  return()
+endif()
+find_package(OpenMP REQUIRED COMPONENTS Fortran)
+
+# The tests' work is done in the library, so they are not optimised. They compare reals on purpose.
+function(adfold_fortran_tests target)
+  add_library(${target} OBJECT ${ARGN})
+  set_target_properties(${target} PROPERTIES Fortran_PREPROCESS OFF)
+  target_link_libraries(${target} PUBLIC adfold::fortran PRIVATE OpenMP::OpenMP_Fortran)
+  adfold_warnings(${target})
+  target_compile_options(${target} PRIVATE -O0 -Wno-compare-reals)
+endfunction()
+
+adfold_fortran_tests(fortran_harness harness.f90)
+file(GLOB sources CONFIGURE_DEPENDS *_test.f90)
+adfold_fortran_tests(fortran_suites suites.f90 ${sources})
+target_link_libraries(fortran_suites PRIVATE fortran_harness)
+add_library(fortran_registry OBJECT harness.cpp)
+adfold_test_settings(fortran_registry)
+adfold_precompile(fortran_registry)
+
+add_executable(fortran_tests)
+adfold_test_settings(fortran_tests fortran_registry fortran_harness fortran_suites)
+gtest_discover_tests(fortran_tests DISCOVERY_MODE PRE_TEST)
+
+if(TARGET adfold::fortran_mpi)
+  adfold_fortran_tests(fortran_ranks_suite mpi/ranks_test.f90 mpi/main.f90)
+  target_link_libraries(fortran_ranks_suite PUBLIC adfold::fortran_mpi PRIVATE fortran_harness)
+  add_executable(fortran_ranks)
+  adfold_test_settings(fortran_ranks fortran_registry fortran_harness fortran_ranks_suite)
+  adfold_mpi_test(FortranRanks.OnThree 3 fortran_ranks)
+endif()
+
+function(adfold_refused_statement name number error)
+  add_test(NAME FortranCompiler.${name} COMMAND ${CMAKE_Fortran_COMPILER} -fsyntax-only -DSTATEMENT=${number}
+    -I${PROJECT_BINARY_DIR}/fortran/modules ${CMAKE_CURRENT_SOURCE_DIR}/refused/statements.F90)
+  set_tests_properties(FortranCompiler.${name} PROPERTIES PASS_REGULAR_EXPRESSION ${error} ENVIRONMENT LC_ALL=C)
+endfunction()
+adfold_refused_statement(RefusesAssignmentToAReal 1 "Cannot convert TYPE.ad_real. to REAL")
+adfold_refused_statement(RefusesConversionToAReal 2 "Cannot convert TYPE.ad_real. to REAL")
+adfold_refused_statement(RefusesToBorrowWhatIsNoTarget 3 "'values' .*must be a pointer")
