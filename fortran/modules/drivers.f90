@@ -354,11 +354,19 @@ contains
     type(c_report), intent(in), target :: found
     type(ad_gradient_report), intent(out), optional :: report
     type(c_ptr) :: message ! as an argument, gfortran 12 would pass a length beside it
+    character(32) :: from_0, from_1
+    integer :: start
     if (.not. present(report)) return
     report = ad_gradient_report(found%verdict, found%index + 1, found%evaluations, found%derivative, &
       found%difference, found%error)
     message = c_loc(found%message)
     call text_at(message, report%message)
+
+    ! The message has counted its entry from 0.
+    write (from_0, "('at entry ', i0)") found%index
+    write (from_1, "('at entry ', i0)") report%index
+    start = index(report%message, trim(from_0)//" ")
+    if (start > 0) report%message = report%message(:start - 1)//trim(from_1)//report%message(start + len_trim(from_0):)
   end subroutine copy_report
 
   integer function ad_check_gradient(tape, f, x, report, tolerance, entries, directions, seed) result(status)

@@ -113,7 +113,7 @@ contains
     call expect(ad_check_objective(wrong_in_the_second, x, report), AD_ERROR_CHECK)
     call expect([report%verdict, int(report%index), nint(report%derivative), nint(report%difference)], &
       [AD_CHECK_FAILED, 2, 3, 6])
-    call expect_text(report%message, "wrong")
+    call expect_text(report%message, "FAILED: at entry 2 the gradient")
     call ad_tape_destroy(tape)
   end subroutine the_check_passes_the_right_and_finds_the_wrong
 
