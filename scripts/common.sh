@@ -21,6 +21,7 @@ present() {
     gcc) command -v "${CC:-cc}" ;;
     g++) command -v "${CXX:-c++}" ;;
     gfortran) command -v "${FC:-gfortran}" ;;
+    python3-venv) python3 -c 'import ensurepip' ;;
     make) command -v make || command -v ninja ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     ninja-build) command -v ninja ;;

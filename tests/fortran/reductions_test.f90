@@ -63,7 +63,7 @@ contains
 
   subroutine seven_dimensions_and_components_work() bind(c, name="")
     type :: cell
-      integer :: level = 0
+      integer :: level
       type(ad_real) :: height
     end type cell
     type(cell) :: cells(3)

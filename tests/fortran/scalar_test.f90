@@ -115,7 +115,7 @@ contains
     x = ad_input(tape, [-2, -1, 1, 2])
     where (x > 0)
       y = sqrt(x)**4
-    elsewhere
+    else where
       y = 5
     end where
     y(2:) = y(2:) + y(:3)
