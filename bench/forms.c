@@ -18,7 +18,7 @@ const form *const forms[] = {
 #ifdef BENCH_FORTRAN
     &fortran_form,
 #endif
-    &loop_form,   &kernel_form,
+    &loop_form,    &kernel_form,
 #ifdef BENCH_CXX
     &traced_form,
 #endif

@@ -42,7 +42,6 @@ present() {
     openmpi-bin) command -v mpirun ;;
     libmpich-dev) pkg-config --exists mpich ;;
     mpich) command -v mpiexec.mpich ;;
-    python3-venv) python3 -c 'import ensurepip' ;;
     python3-dev) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ;;
     gnuplot-nox) command -v gnuplot ;;
     qemu-user) command -v qemu-aarch64 ;;

@@ -78,11 +78,13 @@ static bool is_peer(const form *f) {
   return false;
 }
 
-/* Each of adfold's forms is set beside the peers, the C++ and Fortran ones beside the same loops in C, and the traced one beside the kernels that were written by hand. */
+/* Each of adfold's forms is set beside the peers, the C++ and Fortran ones beside the same loops in
+ * C, and the traced one beside the kernels that were written by hand. */
 static bool is_measured_against(const form *own, const form *other) {
   if (is_peer(other)) return !is_peer(own);
   if (!strcmp(own->name, "traced")) return !strcmp(other->name, "kernel");
-  return (!strcmp(own->name, "cxx") || !strcmp(own->name, "fortran")) && !strcmp(other->name, "scalar");
+  return (!strcmp(own->name, "cxx") || !strcmp(own->name, "fortran")) &&
+         !strcmp(other->name, "scalar");
 }
 
 void report_means(int count, const series *all) {

@@ -19,7 +19,8 @@ static ad_real fit_model(model *m) { return fortran_fit(m->p->n, m->x, m->p->t, 
 
 static ad_real springs_model(model *m) {
   const int64_t nodes = m->p->n * m->p->n;
-  return fortran_springs(nodes, m->p->edges, m->x, m->x + nodes, m->x + 2 * nodes, m->p->a, m->p->b);
+  return fortran_springs(nodes, m->p->edges, m->x, m->x + nodes, m->x + 2 * nodes, m->p->a,
+                         m->p->b);
 }
 
 static ad_real burgers_model(model *m) {

@@ -39,7 +39,8 @@ static ad_shape strided_shape(const CFI_cdesc_t *array) {
 /* An array with no error if the two agree. `other` may be null. */
 static ad_array check_shapes(ad_tape *tape, const char *caller, const CFI_cdesc_t *values,
                              const CFI_cdesc_t *other) {
-  if (adf_may_be_assumed_size(values)) return refuse(tape, AD_ERROR_SHAPE, caller, ADF_ASSUMED_SIZE);
+  if (adf_may_be_assumed_size(values))
+    return refuse(tape, AD_ERROR_SHAPE, caller, ADF_ASSUMED_SIZE);
   if (other && !adf_have_one_shape(values, other))
     return refuse(tape, AD_ERROR_SHAPE, caller, "the two arrays differ in shape");
   return (ad_array){0};
@@ -86,8 +87,8 @@ ad_array ad_fortran_array_input(ad_tape *tape, const CFI_cdesc_t *values,
   if (fault.id) return fault;
   if (gradient && !have_one_layout(values, gradient))
     return input_in_layout_of(tape, caller, values, gradient);
-  return (borrows ? ad_array_borrow : ad_array_input)(tape, strided_shape(values), values->base_addr,
-                                                      gradient ? gradient->base_addr : NULL);
+  return (borrows ? ad_array_borrow : ad_array_input)(
+      tape, strided_shape(values), values->base_addr, gradient ? gradient->base_addr : NULL);
 }
 
 /* The type of the values says which kind of array they make. */
@@ -128,9 +129,10 @@ ad_status ad_fortran_array_out(ad_array array, const char *caller, bool wants_ta
     return ad_array_status(refuse(tape, AD_ERROR_SHAPE, caller, "the two arrays differ in shape"));
   const adf_dense dense = ad_fortran_gather(destination);
   if (!dense.elements) return ad_array_status(refuse(tape, AD_ERROR_MEMORY, caller, ADF_NO_COPY));
-  const ad_status status = destination->type == CFI_type_struct
-                               ? ad_array_unpack(array, dense.elements)
-                               : (wants_tangents ? ad_array_tangents : ad_array_values)(array, dense.elements);
+  const ad_status status =
+      destination->type == CFI_type_struct
+          ? ad_array_unpack(array, dense.elements)
+          : (wants_tangents ? ad_array_tangents : ad_array_values)(array, dense.elements);
   ad_fortran_scatter(dense);
   ad_fortran_release(dense);
   return status;

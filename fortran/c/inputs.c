@@ -61,8 +61,9 @@ ad_status ad_fortran_backward(ad_tape *tape, const CFI_cdesc_t *outputs, const C
   const adf_dense y = ad_fortran_gather(outputs), weights = ad_fortran_gather(seeds);
   /* A sweep that must fail still runs, to spoil the adjoints and to tell the other ranks. */
   const bool is_sound = check_pair(tape, "ad_backward_seeded", y, weights) == AD_OK;
-  const ad_status status = is_sound ? ad_backward_seeded(tape, y.count, y.elements, weights.elements)
-                                    : ad_backward(tape, ad_constant(0.0));
+  const ad_status status = is_sound
+                               ? ad_backward_seeded(tape, y.count, y.elements, weights.elements)
+                               : ad_backward(tape, ad_constant(0.0));
   ad_fortran_release(y);
   ad_fortran_release(weights);
   return status;

@@ -8,7 +8,7 @@
 #include <adfold/special_functions.h>
 #include <string.h>
 
-#define PROCEDURE(result, name, ...)                                                  \
+#define PROCEDURE(result, name, ...)                                               \
   AD_API result adf_##name(__VA_ARGS__) __asm__("__adfold_operations_MOD_" #name); \
   result adf_##name(__VA_ARGS__)
 
@@ -24,7 +24,8 @@ typedef int32_t logical;
 /* Calls X(name, kind) for each plain type, and X(name, kind, kind) for each pair of operands. */
 #define PLAIN(X, name) \
   X(name, real64) X(name, real32) X(name, int64) X(name, int32) X(name, int16) X(name, int8)
-#define PAIRS_WITH(X_and_name, kind) APPLY(EXPAND X_and_name, ad, kind) APPLY(EXPAND X_and_name, kind, ad)
+#define PAIRS_WITH(X_and_name, kind) \
+  APPLY(EXPAND X_and_name, ad, kind) APPLY(EXPAND X_and_name, kind, ad)
 #define PAIRS(X, name) X(name, ad, ad) PLAIN(PAIRS_WITH, (X, name))
 #define EXPAND(...) __VA_ARGS__
 #define APPLY(...) APPLY_FIRST(__VA_ARGS__)
@@ -39,7 +40,8 @@ PLAIN(LIFT, lift)
   PROCEDURE(void, name##_##kind, ad_real *z, const type_##kind *x) { *z = lift_##kind(x); }
 PLAIN(ASSIGN, assign)
 
-/* gfortran copies a result with a load of 16 bytes, which would have to wait for two stores of 8. */
+/* gfortran copies a result with a load of 16 bytes, which would have to wait for two stores of 8.
+ */
 AD_DETAIL_INLINE ad_real stored_whole(ad_real z) {
   const double __attribute__((vector_size(16))) front = {z.value, z.scale};
   ad_real whole;
@@ -119,13 +121,13 @@ AD_DETAIL_PUBLIC_OPERATIONS
 PAIRS(BINARY, modulo)
 
 /* A comparison is a decision, which the address of its caller stands for in reports. */
-#define DECISION(name, first, second)                                                            \
-  PROCEDURE(logical, is_##name##_##first##_##second, const type_##first *a1,                     \
-            const type_##second *a2) {                                                           \
-    const ad_real x = lift_##first(a1), y = lift_##second(a2);                                   \
-    if (AD_DETAIL_LIKELY(!ad_detail_comparison_matters(AD_DETAIL_OP_##name, x, y)))              \
-      return ad_detail_value_##name(x.value, y.value) != 0;                                      \
-    return ad_detail_compare_from_v2(AD_DETAIL_OP_##name, x, y, __builtin_return_address(0));    \
+#define DECISION(name, first, second)                                                         \
+  PROCEDURE(logical, is_##name##_##first##_##second, const type_##first *a1,                  \
+            const type_##second *a2) {                                                        \
+    const ad_real x = lift_##first(a1), y = lift_##second(a2);                                \
+    if (AD_DETAIL_LIKELY(!ad_detail_comparison_matters(AD_DETAIL_OP_##name, x, y)))           \
+      return ad_detail_value_##name(x.value, y.value) != 0;                                   \
+    return ad_detail_compare_from_v2(AD_DETAIL_OP_##name, x, y, __builtin_return_address(0)); \
   }
 PAIRS(DECISION, less)
 PAIRS(DECISION, less_equal)

@@ -24,7 +24,9 @@ typedef struct {
   char cause[160];
 } grouping;
 
-static bool is_dimension(const CFI_cdesc_t *array, int dim) { return dim >= 1 && dim <= array->rank; }
+static bool is_dimension(const CFI_cdesc_t *array, int dim) {
+  return dim >= 1 && dim <= array->rank;
+}
 
 static void refuse(grouping *g, ad_status status, const char *name, const char *cause) {
   g->status = status;
@@ -94,7 +96,8 @@ static int64_t pack_group(const grouping *g, int64_t group, bool backwards, ad_r
 /* Fortran's largest of nothing is the lowest finite number, where the library's is infinite. */
 static ad_real result_for_nothing(const ad_reducer *reducer) {
   const double identity = *reducer->identity;
-  return ad_constant(reducer == AD_MAX || reducer == AD_MIN ? copysign(DBL_MAX, identity) : identity);
+  return ad_constant(reducer == AD_MAX || reducer == AD_MIN ? copysign(DBL_MAX, identity)
+                                                            : identity);
 }
 
 static bool reduce_masked(const grouping *g, const ad_reducer *reducer, ad_real *results) {
@@ -126,8 +129,8 @@ void ad_fortran_reduce(const char *name, int reducer_number, const CFI_cdesc_t *
     else if (!mask && groups == 1)
       *results = ad_reduce(reducer, g.x.count, g.x.elements);
     else if (!mask)
-      ad_reduce_axes(reducer, g.x.count, g.x.elements, 3, (int64_t[]){g.after, g.along, g.before}, 1,
-                     (int[]){1}, results);
+      ad_reduce_axes(reducer, g.x.count, g.x.elements, 3, (int64_t[]){g.after, g.along, g.before},
+                     1, (int[]){1}, results);
     else if (!reduce_masked(&g, reducer, results))
       refuse(&g, AD_ERROR_MEMORY, name, ADF_NO_COPY);
   }
@@ -156,7 +159,7 @@ void ad_fortran_locate(const char *name, int reducer, const CFI_cdesc_t *array, 
   const int64_t groups = g.before * g.after;
   for (int64_t k = 0; k < (dim ? groups : array->rank); k++) places[k] = 0;
   ad_real *packed = NULL;
-  if (g.status == AD_OK && g.x.count > 0 && (mask || back || g.before > 1)) {
+  if (g.status == AD_OK && g.along > 0 && (mask || back || g.before > 1)) {
     packed = malloc((size_t)g.along * sizeof *packed);
     if (!packed) refuse(&g, AD_ERROR_MEMORY, name, ADF_NO_COPY);
   }

@@ -22,8 +22,8 @@ typedef const CFI_cdesc_t *buffer;
 
 /* A null `root` makes an allreduce, and a null `first` takes the whole array. */
 AD_API ad_status ad_fortran_mpi_attach(ad_tape *tape, MPI_Fint comm);
-AD_API void ad_fortran_mpi_region(ad_array array, int rank, const int64_t *first, const int64_t *last,
-                                  ad_mpi_buffer *region);
+AD_API void ad_fortran_mpi_region(ad_array array, int rank, const int64_t *first,
+                                  const int64_t *last, ad_mpi_buffer *region);
 AD_API ad_status ad_fortran_mpi_reduce(ad_tape *tape, MPI_Fint comm, int reducer, buffer terms,
                                        buffer results, const int *root);
 AD_API ad_real ad_fortran_mpi_fold_buffer(ad_tape *tape, MPI_Fint comm, int reducer, buffer terms);
@@ -60,7 +60,8 @@ static opened refused(ad_tape *tape, ad_status status, const char *cause) {
 static opened open_buffer(ad_tape *tape, buffer given) {
   if (given->elem_len == BUFFER_ROOM)
     return given->rank == 0 ? (opened){.buffer = *(ad_mpi_buffer *)given->base_addr}
-                            : refused(tape, AD_ERROR_SHAPE, "a call takes one ad_mpi_buffer, not an array of them");
+                            : refused(tape, AD_ERROR_SHAPE,
+                                      "a call takes one ad_mpi_buffer, not an array of them");
   if (adf_may_be_assumed_size(given)) return refused(tape, AD_ERROR_SHAPE, ADF_ASSUMED_SIZE);
   const adf_dense scalars = ad_fortran_gather(given);
   if (!scalars.elements) return refused(tape, AD_ERROR_MEMORY, ADF_NO_COPY);
@@ -139,8 +140,9 @@ static bool lacks_counts(MPI_Comm comm, const int64_t *counts, int64_t ranks, in
 ad_status ad_fortran_mpi_move(ad_tape *tape, MPI_Fint comm, bool gathers, buffer from, buffer to,
                               const int64_t *counts, int64_t ranks, int root) {
   const bool is_short = lacks_counts(MPI_Comm_f2c(comm), counts, ranks, root);
-  const opened source = is_short ? refused(tape, AD_ERROR_SHAPE, "`counts` must have one for each rank")
-                                 : open_buffer(tape, from);
+  const opened source = is_short
+                            ? refused(tape, AD_ERROR_SHAPE, "`counts` must have one for each rank")
+                            : open_buffer(tape, from);
   const opened destination = open_buffer(tape, to);
   const ad_status status = (gathers ? ad_mpi_gather : ad_mpi_scatter)(
       tape, MPI_Comm_f2c(comm), source.buffer, destination.buffer, is_short ? NULL : counts, root);
@@ -173,7 +175,8 @@ static ad_status begin_receive(ad_tape *tape, MPI_Comm comm, opened destination,
     destination = refused(tape, AD_ERROR_MEMORY, ADF_NO_COPY);
   }
   pending->section = section;
-  const ad_status status = ad_mpi_irecv(tape, comm, destination.buffer, from, tag, &pending->request);
+  const ad_status status =
+      ad_mpi_irecv(tape, comm, destination.buffer, from, tag, &pending->request);
   ad_fortran_scatter(destination.scalars); /* until the wait, they carry an error */
   return status;
 }
@@ -187,8 +190,8 @@ ad_status ad_fortran_mpi_recv(ad_tape *tape, MPI_Fint comm, buffer received, int
   return status;
 }
 
-ad_status ad_fortran_mpi_sendrecv(ad_tape *tape, MPI_Fint comm, buffer sent, int to, buffer received,
-                                  int from, int tag) {
+ad_status ad_fortran_mpi_sendrecv(ad_tape *tape, MPI_Fint comm, buffer sent, int to,
+                                  buffer received, int from, int tag) {
   const opened source = open_buffer(tape, sent), destination = open_buffer(tape, received);
   const ad_status status =
       ad_mpi_sendrecv(tape, MPI_Comm_f2c(comm), source.buffer, to, destination.buffer, from, tag);

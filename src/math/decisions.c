@@ -106,8 +106,8 @@ bool adf_compare(int operation, ad_real x, ad_real y, adf_source_line where) {
 bool ad_detail_compare_v2(int operation, double x_value, double x_scale, uint64_t x_id,
                           double y_value, double y_scale, uint64_t y_id, const char *file,
                           int line) {
-  return adf_compare(operation, (ad_real){x_value, x_scale, x_id}, (ad_real){y_value, y_scale, y_id},
-                     (adf_source_line){file, line, NULL});
+  return adf_compare(operation, (ad_real){x_value, x_scale, x_id},
+                     (ad_real){y_value, y_scale, y_id}, (adf_source_line){file, line, NULL});
 }
 
 bool ad_detail_compare_from_v2(int operation, ad_real x, ad_real y, const void *caller) {

@@ -1,4 +1,5 @@
-// Makes GoogleTest's tests of the Fortran subroutines in this folder. harness.f90 is the other half.
+// Makes GoogleTest's tests of the Fortran subroutines in this folder. harness.f90 is the other
+// half.
 #include <gtest/gtest.h>
 
 #include <cmath>

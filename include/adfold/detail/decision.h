@@ -18,8 +18,8 @@ AD_API bool ad_detail_branch_v2(double value, double scale, uint64_t id, const c
  * the user's code to which the operator returns. */
 AD_API bool ad_detail_compare_from_v2(int operation, ad_real x, ad_real y, const void *caller);
 
-/* For a decision that could not be taken, whose outcome can carry no error: fails every sweep of the
- * tape of the value with this id until its next reset, or else the direction of that dual. */
+/* For a decision that could not be taken, whose outcome can carry no error: fails every sweep of
+ * the tape of the value with this id until its next reset, or else the direction of that dual. */
 AD_API void ad_detail_refuse_decision_v2(uint64_t source, ad_status status, const char *cause);
 
 /* A comparison in Eigen's own files, whose short cuts stay under this bound. It may give x an

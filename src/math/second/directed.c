@@ -69,7 +69,8 @@ ad_real adf_directed_condition(int operation, double z, ad_real x, ad_real y) {
 }
 
 static bool decide(int operation, bool by_numbers, ad_real x, ad_real y, adf_source_line where) {
-  return ad_detail_comparison_matters(operation, x, y) ? adf_compare(operation, x, y, where) : by_numbers;
+  return ad_detail_comparison_matters(operation, x, y) ? adf_compare(operation, x, y, where)
+                                                       : by_numbers;
 }
 
 bool adf_compare_directed(int operation, ad_real x, ad_real y, adf_source_line where) {
