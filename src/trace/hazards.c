@@ -235,8 +235,8 @@ static void plan_array(adf_tracer *t, adf_loop_plan *plan, const touches *all) {
     const adf_effect *access = all->at[k].access;
     bool is_new = access->axis != outermost;
     for (size_t n = 0; n < k; n++) is_new &= !are_together(access, all->at[n].access);
-    bool is_of_scan = false;
-    for (const adf_symbol *axis = access->axis; axis; axis = adf_outer_axis(axis))
+    bool is_of_scan = access->axis->number.value != 0;
+    for (const adf_symbol *axis = adf_outer_axis(access->axis); axis; axis = adf_outer_axis(axis))
       is_of_scan |= axis->number.value != 0;
     if (is_new) plan_conflicts(t, plan, &(group){all, access, access->axis, is_of_scan});
   }

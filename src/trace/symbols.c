@@ -58,6 +58,7 @@ static void describe_operation(adf_symbol *s) {
   }
 }
 
+// NOLINTBEGIN(clang-analyzer-core.*): a symbol's kind says how many operands it has
 /* A fold or a scan binds the axes of its loop, but not those that bound them. */
 static void bind_axes(adf_symbol *s, int rank) {
   const adf_symbol *axis = s->operands[0];
@@ -194,6 +195,8 @@ adf_symbol *adf_operation_symbol(adf_tracer *t, int operation, adf_symbol *const
     return adf_number_symbol(t, definition->value(numbers[0], numbers[1], numbers[2]));
   return adf_intern(t, ADF_SYMBOL_OPERATION, operation, 0, definition->operands, operands);
 }
+
+// NOLINTEND(clang-analyzer-core.*)
 
 adf_symbol *adf_list_symbol(adf_tracer *t, int count, adf_symbol *const *items) {
   adf_symbol *list = NULL;

@@ -88,6 +88,7 @@ typedef struct adf_symbol {
 } adf_symbol;
 
 static inline bool adf_is_number_symbol(const adf_symbol *s) {
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an operation is given all its operands
   return s->kind == ADF_SYMBOL_NUMBER;
 }
 static inline bool adf_is_index_symbol(const adf_symbol *s) { return s->traits & ADF_IS_INDEX; }

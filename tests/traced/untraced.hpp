@@ -132,13 +132,15 @@ TEST_F(Untraced, ALoopInsideOneThatTakesIntegersRunsInItsBody) {
 TEST_F(Untraced, ANestedLoopMaySetAVariableOfTheBodyAroundIt) {
   Reals x = Input({1, 5, 2, 3}, ad_shape(2, 2)), y(tape, 2);
   ad_tape *t = tape;
-  parallel_for(t, box(0, 2), [=](Index c) {
-    bool any = false;
-    parallel_for(t, box(0, 2), [&](Index k) {
-      if (x(c, k) > 4) any = true;
-    });
-    y(c) = any ? x(c, 0) : -x(c, 0);
-  });
+  // AddressSanitizer would move the variable to the heap.
+  parallel_for(
+      t, box(0, 2), [=](Index c) __attribute__((no_sanitize("address"))) {
+        bool any = false;
+        parallel_for(t, box(0, 2), [&](Index k) {
+          if (x(c, k) > 4) any = true;
+        });
+        y(c) = any ? x(c, 0) : -x(c, 0);
+      });
   EXPECT_EQ(Values(y), (Numbers{1, -2}));
   EXPECT_TRUE(WasRefusedFor("sets a variable of the body around it"));
 }
