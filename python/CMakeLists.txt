@@ -15,7 +15,7 @@ find_package(nanobind CONFIG REQUIRED HINTS ${Python_SITELIB}/nanobind/cmake)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 nanobind_add_module(adfold_python NB_SUPPRESS_WARNINGS
-  binding/tapes.cpp binding/kernels.cpp binding/drivers.cpp)
+  binding/tapes.cpp binding/kernels.cpp binding/drivers.cpp binding/digest.cpp)
 set_target_properties(adfold_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/adfold)
 target_link_libraries(adfold_python PRIVATE adfold_static OpenMP::OpenMP_CXX)

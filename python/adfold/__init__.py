@@ -15,6 +15,7 @@ from ._errors import (
     LostDerivativeError,
     OutOfMemoryError,
     RangeError,
+    SingularError,
     StaleError,
     UnsupportedError,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "RangeError",
     "Report",
     "Scalar",
+    "SingularError",
     "StaleError",
     "UnsupportedError",
     "__version__",

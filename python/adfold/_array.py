@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import numbers
 import sys
 from collections.abc import Callable, Iterator
 from threading import get_ident
+from types import FrameType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._errors import StaleError, UnsupportedAttributeError, UnsupportedError, lost_derivative
-from ._expressions import Expression, apply
+from ._expressions import Expression, apply, combine, number
 from ._layout import Layout, dense, viewed
 from ._storage import Storage
 from ._trace import Shape, Trace
@@ -32,6 +34,24 @@ _METHODS = frozenset(
 )
 
 
+# SciPy's `sparse @ x` converts x here, and leaves the product to x only if that gives one object.
+_SPARSE_PRODUCTS = ("_matmul_dispatch", "_mul_dispatch")
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))
+
+
+def _conversion_by(caller: FrameType | None) -> str:
+    """Names the function of NumPy's or SciPy's that the user called, if one made the conversion."""
+    what = "converting a traced array to a plain one, as np.asarray does,"
+    while caller and _module_of(caller).partition(".")[0] in ("numpy", "scipy"):
+        package = _module_of(caller).partition("._")[0]
+        what = f"{package}.{caller.f_code.co_name} makes its argument a plain array, which"
+        caller = caller.f_back
+    return what
+
+
 def _operator(ufunc: np.ufunc, name: str | None = None, reflected: bool = False) -> Any:
     """An operator. If the library has it by `name`, the usual operands skip NumPy's dispatch."""
     dtype = BOOL if "dd->?" in ufunc.types else FLOAT
@@ -40,14 +60,13 @@ def _operator(ufunc: np.ufunc, name: str | None = None, reflected: bool = False)
         kind = type(other)
         if name and self.dtype is FLOAT:
             operand = None
-            if kind is float or kind is int:
-                operand = float(other)
+            if kind is float or kind is int or kind is np.float64:
+                operand = number(self.owner, float(other))
             elif (kind is Array or kind is Scalar) and other.owner is self.owner:
                 operand = other.expression()
             if operand is not None:
                 own = self.expression()
-                operands = (operand, own) if reflected else (own, operand)
-                return wrap(apply(name, *operands), dtype)
+                return wrap(combine(name, (operand, own) if reflected else (own, operand)), dtype)
         if other is None or kind is str or getattr(kind, "__array_ufunc__", True) is None:
             return NotImplemented
         inputs = (other, self) if reflected else (self, other)
@@ -248,7 +267,7 @@ class Traced:
 class Array(Traced):
     """A traced array. It is a view of a storage, which other arrays may share."""
 
-    __slots__ = ("storage", "layout", "is_writeable")
+    __slots__ = ("storage", "layout", "is_whole", "is_writeable")
 
     def __init__(
         self,
@@ -259,7 +278,7 @@ class Array(Traced):
     ) -> None:
         self.storage, self.dtype, self.is_writeable = storage, dtype, is_writeable
         self.owner = storage.value.trace
-        self.layout = layout or dense(storage.value.shape)
+        self.layout, self.is_whole = layout or dense(storage.value.shape), layout is None
 
     @property
     def shape(self) -> Shape:
@@ -268,7 +287,8 @@ class Array(Traced):
     def expression(self) -> Expression:
         if self.owner.thread != get_ident():
             raise StaleError(self.owner.refusal)
-        return viewed(self.storage.current(), self.layout)
+        value = self.storage.current()
+        return value if self.is_whole else viewed(value, self.layout)
 
     def viewed_as(self, layout: Layout, is_writeable: bool = True) -> Any:
         view = Array(self.storage, self.dtype, layout, self.is_writeable and is_writeable)
@@ -280,7 +300,12 @@ class Array(Traced):
             for place in np.ndindex(*self.shape):
                 objects[place] = self[place]
             return objects
-        values = self.constant("converting a traced array to a plain one, as np.asarray does,")
+        caller = sys._getframe(1)
+        if caller.f_code.co_name in _SPARSE_PRODUCTS and "scipy.sparse" in _module_of(caller):
+            return np.empty((), object)
+        if self.expression().is_active:
+            raise lost_derivative(_conversion_by(caller))
+        values = self.plain()
         # A write into the copy would not reach the array, as it would in NumPy.
         values.flags.writeable = bool(copy) or self.dtype is BOOL
         return values if dtype is None else values.astype(dtype, copy=False)
@@ -345,6 +370,9 @@ class Scalar(Traced, _core.Subscriptable):
 
     def __round__(self, decimals: int | None = None) -> Any:
         return round(float(self.plain()), decimals)
+
+
+numbers.Real.register(Scalar)
 
 
 class Condition(Scalar):

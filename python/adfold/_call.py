@@ -17,6 +17,9 @@ from ._operands import expression_of, plain_copy, real_array, traced_in
 from ._trace import Floats, Shape, Trace, Workspace
 from ._trees import leaves_like, leaves_of, map_leaves, rebuilt
 
+# A smaller array is copied in less time than the library would take to verify a loan.
+_LEAST_BORROWED = 1 << 14
+
 
 class Input:
     """An array of doubles by which derivatives are taken, or a direction, in the user's memory."""
@@ -36,7 +39,8 @@ class Input:
 
     def handle(self, trace: Trace, gradient: Buffer | None = None, borrows: bool = True) -> Handle:
         trace.kept.append((self.buffer, gradient))
-        return trace.tape.input(self.buffer, gradient, borrows)
+        is_worth_borrowing = self.on_device is not None or self.on_host.size >= _LEAST_BORROWED
+        return trace.tape.input(self.buffer, gradient, borrows and is_worth_borrowing)
 
     def constant(self, trace: Trace, borrows: bool = True) -> Expression:
         return stored(trace, self.shape, False, self.handle(trace, None, borrows), Shared)

@@ -2,37 +2,23 @@
 
 The function may overwrite such an array as soon as an operation has returned, long before a kernel
 reads it, so the tape gets a copy. A large array that comes again, as a mesh or the observations do
-in every call, is compared with a snapshot of itself and not copied anew."""
+in every call, is recognised by a hash of all its bytes, and not copied anew."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._core import Buffer, Handle, Tape, have_same_bytes
+from ._core import Buffer, Handle, Tape, digest
 
 _LEAST_SIZE = 256
-_SAMPLES = 31
-_MOST_ALIKE = 4  # arrays that are kept although their samples agree
 _CALLS_KEPT = 3
 
 
-@dataclass
-class _Copy:
-    snapshot: Buffer
-    handle: Handle
-    last_call: int
-
-
-def _bytes_of(dense: NDArray[Any]) -> NDArray[np.uint8]:
-    return dense.reshape(-1).view(np.uint8)
-
-
-def check_bounds(indices: NDArray[Any], extent: int) -> NDArray[Any]:
+def _from_start(indices: NDArray[Any], extent: int) -> NDArray[Any]:
     """The indices, with the negative ones counted from the end."""
     low, high = (int(indices.min()), int(indices.max())) if indices.size else (0, -1)
     if low < -extent or high >= extent:
@@ -45,8 +31,8 @@ class Constants:
     def __init__(self, tape: Tape, threads: int) -> None:
         self.tape, self.threads = tape, threads
         self.call = 0
-        self.copies: dict[Hashable, list[_Copy]] = {}
-        self.seen: dict[Hashable, int] = {}
+        self.copies: dict[Hashable, Handle] = {}
+        self.last_calls: dict[Hashable, int] = {}
 
     def numbers(self, tape: Tape, array: NDArray[Any], is_replay: bool) -> Handle:
         """The array as doubles, for kernels on `tape`. Nothing may be stored into it."""
@@ -62,7 +48,7 @@ class Constants:
 
         def make(on: Tape, lasts: bool) -> Handle:
             dtype = np.int32 if extent < 1 << 31 else np.int64
-            return on.index_map(Buffer(np.require(check_bounds(array, extent), dtype, ["C", "A"])))
+            return on.index_map(Buffer(np.require(_from_start(array, extent), dtype, ["C", "A"])))
 
         return self._find(tape, array, extent, make, is_replay)
 
@@ -76,30 +62,17 @@ class Constants:
     ) -> Handle:
         if array.size < _LEAST_SIZE:
             return make(tape, False)
-        dense = np.ascontiguousarray(array)
-        samples = dense.reshape(-1)[:: array.size // _SAMPLES].tobytes()
-        key = (use, array.shape, array.dtype, hash(samples))
-        content = Buffer(_bytes_of(dense))
-        for copy in self.copies.get(key, ()):
-            if have_same_bytes(content, copy.snapshot, self.threads):
-                copy.last_call = self.call
-                return copy.handle
-
+        content = Buffer(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        key = (use, array.shape, array.dtype, digest(content, self.threads))
         # An array is kept from its second use on, so that passing ones take no lasting memory. A
         # replay is no second use: it would keep the forcing of every step.
-        if is_replay or key not in self.seen:
-            self.seen[key] = self.call
-            return make(tape, False)
-        copy = _Copy(Buffer(_bytes_of(dense).copy()), make(self.tape, True), self.call)
-        self.copies[key] = [copy, *self.copies.get(key, [])[: _MOST_ALIKE - 1]]
-        return copy.handle
+        if key not in self.copies and key in self.last_calls and not is_replay:
+            self.copies[key] = make(self.tape, True)
+        self.last_calls[key] = self.call
+        return self.copies.get(key) or make(tape, False)
 
     def end_call(self) -> None:
         self.call += 1
         oldest = self.call - _CALLS_KEPT
-        self.seen = {key: call for key, call in self.seen.items() if call >= oldest}
-        self.copies = {
-            key: recent
-            for key, copies in self.copies.items()
-            if (recent := [copy for copy in copies if copy.last_call >= oldest])
-        }
+        self.last_calls = {key: call for key, call in self.last_calls.items() if call >= oldest}
+        self.copies = {key: copy for key, copy in self.copies.items() if key in self.last_calls}

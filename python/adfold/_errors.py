@@ -1,5 +1,7 @@
 """The package's exceptions."""
 
+from numpy.linalg import LinAlgError
+
 
 class Error(Exception):
     """A failure of adfold. `status` names the C library's status, as in "AD_ERROR_BRANCH"."""
@@ -53,10 +55,14 @@ class RangeError(Error, IndexError):
     status = "AD_ERROR_RANGE"
 
 
-_BY_STATUS = {
-    kind.status: kind
-    for kind in (UnsupportedError, BranchError, StaleError, OutOfMemoryError, RangeError)
-}
+class SingularError(Error, LinAlgError):
+    """The matrix of a linear solve is singular."""
+
+    status = "AD_ERROR_SINGULAR"
+
+
+_KINDS = (UnsupportedError, BranchError, StaleError, OutOfMemoryError, RangeError, SingularError)
+_BY_STATUS = {kind.status: kind for kind in _KINDS}
 
 
 def from_status(status: str, message: str) -> Error:

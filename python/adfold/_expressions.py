@@ -7,7 +7,6 @@ the time, so the replay of a step runs the same kernels as its first run."""
 from __future__ import annotations
 
 import math
-import weakref
 from collections.abc import Callable, Hashable
 
 import numpy as np
@@ -75,8 +74,10 @@ class Expression:
             if operand.depth >= _MOST_DEPTH:
                 operand.store()
             cost += operand.cost
-            depth = max(depth, operand.depth)
-            largest = max(largest, operand.largest_read)
+            if operand.depth > depth:
+                depth = operand.depth
+            if operand.largest_read > largest:
+                largest = operand.largest_read
             previous = operand
         self.cost = cost if self.size > 1 else 0
         self.depth, self.largest_read = depth + 1, largest
@@ -174,15 +175,24 @@ class Operation(Expression):
     name: str
 
     def build(self, kernel: Kernel, at: Point) -> Real:
-        return OPERATIONS[self.name](*[kernel.value(operand, at) for operand in self.operands])
+        operands, value = self.operands, kernel.value
+        if len(operands) == 2:  # the usual case, without the time of a comprehension
+            return OPERATIONS[self.name](value(operands[0], at), value(operands[1], at))
+        return OPERATIONS[self.name](*[value(operand, at) for operand in operands])
 
 
 def apply(name: str, *given: Expression | float) -> Expression:
     """One of the library's operations, with NumPy's broadcasting. Some operand is no number."""
     for operand in given:
         if isinstance(operand, Expression):
-            trace, shape = operand.trace, operand.shape
-    operands = [x if isinstance(x, Expression) else number(trace, x) for x in given]
+            trace = operand.trace
+    return combine(
+        name, tuple([x if isinstance(x, Expression) else number(trace, x) for x in given])
+    )
+
+
+def combine(name: str, operands: tuple[Expression, ...]) -> Expression:
+    trace, shape = operands[0].trace, operands[0].shape
     reals, is_active, broadcasts = [], False, False
     for operand in operands:
         if operand.shape != shape and operand.shape:
@@ -197,10 +207,10 @@ def apply(name: str, *given: Expression | float) -> Expression:
     if 0 in shape:
         return number(trace, 0, shape)
     if broadcasts:
-        operands = [x if x.size == 1 else broadcast(x, shape) for x in operands]
+        operands = tuple([x if x.size == 1 else broadcast(x, shape) for x in operands])
     made = Operation(trace, shape, is_active)
     made.name = name
-    made.depend_on(tuple(operands), _COSTS.get(name, _COST_OF_A_FUNCTION))
+    made.depend_on(operands, _COSTS.get(name, _COST_OF_A_FUNCTION))
     return made
 
 
@@ -286,9 +296,9 @@ def fold(
     # A time step takes the max of its state, and then shifts that state, which stores it. If the
     # fold waits until then, the state is computed once. Few may wait, since each holds arrays.
     waiting = source.trace.deferred
-    waiting.append(weakref.ref(made))
-    if len(waiting) > _MOST_DEFERRED and (oldest := waiting.pop(0)()):
-        oldest.store()
+    waiting.append(made)
+    if len(waiting) > _MOST_DEFERRED:
+        waiting.pop(0).store()
     return made
 
 

@@ -76,6 +76,8 @@ class Selection(NamedTuple):
         places = np.ravel_multi_index(
             [array.astype(np.intp, copy=False) for array in self.arrays.values()], extents, "wrap"
         )
+        if np.all(np.diff(places.ravel()) > 0):
+            return None
         order = np.arange(places.size).reshape(places.shape)
         latest = np.empty(np.prod(extents), np.intp)
         latest[places] = order

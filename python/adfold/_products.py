@@ -13,7 +13,7 @@ import numpy as np
 from ._array import Array, wrap
 from ._elementwise import mul
 from ._errors import UnsupportedError
-from ._expressions import Expression, moved
+from ._expressions import Expression, moved, stored
 from ._kernel import ZERO, Kernel, Point
 from ._operands import array_of, expression_of
 from ._protocols import FUNCTIONS, implements
@@ -104,8 +104,6 @@ def _tensordot(trace: Trace, a: Any, b: Any, axes: Any = 2) -> Any:
 
 @implements("dot")
 def _dot(trace: Trace, a: Any, b: Any) -> Any:
-    if hasattr(a, "tocoo") or hasattr(b, "tocoo"):
-        return _sparse_product(trace, a, b)
     a, b = array_of(trace, a), array_of(trace, b)
     return _tensordot(trace, a, b, (-1, -min(b.ndim, 2))) if a.ndim and b.ndim else a * b
 
@@ -214,6 +212,22 @@ def _multi_dot(trace: Trace, arrays: Any) -> Any:
     for factor in reversed(arrays[:-1]):
         result = _dot(trace, factor, result)
     return result
+
+
+@implements("linalg.solve")
+def _solve(trace: Trace, a: Any, b: Any) -> Any:
+    a, b = array_of(trace, a), array_of(trace, b)
+    if a.ndim > 2 or b.ndim > 2:
+        raise UnsupportedError("adfold does not support numpy.linalg.solve on stacks of matrices")
+    if not b.ndim or a.shape != (len(b), len(b)):
+        raise np.linalg.LinAlgError(f"a system cannot have the shapes {a.shape} and {b.shape}")
+    if b.size == 0:
+        return b.copy()
+    if b.ndim == 2:
+        return np.stack([_solve(trace, a, column) for column in b.T], axis=1)
+    matrix, right = a.expression(), b.expression()
+    solution = trace.tape.solve(len(b), matrix.array(), right.array())
+    return wrap(stored(trace, b.shape, matrix.is_active or right.is_active, solution))
 
 
 FUNCTIONS.update(

@@ -133,7 +133,10 @@ def _rule_of(ufunc: np.ufunc) -> tuple[str, Callable[..., Any] | None, np.dtype[
 
 def _apply_ufunc(trace: Trace, ufunc: np.ufunc, inputs: Any, dtype: Any) -> Any:
     name, rule, result_type = _rule_of(ufunc)
-    if not any(isinstance(value, Traced) and value.dtype is FLOAT for value in inputs):
+    for value in inputs:
+        if isinstance(value, Traced) and value.dtype is FLOAT:
+            break
+    else:
         kinds = {dtype_of(value).kind for value in inputs}
         if kinds == {"b"} and ufunc.__name__ in _elementwise.BITWISE:
             rule, result_type = _elementwise.BITWISE[ufunc.__name__], BOOL

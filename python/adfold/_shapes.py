@@ -29,8 +29,6 @@ def _view(function: Callable[..., Any], trace: Trace, a: Any, *args: Any, **kwar
     stand_in, base = array.layout.stand_in(size)
 
     def same_view(result: Any) -> Any:
-        if isinstance(result, list | tuple):
-            return type(result)(map(same_view, result))
         offset = address_of(result) - base
         if isinstance(result, np.ndarray) and (0 <= offset < size or result.size == 0):
             layout = Layout(result.shape, result.strides, offset if result.size else 0)
@@ -38,7 +36,8 @@ def _view(function: Callable[..., Any], trace: Trace, a: Any, *args: Any, **kwar
         copy = Array(Storage(array.expression()), array.dtype)
         return copy.viewed_as(dense(result.shape))  # a reshape that had to copy
 
-    return same_view(function(stand_in, *args, **kwargs))
+    made = function(stand_in, *args, **kwargs)
+    return type(made)(map(same_view, made)) if isinstance(made, list | tuple) else same_view(made)
 
 
 for _name in """transpose swapaxes moveaxis rollaxis squeeze expand_dims flip fliplr flipud rot90

@@ -16,8 +16,6 @@ from ._core import Tape
 from ._errors import StaleError
 
 if TYPE_CHECKING:
-    from weakref import ref
-
     from ._expressions import Expression
 
 Shape = tuple[int, ...]
@@ -128,14 +126,15 @@ class Trace:
         self.is_swept = False  # by our own call, and not by a driver's
         self.kernels = 0
         self.points = 0
-        self.deferred: list[ref[Expression]] = []
-        # The results that a recording reads from this tape's own memory.
+        self.deferred: list[Expression] = []
+        # What a recording points to. A lent tape borrows nothing that must outlive this run.
         self.kept = workspace.kept if self.tape is workspace.tape else []
 
     def __enter__(self) -> Trace:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.deferred.clear()
         self.close("a traced array was used after its function, or its step, had returned")
 
     def close(self, refusal: str) -> None:

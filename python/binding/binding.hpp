@@ -41,6 +41,7 @@ struct Buffer {
 };
 
 ad_shape dense_shape(const Extents &extents);
+nb::bytes digest(const Buffer &dense, int threads);
 
 // Python may drop a handle at any time and on any thread, even during a sweep. So a handle only
 // lists its array here, under the interpreter's lock, and the tape's user releases it later.

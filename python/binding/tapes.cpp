@@ -1,9 +1,5 @@
 // The extension module, with its tapes, arrays and sweeps.
-#include <omp.h>
-
-#include <algorithm>
 #include <array>
-#include <cstring>
 #include <utility>
 
 #include "binding.hpp"
@@ -116,6 +112,11 @@ void copy_out(Tape &self, const Handle &array, const Buffer &into) {
   self.check(unlocked([&] { return read(array.array, to); }));
 }
 
+Handle solve(Tape &self, int64_t n, const Handle &matrix, const Handle &b) {
+  const ad_matrix dense = ad_matrix_dense(n, ad_buffer_arrays(1, &matrix.array));
+  return self.handle(unlocked([&] { return ad_solve_array(self.tape, nullptr, dense, b.array); }));
+}
+
 // The elements of an array as scalars, from which any number of sweeps can start.
 struct Scalars {
   std::vector<ad_real> elements;
@@ -147,21 +148,6 @@ void record_pause(Tape &self) {
   const double zero = 0;
   ad_real value = ad_input(self.tape, zero);
   self.check(ad_external_call(&pause, 1, &value, 1, &zero, &value, &self));
-}
-
-// Both buffers are dense, and of one size.
-bool have_same_bytes(const Buffer &a, const Buffer &b, int threads) {
-  constexpr size_t tile = size_t{1} << 18;
-  const size_t bytes = a.array.nbytes();
-  const auto *x = static_cast<const char *>(a.array.data());
-  const auto *y = static_cast<const char *>(b.array.data());
-  const nb::gil_scoped_release release;
-  if (bytes <= tile) return std::memcmp(x, y, bytes) == 0;
-  bool same = true;
-#pragma omp parallel for num_threads(threads > 0 ? threads : omp_get_max_threads()) reduction(&& : same)
-  for (size_t first = 0; first < bytes; first += tile)
-    same = same && std::memcmp(x + first, y + first, std::min(tile, bytes - first)) == 0;
-  return same;
 }
 
 // NumPy takes any class with a __getitem__ of Python's for a sequence, and then replaces the error
@@ -198,6 +184,7 @@ void bind_arrays(nb::class_<Tape> &tape) {
            [](Tape &self, const Handle &x, const Handle &direction) {
              self.check(unlocked([&] { return ad_array_direct(x.array, direction.array); }));
            })
+      .def("solve", solve)
       .def("values", copy_out<ad_array_values>)
       .def("tangents", copy_out<ad_array_tangents>);
 }
@@ -208,7 +195,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   nb::set_leak_warnings(false);  // what a program still holds when it exits is no leak
   module.attr("VERSION") = ad_version();
   module.attr("Subscriptable") = subscriptable_type();
-  module.def("have_same_bytes", have_same_bytes);
+  module.def("digest", digest);
   const nb::class_<Handle> handle(module, "Handle");
   const nb::class_<Scalars> scalars(module, "Scalars");
   nb::class_<Buffer>(module, "Buffer")

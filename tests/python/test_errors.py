@@ -56,6 +56,11 @@ def test_a_derivative_is_never_dropped(line):
         run(lambda x: exec(line, names | {"x": x}))
 
 
+def test_a_function_of_scipys_that_converts_is_named():
+    with pytest.raises(adfold.LostDerivativeError, match=r"scipy\.special\.softmax"):
+        run(scipy.special.softmax)
+
+
 def test_what_has_no_derivative_becomes_plain():
     def body(x):
         assert float(np.floor(10 * x[0])) == int(10 * x[0]) == math.floor(10 * X[0])
@@ -97,6 +102,7 @@ def test_what_is_not_supported_is_named(body, name):
     "text",
     """x[4]; x[[0, -5]]; x[0, 0]; x[0.5]; x[X]; x[np.ones(3, bool)]; x[..., ...]; x[x[0]]
     x.reshape(2, 2)[[0, 1], [0, 1, 1]]; x + np.ones(3); x.reshape(3); x.sum(1); x.sum((0, 0))
+    np.linalg.solve(np.ones((4, 4)), x); np.linalg.solve(np.eye(3), x)
     x[:0].max(); x[:0].argmax(); x @ x[:3]; x @ x[:1]; x.__setitem__(slice(2), x); bool(x)
     np.concatenate([x, x[None]]); np.stack([x, x[1:]]); np.add.at(x, [7], 1); len(x[0])
     x.__iadd__(np.ones((2, 4))); (x > 0).__iadd__(x); x + "a"; x & x; np.einsum("ij", x)""".replace(
