@@ -93,6 +93,30 @@ TEST_F(KokkosTraced, TakesSeveralReducersAtOnce) {
             (Numbers{-1, 0.5, 0, 1, 0, 1}));
 }
 
+TEST_F(KokkosTraced, FindsBothPlacesAndTellsIfAllOrAnyHold) {
+  const Field u = x;
+  using Span = Kokkos::MinMaxLoc<Real, Index>;
+  Span::value_type span;
+  int all = -1, any = -1;
+  for (const double bound : {0.5, 1.5, 3.5}) {
+    adfold::parallel_reduce(
+        tape, 3,
+        KOKKOS_LAMBDA(Index j, Span::value_type & s, int &each, int &some) {
+          const Real bump = u(0, j) * (4.5 - u(0, j));
+          if (bump < s.min_val) s.min_val = bump, s.min_loc = j;
+          if (bump > s.max_val) s.max_val = bump, s.max_loc = j;
+          each = each && u(0, j) > bound;
+          some = some || u(0, j) > bound;
+        },
+        Span(span), Kokkos::LAnd<int>(all), Kokkos::LOr<int>(any));
+    EXPECT_EQ(all, bound < 1);
+    EXPECT_EQ(any, bound < 3);
+  }
+  EXPECT_EQ(span.min_loc.number(), 0);
+  EXPECT_EQ(span.max_loc.number(), 1);
+  EXPECT_EQ(GradientOf(span.max_val - span.min_val), (Numbers{-2.5, 0.5, 0, 0, 0, 0}));
+}
+
 TEST_F(KokkosTraced, GivesAnIntegersIdentityAndRefusesItsOverflow) {
   int most = 0;
   adfold::parallel_reduce(

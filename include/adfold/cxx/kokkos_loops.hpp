@@ -148,8 +148,8 @@ detail::if_policy<Policy> parallel_for(detail::tape_at tape, const Policy &polic
   return detail::for_each(tape, detail::box_of(policy), detail::at_points(tape.tape, policy, body));
 }
 
-// Kokkos::parallel_reduce. Each result is a Sum, Prod, Max, Min, MinMax, MaxLoc or MinLoc of
-// Kokkos's, or a variable or a View of rank 0 for a sum.
+// Kokkos::parallel_reduce. Each result is a Sum, Prod, Max, Min, MinMax, MaxLoc, MinLoc,
+// MinMaxLoc, LAnd or LOr of Kokkos's, or a variable or a View of rank 0 for a sum.
 template <class Policy, class Body, class Result, class... More>
 detail::if_policy<Policy> parallel_reduce(detail::tape_at tape, const Policy &policy,
                                           const Body &body, Result &&result, More &&...more) {

@@ -146,6 +146,50 @@ struct span_channel {
   }
 };
 
+template <class Place>
+struct located_span_channel {
+  using value_type = Kokkos::MinMaxLocScalar<real, Place>;
+  using least = located_channel<Place, joined_by::min>;
+  using most = located_channel<Place, joined_by::max>;
+  static constexpr int width = 4, count = 2;
+
+  static void list(ad_reduction *reductions, ad_real *totals) noexcept {
+    least::list(reductions, totals);
+    most::list(reductions + 1, totals + 2);
+  }
+  static value_type load(const ad_real *values) {
+    const auto low = least::load(values), high = most::load(values + 2);
+    value_type span;
+    span.min_val = low.val, span.min_loc = low.loc;
+    span.max_val = high.val, span.max_loc = high.loc;
+    return span;
+  }
+  static void store(const value_type &span, ad_real *values) noexcept {
+    typename least::value_type low, high;
+    low.val = span.min_val, low.loc = span.min_loc;
+    high.val = span.max_val, high.loc = span.max_loc;
+    least::store(low, values);
+    most::store(high, values + 2);
+  }
+  static bool finish(const ad_real *totals, value_type &result) {
+    result = load(totals);
+    return true;
+  }
+};
+
+// LAnd and LOr count the points whose truth is not the identity.
+template <class T, bool Identity>
+struct logical_channel : channel<T, joined_by::sum> {
+  static T load(const ad_real * /*values*/) noexcept { return T(Identity); }
+  static void store(const T &term, ad_real *values) noexcept {
+    if (static_cast<bool>(term) != Identity) *values = real(*values) + 1;
+  }
+  static bool finish(const ad_real *totals, T &result) noexcept {
+    result = T((real(*totals) > 0.5) != Identity);
+    return true;
+  }
+};
+
 // A result that is no reducer is the variable for a sum.
 template <class Result>
 struct result_of_loop : channel<Result, joined_by::sum> {
@@ -184,6 +228,14 @@ AD_DETAIL_LOCATED_RESULT(MinLoc, min)
 
 template <class Space>
 struct result_of_loop<Kokkos::MinMax<real, Space>> : result_of_reducer<span_channel> {};
+
+template <class Place, class Space>
+struct result_of_loop<Kokkos::MinMaxLoc<real, Place, Space>>
+    : result_of_reducer<located_span_channel<Place>> {};
+template <class T, class Space>
+struct result_of_loop<Kokkos::LAnd<T, Space>> : result_of_reducer<logical_channel<T, true>> {};
+template <class T, class Space>
+struct result_of_loop<Kokkos::LOr<T, Space>> : result_of_reducer<logical_channel<T, false>> {};
 
 template <class... Channels>
 struct channels {
