@@ -11,8 +11,7 @@
 #include "tape/sweep.h"
 #include "tape/team.h"
 
-/* The error for which a value has no place on this tape, if any. */
-static ad_status check_belongs(ad_tape *tape, uint64_t id) {
+ad_status adf_check_belongs(ad_tape *tape, uint64_t id) {
   if (id == 0 || adf_owns(tape, id)) return AD_OK;
   adf_mode mode = adf_mode_of(id);
   if (adf_is_error(mode.id)) return adf_note(tape, adf_mode_status(mode));
@@ -27,7 +26,7 @@ static ad_status check_outputs(ad_tape *tape, int64_t count, const ad_real *outp
                     "ad_backward_seeded: a null pointer, or a negative count (%" PRId64 ")", count);
   ad_status status = AD_OK;
   for (int64_t k = 0; k < count && status == AD_OK; k++)
-    status = check_belongs(tape, outputs[k].id);
+    status = adf_check_belongs(tape, outputs[k].id);
   return status;
 }
 
@@ -153,7 +152,7 @@ ad_status ad_adjoints(ad_tape *tape, int64_t count, const ad_real *x, double *ad
   }
   const int64_t missing = read_on_threads(tape, count, x, adjoints);
   if (missing >= count) return AD_OK;
-  ad_status status = check_belongs(tape, x[missing].id);
+  ad_status status = adf_check_belongs(tape, x[missing].id);
   if (status != AD_OK) return status;
   return adf_fail(tape, AD_ERROR_ARGUMENT,
                   "ad_adjoints: value %" PRId64

@@ -1,12 +1,59 @@
 /* The table of directed values. See directed.h. */
 #include <string.h>
 
-#include "tape/directed_records.h"
+#include "tape/tape.h"
 
 /* A thread reserves this many words at a time. */
 enum { BATCH_WORDS = 960 };
 
-__thread adf_word_batch adf_batch;
+/* The base's number is the directed value's own. */
+typedef struct parts_record {
+  double base_scale;
+  uint64_t base_id;
+  ad_real slope;
+} parts_record;
+
+/* In place of the id of a slope that is absent. No operation makes this error. */
+#define NO_SLOPE adf_error_id(AD_OK)
+
+/* The words that a thread has reserved. A recording's base is never used again, so it tells whether
+ * they are still good. */
+typedef struct word_batch {
+  uint64_t base, next, end;
+} word_batch;
+static __thread word_batch batch __attribute__((tls_model("initial-exec")));
+
+/* The place of a new record in the thread's batch, or 0 if that has no room. */
+static uint32_t record_in_batch(const ad_tape *tape, uint64_t words) {
+  if (batch.base != tape->base || batch.next + words > batch.end) return 0;
+  batch.next += words;
+  return (uint32_t)(batch.next - words);
+}
+
+/* The record of a directed value of a tape with slopes, or null for any other id. */
+static const parts_record *record_of(const ad_tape *tape, uint64_t id) {
+  const uint64_t place = (id - adf_id(ADF_KIND_DIRECTED, tape->base)) / AD_DETAIL_ID_STEP;
+  return place < atomic_load_explicit(&tape->directed.used, memory_order_relaxed)
+             ? adf_record_at(&tape->directed, place)
+             : NULL;
+}
+
+/* The id of the directed value with these parts, or the first error that they carry. */
+static uint64_t id_of_parts(ad_tape *tape, ad_real base, ad_real slope, bool has_slope) {
+  if (AD_DETAIL_UNLIKELY(adf_is_error(base.id))) return base.id;
+  if (AD_DETAIL_UNLIKELY(adf_is_error(slope.id))) return slope.id;
+  const uint64_t words = sizeof(parts_record) / sizeof(uint64_t);
+  uint32_t place = record_in_batch(tape, words);
+  if (AD_DETAIL_UNLIKELY(place == 0)) place = adf_new_record(tape, words);
+  if (AD_DETAIL_UNLIKELY(place == 0)) return adf_error_id(AD_ERROR_MEMORY);
+  parts_record *record = adf_record_at(&tape->directed, place);
+  record->base_scale = base.scale;
+  record->base_id = base.id;
+  record->slope.value = slope.value;
+  record->slope.scale = slope.scale;
+  record->slope.id = has_slope ? slope.id : NO_SLOPE;
+  return adf_id(ADF_KIND_DIRECTED, tape->base + place);
+}
 
 /* Takes words that lie within one page, and returns the place of the first. */
 static uint64_t reserve(ad_tape *tape, uint64_t words) {
@@ -33,12 +80,12 @@ static uint64_t reserve(ad_tape *tape, uint64_t words) {
 }
 
 uint32_t adf_new_record(ad_tape *tape, uint64_t words) {
-  const uint32_t place = adf_record_in_batch(tape, words);
+  const uint32_t place = record_in_batch(tape, words);
   if (place != 0) return place;
   if (words > BATCH_WORDS / 4) return (uint32_t)reserve(tape, words);
   const uint64_t first = reserve(tape, BATCH_WORDS);
   if (first == 0) return 0;
-  adf_batch = (adf_word_batch){tape->base, first + words, first + BATCH_WORDS};
+  batch = (word_batch){tape->base, first + words, first + BATCH_WORDS};
   return (uint32_t)first;
 }
 
@@ -52,6 +99,7 @@ uint64_t adf_directed_clear(ad_tape *tape) {
 
 ad_tape *adf_tape_of_directed(uint64_t id) {
   ad_tape *tape = adf_is_directed(id) ? adf_tape_of(id) : NULL;
+  if (tape && adf_is_pair(id)) return adf_owns(tape, adf_base_of_pair(id)) ? tape : NULL;
   return tape && adf_serial(id) - tape->base < tape->directed.used ? tape : NULL;
 }
 
@@ -80,16 +128,19 @@ static __attribute__((noinline)) adf_pair refuse(ad_tape *tape, ad_real x) {
 
 adf_pair adf_split(ad_tape *tape, ad_real x) {
   if (!adf_is_directed(x.id)) return adf_unpaired(x);
-  const adf_pair_record *r =
-      tape && tape->directed.purpose == ADF_SLOPES ? adf_pair_record_of(tape, x.id) : NULL;
+  const uint64_t base_id = adf_base_of_pair(x.id);
+  if (tape && adf_owns(tape, base_id))
+    return (adf_pair){{x.value, 1, base_id}, {x.scale, 1, base_id + AD_DETAIL_ID_STEP}, true};
+  const parts_record *r =
+      tape && tape->directed.purpose == ADF_SLOPES ? record_of(tape, x.id) : NULL;
   if (!r) return refuse(tape, x);
   const ad_real base = {x.value, r->base_scale, r->base_id};
-  return r->slope.id == ADF_NO_SLOPE ? adf_unpaired(base) : (adf_pair){base, r->slope, true};
+  return r->slope.id == NO_SLOPE ? adf_unpaired(base) : (adf_pair){base, r->slope, true};
 }
 
 ad_real adf_join(ad_tape *tape, const adf_pair *pair) {
   return (ad_real){pair->base.value, 1,
-                   adf_pair_id(tape, pair->base, pair->slope, pair->has_slope)};
+                   id_of_parts(tape, pair->base, pair->slope, pair->has_slope)};
 }
 
 ad_status adf_refuse_directed(ad_tape *tape, const char *what) {

@@ -1,9 +1,10 @@
 /* Directed values. Such a value stands for two ordinary ones: its base, which is the same number,
  * and its slope, which is the base's derivative along a direction. Both are recorded as any others
- * are, so a sweep from a slope gives second derivatives, and the sweep itself knows nothing of it.
+ * are, so a sweep from a slope gives second derivatives.
  *
- * The id of a directed value is special, and names a record in a table of the tape's. While a tape
- * finds a pattern of non-zeros, the records say what a value depends on instead. */
+ * The id of a directed value is special, and of one of two kinds. The commonest operations make a
+ * pair of neighbouring variables (pairs.h). Any other parts are named by a record in a table of the
+ * tape's. While a tape finds a pattern of non-zeros, the records say what a value depends on. */
 #ifndef ADFOLD_TAPE_DIRECTED_H
 #define ADFOLD_TAPE_DIRECTED_H
 
@@ -11,7 +12,7 @@
 
 #include "tape/ids.h"
 
-enum { ADF_KIND_DIRECTED = 12 };
+enum { ADF_KIND_DIRECTED = 12, ADF_KIND_PAIR = 13 };
 
 typedef enum adf_directed_use {
   ADF_UNDIRECTED, /* the recording has no directed value */
@@ -19,6 +20,10 @@ typedef enum adf_directed_use {
   ADF_JACOBIAN_PATTERN,
   ADF_HESSIAN_PATTERN
 } adf_directed_use;
+
+/* Where the direction runs along a kink, a slope gets a partial that shows which second derivatives
+ * depend on the side: see math/second/slopes.c. This says what that partial is. */
+typedef enum adf_doubt { ADF_DOUBT_NAN, ADF_DOUBT_ZERO, ADF_DOUBT_RANDOM } adf_doubt;
 
 /* Records are runs of 64-bit words. Pages double in size and never move, so readers need no lock.
  * All-zero bytes are an empty table. */
@@ -31,7 +36,20 @@ typedef struct adf_directed_table {
   uint64_t *pages[ADF_WORD_PAGES];
 } adf_directed_table;
 
-static inline bool adf_is_directed(uint64_t id) { return adf_kind(id) == ADF_KIND_DIRECTED; }
+static inline bool adf_is_directed(uint64_t id) {
+  return adf_kind(id) / 2 == ADF_KIND_DIRECTED / 2;
+}
+
+static inline bool adf_is_pair(uint64_t id) { return adf_kind(id) == ADF_KIND_PAIR; }
+
+/* Between a pair's id and its base's. From any other kind, the first gives no variable's. */
+static inline uint64_t adf_base_of_pair(uint64_t id) {
+  return id - adf_id(ADF_KIND_PAIR - AD_DETAIL_KIND_VARIABLE, 0);
+}
+
+static inline uint64_t adf_pair_of_base(uint64_t id) {
+  return id + adf_id(ADF_KIND_PAIR - AD_DETAIL_KIND_VARIABLE, 0);
+}
 
 static inline int adf_page_of_word(uint64_t place) {
   return 63 - __builtin_clzll(place + (1 << ADF_FIRST_WORD_BITS)) - ADF_FIRST_WORD_BITS;
@@ -74,7 +92,8 @@ static inline adf_pair adf_unpaired(ad_real x) { return (adf_pair){.base = x}; }
 /* The parts of any value. Those of a stale one, or of another tape's, carry an error. */
 adf_pair adf_split(ad_tape *tape, ad_real x);
 
-/* The directed value with these parts, or the first error that they carry. */
+/* The directed value with these parts, or the first error that they carry. It has a record, and so
+ * its id alone stands for them. */
 ad_real adf_join(ad_tape *tape, const adf_pair *pair);
 
 /* What a value depends on: see patterns/dependence.h. All-zero bytes are no dependence. */

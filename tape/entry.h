@@ -30,6 +30,7 @@ typedef struct adf_entry {
   bool exclusive;            /* it has a level to itself */
   /* For the judging of ties, if its partials are at hand: sets its outputs' tangents, by index. */
   void (*push_tangents)(const struct adf_entry *entry, double *tangents);
+  const struct adf_batch_rules *batch_rules; /* null if it has none: see batch/batch.h */
   bool gives_extremes; /* its outputs are results of a max or a min: see ties.h */
   ad_status failure;   /* of binding */
 } adf_entry;

@@ -19,6 +19,7 @@ typedef struct {
 } call;
 
 static ad_status run_forward(const call *c, uint64_t direction) {
+  adf_meet_external(adf_driver_of(direction));
   if (!c->function.forward) return AD_ERROR_UNSUPPORTED;
   double *input_tangents =
       calloc((size_t)c->input_count + (size_t)c->output_count + 1, sizeof *input_tangents);
@@ -93,6 +94,7 @@ static ad_status run(const call *c, adf_mode mode, bool *is_kept) {
 
 /* Any output may depend on any input, in any way. */
 static ad_status run_for_pattern(const call *c, ad_tape *tape) {
+  adf_meet_external(tape);
   if (!c->function.forward) tape->directed.lacks_forward = true;
   if (!c->function.reverse) tape->directed.lacks_reverse = true;
   adf_dependence all = {0};

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tape/base/threads.h"
+#include "tape/batch/batch.h"
 #include "tape/sweep.h"
 
 enum {
@@ -170,6 +171,57 @@ static void push_tangents(const adf_entry *entry, double *tangents) {
   }
 }
 
+/* Takes a batch through one partial, in either mode. */
+static void pass_partial(adf_batch *batch, bool is_forward, adf_bundle *whole, uint32_t index,
+                         double partial) {
+  if (partial == 0) return;
+  adf_bundle *part = adf_bundle_at(batch, index);
+  adf_add_multiple(is_forward ? whole : part, partial, is_forward ? part : whole);
+}
+
+static void pass_gradient(adf_batch *batch, bool is_forward, adf_bundle *whole,
+                          const adf_gradient *g) {
+  for (const adf_page *page = g->pages; page < g->pages + g->page_count; page++) {
+    const uint8_t *places = (const uint8_t *)(page->partials + page->count);
+    for (uint32_t k = 0; k < page->count; k++)
+      pass_partial(batch, is_forward, whole,
+                   page->block * ADF_BLOCK_IDS + (page->count < ADF_BLOCK_IDS ? places[k] : k),
+                   page->partials[k]);
+  }
+  for (const adf_stray *stray = g->strays; stray < g->strays + g->stray_count; stray++)
+    pass_partial(batch, is_forward, whole, stray->index, stray->partial);
+}
+
+static ad_status push_batch(const adf_entry *entry, adf_batch *batch) {
+  for (int64_t k = 0; k < entry->output_count; k++)
+    *adf_output_bundle(batch, entry, k) = (adf_bundle){{0}};
+  for (const adf_gradient *g = ((const recorded *)entry->data)->list; g; g = g->next) {
+    adf_bundle sum = {{0}};
+    pass_gradient(batch, true, &sum, g);
+    adf_add_multiple(adf_output_bundle(batch, entry, g->output), g->weight, &sum);
+  }
+  return AD_OK;
+}
+
+static ad_status pull_batch(const adf_entry *entry, adf_batch *batch) {
+  for (const adf_gradient *g = ((const recorded *)entry->data)->list; g; g = g->next) {
+    adf_bundle seeds = {{0}};
+    adf_add_multiple(&seeds, g->weight, adf_output_bundle(batch, entry, g->output));
+    pass_gradient(batch, false, &seeds, g);
+  }
+  return AD_OK;
+}
+
+static void announce(const adf_entry *entry, struct adf_route *route) {
+  for (const adf_gradient *g = ((const recorded *)entry->data)->list; g; g = g->next) {
+    for (int64_t k = 0; k < g->page_count; k++) adf_announce_block(route, g->pages[k].block);
+    for (int64_t k = 0; k < g->stray_count; k++)
+      adf_announce_block(route, g->strays[k].index / ADF_BLOCK_IDS);
+  }
+}
+
+static const adf_batch_rules batch_rules = {push_batch, pull_batch, announce, true};
+
 static void destroy(void *data) {
   recorded *r = data;
   adf_gradients_free(&r->tape->pool, r->list);
@@ -185,6 +237,7 @@ static ad_status record(const recorded *made, const char *name, int64_t output_c
   if (!kept) return adf_note(made->tape, AD_ERROR_MEMORY);
   *kept = *made;
   (*entry)->push_tangents = push_tangents;
+  (*entry)->batch_rules = &batch_rules;
   return adf_entry_commit(*entry, output_count);
 }
 

@@ -29,6 +29,12 @@ static inline void stream(void *to, const void *from) {
 #endif
 }
 
+static inline void stream_real(ad_real *to, ad_real x) {
+  stream(&to->value, &x.value);
+  stream(&to->scale, &x.scale);
+  stream(&to->id, &x.id);
+}
+
 static inline void end_streaming(void) {
 #ifdef __x86_64__
   _mm_sfence();
@@ -41,12 +47,8 @@ static void fill_part(int64_t begin, int64_t end, const double *values, uint64_t
   for (int64_t k = begin; k < end && !streaming; k++)
     x[k] = (ad_real){values[k], 1, first_id + (uint64_t)k * step};
   if (!streaming) return;
-  for (int64_t k = begin; k < end; k++) {
-    const ad_real input = {values[k], 1, first_id + (uint64_t)k * step};
-    stream(&x[k].value, &input.value);
-    stream(&x[k].scale, &input.scale);
-    stream(&x[k].id, &input.id);
-  }
+  for (int64_t k = begin; k < end; k++)
+    stream_real(&x[k], (ad_real){values[k], 1, first_id + (uint64_t)k * step});
   end_streaming();
 }
 
@@ -105,7 +107,7 @@ static ad_status make_inputs(const char *caller, ad_tape *tape, int64_t count, c
   uint64_t id = 0;
   if (status == AD_OK) status = reserve(tape, (uint64_t)count, &id);
   if (status == AD_OK && with_gradient)
-    status = add_outlet(tape, (outlet){NULL, adf_index_of(tape, id), count, gradient});
+    status = add_outlet(tape, (outlet){NULL, adf_index_of(tape, id), count, 1, gradient});
   fill_inputs(tape, count, values, status == AD_OK ? id : adf_error_id(status), x);
   if (status == AD_OK && tape->trace) adf_trace_inputs(tape, count, x);
   for (int64_t k = 0; status != AD_OK && with_gradient && k < count; k++) gradient[k] = NAN;
@@ -121,9 +123,60 @@ ad_status ad_inputs_with_gradient(ad_tape *tape, int64_t count, const double *va
   return make_inputs("ad_inputs_with_gradient", tape, count, values, x, gradient, true);
 }
 
+static void fill_pairs(int64_t begin, int64_t end, const double *values, const double *slopes,
+                       uint64_t first_id, ad_real *x, bool streaming) {
+  for (int64_t k = begin; k < end; k++) {
+    const ad_real pair = {values[k], slopes[k], first_id + (uint64_t)k * 2 * AD_DETAIL_ID_STEP};
+    if (streaming)
+      stream_real(&x[k], pair);
+    else
+      x[k] = pair;
+  }
+  if (streaming) end_streaming();
+}
+
+/* A traced tape has no pairs, since it must see each operation on each part. */
+static ad_status fill_records(ad_tape *tape, int64_t count, const double *values,
+                              const double *slopes, uint64_t id, ad_real *x) {
+  ad_status status = AD_OK;
+  for (int64_t k = 0; k < count; k++, id += 2 * AD_DETAIL_ID_STEP) {
+    const ad_real parts[] = {{values[k], 1, id}, {slopes[k], 1, id + AD_DETAIL_ID_STEP}};
+    adf_trace_inputs(tape, 2, parts);
+    x[k] = adf_join(tape, &(adf_pair){parts[0], parts[1], true});
+    if (status == AD_OK) status = adf_error_status(x[k].id);
+  }
+  return status;
+}
+
+ad_status adf_directed_inputs(ad_tape *tape, int64_t count, const double *values,
+                              const double *slopes, ad_real *x, double *product) {
+  uint64_t id = 0;
+  adf_direct_tape(tape);
+  if (count == 0) return AD_OK;
+  /* One id is spare, so that the first base can have an even index. */
+  ad_status status = reserve(tape, 2 * (uint64_t)count + 1, &id);
+  id += id & AD_DETAIL_ID_STEP;
+  if (status == AD_OK && product)
+    status = add_outlet(tape, (outlet){NULL, adf_index_of(tape, id), count, 2, product});
+  if (status != AD_OK) {
+    fill_inputs(tape, count, values, adf_error_id(status), x);
+    return status;
+  }
+  if (tape->trace) return fill_records(tape, count, values, slopes, id, x);
+  const int threads = adf_threads(tape, count / ADF_GRAIN);
+  const bool streaming = (size_t)count > CACHE_BYTES / sizeof *x;
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+  for (int part = 0; part < threads; part++)
+    fill_pairs(count * part / threads, count * (part + 1) / threads, values, slopes,
+               adf_pair_of_base(id), x, streaming);
+  return AD_OK;
+}
+
 static void write_part(int64_t begin, int64_t end, const double *adjoints, const outlet *o) {
   double *gradient = o->gradient;
-  if ((size_t)o->count > CACHE_BYTES / sizeof *adjoints) {
+  if (o->step != 1) {
+    for (int64_t k = begin; k < end; k++) gradient[k] = adjoints[k * o->step];
+  } else if ((size_t)o->count > CACHE_BYTES / sizeof *adjoints) {
     for (int64_t k = begin; k < end; k++) stream(&gradient[k], &adjoints[k]);
     end_streaming();
   } else {

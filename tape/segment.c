@@ -4,18 +4,22 @@
 #include <adfold/detail/strong.h>
 
 #include "tape/adder.h"
-
-enum { PREFETCH_BYTES = 1536 };
+#include "tape/pair_statement.h"
 
 uint32_t adf_segment_read(const ad_tape *tape, const adf_segment *segment, uint32_t first,
-                          adf_statement statements[ADF_BLOCK_IDS]) {
+                          const char *ends[ADF_BLOCK_IDS]) {
   uint32_t count = segment->first + segment->count - first;
   const char *end = segment->end;
   if (count > ADF_BLOCK_IDS - first % ADF_BLOCK_IDS) {
     count = ADF_BLOCK_IDS - first % ADF_BLOCK_IDS;
     end = adf_block_at(&tape->blocks, first / ADF_BLOCK_IDS + 1)->statements;
   }
-  for (uint32_t k = count; k-- > 0;) statements[k] = adf_read_backward(&end);
+  for (uint32_t k = count; k-- > 0;) {
+    const adf_statement_kind kind = adf_kind_before(end);
+    if (kind >= ADF_PAIR_SUM) ends[k--] = NULL;
+    ends[k] = end;
+    end -= kind >= ADF_PAIR_SUM ? adf_pair_statement_bytes(kind) : adf_statement_bytes(kind);
+  }
   return count;
 }
 
@@ -79,12 +83,12 @@ AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, 
       carried = 0;
       end -= adf_statement_bytes(kind);
     } else if (kind == ADF_TWO_PARTIALS) {
-      __builtin_prefetch(end - PREFETCH_BYTES);
+      __builtin_prefetch(end - ADF_PREFETCH_BYTES);
       carried = add_both(to, end, previous, adf_partial_before(end, 0) * adjoint,
                          adf_partial_before(end, 1) * adjoint);
       end -= adf_statement_bytes(ADF_TWO_PARTIALS);
     } else {
-      __builtin_prefetch(end - PREFETCH_BYTES);
+      __builtin_prefetch(end - ADF_PREFETCH_BYTES);
       carried = add_both(to, end, previous, adjoint, adf_partial_before(end, 1) * adjoint);
       end -= adf_statement_bytes(ADF_ONE_PARTIAL);
     }
@@ -103,12 +107,14 @@ static __attribute__((noinline)) const char *sweep_in_block(const adf_adder *add
 static void sweep_by_blocks(const adf_segment *segment, const adf_adder *adder) {
   ad_tape *tape = adder->tape;
   const char *end = segment->end;
+  const bool has_pairs = adf_has_directed(tape);
   for (uint32_t top = segment->first + segment->count, bottom; top > segment->first; top = bottom) {
     const uint32_t block = (top - 1) / ADF_BLOCK_IDS, start = block * ADF_BLOCK_IDS;
     bottom = start > segment->first ? start : segment->first;
     double *page = adf_page_at(tape, block);
     if (page)
-      end = sweep_in_block(adder, end, page + (bottom - start), bottom, top - bottom);
+      end = (has_pairs ? adf_sweep_with_pairs : sweep_in_block)(adder, end, page + (bottom - start),
+                                                                bottom, top - bottom);
     else
       end = adf_block_at(&tape->blocks, block)->statements;
     if (bottom == start && adf_page_release(tape, adder->spares, block)) adder->pages[block] = NULL;
@@ -118,6 +124,9 @@ static void sweep_by_blocks(const adf_segment *segment, const adf_adder *adder) 
 void adf_segment_sweep(const adf_segment *segment, const adf_adder *adder) {
   if (adder->pages)
     sweep_by_blocks(segment, adder);
+  else if (AD_DETAIL_UNLIKELY(adf_has_directed(adder->tape)))
+    adf_sweep_with_pairs(adder, segment->end, adder->adjoints + segment->first, segment->first,
+                         segment->count);
   else
     sweep((target){.adder = adder, .adjoints = adder->adjoints}, segment->end,
           adder->adjoints + segment->first, segment->first, segment->count);

@@ -12,8 +12,18 @@ typedef enum adf_statement_kind {
   ADF_SUM,         /* the partials are 1 and 1 */
   ADF_DIFFERENCE,  /* 1 and -1 */
   ADF_ONE_PARTIAL, /* the first is 1 */
-  ADF_TWO_PARTIALS
+  ADF_TWO_PARTIALS,
+  /* Only a recording with directed values has the rest: see pair_statement.h. */
+  ADF_PAIR_SUM,
+  ADF_PAIR_DIFFERENCE,
+  ADF_PAIR_LINE,
+  ADF_PAIR_CURVE,
+  ADF_PAIR_COPY,
+  ADF_PAIR_SURFACE
 } adf_statement_kind;
+
+/* How far ahead of itself a sweep asks for statements. */
+enum { ADF_PREFETCH_BYTES = 1536 };
 
 /* Operands are the indices of variables. */
 typedef struct __attribute__((packed, may_alias)) adf_statement {

@@ -14,4 +14,7 @@ ad_status adf_sweep_entry(const adf_entry *entry, const adf_adder *adder);
 /* For reverse callbacks: the adder of the thread that called them. */
 const adf_adder *adf_adder_of(const ad_sweep *sweep);
 
+/* The error for which a value has no place on this tape, if any. It is noted. */
+ad_status adf_check_belongs(ad_tape *tape, uint64_t id);
+
 #endif

@@ -30,6 +30,8 @@ typedef struct adf_attachment {
   ad_status (*begin_sweep)(struct adf_attachment *self);
   /* Runs after every sweep, even one that failed before it began. Returns the final status. */
   ad_status (*end_sweep)(struct adf_attachment *self, ad_status status);
+  /* The same after each batch of directions: see batch/batch.h. */
+  ad_status (*end_batch)(struct adf_attachment *self, ad_status status);
   /* Forgets a recording, and returns how many serial numbers it used. */
   uint64_t (*reset)(struct adf_attachment *self);
   void (*destroy)(struct adf_attachment *self);
@@ -51,6 +53,10 @@ struct ad_tape {
   int depth;             /* a private tape's is 1 more than that of the tape that it works for */
   ad_tape *works_for;    /* the user's own, for a private tape */
   uint64_t direction;    /* of the duals that a driver has made; 0 for the user's own */
+  /* It records a function that was written for forward mode, whose buffers and callbacks may be
+   * gone when it returns. */
+  bool stands_in_for_duals;
+  adf_doubt doubt;
 
   /* Only a team uses these. */
   uint64_t message_checksum;
@@ -69,6 +75,9 @@ struct ad_tape {
   adf_outlets outlets;
   _Atomic bool overlaps_checked; /* no buffer has been lent since */
   _Atomic int running_loops;
+  /* What tells a driver whether to record in place of duals: see drivers/batches.h. */
+  _Atomic bool has_met_external;
+  _Atomic size_t array_bytes_made;
   adf_directed_table directed;
   adf_watched watched;
   adf_branches branches;
@@ -128,6 +137,11 @@ static inline bool adf_finds_pattern(const ad_tape *tape) {
 /* Lets the recording have values with slopes. */
 static inline void adf_direct_tape(ad_tape *tape) {
   if (!adf_has_directed(tape)) tape->directed.purpose = ADF_SLOPES;
+}
+
+/* Notes an external function, a solve or a checkpointed loop, in any mode. The tape may be null. */
+static inline void adf_meet_external(ad_tape *tape) {
+  if (tape && !tape->has_met_external) tape->has_met_external = true;
 }
 
 /* The id of duals that come from another process. */

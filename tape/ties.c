@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tape/base/mix.h"
+#include "tape/pair_statement.h"
 #include "tape/scratch.h"
 
 /* A reduction's body forgets its statements, so a tie there is written out in the tape's variables
@@ -221,12 +222,44 @@ static void push_statement(const forward_pass *pass, const adf_statement *statem
     *mark = IS_DISTANCE_FROM_EXTREME;
 }
 
+/* The base and the slope are each a statement by the operands' own parts. The bends then add to the
+ * slope, which is no longer an extreme or a distance from one. */
+static void push_pair(const forward_pass *pass, const char *end, uint32_t index) {
+  const bool is_copy = adf_kind_before(end) == ADF_PAIR_COPY;
+  const adf_pair_terms terms = adf_read_pair_backward(&end);
+  for (uint32_t part = 0; part < 2; part++) {
+    adf_statement statement = {0};
+    double bends = 0;
+    int side = 0;
+    for (const adf_pair_term *t = terms.at; t < terms.at + terms.count; t++) {
+      if (t->result != part) continue;
+      if (!is_copy && t->operand % 2 != part) {
+        bends = adf_net_slope(bends, adf_slope_through(t->partial, pass->tangents[t->operand]));
+        continue;
+      }
+      statement.operand[1] = statement.operand[side] = t->operand;
+      statement.partial[side++] = t->partial;
+    }
+    push_statement(pass, &statement, index + part);
+    pass->tangents[index + part] = adf_net_slope(pass->tangents[index + part], bends);
+    if (bends != 0) pass->marks[index + part] = 0;
+  }
+}
+
 static void push_statements(const ad_tape *tape, const forward_pass *pass,
                             const adf_segment *segment) {
-  adf_statement statements[ADF_BLOCK_IDS];
+  const char *ends[ADF_BLOCK_IDS];
   for (uint32_t index = segment->first; index < segment->first + segment->count;) {
-    const uint32_t count = adf_segment_read(tape, segment, index, statements);
-    for (uint32_t k = 0; k < count; k++) push_statement(pass, &statements[k], index++);
+    const uint32_t count = adf_segment_read(tape, segment, index, ends);
+    for (uint32_t k = 0; k < count; k++, index++) {
+      if (!ends[k]) continue;
+      if (adf_kind_before(ends[k]) >= ADF_PAIR_SUM) {
+        push_pair(pass, ends[k], index);
+      } else {
+        const adf_statement statement = adf_read_backward(&ends[k]);
+        push_statement(pass, &statement, index);
+      }
+    }
   }
 }
 

@@ -1,5 +1,5 @@
 # The workloads are written for gradients. The linker sends their calls through directions.c.
-add_executable(bench_second main.c directions.c sparse.c)
+add_executable(bench_second main.c directions.c many.c sparse.c)
 adfold_bench_target(bench_second)
 adfold_warnings(bench_second)
 target_link_libraries(bench_second PRIVATE bench_workloads)

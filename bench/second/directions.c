@@ -19,22 +19,16 @@ void direct_workloads(const problem *p, const double *along) {
   direction = along;
 }
 
-static void direct_scalars(ad_tape *tape, int64_t count, int64_t first, ad_real *x) {
-  for (int64_t k = 0; k < count; k++) x[k] = ad_directed(tape, x[k], direction[first + k]);
-}
-
 /* A kernel's scalars are copies of its last inputs. */
 ad_status __wrap_ad_inputs(ad_tape *tape, int64_t count, const double *values, ad_real *x) {
-  const ad_status status = __real_ad_inputs(tape, count, values, x);
-  if (direction) direct_scalars(tape, count, directed->inputs - count, x);
-  return status;
+  if (!direction) return __real_ad_inputs(tape, count, values, x);
+  return ad_directed_inputs(tape, count, values, direction + directed->inputs - count, x, NULL);
 }
 
 ad_status __wrap_ad_inputs_with_gradient(ad_tape *tape, int64_t count, const double *values,
                                          ad_real *x, double *gradient) {
-  const ad_status status = __real_ad_inputs_with_gradient(tape, count, values, x, gradient);
-  if (direction) direct_scalars(tape, count, values - directed->x, x);
-  return status;
+  if (!direction) return __real_ad_inputs_with_gradient(tape, count, values, x, gradient);
+  return ad_directed_inputs(tape, count, values, direction + (values - directed->x), x, gradient);
 }
 
 ad_array __wrap_ad_array_borrow(ad_tape *tape, ad_shape shape, const double *values,

@@ -1,5 +1,5 @@
 /* Times a product with the Hessian beside the gradient, for each workload in each form, on one
- * thread. Usage: bench_second [small | cpu [FORM [WORKLOAD]] | sparse] */
+ * thread. Usage: bench_second [small | cpu [FORM [WORKLOAD]] | many | sparse] */
 #include <math.h>
 #include <omp.h>
 #include <stdio.h>
@@ -74,11 +74,12 @@ int main(int argc, char **argv) {
   const char *size = argc > 1 ? argv[1] : "cpu";
   const bool is_small = strcmp(size, "small") == 0;
   if (strcmp(size, "sparse") == 0) return !time_sparse(false);
+  if (strcmp(size, "many") == 0) return !time_many(false);
   if (!is_small && strcmp(size, "cpu") != 0) {
-    fputs("usage: bench_second [small | cpu [FORM [WORKLOAD]] | sparse]\n", stderr);
+    fputs("usage: bench_second [small | cpu [FORM [WORKLOAD]] | many | sparse]\n", stderr);
     return 2;
   }
-  bool is_right = !is_small || time_sparse(true);
+  bool is_right = !is_small || (time_sparse(true) && time_many(true));
   puts("form     workload      gradient    product  ratio (times in ms)");
   for (const form *const *f = forms; *f; f++) {
     double logarithms = 0, count = 0;

@@ -11,4 +11,7 @@ void direct_workloads(const problem *p, const double *direction);
 /* Times sparse Jacobians. False if one is wrong. */
 bool time_sparse(bool is_small);
 
+/* Times eight directions beside one. False if they disagree. */
+bool time_many(bool is_small);
+
 #endif

@@ -16,6 +16,7 @@
 #include <adfold/kernel.h>
 #include <adfold/limits.h>
 #include <adfold/loop.h>
+#include <adfold/many.h>
 #include <adfold/openmp.h>
 #include <adfold/operations.h>
 #include <adfold/plain.h>

@@ -15,6 +15,13 @@
  * directed already gives AD_ERROR_UNSUPPORTED. */
 AD_API ad_real ad_directed(ad_tape *tape, ad_real x, ad_real direction);
 
+/* Makes x[k] a directed input, with values[k] and the slope direction[k], for k below count. Both
+ * of its parts are inputs. Unless `product` is null, each sweep until the next reset writes the
+ * values' adjoints to it, as ad_inputs_with_gradient does. This is much faster than ad_directed on
+ * each. */
+AD_API ad_status ad_directed_inputs(ad_tape *tape, int64_t count, const double *values,
+                                    const double *direction, ad_real *x, double *product);
+
 /* The two parts of a scalar, as ordinary values: itself, and its slope. A sweep takes either, and
  * refuses the directed value. A kernel's node gives AD_ERROR_NODE. */
 AD_API ad_real ad_undirected(ad_real x);

@@ -36,9 +36,20 @@ AD_API ad_status ad_vector_jacobian(ad_tape *tape, ad_vector_function f, int64_t
                                     int64_t m, const double *seeds, double *values, double *product,
                                     void *data);
 
+/* The same two for `count` directions, or sets of seeds, which follow each other, as their products
+ * do. The products must not overlap them. Both record f once, and take eight directions in each
+ * pass over that. Through an external function, a solve, a checkpointed loop or MPI they take one.
+ */
+AD_API ad_status ad_jacobian_matrix(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
+                                    int64_t m, int64_t count, const double *directions,
+                                    double *values, double *products, void *data);
+AD_API ad_status ad_matrix_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
+                                    int64_t m, int64_t count, const double *seeds, double *values,
+                                    double *products, void *data);
+
 /* Writes the m values and J, by rows: jacobian[i * n + j] is the derivative of y[i] by x[j]. It
- * takes n forward passes if n <= m, and else one recording and m sweeps. If an external function
- * lacks that mode, it takes the other. */
+ * takes n directions forward if n <= m, and else m in reverse, several at once where it can. If an
+ * external function lacks that mode, it takes the other. */
 AD_API ad_status ad_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                              int64_t m, double *values, double *jacobian, void *data);
 

@@ -1,5 +1,5 @@
 /* Sparse Jacobians and Hessians. The pattern of non-zeros is found and coloured once, and each
- * evaluation then takes one pass for each colour, and one more that verifies them.
+ * evaluation then takes one direction for each colour, and one more that verifies them.
  *
  * A pattern holds at every point that takes the same C branches: it has both operands of a max,
  * both arms of a select, and partials that happen to be 0. These are drivers, and treat their tape
@@ -34,7 +34,7 @@ AD_API void ad_sparse_destroy(ad_sparse *sparse);
 typedef struct ad_pattern {
   int64_t row_count, column_count, entry_count;
   const int64_t *offsets, *columns;
-  int64_t colours; /* the passes that an evaluation takes, but for the one that verifies */
+  int64_t colours; /* the directions that an evaluation takes, but for the one that verifies */
 } ad_pattern;
 
 /* The pattern's indices. All is 0 for null. */

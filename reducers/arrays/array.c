@@ -1,5 +1,6 @@
 /* Reduces a whole array. Short ones are called for each row of users' own parallel loops, so they
  * take no scratch memory and no lock. */
+#include <adfold/operations.h>
 #include <string.h>
 
 #include "reducers/arrays/groups.h"
@@ -15,7 +16,7 @@ static ad_real record_run(const adf_call *call, double value, const double *part
     return result;
   }
   adf_entry *entry = NULL;
-  ad_status status = adf_linear_entry(call, adf_reverse_to_all, 0, call->count, &entry);
+  ad_status status = adf_linear_entry(call, &adf_rules_of_one_sum, 0, call->count, &entry);
   if (status == AD_OK) status = adf_linear_commit(entry, call->x, partials, 1);
   return adf_linear_output(entry, status, 0, value);
 }
@@ -42,7 +43,25 @@ static ad_real reduce_run(const adf_call *call) {
   return adf_mark_if_shared(rules, summary, result);
 }
 
+/* Among pairs and constants, a max or a min that one term wins is that term, and needs no joins. */
+static bool find_lone_winner(const adf_call *call, ad_real *result) {
+  const double sign = call->reducer.join == AD_MAX->join ? 1 : -1;
+  if (!call->is_directed || (sign < 0 && call->reducer.join != AD_MIN->join)) return false;
+  const ad_real *winner = NULL;
+  double top = -HUGE_VAL;
+  for (const ad_real *x = call->x; x < call->x + call->count; x++) {
+    if (x->id != 0 && !adf_owns(call->tape, adf_base_of_pair(x->id))) return false;
+    if (AD_DETAIL_LIKELY(isless(sign * x->value, top))) continue;
+    if (isnan(x->value)) return false;
+    winner = sign * x->value > top ? x : NULL;
+    top = sign * x->value;
+  }
+  if (winner) *result = winner->id != 0 ? ad_detail_derived(*winner) : *winner;
+  return winner != NULL;
+}
+
 static void reduce(adf_call *call, ad_real *result) {
+  if (find_lone_winner(call, result)) return;
   adf_groups whole = {
       .count = 1, .length = call->count, .terms = {call->x, NULL, call->reducer.width}};
   if (call->reducer.detail && call->count <= ADF_RUN)

@@ -100,12 +100,17 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   return AD_OK;
 }
 
+static const adf_linear_rules rules = {reverse,
+                                       {adf_push_by_callback, adf_pull_by_callback, NULL, false}};
+
 bool adf_reduce_with_adjoint(adf_call *call, ad_real *result) {
   adf_mode mode;
-  if (call->count < 2 || !call->tape || !adf_join_mode(call, &mode)) return false;
+  if (call->count < 2 || !call->tape || call->tape->stands_in_for_duals ||
+      !adf_join_mode(call, &mode))
+    return false;
   int64_t width = call->reducer.width, values = call->count * width;
   adf_entry *entry = NULL;
-  if (adf_linear_entry(call, reverse, sizeof(tree) + 2 * (size_t)values * sizeof(double), values,
+  if (adf_linear_entry(call, &rules, sizeof(tree) + 2 * (size_t)values * sizeof(double), values,
                        &entry) != AD_OK)
     return false;
   tree *t = entry->data;

@@ -139,6 +139,25 @@ static ad_status reverse_by_group(ad_sweep *sweep, void *data) {
   return AD_OK;
 }
 
+static ad_status push_by_group(const adf_entry *entry, adf_batch *batch) {
+  const recording *r = entry->data;
+  for (int64_t k = 0; k < entry->output_count; k++)
+    *adf_output_bundle(batch, entry, k) = (adf_bundle){{0}};
+  for (int64_t k = 0; k < r->count; k++)
+    adf_add_input_tangents(batch, entry, k, adf_output_bundle(batch, entry, r->outputs[k]));
+  return AD_OK;
+}
+
+static ad_status pull_by_group(const adf_entry *entry, adf_batch *batch) {
+  const recording *r = entry->data;
+  for (int64_t k = 0; k < r->count; k++)
+    adf_add_input_adjoints(batch, entry, k, adf_output_bundle(batch, entry, r->outputs[k]));
+  return AD_OK;
+}
+
+static const adf_linear_rules rules_by_group = {reverse_by_group,
+                                                {push_by_group, pull_by_group, NULL, true}};
+
 /* Turns the windows' numbers of winners into their first places, and returns the total. */
 static int64_t place_winners(const job *j) {
   int64_t total = 0;
@@ -155,7 +174,7 @@ static ad_status make_entry(job *j, adf_entry **entry) {
   bool selects = j->rules->selects, several = j->groups->count > 1;
   int64_t count = selects ? place_winners(j) : j->term_count;
   ad_status status = adf_linear_entry(
-      call, several ? reverse_by_group : adf_reverse_to_all,
+      call, several ? &rules_by_group : &adf_rules_of_one_sum,
       several ? sizeof(recording) + (size_t)count * sizeof(uint32_t) : 0, count, entry);
   if (status != AD_OK) return status;
   if (several) {

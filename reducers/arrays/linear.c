@@ -61,17 +61,18 @@ static void push_to_one_output(const adf_entry *entry, double *tangents) {
   tangents[entry->first_output] = slope;
 }
 
-ad_status adf_linear_entry(const adf_call *call, ad_status (*reverse)(ad_sweep *, void *),
-                           size_t data_bytes, int64_t count, adf_entry **entry) {
+ad_status adf_linear_entry(const adf_call *call, const adf_linear_rules *rules, size_t data_bytes,
+                           int64_t count, adf_entry **entry) {
   ad_external function = {
       .size = sizeof function,
       .name = call->caller,
-      .reverse = reverse,
+      .reverse = rules->reverse,
       .flags = count < 2 * ADF_GRAIN || adf_in_loop() ? AD_EXTERNAL_THREAD_SAFE : 0};
   ad_status status = adf_entry_create(call->tape, &function, NULL, count, entry);
   if (status != AD_OK) return status;
+  (*entry)->batch_rules = &rules->batches;
   bool selects = call->reducer.detail && call->reducer.detail->selects;
-  if (reverse == adf_reverse_to_all && (!selects || count == 1))
+  if (rules == &adf_rules_of_one_sum && (!selects || count == 1))
     (*entry)->push_tangents = push_to_one_output;
   else
     (*entry)->gives_extremes = selects;
@@ -91,8 +92,24 @@ ad_status adf_linear_commit(adf_entry *entry, const ad_real *x, const double *pa
   return adf_entry_commit(entry, output_count);
 }
 
-ad_status adf_reverse_to_all(ad_sweep *sweep, void *data) {
+static ad_status reverse_to_all(ad_sweep *sweep, void *data) {
   (void)data;
   adf_add_to_all_inputs(sweep, *adf_output_adjoints(sweep));
   return AD_OK;
 }
+
+static ad_status push_to_sum(const adf_entry *entry, adf_batch *batch) {
+  adf_bundle sum = {{0}};
+  for (int64_t k = 0; k < entry->input_count; k++) adf_add_input_tangents(batch, entry, k, &sum);
+  *adf_output_bundle(batch, entry, 0) = sum;
+  return AD_OK;
+}
+
+static ad_status pull_to_all(const adf_entry *entry, adf_batch *batch) {
+  const adf_bundle seeds = *adf_output_bundle(batch, entry, 0);
+  for (int64_t k = 0; k < entry->input_count; k++) adf_add_input_adjoints(batch, entry, k, &seeds);
+  return AD_OK;
+}
+
+const adf_linear_rules adf_rules_of_one_sum = {reverse_to_all,
+                                               {push_to_sum, pull_to_all, NULL, true}};

@@ -76,6 +76,35 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   return status;
 }
 
+/* Takes a bundle across the step between prefixes k - 1 and k. */
+static void carry(adf_bundle *bundle, const recording *r, int64_t k) {
+  const adf_bundle before = *bundle;
+  *bundle = (adf_bundle){{0}};
+  adf_add_multiple(bundle, r->has_carries ? r->carries[k] : 1, &before);
+}
+
+static ad_status push(const adf_entry *entry, adf_batch *batch) {
+  adf_bundle prefix = {{0}};
+  for (int64_t k = 0; k < entry->input_count; k++) {
+    carry(&prefix, entry->data, k);
+    adf_add_input_tangents(batch, entry, k, &prefix);
+    *adf_output_bundle(batch, entry, k) = prefix;
+  }
+  return AD_OK;
+}
+
+static ad_status pull(const adf_entry *entry, adf_batch *batch) {
+  adf_bundle suffix = {{0}};
+  for (int64_t k = entry->input_count; k-- > 0;) {
+    adf_add_multiple(&suffix, 1, adf_output_bundle(batch, entry, k));
+    adf_add_input_adjoints(batch, entry, k, &suffix);
+    carry(&suffix, entry->data, k);
+  }
+  return AD_OK;
+}
+
+static const adf_linear_rules rules_of_scan = {reverse, {push, pull, NULL, true}};
+
 typedef struct {
   adf_call *call;
   const adf_rules *rules;
@@ -142,7 +171,7 @@ static bool prepare(job *j) {
     return unit || j->carries;
   }
   size_t bytes = sizeof(recording) + (unit ? 0 : (size_t)call->count * sizeof(double));
-  if (adf_linear_entry(call, reverse, bytes, call->count, &j->entry) != AD_OK) return false;
+  if (adf_linear_entry(call, &rules_of_scan, bytes, call->count, &j->entry) != AD_OK) return false;
   recording *r = j->entry->data;
   *r = (recording){call->tape, call->count, !unit};
   if (!unit) j->carries = r->carries;

@@ -1,9 +1,10 @@
 /* The arguments of ad_parallel_reduce, and the reductions that need no tiles. */
 #include "reducers/loops/reduce.h"
 
+#include <adfold/operations.h>
 #include <math.h>
-#include <string.h>
 
+#include "tape/base/threads.h"
 #include "tape/origins/origins.h"
 
 enum { VALUES_ON_STACK = 256 };
@@ -89,45 +90,73 @@ static void refuse(const adf_loop *loop, int count, const ad_reduction *reductio
   }
 }
 
-static void reduce_array(const adf_loop *loop, const adf_fold *fold, const ad_real *terms) {
+/* Each reduction's terms, one array after another. The points come in runs of `run_length`, and a
+ * sum keeps only each run's total. */
+typedef struct {
+  const adf_reduce_job *job;
+  int64_t run_length;
+  ad_real *values;
+  int64_t starts[AD_MAX_REDUCTIONS + 1];
+} stored_terms;
+
+static bool is_sum(const adf_fold *fold) { return fold->reducer.join == AD_SUM->join; }
+
+static int64_t count_stored(const stored_terms *stored, const adf_fold *fold) {
+  return adf_pieces(stored->job->loop.size, is_sum(fold) ? stored->run_length : 1);
+}
+
+static void reduce_array(const adf_loop *loop, const adf_fold *fold, int64_t count,
+                         const ad_real *terms) {
   if (!fold->given.located) {
-    ad_reduce_wide(&fold->reducer, loop->size, terms, fold->given.result);
+    ad_reduce_wide(&fold->reducer, count, terms, fold->given.result);
     return;
   }
   int64_t place = -1;
-  ad_reduce_loc(&fold->reducer, fold->width, loop->size, terms, 1, &loop->size, fold->given.result,
-                &place);
+  ad_reduce_loc(&fold->reducer, fold->width, count, terms, 1, &count, fold->given.result, &place);
   adf_write_location(loop, place, fold->given.index);
 }
 
-/* Each reduction's terms, one array after another. */
-typedef struct {
-  const adf_reduce_job *job;
-  ad_real *arrays;
-} stored_terms;
-
-static void store_terms(const ad_point *point, void *data) {
-  const stored_terms *stored = data;
+/* Moves the point past the run. */
+static void store_run(const stored_terms *stored, int64_t run, ad_point *point) {
   const adf_reduce_job *job = stored->job;
-  const ad_box *box = &job->loop.box;
-  int64_t place = 0;
-  for (int axis = 0; axis < box->rank; axis++)
-    place = place * (box->end[axis] - box->begin[axis]) + (point->index[axis] - box->begin[axis]);
-  ad_real terms[AD_MAX_TERMS];
-  adf_call_body(job, point, terms);
-  for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
-    memcpy(stored->arrays + fold->first_term * job->loop.size + place * fold->width,
-           terms + fold->first_term, (size_t)fold->width * sizeof *terms);
+  const int64_t first = run * stored->run_length;
+  const int64_t end = first + adf_lesser(stored->run_length, job->loop.size - first);
+  for (int64_t place = first; place < end; place++) {
+    ad_real terms[AD_MAX_TERMS];
+    adf_call_body(job, point, terms);
+    adf_point_advance(&job->loop.box, point);
+    for (int k = 0; k < job->fold_count; k++) {
+      const adf_fold *fold = &job->folds[k];
+      const ad_real *term = &terms[fold->first_term];
+      ad_real *array = stored->values + stored->starts[k];
+      if (is_sum(fold))
+        array[run] = place == first ? *term : ad_add(array[run], *term);
+      else
+        for (int part = 0; part < fold->width; part++)
+          array[place * fold->width + part] = term[part];
+    }
+  }
 }
 
-static void store_in_order(stored_terms *stored) {
+static void store_numbered_run(const ad_point *run, void *data) {
+  const stored_terms *stored = data;
+  ad_point point = adf_loop_point(&stored->job->loop, run->index[0] * stored->run_length, 0);
+  point.scratch = run->scratch;
+  store_run(stored, run->index[0], &point);
+}
+
+static ad_status store_on_threads(stored_terms *stored) {
+  const adf_loop *loop = &stored->job->loop;
+  ad_box runs = ad_box_1d(0, adf_pieces(loop->size, stored->run_length));
+  runs.scratch_bytes = loop->box.scratch_bytes;
+  return ad_parallel_for(loop->tape, runs, store_numbered_run, stored);
+}
+
+static void store_in_order(const stored_terms *stored) {
   const adf_loop *loop = &stored->job->loop;
   ad_point point = loop->size > 0 ? adf_loop_point(loop, 0, 0) : (ad_point){0};
   const adf_body outer = adf_trace_enter(loop->tape, point.index, loop->box.rank, true);
-  for (int64_t place = 0; place < loop->size; place++) {
-    store_terms(&point, stored);
-    adf_point_advance(&loop->box, &point);
-  }
+  for (int64_t place = 0; place < loop->size; place++) store_run(stored, place, &point);
   adf_trace_leave(loop->tape, outer);
 }
 
@@ -135,21 +164,26 @@ static void store_in_order(stored_terms *stored) {
  * a traced one, whose statements must last until the sweep shows which of them matter. On a tape
  * with directed values the terms are stored too, but on threads. */
 static ad_status reduce_in_place(const adf_reduce_job *job) {
+  enum { FEWEST_RUNS = 4096, LONGEST_RUN = 256 };
   const adf_loop *loop = &job->loop;
-  ad_real few[VALUES_ON_STACK], *arrays = few;
-  if (loop->size > VALUES_ON_STACK || loop->size * job->term_count > VALUES_ON_STACK)
-    arrays = adf_take(loop->pool, (size_t)loop->size, (size_t)job->term_count * sizeof *arrays);
-  if (!arrays) return adf_note(loop->tape, AD_ERROR_MEMORY);
+  const bool is_threaded = !loop->nested && adf_has_directed(loop->tape) && !loop->tape->trace;
+  stored_terms stored = {job, .run_length = 1};
+  if (is_threaded) stored.run_length = adf_lesser(loop->size / FEWEST_RUNS + 1, LONGEST_RUN);
+  if (loop->size > INT64_MAX / AD_MAX_TERMS) return adf_note(loop->tape, AD_ERROR_MEMORY);
+  for (int k = 0; k < job->fold_count; k++)
+    stored.starts[k + 1] =
+        stored.starts[k] + count_stored(&stored, &job->folds[k]) * job->folds[k].width;
+  const int64_t count = stored.starts[job->fold_count];
+  ad_real few[VALUES_ON_STACK];
+  stored.values = count > VALUES_ON_STACK ? adf_take(loop->pool, (size_t)count, sizeof *few) : few;
+  if (!stored.values) return adf_note(loop->tape, AD_ERROR_MEMORY);
 
-  stored_terms stored = {job, arrays};
-  ad_status status = AD_OK;
-  if (!loop->nested && adf_has_directed(loop->tape) && !loop->tape->trace)
-    status = ad_parallel_for(loop->tape, loop->box, store_terms, &stored);
-  else
-    store_in_order(&stored);
-  for (const adf_fold *fold = job->folds; fold < job->folds + job->fold_count; fold++)
-    if (status == AD_OK) reduce_array(loop, fold, arrays + fold->first_term * loop->size);
-  if (arrays != few) adf_give(loop->pool, arrays);
+  const ad_status status = is_threaded ? store_on_threads(&stored) : AD_OK;
+  if (!is_threaded) store_in_order(&stored);
+  for (int k = 0; k < job->fold_count && status == AD_OK; k++)
+    reduce_array(loop, &job->folds[k], count_stored(&stored, &job->folds[k]),
+                 stored.values + stored.starts[k]);
+  if (stored.values != few) adf_give(loop->pool, stored.values);
   return status;
 }
 

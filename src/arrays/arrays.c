@@ -62,7 +62,7 @@ static ad_array input(ad_tape *tape, const char *caller, ad_shape shape, const d
                       double *gradient, bool borrows) {
   adf_visit visit = adf_enter(tape, caller);
   adf_data *data = adf_data_for(visit.workspace, shape, values);
-  if (data) take_values(data, values, gradient, borrows);
+  if (data) take_values(data, values, gradient, borrows && !tape->stands_in_for_duals);
   ad_array array = adf_leave_with_array(&visit, data);
   /* Memory ran out before the array was listed, so no sweep will write this gradient. Fill it with
    * NaN, so that old contents do not pass for a result. */

@@ -9,6 +9,8 @@ static size_t bytes_of(const adf_data *data) {
 void *adf_buffer_create(const adf_data *data) {
   adf_engine *engine = adf_engine_of(data->workspace);
   void *buffer = NULL;
+  atomic_fetch_add_explicit(&data->workspace->tape->array_bytes_made, bytes_of(data),
+                            memory_order_relaxed);
   if (engine)
     adf_check_engine(data->workspace, engine->executor->allocate(engine, bytes_of(data), &buffer));
   return buffer;

@@ -2,6 +2,7 @@
 #include "arrays/arrays.h"
 #include "arrays/directed.h"
 #include "arrays/gradients.h"
+#include "arrays/planes.h"
 #include "runtime/origins/origins.h"
 #include "tape/entry.h"
 
@@ -46,6 +47,7 @@ static const adf_entry *record(adf_data *data, const ad_real *inputs) {
       !adf_check(workspace, adf_entry_create(workspace->tape, &function, data,
                                              inputs ? data->size : 0, &entry)))
     return NULL;
+  entry->batch_rules = inputs ? &adf_rules_of_packing : &adf_rules_of_unpacking;
   if (inputs) adf_entry_bind_all(entry, inputs);
   if (!adf_check(workspace, adf_entry_commit(entry, inputs ? 0 : data->size))) return NULL;
   adf_data_hold(data);

@@ -40,6 +40,10 @@ typedef struct adf_data {
   double *tangents;
   double *adjoint; /* during a sweep; null while it is all zero */
 
+  /* During a batch of directions: see planes.h. */
+  double **planes;
+  const void *last_reader;
+
   /* At most one of these, for directed values: see kernel/second/second.h. */
   struct adf_data *slopes;            /* of which this is a reader */
   struct adf_dependence *dependences; /* by element, on the host */

@@ -1,7 +1,7 @@
 /* The gradient, the Jacobian and its products. */
 #include <inttypes.h>
 
-#include "drivers/call.h"
+#include "drivers/batches.h"
 #include "tape/base/threads.h"
 #include "tape/team.h"
 
@@ -94,8 +94,84 @@ ad_status ad_vector_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, con
   return adf_driver_call_end(&call, status, n, product);
 }
 
+static ad_status push_each(adf_driver_call *call, const double *x, int64_t count,
+                           const double *directions, double *products) {
+  set_inputs(call, x, NULL, 0);
+  for (int64_t d = 0; d < count; d++) {
+    const uint64_t id = adf_begin_direction(call->tape->base);
+    for (int64_t k = 0; k < call->n; k++)
+      call->x[k] = (ad_real){call->x[k].value, directions[d * call->n + k], id};
+    const ad_status status = adf_driver_call_run(call, id);
+    if (status != AD_OK) return status;
+    for (int64_t k = 0; k < call->m; k++) products[d * call->m + k] = ad_tangent(call->y[k]);
+    adf_driver_call_clear(call);
+  }
+  return count > 0 ? AD_OK : adf_driver_call_run(call, 0);
+}
+
+static ad_status pull_all(adf_driver_call *call, const double *x, int64_t count,
+                          const double *seeds, double *products) {
+  adf_matrices matrices = {seeds, call->m, products, call->n, 1};
+  ad_status status = record(call, x);
+  if (status != AD_OK || adf_pull_products(call, adf_job_for_matrices(count, &matrices)))
+    return status;
+  for (int64_t d = 0; d < count && status == AD_OK; d++)
+    status = sweep(call, call->m, call->y, seeds + d * call->m, products + d * call->n);
+  return status;
+}
+
+static ad_status multiply(adf_driver_call call, bool is_forward, const double *x, int64_t count,
+                          const double *given, double *products) {
+  const int64_t from = is_forward ? call.n : call.m, to = is_forward ? call.m : call.n;
+  ad_status status = adf_driver_call_begin(&call, x, true);
+  if (status == AD_OK)
+    status = adf_check_matrices(call.tape, call.caller, count, given, from, products, to);
+  adf_matrices matrices = {given, from, products, to, 1};
+  if (status == AD_OK && !is_forward)
+    status = pull_all(&call, x, count, given, products);
+  else if (status == AD_OK && !adf_push_products(&call, x, adf_job_for_matrices(count, &matrices)))
+    status = push_each(&call, x, count, given, products);
+  int64_t size;
+  const bool has_size =
+      count > 0 && status != AD_ERROR_OVERFLOW && !__builtin_mul_overflow(count, to, &size);
+  return adf_driver_call_end(&call, status, has_size ? size : 0, products);
+}
+
+ad_status ad_jacobian_matrix(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
+                             int64_t m, int64_t count, const double *directions, double *values,
+                             double *products, void *data) {
+  ad_real room[ADF_DRIVER_ROOM];
+  return multiply(pass_for(__func__, tape, f, n, m, values, data, room), true, x, count, directions,
+                  products);
+}
+
+ad_status ad_matrix_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
+                             int64_t m, int64_t count, const double *seeds, double *values,
+                             double *products, void *data) {
+  ad_real room[ADF_DRIVER_ROOM];
+  return multiply(pass_for(__func__, tape, f, n, m, values, data, room), false, x, count, seeds,
+                  products);
+}
+
+/* A probe and a recording cost as much as several columns do. */
+enum { FEWEST_COLUMNS_TO_RECORD = 12 };
+
+static bool by_batches_of_columns(adf_driver_call *call, const double *x, double *jacobian) {
+  double *values = call->values;
+  const uint64_t id = adf_begin_direction(call->tape->base);
+  for (int64_t k = 0; k < call->n; k++) call->x[k] = (ad_real){x[k], 0, id};
+  call->values = NULL;
+  adf_begin_probe(call->tape);
+  const bool suits = adf_driver_call_run(call, id) == AD_OK && adf_suits_recording(call);
+  call->values = values;
+  adf_driver_call_clear(call);
+  adf_matrices matrices = {.taken = jacobian, .taken_step = 1, .taken_place_step = call->n};
+  return suits && adf_push_in_place_of_duals(call, x, adf_job_for_matrices(call->n, &matrices));
+}
+
 /* The other inputs stay constants, so a pass computes no partial that its column does not need. */
 static ad_status by_columns(adf_driver_call *call, const double *x, double *jacobian) {
+  if (call->n >= FEWEST_COLUMNS_TO_RECORD && by_batches_of_columns(call, x, jacobian)) return AD_OK;
   set_inputs(call, x, NULL, 0);
   for (int64_t column = 0; column < call->n; column++) {
     ad_real constant = call->x[column];
@@ -111,7 +187,10 @@ static ad_status by_columns(adf_driver_call *call, const double *x, double *jaco
 }
 
 static ad_status by_rows(adf_driver_call *call, const double *x, double *jacobian) {
+  adf_matrices matrices = {.taken = jacobian, .taken_step = call->n, .taken_place_step = 1};
   ad_status status = record(call, x);
+  if (status == AD_OK && adf_pull_products(call, adf_job_for_matrices(call->m, &matrices)))
+    return AD_OK;
   for (int64_t row = 0; row < call->m && status == AD_OK; row++)
     status = sweep_row(call, row, jacobian + row * call->n);
   return status;

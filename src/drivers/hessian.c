@@ -16,41 +16,34 @@ ad_status adf_weighted_gradient(adf_driver_call *call, const double *x, const do
   return status;
 }
 
-/* The slope of a result is its gradient times the direction. So if the direction is made of inputs,
- * the one sweep gives the gradient as well. If not, the inputs that stay put need no slopes. */
-static ad_status direct_inputs(adf_driver_call *call, const double *direction, const ad_real *bases,
-                               ad_real *slopes) {
-  ad_tape *tape = call->tape;
-  const ad_status status = slopes ? ad_inputs(tape, call->n, direction, slopes) : AD_OK;
-  adf_direct_tape(tape);
-  tape->directed.is_drivers = true;
-  for (int64_t k = 0; k < call->n; k++) {
-    const adf_pair parts = {bases[k], slopes ? slopes[k] : ad_constant(direction[k]), true};
-    call->x[k] = slopes || direction[k] != 0 ? adf_join(tape, &parts) : bases[k];
-  }
-  return status;
-}
-
+/* The slope of a result is its gradient times the direction. The direction is made of inputs, so
+ * the one sweep gives the gradient as well. If that is not wanted, the inputs that stay put need no
+ * slopes. */
 static ad_status sweep_from_slopes(adf_driver_call *call, const double *x, const double *weights,
                                    const double *direction, double *gradient, double *product) {
   ad_tape *tape = call->tape;
   const int64_t n = call->n;
-  ad_real *bases = adf_take(&tape->pool, (size_t)n, (gradient ? 2 : 1) * sizeof *bases);
-  if (!bases) return adf_note(tape, AD_ERROR_MEMORY);
-  ad_status status = ad_inputs(tape, n, x, bases);
-  if (status == AD_OK) status = direct_inputs(call, direction, bases, gradient ? bases + n : NULL);
-  if (status == AD_OK) status = adf_driver_call_run(call, n > 0 ? bases->id : 0);
+  ad_status status = adf_directed_inputs(tape, n, x, direction, call->x, NULL);
+  if (status != AD_OK) return status;
+  tape->directed.is_drivers = true;
+  const uint64_t first_id = n > 0 ? adf_split(tape, call->x[0]).base.id : 0;
+  for (int64_t k = 0; k < n && !gradient; k++)
+    if (direction[k] == 0) call->x[k] = adf_split(tape, call->x[k]).base;
+  status = adf_driver_call_run(call, first_id);
   for (int64_t k = 0; k < call->m && status == AD_OK; k++) {
     /* A team tells a replicated result by its number, and slopes may be equal by chance. */
     const ad_real slope = adf_split(tape, call->y[k]).slope;
     call->y[k] = (ad_real){call->y[k].value, slope.scale, slope.id};
   }
   if (status == AD_OK) status = ad_backward_seeded(tape, call->m, call->y, weights);
-  if (status == AD_OK) status = ad_adjoints(tape, n, bases, product);
-  if (status == AD_OK && gradient) status = ad_adjoints(tape, n, bases + n, gradient);
-  adf_give(&tape->pool, bases);
-  if (status == AD_OK) adf_driver_call_clear(call);
-  return status;
+  if (status != AD_OK) return status;
+  const double *adjoints = n > 0 ? adf_kept_adjoint(tape, adf_index_of(tape, first_id)) : NULL;
+  for (int64_t k = 0; k < n && product; k++) {
+    product[k] = adjoints[2 * k];
+    if (gradient) gradient[k] = adjoints[2 * k + 1];
+  }
+  adf_driver_call_clear(call);
+  return AD_OK;
 }
 
 static bool has_nan(int64_t count, const double *numbers) {
@@ -59,22 +52,60 @@ static bool has_nan(int64_t count, const double *numbers) {
   return false;
 }
 
+static void turn_direction(const adf_driver_call *call, const double *direction, double size,
+                           double *turned) {
+  const uint64_t rank = call->tape->team ? (uint64_t)call->tape->team->rank : 0;
+  for (int64_t k = 0; k < call->n; k++) {
+    const double random = (double)(adf_random(rank, k) >> 11) * 0x1p-53;
+    turned[k] =
+        direction[k] != 0 ? direction[k] * (1 + random * 0x1p-42) : size * (1 + random) * 0x1p-200;
+  }
+}
+
+static double largest_finite(int64_t count, const double *numbers) {
+  double size = 0;
+  for (int64_t k = 0; k < count; k++)
+    size = isfinite(numbers[k]) ? fmax(size, fabs(numbers[k])) : size;
+  return size;
+}
+
+/* No direction leaves a kink between a value and its own copy, and a kernel cannot tell a copy by
+ * its id. So this takes the product with two different partials in place of each kink's NaN. Where
+ * the two agree, no side's curvature matters, and the entry replaces a NaN in `product`. */
+static ad_status settle_doubts(adf_driver_call *call, const double *x, const double *weights,
+                               const double *direction, double *product) {
+  ad_tape *tape = call->tape;
+  const int64_t n = call->n;
+  double *plain = adf_take(&tape->pool, (size_t)n, 2 * sizeof *plain);
+  if (!plain) return adf_note(tape, AD_ERROR_MEMORY);
+  double *shaken = plain + n;
+  tape->doubt = ADF_DOUBT_ZERO;
+  ad_status status = sweep_from_slopes(call, x, weights, direction, NULL, plain);
+  tape->doubt = ADF_DOUBT_RANDOM;
+  if (status == AD_OK) status = sweep_from_slopes(call, x, weights, direction, NULL, shaken);
+  tape->doubt = ADF_DOUBT_NAN;
+  for (int64_t k = 0; k < n && status == AD_OK; k++)
+    if (isnan(product[k]) && isfinite(plain[k]) &&
+        islessequal(fabs(shaken[k] - plain[k]), 0x1p-40 * fabs(plain[k])))
+      product[k] = plain[k];
+  adf_give(&tape->pool, plain);
+  return status;
+}
+
 /* A direction that runs along a kink leaves NaNs in the product (see math/second/slopes.c). This
  * turns it off the kink by a negligible angle, and keeps whatever that makes finite. */
 static ad_status retry_off_kinks(adf_driver_call *call, const double *x, const double *weights,
                                  const double *direction, double *product) {
   const int64_t n = call->n;
-  double *turned = adf_take(&call->tape->pool, (size_t)n, 2 * sizeof *turned), size = 0;
+  double *turned = adf_take(&call->tape->pool, (size_t)n, 2 * sizeof *turned);
   if (!turned) return adf_note(call->tape, AD_ERROR_MEMORY);
-  for (int64_t k = 0; k < n; k++) size = fmax(size, fabs(direction[k]));
-  const uint64_t rank = call->tape->team ? (uint64_t)call->tape->team->rank : 0;
-  for (int64_t k = 0; k < n; k++) {
-    const double random = (double)(adf_random(rank, k) >> 11) * 0x1p-53;
-    turned[k] =
-        direction[k] != 0 ? direction[k] * (1 + random * 0x1p-42) : size * (1 + random) * 0x1p-200;
-  }
-  const double *again = turned + n;
-  const ad_status status = sweep_from_slopes(call, x, weights, turned, NULL, turned + n);
+  double *again = turned + n;
+  const double size = largest_finite(n, direction);
+  turn_direction(call, direction, size, turned);
+  ad_status status = sweep_from_slopes(call, x, weights, turned, NULL, again);
+  adf_votes sound = {{status != AD_OK || !has_nan(n, again)}};
+  if (status == AD_OK) status = adf_agree(call->tape, ADF_AFTER_DRIVER, status, &sound);
+  if (status == AD_OK && !sound.least[0]) status = settle_doubts(call, x, weights, turned, again);
   for (int64_t k = 0; k < n && product && status == AD_OK; k++)
     if (isfinite(again[k])) product[k] = fabs(again[k]) < size * 0x1p-150 ? 0 : again[k];
   adf_give(&call->tape->pool, turned);
@@ -83,6 +114,7 @@ static ad_status retry_off_kinks(adf_driver_call *call, const double *x, const d
 
 ad_status adf_hessian_product(adf_driver_call *call, const double *x, const double *weights,
                               const double *direction, double *gradient, double *product) {
+  call->tape->doubt = ADF_DOUBT_NAN; /* a private tape starts with its parent's */
   ad_status status = sweep_from_slopes(call, x, weights, direction, gradient, product);
   if (status != AD_OK) return status;
   adf_votes sound = {{!has_nan(call->n, product), !has_nan(call->n, gradient)}};

@@ -25,7 +25,7 @@ static void keep_failure(ad_status *status, ad_status other) {
   if (*status == AD_OK) *status = other;
 }
 
-static ad_buffer room_like(ad_tape *tape, ad_buffer like, ad_status *status) {
+ad_buffer adf_buffer_like(ad_tape *tape, ad_buffer like, ad_status *status) {
   ad_buffer room = {.count = like.count};
   if (like.scalars) room.scalars = adf_take(&tape->pool, (size_t)like.count, sizeof(ad_real));
   if (like.arrays) room.arrays = adf_take(&tape->pool, (size_t)like.count, sizeof(ad_array));
@@ -37,7 +37,7 @@ static ad_buffer room_like(ad_tape *tape, ad_buffer like, ad_status *status) {
 ad_buffer adf_part_of_buffer(ad_tape *tape, ad_buffer buffer, adf_part_kind kind,
                              ad_status *status) {
   if (buffer.bytes && kind == ADF_BASES) return buffer;
-  const ad_buffer part = room_like(tape, buffer, status);
+  const ad_buffer part = adf_buffer_like(tape, buffer, status);
   for (int64_t k = 0; part.scalars && k < part.count; k++) {
     const adf_pair pair = adf_split(tape, buffer.scalars[k]);
     part.scalars[k] = kind == ADF_BASES ? pair.base : pair.slope;
@@ -52,7 +52,7 @@ ad_buffer adf_part_of_buffer(ad_tape *tape, ad_buffer buffer, adf_part_kind kind
 
 ad_buffer adf_buffer_of_parts(ad_tape *tape, ad_buffer bases, ad_buffer slopes, ad_status *status) {
   if (bases.bytes) return bases;
-  const ad_buffer whole = room_like(tape, bases, status);
+  const ad_buffer whole = adf_buffer_like(tape, bases, status);
   adf_direct_tape(tape);
   for (int64_t k = 0; whole.scalars && k < whole.count; k++) {
     whole.scalars[k] = adf_join(tape, &(adf_pair){bases.scalars[k], slopes.scalars[k], true});

@@ -26,4 +26,7 @@ ad_buffer adf_buffer_of_parts(ad_tape *tape, ad_buffer bases, ad_buffer slopes, 
 void adf_release_buffer(ad_tape *tape, ad_buffer buffer);
 void adf_free_buffer(ad_tape *tape, ad_buffer buffer);
 
+/* Room for as many scalars or arrays as a buffer has. It is empty for bytes, and on failure. */
+ad_buffer adf_buffer_like(ad_tape *tape, ad_buffer like, ad_status *status);
+
 #endif

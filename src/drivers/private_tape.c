@@ -24,6 +24,7 @@ ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
   tape->depth = parent->depth + 1;
   tape->works_for = parent->works_for ? parent->works_for : parent;
   tape->direction = parent->direction;
+  tape->doubt = parent->doubt;
   tape->profiling.profile = parent->profiling.profile;
   tape->branches.reporter = parent->branches.reporter;
   if (tape->trace) adf_trace_work_for(tape, parent, -1);

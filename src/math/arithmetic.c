@@ -16,22 +16,15 @@ typedef ad_detail_derivative derivative;
         ad_detail_general_##name((ad_real){x, x_scale, x_id}, (ad_real){y, y_scale, y_id}); \
     return (derivative){z.scale, z.id};                                                     \
   }                                                                                         \
-  static __attribute__((noinline)) derivative directed_##name(OPERANDS) {                   \
-    const uint64_t id = adf_directed_##name(x, x_scale, x_id, y, y_scale, y_id);            \
-    return id ? (derivative){1, id} : general_##name(x, x_scale, x_id, y, y_scale, y_id);   \
-  }                                                                                         \
   derivative ad_detail_##name##_v2(OPERANDS) {                                              \
+    if (ad_detail_is_special(x_id | y_id))                                                  \
+      return adf_special_##name(x, x_scale, x_id, y, y_scale, y_id);                        \
     adf_room room;                                                                          \
     if (x_id != 0 && y_id != 0 && (is_simple)) {                                            \
-      if (!ad_detail_differ(x_id, y_id)) {                                                  \
-        if (!ad_detail_is_special(x_id))                                                    \
-          return (derivative){(by_x) + (by_y), x_id | AD_DETAIL_DERIVED};                   \
-      } else if (adf_find_room(x_id, y_id, &room)) {                                        \
-        return (derivative){1, fill};                                                       \
-      }                                                                                     \
+      if (!ad_detail_differ(x_id, y_id))                                                    \
+        return (derivative){(by_x) + (by_y), x_id | AD_DETAIL_DERIVED};                     \
+      if (adf_find_room(x_id, y_id, &room)) return (derivative){1, fill};                   \
     }                                                                                       \
-    if (adf_is_directed(x_id) || adf_is_directed(y_id))                                     \
-      return directed_##name(x, x_scale, x_id, y, y_scale, y_id);                           \
     return general_##name(x, x_scale, x_id, y, y_scale, y_id);                              \
   }
 #define DEFINE_PRODUCT(name, by_x, by_y)                                                         \

@@ -49,15 +49,21 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
   return adf_error_id(adf_why_no_tape(operands[lost].id)) | mark;
 }
 
-uint64_t ad_detail_special_v2(int operation, double x_value, double x_scale, uint64_t x_id,
-                              double y_value, double y_scale, uint64_t y_id, double w_value,
-                              double w_scale, uint64_t w_id) {
-  if (adf_is_directed(x_id) || adf_is_directed(y_id)) {
-    const uint64_t id =
-        adf_directed_function(operation, x_value, x_scale, x_id, y_value, y_scale, y_id);
-    if (id != 0) return id;
-  }
+static __attribute__((noinline)) ad_detail_derivative apply_to_fields(
+    int operation, double x_value, double x_scale, uint64_t x_id, double y_value, double y_scale,
+    uint64_t y_id, double w_value, double w_scale, uint64_t w_id) {
   const ad_real operands[] = {
       {x_value, x_scale, x_id}, {y_value, y_scale, y_id}, {w_value, w_scale, w_id}};
-  return adf_special(operation, NULL, sizeof operands / sizeof *operands, operands);
+  return (ad_detail_derivative){
+      1, adf_special(operation, NULL, sizeof operands / sizeof *operands, operands)};
+}
+
+ad_detail_derivative ad_detail_special_v2(int operation, double z, double x_value, double x_scale,
+                                          uint64_t x_id, double y_value, double y_scale,
+                                          uint64_t y_id, double w_value, double w_scale,
+                                          uint64_t w_id) {
+  if ((adf_is_directed(x_id) || adf_is_directed(y_id)) && (w_id | ad_detail_bits(w_value)) == 0)
+    return adf_directed_function(operation, z, x_value, x_scale, x_id, y_value, y_scale, y_id);
+  return apply_to_fields(operation, x_value, x_scale, x_id, y_value, y_scale, y_id, w_value,
+                         w_scale, w_id);
 }

@@ -82,14 +82,12 @@ static const adf_function scaled_addition = {
     .arrays =
         (const adf_array_class[]){{.rank = 1, .is_dense = true}, {.rank = 1, .is_dense = true}}};
 
-static void add_scaled_gradient(adf_data *source, const adf_data *gradient, double seed) {
-  adf_workspace *workspace = source->workspace;
+void adf_add_scaled_gradient(const adf_data *gradient, double seed, double *to, bool is_fresh) {
+  adf_workspace *workspace = gradient->workspace;
   adf_bound_array arrays[] = {
-      {.buffer = gradient->values, .extents = &source->size, .size = source->size},
-      {.size = source->size}};
-  if (!adf_adjoint_begin(source, &arrays[1].fresh)) return;
-  arrays[1].buffer = source->adjoint;
-  adf_binding binding = {.box = {.rank = 1, .end = {source->size}},
+      {.buffer = gradient->values, .extents = &gradient->size, .size = gradient->size},
+      {.buffer = to, .size = gradient->size, .fresh = is_fresh}};
+  adf_binding binding = {.box = {.rank = 1, .end = {gradient->size}},
                          .weights = (const int64_t[ADF_MAX_AXES]){1},
                          .numbers = &seed,
                          .arrays = arrays};
@@ -107,8 +105,11 @@ static void scale_partials(adf_kernel *kernel) {
     for (int n = 0; n < kernel->parameter_count; n++)
       kernel->parameters[n].adjoint +=
           ad_detail_strong(seed, kernel->partials[k * kernel->parameter_count + n]);
-    for (int n = 0; kernel->gradients && n < kernel->source_count; n++)
-      if (kernel->gradients[n]) add_scaled_gradient(kernel->arrays[n], kernel->gradients[n], seed);
+    for (int n = 0; kernel->gradients && n < kernel->source_count; n++) {
+      bool is_fresh;
+      if (kernel->gradients[n] && adf_adjoint_begin(kernel->arrays[n], &is_fresh))
+        adf_add_scaled_gradient(kernel->gradients[n], seed, kernel->arrays[n]->adjoint, is_fresh);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include "kernel/capture.h"
 #include "kernel/requests/places.h"
 #include "kernel/second/second.h"
+#include "runtime/batch.h"
 #include "runtime/origins/origins.h"
 #include "runtime/passes.h"
 #include "runtime/retention.h"
@@ -90,18 +91,12 @@ static void evaluate(adf_kernel *kernel, const adf_request *request) {
     adf_history_commit(kernel->targets[k].old, kernel->targets[k].next);
 }
 
-/* A total that no point reached is a constant. */
-static bool has_derivative(const adf_kernel *kernel, const adf_output *output) {
-  return adf_writes_total(output) && adf_has_active_value(kernel->function, output) &&
-         adf_points(&kernel->box) > 0 &&
-         (output->code == ADF_TOTAL_SUM || adf_result_of(kernel, output)->total.count > 0);
-}
-
 /* Returns false if nothing that the kernel gave has an adjoint. */
 static bool take_seeds(adf_kernel *kernel, const double *adjoints) {
   bool seeded = false;
   for (int k = 0; k < adf_output_count(kernel); k++) {
-    kernel->results[k].seed = has_derivative(kernel, adf_output_at(kernel, k)) ? *adjoints++ : 0;
+    kernel->results[k].seed =
+        adf_has_derivative(kernel, adf_output_at(kernel, k)) ? *adjoints++ : 0;
     seeded |= kernel->results[k].seed != 0;
   }
   for (int k = 0; k < kernel->target_count; k++) seeded |= kernel->targets[k].next->adjoint != NULL;
@@ -159,7 +154,7 @@ static bool needs_recording(const adf_kernel *kernel, int64_t *scalar_outputs) {
   for (int k = 0; k < kernel->target_count; k++)
     writes_taped |= adf_is_reverse(kernel->targets[k].next->mode);
   for (int k = 0; k < adf_output_count(kernel); k++)
-    *scalar_outputs += has_derivative(kernel, adf_output_at(kernel, k));
+    *scalar_outputs += adf_has_derivative(kernel, adf_output_at(kernel, k));
   return adf_is_reverse(kernel->mode) && (writes_taped || *scalar_outputs > 0);
 }
 
@@ -175,6 +170,7 @@ static const adf_entry *record(adf_kernel *kernel) {
                                                       kernel->parameter_count, &entry))) {
     for (int k = 0; k < kernel->parameter_count; k++)
       inputs[k] = adf_scalar_of(kernel, adf_term_at(kernel, kernel->parameters[k].term));
+    entry->batch_rules = &adf_rules_of_kernels;
     adf_entry_bind_all(entry, inputs);
     adf_check(workspace, adf_entry_commit(entry, outputs));
   }
@@ -198,7 +194,7 @@ static void report_totals(const adf_kernel *kernel, const adf_entry *entry,
     write->result = ad_constant(is_empty_sum ? 0 : result->total.value);
     write->position = result->total.position;
     write->winners = result->total.count;
-    if (!has_derivative(kernel, output)) continue;
+    if (!adf_has_derivative(kernel, output)) continue;
     write->result = entry ? adf_entry_output(entry, recorded++, result->total.value)
                           : (ad_real){result->total.value, result->tangent, kernel->mode.id};
   }

@@ -8,6 +8,7 @@
 #include "arrays/gradients.h"
 #include "arrays/lasting.h"
 #include "arrays/mirror.h"
+#include "arrays/planes.h"
 #include "kernel/graph/graph.h"
 #include "plan/lowering/cache.h"
 #include "tape/base/format.h"
@@ -50,6 +51,7 @@ static adf_workspace *workspace_of(ad_tape *tape) {
                                          .list_buffers = adf_gradients_list_buffers,
                                          .begin_sweep = adf_gradients_begin,
                                          .end_sweep = adf_gradients_end,
+                                         .end_batch = adf_planes_end,
                                          .reset = reset,
                                          .destroy = destroy},
                           .tape = tape,

@@ -60,6 +60,13 @@ adf_function *adf_partials(adf_pool *pool, const adf_function *f);
  * since their old values were lost. */
 adf_function *adf_erasure(adf_pool *pool, const adf_function *f, adf_selection selection);
 
+/* A derived function for so many directions at once, which computes the values and the partials
+ * once. Each further direction has its derivatives in slots of its own: arrays lie further on by
+ * the source's count of arrays, and numbers and totals by the derived function's counts of those.
+ */
+adf_function *adf_widen(adf_pool *pool, const adf_signature *source, const adf_function *derived,
+                        int32_t directions);
+
 /* The same outputs, with the builder's simplifications. Every other transformation includes them.
  */
 adf_function *adf_simplify(adf_pool *pool, const adf_function *f);

@@ -81,8 +81,26 @@ FAULTS = [
     Fault(
         "second: the cosine curves the wrong way",
         "src/math/second/common.c",
-        "*second = -cos(x)",
-        "*second = cos(x)",
+        "*first = -sin(x), *second = -z",
+        "*first = -sin(x), *second = z",
+    ),
+    Fault(
+        "many: a difference passes its second operand a sum's adjoints",
+        "tape/batch/statements.c",
+        "pass_on(t, end, 1, -1, z)",
+        "pass_on(t, end, 1, 1, z)",
+    ),
+    Fault(
+        "many: every direction of a kernel takes the first one's seeds",
+        "src/transform/widen.c",
+        "copy.detail += m.direction * m.derived->number_count",
+        "copy.detail += 0",
+    ),
+    Fault(
+        "many: a store into part of an array loses the rest's tangents",
+        "src/runtime/batch.c",
+        "d < wide->width && inherits",
+        "d < wide->width - 1 && inherits",
     ),
     Fault(
         "second: a constant that is stored leaves the old slope",

@@ -10,6 +10,7 @@
 
 #include "kernel/executors.hpp"
 #include "random/judge.hpp"
+#include "random/many.hpp"
 #include "random/second_order.hpp"
 
 namespace {
@@ -120,6 +121,44 @@ TEST(RandomPrograms, HaveTheRightSecondDerivativesLarge) {
 
 TEST(RandomPrograms, HaveTheRightSecondDerivativesOnJitLarge) {
   EXPECT_GT(TrySecondOrder(Style::kCompiled, 0, 2, "jit").compared, 0);
+}
+
+ManyTally TryManyDirections(Style style, int64_t first, int64_t count,
+                            const char *compiler = nullptr) {
+  UseTheBuildsCache();
+  first = Setting("ADFOLD_TEST_FIRST", first), count = Setting("ADFOLD_TEST_COUNT", count);
+  int64_t failures_left = Setting("ADFOLD_TEST_FAILURES", 1);
+  ManyTally t;
+  for (int64_t seed = first; seed < first + count && failures_left > 0; seed++) {
+    Choices choices(seed);
+    const Program program = Write(choices, style);
+    if (style == Style::kAny && program.room > 20000) continue;
+    const std::string fault = ManyTrial(program, seed, t).Run(compiler);
+    if (fault.empty()) continue;
+    ADD_FAILURE() << "seed " << seed << ": " << fault << "\n" << Describe(program);
+    failures_left--;
+  }
+  std::cout << "compared " << t.compared << "\nnonzero " << t.nonzero << "\nskipped " << t.skipped
+            << "\npushes " << t.pushes << "\nsingle runs " << t.single_runs << "\n";
+  return t;
+}
+
+TEST(RandomPrograms, AFewAgreeInManyDirections) {
+  EXPECT_GT(TryManyDirections(Style::kAny, 0, 15).nonzero, 100);
+}
+
+TEST(RandomPrograms, AgreeInManyDirectionsLarge) {
+  const ManyTally tally = TryManyDirections(Style::kAny, 15, 500);
+  EXPECT_LT(tally.skipped, tally.compared / 100);
+  EXPECT_GT(tally.single_runs, tally.pushes * 9 / 10);
+}
+
+TEST(RandomPrograms, AgreeInManyDirectionsOverManyTilesLarge) {
+  EXPECT_GT(TryManyDirections(Style::kTiled, 0, 2).nonzero, 0);
+}
+
+TEST(RandomPrograms, AgreeInManyDirectionsOnJitLarge) {
+  EXPECT_GT(TryManyDirections(Style::kCompiled, 0, 1, "jit").nonzero, 0);
 }
 
 }  // namespace

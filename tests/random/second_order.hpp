@@ -89,8 +89,12 @@ class SecondTrial {
                           nullptr, gradient.data(), product.data(), &subject) != AD_OK)
       return ad_tape_message(subject.tape());
     bool is_smooth = true;
+    if (way.form == Form::kScalar) on_scalars_ = product;
     for (size_t k = 0; k < x_.size(); k++) {
       const bool counts = std::isfinite(tolerances_[k]);
+      if (counts && std::isfinite(on_scalars_[k]) && !std::isfinite(product[k]))
+        return "entry " + std::to_string(k) + " of the product is " + Shortest(product[k]) +
+               ", and on scalars " + Shortest(on_scalars_[k]);
       is_smooth &= counts && std::isfinite(product[k]);
       (!counts ? tally_.skipped : std::isfinite(product[k]) ? tally_.compared : tally_.nans)++;
       if (!counts || !std::isfinite(product[k])) continue;
@@ -113,13 +117,19 @@ class SecondTrial {
                : "";
   }
 
-  // A product with a unit vector is a column, and with a seed of one a row.
+  // A product with a unit vector is a column, and with a seed of one a row. A kernel's pattern is
+  // found at another point, where selects and masks come out differently.
   std::string JudgePatterns(const Way &way) {
     Subject subject(program_, way);
     const int64_t n = Count(x_), m = Count(seeds_);
+    Numbers elsewhere = x_;
+    bool has_branches = way.form != Form::kKernel;  // an index that inputs may change is one
+    for (const Expression &e : program_.expressions)
+      has_branches |= e.kind == Expression::kFloor || e.kind == Expression::kChoose;
+    for (double &number : elsewhere) number += has_branches ? 0 : Random();
     for (ad_sparse_kind kind : {AD_SPARSE_JACOBIAN, AD_SPARSE_HESSIAN}) {
       ad_sparse *sparse = nullptr;
-      if (ad_sparse_create(subject.tape(), kind, Subject::Results, n, x_.data(), m, &sparse,
+      if (ad_sparse_create(subject.tape(), kind, Subject::Results, n, elsewhere.data(), m, &sparse,
                            &subject) != AD_OK)
         return ad_tape_message(subject.tape());
       const ad_pattern p = ad_sparse_pattern(sparse);
@@ -145,7 +155,7 @@ class SecondTrial {
 
   const Program &program_;
   Stream stream_;
-  Numbers seeds_, x_, v_, u_, gradient_, wanted_, tolerances_;
+  Numbers seeds_, x_, v_, u_, gradient_, wanted_, tolerances_, on_scalars_;
   SecondTally &tally_;
 };
 

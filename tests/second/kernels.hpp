@@ -143,4 +143,26 @@ TEST(SecondThreadsLarge, GiveTheSameBitsOnAnyNumber) {
   EXPECT_EQ(Product(Tape(1, "simd"), f, x, direction), Product(Tape(3, "simd"), f, x, direction));
 }
 
+// Every term of the max is x y^2, and so no direction leaves the tie.
+TEST_P(SecondKernels, AreFiniteAtATieBetweenCopies) {
+  const Function f = [](ad_tape *tape, const Reals &x) {
+    const real cubic = x[0] * x[1] * x[1];
+    const ad_array copies = Pack(tape, {cubic, cubic, cubic});
+    const ad_index i = ad_range(tape, 0, 3);
+    return ad_fold(AD_MAX, ad_at(copies, i), i);
+  };
+  EXPECT_TRUE(AreNear(Hessian(tape_, f, {2, 3}), {0, 6, 6, 4}, 1e-12));
+}
+
+// This is 2 x^2. The two points meet the same kink from opposite sides, and their means give x^2.
+TEST_P(SecondKernels, NeverLetDoubtsAtAKinkCancel) {
+  const Function f = [](ad_tape *tape, const Reals &x) {
+    const ad_array u = Pack(tape, {x[0] * x[0], 0});
+    const ad_index i = ad_range(tape, 0, 2);
+    return ad_fold(AD_SUM, max(real(ad_at(u, i)), real(ad_at(u, ad_index_sub(1, i)))), i);
+  };
+  const double curvature = Hessian(tape_, f, {0})[0];
+  EXPECT_TRUE(std::isnan(curvature) || curvature == 4) << curvature;
+}
+
 #endif

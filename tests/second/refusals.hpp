@@ -109,4 +109,34 @@ TEST(SecondRefusals, AnyShortageOfMemoryIsNamedLarge) {
   EXPECT_TRUE(AreNear(product, wanted));
 }
 
+// The step writes to a scalar parameter, or stores into one that is an array.
+TEST(SecondRefusals, AStepMayNotWriteADirectedParameter) {
+  for (bool is_array : {false, true})
+    ExpectRefusal(
+        [&](ad_tape *tape, const Reals &x) {
+          real level = x[0];
+          const ad_array rates = Pack(tape, {x[1]});
+          const ad_buffer state = ad_buffer_scalars(1, &level);
+          const ad_buffer rate =
+              is_array ? ad_buffer_arrays(1, &rates) : ad_buffer_scalars(1, &x[1]);
+          ad_time_loop loop = {};
+          loop.size = sizeof loop, loop.budget = 1 << 22;
+          loop.state_count = 1, loop.state = &state, loop.parameter_count = 1,
+          loop.parameters = &rate;
+          loop.step = [](ad_step *step, void *) {
+            const ad_buffer given = *step->parameters;
+            if (step->number == 2 && given.scalars) *given.scalars = ad_mul(2, *given.scalars);
+            if (step->number == 2 && given.arrays) Diffuse(step->tape, *given.arrays, 1, 0.1);
+            ad_real &now = *step->state->scalars;
+            now = ad_mul(now, given.scalars ? *given.scalars : ad_at(*given.arrays, 0));
+            step->done = step->number == 4;
+            return AD_OK;
+          };
+          ad_checkpoint_loop(tape, &loop, nullptr, nullptr, nullptr);
+          return level;
+        },
+        {1, 2}, AD_ERROR_ARGUMENT,
+        is_array ? "changed a parameter's array" : "changed a parameter's scalar");
+}
+
 #endif

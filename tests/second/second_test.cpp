@@ -6,6 +6,8 @@
 #include "second/edges.hpp"
 #include "second/intrinsics.hpp"
 #include "second/kernels.hpp"
+#include "second/many.hpp"
+#include "second/pairs.hpp"
 #include "second/refusals.hpp"
 #include "second/sparse.hpp"
 #include "second/traced.hpp"

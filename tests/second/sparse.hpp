@@ -228,4 +228,43 @@ TEST(SparseMatrices, FindALongSumInLinearMemoryLarge) {
   }
 }
 
+// The mask depends on the inputs. Its last point is out of range, and always masked.
+TEST(SparseMasks, APatternHoldsWhereverAScatterIsMasked) {
+  for (const ad_reducer *reducer : {AD_PROD, AD_MAX, AD_LOGSUMEXP, AD_NORM2})
+    for (ad_sparse_kind kind : {AD_SPARSE_JACOBIAN, AD_SPARSE_HESSIAN}) {
+      const VectorFunction f = [&](ad_tape *tape, const Reals &x) {
+        const ad_array u = Pack(tape, x), sums = Pack(tape, {-x[5], -x[6]});
+        const ad_index i = ad_range(tape, 0, 5);
+        const ad_kernel kernel = ad_kernel_begin(tape);
+        ad_store_if(kernel, greater(real(ad_at(u, i)), 1), reducer, square(real(ad_at(u, i))), sums,
+                    ad_index_div(i, 2));
+        ad_kernel_run(kernel);
+        Reals y = Unpack(sums, 2);
+        EXPECT_TRUE(ad_value(x[2]) > 1 || ad_value(x[3]) > 1 || ad_value(y[1]) == -ad_value(x[6]));
+        return y;
+      };
+      Sparse sparse(kind, f, {2, 0.5, 0.6, 0.7, 0.1, 0.3, 0.4}, 2);
+      EXPECT_TRUE(kind != AD_SPARSE_JACOBIAN || sparse.Rows() == "015 236") << sparse.Rows();
+      EXPECT_TRUE(sparse.MatchesDense({0.5, 1.5, 1.2, 1.7, 0.1, 0.3, 0.4})) << reducer->name;
+    }
+}
+
+// The colours and the direction that verifies them are more than one batch.
+TEST(SparseColours, ComeFromOneRunOfTheFunction) {
+  int runs = 0;
+  Sparse sparse(
+      AD_SPARSE_JACOBIAN,
+      [&](ad_tape *, const Reals &x) {
+        runs++;
+        Reals y;
+        for (size_t k = 0; k + 8 <= x.size(); k++) y.push_back(Blend(Reals(&x[k], &x[k] + 8)));
+        return y;
+      },
+      Noise(107), 100);
+  EXPECT_EQ(sparse.pattern.colours, 8);
+  EXPECT_EQ(sparse.Evaluate(Noise(107, 1)), AD_OK);
+  EXPECT_EQ(runs, 2);
+  EXPECT_TRUE(sparse.MatchesDense(Noise(107, 2)));
+}
+
 #endif

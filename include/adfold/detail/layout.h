@@ -109,10 +109,11 @@ AD_API AD_DETAIL_HOT_CALL ad_detail_derivative ad_detail_div_v2(double x, double
                                                                 uint64_t x_id, double y,
                                                                 double y_scale, uint64_t y_id);
 
-/* An operation with an operand of a special kind. Fields go one by one, to stay in registers. */
-AD_API uint64_t ad_detail_special_v2(int operation, double x_value, double x_scale, uint64_t x_id,
-                                     double y_value, double y_scale, uint64_t y_id, double w_value,
-                                     double w_scale, uint64_t w_id);
+/* An operation, whose number is z, with an operand of a special kind. Fields go one by one, to stay
+ * in registers. */
+AD_API AD_DETAIL_HOT_CALL ad_detail_derivative ad_detail_special_v2(
+    int operation, double z, double x_value, double x_scale, uint64_t x_id, double y_value,
+    double y_scale, uint64_t y_id, double w_value, double w_scale, uint64_t w_id);
 
 /* Fails the tape of a node that was asked for its value, and returns NaN. */
 AD_API double ad_detail_node_value_v2(uint64_t id);

@@ -88,9 +88,9 @@ AD_DETAIL_INLINE bool ad_detail_are_current(uint64_t x, uint64_t y) {
 
 AD_DETAIL_INLINE ad_real ad_detail_special(int operation, double z, ad_real x, ad_real y,
                                            ad_real w) {
-  return ad_detail_make(z, 1.0,
-                        ad_detail_special_v2(operation, x.value, x.scale, x.id, y.value, y.scale,
-                                             y.id, w.value, w.scale, w.id));
+  const ad_detail_derivative d = ad_detail_special_v2(operation, z, x.value, x.scale, x.id, y.value,
+                                                      y.scale, y.id, w.value, w.scale, w.id);
+  return ad_detail_make(z, d.scale, d.id);
 }
 
 /* True if a product or a quotient z cannot multiply 0 by infinity in scaling its partials. A test

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "arrays/arrays.h"
 #include "drivers/parts.h"
 #include "tape/team.h"
 
@@ -37,24 +38,59 @@ static void store_part(ad_tape *tape, ad_buffer to, ad_buffer from, adf_part_kin
   adf_free_buffer(tape, part);
 }
 
+static bool is_same_scalar(ad_real a, ad_real b) {
+  return a.id == b.id && ad_detail_bits(a.value) == ad_detail_bits(b.value) &&
+         ad_detail_bits(a.scale) == ad_detail_bits(b.scale);
+}
+
+static ad_status check_array(ad_tape *tape, ad_array lent, ad_array kept) {
+  const adf_visit visit = adf_enter(tape, "ad_checkpoint_loop");
+  const adf_data *now = adf_directed_data_of(&visit, lent);
+  if (now && now != adf_directed_data_of(&visit, kept))
+    adf_check(visit.workspace, adf_refuse_parameter_write(tape, "array"));
+  return adf_leave(&visit);
+}
+
+/* A step gets a directed parameter as a copy, in which the ordinary loop would not see a write. So
+ * a second copy is kept, to compare with afterwards. */
+static ad_buffer second_copy(ad_tape *tape, ad_buffer lent, ad_status *status) {
+  const ad_buffer kept = adf_buffer_like(tape, lent, status);
+  if (kept.scalars) copy_elements(kept, lent);
+  for (int64_t k = 0; kept.arrays && k < kept.count; k++)
+    kept.arrays[k] = ad_array_copy(lent.arrays[k]);
+  return kept;
+}
+
+static ad_status check_unchanged(ad_tape *tape, ad_buffer lent, ad_buffer kept) {
+  ad_status status = AD_OK;
+  for (int64_t k = 0; k < kept.count && status == AD_OK; k++)
+    if (kept.arrays)
+      status = check_array(tape, lent.arrays[k], kept.arrays[k]);
+    else if (!is_same_scalar(lent.scalars[k], kept.scalars[k]))
+      status = adf_refuse_parameter_write(tape, "scalar");
+  return status;
+}
+
 /* Parameters without slopes are passed on as they are. */
 static ad_status doubled_step(ad_step *step, void *data) {
   const doubled *d = data;
   ad_tape *tape = step->tape;
   const int64_t states = d->users.state_count, parameters = d->users.parameter_count;
   const ad_buffer *parameter_slopes = step->parameters + parameters;
-  ad_buffer *own = adf_take(&tape->pool, (size_t)(states + parameters), sizeof *own);
+  ad_buffer *own = adf_take(&tape->pool, (size_t)(states + 2 * parameters), sizeof *own);
   if (!own) return AD_ERROR_MEMORY;
+  ad_buffer *kept = own + states + parameters;
   adf_direct_tape(tape);
   tape->directed.is_drivers = d->is_drivers;
   ad_status status = AD_OK;
   for (int64_t k = 0; k < states; k++)
     own[k] = adf_buffer_of_parts(tape, step->state[k], step->state[states + k], &status);
-  for (int64_t k = 0; k < parameters; k++)
-    own[states + k] =
-        parameter_slopes[k].count > 0
-            ? adf_buffer_of_parts(tape, step->parameters[k], parameter_slopes[k], &status)
-            : step->parameters[k];
+  for (int64_t k = 0; k < parameters; k++) {
+    own[states + k] = step->parameters[k];
+    if (parameter_slopes[k].count == 0) continue;
+    own[states + k] = adf_buffer_of_parts(tape, step->parameters[k], parameter_slopes[k], &status);
+    kept[k] = second_copy(tape, own[states + k], &status);
+  }
 
   ad_step users = *step;
   users.state = own;
@@ -65,8 +101,12 @@ static ad_status doubled_step(ad_step *step, void *data) {
     if (status == AD_OK) store_part(tape, step->state[states + k], own[k], ADF_THE_SLOPES, &status);
     adf_free_buffer(tape, own[k]);
   }
-  for (int64_t k = 0; k < parameters; k++)
-    if (parameter_slopes[k].count > 0) adf_free_buffer(tape, own[states + k]);
+  for (int64_t k = 0; k < parameters; k++) {
+    if (parameter_slopes[k].count == 0) continue;
+    if (status == AD_OK) status = check_unchanged(tape, own[states + k], kept[k]);
+    adf_free_buffer(tape, own[states + k]);
+    adf_release_buffer(tape, kept[k]);
+  }
   adf_give(&tape->pool, own);
 
   const adf_pair cost = adf_split(tape, users.cost);

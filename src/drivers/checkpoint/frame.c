@@ -113,3 +113,8 @@ void adf_spoil_state(const ad_time_loop *loop, ad_status status) {
       buffer.arrays[n] = (ad_array){adf_error_id(status)};
   }
 }
+
+ad_status adf_refuse_parameter_write(ad_tape *tape, const char *what) {
+  return adf_fail(tape, AD_ERROR_ARGUMENT,
+                  "it changed a parameter's %s; move that buffer into the state", what);
+}

@@ -34,4 +34,7 @@ void adf_step_buffers_free(adf_step_buffers *frame, adf_pool *pool);
 /* Makes the user's state carry an error, as far as its buffers are sound. */
 void adf_spoil_state(const ad_time_loop *loop, ad_status status);
 
+/* Notes that a step has written to a parameter, and returns the status. */
+ad_status adf_refuse_parameter_write(ad_tape *tape, const char *what);
+
 #endif

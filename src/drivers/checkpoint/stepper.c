@@ -186,11 +186,6 @@ static uint64_t bits_of(double number) {
   return bits;
 }
 
-static ad_status refuse_write(const adf_stepper *s, const char *what) {
-  return adf_fail(s->tape, AD_ERROR_ARGUMENT,
-                  "it changed a parameter's %s; move that buffer into the state", what);
-}
-
 static ad_status check_scalars(adf_stepper *s, const adf_entry *entry) {
   enum { CHECKED_IN_A_STEP = 64 };
   const adf_step_buffers *frame = &s->frame;
@@ -204,11 +199,11 @@ static ad_status check_scalars(adf_stepper *s, const adf_entry *entry) {
   for (int64_t k = frame->state.scalars + 1; k < frame->all.scalars; k++) {
     ad_real given = parameter_at(s, entry, k), now = frame->scalars[k];
     if (now.id != given.id || bits_of(now.value) != bits_of(given.value))
-      return refuse_write(s, "scalar");
+      return adf_refuse_parameter_write(s->tape, "scalar");
   }
   size_t count = (size_t)(frame->all.bytes - frame->state.bytes);
   bool same = memcmp(frame->bytes + frame->state.bytes, s->fixed_bytes, count) == 0;
-  return same ? AD_OK : refuse_write(s, "bytes");
+  return same ? AD_OK : adf_refuse_parameter_write(s->tape, "bytes");
 }
 
 static void digest_array(const adf_stepper *s, const adf_data *data, uint64_t *digest) {
@@ -224,7 +219,8 @@ static ad_status check_parameter_arrays(const adf_stepper *s) {
   adf_visit visit = adf_enter(s->tape, caller);
   for (int64_t k = s->frame.state.arrays; k < s->frame.all.arrays; k++) {
     const adf_data *data = adf_data_of(&visit, s->frame.arrays[k]);
-    if (!data || (data != s->inputs[k] && !adf_check(s->workspace, refuse_write(s, "array"))))
+    if (!data || (data != s->inputs[k] &&
+                  !adf_check(s->workspace, adf_refuse_parameter_write(s->tape, "array"))))
       break;
   }
   return adf_leave(&visit);

@@ -149,6 +149,7 @@ static ad_status run_ordinary(ad_tape *tape, const ad_time_loop *given, ad_real 
 ad_status ad_checkpoint_loop(ad_tape *tape, const ad_time_loop *given, ad_real *cost,
                              int64_t *steps, void *data) {
   adf_stepper checked = {0};
+  adf_meet_external(tape);
   if (!adf_has_directed(tape) || check(tape, given, &checked) != AD_OK ||
       !adf_is_directed_loop(tape, &checked.loop))
     return run_ordinary(tape, given, cost, steps, data);

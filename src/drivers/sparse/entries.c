@@ -1,4 +1,4 @@
-/* Evaluates a sparse matrix, a colour at a time, and verifies it by one more product. */
+/* Evaluates a sparse matrix, by its colours, and verifies it by one more product. */
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -16,7 +16,7 @@ typedef struct {
   double *x, *weights; /* copies, since the outputs may overwrite the user's */
   double *entries;     /* of the whole matrix */
   double *by_column, *by_row, *sizes;
-  bool is_suspect; /* a product has disagreed with the entries */
+  _Atomic bool is_suspect; /* a product has disagreed with the entries */
 } evaluation;
 
 /* Sets `by_row` to the matrix times `by_column`. */
@@ -46,8 +46,8 @@ static ad_status take_short_rows(evaluation *e, int32_t colour) {
     while (k < end && s->column_colours[s->rows.columns[k]] != colour) k++;
     if (k < end)
       e->entries[k] = e->by_row[row];
-    else
-      e->is_suspect |= e->by_row[row] != 0;
+    else if (e->by_row[row] != 0)
+      e->is_suspect = true;
   }
   return status;
 }
@@ -87,23 +87,77 @@ static ad_status verify_by_sweep(evaluation *e) {
       e->sizes[rows->columns[k]] += fabs(e->entries[k]);
     }
   for (int64_t k = 0; k < rows->width && status == AD_OK; k++)
-    e->is_suspect |= !isless(fabs(e->by_column[k]) - rounding * e->sizes[k], DBL_MIN);
+    if (!isless(fabs(e->by_column[k]) - rounding * e->sizes[k], DBL_MIN)) e->is_suspect = true;
   return status;
 }
 
-static ad_status verify_by_product(evaluation *e) {
+static void choose_random_direction(const evaluation *e) {
+  for (int64_t k = 0; k < e->sparse->rows.width; k++) e->by_column[k] = random_factor(k);
+}
+
+/* Holds the entries to `by_row`, which is the matrix times `by_column`. */
+static void compare_with_product(evaluation *e) {
   const adf_rows *rows = &e->sparse->rows;
-  for (int64_t k = 0; k < rows->width; k++) e->by_column[k] = random_factor(k);
-  const ad_status status = multiply(e);
-  for (int64_t row = 0; row < rows->count && status == AD_OK; row++) {
+  for (int64_t row = 0; row < rows->count; row++) {
     double rest = e->by_row[row], size = 0;
     for (int64_t k = rows->offsets[row]; k < rows->offsets[row + 1]; k++) {
       rest -= e->by_column[rows->columns[k]] * e->entries[k];
       size += fabs(e->entries[k]);
     }
-    e->is_suspect |= !isless(fabs(rest) - rounding * size, DBL_MIN);
+    if (!isless(fabs(rest) - rounding * size, DBL_MIN)) e->is_suspect = true;
   }
+}
+
+static ad_status verify_by_product(evaluation *e) {
+  choose_random_direction(e);
+  const ad_status status = multiply(e);
+  if (status == AD_OK) compare_with_product(e);
   return status;
+}
+
+/* A Jacobian's short rows from one recording. Each colour is a direction, and the last direction is
+ * the random one. */
+
+static void give_colours(const adf_batch *batch, int64_t place, int64_t count, adf_bundle *to,
+                         void *data) {
+  const evaluation *e = data;
+  const int64_t last = e->sparse->column_colour_count - batch->first;
+  for (int64_t k = 0; k < count; k++) {
+    const int64_t d = e->sparse->column_colours[place + k] - batch->first;
+    if (d >= 0 && d < ADF_BATCH) to[k].at[d] = 1;
+    if (last < ADF_BATCH) to[k].at[last] = e->by_column[place + k];
+  }
+}
+
+static void take_colours(const adf_batch *batch, int64_t place, int64_t count,
+                         const adf_bundle *from, void *data) {
+  evaluation *e = data;
+  const ad_sparse *s = e->sparse;
+  const int64_t last = s->column_colour_count - batch->first;
+  for (int64_t row = place; row < place + count; row++, from++) {
+    unsigned unclaimed = (1U << adf_lesser(last, ADF_BATCH)) - 1;
+    if (last < ADF_BATCH) e->by_row[row] = from->at[last];
+    if (s->row_colours[row] != ADF_NO_COLOUR) continue;
+    for (int64_t k = s->rows.offsets[row]; k < s->rows.offsets[row + 1]; k++) {
+      const int64_t d = s->column_colours[s->rows.columns[k]] - batch->first;
+      if (d < 0 || d >= ADF_BATCH) continue;
+      e->entries[k] = from->at[d];
+      unclaimed &= ~(1U << d);
+    }
+    for (; unclaimed != 0; unclaimed &= unclaimed - 1)
+      if (from->at[__builtin_ctz(unclaimed)] != 0) e->is_suspect = true;
+  }
+}
+
+static bool push_all_colours(evaluation *e) {
+  const ad_sparse *s = e->sparse;
+  if (s->kind != AD_SPARSE_JACOBIAN || !s->suits_recording) return false;
+  choose_random_direction(e);
+  const adf_batch_job job = {.directions = s->column_colour_count + 1,
+                             .give = give_colours,
+                             .take = take_colours,
+                             .data = e};
+  return adf_push_in_place_of_duals(&e->call, e->x, job);
 }
 
 static ad_status sweep_long_rows(evaluation *e) {
@@ -178,12 +232,17 @@ static ad_status judge_suspect(evaluation *e) {
 static ad_status take_entries(evaluation *e) {
   const ad_sparse *s = e->sparse;
   ad_status status = AD_OK;
-  for (int32_t colour = 0; colour < s->column_colour_count && status == AD_OK; colour++)
+  const bool is_pushed = push_all_colours(e);
+  for (int32_t colour = 0; colour < s->column_colour_count && status == AD_OK && !is_pushed;
+       colour++)
     status = take_short_rows(e, colour);
   if (status == AD_OK && s->kind != AD_SPARSE_JACOBIAN) status = take_long_hessian_rows(e);
   const bool sweeps =
       s->kind == AD_SPARSE_JACOBIAN && (s->row_colour_count > 0 || s->lacks_forward);
-  if (status == AD_OK) status = sweeps ? sweep_long_rows(e) : verify_by_product(e);
+  if (is_pushed && !sweeps)
+    compare_with_product(e);
+  else if (status == AD_OK)
+    status = sweeps ? sweep_long_rows(e) : verify_by_product(e);
   return status == AD_OK && e->is_suspect ? judge_suspect(e) : status;
 }
 

@@ -4,7 +4,7 @@
 
 #include <adfold/sparse.h>
 
-#include "drivers/call.h"
+#include "drivers/batches.h"
 
 /* Compressed rows, in memory from malloc. */
 typedef struct adf_rows {
@@ -34,6 +34,7 @@ struct ad_sparse {
   int32_t *column_colours, *row_colours;
   int32_t column_colour_count, row_colour_count;
   bool lacks_forward, lacks_reverse; /* an external function does */
+  bool suits_recording;
 };
 
 /* In pattern.c. Runs a driver's function, and fills the rows of a pattern whose kind, n and m are

@@ -5,9 +5,13 @@
 
 #include "arrays/arrays.h"
 #include "kernel/graph/indices.h"
+#include "kernel/second/second.h"
 
 /* A listed term costs several times as much as a padded one. */
 enum { FEWEST_POINTS_TO_MEASURE = 1 << 16, PADDING_WORTH_SKIPPING = 16 };
+
+/* Of a term: the reducer's, and perhaps its mask. */
+enum { MOST_VALUES = AD_MAX_WIDTH + 1 };
 
 adf_node *adf_lookup_node(adf_workspace *workspace, int64_t count, const int64_t *numbers,
                           adf_node *at, int64_t limit) {
@@ -30,7 +34,7 @@ static adf_slots padded_slots(adf_workspace *workspace, const adf_axes *axes) {
 /* Stores values in new arrays. A slot that no live point has may hold `blank`. */
 static void store(adf_workspace *workspace, adf_request request, adf_slots slots, double blank,
                   adf_node *const *values, adf_node **arrays) {
-  adf_write writes[AD_MAX_WIDTH];
+  adf_write writes[MOST_VALUES];
   for (int k = 0; k < request.write_count; k++) {
     adf_node *array =
         slots.skips_padding
@@ -119,10 +123,13 @@ adf_slots adf_slots_of(adf_workspace *workspace, const adf_axes *axes) {
   return packed.skips_padding ? packed : padded;
 }
 
+/* A pattern must hold wherever a mask that varies with the inputs may be true. There the masked
+ * points are listed too, each with its mask as one more value, and a join selects by those. */
 typedef struct {
   adf_workspace *workspace;
   const ad_reducer *reducer;
-  adf_node *terms[AD_MAX_WIDTH]; /* an array for each value */
+  int value_count;
+  adf_node *terms[MOST_VALUES]; /* an array for each value */
   int64_t count;
   int64_t *elements; /* of each listed term, in rising order */
   int64_t *left, *right;
@@ -133,7 +140,7 @@ static adf_node *read_terms(const listing *list, const int64_t *places, adf_node
                             adf_node **terms) {
   if (list->workspace->status != AD_OK || !list->terms[0]) return NULL;
   adf_node *place = lookup(list->workspace, places, along, list->terms[0]->data->size);
-  for (int k = 0; k < list->reducer->width; k++)
+  for (int k = 0; k < list->value_count; k++)
     terms[k] = adf_read_node(list->workspace, list->terms[k], &place, NULL);
   return place;
 }
@@ -160,6 +167,19 @@ static void sort_points(listing *list, const adf_data *keys, int64_t elements) {
   adf_workspace_give(workspace, ends);
 }
 
+static bool join_terms(const listing *list, adf_node *const *left, adf_node *const *right,
+                       adf_node **joined) {
+  adf_workspace *workspace = list->workspace;
+  const int width = list->reducer->width;
+  if (!adf_join_nodes(workspace, list->reducer, left, right, joined)) return false;
+  if (list->value_count == width) return true;
+  for (int k = 0; k < width; k++)
+    joined[k] = ADF_NODE(workspace, choose, left[width],
+                         ADF_NODE(workspace, choose, right[width], joined[k], left[k]), right[k]);
+  joined[width] = ADF_NODE(workspace, logical_or, left[width], right[width]);
+  return true;
+}
+
 /* Joins neighbours that share an element. Returns false once there are none. */
 static bool join_pairs(listing *list) {
   adf_workspace *workspace = list->workspace;
@@ -175,14 +195,14 @@ static bool join_pairs(listing *list) {
   list->count = kept;
 
   adf_node *along = adf_axis_node(workspace, kept);
-  adf_node *left[AD_MAX_WIDTH] = {0}, *right[AD_MAX_WIDTH] = {0}, *joined[AD_MAX_WIDTH];
+  adf_node *left[MOST_VALUES] = {0}, *right[MOST_VALUES] = {0}, *joined[MOST_VALUES] = {0};
   adf_node *at_left = read_terms(list, list->left, along, left);
   adf_node *alone =
       ADF_NODE(workspace, equal, at_left, read_terms(list, list->right, along, right));
-  if (!adf_join_nodes(workspace, list->reducer, left, right, joined)) return false;
-  for (int k = 0; k < list->reducer->width; k++)
+  if (!join_terms(list, left, right, joined)) return false;
+  for (int k = 0; k < list->value_count; k++)
     joined[k] = ADF_NODE(workspace, choose, alone, left[k], joined[k]);
-  store(workspace, (adf_request){.axes = {1, {along}}, .write_count = list->reducer->width},
+  store(workspace, (adf_request){.axes = {1, {along}}, .write_count = list->value_count},
         (adf_slots){along, kept, false}, 0, joined, list->terms);
   for (int64_t k = 0; k < kept; k++) list->left[k] = k;
   return workspace->status == AD_OK;
@@ -198,42 +218,66 @@ static void join_into_old(const listing *list, adf_node *const *arrays) {
       list->right[k] = list->elements[k] / shape.strides[d] % shape.extents[d];
     indices[d] = lookup(workspace, list->right, along, shape.extents[d]);
   }
-  adf_node *old[AD_MAX_WIDTH] = {0}, *joined[AD_MAX_WIDTH] = {0};
+  adf_node *old[AD_MAX_WIDTH] = {0}, *joined[MOST_VALUES] = {0};
   for (int k = 0; k < width; k++) old[k] = adf_read_node(workspace, arrays[k], indices, NULL);
   read_terms(list, list->left, along, joined);
   if (!adf_join_nodes(workspace, list->reducer, old, joined, joined)) return;
   adf_write writes[AD_MAX_WIDTH];
   for (int k = 0; k < width; k++)
-    writes[k] = (adf_write){.code = ADF_ASSIGN, .value = joined[k], .place = old[k]};
+    writes[k] =
+        (adf_write){.code = ADF_ASSIGN, .value = joined[k], .place = old[k], .mask = joined[width]};
   adf_run(workspace, &(adf_request){.axes = {1, {along}}, .write_count = width, .writes = writes});
 }
 
-/* The row-major position of a point's element, or -1 where it is masked. */
-static adf_node *key_of(adf_grouping *grouping, adf_node *array) {
+/* The key of a masked point, whose element may be out of range without a fault. */
+static adf_node *masked_key(const adf_grouping *grouping, const ad_shape *shape, adf_node *key) {
+  adf_workspace *workspace = grouping->workspace;
+  adf_node *inside = adf_literal_node(workspace, 1), *zero = adf_literal_node(workspace, 0);
+  for (int d = 0; d < shape->rank; d++) {
+    adf_node *index = grouping->indices[d];
+    adf_node *extent = adf_number_node(workspace, (double)shape->extents[d]);
+    inside = ADF_UNCHECKED_NODE(
+        workspace, logical_and, inside,
+        ADF_UNCHECKED_NODE(workspace, logical_and,
+                           ADF_UNCHECKED_NODE(workspace, greater_equal, index, zero),
+                           ADF_UNCHECKED_NODE(workspace, less, index, extent)));
+  }
+  return ADF_UNCHECKED_NODE(workspace, choose, inside, key, adf_literal_node(workspace, -1));
+}
+
+/* The row-major position of a point's element, or -1 where it is not listed. */
+static adf_node *key_of(adf_grouping *grouping, adf_node *array, bool lists_masked) {
   adf_workspace *workspace = grouping->workspace;
   const adf_node *place = adf_read_node(workspace, array, grouping->indices, NULL);
   if (!place) return NULL;
   ad_shape shape = adf_dense(array->data->shape);
   adf_node *key = adf_literal_node(workspace, 0);
-  adf_node *live =
-      adf_both_masks(workspace, adf_axes_mask(workspace, &grouping->axes), grouping->mask);
+  adf_node *live = adf_both_masks(workspace, adf_axes_mask(workspace, &grouping->axes),
+                                  lists_masked ? NULL : grouping->mask);
   for (int d = 0; d < shape.rank; d++)
     key = ADF_NODE(workspace, add, key,
                    adf_scaled_node(workspace, grouping->indices[d], shape.strides[d]));
+  adf_node *masked = lists_masked ? masked_key(grouping, &shape, key) : NULL;
   if (key) key->fault = place->fault;
+  if (masked) key = ADF_NODE(workspace, choose, grouping->mask, key, masked);
   return live ? ADF_NODE(workspace, choose, live, key, adf_literal_node(workspace, -1)) : key;
 }
 
 void adf_join_listed(adf_grouping *grouping, adf_slots slots, const ad_reducer *reducer,
                      adf_node *const *terms, adf_node *const *arrays) {
   adf_workspace *workspace = grouping->workspace;
-  listing list = {.workspace = workspace, .reducer = reducer};
+  const bool lists_masked = adf_finds_pattern(workspace->tape) && grouping->mask &&
+                            adf_varies_with_inputs(workspace, grouping->mask);
+  listing list = {workspace, reducer, .value_count = reducer->width + lists_masked};
+  adf_node *values[MOST_VALUES];
+  for (int k = 0; k < reducer->width; k++) values[k] = terms[k];
+  values[reducer->width] = grouping->mask;
   adf_request request = {
       .axes = grouping->axes, .write_count = 1, .ignores_faults = grouping->ignores_faults};
-  adf_node *key = key_of(grouping, arrays[0]), *keys = NULL;
+  adf_node *key = key_of(grouping, arrays[0], lists_masked), *keys = NULL;
   store(workspace, request, slots, -1, &key, &keys);
-  request.write_count = reducer->width;
-  store(workspace, request, slots, 0, terms, list.terms);
+  request.write_count = list.value_count;
+  store(workspace, request, slots, 0, values, list.terms);
 
   list.elements = adf_workspace_take(workspace, (size_t)slots.count, sizeof(int64_t[3]));
   if (!list.elements) return;

@@ -267,3 +267,12 @@ bool adf_run_for_pattern(adf_workspace *workspace, const adf_request *request) {
   for (size_t k = 0; k < sizeof owned / sizeof *owned; k++) adf_workspace_give(workspace, owned[k]);
   return workspace->status == AD_OK;
 }
+
+bool adf_varies_with_inputs(adf_workspace *workspace, adf_node *node) {
+  int32_t count;
+  adf_node **nodes = adf_nodes_under(workspace, 1, &node, false, &count);
+  bool is_directed = false;
+  for (int32_t k = 0; k < count; k++) is_directed |= adf_is_directed_leaf(nodes[k]);
+  adf_workspace_give(workspace, nodes);
+  return is_directed;
+}

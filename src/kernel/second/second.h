@@ -13,6 +13,9 @@ bool adf_run_with_slopes(adf_workspace *workspace, const adf_request *request);
 /* adf_run on a tape that finds a pattern. */
 bool adf_run_for_pattern(adf_workspace *workspace, const adf_request *request);
 
+/* True if a node is made of a directed value, even if only by way of a comparison. */
+bool adf_varies_with_inputs(adf_workspace *workspace, adf_node *node);
+
 /* Runs a request on the bases alone. */
 static inline bool adf_run_undirected(adf_workspace *workspace, adf_request request) {
   request.is_undirected = true;

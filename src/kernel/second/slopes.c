@@ -73,7 +73,25 @@ static adf_pair pair_of_leaf(const expansion *e, const adf_node *node) {
   return pair;
 }
 
-static void pair_operation(adf_workspace *workspace, const adf_node *node, adf_pair *pairs) {
+/* What a random doubt is made from: a number that differs between calls and between points. Else it
+ * is the doubt itself. */
+static ad_real source_of_doubts(const expansion *e) {
+  adf_workspace *workspace = e->workspace;
+  const ad_real number = ad_constant(adf_doubt_of(workspace->tape));
+  if (workspace->tape->doubt != ADF_DOUBT_RANDOM) return number;
+  adf_node *position = adf_position_node(workspace, &e->request->axes);
+  adf_node *count = ADF_UNCHECKED_NODE(workspace, add, position, adf_literal_node(workspace, 1));
+  return adf_operand_for(
+      workspace, ADF_UNCHECKED_NODE(workspace, mul, count, adf_scalar_node(workspace, number)));
+}
+
+static ad_real doubt_at(const adf_node *node, ad_real source) {
+  if (source.id == 0) return source;
+  return ad_add(1, ADF_APPLY(fraction, ad_mul(source, sqrt(M_PI + node->term))));
+}
+
+static void pair_operation(adf_workspace *workspace, const adf_node *node, adf_pair *pairs,
+                           ad_real doubts) {
   adf_pair x[AD_MAX_OPERANDS] = {0};
   bool has_slope = false;
   for (int k = 0; k < node->count && adf_carrying_operands(node); k++) {
@@ -81,9 +99,9 @@ static void pair_operation(adf_workspace *workspace, const adf_node *node, adf_p
     has_slope |= x[k].has_slope && (adf_carrying_operands(node) >> k & 1);
   }
   if (!has_slope || workspace->status != AD_OK) return;
-  const adf_pair z = pairs[node->term] =
-      adf_apply_to_pairs(workspace->tape, node->operation,
-                         node->kind == ADF_NODE_PRIMITIVE ? &node->primitive : NULL, x);
+  const adf_pair z = pairs[node->term] = adf_apply_to_pairs(
+      workspace->tape, node->operation, node->kind == ADF_NODE_PRIMITIVE ? &node->primitive : NULL,
+      x, doubt_at(node, doubts));
   adf_check(workspace, adf_error_status(z.base.id));
   adf_check(workspace, adf_error_status(z.slope.id));
 }
@@ -121,9 +139,10 @@ static void build_slopes(expansion *e, int32_t count, adf_node *const *nodes, ad
   for (int32_t k = 0; k < count; k++)
     pairs[k] = is_needed[k] ? pair_of_leaf(e, nodes[k])
                             : adf_unpaired(adf_operand_for(workspace, nodes[k]));
+  const ad_real doubts = source_of_doubts(e);
   const uint64_t first_serial = workspace->serials_used;
   for (int32_t k = 0; k < count; k++)
-    if (is_needed[k]) pair_operation(workspace, nodes[k], pairs);
+    if (is_needed[k]) pair_operation(workspace, nodes[k], pairs, doubts);
   for (int k = 0; k < writes; k++) {
     if (!e->values[k] || !pairs[e->values[k]->term].has_slope) continue;
     const adf_pair *pair = &pairs[e->values[k]->term];

@@ -2,6 +2,7 @@
 #include "math/second/directed.h"
 
 #include <adfold/directed.h>
+#include <inttypes.h>
 
 #include "math/second/patterns.h"
 #include "math/second/slopes.h"
@@ -24,7 +25,8 @@ uint64_t adf_apply_directed(int operation, const ad_primitive *primitive, int co
   for (int k = 0; k < count; k++) x[k] = adf_split(tape, operands[k]);
   for (int k = count; k < 3; k++) x[k] = adf_unpaired(ad_constant(0.0));
   fenv_t traps = adf_mask_traps();
-  const adf_pair z = adf_apply_to_pairs(tape, operation, primitive, x);
+  const adf_pair z =
+      adf_apply_to_pairs(tape, operation, primitive, x, ad_constant(adf_doubt_of(tape)));
   adf_restore_traps(&traps);
   return adf_join(tape, &z).id;
 }
@@ -104,6 +106,24 @@ ad_real(ad_directed)(ad_tape *tape, ad_real x, ad_real direction) {
   if (status != AD_OK) return adf_error_value(x.value, status);
   adf_direct_tape(tape);
   return adf_join(tape, &(adf_pair){x, direction, true});
+}
+
+ad_status ad_directed_inputs(ad_tape *tape, int64_t count, const double *values,
+                             const double *direction, ad_real *x, double *product) {
+  if (count < 0 || (count > 0 && (!values || !direction || !x)))
+    return adf_fail(tape, AD_ERROR_ARGUMENT,
+                    "%s: a null pointer, or a negative count (%" PRId64 ")", __func__, count);
+  ad_status status = adf_check_open(tape, __func__);
+  if (status == AD_OK && tape->directed.is_drivers)
+    status = adf_fail(tape, AD_ERROR_UNSUPPORTED,
+                      "%s: a driver has given the tape a direction; there are no third derivatives",
+                      __func__);
+  if (status == AD_OK)
+    status = adf_directed_inputs(tape, count, values, direction, x, product);
+  else
+    for (int64_t k = 0; k < count; k++) x[k] = adf_error_value(values[k], status);
+  for (int64_t k = 0; status != AD_OK && product && k < count; k++) product[k] = NAN;
+  return status;
 }
 
 static adf_pair public_parts(const char *caller, ad_real x) {

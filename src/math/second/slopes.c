@@ -4,13 +4,15 @@
  * even for a smooth function that is written with kinks. So here the direction picks the side: the
  * result is the limit as the point is approached along it. If the direction runs along the kink,
  * that settles nothing. The mean is then taken, and a NaN partial by the operands' slopes spoils
- * whichever second derivatives would depend on the choice. Zero is strong, so the others stay.
+ * whichever second derivatives would depend on the choice. Zero is strong, so the others stay. A
+ * driver may ask for 0 or a random number in place of that NaN, to see whether it matters.
  *
  * Whether a result has a slope follows from its operands' numbers alone, never from their modes,
  * because a checkpointed step must give the same bits whether or not it is recorded. */
 #include "math/second/slopes.h"
 
 #include "math/traced.h"
+#include "tape/base/mix.h"
 
 #define OP ADF_APPLY
 #define ZERO ad_constant(0.0)
@@ -25,9 +27,16 @@ static ad_real plus(ad_real sum, ad_real term) {
   return sum.id == 0 && sum.value == 0 ? term : OP(add, sum, term);
 }
 
-/* The number 0. Where the condition holds, its partial by x is NaN. */
-static ad_real doubt(ad_real condition, ad_real x) {
-  return adf_change(OP(choose, condition, ad_constant(NAN), ZERO), x);
+double adf_doubt_of(const ad_tape *tape) {
+  static __thread int64_t calls;
+  if (tape->doubt != ADF_DOUBT_RANDOM) return tape->doubt == ADF_DOUBT_NAN ? (double)NAN : 0;
+  const int64_t number = calls++;
+  return 1 + (double)(adf_random((uintptr_t)&calls, number) >> 12) * 0x1p-52;
+}
+
+/* The number 0. Where the condition holds, it has this partial by x. */
+static ad_real in_doubt(ad_real condition, ad_real doubt, ad_real x) {
+  return adf_change(OP(choose, condition, doubt, ZERO), x);
 }
 
 static void add_to_slope(adf_pair *z, const adf_pair *x, ad_real partial) {
@@ -50,7 +59,7 @@ static adf_pair piecewise_linear(ad_real value, int count, const adf_pair *x,
   return z;
 }
 
-static adf_pair pick(int operation, const adf_pair *x) {
+static adf_pair pick(int operation, const adf_pair *x, ad_real doubt) {
   const ad_real numbers[3] = {adf_number_or_node(x[0].base), adf_number_or_node(x[1].base)};
   const ad_real value = adf_apply_intrinsic(operation, numbers),
                 tie = OP(equal, numbers[0], numbers[1]);
@@ -66,8 +75,8 @@ static adf_pair pick(int operation, const adf_pair *x) {
   const ad_real is_along = OP(equal, ahead, behind);
   share = OP(choose, tie, OP(choose, is_along, share, OP(max_share, ahead, behind)), share);
   adf_pair z = piecewise_linear(value, 2, x, (const ad_real[]){share, OP(sub, ONE, share)});
-  z.slope =
-      OP(add, z.slope, doubt(OP(logical_and, tie, is_along), OP(sub, x[0].slope, x[1].slope)));
+  z.slope = OP(add, z.slope,
+               in_doubt(OP(logical_and, tie, is_along), doubt, OP(sub, x[0].slope, x[1].slope)));
   z.base = adf_as_extreme(z.base);
   z.slope = adf_as_extreme(z.slope);
   return z;
@@ -80,19 +89,19 @@ static ad_real side_of(const adf_pair *x) {
 }
 
 /* The magnitude of x times a sign, where `value` is the result's number. */
-static adf_pair magnitude(ad_real value, const adf_pair *x, const ad_real *sign) {
+static adf_pair magnitude(ad_real value, const adf_pair *x, const ad_real *sign, ad_real doubt) {
   const ad_real side = side_of(x), partial = sign ? OP(mul, side, *sign) : side;
   adf_pair z = piecewise_linear(value, 1, x, &partial);
   if (x->has_slope && may_hold(is_zero(side)))
-    z.slope = OP(add, z.slope, doubt(is_zero(side), x->slope));
+    z.slope = OP(add, z.slope, in_doubt(is_zero(side), doubt, x->slope));
   return z;
 }
 
-static adf_pair copy_sign(const adf_pair *x) {
+static adf_pair copy_sign(const adf_pair *x, ad_real doubt) {
   const ad_real first = adf_number_or_node(x[0].base), second = adf_number_or_node(x[1].base);
   const ad_real side = side_of(&x[1]), moves = OP(logical_and, is_zero(first), side);
   const ad_real sign = OP(choose, moves, side, OP(copysign, ONE, second));
-  return magnitude(OP(copysign, first, second), x, &sign);
+  return magnitude(OP(copysign, first, second), x, &sign, doubt);
 }
 
 static ad_real are_both_zero(ad_real x, ad_real y) {
@@ -100,7 +109,7 @@ static ad_real are_both_zero(ad_real x, ad_real y) {
 }
 
 /* At the origin, a length grows along the direction at a constant rate. */
-static void mend_length(adf_pair *z, const adf_pair *x) {
+static void mend_length(adf_pair *z, const adf_pair *x, ad_real doubt) {
   const ad_real at_origin = are_both_zero(x[0].base, x[1].base);
   if (!may_hold(at_origin)) return;
   const ad_real moves[] = {adf_number_or_node(x[0].slope), adf_number_or_node(x[1].slope)};
@@ -112,7 +121,8 @@ static void mend_length(adf_pair *z, const adf_pair *x) {
     const ad_real extra = OP(choose, at_origin, partial, ZERO);
     change = OP(add, change, adf_change(extra, x[k].base));
     add_to_slope(z, &x[k], extra);
-    z->slope = OP(add, z->slope, doubt(stays, x[k].slope));
+    z->slope = OP(add, z->slope, in_doubt(stays, doubt, x[k].slope));
+    doubt = OP(mul, doubt, ad_constant(M_SQRT2)); /* so that the two cannot cancel */
   }
   z->base = adf_with_derivative(z->base, change);
 }
@@ -132,7 +142,8 @@ static void mend_steep(adf_pair *z, const adf_pair *x, ad_real partial) {
   const ad_real is_hidden = OP(logical_and, is_steep, is_zero(x->slope));
   if (!may_hold(is_hidden)) return;
   z->slope = OP(add, z->slope, OP(choose, is_hidden, ad_constant(0x1p-600), ZERO));
-  z->base = adf_with_derivative(z->base, OP(add, z->base, doubt(is_hidden, x->slope)));
+  z->base = adf_with_derivative(z->base,
+                                OP(add, z->base, in_doubt(is_hidden, ad_constant(NAN), x->slope)));
 }
 
 static bool can_be_steep(int operation) {
@@ -146,7 +157,8 @@ static adf_pair refuse(ad_status status, ad_real z) {
   return (adf_pair){error, error, true};
 }
 
-static adf_pair smooth(ad_tape *tape, int operation, const adf_pair *x, const ad_real *bases) {
+static adf_pair smooth(ad_tape *tape, int operation, const adf_pair *x, const ad_real *bases,
+                       ad_real doubt) {
   const ad_real value = adf_apply_intrinsic(operation, bases);
   adf_pair z = adf_unpaired(value);
   for (int k = adf_operation_at(operation)->operands - 1; k >= 0; k--) {
@@ -161,7 +173,7 @@ static adf_pair smooth(ad_tape *tape, int operation, const adf_pair *x, const ad
     add_to_slope(&z, &x[k], partial);
     if (k == 0 && can_be_steep(operation)) mend_steep(&z, x, partial);
   }
-  if (operation == AD_DETAIL_OP_hypot) mend_length(&z, x);
+  if (operation == AD_DETAIL_OP_hypot) mend_length(&z, x, doubt);
   if (operation == AD_DETAIL_OP_atan2) mend_angle(&z, x);
   return z;
 }
@@ -204,13 +216,13 @@ static adf_pair choice(const adf_pair *x) {
 }
 
 adf_pair adf_apply_to_pairs(ad_tape *tape, int operation, const ad_primitive *primitive,
-                            const adf_pair *x) {
+                            const adf_pair *x, ad_real doubt) {
   if (primitive) return call(tape, primitive, x);
   const ad_real bases[] = {x[0].base, x[1].base, x[2].base};
   const adf_operation *rule = adf_operation_at(operation);
   if (!rule->differentiable || !(x[0].has_slope || x[1].has_slope || x[2].has_slope))
     return adf_unpaired(adf_apply_intrinsic(operation, bases));
-  if (rule->picks) return pick(operation, x);
+  if (rule->picks) return pick(operation, x, doubt);
   adf_pair z = {0};
   switch (operation) {
     case AD_DETAIL_OP_add:
@@ -226,15 +238,16 @@ adf_pair adf_apply_to_pairs(ad_tape *tape, int operation, const ad_primitive *pr
       return z;
     case AD_DETAIL_OP_abs:
     case AD_DETAIL_OP_fabs:
-      return magnitude(OP(abs, adf_number_or_node(x->base)), x, NULL);
+      return magnitude(OP(abs, adf_number_or_node(x->base)), x, NULL, doubt);
     case AD_DETAIL_OP_copysign:
-      return copy_sign(x);
+      return copy_sign(x, doubt);
     case AD_DETAIL_OP_fdim:
-      z = pick(AD_DETAIL_OP_max, (const adf_pair[]){sum(AD_DETAIL_OP_sub, x), {.base = ZERO}});
+      z = pick(AD_DETAIL_OP_max, (const adf_pair[]){sum(AD_DETAIL_OP_sub, x), {.base = ZERO}},
+               doubt);
       z.base = adf_with_derivative(
           OP(fdim, adf_number_or_node(bases[0]), adf_number_or_node(bases[1])), z.base);
       return z;
     default:
-      return smooth(tape, operation, x, bases);
+      return smooth(tape, operation, x, bases, doubt);
   }
 }

@@ -320,6 +320,7 @@ void adf_host_end(adf_host_call *call) {
 
 ad_status adf_host_finish(adf_host_call *call, const adf_host_rule *rule) {
   call->rule = rule;
+  adf_meet_external(adf_is_forward(call->mode) ? adf_driver_of(call->mode.id) : call->tape);
   if (call->tape && call->tape->base != call->recording)
     adf_host_fail(call, AD_ERROR_BUSY, "a callback reset the tape");
   if (call->status == AD_OK && call->has_dependence) {
