@@ -44,10 +44,11 @@ def _module_of(frame: FrameType) -> str:
 
 def _conversion_by(caller: FrameType | None) -> str:
     """Names the function of NumPy's or SciPy's that the user called, if one made the conversion."""
-    what = "converting a traced array to a plain one, as np.asarray does,"
+    what = "converting a traced array to a plain one, as np.asarray(x) and plain.dot(x) do,"
     while caller and _module_of(caller).partition(".")[0] in ("numpy", "scipy"):
         package = _module_of(caller).partition("._")[0]
-        what = f"{package}.{caller.f_code.co_name} makes its argument a plain array, which"
+        name = getattr(caller.f_code, "co_qualname", caller.f_code.co_name)
+        what = f"{package}.{name} makes its argument a plain array, which"
         caller = caller.f_back
     return what
 
@@ -238,7 +239,9 @@ class Traced:
     def clip(self, min: Any = None, max: Any = None, **options: Any) -> Any:
         return PROTOCOLS["function"](self.owner, np.clip, (self, min, max), options)
 
-    def astype(self, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
+    def astype(
+        self, dtype: Any, order: str = "K", casting: str = "unsafe", *, copy: bool = True
+    ) -> Any:
         """Integers are steps, so they come as a plain array, which can serve as an index."""
         dtype = np.dtype(dtype)
         if dtype == self.dtype:

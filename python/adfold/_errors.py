@@ -75,6 +75,7 @@ def from_status(status: str, message: str) -> Error:
 def lost_derivative(what: str) -> LostDerivativeError:
     return LostDerivativeError(
         f"{what} would drop a derivative. Keep the value traced: use NumPy's functions and not "
-        "math's, leave out np.asarray, build arrays with np.stack, and make those that you fill "
-        "with np.zeros_like(x, shape=...). If you want only the number, call adfold.value."
+        "math's, leave out np.asarray, multiply with @, build arrays with np.stack, and make "
+        "those that you fill with np.zeros_like(x, shape=...). "
+        "If you want only the number, call adfold.value."
     )

@@ -102,15 +102,36 @@ def _name_of(function: Any) -> str:
     return f"{function.__module__.removeprefix('numpy.')}.{name}"
 
 
+@cache
+def _parameters_of(function: Any) -> tuple[list[str], dict[str, Any]]:
+    """The names that may be given by position, and the defaults."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # older NumPy's functions in C
+        return [], {}
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return names, {p.name: p.default for p in parameters}
+
+
+def _essential(function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The arguments, with those from `out` on by name, and without those at their default."""
+    names, defaults = _parameters_of(function)
+    if "out" in names and len(args) > (first := names.index("out")):
+        args, kwargs = args[:first], kwargs | dict(zip(names[first:], args[first:], strict=False))
+    return args, {
+        k: value for k, value in kwargs.items() if k not in defaults or value is not defaults[k]
+    }
+
+
 def call_function(trace: Trace, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     name = _name_of(function)
-    kwargs = dict(kwargs)
+    args, kwargs = _essential(function, args, kwargs)
     out = kwargs.pop("out", None)
-    if kwargs.get("device", "") is None:  # NumPy's own `ones` and `full` pass on their default
-        del kwargs["device"]
     traced = list(traced_in([args, list(kwargs.values())]))
     has_numbers = any(value.dtype is FLOAT for value in traced)
     if name in FUNCTIONS and (has_numbers or name in TAKE_MASKS):
+        if "dtype" in kwargs and name not in TAKE_MASKS:
+            check_dtype(f"numpy.{name}", kwargs.pop("dtype"))
         result = _run(f"numpy.{name}", FUNCTIONS[name], (trace, *args), kwargs)
     elif name in _WITHOUT_DERIVATIVE or not any(value.expression().is_active for value in traced):
         result = _call_plainly(function, args, kwargs)

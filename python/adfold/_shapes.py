@@ -186,8 +186,7 @@ FUNCTIONS.update(real=lambda trace, val: val.real, imag=lambda trace, val: val.i
 
 
 @implements("concatenate concat")
-def _concatenate(trace: Trace, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
-    check_dtype("numpy.concatenate", dtype)
+def _concatenate(trace: Trace, arrays: Any, axis: Any = 0) -> Any:
     parts = [expression_of(trace, part) for part in arrays]
     if axis is None:
         parts, axis = [reshaped(part, (part.size,)) for part in parts], 0
@@ -197,8 +196,7 @@ def _concatenate(trace: Trace, arrays: Any, axis: Any = 0, *, dtype: Any = None)
 
 
 @implements("stack")
-def _stack(trace: Trace, arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
-    check_dtype("numpy.stack", dtype)
+def _stack(trace: Trace, arrays: Any, axis: int = 0) -> Any:
     parts = [expression_of(trace, part) for part in arrays]
     return wrap(stacked(parts, axis_of(axis, len(parts[0].shape) + 1)))
 

@@ -38,6 +38,24 @@ def test_a_program_follows_numpy(seed):
     assert np.isclose(tangent, slopes, rtol=1e-5, atol=1e-5).any(), slopes
 
 
+@pytest.mark.parametrize("seed", SEEDS[::11])
+def test_the_drivers_agree_on_a_program(seed):
+    program = Program(seed, (2, 3), 12)
+    print(program.text)
+    x, v = program.x, numbers(2, 3)
+    gradient, hessian = adfold.grad(program)(x), adfold.hessian(program)(x).reshape(6, 6)
+
+    def in_a_loop(x):
+        return adfold.time_loop(lambda _, total, x: total + program(x) / 3, 0, x, steps=3)
+
+    close = {"rtol": 1e-9, "atol": 1e-10}
+    assert_allclose(adfold.grad(in_a_loop)(x), gradient, **close)
+    assert_allclose(adfold.jacobian(program)(x), gradient, **close)
+    assert_allclose(adfold.sparse_jacobian(program)(x).toarray(), gradient.reshape(1, 6), **close)
+    assert_allclose(adfold.sparse_hessian(program)(x).toarray(), hessian, **close)
+    assert_allclose(adfold.hvp(in_a_loop)(x, v).ravel(), hessian @ v.ravel(), **close)
+
+
 @pytest.mark.parametrize("seed", SEEDS[::13])
 def test_a_program_has_jaxs_derivatives(seed):
     jax = pytest.importorskip("jax")

@@ -85,6 +85,7 @@ def results_go_into_out(x):
     np.multiply(x, x, out=a)
     np.sqrt(x, out=a[::-1], where=x > 0.5)
     np.sum(x, axis=0, out=a[1])
+    np.max(x * a, 0, a[0])
     np.clip(a, 0.3, 1.5, out=a)
     np.copyto(a[2], x[0], where=x[1] > 0.5)
     np.fill_diagonal(a, x[1, :2])
