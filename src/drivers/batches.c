@@ -88,6 +88,12 @@ bool adf_pull_products(const adf_driver_call *call, adf_batch_job job) {
          sweep(call, job, false);
 }
 
+/* Duals would not have met these, so a function may have passed over them and gone on. */
+static bool has_failed_to_record(ad_tape *tape) {
+  return adf_has_cause(tape, AD_ERROR_MEMORY) || adf_has_cause(tape, AD_ERROR_LIMIT) ||
+         adf_has_cause(tape, AD_ERROR_UNSUPPORTED);
+}
+
 /* The values may overwrite the point, which duals would need. So they wait until the end. */
 static bool record_and_push(adf_driver_call *call, const double *x, adf_batch_job job,
                             size_t memory_limit) {
@@ -100,7 +106,7 @@ static bool record_and_push(adf_driver_call *call, const double *x, adf_batch_jo
   bool is_done = ad_inputs(tape, call->n, x, call->x) == AD_OK &&
                  adf_driver_call_run(call, call->x[0].id) == AD_OK;
   adf_pool_set_limit(&tape->pool, usual_limit);
-  is_done = is_done && sweep(call, job, true);
+  is_done = is_done && !has_failed_to_record(tape) && sweep(call, job, true);
   for (int64_t k = 0; k < call->m && is_done && values; k++) values[k] = call->y[k].value;
   call->values = values;
   adf_driver_call_clear(call);

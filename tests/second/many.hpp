@@ -28,8 +28,9 @@ inline Reals Ring(ad_tape *, const Reals &x) {
 inline Reals RingOfKernels(ad_tape *tape, const Reals &x) {
   const ad_array u = Pack(tape, x);
   const ad_index i = ad_range(tape, 0, Count(x));
-  return Unpack(ad_map(ad_at(u, i) * sin(real(ad_at(u, ad_wrap(ad_shift(i, 1), Count(x))))), i),
-                x.size());
+  const ad_array ring =
+      ad_map(ad_at(u, i) * sin(real(ad_at(u, ad_wrap(ad_shift(i, 1), Count(x))))), i);
+  return ad_array_status(ring) == AD_OK ? Unpack(ring, x.size()) : Reals(x.size(), ad_at(ring, 0));
 }
 
 // The ring's Jacobian, or its transpose, times each of some vectors.
@@ -64,13 +65,15 @@ inline Numbers Products(ad_tape *tape, Counted &f, const Numbers &x, int64_t m,
   return products;
 }
 
-class Many : public OnExecutor {
+class ManyOnTheHost : public OnExecutor {
  protected:
   Tape tape_{0, executor()};
 };
-ON_EVERY_EXECUTOR(Many);
+ON_INTERPRETERS(ManyOnTheHost);
+class ManyLarge : public ManyOnTheHost {};
+ON_EVERY_EXECUTOR(ManyLarge);
 
-TEST_P(Many, DirectionsComeFromOneRunOfTheFunction) {
+TEST_P(ManyLarge, DirectionsComeFromOneRunOfTheFunction) {
   const Numbers x = Noise(700), vectors = Noise(11 * x.size(), 3);
   for (auto ring : {Ring, RingOfKernels})
     for (bool is_forward : {true, false}) {
@@ -82,7 +85,7 @@ TEST_P(Many, DirectionsComeFromOneRunOfTheFunction) {
 }
 
 // The result is a times the squares of u, and the sum of those.
-TEST_P(Many, TakeArraysAndScalarsOfAUsersTape) {
+TEST_P(ManyLarge, TakeArraysAndScalarsOfAUsersTape) {
   const Numbers values = {1, 2, 3};
   Numbers gradient(3), found(16);
   const ad_array u = ad_array_borrow(tape_, ad_shape(3), values.data(), gradient.data());
@@ -116,7 +119,8 @@ TEST_P(Many, TakeArraysAndScalarsOfAUsersTape) {
   EXPECT_TRUE(std::isnan(found.back()));
 }
 
-TEST_P(Many, FindAChangedBorrowedArray) {
+TEST_P(ManyOnTheHost, FindAChangedBorrowedArray) {
+  if (GetParam() == "cuda") return;  // it works on its own copy
   Numbers values = {1, 2, 3}, gradient(3), found(9);
   const ad_array u = ad_array_borrow(tape_, ad_shape(3), values.data(), gradient.data());
   const ad_index i = ad_range(tape_, 0, 3);
@@ -258,6 +262,24 @@ TEST(ManyColumns, FallBackOnDualsWhenMemoryIsShort) {
   EXPECT_STREQ(ad_tape_message(tape.get()), "");
 }
 
+// The function ignores the status of its kernels, which succeed on duals.
+TEST(ManyColumnsLarge, NeverComeFromARecordingThatRanOutOfMemory) {
+  Tape tape(1, "simd", 400000);
+  const Numbers x = Noise(12);
+  Counted f = {[](ad_tape *on, const Reals &inputs) {
+    const ad_array u = Pack(on, Ring(on, inputs));
+    const ad_index i = ad_range(on, 0, 12);
+    for (int step = 0; step < 400; step++) {
+      const ad_kernel kernel = ad_kernel_begin(on);
+      ad_store(kernel, abs(real(ad_at(u, i))), u, i);
+      ad_kernel_run(kernel);
+    }
+    return Unpack(u, 12);
+  }};
+  EXPECT_TRUE(AreNear(Jacobian(tape, f, x), RingProducts(x, Identity(x.size()), false)));
+  EXPECT_GT(f.runs, 12);
+}
+
 TEST(ManyDirectionsLarge, GiveTheSameBitsOnAnyNumberOfThreads) {
   Counted f = {[](ad_tape *tape, const Reals &x) {
     Reals y(x.size());
@@ -271,6 +293,32 @@ TEST(ManyDirectionsLarge, GiveTheSameBitsOnAnyNumberOfThreads) {
   for (bool is_forward : {true, false})
     EXPECT_EQ(Products(Tape(1), f, x, Count(x), vectors, is_forward),
               Products(Tape(3), f, x, Count(x), vectors, is_forward));
+}
+
+// A driver falls back on single directions, and a sweep of the user's own fails.
+TEST(ManyDirectionsLarge, AnyShortageOfMemoryIsNamedOrHarmless) {
+  const Numbers x = Noise(300), vectors = Noise(9 * x.size(), 1);
+  for (bool is_forward : {true, false}) {
+    const Numbers wanted = RingProducts(x, vectors, is_forward);
+    ad_status own = AD_ERROR_MEMORY;
+    for (size_t limit = 1; own == AD_ERROR_MEMORY; limit += 1000) {
+      Tape tape(1, "simd", limit);
+      Counted f = {RingOfKernels};
+      Numbers found(vectors.size());
+      const ad_status status = (is_forward ? ad_jacobian_matrix : ad_matrix_jacobian)(
+          tape, Counted::Call, 300, x.data(), 300, 9, vectors.data(), nullptr, found.data(), &f);
+      ASSERT_TRUE(status == AD_ERROR_MEMORY || (status == AD_OK && AreNear(found, wanted)))
+          << limit;
+      Reals inputs(x.size());
+      if (ad_inputs(tape, 300, x.data(), inputs.data()) != AD_OK || status != AD_OK) continue;
+      const Reals y = RingOfKernels(tape, inputs);
+      const ad_buffer in = ad_buffer_scalars(300, inputs.data()),
+                      out = ad_buffer_scalars(300, y.data());
+      own = is_forward ? ad_forward_many(tape, 9, 1, &in, vectors.data(), 1, &out, found.data())
+                       : ad_backward_many(tape, 9, 1, &out, vectors.data(), 1, &in, found.data());
+      ASSERT_TRUE(own == AD_ERROR_MEMORY || (own == AD_OK && AreNear(found, wanted))) << limit;
+    }
+  }
 }
 
 #endif
