@@ -26,6 +26,7 @@ function(adfold_fortran_library name base module)
 
   add_library(${library}_c OBJECT ${c_sources})
   adfold_object_settings(${library}_c)
+  target_compile_options(${library}_c PRIVATE $<$<CONFIG:Release>:-O2> $<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
   target_include_directories(${library}_c SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/binding)
 
   # With OpenMP the module holds the declared reductions, and its procedures are safe on threads.

@@ -75,7 +75,7 @@ foreach(type ${usual_types})
   add_mixes(quadruples 4 ${type})
 endforeach()
 
-set(steps int nint floor ceiling exponent)
+set(steps int nint floor ceiling)
 set(inquiries epsilon huge tiny)
 set(extremes max|AD_MAX min|AD_MIN)
 set(reductions sum|AD_SUM product|AD_PROD maxval|AD_MAX minval|AD_MIN norm2|AD_NORM2
@@ -94,8 +94,10 @@ foreach(rank RANGE 2 7)
   string(APPEND extents ", kept(${rank})")
 endforeach()
 
+# To extend iand and its kin would take their OpenMP reductions from plain integers.
 set(index_operations "operator(+)|add" "operator(-)|sub" "operator(*)|mul" "operator(/)|quotient"
-    mod|remainder max|max min|min iand|and ior|or ieor|xor shiftl|shift_left shifta|shift_right)
+    mod|remainder max|max min|min ad_index_and|and ad_index_or|or ad_index_xor|xor
+    ad_index_shift_left|shift_left ad_index_shift_right|shift_right)
 set(index_pairs "index|ad_index|index|ad_index")
 set(index_integers "int32|integer(int32)" "int64|integer(int64)")
 foreach(type ${index_integers})

@@ -1,4 +1,4 @@
-/* Fortran's array intrinsics, as calls of the library's reducers. */
+/* Fortran's reductions and locations, as calls of the library's reducers. */
 #include <adfold/external.h>
 #include <adfold/groups.h>
 #include <adfold/operations.h>
@@ -12,8 +12,6 @@ AD_API void ad_fortran_reduce(const char *name, int reducer, const CFI_cdesc_t *
                               const int *dim, const CFI_cdesc_t *mask, ad_real *results);
 AD_API void ad_fortran_locate(const char *name, int reducer, const CFI_cdesc_t *array,
                               const int *dim, const CFI_cdesc_t *mask, bool back, int *places);
-AD_API void ad_fortran_multiply(const char *name, const CFI_cdesc_t *left, const CFI_cdesc_t *right,
-                                ad_real *products);
 AD_API ad_real ad_fortran_extreme(int reducer, int count, const ad_real *x);
 
 /* An array as `after` planes of `along` rows of `before` elements. Each column is one group. */
@@ -174,52 +172,6 @@ void ad_fortran_locate(const char *name, int reducer, const CFI_cdesc_t *array, 
   if (g.status != AD_OK) ad_detail_refuse_decision_v2(first_id(g.x), g.status, g.cause);
   free(packed);
   close_groups(&g);
-}
-
-/* An element of a vector or a matrix of one of the usual types. */
-static ad_real entry_of(const CFI_cdesc_t *matrix, int64_t offset) {
-  const void *entry = (const char *)matrix->base_addr + offset;
-  if (matrix->type == CFI_type_double) return ad_constant(*(const double *)entry);
-  if (matrix->type == CFI_type_float) return ad_constant(*(const float *)entry);
-  if (matrix->type == CFI_type_int32_t) return ad_constant(*(const int32_t *)entry);
-  return *(const ad_real *)entry;
-}
-
-static uint64_t first_id_in(const CFI_cdesc_t *matrix) {
-  if (matrix->type != CFI_type_struct) return 0;
-  const adf_dense dense = ad_fortran_gather(matrix);
-  const uint64_t id = first_id(dense);
-  ad_fortran_release(dense);
-  return id;
-}
-
-/* A vector is a row on the left, and a column on the right. */
-void ad_fortran_multiply(const char *name, const CFI_cdesc_t *left, const CFI_cdesc_t *right,
-                         ad_real *products) {
-  const int inner = left->rank - 1;
-  const int64_t rows = left->rank == 2 ? adf_extent(left, 0) : 1, length = adf_extent(left, inner);
-  const int64_t columns = right->rank == 2 ? adf_extent(right, 1) : 1;
-  const bool agree = length == adf_extent(right, 0);
-  ad_real few[16];
-  const bool is_long = (size_t)length > sizeof few / sizeof *few;
-  ad_real *terms = is_long ? malloc((size_t)length * sizeof *terms) : few;
-  if (!agree || !terms) {
-    char cause[160];
-    snprintf(cause, sizeof cause, "%s: %s", name,
-             agree ? "memory ran out" : "the operands differ in the extent that is summed over");
-    const uint64_t source = first_id_in(left);
-    fill_with_error(rows * columns, products, source ? source : first_id_in(right),
-                    agree ? AD_ERROR_MEMORY : AD_ERROR_SHAPE, cause);
-  }
-  for (int64_t j = 0; agree && terms && j < columns; j++)
-    for (int64_t i = 0; i < rows; i++) {
-      const int64_t row = i * left->dim[0].sm, column = j * right->dim[right->rank - 1].sm;
-      for (int64_t k = 0; k < length; k++)
-        terms[k] = ad_mul(entry_of(left, row + k * left->dim[inner].sm),
-                          entry_of(right, column + k * right->dim[0].sm));
-      products[i + rows * j] = length > 0 ? ad_reduce(AD_SUM, length, terms) : ad_constant(0.0);
-    }
-  if (is_long) free(terms);
 }
 
 /* Only the reducer shares a tie evenly, and without one a chain of picks is quicker. */

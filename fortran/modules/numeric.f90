@@ -1,12 +1,14 @@
 ! The intrinsics that convert, choose, or ask about a number, and those with an integer operand.
+!
+! A generic name cannot also be a variable's. So scale, fraction, exponent and nearest, which programs
+! use as variables far more than as intrinsics, are left out.
 module adfold_numeric
   use, intrinsic :: iso_c_binding, only: c_int
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use adfold_scalar, only: ad_constant, ad_real, ad_value
-  use adfold_operations, only: ad_nextafter
   implicit none
   private
-  public :: operator(+), real, dble, merge, scale, fraction, nearest, bessel_jn, bessel_yn, ieee_is_nan, ieee_is_finite
+  public :: operator(+), real, dble, merge, ad_scalbn, bessel_jn, bessel_yn, ieee_is_nan, ieee_is_finite
 
   ! A conversion to a real keeps the type, and with it the derivative and the precision.
   interface real
@@ -39,15 +41,6 @@ module adfold_numeric
   end interface INTRINSIC
   !@ end
 
-  interface scale
-    procedure scale_ad
-  end interface scale
-  interface fraction
-    procedure fraction_ad
-  end interface fraction
-  interface nearest
-    procedure nearest_real64, nearest_real32
-  end interface nearest
   interface bessel_jn
     procedure bessel_jn_ad
   end interface bessel_jn
@@ -129,28 +122,11 @@ contains
   end function INTRINSIC_ad
 
   !@ end
-  elemental type(ad_real) function scale_ad(x, i) result(z)
+  elemental type(ad_real) function ad_scalbn(x, i) result(z)
     type(ad_real), intent(in) :: x
     integer, intent(in) :: i
     z = c_scale(x, i)
-  end function scale_ad
-
-  elemental type(ad_real) function fraction_ad(x) result(z)
-    type(ad_real), intent(in) :: x
-    z = c_scale(x, -exponent(x))
-  end function fraction_ad
-
-  elemental type(ad_real) function nearest_real64(x, s) result(z)
-    type(ad_real), intent(in) :: x
-    real(real64), intent(in) :: s
-    z = ad_nextafter(x, sign(transfer(infinity_bits, s), s))
-  end function nearest_real64
-
-  elemental type(ad_real) function nearest_real32(x, s) result(z)
-    type(ad_real), intent(in) :: x
-    real(real32), intent(in) :: s
-    z = nearest_real64(x, real(s, real64))
-  end function nearest_real32
+  end function ad_scalbn
 
   elemental type(ad_real) function bessel_jn_ad(n, x) result(z)
     integer, intent(in) :: n

@@ -1,4 +1,4 @@
-! The array intrinsics, on the library's reducers. c/reductions.c takes the arrays apart.
+! The array intrinsics, on the library's reducers. c/reductions.c and c/products.c take the arrays apart.
 module adfold_reductions
   use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_int, c_int64_t, c_null_char, c_ptr
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64

@@ -16,6 +16,7 @@ contains
     call test("FortranReductions", "ATapeSharesTiesAndIgnoresMaskedElements", &
       a_tape_shares_ties_and_ignores_masked_elements)
     call test("FortranReductions", "ProductsOfMatricesTakeAnyMix", products_of_matrices_take_any_mix)
+    call test("FortranReductions", "ALargeProductKeepsOnlyItsFactors", a_large_product_keeps_only_its_factors)
     call test("FortranReductions", "BadShapesAndDimensionsAreNamed", bad_shapes_and_dimensions_are_named)
   end subroutine register_reductions
 
@@ -123,6 +124,31 @@ contains
     call expect_gradient(tape, sum(matmul(x, y)), [x, y], [spread(sum(b, 2), 1, 2), spread(sum(a, 1), 2, 3)])
     call ad_tape_destroy(tape)
   end subroutine products_of_matrices_take_any_mix
+
+  subroutine a_large_product_keeps_only_its_factors() bind(c, name="")
+    integer, parameter :: m = 30, n = 40, p = 50
+    type(ad_tape) :: tape
+    real(dp) :: a(m, n), b(n, p), seeds(m, p)
+    type(ad_real) :: x(m, n), y(n, p), z(m, p)
+    integer :: k
+    a = reshape([(sin(real(k, dp)), k=1, m*n)], [m, n])
+    b = reshape([(cos(real(k, dp)), k=1, n*p)], [n, p])
+    seeds = reshape([(mod(k, 3), k=1, m*p)], [m, p])
+    tape = ad_tape_create()
+    x = ad_input(tape, a)
+    y = ad_input(tape, b)
+    z = matmul(2*x, y)
+    call expect(ad_tape_bytes(tape) < 9*m*n*p)
+    call expect(ad_value(z), 2*matmul(a, b))
+    call expect(all(ad_value(z) == ad_value(matmul(ad_dual(2*a, 1), b)))) ! as a checkpoint's replay needs
+    call expect_gradient(tape, sum(seeds*z), [x, y], [2*matmul(seeds, transpose(b)), 2*matmul(transpose(a), seeds)])
+
+    ! An infinity in a column that is not used does no harm.
+    y(1, 1) = 1/ad_constant(0)
+    z = matmul(x, y)
+    call expect_gradient(tape, z(3, 2), x(3, :), b(:, 2))
+    call ad_tape_destroy(tape)
+  end subroutine a_large_product_keeps_only_its_factors
 
   subroutine bad_shapes_and_dimensions_are_named() bind(c, name="")
     type(ad_tape) :: tape

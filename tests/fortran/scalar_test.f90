@@ -67,11 +67,10 @@ contains
       [sinh(a), cosh(a), tanh(a), asinh(a), acosh(1 + a), atanh(a), erf(a), erfc(a), erfc_scaled(a)])
     call expect(ad_value([gamma(x), log_gamma(x), bessel_j0(x), bessel_j1(x), bessel_y0(x), bessel_y1(x)]), &
       [gamma(a), log_gamma(a), bessel_j0(a), bessel_j1(a), bessel_y0(a), bessel_y1(a)])
-    call expect(ad_value([bessel_jn(2, x), bessel_yn(2, x), atan2(x, -2), atan(2, x), hypot(x, 3), scale(x, 3), fraction(9*x)]), &
-      [bessel_jn(2, a), bessel_yn(2, a), atan2(a, -2.0_dp), atan2(2.0_dp, a), hypot(a, 3.0_dp), 8*a, fraction(9*a)])
-    call expect(ad_tangent([sin(x), erf(x), bessel_j0(x), atan2(x, 2), scale(x, 3), ad_logistic(x - a)]), &
+    call expect(ad_value([bessel_jn(2, x), bessel_yn(2, x), atan2(x, -2), atan(2, x), hypot(x, 3), ad_scalbn(x, 3)]), &
+      [bessel_jn(2, a), bessel_yn(2, a), atan2(a, -2.0_dp), atan2(2.0_dp, a), hypot(a, 3.0_dp), 8*a])
+    call expect(ad_tangent([sin(x), erf(x), bessel_j0(x), atan2(x, 2), ad_scalbn(x, 3), ad_logistic(x - a)]), &
       [cos(a), 2*exp(-a**2)/sqrt(pi), -bessel_j1(a), 2/(4 + a**2), 8.0_dp, 0.25_dp])
-    call expect(ad_value([nearest(x, 1.0) - a, nearest(x, -1.0_dp) - a])/spacing(a), [1.0_dp, -1.0_dp])
     call expect([huge(x)/huge(a), tiny([x, x])/tiny(a), epsilon(x)/epsilon(a)], [1.0_dp, 1.0_dp, 1.0_dp])
     call expect(all(ieee_is_nan([log(-x), x]) .eqv. [.true., .false.]))
     call expect(all(ieee_is_finite([log(0*x), log(-x), x]) .eqv. [.false., .false., .true.]))
@@ -89,7 +88,7 @@ contains
     call expect(ad_tangent(modulo(x, y)), real(1 - 100*floor(a/p), dp))
     call expect(ad_tangent(sign(x, y)), sign(1.0_dp, a*p))
     call expect(ad_tangent(dim(x, y)), merge(-99.0_dp, 0.0_dp, a > p))
-    call expect([int(x), nint(x), floor(x), ceiling(x), exponent(x)], [int(a), nint(a), floor(a), ceiling(a), exponent(a)])
+    call expect([int(x), nint(x), floor(x), ceiling(x)], [int(a), nint(a), floor(a), ceiling(a)])
     call expect([ad_value([aint(x), anint(x)]), sum(abs(ad_tangent(aint(x) + anint(x))))], [aint(a), anint(a), 0.0_dp])
   end subroutine remainders_signs_and_roundings_follow_fortran
 
