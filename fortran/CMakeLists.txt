@@ -26,10 +26,12 @@ function(adfold_fortran_library name base module)
 
   add_library(${library}_c OBJECT ${c_sources})
   adfold_object_settings(${library}_c)
-  target_compile_options(${library}_c PRIVATE $<$<CONFIG:Release>:-O2> $<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
+  target_compile_options(${library}_c PRIVATE
+    $<$<CONFIG:Release>:-O2> $<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
   target_include_directories(${library}_c SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/binding)
 
   # With OpenMP the module holds the declared reductions, and its procedures are safe on threads.
+  # They only pass arguments on, so more optimisation would just lengthen the build.
   add_library(${library}_modules OBJECT ${expanded})
   set_target_properties(${library}_modules PROPERTIES
     POSITION_INDEPENDENT_CODE ON Fortran_MODULE_DIRECTORY ${modules} Fortran_PREPROCESS OFF)
@@ -76,9 +78,12 @@ adfold_fortran_library(fortran adfold adfold ${sources})
 
 if(TARGET adfold_mpi)
   find_package(MPI 3 QUIET COMPONENTS C Fortran)
+  string(REGEX MATCH "^[^;]+" c_library "${MPI_C_LIB_NAMES}")
 endif()
-if(NOT TARGET adfold_mpi OR NOT MPI_Fortran_HAVE_F08_MODULE)
-  message(STATUS "adfold is built without its Fortran module for MPI")
+# Of two installed MPIs, CMake may find one for each language.
+if(NOT TARGET adfold_mpi OR NOT MPI_Fortran_HAVE_F08_MODULE
+   OR (MPI_Fortran_LIB_NAMES AND c_library AND NOT c_library IN_LIST MPI_Fortran_LIB_NAMES))
+  message(STATUS "adfold is built without its Fortran module for MPI, which needs the mpi_f08 of C's MPI")
   return()
 endif()
 file(GLOB sources CONFIGURE_DEPENDS mpi/*.c mpi/*.f90)
