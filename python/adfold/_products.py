@@ -220,7 +220,7 @@ def _solve(trace: Trace, a: Any, b: Any) -> Any:
     if a.ndim > 2 or b.ndim > 2:
         raise UnsupportedError("adfold does not support numpy.linalg.solve on stacks of matrices")
     if not b.ndim or a.shape != (len(b), len(b)):
-        raise np.linalg.LinAlgError(f"a system cannot have the shapes {a.shape} and {b.shape}")
+        raise ValueError(f"a system cannot have the shapes {a.shape} and {b.shape}")
     if b.size == 0:
         return b.copy()
     if b.ndim == 2:

@@ -111,9 +111,10 @@ def test_what_is_not_supported_is_named(body, name):
 )
 def test_a_mistake_raises_what_numpy_raises(text):
     f = eval(f"lambda x: {text}", {"np": np, "X": X})
-    with pytest.raises((IndexError, ValueError, TypeError)) as expected:
+    kinds = (np.linalg.LinAlgError, IndexError, ValueError, TypeError)
+    with pytest.raises(kinds) as expected:
         f(X.copy())
-    kind = next(k for k in (IndexError, ValueError, TypeError) if isinstance(expected.value, k))
+    kind = next(k for k in kinds if isinstance(expected.value, k))
     with pytest.raises(kind):
         run(f)
 
