@@ -3,7 +3,7 @@
 if(NOT SKBUILD)
   find_program(ADFOLD_PYTHON python PATHS ${PROJECT_SOURCE_DIR}/build/python/bin NO_DEFAULT_PATH
                DOC "A Python with nanobind, for which the package is built and tested")
-  if(NOT ADFOLD_PYTHON OR ADFOLD_TEST_SANITIZER)
+  if(NOT EXISTS "${ADFOLD_PYTHON}" OR ADFOLD_TEST_SANITIZER)
     return()
   endif()
   set(Python_EXECUTABLE ${ADFOLD_PYTHON})

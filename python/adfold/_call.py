@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from . import _devices
-from ._array import BOOL, Traced, wrap
+from ._array import BOOL, FLOAT, Traced, wrap
 from ._core import Buffer, Handle
 from ._errors import UnsupportedError
 from ._expressions import Expression, Shared, stored
 from ._layout import dense
-from ._operands import expression_of, plain_copy, real_array, traced_in
+from ._operands import expression_of, holds_traced, plain_copy, real_array
 from ._trace import Floats, Shape, Trace, Workspace
 from ._trees import leaves_like, leaves_of, map_leaves, rebuilt
 
@@ -25,7 +25,7 @@ class Input:
     """An array of doubles by which derivatives are taken, or a direction, in the user's memory."""
 
     def __init__(self, value: Any) -> None:
-        if any(True for _ in traced_in(value)):
+        if holds_traced(value):
             raise UnsupportedError(
                 "derivatives do not nest: for second ones use adfold.hvp or adfold.hessian"
             )
@@ -110,7 +110,9 @@ class Call:
         def lifted(value: Any) -> Any:
             if _devices.device_of(value) is None or _devices.is_integer(value):
                 return value
-            return wrap(Input(value).constant(trace, borrows))
+            return wrap(
+                Input(value).constant(trace, borrows), BOOL if _devices.is_boolean(value) else FLOAT
+            )
 
         varying = dict(zip(self.places, rebuilt(self.varying, map(wrap, values)), strict=True))
         args = [varying[k] if k in varying else lifted(arg) for k, arg in enumerate(self.args)]

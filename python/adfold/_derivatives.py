@@ -22,7 +22,7 @@ from ._matrices import Flat, in_one_array
 from ._operands import expression_of, plain_copy, traced_in
 from ._reductions import reduced
 from ._trace import Options, Trace, Workspace, Workspaces
-from ._trees import leaves_like, leaves_of, map_leaves, rebuilt
+from ._trees import leaves_like, leaves_of, map_leaves, rebuilt, structure_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -120,7 +120,8 @@ class Pullback:
 
     def __init__(self, call: Call, trace: Trace, result: Any, gradients: list[Any]) -> None:
         self._call, self._trace, self._gradients = call, trace, gradients
-        self._structure = map_leaves(lambda _: "", result)
+        self._argument = structure_of(call.varying[0])
+        self._structure = structure_of(result)
         self._outputs = [expression_of(trace, leaf) for leaf in leaves_of(result)]
         self._lock = threading.Lock()
         if call.device is None:
@@ -142,7 +143,7 @@ class Pullback:
                 copies = [gradient.copy() for gradient in self._gradients]
             else:
                 copies = self._sweep_on_device(seeds)
-        return rebuilt(call.varying, map(delivered, copies))[0]
+        return rebuilt(self._argument, map(delivered, copies))
 
     def _sweep_on_device(self, seeds: list[Input]) -> list[Any]:
         trace = self._trace

@@ -13,7 +13,7 @@ from ._trace import Shape
 _CUDA = (2, 13)
 _HOST = (1, 3)
 _INTEGERS = (0, 1)
-_FLOAT, _COMPLEX = 2, 5
+_FLOAT, _COMPLEX, _BOOL = 2, 5, 6
 # The tape works on the legacy default stream, which the producer then orders after its own.
 _DEFAULT_STREAM = 1
 
@@ -38,15 +38,33 @@ def _exported(array: Any) -> Buffer:
     return Buffer(array.__dlpack__(stream=_DEFAULT_STREAM))
 
 
+def _empty(array: Any, shape: Shape, dtype: str) -> Any:
+    """DLPack has no way to make an array, so this knows PyTorch's spelling and CuPy's."""
+    library = _library_of(array)
+    if hasattr(array, "new_empty"):
+        return array.new_empty(shape, dtype=getattr(library, dtype))
+    if not hasattr(library, "empty") or not hasattr(getattr(array, "device", None), "__enter__"):
+        raise UnsupportedError(
+            f"adfold cannot make a GPU's arrays of the type {type(array).__name__}; wrap yours "
+            "with cupy.from_dlpack or torch.from_dlpack"
+        )
+    with array.device:
+        return library.empty(shape, dtype=dtype)
+
+
 def copy_of(array: Any, dtype: str = "float64") -> Any:
-    """A dense copy. PyTorch's tensors spell that their own way."""
-    if hasattr(array, "astype"):
-        return array.astype(dtype, order="C")
-    return array.new_empty(array.shape, dtype=getattr(_library_of(array), dtype)).copy_(array)
+    """A dense copy."""
+    made = _empty(array, tuple(_exported(array).shape), dtype)
+    made[...] = array
+    return made
 
 
 def is_integer(array: Any) -> bool:
     return _exported(array).type_code in _INTEGERS
+
+
+def is_boolean(array: Any) -> bool:
+    return _exported(array).type_code == _BOOL
 
 
 def numbers_of(array: Any) -> Buffer:
@@ -72,10 +90,5 @@ def indices_of(array: Any) -> Buffer:
 
 def empty_like(array: Any, shape: Shape) -> tuple[Any, Buffer]:
     """A dense array of doubles, of the same library and on the same GPU, and its memory."""
-    library = _library_of(array)
-    if hasattr(array, "new_empty"):
-        made = array.new_empty(shape, dtype=library.float64)
-    else:
-        with array.device:
-            made = library.empty(shape, dtype="float64")
+    made = _empty(array, shape, "float64")
     return made, _exported(made)

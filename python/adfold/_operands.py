@@ -28,6 +28,10 @@ def traced_in(value: Any) -> Iterator[Traced]:
         yield from traced_in(list(value.flat))
 
 
+def holds_traced(value: Any) -> bool:
+    return next(traced_in(value), None) is not None
+
+
 def real_array(value: Any) -> NDArray[Any]:
     """Plain data as an array of some real type."""
     if isinstance(value, np.ma.MaskedArray):
@@ -73,7 +77,7 @@ def expression_of(trace: Trace, value: Any) -> Expression:
         return expression
     if isinstance(value, float | int):
         return number(trace, float(value))
-    if any(True for _ in traced_in(value)):
+    if holds_traced(value):
         if isinstance(value, np.ndarray):
             return reshaped(expression_of(trace, list(value.flat)), value.shape)
         return stacked([expression_of(trace, part) for part in value], 0)
@@ -109,7 +113,7 @@ def plain_copy(value: Any, is_writeable: bool = True) -> Any:
         return array[()] if array.ndim == 0 else array
     if type(value) in (list, tuple):
         return type(value)(plain_copy(part, is_writeable) for part in value)
-    if any(True for _ in traced_in(value)):
+    if holds_traced(value):
         return np.array(plain_copy(value.tolist()))
     return value
 

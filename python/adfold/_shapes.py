@@ -15,7 +15,16 @@ from ._errors import UnsupportedError, lost_derivative
 from ._expressions import broadcast, moved, number
 from ._kernel import Kernel, Point
 from ._layout import Layout, address_of, dense, reshaped
-from ._operands import array_of, dtype_of, expression_of, joined, plain_copy, stacked, traced_in
+from ._operands import (
+    array_of,
+    dtype_of,
+    expression_of,
+    holds_traced,
+    joined,
+    plain_copy,
+    stacked,
+    traced_in,
+)
 from ._protocols import FUNCTIONS, check_dtype, implements
 from ._reductions import axis_of
 from ._storage import Storage
@@ -104,7 +113,7 @@ def _describe(function: Callable[..., Any], trace: Trace, *args: Any, **kwargs: 
     """What depends on shapes and types alone."""
 
     def stand_in(value: Any) -> Any:
-        if not any(True for _ in traced_in(value)):
+        if not holds_traced(value):
             return value
         array = array_of(trace, value)
         return np.broadcast_to(np.zeros((), array.dtype), array.shape)

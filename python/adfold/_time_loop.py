@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ._array import BOOL, FLOAT, Array, Traced, wrap
+from ._array import BOOL, Array, wrap
 from ._core import Handle, Real, Tape
 from ._errors import StaleError, UnsupportedError
 from ._expressions import Expression, stored
-from ._operands import dtype_of, expression_of, traced_in
+from ._operands import dtype_of, expression_of, holds_traced, traced_in
+from ._storage import Storage
 from ._trace import Shape, Trace
-from ._trees import leaves_like, leaves_of, map_leaves, rebuilt
+from ._trees import leaves_like, leaves_of, map_leaves, rebuilt, structure_of
 
 State = TypeVar("State")
+_Listed = list[Real | Handle]
 _OUTSIDE = (
     "a step used a traced array from outside the time loop; put it in the state or the parameters"
 )
@@ -30,7 +32,7 @@ class _Variables:
         self.are_active = [are_active or value.is_active for value in first]
         self.order = sorted(range(len(first)), key=lambda k: first[k].size != 1)
 
-    def listed(self, values: Sequence[Expression]) -> list[Real | Handle]:
+    def listed(self, values: Sequence[Expression]) -> _Listed:
         for value, shape in zip(values, self.shapes, strict=True):
             if value.shape != shape:
                 raise ValueError(
@@ -40,16 +42,14 @@ class _Variables:
             values[k].scalar() if values[k].size == 1 else values[k].array() for k in self.order
         ]
 
-    def traced(self, trace: Trace, listed: Sequence[Real | Handle]) -> list[Any]:
-        values: list[Any] = [None] * len(listed)
+    def traced(self, trace: Trace, listed: _Listed) -> list[Expression]:
+        values = {}
         for k, value in zip(self.order, listed, strict=True):
-            description = trace, self.shapes[k], self.are_active[k]
-            values[k] = wrap(
-                Expression(*description, value)
-                if isinstance(value, Real)
-                else stored(*description, value)
+            kind = trace, self.shapes[k], self.are_active[k]
+            values[k] = (
+                Expression(*kind, value) if isinstance(value, Real) else stored(*kind, value)
             )
-        return values
+        return [values[k] for k in range(len(listed))]
 
 
 def _run_plainly(step: Callable[..., Any], state: Any, parameters: Any, is_last: Any) -> Any:
@@ -57,7 +57,7 @@ def _run_plainly(step: Callable[..., Any], state: Any, parameters: Any, is_last:
     number = 0
     while True:
         state = step(number, state, *parameters)
-        if any(True for _ in traced_in(leaves_of(state))):
+        if holds_traced(leaves_of(state)):
             raise StaleError(_OUTSIDE)
         if is_last(number, state):
             return state
@@ -91,37 +91,31 @@ def time_loop(
 
     first = next(traced_in(leaves_of((state, parameters))), None)
     if first is None:
-        return _run_plainly(step, state, parameters, is_last)  # type: ignore[no-any-return]
+        return cast(State, _run_plainly(step, state, parameters, is_last))
     outer = first.owner
     start = [expression_of(outer, leaf) for leaf in leaves_of(state)]
     given = leaves_of(parameters)
-    places = [k for k, leaf in enumerate(given) if any(True for _ in traced_in(leaf))]
-    constants = [expression_of(outer, given[k]) for k in places]
-    dtypes = [dtype_of(given[k]) for k in places]
-    variables, constant_variables = _Variables(start, True), _Variables(constants, False)
+    dtypes = {k: dtype_of(leaf) for k, leaf in enumerate(given) if holds_traced(leaf)}
+    constants = [expression_of(outer, given[k]) for k in dtypes]
+    variables, fixed_variables = _Variables(start, True), _Variables(constants, False)
+    # The caller may change its own containers before the sweep.
+    state_form, parameter_form = structure_of(state), structure_of(parameters)
 
     def run_step(
-        tape: Tape,
-        number: int,
-        is_replay: bool,
-        now: list[Real | Handle],
-        fixed: list[Real | Handle],
-    ) -> tuple[list[Real | Handle], bool]:
+        tape: Tape, number: int, is_replay: bool, now: _Listed, fixed: _Listed
+    ) -> tuple[_Listed, bool]:
         with Trace(outer.workspace, tape) as trace:
             trace.is_replay = is_replay
             leaves = list(given)
-            for k, dtype, value in zip(
-                places, dtypes, constant_variables.traced(trace, fixed), strict=True
-            ):
-                leaves[k] = _read_only(value, dtype)
-            result = step(
-                number, rebuilt(state, variables.traced(trace, now)), *rebuilt(parameters, leaves)
-            )
-            after = leaves_like(state, result, "the state that a step returns")
+            for k, value in zip(dtypes, fixed_variables.traced(trace, fixed), strict=True):
+                leaves[k] = _read_only(value, dtypes[k])
+            before = rebuilt(state_form, map(wrap, variables.traced(trace, now)))
+            result = step(number, before, *rebuilt(parameter_form, leaves))
+            after = leaves_like(state_form, result, "the state that a step returns")
             values = [expression_of(trace, leaf) for leaf in after]
-            return variables.listed(values), is_last(number, rebuilt(state, map(wrap, values)))
+            return variables.listed(values), is_last(number, rebuilt(state_form, map(wrap, values)))
 
-    arguments = variables.listed(start), constant_variables.listed(constants)
+    arguments = variables.listed(start), fixed_variables.listed(constants)
     outer.workspace.kept.append(run_step)
     thread, refusal = outer.thread, outer.refusal
     outer.close(_OUTSIDE)
@@ -129,11 +123,8 @@ def time_loop(
         last = outer.tape.checkpoint_loop(outer.workspace.tape, run_step, *arguments, budget)
     finally:
         outer.thread, outer.refusal = thread, refusal
-    return rebuilt(state, variables.traced(outer, last))  # type: ignore[no-any-return]
+    return cast(State, rebuilt(state_form, map(wrap, variables.traced(outer, last))))
 
 
-def _read_only(value: Traced, dtype: np.dtype[Any]) -> Traced:
-    value = wrap(value.expression(), FLOAT if dtype == FLOAT else dtype)
-    if isinstance(value, Array):
-        value.is_writeable = False
-    return value
+def _read_only(value: Expression, dtype: np.dtype[Any]) -> Any:
+    return Array(Storage(value), dtype, is_writeable=False) if value.shape else wrap(value, dtype)

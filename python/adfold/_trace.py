@@ -25,6 +25,7 @@ Floats = NDArray[np.float64]
 # second. Each kernel counts for some more, since even the smallest takes time.
 _POINTS_BETWEEN_PAUSES = 1 << 24
 _POINTS_OF_A_KERNEL = 1 << 13
+_MOST_SPARE_RESULTS = 16
 
 
 class Options(TypedDict, total=False):
@@ -44,7 +45,8 @@ class _Lease:
         self.__array_interface__ = memory.reshape(shape).__array_interface__
 
     def __del__(self) -> None:
-        self.spare.append(self.memory)
+        if len(self.spare) < _MOST_SPARE_RESULTS:
+            self.spare.append(self.memory)
 
 
 class Workspace:

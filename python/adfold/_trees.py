@@ -35,6 +35,11 @@ def leaves_of(tree: Any) -> list[Any]:
     return leaves
 
 
+def structure_of(tree: Any) -> Any:
+    """The same containers, without their leaves."""
+    return map_leaves(lambda _: ..., tree)
+
+
 def rebuilt(tree: Any, leaves: Iterable[Any]) -> Any:
     remaining = iter(leaves)
     return map_leaves(lambda _: next(remaining), tree)

@@ -27,8 +27,6 @@ def call(name, *arguments):
 class DeviceArray:
     """`host` is a contiguous array in any order, whose layout the device's memory has too."""
 
-    device = contextlib.nullcontext()
-
     def __init__(self, host):
         self.host, self.shape, self.address = np.array(host, order="K"), np.shape(host), c_uint64()
         self.bytes = c_size_t(self.host.nbytes)
@@ -48,6 +46,11 @@ class DeviceArray:
         )
         return self.host.copy()
 
+    def __setitem__(self, key, other):
+        assert key is ...
+        copies.append(other)
+        self.set(other.get())
+
     def __array__(self, *arguments, **options):
         raise TypeError("a GPU's array does not become NumPy's by itself")
 
@@ -65,9 +68,7 @@ class DeviceArray:
 
 
 class LikeCupy(DeviceArray):
-    def astype(self, dtype, order):
-        copies.append(self)
-        return LikeCupy(self.get().astype(dtype, order))
+    device = contextlib.nullcontext()
 
 
 def empty(shape, dtype):
@@ -77,7 +78,3 @@ def empty(shape, dtype):
 class LikeTorch(DeviceArray):
     def new_empty(self, shape, dtype):
         return LikeTorch(np.full(shape, 7, dtype))
-
-    def copy_(self, other):
-        copies.append(other)
-        return self.set(other.get())

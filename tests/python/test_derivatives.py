@@ -96,6 +96,27 @@ def test_any_layout_and_type_gives_the_result_of_its_float64_copy(x):
         assert_array_equal(result, expected, strict=True)
 
 
+def test_a_large_argument_is_borrowed_and_never_written():
+    def f(x):
+        x[0] = x[0]
+        x[1:] *= 1
+        return rosenbrock(x)
+
+    x, v = numbers(20_000), numbers(20_000, seed=1)
+    x.flags.writeable = False
+    assert_allclose(adfold.grad(f)(x), rosen_der(x), atol=1e-11)
+    assert_allclose(adfold.hvp(f)(x, v), rosen_hess_prod(x, v), atol=1e-11)
+    assert adfold.grad(lambda x: (x[:5].fill(0), x.sum())[1])(x).sum() == 19_995
+    assert_array_equal(x, numbers(20_000))
+
+
+def test_an_array_on_the_host_may_come_through_dlpack():
+    class Producer:
+        __dlpack__, __dlpack_device__ = X.__dlpack__, X.__dlpack_device__
+
+    assert_allclose(adfold.grad(lambda x: np.sum(x * x * Producer()))(Producer()), 2 * X * X)
+
+
 def test_python_decides_on_results():
     def root(a):
         x = a

@@ -41,6 +41,12 @@ def test_other_types_and_layouts_give_the_result_of_their_copy(gpu):
         assert_allclose(gradient.get(), WEIGHTS * x)
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "1.25.0", reason="no booleans in DLPack")
+def test_a_mask_stays_a_mask(gpu):
+    gradient = adfold.grad(lambda x, mask: np.sum(x * ~mask))(gpu(X), gpu(C > 0.5))
+    assert_allclose(gradient.get(), C <= 0.5)
+
+
 def test_products_stay_on_the_gpu(gpu):
     value, tangent = adfold.jvp(np.square)(gpu(X), gpu(C))
     assert_allclose([value.get(), tangent.get()], [X**2, 2 * X * C])
@@ -53,5 +59,7 @@ def test_a_mistake_is_named(gpu):
         adfold.grad(f)(gpu(X), C, gpu(PLACES + 1))
     with pytest.raises(ValueError, match="lies on a GPU"):
         adfold.grad(np.sum, executor="simd")(gpu(X))
+    with pytest.raises(adfold.UnsupportedError, match="DeviceArray"):
+        adfold.grad(np.sum)(mock_gpu.DeviceArray(X))
     with pytest.raises(adfold.UnsupportedError, match="complex"):
         adfold.grad(np.sum)(gpu(X * 1j))
