@@ -15,7 +15,7 @@ case $1 in
     venv/bin/python -m build --sdist --outdir . "$source"
     venv/bin/pip install -q adfold-*.tar.gz 'numpy==1.24.*' scipy pytest
     ;;
-  FromGit) venv/bin/pip install -q "adfold[sparse] @ git+file://$source" pytest ;;
+  FromGit) venv/bin/pip install -q "git+file://$source" scipy pytest ;;
 esac
 
 package=$(venv/bin/python -c 'import adfold; print(adfold.__path__[0])')
