@@ -41,20 +41,21 @@ int adf_column_axis(const adf_plan *plan) {
   return plan->box.rank == 1 ? 0 : cheapest_axis(plan);
 }
 
-/* Accesses that are a few elements apart, as in a stencil, need only one prefetch. */
+/* Accesses that are a few elements apart, as in a stencil, need only one prefetch. It goes with the
+ * one that is furthest ahead, since the others come to lines which that one has loaded. */
 bool adf_may_prefetch(const adf_plan *plan, int32_t number) {
   enum { COMPARED = 64 };
   const adf_instruction *i = adf_instruction_at(plan, number);
   const adf_access *access = adf_access_of(plan, i);
   if (access->size == 0 || plan->order || adf_address_of(i) != ADF_NONE) return false;
-  for (int32_t k = number - 1; k >= 0 && k >= number - COMPARED; k--) {
-    const adf_instruction *earlier = adf_instruction_at(plan, k);
-    if (earlier->code != ADF_LOAD && !adf_is_store(earlier)) continue;
-    const adf_access *other = adf_access_of(plan, earlier);
-    if (other->buffer == access->buffer &&
-        llabs(adf_start_of(other) - adf_start_of(access)) <= ADF_BLOCK &&
-        adf_address_of(earlier) == ADF_NONE)
-      return false;
+  int32_t first = number > COMPARED ? number - COMPARED : 0;
+  for (int32_t k = first; k < plan->instructions.count && k <= number + COMPARED; k++) {
+    const adf_instruction *rival = adf_instruction_at(plan, k);
+    if (!adf_is_access(rival) || adf_address_of(rival) != ADF_NONE) continue;
+    const adf_access *other = adf_access_of(plan, rival);
+    if (other->buffer != access->buffer) continue;
+    int64_t lead = adf_start_of(other) - adf_start_of(access);
+    if (lead == 0 ? k < number : lead > 0 && lead <= ADF_BLOCK) return false;
   }
   return true;
 }

@@ -35,8 +35,11 @@ typedef struct __attribute__((aligned(8 * LANES))) {
 
 static const places nowhere;
 
+/* A masked load that takes no lane of a constant does not map the constants' page, and until
+ * something does, each such load costs hundreds of cycles. */
+INLINE void map_constants(void) { (void)*(const volatile int64_t *)nowhere.at; }
+
 #define PLUS(k, first) (k + first)
-#define EVERY (~(mask){0})
 
 INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -45,38 +48,87 @@ INLINE int64_t wrapped(int64_t counter, int64_t period) {
   return counter < period ? counter : counter % period;
 }
 
-INLINE vector truth(mask m) { return (vector)((mask)splat(1.0) & m); }
-INLINE mask is_true(vector x) { return (mask)(x != 0); }
+/* A `test` holds a comparison's outcome in each lane. AVX-512 has registers for those. From plain
+ * vector code gcc moves them into vectors and back, and selects with three instructions for one. */
+#if LANES == 8 && !defined(__clang__)
+typedef unsigned char test;
+#define ALWAYS ((test)0xff)
+#define COMPARE(x, relation, predicate, y) __builtin_ia32_cmppd512_mask(x, y, predicate, ALWAYS, 4)
 
-INLINE mask unordered(vector x, vector y) {
+INLINE test unordered(vector x, vector y) { return COMPARE(x, , 3, y); }
+INLINE test first_tests(int count) { return (test)((1 << count) - 1); }
+INLINE bool some(test t) { return t != 0; }
+INLINE vector either(test t, vector x, vector y) { return __builtin_ia32_blendmpd_512_mask(y, x, t); }
+INLINE vector only(test t, vector x) { return __builtin_ia32_movapd512_mask(x, (vector){0}, t); }
+
+INLINE mask mask_of(test t) {
+  return __builtin_constant_p(t) && t == ALWAYS ? ~(mask){0} : (mask)__builtin_ia32_cvtmask2q512(t);
+}
+#else
+typedef mask test;
+#define ALWAYS (~(mask){0})
+#define COMPARE(x, relation, predicate, y) ((mask)(x relation y))
+#define first_tests first_lanes
+#define some any
+#define either pick
+
+INLINE vector only(test t, vector x) { return (vector)((mask)x & t); }
+INLINE mask mask_of(test t) { return t; }
+
+INLINE test unordered(vector x, vector y) {
 #if LANES == 4
   return (mask)__builtin_ia32_cmppd256(x, y, 3);
 #else
   return is_nan(x) | is_nan(y);
 #endif
 }
+#endif
+
+INLINE test is_less(vector x, vector y) { return COMPARE(x, <, 17, y); }
+INLINE test is_less_equal(vector x, vector y) { return COMPARE(x, <=, 18, y); }
+INLINE test is_greater(vector x, vector y) { return is_less(y, x); }
+INLINE test is_greater_equal(vector x, vector y) { return is_less_equal(y, x); }
+INLINE test is_equal(vector x, vector y) { return COMPARE(x, ==, 0, y); }
+INLINE test is_not_equal(vector x, vector y) { return COMPARE(x, !=, 4, y); }
+INLINE test is_true(vector x) { return is_not_equal(x, (vector){0}); }
+INLINE test fails(test t) { return (test)~t; }
+INLINE vector truth(test t) { return only(t, splat(1.0)); }
 
 /* The commonest intrinsics with conditions, which a compiler makes longer code of, and more slowly,
  * from a loop over the lanes. They only select, so they have the bits of the scalar definitions. */
 
-/* y where it is beyond x, and else x. */
-#if LANES == 4
-#define RAISED(x, y) __builtin_ia32_maxpd256(y, x)
-#define LOWERED(x, y) __builtin_ia32_minpd256(y, x)
-#define BLEND(m, x, y) __builtin_ia32_blendvpd256(y, x, (vector)(m))
+/* y where it is beyond x or is NaN, and else x. */
+#if LANES == 8 && !defined(__clang__)
+#define RAISED(x, y) __builtin_ia32_maxpd512_mask(y, x, y, is_equal(y, y), 4)
+#define LOWERED(x, y) __builtin_ia32_minpd512_mask(y, x, y, is_equal(y, y), 4)
+#elif LANES == 4
+#define RAISED(x, y) __builtin_ia32_blendvpd256(__builtin_ia32_maxpd256(y, x), y, (vector)is_nan(y))
+#define LOWERED(x, y) __builtin_ia32_blendvpd256(__builtin_ia32_minpd256(y, x), y, (vector)is_nan(y))
 #else
-#define RAISED(x, y) pick((mask)(x < y), y, x)
-#define LOWERED(x, y) pick((mask)(x > y), y, x)
-#define BLEND pick
+#define RAISED(x, y) pick(is_nan(y) | is_less(x, y), y, x)
+#define LOWERED(x, y) pick(is_nan(y) | is_less(y, x), y, x)
 #endif
 
-INLINE vector all_max(vector x, vector y) { return BLEND(is_nan(y), y, RAISED(x, y)); }
-INLINE vector all_min(vector x, vector y) { return BLEND(is_nan(y), y, LOWERED(x, y)); }
+INLINE vector all_max(vector x, vector y) { return RAISED(x, y); }
+INLINE vector all_min(vector x, vector y) { return LOWERED(x, y); }
 INLINE vector all_abs(vector x) { return (vector)((mask)x & INT64_MAX); }
 
 INLINE vector all_max_share(vector x, vector y) {
-  return (vector)((mask)truth((mask)(x > y) | is_nan(x)) | ((mask)splat(0.5) & (mask)(x == y)));
+  const test wins = is_less(y, x) | unordered(x, x);
+#if LANES == 8
+  return either(wins, splat(1.0), only(is_equal(x, y), splat(0.5)));
+#else
+  return (vector)((mask)truth(wins) | (mask)only(is_equal(x, y), splat(0.5)));
+#endif
 }
+
+INLINE vector all_sign(vector x) {
+  const vector one = (vector)(((mask)x & INT64_MIN) | (mask)splat(1.0));
+  return either(is_less((vector){0}, all_abs(x)), one, x);
+}
+
+/* Its scalar definition only avoids the trap of a division by zero, which a kernel has masked. */
+INLINE vector all_quotient(vector x, vector y) { return x / y; }
 
 /* The last `by` lanes of one vector, and then the first of the next. */
 #ifdef __clang__
@@ -125,13 +177,14 @@ INLINE void prefetch_row(const void *row, int64_t bytes) {
   ELEMENT(k, run, stride, a) = join(effect, ELEMENT(k, run, stride, a), x[k])
 #define SCATTER(effect, run, stride, a, x) (EACH(JOIN, effect, run, stride, a, x))
 
-APART void scatter(int effect, double *run, int64_t stride, const places *a, vector x, mask live) {
-  if (effect == ADD && !any(~live)) {
+APART void scatter(int effect, double *run, int64_t stride, const places *a, vector x, test live) {
+  if (effect == ADD && !some(fails(live))) {
     SCATTER(ADD, run, stride, a, x);
     return;
   }
+  const mask lanes = mask_of(live);
   for (int k = 0; k < LANES; k++)
-    if (live[k]) JOIN(k, effect, run, stride, a, x);
+    if (lanes[k]) JOIN(k, effect, run, stride, a, x);
 }
 
 /* Writes past the cache, in pairs, since malloc aligns no further. It does so only if the address
@@ -163,17 +216,17 @@ typedef struct {
 
 #define NO_PEAK ((peak){splat(-HUGE_VAL), {0}, splat(HUGE_VAL), splat(HUGE_VAL)})
 
-INLINE void challenge(peak *p, vector x, mask live, int64_t first, int64_t weight) {
-  if (!any(~(mask)(x < p->top) & live)) return;
+INLINE void challenge(peak *p, vector x, test live, int64_t first, int64_t weight) {
+  if (!some(fails(is_less(x, p->top)) & live)) return;
   vector position = (double)first + ramp() * (double)weight;
-  mask wins = (mask)(x > p->top) & live, ties = (mask)(x == p->top) & live;
-  mask leads = wins | (ties & (mask)(position < p->position));
-  p->top = pick(leads, x, p->top); /* of two zeros, the first gives the sign */
-  p->count = pick(wins, splat(1.0), p->count + truth(ties));
-  p->position = pick(leads, position, p->position);
-  mask nans = is_nan(x) & live;
-  if (__builtin_expect(any(nans), 0))
-    p->nan_position = pick(nans & (mask)(position < p->nan_position), position, p->nan_position);
+  test wins = is_less(p->top, x) & live, ties = is_equal(x, p->top) & live;
+  test leads = wins | (ties & is_less(position, p->position));
+  p->top = either(leads, x, p->top); /* of two zeros, the first gives the sign */
+  p->count = either(wins, splat(1.0), p->count + truth(ties));
+  p->position = either(leads, position, p->position);
+  test nans = unordered(x, x) & live;
+  if (__builtin_expect(some(nans), 0))
+    p->nan_position = either(nans & is_less(position, p->nan_position), position, p->nan_position);
 }
 
 APART void report_peak(const adf_jit_call *call, int instruction, peak p) {
@@ -191,7 +244,7 @@ APART void report_peak(const adf_jit_call *call, int instruction, peak p) {
 #define VECTOR_FUNCTION(number, result, ...) \
   ((result(*)(__VA_ARGS__))call->vector_functions[number])
 
-INLINE bool is_finite(vector z) { return !any(is_nan(z * 0)); }
+INLINE bool is_finite(vector z) { return !some(unordered(z * 0, z * 0)); }
 
 APART vector call_primitive(const adf_jit_call *call, int64_t offset, int operand_count,
                             const vector *operands, int count) {

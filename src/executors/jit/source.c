@@ -119,7 +119,7 @@ static void write_effects(const adf_c_writer *w) {
 static void write_nan_test(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
   int32_t waiting = ADF_NONE, last = ADF_NONE;
-  adf_print(w, "if (__builtin_expect(any(~EVERY");
+  adf_print(w, "if (__builtin_expect(some(fails(ALWAYS)");
   for (int32_t k = 0; k < w->outline->count; k++) {
     if (!lines[k].instruction.is_speculative || !adf_is_effect(&lines[k].instruction)) continue;
     int32_t value = lines[k].instruction.operands[ADF_VALUE];
@@ -131,7 +131,7 @@ static void write_nan_test(const adf_c_writer *w) {
     waiting = waiting == ADF_NONE ? value : ADF_NONE;
     last = value;
   }
-  if (waiting != ADF_NONE) adf_print(w, " | is_nan(%v)", waiting);
+  if (waiting != ADF_NONE) adf_print(w, " | unordered(%v, %v)", waiting, waiting);
   adf_print(w, "), 0)) {\nguarded = %d;\nbreak;\n}\n", GUARDED_VECTORS);
 }
 
@@ -276,7 +276,7 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
   adf_mark_intrinsics(plan, used);
   adf_write_preamble(source, outline->isa, used);
   if (outline->count > LONGEST_SHORT_PLAN) adf_print(w, "LONG_FUNCTION ");
-  adf_print(w, "void adfold_kernel(const adf_jit_call *call) {\nint guarded = 0;\n");
+  adf_print(w, "void adfold_kernel(const adf_jit_call *call) {\nint guarded = 0;\nmap_constants();\n");
   for (int axis = 0; axis < outline->rank; axis++)
     adf_print(w,
               "const int64_t begin%d = call->begin[%d], end%d = call->end[%d];\n"

@@ -10,11 +10,15 @@
 /* Tests give masks, which spares their users a comparison with zero. */
 static const char *mask_format(const adf_instruction *i) {
   static const char *const formats[AD_DETAIL_OPERATIONS] = {
-      [AD_DETAIL_OP_less] = "%v < %v",        [AD_DETAIL_OP_less_equal] = "%v <= %v",
-      [AD_DETAIL_OP_greater] = "%v > %v",     [AD_DETAIL_OP_greater_equal] = "%v >= %v",
-      [AD_DETAIL_OP_equal] = "%v == %v",      [AD_DETAIL_OP_not_equal] = "%v != %v",
-      [AD_DETAIL_OP_logical_and] = "%m & %m", [AD_DETAIL_OP_logical_or] = "%m | %m",
-      [AD_DETAIL_OP_logical_not] = "~%m"};
+      [AD_DETAIL_OP_less] = "is_less(%v, %v)",
+      [AD_DETAIL_OP_less_equal] = "is_less_equal(%v, %v)",
+      [AD_DETAIL_OP_greater] = "is_greater(%v, %v)",
+      [AD_DETAIL_OP_greater_equal] = "is_greater_equal(%v, %v)",
+      [AD_DETAIL_OP_equal] = "is_equal(%v, %v)",
+      [AD_DETAIL_OP_not_equal] = "is_not_equal(%v, %v)",
+      [AD_DETAIL_OP_logical_and] = "%m & %m",
+      [AD_DETAIL_OP_logical_or] = "%m | %m",
+      [AD_DETAIL_OP_logical_not] = "fails(%m)"};
   return i->code == ADF_OPERATION ? formats[i->detail] : NULL;
 }
 
@@ -99,7 +103,7 @@ void adf_write_intrinsic(FILE *source, const adf_isa *isa, int number) {
   if (isa->vector_functions[number] && (number == AD_DETAIL_OP_sin || number == AD_DETAIL_OP_cos))
     return; /* write_call takes both from one call */
   if (number == AD_DETAIL_OP_max || number == AD_DETAIL_OP_min || number == AD_DETAIL_OP_abs ||
-      number == AD_DETAIL_OP_max_share)
+      number == AD_DETAIL_OP_max_share || number == AD_DETAIL_OP_sign || number == AD_DETAIL_OP_quotient)
     return; /* prelude.h has them */
   if (isa->vector_functions[number]) {
     adf_print(w,
@@ -221,7 +225,7 @@ void adf_write_point_value(const adf_c_writer *w, int32_t number) {
   } else if (i->code == ADF_LOAD) {
     write_load(w, number);
   } else if (mask_format(i)) {
-    adf_print(w, "const mask m%d = (mask)(", number);
+    adf_print(w, "const test m%d = (", number);
     adf_print(w, mask_format(i), x[0], x[1]);
     adf_print(w, ");\nconst vector x%d = truth(m%d);\n", number, number);
   } else if (is_product(i)) {
@@ -232,7 +236,7 @@ void adf_write_point_value(const adf_c_writer *w, int32_t number) {
     adf_print(w, "const vector x%d = divided(%v, v%d, exact_reciprocal(v%d));\n", number, x[0],
               x[1], x[1]);
   } else if (i->detail == AD_DETAIL_OP_choose) {
-    adf_print(w, "const vector x%d = pick(%m, %v, %v);\n", number, x[0], x[1], x[2]);
+    adf_print(w, "const vector x%d = either(%m, %v, %v);\n", number, x[0], x[1], x[2]);
   } else {
     adf_print(w, "const vector x%d = all_%s(", number, adf_operation_at(i->detail)->name);
     write_operands(w, i);
@@ -241,7 +245,7 @@ void adf_write_point_value(const adf_c_writer *w, int32_t number) {
 }
 
 static const char *kept_type(const adf_instruction *i) {
-  return i->code == ADF_ADDRESS ? "places" : mask_format(i) ? "mask" : "vector";
+  return i->code == ADF_ADDRESS ? "places" : mask_format(i) ? "test" : "vector";
 }
 
 void adf_write_buffer(const adf_c_writer *w, int32_t number) {
@@ -259,7 +263,7 @@ void adf_write_keeping(const adf_c_writer *w, int32_t number) {
 void adf_write_recall(const adf_c_writer *w, int32_t number) {
   const adf_instruction *i = &adf_line_at(w, number)->instruction;
   if (mask_format(i))
-    adf_print(w, "const mask m%d = kept%d[k];\nconst vector x%d = truth(m%d);\n", number, number,
+    adf_print(w, "const test m%d = kept%d[k];\nconst vector x%d = truth(m%d);\n", number, number,
               number, number);
   else
     adf_print(w, "const %s x%d = kept%d[k];\n", kept_type(i), number, number);
@@ -267,7 +271,7 @@ void adf_write_recall(const adf_c_writer *w, int32_t number) {
 
 /* The lanes at which an effect happens. */
 static void write_live(const adf_c_writer *w, const adf_instruction *i) {
-  adf_print(w, w->is_guarded ? "first_lanes(count)" : "EVERY");
+  adf_print(w, w->is_guarded ? "first_tests(count)" : "ALWAYS");
   if (i->operands[ADF_MASK] != ADF_NONE) adf_print(w, " & %m", i->operands[ADF_MASK]);
 }
 
@@ -296,17 +300,17 @@ static void write_store(const adf_c_writer *w, int32_t number) {
   const char *effect = adf_effect_name(i);
   bool is_masked = i->operands[ADF_MASK] != ADF_NONE;
   bool is_run = line->layout == ADF_CONTIGUOUS, is_whole = !is_masked && !w->is_guarded;
-  adf_print(w, "const vector x = %v;\nconst mask live = ", i->operands[ADF_VALUE]);
+  adf_print(w, "const vector x = %v;\nconst test live = ", i->operands[ADF_VALUE]);
   write_live(w, i);
   adf_print(w, ";\n");
   if (is_run || !w->is_guarded) {
-    if (!is_whole) adf_print(w, is_masked ? "if (!any(~live)) " : "if (count == LANES) ");
+    if (!is_whole) adf_print(w, is_masked ? "if (!some(fails(live))) " : "if (count == LANES) ");
     if (line->may_stream)
       adf_print(w, "stream(%r, x, refusal%d, %d);\n", number, number,
                 line->prefetches && w->outline->has_long_rows);
     else
       adf_print(w, is_run ? "store(%s, %r, x);\n" : "SCATTER(%s, %e, x);\n", effect, number);
-    if (!is_whole) adf_print(w, "else if (any(live)) ");
+    if (!is_whole) adf_print(w, "else if (some(live)) ");
   }
   /* Without masked stores that is longer code, which pays in a light plan with many rows. */
   if (!is_whole && is_run && !is_masked && (w->outline->isa->lanes == 8 || has_short_runs(w)))
@@ -326,9 +330,9 @@ void adf_write_effect(const adf_c_writer *w, int32_t number) {
     write_live(w, i);
     adf_print(w, ", position + column * weight, weight);\n");
   } else if (i->code == ADF_TOTAL_DIGEST) {
-    adf_print(w, "total%d += hashes(%v, keys, ", number, value);
+    adf_print(w, "total%d += hashes(%v, keys, mask_of(", number, value);
     write_live(w, i);
-    adf_print(w, ");\n");
+    adf_print(w, "));\n");
   } else if (i->code == ADF_TOTAL_SUM || line->layout == ADF_ONE_ELEMENT) {
     adf_print(w,
               w->is_guarded ? "total%d = join_first(%s, total%d, %v, count);\n"
