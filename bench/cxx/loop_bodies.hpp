@@ -1,6 +1,6 @@
 // The nine parallel workloads as ordinary loop bodies, written once for any `Machine`. That names
 // the types, gives the inputs, and is the first argument of each loop: see plain_machine.hpp for
-// double, and traced.cpp for adfold.
+// double, and traced_machine.hpp for adfold.
 #ifndef ADFOLD_BENCH_CXX_LOOP_BODIES_HPP
 #define ADFOLD_BENCH_CXX_LOOP_BODIES_HPP
 
@@ -73,7 +73,7 @@ struct models {
 
   static Real springs_model(Machine &on, const problem &p) {
     const particles nodes(on, p.n * p.n);
-    const Map from = on.from, to = on.to;
+    const Map from = on.map(p.a, p.edges), to = on.map(p.b, p.edges);
     return parallel_reduce(on, AD_SUM, box(0, p.edges), [=](Index e, Real &sum) {
       const Real stretch = sqrt(nodes.distance_squared(from(e), to(e))) - 1;
       sum += stretch * stretch;
@@ -118,7 +118,8 @@ struct models {
     const int64_t cells = p.n * p.n;
     const Field h = on.inputs(cells, OCEAN_LEVELS), w = on.inputs(p.edges, OCEAN_LEVELS);
     const Real drag = on.input();
-    const Map from = on.from, to = on.to, depth = on.depth;
+    const Map from = on.map(p.a, p.edges), to = on.map(p.b, p.edges);
+    const Map depth = on.map(p.depth, cells);
     const box<2> faces({0, 0}, {p.edges, OCEAN_LEVELS}), volumes({0, 0}, {cells, OCEAN_LEVELS});
 
     const Field kinetic(on, cells, OCEAN_LEVELS);

@@ -13,25 +13,32 @@ namespace loop_bodies {
 
 struct plain_machine;
 
-// A row-major array of one or two dimensions. A copy shares the elements.
+// A row-major array of up to three dimensions. A copy shares the elements.
 template <class T>
 class plain_view {
  public:
-  plain_view(const T *elements, int64_t rows, int64_t columns = 1)
-      : elements_(std::make_shared<std::vector<T>>(elements, elements + rows * columns)),
-        columns_(columns) {}
-  plain_view(const plain_machine & /*on*/, int64_t rows, int64_t columns = 1)
-      : elements_(std::make_shared<std::vector<T>>(rows * columns)), columns_(columns) {}
+  plain_view(const T *elements, int64_t rows, int64_t columns = 1, int64_t layers = 1)
+      : elements_(std::make_shared<std::vector<T>>(elements, elements + rows * columns * layers)),
+        columns_(columns),
+        layers_(layers) {}
+  plain_view(const plain_machine & /*on*/, int64_t rows, int64_t columns = 1, int64_t layers = 1)
+      : elements_(std::make_shared<std::vector<T>>(rows * columns * layers)),
+        columns_(columns),
+        layers_(layers) {}
 
-  T &operator()(int64_t i, int64_t j = 0) const { return (*elements_)[i * columns_ + j]; }
+  T &operator()(int64_t i, int64_t j = 0, int64_t k = 0) const {
+    return (*elements_)[(i * columns_ + j) * layers_ + k];
+  }
 
   plain_view copy() const {
-    return {elements_->data(), static_cast<int64_t>(elements_->size()) / columns_, columns_};
+    plain_view copied = *this;
+    copied.elements_ = std::make_shared<std::vector<T>>(*elements_);
+    return copied;
   }
 
  private:
   std::shared_ptr<std::vector<T>> elements_;
-  int64_t columns_;
+  int64_t columns_, layers_;
 };
 
 struct plain_machine {
@@ -40,45 +47,54 @@ struct plain_machine {
   using Field = plain_view<double>;
   using Map = plain_view<int32_t>;
 
-  explicit plain_machine(const problem &p)
-      : from(p.a, p.edges), to(p.b, p.edges), depth(p.depth, p.depth ? p.n * p.n : 0), next(p.x) {}
+  explicit plain_machine(const problem &p) : next(p.x) {}
 
   Real input() { return *next++; }
-  Field inputs(int64_t rows, int64_t columns = 1) {
-    return {std::exchange(next, next + rows * columns), rows, columns};
+  template <class... Extents>
+  Field inputs(Extents... extents) {
+    return {std::exchange(next, next + (... * extents)), extents...};
   }
-  static Field data(const double *numbers, int64_t count) { return {numbers, count}; }
+  template <class... Extents>
+  static Field data(const double *numbers, Extents... extents) {
+    return {numbers, extents...};
+  }
+  static Map map(const int32_t *indices, int64_t count) { return {indices, count}; }
   static Field copy(const Field &field) { return field.copy(); }
 
-  Map from, to, depth;
   const double *next;  // the first input that has not been taken
 };
 
-template <int Rank, class Body>
-void parallel_for(plain_machine & /*on*/, const adfold::box<Rank> &points, const Body &body) {
+template <int Rank, class Body, class... Outer>
+void parallel_for(plain_machine &on, const adfold::box<Rank> &points, const Body &body,
+                  Outer... outer) {
   const ad_box bounds = points;
-  for (int64_t i = bounds.begin[0]; i < bounds.end[0]; i++)
-    if constexpr (Rank == 1)
-      body(i);
+  constexpr int axis = sizeof...(outer);
+  for (int64_t i = bounds.begin[axis]; i < bounds.end[axis]; i++)
+    if constexpr (axis == Rank - 1)
+      body(outer..., i);
     else
-      for (int64_t j = bounds.begin[1]; j < bounds.end[1]; j++) body(i, j);
+      parallel_for(on, points, body, outer..., i);
 }
 
-// The workloads reduce with AD_SUM and AD_MAX alone.
+// The workloads reduce with AD_SUM, AD_MAX and AD_MIN alone.
+inline double joined(const ad_reducer *reducer, double a, double b) {
+  return reducer == AD_MAX ? std::max(a, b) : reducer == AD_MIN ? std::min(a, b) : a + b;
+}
+
 template <int Rank, class Body, class... Results>
 void parallel_reduce(plain_machine &on, const adfold::box<Rank> &points, const Body &body,
                      adfold::into<Results>... results) {
-  ((results.result = results.reducer == AD_MAX ? -HUGE_VAL : 0), ...);
+  ((results.result = *results.reducer->identity), ...);
   parallel_for(on, points, [&](auto... point) { body(point..., results.result...); });
 }
 
 template <int Rank, class Body>
 double parallel_reduce(plain_machine &on, const ad_reducer *reducer,
                        const adfold::box<Rank> &points, const Body &body) {
-  double total = reducer == AD_MAX ? -HUGE_VAL : 0;
+  double total = *reducer->identity;
   parallel_for(on, points, [&](auto... point) {
     if constexpr (std::is_invocable_v<Body, decltype(point)...>)
-      total = reducer == AD_MAX ? std::max(total, body(point...)) : total + body(point...);
+      total = joined(reducer, total, body(point...));
     else
       body(point..., total);
   });

@@ -6,6 +6,12 @@ adfold_warnings(bench_models)
 # Clang vectorises fewer of the plain loops than gcc does.
 target_compile_options(bench_models PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_link_libraries(bench_models PUBLIC bench_workloads)
+if(CMAKE_CXX_COMPILER)
+  target_sources(bench_models PRIVATE applications/loops.cpp)
+  target_compile_definitions(bench_models PUBLIC BENCH_CXX)
+  # Tracing takes little of these loops' time, and optimising them takes long.
+  set_source_files_properties(applications/loops.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
 # It checks the larger sizes against by_hand.
 if(TARGET bench_by_hand)

@@ -52,24 +52,40 @@ static void call_loop(const void *data) {
   call->a->plain(call->p);
 }
 
+/* NaN without a C++ compiler. */
+static double traced_ms(const request *r, int number, const problem *p, expected row) {
+#ifdef BENCH_CXX
+  const application_loops *loops = &loops_of_applications[number];
+  if (r->small) insist(loops->traced.workload, fabs(loops->on_doubles(p) / row.value - 1), NULL);
+  return time_entry(r, &loops->traced, p, row).ms;
+#else
+  (void)r, (void)number, (void)p, (void)row;
+  return NAN;
+#endif
+}
+
 void run_applications(const request *r) {
   const application *const applications[] = {APPLICATIONS, NULL};
-  double logarithms = 0, count = 0;
-  printf("%-12s %10s %10s %9s %9s\n", "application", "plain ms", "kernel ms", "x plain", "peak MB");
-  for (const application *const *a = applications; *a; a++) {
-    const char *name = (*a)->kernel.workload;
+  double kernel_logarithms = 0, traced_logarithms = 0, count = 0;
+  printf("%-12s %10s %10s %9s %9s %10s %9s\n", "application", "plain ms", "kernel ms", "x plain",
+         "peak MB", "traced ms", "x plain");
+  for (int k = 0; applications[k]; k++) {
+    const application *a = applications[k];
+    const char *name = a->kernel.workload;
     if (!is_asked_for(r, name)) continue;
     expected row = expected_read(APPLICATIONS_EXPECTED, name, r->small ? "small" : "cpu");
-    problem p = (*a)->create(row.n);
-    insist(name, fabs((*a)->plain(&p) / row.value - 1), NULL);
-    timing t = time_entry(r, &(*a)->kernel, &p, row);
-    double plain_ms = best_ms(call_loop, &(loop_call){*a, &p});
-    printf("%-12s %10.3f %10.3f %9.2f %9.1f\n", name, plain_ms, t.ms, t.ms / plain_ms,
-           t.bytes / 1e6);
-    logarithms += log(t.ms / plain_ms), count++;
+    problem p = a->create(row.n);
+    insist(name, fabs(a->plain(&p) / row.value - 1), NULL);
+    timing t = time_entry(r, &a->kernel, &p, row);
+    double plain_ms = best_ms(call_loop, &(loop_call){a, &p}), traced = traced_ms(r, k, &p, row);
+    printf("%-12s %10.3f %10.3f %9.2f %9.1f %10.3f %9.2f\n", name, plain_ms, t.ms, t.ms / plain_ms,
+           t.bytes / 1e6, traced, traced / plain_ms);
+    kernel_logarithms += log(t.ms / plain_ms), traced_logarithms += log(traced / plain_ms), count++;
     problem_destroy(&p);
   }
-  if (count > 1) printf("%-34s %9.2f\n", "geometric mean", exp(logarithms / count));
+  if (count > 1)
+    printf("%-34s %9.2f %30.2f\n", "geometric mean", exp(kernel_logarithms / count),
+           exp(traced_logarithms / count));
 }
 
 static void call_serial_springs(const void *data) {

@@ -2,7 +2,7 @@
  * are the centres. */
 #include "applications.h"
 
-enum { CENTRES = 32, DIMENSIONS = 8 };
+enum { CENTRES = CLUSTERS_CENTRES, DIMENSIONS = CLUSTERS_DIMENSIONS };
 
 static problem create(int64_t n) {
   problem p = {.n = n, .inputs = CENTRES * DIMENSIONS};

@@ -4,7 +4,7 @@
 
 #include "applications.h"
 
-enum { ITERATIONS = 20, NEIGHBOURS = 9 };
+enum { ITERATIONS = CONJUGATE_ITERATIONS, NEIGHBOURS = 9 };
 
 /* `a` has the rows' offsets, and `b` the columns. */
 static problem create(int64_t n) {

@@ -3,8 +3,8 @@
  * momentum's sum of squares. Both forms compute each face's flux from both of its cells. */
 #include "applications.h"
 
-enum { STEPS = 4, FIELDS = 4, REACH = 2, WIDTH = 2 * REACH + 1 };
-static const double gas = 1.4, ratio = 0.1; /* of the time step to a cell's width */
+enum { STEPS = EULER_STEPS, FIELDS = EULER_FIELDS, REACH = 2, WIDTH = 2 * REACH + 1 };
+static const double gas = EULER_GAS, ratio = EULER_RATIO;
 
 static problem create(int64_t n) {
   int64_t size = n * n;

@@ -2,16 +2,16 @@
  * the result is the outputs' sum of squares. */
 #include "applications.h"
 
-enum { LAYERS = 3, WIDEST = 256, SAMPLES_AT_ONCE = 4 };
-static const int widths[LAYERS + 1] = {128, WIDEST, WIDEST, 10};
+enum { LAYERS = NETWORK_LAYERS, WIDEST = NETWORK_WIDEST, SAMPLES_AT_ONCE = 4 };
+const int network_widths[LAYERS + 1] = {128, WIDEST, WIDEST, 10};
 
 static problem create(int64_t n) {
   problem p = {.n = n};
-  for (int layer = 0; layer < LAYERS; layer++) p.inputs += (widths[layer] + 1) * widths[layer + 1];
+  for (int layer = 0; layer < LAYERS; layer++) p.inputs += (network_widths[layer] + 1) * network_widths[layer + 1];
   p.x = allocate(p.inputs, sizeof(double));
-  p.t = allocate(n * widths[0], sizeof(double));
+  p.t = allocate(n * network_widths[0], sizeof(double));
   for (int64_t k = 0; k < p.inputs; k++) p.x[k] = 0.2 * (golden(k * k % 10007) - 0.5);
-  for (int64_t k = 0; k < n * widths[0]; k++) p.t[k] = 2 * golden(3 * k) - 1;
+  for (int64_t k = 0; k < n * network_widths[0]; k++) p.t[k] = 2 * golden(3 * k) - 1;
   return p;
 }
 
@@ -20,10 +20,10 @@ static double plain_samples(const problem *p, int64_t first) {
   double values[2][SAMPLES_AT_ONCE][WIDEST] = {0}, sum = 0;
   int count = (int)(p->n - first < SAMPLES_AT_ONCE ? p->n - first : SAMPLES_AT_ONCE);
   for (int s = 0; s < count; s++)
-    for (int k = 0; k < widths[0]; k++) values[0][s][k] = p->t[(first + s) * widths[0] + k];
+    for (int k = 0; k < network_widths[0]; k++) values[0][s][k] = p->t[(first + s) * network_widths[0] + k];
   const double *weights = p->x;
   for (int layer = 0; layer < LAYERS; layer++) {
-    int from = widths[layer], to = widths[layer + 1];
+    int from = network_widths[layer], to = network_widths[layer + 1];
     double(*in)[WIDEST] = values[layer % 2], (*out)[WIDEST] = values[1 - layer % 2];
     for (int s = 0; s < SAMPLES_AT_ONCE; s++)
       for (int j = 0; j < to; j++) out[s][j] = weights[from * to + j];
@@ -51,10 +51,10 @@ static double plain(const problem *p) {
 
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
-  ad_array values = ad_array_borrow(tape, ad_shape(p->n, widths[0]), p->t, NULL);
+  ad_array values = ad_array_borrow(tape, ad_shape(p->n, network_widths[0]), p->t, NULL);
   ad_index sample = ad_range(tape, 0, p->n);
   for (int layer = 0, first = 0;; layer++) {
-    int from = widths[layer], to = widths[layer + 1];
+    int from = network_widths[layer], to = network_widths[layer + 1];
     ad_array weights = ad_array_borrow(tape, ad_shape(from, to), p->x + first, gradient + first);
     first += from * to;
     ad_array biases = ad_array_borrow(tape, ad_shape(to), p->x + first, gradient + first);

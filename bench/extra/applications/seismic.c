@@ -4,7 +4,7 @@
 
 #include "applications.h"
 
-enum { STEPS = 10, HALO = 2 };
+enum { STEPS = SEISMIC_STEPS, HALO = SEISMIC_HALO };
 static const double centre = -7.5, near = 4.0 / 3, far = -1.0 / 12;
 
 static problem create(int64_t n) {
