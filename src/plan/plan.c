@@ -22,6 +22,11 @@ adf_total adf_join_totals(adf_code code, adf_total a, adf_total b) {
   return a;
 }
 
+int64_t adf_common_divisor(int64_t a, int64_t b) {
+  for (int64_t rest; b != 0; a = b, b = rest) rest = a % b;
+  return llabs(a);
+}
+
 /* Each stride must exceed the reach of all the smaller ones together. */
 bool adf_is_one_to_one(const adf_access *access, const adf_box *box) {
   for (int axis = 0; axis < box->rank; axis++) {

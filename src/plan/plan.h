@@ -178,6 +178,9 @@ static inline adf_access *adf_access_of(const adf_plan *plan, const adf_instruct
   return (adf_access *)plan->accesses.records + i->detail;
 }
 
+/* The greatest, which is not negative. */
+int64_t adf_common_divisor(int64_t a, int64_t b);
+
 /* True if the access reaches different elements from points that differ on an axis it uses. */
 bool adf_is_one_to_one(const adf_access *access, const adf_box *box);
 

@@ -1,4 +1,5 @@
-// Arrays too large for the cache, which take paths of their own: streamed stores and sliding bands.
+// Arrays too large for the cache, which take paths of their own: streamed stores, and adjoints
+// that tiles zero as they go.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -31,11 +32,11 @@ void ExpectTheGradientOfAPlainLoop(const Stencil &s, int threads) {
   ad_real there = ad_at(a, ad_shift(i, s.row_step), ad_shift(j, s.column_step));
   ad_tape_explain(tape, true);
   ASSERT_EQ(ad_backward(tape, ad_fold(AD_SUM, ad_mul(ad_at(a, i, j), there), i, j)), AD_OK);
-  EXPECT_NE(std::string(ad_tape_explanation(tape)).find("band"), std::string::npos);
+  EXPECT_NE(std::string(ad_tape_explanation(tape)).find("tiles in turns"), std::string::npos);
   EXPECT_TRUE(gradient == expected);
 }
 
-TEST(Bands, CarryAStencilsAdjointFromTileToTile) {
+TEST(Turns, CarryAStencilsAdjointFromTileToTile) {
   ExpectTheGradientOfAPlainLoop({1451, 1447, 1, 1, 3}, 3);
 }
 

@@ -72,12 +72,53 @@ static void add_footprint(adf_tiling *tiling, adf_footprint added) {
   tiling->footprints[tiling->footprint_count++] = added;
 }
 
+/* A footprint of remainders may run past the modulus, and then goes on from 0. */
+static void add_remainders(adf_tiling *tiling, adf_footprint added, int64_t modulus) {
+  int64_t length = adf_lesser(added.high - added.low + 1, modulus);
+  added.low %= modulus;
+  added.high = adf_lesser(added.low + length, modulus) - 1;
+  add_footprint(tiling, added);
+  added.high = added.low + length - 1 - modulus;
+  added.low = 0;
+  if (added.high >= 0) add_footprint(tiling, added);
+}
+
+static bool is_outer_axis(const adf_tiling *tiling, const adf_access *access, int axis) {
+  return llabs(access->strides[axis]) > llabs(access->strides[tiling->axis]) &&
+         adf_extent(&tiling->plan->box, axis) > 1;
+}
+
+/* Tiles along an inner axis each reach nearly all of a buffer, yet in every plane only their own
+ * rows. A step along an outer axis changes no remainder by a divisor of its stride, so remainders
+ * by the greatest common one show that. */
+static void find_moduli(adf_tiling *tiling) {
+  enum { NO_MODULUS = 1 };
+  const adf_plan *plan = tiling->plan;
+  for (int k = 0; k < tiling->written_count; k++) tiling->written[k].modulus = 0;
+  for (int32_t k = 0; k < plan->instructions.count && plan->box.rank > 1; k++) {
+    const adf_instruction *store = adf_instruction_at(plan, k);
+    if (!adf_is_store(store)) continue;
+    const adf_access *access = adf_access_of(plan, store);
+    int64_t *modulus = &tiling->written[adf_find_written(tiling, access->buffer)].modulus;
+    if (adf_address_of(store) != ADF_NONE || tiling->is_in_strips) *modulus = NO_MODULUS;
+    for (int axis = 0; axis < plan->box.rank; axis++)
+      if (is_outer_axis(tiling, access, axis))
+        *modulus = adf_common_divisor(*modulus, access->strides[axis]);
+  }
+  for (int k = 0; k < tiling->written_count; k++)
+    if (tiling->written[k].modulus == NO_MODULUS) tiling->written[k].modulus = 0;
+}
+
 /* A tile that crosses the seam of a ring has a footprint on each side of it. */
 static void add_footprints(adf_tiling *tiling, const bounder *b, const adf_instruction *store,
                            int tile) {
   const adf_access *access = adf_access_of(b->plan, store);
   int buffer = adf_find_written(tiling, access->buffer), axis = tiling->axis;
-  adf_box parts[2] = {b->box, b->box};
+  int64_t modulus = tiling->written[buffer].modulus;
+  adf_box box = b->box;
+  for (int outer = 0; outer < box.rank && modulus; outer++)
+    if (is_outer_axis(tiling, access, outer)) box.end[outer] = box.begin[outer] + 1;
+  adf_box parts[2] = {box, box};
   int64_t period = access->periods[axis], seam = b->box.end[axis];
   if (period)
     seam = adf_lesser(
@@ -87,7 +128,10 @@ static void add_footprints(adf_tiling *tiling, const bounder *b, const adf_instr
     adf_footprint footprint = reach_of(b, store, &parts[k]);
     footprint.buffer = buffer;
     footprint.tile = tile;
-    add_footprint(tiling, footprint);
+    if (modulus)
+      add_remainders(tiling, footprint, modulus);
+    else
+      add_footprint(tiling, footprint);
   }
 }
 
@@ -107,7 +151,7 @@ static int32_t list_relevant(const adf_tiling *tiling, int32_t *list, size_t *st
     const adf_instruction *i = adf_instruction_at(plan, k);
     if (adf_is_store(i)) {
       int buffer = adf_find_written(tiling, adf_access_of(plan, i)->buffer);
-      is_relevant[k] = tiling->written[buffer].sharing != ADF_OWNED;
+      is_relevant[k] = tiling->written[buffer].sharing == ADF_COLOURED;
       *stores += (size_t)is_relevant[k];
     }
     for (int n = adf_is_store(i) ? ADF_PLACE : 0; n < i->count && is_relevant[k]; n++)
@@ -127,11 +171,12 @@ bool adf_find_footprints(adf_tiling *tiling) {
                                   sizeof(adf_interval) + sizeof(int32_t))};
   if (!b.bounds) return false;
   int32_t *relevant = (int32_t *)(b.bounds + plan->instructions.count);
+  find_moduli(tiling);
   int32_t count = list_relevant(tiling, relevant, &stores);
   adf_give(pool, tiling->footprints);
   tiling->footprint_count = 0;
   tiling->footprints =
-      adf_take(pool, 2 * stores * (size_t)tiling->tile_count, sizeof(adf_footprint));
+      adf_take(pool, 4 * stores * (size_t)tiling->tile_count, sizeof(adf_footprint));
   for (int tile = 0; tile < tiling->tile_count && tiling->footprints; tile++) {
     b.box = adf_tile_box(tiling, tile);
     for (const int32_t *k = relevant; k < relevant + count; k++) {

@@ -2,8 +2,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "executors/cpu/bands.h"
 #include "executors/cpu/cpu.h"
+#include "executors/cpu/tiling.h"
 #include "math/operations.h"
 #include "tape/base/checkers.h"
 #include "tape/base/threads.h"
@@ -19,8 +19,14 @@ typedef struct {
   _Alignas(ADF_CACHE_LINE) atomic_int taken[ADF_MOST_COLOURS];
 } claims;
 
+/* The tiles that some thread has started, and those that are finished. */
+typedef struct {
+  _Alignas(ADF_CACHE_LINE) _Atomic uint64_t started, finished;
+} progress;
+
 typedef struct {
   const adf_cpu_pass *pass;
+  progress *progress;
   adf_tiling tiling;
   adf_total *totals; /* by tile */
   /* By thread: its claims, its buffers' addresses, its scratch and its transposed arrays. */
@@ -28,17 +34,18 @@ typedef struct {
   size_t buffer_bytes, thread_bytes;
 } launch;
 
-static double *copy_of(const adf_written *written, int tile) {
-  if (written->sharing != ADF_PRIVATE || tile == 0) return written->buffer;
-  return written->copies + (tile - 1) * written->size;
+static double *copy_of(const adf_written *written, int copy) {
+  return copy == 0 ? written->buffer : written->copies + (copy - 1) * written->size;
 }
 
-static void open_private_copies(const launch *l, adf_worker *worker, int tile) {
-  for (int k = 0; k < l->tiling.written_count; k++) {
-    const adf_written *written = &l->tiling.written[k];
+static void open_private_copies(const adf_tiling *tiling, adf_worker *worker, int tile) {
+  for (int k = 0; k < tiling->written_count; k++) {
+    const adf_written *written = &tiling->written[k];
     if (written->sharing != ADF_PRIVATE) continue;
-    double *copy = copy_of(written, tile), start = written->code == ADF_RAISE ? -HUGE_VAL : 0;
-    for (int64_t n = 0; tile > 0 && n < written->size; n++) copy[n] = start;
+    double *copy = copy_of(written, tiling->copies[tile]);
+    double start = written->code == ADF_RAISE ? -HUGE_VAL : 0;
+    if (tiling->copies[tile] > 0 && tiling->copy_starters >> tile & 1)
+      for (int64_t n = 0; n < written->size; n++) copy[n] = start;
     adf_redirect(worker, written->buffer, copy);
   }
 }
@@ -50,33 +57,23 @@ static void clear_totals(const adf_plan *plan, adf_total *totals) {
   }
 }
 
-static void zero_slabs(const adf_tiling *tiling, int tile) {
-  for (const adf_written *w = tiling->written; w < tiling->written + tiling->written_count; w++) {
-    if (!w->is_zeroed_by_tiles) continue;
-    int64_t begin = adf_slab_of(tiling, w, tile), end = adf_slab_of(tiling, w, tile + 1);
-    memset(w->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
-  }
-}
-
 static void run_tile(const launch *l, adf_worker *worker, int tile) {
   const adf_plan *plan = l->pass->plan;
   adf_box box = adf_tile_box(&l->tiling, tile);
-  open_private_copies(l, worker, tile);
-  zero_slabs(&l->tiling, tile);
+  open_private_copies(&l->tiling, worker, tile);
+  adf_zero_for_tile(&l->tiling, tile);
   worker->totals = l->totals + (size_t)tile * (size_t)plan->total_count;
   clear_totals(plan, worker->totals);
   if (adf_runs_in_strips(l->pass))
     adf_run_in_strips(worker, (double *)((char *)worker->scratch + l->pass->scratch_bytes), &box);
-  else if (l->tiling.slices_at_once > 0)
-    adf_run_with_bands(&l->tiling, worker, tile);
   else
     l->pass->run(worker, &box);
 }
 
 static void merge(const adf_written *written, int copies, int64_t begin, int64_t end) {
   double *merged = written->buffer;
-  for (int tile = 1; tile < copies; tile++) {
-    const double *copy = copy_of(written, tile);
+  for (int number = 1; number < copies; number++) {
+    const double *copy = copy_of(written, number);
     if (written->code == ADF_RAISE) {
       for (int64_t n = begin; n < end; n++) merged[n] = ad_detail_value_max(merged[n], copy[n]);
     } else {
@@ -88,13 +85,30 @@ static void merge(const adf_written *written, int copies, int64_t begin, int64_t
 static void zero(const adf_cpu_pass *pass, double *buffer, int64_t size, int64_t begin,
                  int64_t end) {
   if (size >= ADF_STREAMED_ELEMENTS)
-    pass->isa->stream(buffer + begin, NULL, end - begin);
+    pass->isa->stream_zeros(buffer + begin, end - begin);
   else
     memset(buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
 }
 
 static claims *claims_of(const launch *l, int thread) {
   return (claims *)(l->memory + (size_t)thread * l->thread_bytes);
+}
+
+/* Only the order among rivals decides any bits. So a tile need not wait for its colour's turn, but
+ * runs as soon as those that it awaits have, while what they share is still in the cache. */
+static void run_tile_and_rivals(const launch *l, adf_worker *worker, int first) {
+  const adf_tiling *tiling = &l->tiling;
+  for (uint64_t wanted = UINT64_C(1) << first; wanted;) {
+    int tile = __builtin_ctzll(wanted);
+    uint64_t bit = UINT64_C(1) << tile;
+    wanted ^= bit;
+    if (tiling->awaited[tile] & ~atomic_load(&l->progress->finished) ||
+        atomic_fetch_or(&l->progress->started, bit) & bit)
+      continue;
+    run_tile(l, worker, tile);
+    atomic_fetch_or(&l->progress->finished, bit);
+    wanted |= tiling->rivals[tile] & ~tiling->awaited[tile];
+  }
 }
 
 /* A thread starts with its own share, since its cache holds what it wrote there in the last pass.
@@ -109,7 +123,7 @@ static void run_colour(const launch *l, adf_worker *worker, int colour, int thre
     atomic_int *taken = &claims_of(l, owner)->taken[colour];
     for (int k; atomic_load_explicit(taken, memory_order_relaxed) < share &&
                 (k = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed)) < share;)
-      run_tile(l, worker, tiles[first + k]);
+      (l->tiling.colour_count > 1 ? run_tile_and_rivals : run_tile)(l, worker, tiles[first + k]);
   }
 }
 
@@ -146,21 +160,16 @@ static void run_share(const launch *l, int thread, int threads) {
   }
 
   l->pass->isa->end_streams();
-  bool merges = tiling->slices_at_once > 0;
-  for (int k = 0; k < tiling->written_count; k++)
-    merges |= tiling->written[k].sharing == ADF_PRIVATE;
-  if (merges && threads > 1) {
+  if (tiling->copy_count > 1 && threads > 1) {
 #pragma omp barrier
   }
   if (!works) return;
-  for (int tile = thread; tile < tiling->tile_count && tiling->slices_at_once > 0; tile += threads)
-    adf_finish_bands(tiling, tile);
   for (int k = 0; k < tiling->written_count; k++) {
     const adf_written *written = &tiling->written[k];
     if (written->sharing != ADF_PRIVATE) continue;
     int64_t end = written->size * (thread + 1) / threads;
     for (int64_t first = written->size * thread / threads; first < end; first += MERGED_AT_ONCE)
-      merge(written, tiling->tile_count, first, adf_lesser(first + MERGED_AT_ONCE, end));
+      merge(written, tiling->copy_count, first, adf_lesser(first + MERGED_AT_ONCE, end));
   }
 }
 
@@ -249,7 +258,9 @@ static int threads_for(const adf_engine *engine, const adf_tiling *tiling) {
 ad_status adf_cpu_launch(adf_engine *engine, const adf_cpu_pass *pass, adf_total *totals) {
   if (is_small(pass) && !pass->plan->explanation) return run_one_tile(engine, pass, totals);
   size_t buffer_bytes = (size_t)pass->plan->accesses.count * sizeof(void *);
-  launch l = {.pass = pass, .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
+  launch l = {.pass = pass,
+              .progress = &(progress){0},
+              .buffer_bytes = (buffer_bytes | (ADF_CACHE_LINE - 1)) + 1};
   l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes;
   if (pass->transposition) l.thread_bytes += pass->transposition->bytes;
   bool ready = adf_tiling_make(&l.tiling, pass);

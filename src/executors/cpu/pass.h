@@ -39,9 +39,8 @@ typedef struct adf_isa {
   int lanes;                /* the doubles in a vector */
   /* By intrinsic: SLEEF's function on one vector, or null. That of sin and cos gives both. */
   const adf_any_function *vector_functions;
-  /* Copies past the cache, or writes zeros for a null source. Other threads see what anything has
-   * streamed only after end_streams. */
-  void (*stream)(double *run, const double *source, int64_t count);
+  /* Writes past the cache. Other threads see what anything has streamed only after end_streams. */
+  void (*stream_zeros)(double *run, int64_t count);
   void (*end_streams)(void);
   adf_step_function (*resolve)(const adf_step *step);
   void (*interpret)(adf_worker *worker, const adf_box *box);

@@ -100,16 +100,11 @@ typedef struct {
   int64_t spacing; /* the greatest common divisor of the strides */
 } lattice;
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  for (int64_t rest; b != 0; a = b, b = rest) rest = a % b;
-  return llabs(a);
-}
-
 static lattice lattice_of(const adf_store_item *item, const adf_axes *axes) {
   lattice result = {0};
   result.is_affine = find_strides(item, axes, &result.access);
   for (int axis = 0; axis < axes->rank; axis++)
-    result.spacing = common_divisor(result.spacing, result.access.strides[axis]);
+    result.spacing = adf_common_divisor(result.spacing, result.access.strides[axis]);
   return result;
 }
 
@@ -118,7 +113,7 @@ static lattice lattice_of(const adf_store_item *item, const adf_axes *axes) {
 static bool interleave(const adf_axes *axes, const lattice *a, const lattice *b) {
   if (!a->is_affine || !b->is_affine) return false;
   int64_t distance = a->access.offset - b->access.offset;
-  int64_t spacing = common_divisor(a->spacing, b->spacing);
+  int64_t spacing = adf_common_divisor(a->spacing, b->spacing);
   if (spacing != 0 && distance % spacing != 0) return true;
   if (memcmp(a->access.strides, b->access.strides, sizeof a->access.strides) != 0) return false;
   adf_access both = a->access;

@@ -264,7 +264,7 @@ const adf_isa ADF_FOR_ISA(adf_isa) = {.name = NAME_OF(ADF_ISA),
                                       .flags = (const char *const[]){ADF_ISA_FLAGS NULL},
                                       .lanes = LANES,
                                       .vector_functions = adf_vector_functions,
-                                      .stream = adf_stream,
+                                      .stream_zeros = adf_stream_zeros,
                                       .end_streams = end_streams,
                                       .resolve = resolve,
                                       .interpret = interpret};

@@ -23,12 +23,12 @@
 #define adf_resolve_store ADF_FOR_ISA(adf_resolve_store)
 #define adf_resolve_total ADF_FOR_ISA(adf_resolve_total)
 #define adf_run_chain ADF_FOR_ISA(adf_run_chain)
-#define adf_stream ADF_FOR_ISA(adf_stream)
+#define adf_stream_zeros ADF_FOR_ISA(adf_stream_zeros)
 #define adf_vector_functions ADF_FOR_ISA(adf_vector_functions)
 
 extern const adf_any_function adf_vector_functions[AD_DETAIL_OPERATIONS];
 
-void adf_stream(double *run, const double *source, int64_t count);
+void adf_stream_zeros(double *run, int64_t count);
 void adf_run_chain(const adf_step *step, adf_interpreter *state);
 
 /* Each gives the function for a step of its kind. That for vector math is null if there is none. */

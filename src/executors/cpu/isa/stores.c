@@ -26,9 +26,9 @@ static inline void stream(double *run, adf_operand x, int64_t count) {
   for (; k < count; k++) run[k] = *adf_lane(x, k);
 }
 
-void adf_stream(double *run, const double *source, int64_t count) {
+void adf_stream_zeros(double *run, int64_t count) {
   double zeros[LANES] = {0};
-  stream(run, source ? (adf_operand){(double *)source, -1} : (adf_operand){zeros, 0}, count);
+  stream(run, (adf_operand){zeros, 0}, count);
 }
 
 /* Stores the points [k, end), times a sign, into contiguous elements. */
