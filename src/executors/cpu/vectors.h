@@ -183,8 +183,13 @@ AD_DETAIL_INLINE vector load_first(const double *run, int count) {
 
 AD_DETAIL_INLINE void store_first(int effect, double *run, vector x, int count) {
 #if LANES == 8
-  __builtin_ia32_storeupd512_mask(run, join_all(effect, load_first(run, count), x),
-                                  (unsigned char)((1 << count) - 1));
+  /* A load has to wait for a masked store to reach the cache, and the runs between a stencil's
+   * seams are mostly of one point. */
+  if (count == 1)
+    run[0] = join(effect, run[0], x[0]);
+  else
+    __builtin_ia32_storeupd512_mask(run, join_all(effect, load_first(run, count), x),
+                                    (unsigned char)((1 << count) - 1));
 #else
   run[0] = join(effect, run[0], x[0]); /* AMD's masked stores are slower than this */
 #pragma GCC unroll 4

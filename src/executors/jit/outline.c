@@ -3,6 +3,15 @@
 
 enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32 };
 
+/* A cache line that is partly streamed and partly stored goes to memory piecemeal, and the ends of
+ * rows make such lines. */
+static bool has_whole_lines(const adf_cpu_pass *pass, const adf_instruction *store) {
+  const adf_plan *plan = pass->plan;
+  int64_t columns = adf_extent(&plan->box, pass->column_axis);
+  return plan->box.rank == 1 || columns >= ADF_BLOCK ||
+         (columns % pass->isa->lanes == 0 && adf_covers(plan, store));
+}
+
 /* Prefetching along a long row that is read only once costs little even in a small array, and
  * streaming is decided as the code runs. So the code for such a pass serves every size. */
 static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, int32_t number,
@@ -18,7 +27,8 @@ static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, in
   line->layout = (uint8_t)adf_layout_of(pass, i);
   if (line->layout != ADF_CONTIGUOUS) return;
   bool is_read_once = line->strided == (1 << plan->box.rank) - 1;
-  line->may_stream = i->code == ADF_ASSIGN && i->operands[ADF_MASK] == ADF_NONE && !plan->order;
+  line->may_stream = i->code == ADF_ASSIGN && i->operands[ADF_MASK] == ADF_NONE && !plan->order &&
+                     has_whole_lines(pass, i);
   line->prefetches = ((is_read_once && has_long_rows) || access->size >= ADF_PREFETCHED_ELEMENTS) &&
                      adf_may_prefetch(plan, number);
 }

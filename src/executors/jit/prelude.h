@@ -58,7 +58,9 @@ typedef unsigned char test;
 INLINE test unordered(vector x, vector y) { return COMPARE(x, , 3, y); }
 INLINE test first_tests(int count) { return (test)((1 << count) - 1); }
 INLINE bool some(test t) { return t != 0; }
-INLINE vector either(test t, vector x, vector y) { return __builtin_ia32_blendmpd_512_mask(y, x, t); }
+INLINE vector either(test t, vector x, vector y) {
+  return __builtin_ia32_blendmpd_512_mask(y, x, t);
+}
 INLINE vector only(test t, vector x) { return __builtin_ia32_movapd512_mask(x, (vector){0}, t); }
 
 INLINE mask mask_of(test t) {
@@ -103,7 +105,8 @@ INLINE vector truth(test t) { return only(t, splat(1.0)); }
 #define LOWERED(x, y) __builtin_ia32_minpd512_mask(y, x, y, is_equal(y, y), 4)
 #elif LANES == 4
 #define RAISED(x, y) __builtin_ia32_blendvpd256(__builtin_ia32_maxpd256(y, x), y, (vector)is_nan(y))
-#define LOWERED(x, y) __builtin_ia32_blendvpd256(__builtin_ia32_minpd256(y, x), y, (vector)is_nan(y))
+#define LOWERED(x, y) \
+  __builtin_ia32_blendvpd256(__builtin_ia32_minpd256(y, x), y, (vector)is_nan(y))
 #else
 #define RAISED(x, y) pick(is_nan(y) | is_less(x, y), y, x)
 #define LOWERED(x, y) pick(is_nan(y) | is_less(y, x), y, x)
@@ -114,10 +117,12 @@ INLINE vector all_min(vector x, vector y) { return LOWERED(x, y); }
 INLINE vector all_abs(vector x) { return (vector)((mask)x & INT64_MAX); }
 
 INLINE vector all_max_share(vector x, vector y) {
-  const test wins = is_less(y, x) | unordered(x, x);
-#if LANES == 8
-  return either(wins, splat(1.0), only(is_equal(x, y), splat(0.5)));
+#if LANES == 8 && !defined(__clang__)
+  /* This minimum turns a NaN into infinity, which only a NaN in x is not at or below. */
+  const vector rival = __builtin_ia32_minpd512_mask(y, splat(HUGE_VAL), y, ALWAYS, 4);
+  return either(COMPARE(x, , 22, rival), splat(1.0), only(is_equal(x, y), splat(0.5)));
 #else
+  const test wins = is_less(y, x) | unordered(x, x);
   return (vector)((mask)truth(wins) | (mask)only(is_equal(x, y), splat(0.5)));
 #endif
 }
@@ -163,6 +168,11 @@ DEFINE_GATHER(int64_t)
 INLINE vector load(const double *run, int count) {
   return count == LANES ? vector_at(run) : load_first(run, count);
 }
+
+/* Consecutive integers, as doubles. */
+typedef int32_t int32_t_run __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef int64_t int64_t_run __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+#define CONVERT(type, run) __builtin_convertvector(*(const type##_run *)run, vector)
 
 #define PREFETCH(run) __builtin_prefetch((const char *)(run) + 2048)
 

@@ -103,7 +103,8 @@ void adf_write_intrinsic(FILE *source, const adf_isa *isa, int number) {
   if (isa->vector_functions[number] && (number == AD_DETAIL_OP_sin || number == AD_DETAIL_OP_cos))
     return; /* write_call takes both from one call */
   if (number == AD_DETAIL_OP_max || number == AD_DETAIL_OP_min || number == AD_DETAIL_OP_abs ||
-      number == AD_DETAIL_OP_max_share || number == AD_DETAIL_OP_sign || number == AD_DETAIL_OP_quotient)
+      number == AD_DETAIL_OP_max_share || number == AD_DETAIL_OP_sign ||
+      number == AD_DETAIL_OP_quotient)
     return; /* prelude.h has them */
   if (isa->vector_functions[number]) {
     adf_print(w,
@@ -198,6 +199,8 @@ static void write_load(const adf_c_writer *w, int32_t number) {
   const adf_outline_line *line = adf_line_at(w, number);
   if (line->layout == ADF_CONTIGUOUS && line->type == ADF_FLOAT64)
     adf_print(w, "const vector x%d = load(%r, count);\n", number, number);
+  else if (line->layout == ADF_CONTIGUOUS && !w->is_guarded)
+    adf_print(w, "const vector x%d = CONVERT(%s, %r);\n", number, adf_type_name(line), number);
   else if (w->is_guarded)
     adf_print(w, "const vector x%d = gather_%s(%e, count);\n", number, adf_type_name(line), number);
   else

@@ -84,6 +84,12 @@ static void add_results(const adf_matrix_block *b, int first_row, int first_colu
     for (double *run = row + columns[0]; is_run && j + LANES <= count; j += LANES)
       put_vector(run + j,
                  (is_fresh ? splat(0) : vector_at(run + j)) + sign * results[i][j / LANES]);
+    if (is_run && j < count) {
+      double *run = row + columns[0] + j;
+      vector old = is_fresh ? splat(0) : load_first(run, count - j);
+      store_first(ASSIGN, run, old + sign * results[i][j / LANES], count - j);
+      continue;
+    }
     for (; j < count; j++)
       row[columns[j]] = (is_fresh ? 0 : row[columns[j]]) + sign * results[i][j / LANES][j % LANES];
   }

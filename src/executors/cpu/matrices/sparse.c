@@ -135,36 +135,81 @@ AD_DETAIL_INLINE int64_t integer_at(const void *start, int64_t k, bool is_wide) 
   return is_wide ? ((const int64_t *)start)[k] : ((const int32_t *)start)[k];
 }
 
-/* `second` is null, or is a product into the same columns, which shares the loop. */
-AD_DETAIL_INLINE void run_rows(rows r, product p, const product *second, int target, bool is_wide,
-                               bool is_strong) {
-  double *by_entry = p.by[BY_ENTRY].start, *by_column = p.by[BY_COLUMN].start;
-  const product q = second ? *second : p;
+/* A product by such a number is NaN only if the other factor is, so it needs no guard. */
+AD_DETAIL_INLINE bool is_ordinary(double x) { return x != 0 && isfinite(x); }
+
+/* The entries [begin, end) of one row. */
+typedef struct {
+  const void *columns;
+  int64_t begin, end;
+  bool is_wide;
+} row_span;
+
+AD_DETAIL_INLINE double sum_of_row(row_span row, const product *p, bool is_guarded) {
+  const double *by_entry = p->by[BY_ENTRY].start, *by_column = p->by[BY_COLUMN].start;
+  double sum = -0.0;
+  for (int64_t k = row.begin; k < row.end; k++)
+    sum += times(by_entry[k], by_column[integer_at(row.columns, k, row.is_wide)], is_guarded);
+  return sum;
+}
+
+/* Adds one product to the entries, and another to the columns, unless they are null. */
+AD_DETAIL_INLINE void spread_row(row_span row, const product *entries, const product *columns,
+                                 double entries_factor, double columns_factor, bool is_guarded) {
+  for (int64_t k = row.begin; k < row.end; k++) {
+    int64_t column = integer_at(row.columns, k, row.is_wide);
+    if (entries)
+      ((double *)entries->by[BY_ENTRY].start)[k] +=
+          times(entries_factor, ((double *)entries->by[BY_COLUMN].start)[column], is_guarded);
+    if (columns)
+      ((double *)columns->by[BY_COLUMN].start)[column] +=
+          times(columns_factor, ((double *)columns->by[BY_ENTRY].start)[k], is_guarded);
+  }
+}
+
+AD_DETAIL_INLINE double *element_of_row(const product *p, int64_t row) {
+  return (double *)p->by[BY_ROW].start + row * p->by[BY_ROW].stride;
+}
+
+/* The entry may lie beyond the array, which a prefetch allows. */
+AD_DETAIL_INLINE void prefetch_entry(const void *start, int64_t size, int64_t entry) {
+  enum { ENTRIES_AHEAD = 256 };
+  __builtin_prefetch((const char *)start + (entry + ENTRIES_AHEAD) * size);
+}
+
+/* If `is_pair`, p adds to the entries and q to the columns, in one loop. Otherwise they are equal.
+ */
+AD_DETAIL_INLINE void run_rows(rows r, product p, product q, int target, bool is_pair,
+                               bool is_wide) {
+  const product *entries = target == BY_ENTRY ? &p : NULL;
+  const product *columns = target == BY_COLUMN || is_pair ? &q : NULL;
   for (int64_t row = r.first_row; row < r.end_row; row++) {
     int64_t begin = integer_at(r.begins.start, row * r.begins.stride, r.begins.is_wide);
-    int64_t end = adf_lesser(begin + r.end_entry,
-                             integer_at(r.ends.start, row * r.ends.stride, r.ends.is_wide));
-    double *own = (double *)p.by[BY_ROW].start + row * p.by[BY_ROW].stride, sum = -0.0;
-    double factor = p.sign * *own;
-    double second_factor = q.sign * ((double *)q.by[BY_ROW].start)[row * q.by[BY_ROW].stride];
-    for (int64_t k = begin + r.first_entry; k < end; k++) {
-      int64_t column = integer_at(p.columns.start, k, is_wide);
-      if (target == BY_ROW) sum += times(by_entry[k], by_column[column], is_strong);
-      if (target == BY_ENTRY) by_entry[k] += times(factor, by_column[column], is_strong);
-      if (target == BY_COLUMN) by_column[column] += times(factor, by_entry[k], is_strong);
-      if (second)
-        ((double *)q.by[BY_COLUMN].start)[column] +=
-            times(second_factor, ((double *)q.by[BY_ENTRY].start)[k], is_strong);
+    int64_t end = integer_at(r.ends.start, row * r.ends.stride, r.ends.is_wide);
+    row_span span = {p.columns.start, begin + r.first_entry, adf_lesser(begin + r.end_entry, end),
+                     is_wide};
+    prefetch_entry(p.by[BY_ENTRY].start, sizeof(double), begin);
+    prefetch_entry(p.columns.start, is_wide ? sizeof(int64_t) : sizeof(int32_t), begin);
+    if (is_pair) prefetch_entry(q.by[BY_ENTRY].start, sizeof(double), begin);
+    if (target == BY_ROW) {
+      double sum = sum_of_row(span, &p, false);
+      if (__builtin_expect(sum != sum, 0) && p.is_strong) sum = sum_of_row(span, &p, true);
+      *element_of_row(&p, row) += p.sign * sum;
+      continue;
     }
-    if (target == BY_ROW) *own += p.sign * sum;
+    double factor = p.sign * *element_of_row(&p, row);
+    double second = is_pair ? q.sign * *element_of_row(&q, row) : factor;
+    if (__builtin_expect(is_ordinary(factor) && is_ordinary(second), 1))
+      spread_row(span, entries, columns, factor, second, false);
+    else
+      spread_row(span, entries, columns, factor, second, p.is_strong);
   }
 }
 
 AD_DETAIL_INLINE void run_kind(rows r, const product *p, bool is_wide) {
-  if (p->target == BY_ROW && !p->is_strong) run_rows(r, *p, NULL, BY_ROW, is_wide, false);
-  if (p->target == BY_ROW && p->is_strong) run_rows(r, *p, NULL, BY_ROW, is_wide, true);
-  if (p->target == BY_ENTRY) run_rows(r, *p, NULL, BY_ENTRY, is_wide, p->is_strong);
-  if (p->target == BY_COLUMN) run_rows(r, *p, NULL, BY_COLUMN, is_wide, p->is_strong);
+  if (p->target == BY_ROW) run_rows(r, *p, *p, BY_ROW, false, is_wide);
+  if (p->target == BY_ENTRY) run_rows(r, *p, *p, BY_ENTRY, false, is_wide);
+  if (p->target == BY_COLUMN) run_rows(r, *p, *p, BY_COLUMN, false, is_wide);
 }
 
 static void run_one(rows r, const product *p) {
@@ -181,9 +226,9 @@ static bool run_pair(rows r, const product *a, const product *b) {
       a->columns.start != b->columns.start)
     return false;
   if (a->columns.is_wide)
-    run_rows(r, entries, &columns, BY_ENTRY, true, true);
+    run_rows(r, entries, columns, BY_ENTRY, true, true);
   else
-    run_rows(r, entries, &columns, BY_ENTRY, false, true);
+    run_rows(r, entries, columns, BY_ENTRY, true, false);
   return true;
 }
 
