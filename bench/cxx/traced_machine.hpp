@@ -24,15 +24,16 @@ class traced_machine {
   // Each of these two takes the next of the problem's inputs. The scalars come last.
   Real input() {
     if (scalar_count_ == 0)
-      read_scalars(tape_, problem_, problem_->inputs - taken_, problem_->x + taken_,
-                   scalars_.data());
+      read_scalars(tape_, problem_, static_cast<int>(problem_->inputs - taken_),
+                   problem_->x + taken_, scalars_.data());
     taken_++;
     return scalars_.at(scalar_count_++);
   }
   template <class... Extents>
   Field inputs(Extents... extents) {
     const int64_t first = std::exchange(taken_, taken_ + (... * extents));
-    return Field(borrow(tape_, problem_, shape_of(extents...), problem_->x + first, gradient_ + first));
+    return Field(
+        borrow(tape_, problem_, shape_of(extents...), problem_->x + first, gradient_ + first));
   }
 
   template <class... Extents>
@@ -74,9 +75,11 @@ class traced_machine {
   std::map<const int32_t *, Map> maps_;
 };
 
+inline void *new_machine(const problem * /*p*/, ad_tape *tape) { return new traced_machine(tape); }
+
 template <auto Model>
 constexpr form_entry traced_entry(const char *name) noexcept {
-  return {name, [](const problem *, ad_tape *tape) -> void * { return new traced_machine(tape); },
+  return {name, new_machine,
           [](void *state, const problem *p, ad_tape *, double *gradient) {
             return static_cast<traced_machine *>(state)->evaluate(Model, p, gradient);
           },

@@ -96,16 +96,26 @@ ad_array ad_array_dual(ad_tape *tape, ad_shape shape, const double *values,
   return adf_leave_with_array(&visit, data);
 }
 
-adf_data *adf_filled_data(adf_workspace *workspace, ad_shape shape, double value) {
+static adf_data *unfilled_data(adf_workspace *workspace, ad_shape shape, double value) {
   adf_data *data = workspace ? adf_data_create(workspace, shape, ADF_FLOAT64) : NULL;
-  if (data) data->values = adf_buffer_create(data);
-  if (data && data->values) adf_buffer_fill(data, data->values, value);
+  if (!data) return NULL;
+  data->values = adf_buffer_create(data);
+  data->is_unfilled = data->values != NULL;
+  data->filler = value;
+  return data;
+}
+
+adf_data *adf_filled_data(adf_workspace *workspace, ad_shape shape, double value) {
+  adf_data *data = unfilled_data(workspace, shape, value);
+  if (data) adf_finish_fill(data);
   return data;
 }
 
 ad_array ad_array_filled(ad_tape *tape, ad_shape shape, double value) {
   adf_visit visit = adf_enter(tape, "ad_array_filled");
-  return adf_leave_with_array(&visit, adf_filled_data(visit.workspace, shape, value));
+  adf_data *data = unfilled_data(visit.workspace, shape, value);
+  if (data && !adf_spares_moves(data)) adf_finish_fill(data);
+  return adf_leave_with_array(&visit, data);
 }
 
 adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array) {
@@ -114,7 +124,7 @@ adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array) {
     if (!listed || listed->type == ADF_FLOAT64) return listed;
   }
   const adf_node *node = visit->workspace ? adf_node_of_array(visit->workspace, array) : NULL;
-  return node ? node->data : NULL;
+  return node && adf_finish_fill(node->data) ? node->data : NULL;
 }
 
 adf_data *adf_data_of(const adf_visit *visit, ad_array array) {

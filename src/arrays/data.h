@@ -84,6 +84,19 @@ bool adf_buffer_copy(const adf_data *data, double *buffer, const ad_shape *shape
                      const double *source);
 bool adf_buffer_add(const adf_data *data, double *buffer, const double *source);
 
+/* Does the fill that an array may have put off. */
+static inline bool adf_finish_fill(adf_data *data) {
+  if (data->is_unfilled) data->is_unfilled = !adf_buffer_fill(data, data->values, data->filler);
+  return !data->is_unfilled;
+}
+
+/* True if sparing some of an array's fill or copy is worth the trouble. */
+static inline bool adf_spares_moves(const adf_data *data) {
+  enum { FEWEST_ELEMENTS = 1 << 10 };
+  return !data->workspace->tape->trace &&
+         adf_rewrites(data->workspace->engine.rewriting, data->size >= FEWEST_ELEMENTS);
+}
+
 /* A new dense buffer, copied from one of the executor's that has the strides of `shape`. */
 double *adf_buffer_clone(const adf_data *data, const ad_shape *shape, const double *source);
 

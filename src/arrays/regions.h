@@ -5,11 +5,6 @@
 
 #include "arrays/data.h"
 
-typedef struct adf_region {
-  int64_t begin[AD_MAX_RANK], extents[AD_MAX_RANK];
-  int64_t size;
-} adf_region;
-
 bool adf_region_read(const adf_data *data, const adf_region *region, double *host,
                      const double *buffer);
 

@@ -12,6 +12,12 @@
 
 enum { ADF_MOST_FEW_VALUES = 64 };
 
+/* A box of elements. */
+typedef struct adf_region {
+  int64_t begin[AD_MAX_RANK], extents[AD_MAX_RANK];
+  int64_t size;
+} adf_region;
+
 /* On a traced tape: why elements are not finite. See origins/replay.h. */
 typedef struct adf_causes {
   const char *label; /* under which the array was made */
@@ -37,6 +43,10 @@ typedef struct adf_data {
   int64_t size;
   adf_mode mode;
   void *values;
+  /* Its values are yet to be filled with `filler`, since a store may overwrite them first. Whatever
+   * reads them calls adf_finish_fill. */
+  bool is_unfilled;
+  double filler;
   double *tangents;
   double *adjoint; /* during a sweep; null while it is all zero */
 

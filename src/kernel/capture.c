@@ -7,6 +7,7 @@
 #include "kernel/draft.h"
 #include "runtime/launch.h"
 #include "runtime/retention.h"
+#include "tape/base/threads.h"
 
 /* Below this extent, executors gain nothing from skipping a ragged axis's padding. */
 enum { SHORTEST_SKIPPED_AXIS = 8 };
@@ -104,10 +105,37 @@ static int target_of(const capture *c, const adf_node *handle) {
   return ADF_NONE;
 }
 
-/* No two assignments hit one element, so counting them shows whether they cover their array. */
-static void count_assignments(const capture *c, adf_target *target) {
+/* Widens a target's region to hold the elements that a place can be. */
+static void widen_region(adf_target *target, const adf_node *place) {
+  adf_region *region = &target->region;
+  region->size = 1;
+  for (int d = 0; d < place->count; d++) {
+    double extent = (double)target->old->shape.extents[d];
+    int64_t begin = (int64_t)fmin(fmax(place->operands[d]->bounds.low, 0), extent);
+    int64_t end = (int64_t)fmax(fmin(place->operands[d]->bounds.high + 1, extent), (double)begin);
+    if (target->assigned > 0) {
+      end = adf_greater(end, region->begin[d] + region->extents[d]);
+      begin = adf_lesser(begin, region->begin[d]);
+    }
+    region->begin[d] = begin;
+    region->size *= region->extents[d] = end - begin;
+  }
+}
+
+/* No two assignments hit one element, so counting them shows whether they cover their array, or
+ * their region. */
+static void count_assignments(const capture *c, adf_target *target, const adf_node *place) {
+  widen_region(target, place);
   target->assigned += adf_points(&c->kernel.box);
   target->is_overwritten = target->assigned == target->old->size && !c->workspace->tape->trace;
+}
+
+static void settle_region(const capture *c, adf_target *target) {
+  const adf_data *old = target->old;
+  if (target->has_other_stores || target->is_overwritten || c->request->order ||
+      target->region.size != target->assigned || !adf_spares_moves(old) ||
+      !adf_rewrites(c->workspace->engine.rewriting, 2 * target->assigned >= old->size))
+    target->region.size = 0;
 }
 
 static void add_target(capture *c, const adf_write *write) {
@@ -122,7 +150,9 @@ static void add_target(capture *c, const adf_write *write) {
   }
   /* A place that is out of range fails the kernel, so its mask spares no element. */
   if (write->code == ADF_ASSIGN && !write->mask && !c->live)
-    count_assignments(c, &c->targets[target]);
+    count_assignments(c, &c->targets[target], write->place);
+  else
+    c->targets[target].has_other_stores = true;
   if (old->mode.id != 0 || write->value->is_active || c->request->order)
     c->targets[target].next->mode = c->kernel.mode;
 }
@@ -267,6 +297,7 @@ static adf_kernel *capture_request(capture *c) {
   find_mode(c, count, nodes);
   for (int k = 0; k < request->write_count; k++)
     if (request->writes[k].place) add_target(c, &request->writes[k]);
+  for (int k = 0; k < c->kernel.target_count; k++) settle_region(c, &c->targets[k]);
   adf_kernel *kernel = NULL;
   if (adf_draft_begin(&c->draft, workspace, count, nodes, request->write_count + 1)) {
     draft_function(c, count, nodes);

@@ -93,7 +93,7 @@ static bool is_source(const adf_kernel *kernel, const adf_data *data) {
 /* A new version starts with the old one's tangents, and takes them over if nothing else reads them.
  * Where the tangent assigns every element, they may start unset. */
 static void start_target(const adf_wide_kernel *wide, const adf_entry *entry, adf_target target) {
-  const bool inherits = adf_keeps_old_adjoint(target) && target.old->planes;
+  const bool inherits = adf_keeps_old_adjoint(&target) && target.old->planes;
   bool fresh;
   if (!adf_is_reverse(target.next->mode)) return;
   if (inherits && target.old->last_reader == entry && !is_source(wide->kernel, target.old))
@@ -192,7 +192,7 @@ static bool is_differentiated(const adf_kernel *kernel, const adf_output *output
 
 static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
   return output->code == ADF_ASSIGN && adf_written_by(kernel, output)->planes &&
-         adf_keeps_old_adjoint(kernel->targets[adf_target_of(kernel, output)]);
+         adf_keeps_old_adjoint(&kernel->targets[adf_target_of(kernel, output)]);
 }
 
 static void pull_passes(const adf_wide_kernel *wide) {
@@ -229,7 +229,7 @@ static ad_status pull(const adf_entry *entry, adf_batch *batch) {
   for (int k = 0; k < kernel->parameter_count; k++)
     adf_add_input_adjoints(batch, entry, k, &wide.parameters[k]);
   for (const adf_target *t = kernel->targets; t < kernel->targets + kernel->target_count; t++)
-    adf_planes_pass_on(t->next, adf_keeps_old_adjoint(*t) ? t->old : NULL, wide.width);
+    adf_planes_pass_on(t->next, adf_keeps_old_adjoint(t) ? t->old : NULL, wide.width);
   adf_workspace_give(kernel->workspace, wide.parameters);
   return adf_leave(&visit);
 }

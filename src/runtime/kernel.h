@@ -20,6 +20,10 @@ typedef struct adf_target {
   adf_data *old, *next;
   int64_t assigned;    /* elements, at least */
   bool is_overwritten; /* in every element, so nothing of the old version need be copied */
+  /* A hull of the assigned elements. Its size is 0 unless they are all of it, nothing else is
+   * stored into, and it pays to move only its margins (arrays/margins.h). */
+  adf_region region;
+  bool has_other_stores;
 } adf_target;
 
 /* An active number. */

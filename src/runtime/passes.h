@@ -7,8 +7,8 @@
 #include "tape/mode.h"
 
 /* True if some of a target's adjoint belongs to its old version. */
-static inline bool adf_keeps_old_adjoint(adf_target target) {
-  return adf_is_reverse(target.old->mode) && !target.is_overwritten;
+static inline bool adf_keeps_old_adjoint(const adf_target *target) {
+  return adf_is_reverse(target->old->mode) && !target->is_overwritten;
 }
 
 /* A total that no point reached is a constant. */

@@ -3,6 +3,7 @@
 #include <adfold/operations.h>
 
 #include "arrays/gradients.h"
+#include "arrays/margins.h"
 #include "runtime/invocation.h"
 #include "runtime/launch.h"
 #include "runtime/passes.h"
@@ -26,7 +27,7 @@ static bool is_differentiated(const adf_kernel *kernel, const adf_output *output
 
 static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
   return output->code == ADF_ASSIGN && adf_written_by(kernel, output)->adjoint &&
-         adf_keeps_old_adjoint(kernel->targets[adf_target_of(kernel, output)]);
+         adf_keeps_old_adjoint(&kernel->targets[adf_target_of(kernel, output)]);
 }
 
 static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {
@@ -113,12 +114,27 @@ static void scale_partials(adf_kernel *kernel) {
   }
 }
 
+/* If the old version has an adjoint already, adding the margins of the new one's does the work of
+ * an erasure and of a sum of the whole arrays. */
+static void pass_on_margins(const adf_target *target) {
+  adf_data *old = target->old, *next = target->next;
+  if (target->region.size == 0 || !adf_keeps_old_adjoint(target) || !old->adjoint || !next->adjoint)
+    return;
+  adf_margins_add(old, &target->region, old->adjoint, next->adjoint);
+  adf_adjoint_pass_on(next, NULL);
+}
+
+static bool has_erasure(const adf_kernel *kernel) {
+  for (int k = 0; k < adf_output_count(kernel); k++)
+    if (needs_erasure(kernel, adf_output_at(kernel, k))) return true;
+  return false;
+}
+
 static void recompute(adf_kernel *kernel) {
-  bool is_seeded = false, erases = false;
+  bool is_seeded = false, erases = has_erasure(kernel);
   for (int k = 0; k < adf_output_count(kernel); k++) {
     const adf_output *output = adf_output_at(kernel, k);
     is_seeded |= output->code != ADF_TOTAL_MAX && has_seed(kernel, output);
-    erases |= needs_erasure(kernel, output);
   }
   if ((is_seeded || erases) && kernel->verification.by_arrays &&
       adf_digest_of_arrays(kernel) != kernel->verification.of_arrays)
@@ -127,7 +143,9 @@ static void recompute(adf_kernel *kernel) {
   if (is_seeded || (erases && kernel->verification.by_points)) run_adjoint(kernel, ADF_NONE);
   for (int k = 0; k < adf_output_count(kernel); k++)
     if (adf_is_active_max(kernel, k) && kernel->results[k].seed != 0) run_adjoint(kernel, k);
-  if (erases) run_erasure(kernel);
+  for (int k = 0; k < kernel->target_count && kernel->workspace->status == AD_OK; k++)
+    pass_on_margins(&kernel->targets[k]);
+  if (erases && has_erasure(kernel)) run_erasure(kernel);
 }
 
 bool adf_run_reverse(adf_kernel *kernel) {

@@ -1,6 +1,7 @@
 /* Runs a request, and puts it on the tape as an external function. */
 #include "arrays/gradients.h"
 #include "arrays/history.h"
+#include "arrays/margins.h"
 #include "kernel/capture.h"
 #include "kernel/requests/places.h"
 #include "kernel/second/second.h"
@@ -32,12 +33,28 @@ static void patch_target(const adf_kernel *kernel, const adf_request *request, i
   }
 }
 
+/* Gives a new version the old one's values, at least where the kernel will not assign. `values` is
+ * the old buffer, which may be the new one's now. */
+static void inherit_values(const adf_target *target, const double *values) {
+  const adf_data *old = target->old, *next = target->next;
+  bool has_margins = target->region.size > 0;
+  if (old->is_unfilled && has_margins)
+    adf_margins_fill(next, &target->region, next->values, old->filler);
+  else if (old->is_unfilled)
+    adf_buffer_fill(next, next->values, old->filler);
+  else if (values != next->values && has_margins && adf_is_dense(&old->shape))
+    adf_margins_copy(next, &target->region, next->values, values);
+  else if (values != next->values)
+    adf_buffer_copy(next, next->values, &old->shape, values);
+}
+
 /* Gives a new version its buffers: the old one's if nothing else reads those, and else a copy.
  * Elements that nothing has set may stay uninitialised, except for trace_origins, which reads even
  * the rows that a recurrence has not reached. */
-static void start_target(adf_target target, bool is_traced) {
-  adf_data *old = target.old, *next = target.next;
-  bool is_unset = !old->values || target.is_overwritten;
+static void start_target(const adf_target *target, bool is_traced) {
+  adf_data *old = target->old, *next = target->next;
+  const double *values = old->values;
+  bool is_unset = !values || target->is_overwritten;
   if (adf_can_hand_on_buffers(old)) {
     next->values = old->values;
     next->tangents = old->tangents;
@@ -45,9 +62,10 @@ static void start_target(adf_target target, bool is_traced) {
   }
   if (!next->values) {
     next->values = adf_buffer_create(next);
-    if (next->values && !is_unset) adf_buffer_copy(next, next->values, &old->shape, old->values);
     if (next->values && is_unset && is_traced) adf_buffer_fill(next, next->values, 0);
   }
+  if (next->values && !is_unset) inherit_values(target, values);
+  old->is_unfilled &= old->values != NULL;
   if (next->tangents || !adf_is_forward(next->mode)) return;
   next->tangents = adf_buffer_create(next);
   if (next->tangents && old->tangents && !is_unset)
@@ -80,9 +98,10 @@ static void run_passes(adf_kernel *kernel) {
 }
 
 static void evaluate(adf_kernel *kernel, const adf_request *request) {
+  for (int k = 0; k < kernel->source_count; k++) adf_finish_fill(kernel->arrays[k]);
   for (int k = 0; k < kernel->target_count; k++) {
     patch_target(kernel, request, k);
-    start_target(kernel->targets[k], kernel->workspace->tape->trace != NULL);
+    start_target(&kernel->targets[k], kernel->workspace->tape->trace != NULL);
     adf_data *next = kernel->targets[k].next;
     if (request->starts_at_zero && next->tangents) adf_buffer_fill(next, next->tangents, 0);
   }
@@ -141,8 +160,8 @@ static ad_status reverse(ad_sweep *sweep, void *data) {
   for (int k = 0; k < kernel->parameter_count; k++)
     ad_sweep_add_input_adjoint(sweep, k, kernel->parameters[k].adjoint);
   for (int k = 0; k < kernel->target_count; k++) {
-    adf_target target = kernel->targets[k];
-    adf_adjoint_pass_on(target.next, adf_keeps_old_adjoint(target) ? target.old : NULL);
+    const adf_target *target = &kernel->targets[k];
+    adf_adjoint_pass_on(target->next, adf_keeps_old_adjoint(target) ? target->old : NULL);
   }
   return adf_leave(&visit);
 }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <omp.h>
 
+#include <cstring>
 #include <vector>
 
 #include "extra/applications/applications.h"
@@ -103,11 +104,16 @@ TEST_P(Application, AgreesWithJaxWithAndWithoutRewrites) {
   expected row = expected_read(APPLICATIONS_EXPECTED, a.kernel.workload, "small");
   problem p = a.create(row.n);
   EXPECT_NEAR(a.plain(&p) / row.value, 1, TOLERANCE);
+  const application_loops *loops = loops_of_applications;
+  while (strcmp(loops->traced.workload, a.kernel.workload) != 0) loops++;
+  EXPECT_NEAR(loops->on_doubles(&p) / row.value, 1, TOLERANCE);
   for (const char *rewrites : {"always", "never"}) {
     setenv("ADFOLD_REWRITES", rewrites, 1);
-    Result result = Evaluate(&a.kernel, p, "simd", 1);
-    EXPECT_LE(expected_error(row, result.value, result.gradient.data(), p.inputs), TOLERANCE)
-        << rewrites;
+    for (const form_entry *entry : {&a.kernel, &loops->traced}) {
+      Result result = Evaluate(entry, p, "simd", 1);
+      EXPECT_LE(expected_error(row, result.value, result.gradient.data(), p.inputs), TOLERANCE)
+          << rewrites << (entry == &a.kernel ? ", as kernels" : ", traced");
+    }
   }
   unsetenv("ADFOLD_REWRITES");
   problem_destroy(&p);

@@ -244,6 +244,171 @@ TEST_F(Rewrites, NeighboursShareAFluxAndItKeepsItsBits) {
   }
 }
 
+// Two steps of a random stencil in one to three dimensions, each periodic or with margins. A step
+// stores into a filled array, a copy, or the array that it reads.
+Model RandomStencil(unsigned seed) {
+  return [=](Twin &t) {
+    std::mt19937 random(seed);
+    const unsigned rank = 1 + seed % 3, wraps = seed % 2 == 0 ? seed / 6 : 0;
+    auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
+    Integers extents;
+    Indices ranges;
+    for (unsigned d = 0; d < rank; d++) {
+      extents.push_back(7 + below(d == seed / 3 % rank ? 90 / rank / rank : 2));
+      ranges.push_back((wraps >> d & 1) != 0 ? t.Range(extents[d])
+                                             : t.Between(2 + below(2), extents[d] - 2));
+    }
+    Array u = t.Input(extents);
+    for (int step = 0; step < 2; step++) {
+      Real sum = u.At(ranges);
+      for (int read = 0; read < 3; read++) {
+        Indices place;
+        for (unsigned d = 0; d < rank; d++) {
+          Index shifted = ranges[d] + (below(5) - 2);
+          place.push_back((wraps >> d & 1) != 0 ? shifted % extents[d] : shifted);
+        }
+        sum = sum * 0.5 + u.At(place) * (read == 0 ? sum : Real(0.25));
+      }
+      const int64_t kind = below(3);
+      Array next = kind == 0 ? t.Filled(extents, 0.75) : kind == 1 ? Twin::Copy(u) : u;
+      t.Run({{nullptr, sum, &next, ranges}});
+      u = next;
+    }
+    t.Keep(u);
+  };
+}
+
+TEST_F(Rewrites, RandomStencilsAgreeWithTheScalarForm) {
+  for (unsigned seed = 0; seed < 36; seed++) {
+    SCOPED_TRACE(seed);
+    Compare("simd", RandomStencil(seed));
+  }
+}
+
+// The adjoint of a stencil on `planes` planes, which is exact. Returns its explanation.
+std::string StencilAdjoint(int64_t planes, int64_t rows, int threads, const char *executor) {
+  constexpr int64_t columns = 61;
+  const int64_t plane = rows * columns;
+  Numbers x(planes * plane), gradient(x.size(), NAN), expected(x.size());
+  for (size_t k = 0; k < x.size(); k++) x[k] = static_cast<double>(k % 103) - 50;
+  for (int64_t i = 0; i < planes - 4; i++)
+    for (int64_t j = 0; j < rows - 3; j++)
+      for (int64_t k = 1; k < columns; k++) {
+        const int64_t here = i * plane + j * columns + k, far = here + 4 * plane + 3 * columns - 1;
+        expected[here] += x[far], expected[far] += x[here];
+      }
+  Tape tape(threads, executor);
+  ad_array a = ad_array_input(tape, ad_shape(planes, rows, columns), x.data(), gradient.data());
+  ad_index i = ad_range(tape, 0, planes - 4), j = ad_range(tape, 0, rows - 3);
+  ad_index k = ad_range(tape, 1, columns);
+  ad_real far = ad_at(a, ad_shift(i, 4), ad_shift(j, 3), ad_shift(k, -1));
+  ad_real sum = ad_fold(AD_SUM, ad_mul(ad_at(a, i, j, k), far), i, j, k);
+  ad_tape_explain(tape, true);
+  EXPECT_EQ(ad_backward(tape, sum), AD_OK);
+  EXPECT_TRUE(gradient == expected);
+  return ad_tape_explanation(tape);
+}
+
+TEST_F(Rewrites, AStencilsTilesTakeTurnsAlongAnyAxis) {
+  unsetenv("ADFOLD_REWRITES");
+  for (int threads : {1, 3}) {
+    for (auto [planes, rows] : {std::pair{64, 63}, std::pair{12, 400}}) {
+      std::string text = StencilAdjoint(planes, rows, threads, "simd");
+      EXPECT_NE(text.find(planes > rows ? "tiles along axis 0" : "tiles along axis 1"),
+                std::string::npos)
+          << text;
+      EXPECT_EQ(text.find("private copy"), std::string::npos) << text;
+    }
+  }
+}
+
+TEST_F(Rewrites, OnlyTheVectorOfAScatteredMatrixHasPrivateCopies) {
+  unsetenv("ADFOLD_REWRITES");
+  constexpr int64_t rows = 16384, length = 4;
+  std::vector<int32_t> offsets(rows + 1), columns(rows * length);
+  Numbers entries(columns.size()), x(rows), by_entry(entries.size()), by_x(rows);
+  for (int64_t row = 0; row < rows; row++) {
+    offsets[row + 1] = static_cast<int32_t>((row + 1) * length);
+    x[row] = static_cast<double>(row % 7);
+  }
+  for (int64_t k = 0; k < rows * length; k++) {
+    columns[k] = static_cast<int32_t>(k * 7919 % rows), entries[k] = static_cast<double>(k % 5);
+    by_entry[k] = x[columns[k]], by_x[columns[k]] += entries[k];
+  }
+  for (int threads : {1, 3}) {
+    Tape tape(threads, "simd");
+    Numbers gradients[] = {Numbers(entries.size(), NAN), Numbers(rows, NAN)};
+    ad_array starts = ad_array_int32(tape, ad_shape(rows + 1), offsets.data());
+    ad_index row = ad_range(tape, 0, rows);
+    ad_index k = ad_between(tape, ad_lookup(starts, row), ad_lookup(starts, ad_shift(row, 1)));
+    ad_index column = ad_lookup(ad_array_int32(tape, ad_shape(rows * length), columns.data()), k);
+    ad_real term = ad_mul(
+        ad_at(ad_array_input(tape, ad_shape(rows * length), entries.data(), gradients[0].data()),
+              k),
+        ad_at(ad_array_input(tape, ad_shape(rows), x.data(), gradients[1].data()), column));
+    ad_real sum = ad_fold(AD_SUM, ad_fold(AD_SUM, term, k), row);
+    ad_tape_explain(tape, true);
+    ASSERT_EQ(ad_backward(tape, sum), AD_OK);
+    EXPECT_TRUE(gradients[0] == by_entry && gradients[1] == by_x);
+    std::string text = ad_tape_explanation(tape);
+    EXPECT_NE(text.find("16384 elements: one by one, at computed places; through a private"),
+              std::string::npos)
+        << text;
+    EXPECT_NE(text.find("65536 elements: one by one, at computed places; directly"),
+              std::string::npos)
+        << text;
+  }
+}
+
+TEST_F(Rewrites, AStoreSparesTheFillOrCopyOfWhatItAssigns) {
+  for (const char *pass : {"fill:", "copy:"})
+    for (int64_t margin : {0, 1})
+      Check(pass, false, [margin](Twin &t) {
+        Index i = t.Between(margin, 5 - margin), j = t.Between(margin, 9);
+        Array x = t.Constant({5, 9}), filled = t.Filled({2, 5, 9}, 3), copy = Twin::Copy(x);
+        t.Run({{nullptr, x.At({i, j}), &filled, {0, i, j}},
+               {nullptr, Sin(x.At({i, j})), &filled, {1, i, j}},
+               {nullptr, 2 * x.At({i, j}), &copy, {i, j}}});
+        t.Keep(filled), t.Keep(copy);
+      });
+}
+
+TEST_F(Rewrites, StoresThatLeaveHolesKeepWhatIsInThem) {
+  Compare("simd", [](Twin &t) {
+    Index i = t.Range(4);
+    Array x = t.Input({9}), strided = t.Filled({9}, 3), apart = Twin::Copy(x),
+          sum = t.Filled({9}, 2);
+    t.Run({{nullptr, Sin(x[i]), &strided, {2 * i}},
+           {nullptr, Sin(x[i]), &apart, {i}},
+           {nullptr, x[i] * x[i], &apart, {i + 5}},
+           {AD_SUM, x[i], &sum, {i}}});
+    t.Keep(strided), t.Keep(apart), t.Keep(sum);
+  });
+}
+
+TEST_F(Rewrites, AFillThatWasPutOffIsThereForEveryReader) {
+  Tape tape(1, "simd");
+  auto filled = [&] { return ad_array_filled(tape, ad_shape(3), 7); };
+  auto expect = [](ad_array array, const Numbers &expected) {
+    Numbers values(3);
+    EXPECT_EQ(ad_array_values(array, values.data()), AD_OK);
+    EXPECT_EQ(values, expected);
+  };
+  expect(filled(), {7, 7, 7});
+  expect(ad_array_copy(filled()), {7, 7, 7});
+  expect(ad_array_detach(filled()), {7, 7, 7});
+  EXPECT_EQ(ad_value(ad_at(filled(), 1)), 7);
+  EXPECT_EQ(ad_value(*ad_element(filled(), 2)), 7);
+
+  // With two passes, the stores go into a second handle of the same version.
+  ad_array twice = filled();
+  ad_kernel kernel = ad_kernel_begin(tape);
+  ad_store(kernel, 1, twice, ad_range(tape, 0, 1));
+  ad_store(kernel, ad_at(twice, 0), twice, ad_range(tape, 1, 2));
+  ASSERT_EQ(ad_kernel_run(kernel), AD_OK);
+  expect(twice, {1, 7, 7});
+}
+
 TEST_F(Rewrites, AMapOfAFoldIsAnArrayOfItsOwn) {
   Compare("simd", [](Twin &t) {
     Index i = t.Range(3), k = t.Range(40);

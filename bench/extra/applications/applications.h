@@ -1,5 +1,6 @@
 /* Six kinds of computation that are common in practice, each as a kernel, as a plain OpenMP loop,
- * and as loops that run on double or are traced. ../applications.py has the same in JAX, and writes their sizes and results to ../expected.csv. */
+ * and as loops that run on double or are traced. ../applications.py has the same in JAX, and writes
+ * their sizes and results to ../expected.csv. */
 #ifndef ADFOLD_BENCH_APPLICATIONS_H
 #define ADFOLD_BENCH_APPLICATIONS_H
 

@@ -173,7 +173,8 @@ struct applications {
       terms(i, k) = weights(k) - 0.5 * squares;
     });
     return parallel_reduce(on, AD_SUM, box(0, p.n), [&](Index i) {
-      const Real top = parallel_reduce(on, AD_MAX, components, [&](Index k) { return terms(i, k); });
+      const Real top =
+          parallel_reduce(on, AD_MAX, components, [&](Index k) { return terms(i, k); });
       return top + log(parallel_reduce(on, AD_SUM, components,
                                        [&](Index k) { return exp(terms(i, k) - top); }));
     });
@@ -188,10 +189,13 @@ double on_doubles(const problem *p) {
 
 }  // namespace
 
-#define LOOPS(name)                                   \
-  {on_doubles<&applications<plain_machine>::name>, \
-   traced_entry<&applications<traced_machine>::name>(#name)}
-extern "C" const application_loops loops_of_applications[] = {
-    LOOPS(seismic), LOOPS(euler), LOOPS(conjugate), LOOPS(network), LOOPS(clusters), LOOPS(gaussians)};
+#define LOOPS(name)                                              \
+  {                                                              \
+    on_doubles<&applications<plain_machine>::name>,              \
+        traced_entry<&applications<traced_machine>::name>(#name) \
+  }
+extern "C" const application_loops loops_of_applications[] = {LOOPS(seismic),   LOOPS(euler),
+                                                              LOOPS(conjugate), LOOPS(network),
+                                                              LOOPS(clusters),  LOOPS(gaussians)};
 
 }  // namespace loop_bodies

@@ -7,7 +7,8 @@ const int network_widths[LAYERS + 1] = {128, WIDEST, WIDEST, 10};
 
 static problem create(int64_t n) {
   problem p = {.n = n};
-  for (int layer = 0; layer < LAYERS; layer++) p.inputs += (network_widths[layer] + 1) * network_widths[layer + 1];
+  for (int layer = 0; layer < LAYERS; layer++)
+    p.inputs += (network_widths[layer] + 1) * network_widths[layer + 1];
   p.x = allocate(p.inputs, sizeof(double));
   p.t = allocate(n * network_widths[0], sizeof(double));
   for (int64_t k = 0; k < p.inputs; k++) p.x[k] = 0.2 * (golden(k * k % 10007) - 0.5);
@@ -20,7 +21,8 @@ static double plain_samples(const problem *p, int64_t first) {
   double values[2][SAMPLES_AT_ONCE][WIDEST] = {0}, sum = 0;
   int count = (int)(p->n - first < SAMPLES_AT_ONCE ? p->n - first : SAMPLES_AT_ONCE);
   for (int s = 0; s < count; s++)
-    for (int k = 0; k < network_widths[0]; k++) values[0][s][k] = p->t[(first + s) * network_widths[0] + k];
+    for (int k = 0; k < network_widths[0]; k++)
+      values[0][s][k] = p->t[(first + s) * network_widths[0] + k];
   const double *weights = p->x;
   for (int layer = 0; layer < LAYERS; layer++) {
     int from = network_widths[layer], to = network_widths[layer + 1];

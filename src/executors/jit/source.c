@@ -276,7 +276,8 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
   adf_mark_intrinsics(plan, used);
   adf_write_preamble(source, outline->isa, used);
   if (outline->count > LONGEST_SHORT_PLAN) adf_print(w, "LONG_FUNCTION ");
-  adf_print(w, "void adfold_kernel(const adf_jit_call *call) {\nint guarded = 0;\nmap_constants();\n");
+  adf_print(w,
+            "void adfold_kernel(const adf_jit_call *call) {\nint guarded = 0;\nmap_constants();\n");
   for (int axis = 0; axis < outline->rank; axis++)
     adf_print(w,
               "const int64_t begin%d = call->begin[%d], end%d = call->end[%d];\n"
