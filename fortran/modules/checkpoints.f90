@@ -172,6 +172,8 @@ contains
     type(callee), pointer :: user
     type(c_buffer), pointer :: state(:), parameters(:)
     type(ad_array), allocatable, target :: arrays(:), parameter_arrays(:)
+    type(ad_real), target :: no_scalars(0)
+    real(real64), target :: no_numbers(0)
     type(ad_step) :: step
 
     call c_f_pointer(data, user)
@@ -180,9 +182,14 @@ contains
     step%tape = ad_tape(given%tape)
     step%number = given%number + 1
     step%is_replay = given%is_replay
-    call c_f_pointer(state(SCALARS)%scalars, step%state, [state(SCALARS)%count])
-    call c_f_pointer(state(NUMBERS)%bytes, step%plain, [state(NUMBERS)%count/WORD_BYTES])
-    call c_f_pointer(parameters(SCALARS)%scalars, step%parameters, [parameters(SCALARS)%count])
+    step%state => no_scalars
+    step%parameters => no_scalars
+    step%plain => no_numbers
+    associate (changing => state(SCALARS), fixed => parameters(SCALARS), plain => state(NUMBERS))
+      if (changing%count > 0) call c_f_pointer(changing%scalars, step%state, [changing%count])
+      if (fixed%count > 0) call c_f_pointer(fixed%scalars, step%parameters, [fixed%count])
+      if (plain%count > 0) call c_f_pointer(plain%bytes, step%plain, [plain%count/WORD_BYTES])
+    end associate
     allocate (arrays(state(HANDLES)%count), parameter_arrays(parameters(HANDLES)%count))
     call read_arrays(state, arrays)
     call read_arrays(parameters, parameter_arrays)

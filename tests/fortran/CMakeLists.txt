@@ -9,7 +9,7 @@ function(adfold_fortran_tests target)
   set_target_properties(${target} PROPERTIES Fortran_PREPROCESS OFF)
   target_link_libraries(${target} PUBLIC adfold::fortran PRIVATE OpenMP::OpenMP_Fortran)
   adfold_warnings(${target})
-  target_compile_options(${target} PRIVATE -O0 -Wno-compare-reals)
+  target_compile_options(${target} PRIVATE -O0 -fcheck=bounds,pointer -Wno-compare-reals)
 endfunction()
 
 adfold_fortran_tests(fortran_harness harness.f90)

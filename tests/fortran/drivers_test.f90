@@ -55,6 +55,7 @@ contains
   subroutine give_up(step)
     type(ad_step), intent(inout) :: step
     if (step%number == 3) step%status = AD_ERROR_CONVERGENCE
+    call expect([size(step%parameters), size(step%plain), size(step%arrays)], [0, 0, 0])
   end subroutine give_up
 
   subroutine scale_array(step)
