@@ -338,7 +338,7 @@ ad_status adf_judge_ties(ad_tape *tape) {
                   "value(x) if it is meant (the option accept_ties serves code that cannot be "
                   "edited)",
                   cut ? "..." : "", place + cut,
-                  site->address ? " (`if (x)` or `!x`, whose line addr2line -i gives)" : "");
+                  site->address ? " (whose line addr2line -i gives)" : "");
 }
 
 void adf_ties_clear(ad_tape *tape) {

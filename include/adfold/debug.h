@@ -52,8 +52,7 @@ AD_API const ad_origin *ad_real_origin(ad_tape *tape, ad_real x);
 /* One line's decisions on active values: C++ comparisons, and calls of ad_branch. The gap between
  * the compared x and y is |x - y| / max(1, |x|, |y|). New fields are added at the end. */
 typedef struct ad_branch_site {
-  const char
-      *file; /* for C++'s `if (x)`, which has none, "program+address" as addr2line takes it */
+  const char *file; /* for Fortran and C++'s `if (x)`, "program+address" as addr2line takes it */
   int line;
   int64_t decisions, taken; /* all of them, and those that came out true */
   int64_t ties;             /* with no gap */
