@@ -1,20 +1,11 @@
 /* The table of directed values. See directed.h. */
 #include <string.h>
 
-#include "tape/tape.h"
+#include "tape/directed_records.h"
+#include "tape/pairs.h"
 
 /* A thread reserves this many words at a time. */
 enum { BATCH_WORDS = 960 };
-
-/* The base's number is the directed value's own. */
-typedef struct parts_record {
-  double base_scale;
-  uint64_t base_id;
-  ad_real slope;
-} parts_record;
-
-/* In place of the id of a slope that is absent. No operation makes this error. */
-#define NO_SLOPE adf_error_id(AD_OK)
 
 /* The words that a thread has reserved. A recording's base is never used again, so it tells whether
  * they are still good. */
@@ -30,28 +21,20 @@ static uint32_t record_in_batch(const ad_tape *tape, uint64_t words) {
   return (uint32_t)(batch.next - words);
 }
 
-/* The record of a directed value of a tape with slopes, or null for any other id. */
-static const parts_record *record_of(const ad_tape *tape, uint64_t id) {
-  const uint64_t place = (id - adf_id(ADF_KIND_DIRECTED, tape->base)) / AD_DETAIL_ID_STEP;
-  return place < atomic_load_explicit(&tape->directed.used, memory_order_relaxed)
-             ? adf_record_at(&tape->directed, place)
-             : NULL;
-}
-
 /* The id of the directed value with these parts, or the first error that they carry. */
 static uint64_t id_of_parts(ad_tape *tape, ad_real base, ad_real slope, bool has_slope) {
   if (AD_DETAIL_UNLIKELY(adf_is_error(base.id))) return base.id;
   if (AD_DETAIL_UNLIKELY(adf_is_error(slope.id))) return slope.id;
-  const uint64_t words = sizeof(parts_record) / sizeof(uint64_t);
+  const uint64_t words = sizeof(adf_parts_record) / sizeof(uint64_t);
   uint32_t place = record_in_batch(tape, words);
   if (AD_DETAIL_UNLIKELY(place == 0)) place = adf_new_record(tape, words);
   if (AD_DETAIL_UNLIKELY(place == 0)) return adf_error_id(AD_ERROR_MEMORY);
-  parts_record *record = adf_record_at(&tape->directed, place);
+  adf_parts_record *record = adf_record_at(&tape->directed, place);
   record->base_scale = base.scale;
   record->base_id = base.id;
   record->slope.value = slope.value;
   record->slope.scale = slope.scale;
-  record->slope.id = has_slope ? slope.id : NO_SLOPE;
+  record->slope.id = has_slope ? slope.id : ADF_NO_SLOPE;
   return adf_id(ADF_KIND_DIRECTED, tape->base + place);
 }
 
@@ -91,7 +74,7 @@ uint32_t adf_new_record(ad_tape *tape, uint64_t words) {
 
 uint64_t adf_directed_clear(ad_tape *tape) {
   adf_directed_table *table = &tape->directed;
-  const uint64_t used = table->used;
+  const uint64_t used = table->used + 1; /* the constant pairs have one */
   for (int page = 0; page < ADF_WORD_PAGES; page++) adf_give(&tape->pool, table->pages[page]);
   memset(table, 0, sizeof *table);
   return used;
@@ -99,6 +82,7 @@ uint64_t adf_directed_clear(ad_tape *tape) {
 
 ad_tape *adf_tape_of_directed(uint64_t id) {
   ad_tape *tape = adf_is_directed(id) ? adf_tape_of(id) : NULL;
+  if (tape && adf_is_constant_pair(id)) return adf_serial(id) == tape->base ? tape : NULL;
   if (tape && adf_is_pair(id)) return adf_owns(tape, adf_base_of_pair(id)) ? tape : NULL;
   return tape && adf_serial(id) - tape->base < tape->directed.used ? tape : NULL;
 }
@@ -128,14 +112,16 @@ static __attribute__((noinline)) adf_pair refuse(ad_tape *tape, ad_real x) {
 
 adf_pair adf_split(ad_tape *tape, ad_real x) {
   if (!adf_is_directed(x.id)) return adf_unpaired(x);
+  if (tape && (x.id | AD_DETAIL_DERIVED) == adf_constant_pair_id(tape))
+    return (adf_pair){ad_constant(x.value), ad_constant(x.scale), true};
   const uint64_t base_id = adf_base_of_pair(x.id);
   if (tape && adf_owns(tape, base_id))
     return (adf_pair){{x.value, 1, base_id}, {x.scale, 1, base_id + AD_DETAIL_ID_STEP}, true};
-  const parts_record *r =
-      tape && tape->directed.purpose == ADF_SLOPES ? record_of(tape, x.id) : NULL;
+  const adf_parts_record *r =
+      tape && tape->directed.purpose == ADF_SLOPES ? adf_parts_record_of(tape, x.id) : NULL;
   if (!r) return refuse(tape, x);
   const ad_real base = {x.value, r->base_scale, r->base_id};
-  return r->slope.id == NO_SLOPE ? adf_unpaired(base) : (adf_pair){base, r->slope, true};
+  return r->slope.id == ADF_NO_SLOPE ? adf_unpaired(base) : (adf_pair){base, r->slope, true};
 }
 
 ad_real adf_join(ad_tape *tape, const adf_pair *pair) {

@@ -2,9 +2,11 @@
  * and its slope, which is the base's derivative along a direction. Both are recorded as any others
  * are, so a sweep from a slope gives second derivatives.
  *
- * The id of a directed value is special, and of one of two kinds. The commonest operations make a
- * pair of neighbouring variables (pairs.h). Any other parts are named by a record in a table of the
- * tape's. While a tape finds a pattern of non-zeros, the records say what a value depends on. */
+ * The id of a directed value is special, and of one of three kinds. The commonest operations make a
+ * pair of neighbouring variables (pairs.h), or else of two constants, for which the id names only
+ * the recording. In both, the scale is the slope's number. Any other parts are in a record, in a
+ * table of the tape's. While a tape finds a pattern of non-zeros, the records say what a value
+ * depends on. */
 #ifndef ADFOLD_TAPE_DIRECTED_H
 #define ADFOLD_TAPE_DIRECTED_H
 
@@ -12,7 +14,7 @@
 
 #include "tape/ids.h"
 
-enum { ADF_KIND_DIRECTED = 12, ADF_KIND_PAIR = 13 };
+enum { ADF_KIND_DIRECTED = AD_DETAIL_KIND_DIRECTED, ADF_KIND_PAIR, ADF_KIND_CONSTANT_PAIR };
 
 typedef enum adf_directed_use {
   ADF_UNDIRECTED, /* the recording has no directed value */
@@ -36,8 +38,10 @@ typedef struct adf_directed_table {
   uint64_t *pages[ADF_WORD_PAGES];
 } adf_directed_table;
 
-static inline bool adf_is_directed(uint64_t id) {
-  return adf_kind(id) / 2 == ADF_KIND_DIRECTED / 2;
+static inline bool adf_is_directed(uint64_t id) { return ad_detail_is_directed(id); }
+
+static inline bool adf_is_constant_pair(uint64_t id) {
+  return adf_kind(id) == ADF_KIND_CONSTANT_PAIR;
 }
 
 static inline bool adf_is_pair(uint64_t id) { return adf_kind(id) == ADF_KIND_PAIR; }
@@ -95,6 +99,10 @@ adf_pair adf_split(ad_tape *tape, ad_real x);
 /* The directed value with these parts, or the first error that they carry. It has a record, and so
  * its id alone stands for them. */
 ad_real adf_join(ad_tape *tape, const adf_pair *pair);
+
+/* The same as a pair where it can be, which is faster for a value that is used several times. Its
+ * parts are then copies of these. */
+ad_real adf_join_as_pair(ad_tape *tape, const adf_pair *pair);
 
 /* What a value depends on: see patterns/dependence.h. All-zero bytes are no dependence. */
 typedef struct adf_dependence {

@@ -3,7 +3,7 @@
 
 #include "tape/record.h"
 
-ad_status adf_make_room_for_pair(adf_lane *lane, uint32_t known) {
+ad_status adf_open_for_pair(adf_lane *lane, uint32_t known) {
   ad_status status = AD_OK;
   while (status == AD_OK && !adf_has_room_for_pair(lane)) {
     const uint64_t next = lane->front.next_id;
@@ -15,16 +15,20 @@ ad_status adf_make_room_for_pair(adf_lane *lane, uint32_t known) {
   return status;
 }
 
-ad_status adf_admit_as_pair(adf_lane *lane, ad_real base, ad_real slope, bool are_pair,
-                            uint32_t *index) {
-  uint32_t x = 0, y = 0;
-  if (are_pair) return adf_lane_admit(lane, base.id, index);
-  ad_status status = adf_lane_admit(lane, base.id ? base.id : slope.id, &x);
-  if (status == AD_OK) status = adf_lane_admit(lane, slope.id ? slope.id : base.id, &y);
-  if (status == AD_OK) status = adf_make_room_for_pair(lane, x);
-  if (status != AD_OK) return status;
-  const double scales[] = {base.id ? base.scale : 0, slope.id ? slope.scale : 0};
-  const uint64_t id = adf_fill_pair(lane, ADF_PAIR_COPY, x, y, scales);
-  *index = (uint32_t)adf_index_of(lane->front.tape, adf_base_of_pair(id));
-  return AD_OK;
+ad_real adf_join_as_pair(ad_tape *tape, const adf_pair *pair) {
+  const double value = pair->base.value, slope = pair->slope.value;
+  if (!adf_takes_pairs(tape) || !pair->has_slope || !adf_is_part_for(tape, pair->base.id) ||
+      !adf_is_part_for(tape, pair->slope.id))
+    return adf_join(tape, pair);
+  if ((pair->base.id | pair->slope.id) == 0)
+    return (ad_real){value, slope, adf_constant_pair_id(tape)};
+  adf_lane *lane = NULL;
+  uint32_t index = 0;
+  ad_status status = adf_check_open(tape, "an operation");
+  if (status == AD_OK) status = adf_lane_of_thread(tape, &lane);
+  if (status != AD_OK || !lane) return adf_error_value(value, status);
+  if (lane->role == ADF_SCRATCH_LANE) return adf_join(tape, pair);
+  status = adf_copy_to_pair(lane, pair, &index);
+  return status == AD_OK ? (ad_real){value, slope, adf_pair_of_base(adf_variable_id(tape, index))}
+                         : adf_error_value(value, status);
 }

@@ -50,6 +50,11 @@ AD_DETAIL_INLINE ad_real ad_detail_make(double value, double scale, uint64_t id)
   return x;
 }
 
+/* False if x shows at a glance that its derivative is 0. A directed value's scale cannot tell. */
+AD_DETAIL_INLINE bool ad_detail_may_vary(ad_real x) {
+  return ad_detail_is_directed(x.id) || (x.id != 0 && x.scale != 0);
+}
+
 AD_DETAIL_INLINE double ad_detail_value(ad_real x) {
   return AD_DETAIL_UNLIKELY(ad_detail_is_node(x.id)) ? ad_detail_node_value_v2(x.id) : x.value;
 }

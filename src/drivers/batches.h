@@ -7,7 +7,7 @@
 #include "tape/batch/batch.h"
 
 /* With fewer directions than these, passes of their own are cheaper. */
-enum { ADF_FEWEST_PUSHED = 4, ADF_FEWEST_PULLED = 3 };
+enum { ADF_FEWEST_PUSHED = 4, ADF_FEWEST_PULLED = 5 };
 
 /* A job's `data` for numbers in two dense matrices. The steps are between directions, and between
  * the places of one direction. Null `given` numbers stand for the identity matrix. */

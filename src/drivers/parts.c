@@ -55,7 +55,8 @@ ad_buffer adf_buffer_of_parts(ad_tape *tape, ad_buffer bases, ad_buffer slopes, 
   const ad_buffer whole = adf_buffer_like(tape, bases, status);
   adf_direct_tape(tape);
   for (int64_t k = 0; whole.scalars && k < whole.count; k++) {
-    whole.scalars[k] = adf_join(tape, &(adf_pair){bases.scalars[k], slopes.scalars[k], true});
+    whole.scalars[k] =
+        adf_join_as_pair(tape, &(adf_pair){bases.scalars[k], slopes.scalars[k], true});
     keep_failure(status, adf_error_status(whole.scalars[k].id));
   }
   for (int64_t k = 0; whole.arrays && k < whole.count; k++) {

@@ -116,7 +116,7 @@ static bool reflects_anyway(const comparison *c) {
 static bool goes_general(const comparison *c, habit kind, ad_real *tested) {
   const bool is_tie = c->value.value == c->bound.value, is_fixed = c->bound.id == 0;
   const bool is_equality = ad_detail_is_equality(c->operation);
-  const bool skips_a_slope = is_equality && is_tie && is_fixed && c->value.scale != 0;
+  const bool skips_a_slope = is_equality && is_tie && is_fixed && ad_detail_may_vary(c->value);
   const bool is_under_tolerance = !is_equality && is_fixed && isgreater(c->bound.value, 0) &&
                                   islessequal(c->bound.value, AD_DETAIL_EIGEN_TOLERANCE) &&
                                   islessequal(fabs(c->value.value), c->bound.value);

@@ -2,7 +2,6 @@
 #include "math/special.h"
 
 #include "math/operations.h"
-#include "math/second/common.h"
 #include "math/second/directed.h"
 #include "math/traced.h"
 #include "tape/tape.h"
@@ -47,23 +46,4 @@ uint64_t adf_special(int operation, const ad_primitive *primitive, int count,
   int lost = 0;
   while (lost < count - 1 && !ad_detail_is_special(operands[lost].id)) lost++;
   return adf_error_id(adf_why_no_tape(operands[lost].id)) | mark;
-}
-
-static __attribute__((noinline)) ad_detail_derivative apply_to_fields(
-    int operation, double x_value, double x_scale, uint64_t x_id, double y_value, double y_scale,
-    uint64_t y_id, double w_value, double w_scale, uint64_t w_id) {
-  const ad_real operands[] = {
-      {x_value, x_scale, x_id}, {y_value, y_scale, y_id}, {w_value, w_scale, w_id}};
-  return (ad_detail_derivative){
-      1, adf_special(operation, NULL, sizeof operands / sizeof *operands, operands)};
-}
-
-ad_detail_derivative ad_detail_special_v2(int operation, double z, double x_value, double x_scale,
-                                          uint64_t x_id, double y_value, double y_scale,
-                                          uint64_t y_id, double w_value, double w_scale,
-                                          uint64_t w_id) {
-  if ((adf_is_directed(x_id) || adf_is_directed(y_id)) && (w_id | ad_detail_bits(w_value)) == 0)
-    return adf_directed_function(operation, z, x_value, x_scale, x_id, y_value, y_scale, y_id);
-  return apply_to_fields(operation, x_value, x_scale, x_id, y_value, y_scale, y_id, w_value,
-                         w_scale, w_id);
 }

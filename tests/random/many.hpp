@@ -58,7 +58,7 @@ class ManyTrial {
     Counted f = {Subject(program_, way)};
     ad_tape *tape = f.subject.tape();
     const int64_t n = Count(x_), from = is_forward ? n : m_, to = is_forward ? m_ : n;
-    const int64_t count = 4 + stream_.Below(7);
+    const int64_t count = 5 + stream_.Below(6);
     Numbers given(count * from), many(count * to), one(to);
     for (double &number : given) number = static_cast<double>(stream_.Below(33)) / 16 - 1;
     const ad_status status = (is_forward ? ad_jacobian_matrix : ad_matrix_jacobian)(

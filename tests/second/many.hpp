@@ -137,7 +137,7 @@ TEST_P(ManyOnTheHost, FindAChangedBorrowedArray) {
 TEST(ManyDirections, OfAnyCountAreRight) {
   Tape tape;
   const Numbers x = Noise(5);
-  for (size_t count : {0, 1, 3, 4, 8, 9, 17})
+  for (size_t count : {0, 1, 3, 5, 8, 9, 17})
     for (bool is_forward : {true, false}) {
       Counted f = {Ring};
       const Numbers vectors = Noise(count * x.size(), 2);
@@ -153,11 +153,15 @@ TEST(ManyDirections, KeepAnInfinityOutOfTheOthers) {
   Counted f = {[](ad_tape *, const Reals &x) {
     return Reals{sqrt(x[0]) + x[1], max(x[1], x[2]) * x[0], 7, x[3]};
   }};
-  const Numbers x = {0, 2, 2, 5}, identity = Identity(4);
-  EXPECT_EQ(Products(tape, f, x, 4, identity, false),
-            (Numbers{INFINITY, 1, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}));
-  EXPECT_EQ(Products(tape, f, x, 4, identity, true),
-            (Numbers{INFINITY, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}));
+  const Numbers x = {0, 2, 2, 5};
+  Numbers identity = Identity(4);
+  identity.resize(24);  // so that there are enough for a batch
+  EXPECT_EQ(
+      Products(tape, f, x, 4, identity, false),
+      (Numbers{INFINITY, 1, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0}));
+  EXPECT_EQ(
+      Products(tape, f, x, 4, identity, true),
+      (Numbers{INFINITY, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0}));
 }
 
 // The base of x y^2 has its gradient, and the slope has the product with its Hessian.

@@ -49,6 +49,20 @@ TEST(DirectedInputs, GoStaleAndKeepToTheirTape) {
   EXPECT_EQ(ad_real_status(ad_slope(y + 1)), AD_ERROR_STALE);
 }
 
+TEST(DirectedConstants, RecordNothingAndStillGoStale) {
+  Tape tape, other;
+  const real x = ad_directed(tape, 3, 2), cube = x * x * x;
+  const size_t bytes = ad_tape_bytes(tape);
+  real sum = 0;
+  for (int k = 0; k < 10000; k++) sum += max(cube, 1) / 27;
+  EXPECT_NEAR(ad_value(ad_slope(sum)), 20000, 1e-8);
+  EXPECT_EQ(ad_tape_bytes(tape), bytes);
+  EXPECT_EQ((cube * square(real(ad_directed(other, 1, 1)))).status(), AD_ERROR_TAPE);
+  ad_tape_reset(tape);
+  EXPECT_EQ((cube * cube).status(), AD_ERROR_STALE);
+  EXPECT_EQ((cube * ad_directed(tape, 1, 1)).status(), AD_ERROR_STALE);
+}
+
 // At 0 both sides of the first tie have the same two derivatives. The second loses a curvature.
 TEST(DirectedInputs, AreJudgedAtATieByBothDerivatives) {
   for (bool is_harmless : {true, false}) {

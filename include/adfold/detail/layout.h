@@ -15,8 +15,9 @@ enum {
   AD_DETAIL_KIND_DUAL = 2,
   AD_DETAIL_KIND_LOCAL = 3, /* a variable that lives for one call of a loop body */
   AD_DETAIL_KIND_NODE = 8,
-  AD_DETAIL_KIND_TRACED = 9,  /* a variable of a tape that traces origins */
-  AD_DETAIL_KIND_HANDLE = 11, /* an array or an index */
+  AD_DETAIL_KIND_TRACED = 9,    /* a variable of a tape that traces origins */
+  AD_DETAIL_KIND_HANDLE = 11,   /* an array or an index */
+  AD_DETAIL_KIND_DIRECTED = 12, /* and the next two; a scale may then hold a slope */
   AD_DETAIL_KIND_ERROR = 15,
   AD_DETAIL_KIND_SHIFT = 60,
   AD_DETAIL_DERIVED = 1,
@@ -36,6 +37,10 @@ AD_DETAIL_INLINE bool ad_detail_is_special(uint64_t id) { return id >> 63 != 0; 
 
 AD_DETAIL_INLINE bool ad_detail_is_node(uint64_t id) {
   return id >> AD_DETAIL_KIND_SHIFT == AD_DETAIL_KIND_NODE;
+}
+
+AD_DETAIL_INLINE bool ad_detail_is_directed(uint64_t id) {
+  return (id >> AD_DETAIL_KIND_SHIFT) - AD_DETAIL_KIND_DIRECTED < 3;
 }
 
 /* The top bits of an error that stands where a node would have. */

@@ -35,7 +35,7 @@ adf_node *adf_scalar_node(adf_workspace *workspace, ad_real x) {
   const bool is_pattern = adf_finds_pattern(tape) && adf_tape_of_directed(x.id) == tape;
   const adf_pair parts = is_pattern ? adf_unpaired(ad_constant(x.value)) : adf_split(tape, x);
   adf_node *node = ordinary_node(workspace, parts.base);
-  if (node && adf_is_pair(x.id)) x = adf_join(tape, &parts);
+  if (node && adf_kind(x.id) != ADF_KIND_DIRECTED) x = adf_join(tape, &parts);
   if (!node || !adf_check(workspace, adf_error_status(x.id))) return NULL;
   node->directed = x.id;
   node->is_active = true;

@@ -4,7 +4,9 @@
 
 #include <adfold/operations.h>
 
+#include "math/operations.h"
 #include "math/special.h"
+#include "tape/directed_records.h"
 #include "tape/pairs.h"
 
 typedef ad_detail_derivative derivative;
@@ -135,66 +137,89 @@ static __attribute__((noinline)) derivative by_general_rule(int operation, OPERA
   return (derivative){1, adf_special(operation, NULL, 3, operands)};
 }
 
-static bool is_taped(const adf_pair *x) { return (x->base.id | x->slope.id) != 0; }
+AD_DETAIL_INLINE bool is_taped(const adf_pair *x) { return (x->base.id | x->slope.id) != 0; }
 
-static bool is_of_tape(const ad_tape *tape, uint64_t id) { return id == 0 || adf_owns(tape, id); }
-
-/* False for an operand that carries an error, or has a part that is no constant and no variable. */
-static bool split(ad_tape *tape, ad_real x, adf_pair *parts) {
-  if (adf_is_directed(x.id) && adf_tape_of_directed(x.id) != tape) return false;
-  *parts = adf_split(tape, x);
-  return is_of_tape(tape, parts->base.id) && is_of_tape(tape, parts->slope.id);
+/* adf_split, inline. False for an operand that carries an error, or has a part that is no constant
+ * and no variable of the tape. */
+AD_DETAIL_INLINE bool split(const ad_tape *tape, double scale, uint64_t id, adf_pair *parts) {
+  *parts = (adf_pair){{0, scale, id}, {0, 0, 0}, false};
+  if (!ad_detail_is_special(id)) return adf_is_part_for(tape, id);
+  parts->has_slope = true;
+  if (adf_kind(id) != ADF_KIND_DIRECTED) {
+    parts->base.id = adf_is_pair(id) ? adf_base_of_pair(id) : 0;
+    parts->slope.value = scale;
+    return adf_is_pair(id) ? adf_owns(tape, parts->base.id)
+                           : (id | AD_DETAIL_DERIVED) == adf_constant_pair_id(tape);
+  }
+  const adf_parts_record *record = adf_parts_record_of(tape, id);
+  if (!record) return false;
+  parts->base.scale = record->base_scale;
+  parts->base.id = record->base_id;
+  parts->has_slope = record->slope.id != ADF_NO_SLOPE;
+  if (parts->has_slope)
+    parts->slope = (ad_real){record->slope.value, record->slope.scale, record->slope.id};
+  return adf_is_part_for(tape, parts->base.id) && adf_is_part_for(tape, parts->slope.id);
 }
 
-static derivative record(adf_lane *lane, int operation, expansion e, const adf_pair *parts,
-                         const uint64_t *ids) {
-  uint32_t indices[2] = {0};
-  ad_status status = AD_OK;
-  for (int k = 0; k < 2 && status == AD_OK; k++)
-    if (k == 1 && ids[1] == ids[0] && adf_is_directed(ids[0]))
-      indices[1] = indices[0];
-    else if (is_taped(&parts[k]))
-      status =
-          adf_admit_as_pair(lane, parts[k].base, parts[k].slope, adf_is_pair(ids[k]), &indices[k]);
-  const uint32_t first = indices[!is_taped(&parts[0])];
-  if (status == AD_OK) status = adf_make_room_for_pair(lane, first);
-  if (status != AD_OK) return (derivative){1, adf_error_id(status)};
-  if (!is_taped(&parts[1])) return follow(lane, e.slope, first, e.by_x, e.bend_x, false);
-  if (!is_taped(&parts[0])) return follow(lane, e.slope, first, e.by_y, e.bend_y, false);
-  return combine(lane, operation, e, indices[0], indices[1]);
+AD_DETAIL_INLINE ad_status admit(adf_lane *lane, uint64_t id, const adf_pair *parts,
+                                 uint32_t *index) {
+  if (!is_taped(parts)) return AD_OK;
+  return adf_is_pair(id) ? adf_admit_part(lane, parts->base.id, index)
+                         : adf_copy_to_pair(lane, parts, index);
 }
 
-/* The tape of the directed one of two ids, unless it finds a pattern or traces origins. */
-static ad_tape *tape_of(uint64_t x, uint64_t y) {
-  ad_tape *tape = adf_tape_of_directed(adf_is_directed(x) ? x : y);
-  return tape && tape->directed.purpose == ADF_SLOPES && !tape->trace ? tape : NULL;
+/* The tape of the directed one of two ids, if it takes pairs. */
+AD_DETAIL_INLINE ad_tape *tape_of(uint64_t x, uint64_t y) {
+  const uint64_t id = adf_is_directed(x) ? x : y;
+  ad_tape *tape = adf_is_directed(id) ? adf_tape_of(id) : NULL;
+  return adf_takes_pairs(tape) ? tape : NULL;
 }
 
-static bool is_arithmetic(int operation) {
-  return operation >= AD_DETAIL_OP_add && operation <= AD_DETAIL_OP_div;
+AD_DETAIL_INLINE bool expand(int operation, double z, double x, double dx, double y, double dy,
+                             expansion *e) {
+  return operation >= AD_DETAIL_OP_add && operation <= AD_DETAIL_OP_div
+             ? expand_arithmetic(operation, x, dx, y, dy, e)
+             : expand_function(operation, z, x, dx, y, dy, e);
 }
 
 static __attribute__((noinline)) derivative slowly(int operation, double z, OPERANDS) {
   ad_tape *tape = tape_of(x_id, y_id);
-  adf_pair parts[2];
-  if (!tape || !split(tape, (ad_real){x, x_scale, x_id}, &parts[0]) ||
-      !split(tape, (ad_real){y, y_scale, y_id}, &parts[1]) ||
-      !(parts[0].has_slope || parts[1].has_slope))
-    return by_general_rule(operation, GIVEN);
+  adf_pair a, b;
   expansion e;
-  const double dx = parts[0].slope.value, dy = parts[1].slope.value;
-  if (is_arithmetic(operation) ? !expand_arithmetic(operation, x, dx, y, dy, &e)
-                               : !expand_function(operation, z, x, dx, y, dy, &e))
+  if (!tape || !split(tape, x_scale, x_id, &a) || !split(tape, y_scale, y_id, &b) ||
+      !(a.has_slope || b.has_slope) ||
+      !expand(operation, z, x, a.slope.value, y, b.slope.value, &e))
     return by_general_rule(operation, GIVEN);
-  if (!is_taped(&parts[0]) && !is_taped(&parts[1]))
-    return (derivative){1,
-                        adf_join(tape, &(adf_pair){ad_constant(z), ad_constant(e.slope), true}).id};
+  if (!is_taped(&a) && !is_taped(&b)) return (derivative){e.slope, adf_constant_pair_id(tape)};
+
   adf_lane *lane = NULL;
   ad_status status = adf_check_open(tape, "an operation");
   if (status == AD_OK) status = adf_lane_of_thread(tape, &lane);
   if (status != AD_OK || !lane) return (derivative){1, adf_error_id(status)};
   if (lane->role == ADF_SCRATCH_LANE) return by_general_rule(operation, GIVEN);
-  return record(lane, operation, e, parts, (const uint64_t[]){x_id, y_id});
+  uint32_t i = 0;
+  status = admit(lane, x_id, &a, &i);
+  uint32_t j = i;
+  if (status == AD_OK && x_id != y_id) status = admit(lane, y_id, &b, &j);
+  if (status == AD_OK) status = adf_make_room_for_pair(lane, j);
+  if (status != AD_OK) return (derivative){1, adf_error_id(status)};
+  if (!is_taped(&b)) return follow(lane, e.slope, i, e.by_x, e.bend_x, false);
+  if (!is_taped(&a)) return follow(lane, e.slope, j, e.by_y, e.bend_y, false);
+  return combine(lane, operation, e, i, j);
+}
+
+/* True if the operands are constants and constant pairs of one recording, as they are in a
+ * checkpointed step that is not being recorded. */
+AD_DETAIL_INLINE bool are_constant(uint64_t x, uint64_t y) {
+  return adf_is_constant_pair(x | y) && (x == 0 || y == 0 || x == y);
+}
+
+AD_DETAIL_INLINE derivative otherwise(int operation, double z, OPERANDS) {
+  expansion e;
+  if (are_constant(x_id, y_id) &&
+      expand(operation, z, x, x_id ? x_scale : 0, y, y_id ? y_scale : 0, &e))
+    return (derivative){e.slope, x_id | y_id};
+  return slowly(operation, z, GIVEN);
 }
 
 /* The fast way, for pairs and constants. */
@@ -222,7 +247,7 @@ AD_DETAIL_INLINE derivative arithmetic(int operation, OPERANDS) {
                               expand_arithmetic(operation, x, x_scale, y, y_scale, &e))) {
     return combine(lane, operation, e, i, j);
   }
-  return slowly(operation, 0, GIVEN);
+  return otherwise(operation, 0, GIVEN);
 }
 
 derivative adf_special_add(OPERANDS) { return arithmetic(AD_DETAIL_OP_add, GIVEN); }
@@ -242,8 +267,8 @@ AD_DETAIL_INLINE derivative winner(bool is_max, OPERANDS) {
 static __attribute__((noinline)) derivative pick_slowly(int operation, bool is_max, OPERANDS) {
   ad_tape *tape = tape_of(x_id, y_id);
   adf_pair parts;
-  if (!islessgreater(x, y) || !tape || !split(tape, (ad_real){x, x_scale, x_id}, &parts) ||
-      !split(tape, (ad_real){y, y_scale, y_id}, &parts))
+  if (!islessgreater(x, y) || !tape || !split(tape, x_scale, x_id, &parts) ||
+      !split(tape, y_scale, y_id, &parts))
     return by_general_rule(operation, GIVEN);
   /* A lane that has only picked so far learns here which ids are its tape's. */
   const uint64_t base = adf_base_of_pair(adf_is_pair(x_id) ? x_id : y_id);
@@ -268,38 +293,42 @@ AD_DETAIL_INLINE derivative function(int operation, double z, OPERANDS) {
   if (AD_DETAIL_LIKELY(y_id == 0 && adf_find_pair(lane, x_id, &i) && adf_has_room_for_pair(lane) &&
                        expand_function(operation, z, x, x_scale, y, 0, &e)))
     return follow(lane, e.slope, i, e.by_x, e.bend_x, false);
-  return slowly(operation, z, GIVEN);
+  return otherwise(operation, z, GIVEN);
 }
 
-/* Each has a function of its own, so that none saves registers for the sake of another. */
-#define DEFINE_FUNCTION(name)                                         \
-  static derivative apply_##name(int operation, double z, OPERANDS) { \
-    (void)operation;                                                  \
-    return function(AD_DETAIL_OP_##name, z, GIVEN);                   \
+/* Each has a function of its own, so that none saves registers for the sake of another. They take
+ * the arguments of ad_detail_special_v2, which then need not move. */
+#define DEFINE_SPECIAL(name, result)                                                            \
+  static derivative special_##name(int operation, double z, OPERANDS, double w, double w_scale, \
+                                   uint64_t w_id) {                                             \
+    (void)operation, (void)z, (void)y, (void)y_scale, (void)y_id, (void)w, (void)w_scale,       \
+        (void)w_id;                                                                             \
+    return result;                                                                              \
   }
-#define DEFINE_PICK(name, is_max)                                     \
-  static derivative apply_##name(int operation, double z, OPERANDS) { \
-    (void)z;                                                          \
-    return pick(operation, is_max, GIVEN);                            \
-  }
-DEFINE_FUNCTION(square)
-DEFINE_FUNCTION(neg)
-DEFINE_FUNCTION(abs)
-DEFINE_FUNCTION(sqrt)
-DEFINE_FUNCTION(exp)
-DEFINE_PICK(max, true)
-DEFINE_PICK(min, false)
+#define DEFINE_UNARY(name) \
+  DEFINE_SPECIAL(name, function(AD_DETAIL_OP_##name, z, x, x_scale, x_id, 0, 0, 0))
+DEFINE_UNARY(square)
+DEFINE_UNARY(neg)
+DEFINE_UNARY(abs)
+DEFINE_UNARY(sqrt)
+DEFINE_UNARY(exp)
+DEFINE_SPECIAL(max, pick(operation, true, GIVEN))
+DEFINE_SPECIAL(min, pick(operation, false, GIVEN))
 
-static derivative apply_any(int operation, double z, OPERANDS) {
-  return function(operation, z, GIVEN);
+static derivative special_other(int operation, double z, OPERANDS, double w, double w_scale,
+                                uint64_t w_id) {
+  if (adf_operation_at(operation)->operands < 3) return function(operation, z, GIVEN);
+  const ad_real operands[] = {{x, x_scale, x_id}, {y, y_scale, y_id}, {w, w_scale, w_id}};
+  return (derivative){1, adf_special(operation, NULL, 3, operands)};
 }
 
-#define ROW(name, same) [AD_DETAIL_OP_##name] = apply_##same
+#define ROW(name, same) [AD_DETAIL_OP_##name] = special_##same
 
-derivative adf_directed_function(int operation, double z, OPERANDS) {
-  static __typeof__(apply_any) *const own[AD_DETAIL_OPERATIONS] = {
+derivative ad_detail_special_v2(int operation, double z, OPERANDS, double w, double w_scale,
+                                uint64_t w_id) {
+  static __typeof__(special_other) *const own[AD_DETAIL_OPERATIONS] = {
       ROW(square, square), ROW(neg, neg),  ROW(abs, abs),    ROW(sqrt, sqrt),
       ROW(exp, exp),       ROW(max, max),  ROW(fmax, max),   ROW(at_least, max),
       ROW(min, min),       ROW(fmin, min), ROW(at_most, min)};
-  return (own[operation] ? own[operation] : apply_any)(operation, z, GIVEN);
+  return (own[operation] ? own[operation] : special_other)(operation, z, GIVEN, w, w_scale, w_id);
 }

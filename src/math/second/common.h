@@ -6,7 +6,8 @@
 
 #include <adfold/real.h>
 
-/* For +, -, * and /, of which an operand is special. */
+/* For +, -, * and /, of which an operand is special. Other operations come by ad_detail_special_v2.
+ */
 #define ADF_DECLARE(name)                                                                    \
   ad_detail_derivative adf_special_##name(double x, double x_scale, uint64_t x_id, double y, \
                                           double y_scale, uint64_t y_id);
@@ -15,9 +16,5 @@ ADF_DECLARE(sub)
 ADF_DECLARE(mul)
 ADF_DECLARE(div)
 #undef ADF_DECLARE
-
-/* For any other operation whose third operand is absent or the constant 0. Its number is z. */
-ad_detail_derivative adf_directed_function(int operation, double z, double x, double x_scale,
-                                           uint64_t x_id, double y, double y_scale, uint64_t y_id);
 
 #endif

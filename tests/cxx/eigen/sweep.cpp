@@ -133,9 +133,10 @@ ad_status Gradient(Use<Real> use, Point<double> x, const Matrix<double> &sizes, 
   Point<Real> at{x.a.cast<Real>(), x.b.cast<Real>()};
   std::vector<Real> inputs;
   for (Eigen::Index k = 0; k < x.size(); k++) {
-    const double direction = std::cos(static_cast<double>(k * k));
+    const double direction = k % 3 == 1 ? 0 : std::cos(static_cast<double>(k * k));
     at[k] = inputs.emplace_back(tape.input(x[k] + distance * direction));
-    if (is_directed) at[k] = ad_directed(tape, at[k], direction);
+    // The product is a pair, whose scale is its slope, and so may be 0 though it has a derivative.
+    if (is_directed) at[k] = Real(ad_directed(tape, at[k], direction)) * 1;
   }
   const Matrix<Real> y = use(at.a, at.b);
   Real sum = 0;

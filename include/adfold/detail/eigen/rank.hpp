@@ -45,8 +45,11 @@ std::uint64_t rank_raising_id(const Reals &a, Index rank) {
       const ad_real &x = a(i, j);
       if (varying_id(x) == 0) continue;
       slope &by_id = slopes[x.id | AD_DETAIL_DERIVED];
-      by_id.sum += y(i) * x.scale * z(j);
-      by_id.size += std::fabs(y(i) * x.scale * z(j));
+      // A directed value's scale is no factor of its derivative, so such terms never cancel.
+      const double term =
+          ad_detail_is_directed(x.id) ? std::fabs(y(i) * z(j)) : y(i) * x.scale * z(j);
+      by_id.sum += term;
+      by_id.size += std::fabs(term);
     }
   for (const auto &[id, by_id] : slopes)
     if (!(std::fabs(by_id.sum) <= 1000 * negligible * by_id.size)) return id;

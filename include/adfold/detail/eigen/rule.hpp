@@ -22,7 +22,7 @@ inline constexpr double negligible = 1e-13;
 inline std::uint64_t id_of(const ad_real &x) { return x.id; }
 
 // The id of x if it has a derivative or carries an error, and else 0.
-inline std::uint64_t varying_id(const ad_real &x) { return x.scale == 0 ? 0 : x.id; }
+inline std::uint64_t varying_id(const ad_real &x) { return ad_detail_may_vary(x) ? x.id : 0; }
 inline std::uint64_t varying_id(const std::complex<real> &z) {
   const std::uint64_t id = varying_id(z.real());
   return id != 0 ? id : varying_id(z.imag());
