@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from threading import get_ident
 from types import FrameType
@@ -18,6 +19,7 @@ from ._errors import StaleError, UnsupportedAttributeError, UnsupportedError, lo
 from ._expressions import Expression, apply, combine, number
 from ._layout import Layout, dense, viewed
 from ._storage import Storage
+from ._ties import decide, module_of, users_line
 from ._trace import Shape, Trace
 
 FLOAT = np.dtype(np.float64)
@@ -28,7 +30,7 @@ PROTOCOLS: dict[str, Callable[..., Any]] = {}
 
 # These methods of NumPy's arrays take the same arguments as its functions.
 _METHODS = frozenset(
-    """all any argmax argmin argsort argpartition conj conjugate cumprod cumsum diagonal dot max
+    """all any argmax argmin argsort argpartition cumprod cumsum diagonal dot max
     mean min nonzero prod ptp ravel repeat round searchsorted squeeze std sum swapaxes take trace
     var""".split()
 )
@@ -38,15 +40,11 @@ _METHODS = frozenset(
 _SPARSE_PRODUCTS = ("_matmul_dispatch", "_mul_dispatch")
 
 
-def _module_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__", ""))
-
-
 def _conversion_by(caller: FrameType | None) -> str:
     """Names the function of NumPy's or SciPy's that the user called, if one made the conversion."""
     what = "converting a traced array to a plain one, as np.asarray(x) and plain.dot(x) do,"
-    while caller and _module_of(caller).partition(".")[0] in ("numpy", "scipy"):
-        package = _module_of(caller).partition("._")[0]
+    while caller and module_of(caller).partition(".")[0] in ("numpy", "scipy"):
+        package = module_of(caller).partition("._")[0]
         name = getattr(caller.f_code, "co_qualname", caller.f_code.co_name)
         what = f"{package}.{name} makes its argument a plain array, which"
         caller = caller.f_back
@@ -106,6 +104,15 @@ class Traced:
         values = self.expression().values()
         return values if self.dtype is FLOAT else np.asarray(values != 0)
 
+    def plain_alias(self) -> NDArray[Any]:
+        """A copy that stands where NumPy would share memory. Neither it nor the array may be
+        written while it lives, since the other would not change."""
+        values = self.plain()
+        values.flags.writeable = False
+        if isinstance(self, Array):
+            self.storage.aliases = [*self.storage.live_aliases(), weakref.ref(values)]
+        return values
+
     def constant(self, what: str) -> NDArray[Any]:
         """The same, where that drops no derivative."""
         if self.expression().is_active:
@@ -148,8 +155,7 @@ class Traced:
                 f"The truth value of an array with {self.size} elements is ambiguous. "
                 "Use a.any() or a.all()"
             )
-        caller = sys._getframe(1)
-        return self.expression().scalar().branch(caller.f_code.co_filename, caller.f_lineno)
+        return decide(self.expression(), *users_line())
 
     def __float__(self) -> float:
         if self._only_element().is_active:
@@ -221,8 +227,19 @@ class Traced:
     def imag(self) -> Any:
         return np.zeros(self.shape)[()]
 
+    def conjugate(self) -> Any:
+        return self
+
+    conj = conjugate
+
+    def compress(self, condition: Any, *args: Any, **kwargs: Any) -> Any:
+        return PROTOCOLS["function"](self.owner, np.compress, (condition, self, *args), kwargs)
+
     def copy(self, order: str = "C") -> Any:
-        return wrap(self.expression(), self.dtype)
+        if order == "F":
+            return self.T.copy().T
+        copy = wrap(self.expression(), self.dtype)
+        return as_array(copy) if isinstance(self, Array) else copy
 
     def flatten(self, order: str = "C") -> Any:
         return self.ravel(order).copy()
@@ -257,14 +274,12 @@ class Traced:
         return self.plain().astype(dtype)[()]
 
     def item(self, *place: int) -> Any:
-        if len(place) > 1:
-            return as_array(self)[place]
-        return (
-            self.ravel()[place[0]] if place else wrap(self._only_element(), self.dtype).reshape(())
-        )
+        if not place:
+            self._only_element()
+        return as_array(self)[place] if len(place) > 1 else self.ravel()[place or 0]
 
     def tolist(self) -> Any:
-        return [part.tolist() for part in as_array(self)] if self.shape else self
+        return [part.tolist() for part in as_array(self)] if self.shape else self.item()
 
 
 class Array(Traced):
@@ -287,6 +302,10 @@ class Array(Traced):
     def shape(self) -> Shape:
         return self.layout.shape
 
+    @shape.setter
+    def shape(self, shape: Shape) -> None:
+        raise UnsupportedError("adfold does not support setting numpy.ndarray.shape; use reshape")
+
     def expression(self) -> Expression:
         if self.owner.thread != get_ident():
             raise StaleError(self.owner.refusal)
@@ -294,7 +313,11 @@ class Array(Traced):
         return value if self.is_whole else viewed(value, self.layout)
 
     def viewed_as(self, layout: Layout, is_writeable: bool = True) -> Any:
-        view = Array(self.storage, self.dtype, layout, self.is_writeable and is_writeable)
+        return Array(self.storage, self.dtype, layout, self.is_writeable and is_writeable)
+
+    def item_at(self, layout: Layout) -> Any:
+        """What integers select: a view, or a scalar if they leave no axis."""
+        view = self.viewed_as(layout)
         return view if layout.shape else wrap(view.expression(), self.dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -304,16 +327,16 @@ class Array(Traced):
                 objects[place] = self[place]
             return objects
         caller = sys._getframe(1)
-        if caller.f_code.co_name in _SPARSE_PRODUCTS and "scipy.sparse" in _module_of(caller):
+        if caller.f_code.co_name in _SPARSE_PRODUCTS and "scipy.sparse" in module_of(caller):
             return np.empty((), object)
         if self.expression().is_active:
             raise lost_derivative(_conversion_by(caller))
-        values = self.plain()
-        # A write into the copy would not reach the array, as it would in NumPy.
-        values.flags.writeable = bool(copy) or self.dtype is BOOL
+        values = self.plain() if copy else self.plain_alias()
         return values if dtype is None else values.astype(dtype, copy=False)
 
     def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
@@ -326,6 +349,10 @@ class Array(Traced):
         return PROTOCOLS["getitem"](self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        is_own_row = type(key) is int and isinstance(value, Array) and value.storage is self.storage
+        if is_own_row and "shuffle" in sys._getframe(1).f_code.co_names:
+            # NumPy's shuffle swaps the rows of a foreign array as views, and so loses some.
+            raise UnsupportedError("adfold does not support shuffle; index with a permutation")
         PROTOCOLS["setitem"](self, key, value)
 
     __iadd__, __isub__ = _in_place(np.add), _in_place(np.subtract)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from . import _devices
-from ._array import BOOL, FLOAT, Traced, wrap
+from ._array import BOOL, FLOAT, Traced, as_array, wrap
 from ._core import Buffer, Handle
 from ._errors import UnsupportedError
 from ._expressions import Expression, Shared, stored
 from ._layout import dense
+from ._loans import ADVICE, Loan
 from ._operands import expression_of, holds_traced, plain_copy, real_array
 from ._trace import Floats, Shape, Trace, Workspace
 from ._trees import leaves_like, leaves_of, map_leaves, rebuilt
@@ -29,9 +30,12 @@ class Input:
             raise UnsupportedError(
                 "derivatives do not nest: for second ones use adfold.hvp or adfold.hessian"
             )
+        self.is_array = isinstance(value, np.ndarray)
         self.on_device = value if _devices.device_of(value) is not None else None
         if self.on_device is None:
-            self.on_host: Floats = np.require(real_array(value), np.float64, ["C", "A"])
+            given = real_array(value)
+            self.on_host: Floats = np.require(given, np.float64, ["C", "A"])
+            self.is_users = self.on_host is given
             self.buffer = Buffer(self.on_host)
         else:
             self.buffer = _devices.numbers_of(value)
@@ -39,8 +43,13 @@ class Input:
 
     def handle(self, trace: Trace, gradient: Buffer | None = None, borrows: bool = True) -> Handle:
         trace.kept.append((self.buffer, gradient))
-        is_worth_borrowing = self.on_device is not None or self.on_host.size >= _LEAST_BORROWED
-        return trace.tape.input(self.buffer, gradient, borrows and is_worth_borrowing)
+        if self.on_device is None:
+            # A view cannot be guarded, since its base is not ours to make read-only.
+            can_be_guarded = not self.is_users or self.on_host.flags.owndata
+            borrows = borrows and can_be_guarded and self.on_host.size >= _LEAST_BORROWED
+            if borrows and self.is_users:
+                trace.workspace.loans.append(Loan(self.on_host))
+        return trace.tape.input(self.buffer, gradient, borrows)
 
     def constant(self, trace: Trace, borrows: bool = True) -> Expression:
         return stored(trace, self.shape, False, self.handle(trace, None, borrows), Shared)
@@ -114,10 +123,22 @@ class Call:
                 Input(value).constant(trace, borrows), BOOL if _devices.is_boolean(value) else FLOAT
             )
 
-        varying = dict(zip(self.places, rebuilt(self.varying, map(wrap, values)), strict=True))
+        traced = (
+            as_array(wrap(value)) if part.is_array else wrap(value)
+            for part, value in zip(self.inputs, values, strict=True)
+        )
+        varying = dict(zip(self.places, rebuilt(self.varying, traced), strict=True))
         args = [varying[k] if k in varying else lifted(arg) for k, arg in enumerate(self.args)]
         del varying
-        return self.function(*args, **{name: lifted(arg) for name, arg in self.kwargs.items()})
+        try:
+            return self.function(*args, **{name: lifted(arg) for name, arg in self.kwargs.items()})
+        except ValueError as error:
+            if trace.workspace.loans and str(error).endswith("read-only"):
+                error.args = (f"{error}; {ADVICE}",)
+            raise
+        finally:
+            for loan in trace.workspace.loans:
+                loan.verify()
 
     def taped(self, trace: Trace, borrows: bool = True) -> tuple[list[Expression], list[Any]]:
         """The inputs on the tape, and the arrays that each sweep writes their gradients to."""

@@ -192,11 +192,14 @@ def _directed_sweep(call: Call, directions: list[Input], workspace: Workspace) -
             products.append(product)
         trace.tape.backward(scalar_of(trace, call.run(trace, inputs)).scalar().slope())
     workspace.tape.reset()
+    return None if any(_may_have_nan(workspace, product) for product in products) else products
+
+
+def _may_have_nan(workspace: Workspace, array: Any) -> bool:
+    if isinstance(array, np.ndarray):
+        return bool(np.isnan(array).any())
     with Trace(workspace) as trace:
-        sums = [
-            reduced("add", Input(product).constant(trace), None).scalar() for product in products
-        ]
-    return None if any(math.isnan(total.value()) for total in sums) else products
+        return math.isnan(reduced("add", Input(array).constant(trace), None).scalar().value())
 
 
 def hvp(f: Function, **options: Unpack[Options]) -> Function:

@@ -70,6 +70,14 @@ def _logical_xor(x: Expression, y: Expression) -> Expression:
     return apply("logical_and", apply("logical_or", x, y), apply("logical_not", _both(x, y)))
 
 
+def _ldexp(x: Expression, n: Expression) -> Expression:
+    """In three factors, none of which overflows."""
+    n = apply("clamp", n, -2200, 2200)
+    third = apply("trunc", div(n, 3))
+    factor = apply("exp2", third)
+    return mul(mul(mul(x, factor), factor), apply("exp2", sub(n, mul(2, third))))
+
+
 def _modf(x: Expression) -> tuple[Expression, Expression]:
     whole = apply("trunc", x)
     return select(equal(apply("abs", whole), math.inf), 0, sub(x, whole)), whole
@@ -100,7 +108,7 @@ NUMPY = _table(
         "isinf": lambda x: equal(apply("abs", x), math.inf),
         "isfinite": lambda x: less(apply("abs", x), math.inf),
         "logical_xor": _logical_xor,
-        "ldexp": lambda x, n: mul(x, apply("exp2", n)),
+        "ldexp": _ldexp,
         "logaddexp2": lambda x, y: div(apply("logaddexp", mul(x, _LOG_2), mul(y, _LOG_2)), _LOG_2),
         **dict.fromkeys(["deg2rad", "radians"], lambda x: mul(x, math.pi / 180)),
         **dict.fromkeys(["rad2deg", "degrees"], lambda x: mul(x, 180 / math.pi)),

@@ -67,6 +67,8 @@ _BY_STATUS = {kind.status: kind for kind in _KINDS}
 
 def from_status(status: str, message: str) -> Error:
     """The exception for a failed call of the C library."""
+    if status == "AD_ERROR_CHANGED" and "ad_array_input" in message:  # advice for C
+        message = "an argument changed during the call; pass a copy of one that f writes to"
     error = _BY_STATUS.get(status, Error)(message)
     error.status = status
     return error

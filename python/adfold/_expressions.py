@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -28,6 +30,8 @@ _COST_OF_REPEATING = 6
 _RELUCTANCE = 8
 _MOST_DEPTH = 40
 _MOST_DEFERRED = 2
+# What has at most one in this many of an array's elements is a small part of it.
+SMALL_PART = 8
 
 # These have no derivative.
 _STEPS = frozenset(
@@ -39,13 +43,20 @@ _COSTS = {"div": 3, "sqrt": 3} | dict.fromkeys([*_STEPS, *_CHEAP.split()], 1)
 _COST_OF_A_FUNCTION = 8
 
 
+class Ties(NamedTuple):
+    """Of a mask: see _ties.py."""
+
+    if_unequal: Expression
+    operands: tuple[tuple[Expression, Expression], ...]
+
+
 class Expression:
     """An array of doubles. If `real` is set, every element is that. Else, if `handle` is set, the
     elements are stored. Else a subclass says how to compute them from `operands`."""
 
     __slots__ = (
         *("trace", "shape", "size", "is_active", "real", "handle", "operands", "flat"),
-        *("cost", "depth", "largest_read", "readers", "kernel", "__weakref__"),
+        *("cost", "depth", "largest_read", "readers", "parts", "ties", "kernel", "__weakref__"),
     )
     is_shared = False  # others hold its handle, so a store must go into a copy
 
@@ -64,6 +75,8 @@ class Expression:
         self.flat: Expression | None = None
         self.cost = self.depth = self.kernel = 0
         self.readers: dict[Hashable, float] | None = None
+        self.parts: WeakValueDictionary[int, Expression] | None = None  # small ones that read it
+        self.ties: Ties | None = None
 
     def depend_on(self, operands: tuple[Expression, ...], cost: int) -> None:
         self.operands = operands
@@ -192,6 +205,26 @@ def apply(name: str, *given: Expression | float) -> Expression:
 
 
 def combine(name: str, operands: tuple[Expression, ...]) -> Expression:
+    made = _operation(name, operands)
+    if name in _STEPS:
+        made.ties = _ties_of(name, operands, made)
+    return made
+
+
+def _ties_of(name: str, operands: tuple[Expression, ...], mask: Expression) -> Ties | None:
+    if name in ("equal", "not_equal") and mask.size > 1 and any(x.is_active for x in operands):
+        return Ties(
+            number(mask.trace, float(name == "not_equal"), mask.shape),
+            ((operands[0], operands[1]),),
+        )
+    pairs = [pair for x in operands if x.ties for pair in x.ties.operands]
+    if not pairs:
+        return None
+    unequal = tuple(x.ties.if_unequal if x.ties else x for x in operands)
+    return Ties(_operation(name, unequal), tuple(dict.fromkeys(pairs)))
+
+
+def _operation(name: str, operands: tuple[Expression, ...]) -> Expression:
     trace, shape = operands[0].trace, operands[0].shape
     reals, is_active, broadcasts = [], False, False
     for operand in operands:
@@ -228,6 +261,27 @@ def moved(
     source: Expression, shape: Shape, mapping: Mapping, cost: int = 0, times: float | None = None
 ) -> Expression:
     """`cost` is that of the mapping itself. Equal mappings count as one reader."""
+    made = _moved(source, shape, mapping, cost, times)
+    if source.ties:
+        unequal = _moved(source.ties.if_unequal, shape, mapping, cost, times)
+        made.ties = Ties(unequal, source.ties.operands)
+    return made
+
+
+def _note_part(part: Expression, whole: Expression) -> None:
+    """A store into an array may copy its small parts that are still needed, and not all of it."""
+    while whole.size >= SMALL_PART * part.size:
+        if whole.parts is None:
+            whole.parts = WeakValueDictionary()
+        whole.parts[id(part)] = part
+        if not isinstance(whole, Moved) or not whole.operands:
+            return
+        whole = whole.operands[0]
+
+
+def _moved(
+    source: Expression, shape: Shape, mapping: Mapping, cost: int, times: float | None
+) -> Expression:
     size = math.prod(shape)
     if size == 0:
         return number(source.trace, 0, shape)
@@ -239,6 +293,8 @@ def moved(
     made.depend_on((source,), cost)
     if size == 1:
         made.store()
+    else:
+        _note_part(made, source)
     return made
 
 
@@ -318,7 +374,7 @@ def read_element(source: Expression, place: tuple[int, ...]) -> Expression:
     def mapping(kernel: Kernel, at: Point) -> Point:
         return tuple([kernel.affine(k, ()) for k in place])
 
-    if source.real is not None or source.handle is None:
+    if source.real is not None or source.handle is None or source.ties:
         return moved(source, (), mapping)
     at = [_core.Index(k) for k, n in zip(place, source.shape, strict=True) if n != 1]
     real = source.trace.tape.checked(_core.read(source.handle, at))

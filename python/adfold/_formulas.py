@@ -127,16 +127,26 @@ def _trapezoid(trace: Trace, y: Any, x: Any = None, dx: Any = 1.0, axis: int = -
 def _differences(trace: Trace, f: Any, spacing: Any, axis: int, edge_order: int) -> Any:
     if f.shape[axis] <= edge_order:
         raise ValueError(f"numpy.gradient needs at least {edge_order + 1} elements along an axis")
-    rises = np.diff(f, 1, axis)
-    widths = _spacings(trace, spacing, axis, f.ndim) if np.ndim(spacing) else spacing
-    slopes, widths = rises / widths, np.broadcast_to(widths, rises.shape)
-    below, above = _part(widths, axis, None, -1), _part(widths, axis, 1, None)
-    curvature = np.diff(slopes, 1, axis) / (below + above)
-    first, last = _part(slopes, axis, None, 1), _part(slopes, axis, -1, None)
+    f, widths = np.moveaxis(f, axis, 0), spacing
+    if np.ndim(spacing):
+        if np.shape(spacing) != (len(f),):
+            raise ValueError("numpy.gradient needs one coordinate for each element along an axis")
+        widths = _spacings(trace, spacing, 0, f.ndim)
+    widths = np.broadcast_to(widths, (len(f) - 1, *f.shape[1:]))
+
+    def parabola(at: slice, t: Any) -> Any:
+        """The slope at t of the parabola through three neighbours, whose middle one is at 0."""
+        p, q = widths[:-1][at], widths[1:][at]
+        below, middle, above = f[:-2][at], f[1:-1][at], f[2:][at]
+        outer = ((2 * t - q) / p * below + (2 * t + p) / q * above) / (p + q)
+        weight = (q - p - 2 * t) / (p * q)
+        return outer + weight * np.where((weight == 0) & ~np.isfinite(middle), 0, middle)
+
+    first, last = (f[1:2] - f[:1]) / widths[:1], (f[-1:] - f[-2:-1]) / widths[-1:]
     if edge_order == 2:
-        first = first - _part(below * curvature, axis, None, 1)
-        last = last + _part(above * curvature, axis, -1, None)
-    return np.concatenate([first, _part(slopes, axis, None, -1) + below * curvature, last], axis)
+        first, last = parabola(slice(1), -widths[:1]), parabola(slice(-1, None), widths[-1:])
+    inside = parabola(slice(None), 0) if np.ndim(spacing) else (f[2:] - f[:-2]) / (2 * spacing)
+    return np.concatenate([np.moveaxis(part, 0, axis) for part in (first, inside, last)], axis)
 
 
 @implements("gradient")
@@ -159,11 +169,12 @@ def _interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any
     cell = np.clip(np.searchsorted(xp.plain(), x.plain(), "right") - 1, 0, max(len(xp) - 2, 0))
     inside = fp[cell]
     if len(xp) > 1:
-        width = xp[cell + 1] - xp[cell]
-        inside = np.where(
-            width > 0, (fp[cell + 1] - inside) / width * (x - xp[cell]) + inside, fp[cell + 1]
-        )
-        inside = np.where(np.isnan(x), x, inside)
+        x0, x1, f0, f1 = xp[cell], xp[cell + 1], fp[cell], fp[cell + 1]
+        slope = (f1 - f0) / (x1 - x0)
+        line = slope * (x - x0) + f0
+        # At a knot, or between equal values, NumPy keeps a bad neighbour out.
+        cases = [np.isfinite(line) | np.isnan(x), x == x1, (x == x0) | (f0 == f1), np.isnan(line)]
+        inside = _select(trace, cases, [line, f1, f0, slope * (x - x1) + f1], line)
     outside = [fp[0] if left is None else left, fp[-1] if right is None else right]
     return _select(trace, [x < xp[0], x > xp[-1]], outside, inside)
 
@@ -175,7 +186,11 @@ def _convolve(trace: Trace, a: Any, v: Any, mode: str = "full") -> Any:
     widths = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     if mode not in widths or long.ndim != 1 or short.ndim != 1 or reach < 0:
         raise ValueError("numpy.convolve takes two vectors, and the mode full, same or valid")
-    return sliding_window_view(np.pad(long, widths[mode]), len(short)) @ short[::-1]
+    windows, is_inside = (
+        sliding_window_view(np.pad(part, widths[mode]), len(short))
+        for part in (long, np.ones_like(long, float))
+    )
+    return np.sum(np.where(is_inside, windows * short[::-1], 0), axis=1)
 
 
 @implements("correlate")
@@ -196,7 +211,7 @@ def _quantile(
         raise ValueError(f"quantiles must be in the range [0, {whole:g}], of at least one element")
     low, high = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
     share = (place % 1).reshape(place.shape + (1,) * (ordered.ndim - 1))
-    result = np.where(share == 0, low, low + share * (high - low))
+    result = np.where(share == 0, low, (1 - share) * low + share * high)
     result = np.where(np.isnan(ordered[-1]), ordered[-1], result)
     if not keepdims:
         return result

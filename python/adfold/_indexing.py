@@ -176,10 +176,11 @@ def select(layout: Layout, key: Any) -> Selection:
 def get_item(array: Array, key: Any) -> Any:
     shape, strides, offset = array.layout
     if type(key) is int and shape and -shape[0] <= key < shape[0]:
-        return array.viewed_as(Layout(shape[1:], strides[1:], offset + key % shape[0] * strides[0]))
+        return array.item_at(Layout(shape[1:], strides[1:], offset + key % shape[0] * strides[0]))
     selection = select(array.layout, key)
     if not selection.arrays:
-        return array.viewed_as(selection.view)
+        has_dots = any(part is Ellipsis for part in (key if isinstance(key, tuple) else (key,)))
+        return (array.viewed_as if has_dots else array.item_at)(selection.view)
     array.owner.check_open()
     shape, mapping = selection.mapping(array.owner)
     source = viewed(array.storage.current(), selection.view)

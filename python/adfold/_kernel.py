@@ -54,10 +54,14 @@ class Kernel:
         self.points = 0
 
     def __enter__(self) -> Kernel:
-        self.tape.release_dropped()
+        # An outer kernel may still read an array that has been dropped since it began.
+        if self.trace.open_kernels == 0:
+            self.tape.release_dropped()
+        self.trace.open_kernels += 1
         return self
 
     def __exit__(self, kind: object, *exception: object) -> None:
+        self.trace.open_kernels -= 1
         for position in self.ranges.values():
             position.index.release()
         if kind:
@@ -112,6 +116,15 @@ class Kernel:
             found = self.positions[key] = Position(position.index.shift(shift).wrap(period))
             found.wraps = key
         return found
+
+    def digit(self, position: Position, unit: int, base: int) -> Position:
+        """position // unit % base."""
+        if base == 1:
+            return ZERO
+        key = ("digit", position, unit, base)
+        if key not in self.positions:
+            self.positions[key] = Position(position.index.div(unit).wrap(base))
+        return self.positions[key]
 
     def lookup(self, index_map: Handle, shape: Shape, at: Point) -> Position:
         found = self.positions.get((index_map, at))

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._core import Real
-from ._expressions import Expression, moved, read_element, stored
+from ._expressions import SMALL_PART, Expression, moved, number, read_element, stored
 from ._kernel import Kernel, Point, element
 from ._trace import Shape
+
+_COST_OF_DIVISIONS = 6
 
 
 class Layout(NamedTuple):
@@ -100,14 +101,23 @@ def flattened(source: Expression) -> Expression:
 def viewed(source: Expression, layout: Layout) -> Expression:
     if layout == dense(source.shape):
         return source
-    if source.real is not None or 0 in layout.shape:
-        return Expression(source.trace, layout.shape, source.is_active, source.real or Real(0))
+    if 0 in layout.shape:
+        return number(source.trace, 0, layout.shape)
     if not layout.shape:
         return read_element(source, coordinates(layout.offset, source.shape))
     mapping = affine(layout, source.shape)
-    if mapping is None:
+    if mapping is not None:
+        return moved(source, layout.shape, mapping)
+    is_small = SMALL_PART * math.prod(layout.shape) <= source.size
+    if source.flat or not (is_small or source.ties or source.real):
         return viewed(flattened(source), layout)
-    return moved(source, layout.shape, mapping)
+    units, extents = dense(source.shape).strides, source.shape
+
+    def by_division(kernel: Kernel, at: Point) -> Point:
+        place = kernel.affine(layout.offset, list(zip(at, layout.strides, strict=True)))
+        return tuple(kernel.digit(place, *digit) for digit in zip(units, extents, strict=True))
+
+    return moved(source, layout.shape, by_division, _COST_OF_DIVISIONS)
 
 
 def reshaped(source: Expression, shape: Shape) -> Expression:

@@ -14,7 +14,7 @@ from ._core import Buffer, Handle, Pattern, Real, Tape
 from ._errors import CheckError, Error
 from ._expressions import Expression, Shared, number, stored
 from ._layout import dense, reshaped, viewed
-from ._operands import expression_of, joined, real_array
+from ._operands import expression_of, joined, real_array, stacked
 from ._trace import Floats, Options, Shape, Trace, Workspace, Workspaces
 from ._trees import leaves_of
 
@@ -59,7 +59,9 @@ class Flat:
             result = self._run(trace, inputs)
             if result is None:
                 raise TypeError("the function must return an array, not None")
-            whole = in_one_array(trace, [expression_of(trace, leaf) for leaf in leaves_of(result)])
+            parts = [expression_of(trace, leaf) for leaf in leaves_of(result)]
+            is_stack = len(parts) > 1 and len({part.shape for part in parts}) == 1
+            whole = stacked(parts, 0) if is_stack else in_one_array(trace, parts)
             if self.result_shape not in (None, whole.shape):
                 raise ValueError(
                     f"the result's shape changed from {self.result_shape} to {whole.shape}"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -36,15 +38,16 @@ def real_array(value: Any) -> NDArray[Any]:
     """Plain data as an array of some real type."""
     if isinstance(value, np.ma.MaskedArray):
         raise UnsupportedError("adfold does not support numpy.ma; use np.where")
+    if isinstance(value, np.matrix):
+        raise UnsupportedError("adfold does not support numpy.matrix; use np.asarray of it, and @")
     is_foreign = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
     array: NDArray[Any] = np.from_dlpack(value) if is_foreign else np.asarray(value)
     if array.dtype.kind in "biuf":
         return array
-    if array.dtype.kind in "OV" and not hasattr(value, "tocoo"):
-        try:
-            return array.astype(np.float64)
-        except (TypeError, ValueError):
-            pass
+    if array.dtype == object and all(isinstance(x, Real | Decimal) for x in array.flat):
+        return array.astype(np.float64)
+    if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float64):  # such as bfloat16
+        return array.astype(np.float64)
     raise UnsupportedError(
         f"adfold computes with real numbers, and this is a {type(value).__name__} of {array.dtype}"
     )
@@ -108,8 +111,7 @@ def array_of(trace: Trace, value: Any) -> Array:
 def plain_copy(value: Any, is_writeable: bool = True) -> Any:
     """The numbers of each traced array in nested lists and tuples."""
     if isinstance(value, Traced):
-        array = value.plain()
-        array.flags.writeable = is_writeable
+        array = value.plain() if is_writeable else value.plain_alias()
         return array[()] if array.ndim == 0 else array
     if type(value) in (list, tuple):
         return type(value)(plain_copy(part, is_writeable) for part in value)

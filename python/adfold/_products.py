@@ -18,6 +18,7 @@ from ._kernel import ZERO, Kernel, Point
 from ._operands import array_of, expression_of
 from ._protocols import FUNCTIONS, implements
 from ._reductions import axis_of, reduced
+from ._shapes import view
 from ._trace import Trace
 
 Labels = Sequence[Hashable]
@@ -43,6 +44,8 @@ def _contract(factors: Sequence[Factor], kept: Labels) -> Expression:
     """Multiplies one or two factors, and sums over the labels that are not kept."""
     extents: dict[Hashable, int] = {}
     for source, labels in factors:
+        if len(set(zip(labels, source.shape, strict=True))) > len(set(labels)):
+            raise ValueError(f"the shape {source.shape} has no such diagonal")
         for label, n in zip(labels, source.shape, strict=True):
             if n != 1 and extents.get(label, 1) not in (1, n):
                 shapes = " and ".join(str(source.shape) for source, _ in factors)
@@ -89,7 +92,7 @@ def _sparse_product(trace: Trace, a: Any, b: Any) -> Any:
 @implements("tensordot linalg.tensordot")
 def _tensordot(trace: Trace, a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = array_of(trace, a), array_of(trace, b)
-    if not isinstance(axes, Sequence):
+    if not np.iterable(axes):
         axes = range(-operator.index(axes), 0), range(axes)
     pairs = [
         (axis_of(i, a.ndim), axis_of(j, b.ndim))
@@ -181,6 +184,9 @@ def _einsum(trace: Trace, subscripts: Any, *operands: Any, optimize: Any = False
     kept = _labels_of(output if arrow else "..." + "".join(once), None, dots)
     if len(set(kept)) < len(kept) or not set(kept) <= set(used):
         raise ValueError(f"numpy.einsum: the result's subscripts {output!r} are not its operands'")
+
+    if len(factors) == 1 and set(kept) == set(used):  # nothing is summed, and NumPy gives a view
+        return view(lambda array: np.einsum(subscripts, array), trace, operands[0])
 
     # Pairs are contracted one at a time, in the order that NumPy finds cheapest.
     path: Any = [tuple(range(len(factors)))]

@@ -30,7 +30,7 @@ METHODS: dict[str, Callable[..., Any]] = {}
 
 # The results of these are indices, counts or booleans, so NumPy computes them from the numbers.
 _WITHOUT_DERIVATIVE = frozenset(
-    """allclose argpartition argsort argwhere array2string array_equal array_equiv array_repr
+    """allclose argpartition argsort argwhere array2string array_equiv array_repr
     array_str count_nonzero digitize flatnonzero isclose iscomplex isin isneginf isposinf isreal
     lexsort linalg.matrix_rank nanargmax nanargmin nonzero searchsorted""".split()
 )
@@ -52,12 +52,18 @@ def check_dtype(name: str, dtype: Any) -> None:
         )
 
 
-def _deliver(trace: Trace, name: str, result: Any, out: Any, where: Any = True) -> Any:
-    """Writes a result into the argument `out`."""
+def _deliver(trace: Trace, name: str, result: Any, out: Any, where: Any = None) -> Any:
+    """Writes a result into the argument `out`. Only a ufunc's call has `where`, and broadcasts."""
+    broadcasts = where is not None or name == "numpy.clip"
+    where = True if where is None else where
     if isinstance(out, Array):
         if out.dtype is BOOL and dtype_of(result) != BOOL:
             raise TypeError(f"cannot cast the result of {name} from float64 to bool")
         value = expression_of(out.owner, result)
+        if out.shape != (
+            np.broadcast_shapes(value.shape, out.shape) if broadcasts else value.shape
+        ):
+            raise ValueError(f"{name} gives the shape {value.shape}, and out has {out.shape}")
         if where is not True:
             value = apply("select", expression_of(trace, where), value, out.expression())
         assign(out, value)
@@ -75,9 +81,12 @@ def _deliver(trace: Trace, name: str, result: Any, out: Any, where: Any = True) 
 def _call_plainly(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """NumPy gets copies. They are read-only, since a write would not reach the traced array."""
     options = {name: plain_copy(value, False) for name, value in kwargs.items()}
-    result = function(*plain_copy(tuple(args), False), **options)
-    is_frozen = isinstance(result, np.ndarray) and not result.flags.writeable
-    return result.copy() if is_frozen else result
+    try:
+        return function(*plain_copy(tuple(args), False), **options)
+    except ValueError as error:
+        if not str(error).endswith(("read-only", "writeable")):
+            raise
+        raise UnsupportedError(f"adfold does not support numpy.{function.__name__}") from None
 
 
 def _run(name: str, implementation: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
@@ -181,7 +190,7 @@ def call_ufunc(trace: Trace, ufunc: np.ufunc, method: str, inputs: Any, options:
         return _apply_ufunc(trace, ufunc, inputs, None)
     name = _rule_of(ufunc)[0]
     outs = options.pop("out", None)
-    where = True
+    where = None
     if method == "__call__":
         where, dtype = options.pop("where", True), options.pop("dtype", None)
         for option in options.keys() - {"casting", "order", "subok"}:

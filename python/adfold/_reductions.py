@@ -11,10 +11,10 @@ import numpy as np
 
 from . import _core
 from ._array import BOOL, Array, wrap
-from ._core import OPERATIONS, Reducer
-from ._elementwise import NUMPY, add, is_nan, select
+from ._core import Reducer
+from ._elementwise import NUMPY, is_nan, select
 from ._errors import UnsupportedError, lost_derivative
-from ._expressions import Expression, Operation, apply, broadcast, fold, moved, number, scan
+from ._expressions import Expression, Ties, apply, broadcast, fold, moved, number, scan
 from ._indexing import join_at
 from ._kernel import Kernel, Point
 from ._layout import coordinates, reshaped
@@ -41,7 +41,7 @@ def axis_of(axis: Any, rank: int) -> int:
 
 
 def _axes_of(axis: Any, rank: int) -> tuple[int, ...]:
-    if axis is None:
+    if axis is None or (rank == 0 and axis in (0, -1)):
         return tuple(range(rank))
     axes = [axis_of(k, rank) for k in (axis if isinstance(axis, tuple) else (axis,))]
     if len(set(axes)) < len(axes):
@@ -53,8 +53,8 @@ def _shape_after(shape: Shape, axes: tuple[int, ...], keeps: bool) -> Shape:
     return tuple(1 if k in axes else n for k, n in enumerate(shape) if keeps or k not in axes)
 
 
-def _unrolled_sum(source: Expression, axes: tuple[int, ...], count: int) -> Expression:
-    """A sum over a few coordinates, as an expression that fuses with what uses it."""
+def _unrolled(join: str, source: Expression, axes: tuple[int, ...], count: int) -> Expression:
+    """A sum or a norm over a few coordinates, as an expression that fuses with what uses it."""
     extents = tuple(source.shape[axis] for axis in axes)
 
     def term(place: dict[int, int]) -> Expression:
@@ -66,7 +66,7 @@ def _unrolled_sum(source: Expression, axes: tuple[int, ...], count: int) -> Expr
         return moved(source, _shape_after(source.shape, axes, True), mapping, times=1 / count)
 
     places = (dict(zip(axes, coordinates(k, extents), strict=True)) for k in range(count))
-    return reduce(add, map(term, places))
+    return reduce(NUMPY[join], map(term, places))
 
 
 def reduced(join: str, source: Expression, axis: Any, keeps: bool = False) -> Expression:
@@ -77,9 +77,9 @@ def reduced(join: str, source: Expression, axis: Any, keeps: bool = False) -> Ex
     if source.size == 0:
         return number(source.trace, identity, shape)
     if count == 1:
-        return reshaped(source, shape)
-    if join == "add" and count <= _MOST_TERMS_UNROLLED:
-        return reshaped(_unrolled_sum(source, axes, count), shape)
+        return reshaped(apply("abs", source) if join == "hypot" else source, shape)
+    if join in ("add", "hypot") and count <= _MOST_TERMS_UNROLLED:
+        return reshaped(_unrolled(join, source, axes, count), shape)
     return fold(reducer, source, axes, shape)
 
 
@@ -120,7 +120,7 @@ def _without_nan(join: str, function: Any, trace: Trace, a: Any, *args: Any, **k
     source = expression_of(trace, a)
     terms = wrap(select(is_nan(source), _REDUCERS[join][1], source))
     result = function(join, trace, terms, *args, **kwargs)
-    if join in ("add", "multiply"):
+    if join in ("add", "multiply") or "initial" in kwargs:
         return result
     axis = args[0] if args else kwargs.get("axis")
     return np.where(
@@ -154,37 +154,30 @@ def _locate(
 FUNCTIONS["argmax"], FUNCTIONS["argmin"] = partial(_locate, _core.MAX), partial(_locate, _core.MIN)
 
 
-def _with_tie(mask: Expression, result: Expression) -> Expression:
-    """`if (x == 0).any()` is a short cut at an exact tie, as `if x[k] == 0` is. So where the result
-    rests on equal numbers, it becomes the comparison of the first such pair, which is checked."""
-    if not isinstance(mask, Operation) or mask.name not in ("equal", "not_equal"):
-        return result
-    outcome = result.scalar().value() != 0
-    is_equal = mask.name == "equal"
-    if outcome != is_equal or not any(operand.is_active for operand in mask.operands):
-        return result
-    axes = tuple(range(len(mask.shape)))
-    operands = mask.operands
-    first = fold(_core.MAX if is_equal else _core.MIN, mask, axes, (), True).scalar().value()
-    with Kernel(mask.trace) as kernel:
-        at = tuple(kernel.affine(k, ()) for k in coordinates(int(first), mask.shape))
-        condition = OPERATIONS[mask.name](*[kernel.value(operand, at) for operand in operands])
-    return Expression(mask.trace, result.shape, False, condition)
-
-
 def _any_or_all(
     is_any: bool, trace: Trace, a: Any, axis: Any = None, *, keepdims: bool = False
 ) -> Any:
     mask = expression_of(trace, a if a.dtype == BOOL else a != 0)
-    if mask.size == 1:
+
+    def join(mask: Expression) -> Expression:
+        count = reduced("add", mask if is_any else apply("logical_not", mask), axis, keepdims)
+        return apply("greater" if is_any else "less_equal", count, 0)
+
+    if mask.size == 1:  # which keeps the library's own note of a tie
         return wrap(reshaped(mask, reduced("add", mask, axis, keepdims).shape), BOOL)
-    count = reduced("add", mask if is_any else apply("logical_not", mask), axis, keepdims)
-    result = apply("greater" if is_any else "less_equal", count, 0)
-    return wrap(_with_tie(mask, result) if result.size == 1 and mask.size else result, BOOL)
+    result = join(mask)
+    result.ties = mask.ties and Ties(join(mask.ties.if_unequal), mask.ties.operands)
+    return wrap(result, BOOL)
 
 
 implements("any", masks=True)(partial(_any_or_all, True))
 implements("all", masks=True)(partial(_any_or_all, False))
+
+
+@implements("array_equal")
+def _array_equal(trace: Trace, a1: Any, a2: Any) -> bool:
+    a, b = array_of(trace, a1), array_of(trace, a2)
+    return a.shape == b.shape and bool(np.all(a == b))
 
 
 def _count(a: Array, axis: Any, keepdims: bool, where: Any) -> Any:
@@ -230,10 +223,17 @@ def _deviation(trace: Trace, a: Any, axis: Any = None, dtype: Any = None, **opti
     return np.sqrt(np.var(a, axis, dtype, **options))
 
 
+def _skipping_nan(
+    function: Any, trace: Trace, a: Any, axis: Any = None, *args: Any, **options: Any
+) -> Any:
+    where = ~np.isnan(a) & options.pop("where", True)
+    result = function(trace, a, axis, *args, where=where, **options)
+    count = _count(array_of(trace, a), axis, options.get("keepdims", False), where)
+    return np.where(count > options.get("ddof", 0), result, np.nan)
+
+
 for _name in ("mean", "var", "std"):
-    FUNCTIONS[f"nan{_name}"] = lambda trace, a, *args, function=FUNCTIONS[_name], **options: (
-        function(trace, a, *args, where=~np.isnan(a), **options)
-    )
+    FUNCTIONS[f"nan{_name}"] = partial(_skipping_nan, FUNCTIONS[_name])
 
 
 @implements("average")
@@ -264,11 +264,7 @@ def _norm(trace: Trace, x: Any, ord: Any = None, axis: Any = None, keepdims: boo
     x = array_of(trace, x)
     axes = tuple(range(x.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     if ord is None or (ord, len(axes)) in ((2, 1), ("fro", 2)):
-        count = math.prod(x.shape[k] for k in _axes_of(axes, x.ndim))
-        if 1 < count <= _MOST_TERMS_UNROLLED and count < x.size:  # lengths in space, which fuse
-            return np.sqrt(np.sum(x * x, axes, keepdims=keepdims))
-        source = apply("abs", x.expression()) if count == 1 else x.expression()
-        return wrap(reduced("hypot", source, axes, keepdims))
+        return wrap(reduced("hypot", x.expression(), axes, keepdims))
     if len(axes) == 1 and not isinstance(ord, str):
         if math.isinf(ord):
             return (np.max if ord > 0 else np.min)(abs(x), axes, keepdims=keepdims)
@@ -306,7 +302,9 @@ def _bincount(trace: Trace, x: Any, weights: Any = None, minlength: int = 0) -> 
 
 
 def _join_of(ufunc: np.ufunc, method: str) -> str:
-    if ufunc.__name__ not in _REDUCERS or getattr(np, ufunc.__name__) is not ufunc:
+    # NumPy's scans start from their first element, and a norm from its magnitude.
+    is_other = ufunc is np.hypot and method in ("accumulate", "reduceat")
+    if is_other or ufunc.__name__ not in _REDUCERS or getattr(np, ufunc.__name__) is not ufunc:
         raise UnsupportedError(f"adfold does not support numpy.{ufunc.__name__}.{method}")
     return str(ufunc.__name__)
 

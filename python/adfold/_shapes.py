@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ._array import BOOL, FLOAT, Array, Traced, wrap
+from ._array import BOOL, FLOAT, Array, Traced, as_array, wrap
 from ._errors import UnsupportedError, lost_derivative
 from ._expressions import broadcast, moved, number
 from ._kernel import Kernel, Point
@@ -31,15 +31,17 @@ from ._storage import Storage
 from ._trace import Shape, Trace
 
 
-def _view(function: Callable[..., Any], trace: Trace, a: Any, *args: Any, **kwargs: Any) -> Any:
+def view(function: Callable[..., Any], trace: Trace, a: Any, *args: Any, **kwargs: Any) -> Any:
     """NumPy applies its own function to a stand-in, and so decides what is a view of what."""
     array = array_of(trace, a)
     size = array.storage.value.size
     stand_in, base = array.layout.stand_in(size)
 
     def same_view(result: Any) -> Any:
+        if not result.shape and not (isinstance(result, np.ndarray) and isinstance(a, Array)):
+            return array.item()
         offset = address_of(result) - base
-        if isinstance(result, np.ndarray) and (0 <= offset < size or result.size == 0):
+        if 0 <= offset < size or result.size == 0:
             layout = Layout(result.shape, result.strides, offset if result.size else 0)
             return array.viewed_as(layout, result.flags.writeable)
         copy = Array(Storage(array.expression()), array.dtype)
@@ -53,8 +55,8 @@ for _name in """transpose swapaxes moveaxis rollaxis squeeze expand_dims flip fl
     diagonal broadcast_to split array_split hsplit vsplit dsplit matrix_transpose
     unstack""".split():
     if hasattr(np, _name):
-        implements(_name, masks=True)(partial(_view, getattr(np, _name)))
-implements("lib.stride_tricks.sliding_window_view", True)(partial(_view, sliding_window_view))
+        implements(_name, masks=True)(partial(view, getattr(np, _name)))
+implements("lib.stride_tricks.sliding_window_view", True)(partial(view, sliding_window_view))
 
 
 def _check_order(order: str) -> None:
@@ -76,18 +78,18 @@ def _reshape(
     shape = newshape if shape is None else shape
     if order == "F":
         return _reshape(trace, a.T, np.atleast_1d(shape)[::-1], copy=copy).T
-    result = _view(np.reshape, trace, a, shape)
+    result = view(np.reshape, trace, a, shape)
     return result.copy() if copy else result
 
 
 @implements("ravel", masks=True)
 def _ravel(trace: Trace, a: Any, order: str = "C") -> Any:
     _check_order(order)
-    return _view(np.ravel, trace, a.T if order == "F" else a)
+    return view(np.ravel, trace, a.T if order == "F" else a)
 
 
 def _at_least(function: Callable[..., Any], trace: Trace, *arrays: Any) -> Any:
-    results = [_view(function, trace, array) for array in arrays]
+    results = [view(function, trace, array) for array in arrays]
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -126,14 +128,15 @@ for _name in """shape ndim size result_type iscomplexobj isrealobj can_cast comm
     implements(_name, masks=True)(partial(_describe, getattr(np, _name)))
 
 
-def _filled(trace: Trace, shape: Any, value: Any, dtype: Any) -> Any:
+def _filled(trace: Trace, shape: Any, value: Any, dtype: Any, order: Any = "C") -> Any:
     """An array of doubles is traced, so that derivatives can be written into it."""
     shape = np.broadcast_shapes(shape)
     source = expression_of(trace, value)
     if np.dtype(dtype).kind in "biu":
-        return np.full(shape, plain_copy(value), dtype)
+        return np.full(shape, plain_copy(value), dtype, "F" if order == "F" else "C")
     check_dtype("a new array", dtype)
-    return wrap(broadcast(source, shape))
+    array = as_array(wrap(broadcast(source, shape)))
+    return array.copy("F") if order == "F" else array
 
 
 def _like(
@@ -146,11 +149,11 @@ def _like(
     shape: Any = None,
 ) -> Any:
     dtype = dtype_of(a) if dtype is None else dtype
-    return _filled(trace, np.shape(a) if shape is None else shape, value, dtype)
+    return _filled(trace, np.shape(a) if shape is None else shape, value, dtype, order)
 
 
 def _new(value: Any, trace: Trace, shape: Any, dtype: Any = None, order: str = "C") -> Any:
-    return _filled(trace, shape, value, dtype)
+    return _filled(trace, shape, value, dtype, order)
 
 
 for _name, _value in {"zeros": 0, "empty": 0, "ones": 1}.items():
@@ -165,15 +168,23 @@ def _full_like(trace: Trace, a: Any, fill_value: Any, *args: Any, **options: Any
 
 @implements("full", masks=True)
 def _full(trace: Trace, shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Any:
-    return _filled(trace, shape, fill_value, dtype_of(fill_value) if dtype is None else dtype)
+    return _filled(
+        trace, shape, fill_value, dtype_of(fill_value) if dtype is None else dtype, order
+    )
 
 
-@implements("asarray asanyarray ascontiguousarray", masks=True)
+@implements("asarray asanyarray", masks=True)
 def _asarray(trace: Trace, a: Any, dtype: Any = None) -> Any:
     if dtype is None and dtype_of(a).kind in "iu":
         return np.asarray(a)
     array = array_of(trace, a)
     return (array if dtype is None else array.astype(dtype, copy=False))[...]
+
+
+@implements("ascontiguousarray", masks=True)
+def _ascontiguousarray(trace: Trace, a: Any, dtype: Any = None) -> Any:
+    array = np.atleast_1d(_asarray(trace, a, dtype))
+    return array.ravel().reshape(array.shape)
 
 
 @implements("array", masks=True)
@@ -189,7 +200,7 @@ def _made_plainly(function: Callable[..., Any], trace: Trace, *args: Any, **kwar
 for _name in ("eye", "identity", "arange", "tri"):
     implements(_name, masks=True)(partial(_made_plainly, getattr(np, _name)))
 
-implements("copy", masks=True)(lambda trace, a, order="K": a.copy())
+implements("copy", masks=True)(lambda trace, a, order="K": as_array(a).copy(order))
 implements("astype", masks=True)(lambda trace, x, dtype, copy=True: x.astype(dtype, copy=copy))
 FUNCTIONS.update(real=lambda trace, val: val.real, imag=lambda trace, val: val.imag)
 

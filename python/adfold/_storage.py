@@ -6,10 +6,12 @@ old one keeps the old values, however late its kernel runs."""
 from __future__ import annotations
 
 import weakref
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from . import _core
 from ._core import Index, Real, Reducer
+from ._errors import UnsupportedError
 from ._expressions import Expression, Mapping, stored
 from ._kernel import Kernel, element, indices
 from ._layout import Layout, affine, dense, flattened, reshaped
@@ -36,16 +38,31 @@ class Write(NamedTuple):
         return mask, value, element(target, base)
 
 
+def _store_parts(whole: Expression | None) -> None:
+    """Makes an array's small readers independent of it, so that a loop over its rows, with a name
+    for the latest, does not copy all of it for each."""
+    parts = (
+        [part for part in whole.parts.values() if part.operands] if whole and whole.parts else []
+    )
+    if whole and 2 * sum(part.size for part in parts) <= whole.size:
+        for part in parts:
+            part.store()
+
+
 class Storage:
     """Writes wait until the next read. By then their operands' temporaries are gone, so the old
     values are often not needed and need no copy. Successive scatters run in one pass."""
 
-    __slots__ = ("value", "writes", "reducer")
+    __slots__ = ("value", "writes", "reducer", "aliases")
 
     def __init__(self, value: Expression) -> None:
         self.value = value
         self.writes: list[Write] | None = None
         self.reducer: Reducer | None = None
+        self.aliases: Sequence[weakref.ref[Any]] = ()
+
+    def live_aliases(self) -> list[weakref.ref[Any]]:
+        return [alias for alias in self.aliases if alias() is not None]
 
     def current(self) -> Expression:
         if self.writes:
@@ -54,6 +71,11 @@ class Storage:
 
     def write(self, write: Write, reducer: Reducer | None = None, is_apart: bool = False) -> None:
         """A null reducer assigns. `is_apart` promises that no waiting write has its elements."""
+        if self.aliases and self.live_aliases():
+            raise UnsupportedError(
+                "a plain view of this traced array, as np.asarray makes, would not see the write; "
+                "make a copy instead, with adfold.value"
+            )
         if write.value.size == 0:
             return
         is_whole = write.view == dense(self.value.shape) and not write.place and not write.mask
@@ -80,6 +102,8 @@ class Storage:
             old = weakref.ref(base)
             kernel.nodes.clear()
             del writes, base, self.value
+            if not is_shared:
+                _store_parts(old())
             if is_shared or old() is not None:
                 handle = trace.tape.copy(handle)
             self.value = Expression(trace, shape, is_active)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ._array import BOOL, Array, wrap
+from ._array import BOOL, Array, Traced, wrap
 from ._core import Handle, Real, Tape
 from ._errors import StaleError, UnsupportedError
-from ._expressions import Expression, stored
+from ._expressions import Expression, apply, stored
 from ._operands import dtype_of, expression_of, holds_traced, traced_in
 from ._storage import Storage
+from ._ties import decide, users_line
 from ._trace import Shape, Trace
 from ._trees import leaves_like, leaves_of, map_leaves, rebuilt, structure_of
 
@@ -27,13 +30,17 @@ _OUTSIDE = (
 class _Variables:
     """Arrays of fixed shapes as the library has them: a list with the single numbers first."""
 
-    def __init__(self, first: Sequence[Expression], are_active: bool) -> None:
+    def __init__(self, first: Sequence[Expression]) -> None:
         self.shapes: list[Shape] = [value.shape for value in first]
-        self.are_active = [are_active or value.is_active for value in first]
+        # The step from which each depends on the inputs. Before that it may steer and be printed,
+        # as a clock does, though the library would take it for a variable.
+        self.active_from = [0 if value.is_active else math.inf for value in first]
         self.order = sorted(range(len(first)), key=lambda k: first[k].size != 1)
 
-    def listed(self, values: Sequence[Expression]) -> _Listed:
-        for value, shape in zip(values, self.shapes, strict=True):
+    def listed(self, values: Sequence[Expression], number: int = 0) -> _Listed:
+        for k, (value, shape) in enumerate(zip(values, self.shapes, strict=True)):
+            if value.is_active:
+                self.active_from[k] = min(self.active_from[k], number)
             if value.shape != shape:
                 raise ValueError(
                     f"a step changed a shape in the state from {shape} to {value.shape}"
@@ -42,13 +49,12 @@ class _Variables:
             values[k].scalar() if values[k].size == 1 else values[k].array() for k in self.order
         ]
 
-    def traced(self, trace: Trace, listed: _Listed) -> list[Expression]:
+    def traced(self, trace: Trace, listed: _Listed, number: float) -> list[Expression]:
         values = {}
         for k, value in zip(self.order, listed, strict=True):
-            kind = trace, self.shapes[k], self.are_active[k]
-            values[k] = (
-                Expression(*kind, value) if isinstance(value, Real) else stored(*kind, value)
-            )
+            kind = trace, self.shapes[k], True
+            made = Expression(*kind, value) if isinstance(value, Real) else stored(*kind, value)
+            values[k] = made if number >= self.active_from[k] else apply("stop_derivative", made)
         return [values[k] for k in range(len(listed))]
 
 
@@ -86,8 +92,15 @@ def time_loop(
     if steps == 0:
         return state
 
+    line = users_line()
+
     def is_last(number: int, state: Any) -> bool:
-        return number + 1 == steps or (until is not None and bool(until(state)))
+        if number + 1 == steps or until is None:
+            return number + 1 == steps
+        is_done = until(state)
+        if isinstance(is_done, Traced) and is_done.size == 1:
+            return decide(is_done.expression(), *line)
+        return bool(is_done)
 
     first = next(traced_in(leaves_of((state, parameters))), None)
     if first is None:
@@ -97,7 +110,7 @@ def time_loop(
     given = leaves_of(parameters)
     dtypes = {k: dtype_of(leaf) for k, leaf in enumerate(given) if holds_traced(leaf)}
     constants = [expression_of(outer, given[k]) for k in dtypes]
-    variables, fixed_variables = _Variables(start, True), _Variables(constants, False)
+    variables, fixed_variables = _Variables(start), _Variables(constants)
     # The caller may change its own containers before the sweep.
     state_form, parameter_form = structure_of(state), structure_of(parameters)
 
@@ -107,13 +120,14 @@ def time_loop(
         with Trace(outer.workspace, tape) as trace:
             trace.is_replay = is_replay
             leaves = list(given)
-            for k, value in zip(dtypes, fixed_variables.traced(trace, fixed), strict=True):
+            for k, value in zip(dtypes, fixed_variables.traced(trace, fixed, 0), strict=True):
                 leaves[k] = _read_only(value, dtypes[k])
-            before = rebuilt(state_form, map(wrap, variables.traced(trace, now)))
+            before = rebuilt(state_form, map(wrap, variables.traced(trace, now, number)))
             result = step(number, before, *rebuilt(parameter_form, leaves))
             after = leaves_like(state_form, result, "the state that a step returns")
             values = [expression_of(trace, leaf) for leaf in after]
-            return variables.listed(values), is_last(number, rebuilt(state_form, map(wrap, values)))
+            listed = variables.listed(values, number + 1)
+            return listed, is_last(number, rebuilt(state_form, map(wrap, values)))
 
     arguments = variables.listed(start), fixed_variables.listed(constants)
     outer.workspace.kept.append(run_step)
@@ -123,7 +137,7 @@ def time_loop(
         last = outer.tape.checkpoint_loop(outer.workspace.tape, run_step, *arguments, budget)
     finally:
         outer.thread, outer.refusal = thread, refusal
-    return cast(State, rebuilt(state_form, map(wrap, variables.traced(outer, last))))
+    return cast(State, rebuilt(state_form, map(wrap, variables.traced(outer, last, sys.maxsize))))
 
 
 def _read_only(value: Expression, dtype: np.dtype[Any]) -> Any:

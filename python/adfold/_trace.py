@@ -17,6 +17,7 @@ from ._errors import StaleError
 
 if TYPE_CHECKING:
     from ._expressions import Expression
+    from ._loans import Loan
 
 Shape = tuple[int, ...]
 Floats = NDArray[np.float64]
@@ -65,6 +66,7 @@ class Workspace:
         self.constants = Constants(self.tape, threads)
         # What the recording points to: borrowed memory, and the steps of time loops.
         self.kept: list[object] = []
+        self.loans: list[Loan] = []
         self.spare: list[Floats] = []
 
     def empty(self, shape: Shape) -> Floats:
@@ -80,6 +82,8 @@ class Workspace:
         return np.asarray(_Lease(np.empty(size), shape, self.spare))
 
     def reset(self) -> None:
+        while self.loans:
+            self.loans.pop().end()
         self.constants.end_call()
         self.tape.reset()
         self.kept.clear()
@@ -95,6 +99,7 @@ class Workspaces:
         self.idle: dict[int | None, list[Workspace]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """For cloudpickle, by which joblib and Dask send a derivative to other processes."""
         return Workspaces, (self.options,)
 
     def take(self, device: int | None) -> Workspace:
@@ -126,7 +131,7 @@ class Trace:
         self.refusal = "a traced array was used on another thread than its function's"
         self.is_replay = False
         self.is_swept = False  # by our own call, and not by a driver's
-        self.kernels = 0
+        self.kernels = self.open_kernels = 0
         self.points = 0
         self.deferred: list[Expression] = []
         # What a recording points to. A lent tape borrows nothing that must outlive this run.

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from copy import copy
+from numbers import Real
 from typing import Any
 
-import numpy as np
 
-from ._array import Scalar
+def _shape_of(value: Any) -> tuple[int, ...] | None:
+    if isinstance(value, Real):
+        return ()
+    if not isinstance(value, list) or not value or (first := _shape_of(value[0])) is None:
+        return None
+    return (len(value), *first) if all(_shape_of(part) == first for part in value[1:]) else None
 
 
 def _is_array(value: Any) -> bool:
-    """A list of numbers, or of such lists, stands for an array."""
-    numbers = (float, int, np.number, Scalar)
-    return (
-        isinstance(value, list)
-        and len(value) > 0
-        and all(isinstance(part, numbers) or _is_array(part) for part in value)
-    )
+    """A list of numbers, or of such lists of one length, stands for an array."""
+    return isinstance(value, list) and _shape_of(value) is not None
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     if isinstance(tree, dict):
-        return {key: map_leaves(function, part) for key, part in tree.items()}
+        mapped = copy(tree)  # of the same class
+        mapped.update({key: map_leaves(function, part) for key, part in tree.items()})
+        return mapped
     if isinstance(tree, tuple | list) and not _is_array(tree):
         parts = [map_leaves(function, part) for part in tree]
         return type(tree)(*parts) if hasattr(tree, "_fields") else type(tree)(parts)

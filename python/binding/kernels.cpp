@@ -80,6 +80,7 @@ void bind_indices(nb::module_ &module) {
       .def("__init__", [](ad_index *self, int64_t number) { *self = (ad_shift)({}, number); })
       .def("shift", &ad_shift)
       .def("wrap", &ad_wrap)
+      .def("div", &ad_index_div)
       .def("add", &ad_index_add)
       .def("mul", &ad_index_mul)
       .def("value", &ad_index_value)

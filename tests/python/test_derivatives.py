@@ -36,6 +36,7 @@ def test_matrices_have_the_results_axes_and_then_the_arguments():
         assert_allclose(jacobian, np.einsum("ik,jl->ijkl", a[:rows], np.eye(3)))
     hessian = adfold.hessian(lambda x: rosenbrock(x.ravel()))(X.reshape(2, 3))
     assert_allclose(hessian, rosen_hess(X).reshape(2, 3, 2, 3), atol=1e-12)
+    assert_array_equal(adfold.jacobian(lambda x: [x, 2 * x])(X), [np.eye(6), 2 * np.eye(6)])
     for build in (list, np.array, np.stack):
         jacobian = adfold.jacobian(lambda x, build: build([x[0] * x[1], 2.0, x[1]]))([3, 4], build)
         assert_array_equal(jacobian, [[4, 3], [0, 0], [0, 1]])
@@ -68,6 +69,10 @@ def test_arguments_may_be_trees_and_several():
     assert_allclose(by_tree["x"][0], 6 * V)
     assert by_tree["pair"].unused.shape == (0, 2)
     assert_array_equal(more["mask"], X > 0.5)
+    ragged = adfold.grad(lambda p: p["a"][0].sum() * p["a"][1])(
+        collections.OrderedDict(a=[[1, 2], 4])
+    )
+    assert type(ragged) is collections.OrderedDict and ragged["a"][1] == 3
     product = adfold.hvp(lambda p: p[0] * np.sum(p[1] ** 2))((2.0, X), (1.0, V))
     assert_allclose(np.append(*product), np.append(2 * X @ V, 2 * X + 4 * V))
 
@@ -112,7 +117,8 @@ def test_a_large_argument_is_borrowed_and_never_written():
 
 def test_an_array_on_the_host_may_come_through_dlpack():
     class Producer:
-        __dlpack__, __dlpack_device__ = X.__dlpack__, X.__dlpack_device__
+        __dlpack__ = staticmethod(X.__dlpack__)
+        __dlpack_device__ = staticmethod(X.__dlpack_device__)
 
     assert_allclose(adfold.grad(lambda x: np.sum(x * x * Producer()))(Producer()), 2 * X * X)
 
@@ -132,6 +138,13 @@ def test_the_rules_at_edges_are_the_librarys():
     assert list(adfold.grad(np.linalg.norm)([0, 0])) == [0, 0]
     assert list(adfold.grad(lambda x: np.where(x > 0, np.sqrt(x), 0).sum())([-1, 4])) == [0, 0.25]
     assert_allclose(adfold.value_and_grad(np.linalg.norm)([3e200, 4e200])[1], [0.6, 0.8])
+
+    def lengths(x):
+        return np.linalg.norm(x, axis=1)
+
+    assert_allclose(adfold.grad(lambda x: lengths(x).sum())(np.full((2, 4), 1e-200)), 0.5)
+    hessian = adfold.hessian(lambda x: np.sum(lengths(x) ** 2))(np.zeros((2, 3)))
+    assert_allclose(hessian.reshape(6, 6), 2 * np.eye(6), atol=1e-9)
 
     def softplus(x):
         return np.sum(np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))) + abs(x[0] - x[1]) ** 2

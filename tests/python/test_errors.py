@@ -90,9 +90,15 @@ def test_what_has_no_derivative_becomes_plain():
         (lambda x: np.sum(x, dtype=np.float32), "float32"),
         (lambda x: x * 1j, "complex"),
         (lambda x: x * np.ma.masked_less(X, 0.5), "numpy.ma"),
+        (lambda x: np.eye(4).view(np.matrix) * x, "numpy.matrix"),
+        (lambda x: x + [None] * 4, "real numbers"),
+        (lambda x: np.put(np.zeros_like(x), 0, 1), "numpy.put"),
+        (lambda x: setattr(x, "shape", (2, 2)), "numpy.ndarray.shape"),
+        (lambda x: np.random.default_rng(0).shuffle(np.outer(x, x)), "shuffle"),
         (adfold.grad(np.sum), "do not nest"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:you are shuffling")
 def test_what_is_not_supported_is_named(body, name):
     with pytest.raises(adfold.UnsupportedError, match=name):
         run(body)
@@ -103,6 +109,7 @@ def test_what_is_not_supported_is_named(body, name):
     """x[4]; x[[0, -5]]; x[0, 0]; x[0.5]; x[X]; x[np.ones(3, bool)]; x[..., ...]; x[x[0]]
     x.reshape(2, 2)[[0, 1], [0, 1, 1]]; x + np.ones(3); x.reshape(3); x.sum(1); x.sum((0, 0))
     np.linalg.solve(np.ones((4, 4)), x); np.linalg.solve(np.eye(3), x)
+    np.sum(x, out=x); np.gradient(x, np.arange(2.0)); x.__iadd__(x[None]); np.einsum("ii", x[None])
     x[:0].max(); x[:0].argmax(); x @ x[:3]; x @ x[:1]; x.__setitem__(slice(2), x); bool(x)
     np.concatenate([x, x[None]]); np.stack([x, x[1:]]); np.add.at(x, [7], 1); len(x[0])
     x.__iadd__(np.ones((2, 4))); (x > 0).__iadd__(x); x + "a"; x & x; np.einsum("ij", x)""".replace(
@@ -202,6 +209,27 @@ def test_a_short_cut_at_an_exact_tie_is_an_error(driver, is_zero):
     with pytest.raises(adfold.BranchError, match=r"test_errors\.py:\d+"):
         driver(f, np.zeros(2))
     driver(f, np.ones(2))
+
+
+@pytest.mark.parametrize("size", [3, 100])
+@pytest.mark.parametrize("driver", ["grad", "jvp"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "not (land * w).any()",
+        "(m := w != 0).sum() < 0 or not m.any()",
+        "np.all(~(w != 0)[1:] & (w[1:] < 1))",
+        "(np.outer(land, w) == 0).all(axis=1)[1]",
+        "not (np.outer(land, w) != 0).ravel().any()",
+        "np.array_equal(w, 0 * land)",
+        "0 in w",
+    ],
+)
+def test_a_tie_shows_through_masks(text, driver, size):
+    f = eval(f"lambda w: 0 if {text} else w.sum()", {"np": np, "land": np.arange(size)})
+    with pytest.raises(adfold.BranchError, match="<string>:1"):
+        DRIVERS[driver](f, np.zeros(size))
+    assert np.sum(DRIVERS[driver](f, np.ones(size))) >= size
 
 
 def test_a_harmless_tie_passes():

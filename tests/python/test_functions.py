@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.special
+from numpy import inf, nan
 from numpy.lib.stride_tricks import sliding_window_view
 from support import assert_follows_numpy, numbers
 
@@ -73,3 +74,27 @@ def test_every_function_has_a_case_and_is_in_the_manual():
     names = {name.rpartition(".")[2] for name in _protocols.FUNCTIONS} - older_or_aliases
     assert not names - set(re.findall(r"\w+", tests))
     assert not names - set(re.findall(r"\w+", manual))
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("np.gradient(x)", [1, 2, nan, 4, 5]),
+        ("np.gradient(x, np.arange(5.0), edge_order=2)", [1, 2, nan, 4, 5]),
+        ("np.gradient(x, [0, 1, 3, 4, 6])", [1, 2, nan, 4, 5]),
+        ("np.gradient(x)", [0, 1e18, 1]),
+        ("np.interp([0, 0.5, 2], [0, 1, 2], x)", [1, nan, 3]),
+        ("np.interp([0.5, 1.5, 2.5, np.nan], [0, 1, 2, 3], x)", [1, inf, inf, 3]),
+        ("np.convolve(x, [1, np.nan])", [1, 2, 3]),
+        ("np.median(x)", [inf, inf]),
+        ("np.ldexp(x, [1024, 1024, -2000])", [0, 0.5, 1e300]),
+        ("np.nanmin(x, initial=0)", [nan]),
+        ("np.nanvar(x, ddof=2)", [1, -1, nan]),
+        ("np.argmax(x, 1)", [[1, nan, nan], [inf, inf, 2]]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_formula_has_numpys_values_at_the_edges(text, x):
+    f, x = eval(f"lambda x: {text}", NAMES), np.array(x, float)
+    _, result = adfold.grad(lambda x: (0.0, f(x)), has_aux=True)(x)
+    np.testing.assert_allclose(result, f(x), rtol=1e-14)

@@ -1,5 +1,7 @@
 """The checkpointed loop gives the derivatives of the same steps in a plain loop."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -53,6 +55,18 @@ def test_it_runs_until_a_condition_holds():
 
     assert adfold.value_and_grad(f)(2) == (128, 7 * 64)
     assert adfold.hessian(f)(2) == 42 * 32
+
+
+def test_a_clock_in_the_state_has_no_derivative():
+    def step(_, state, a):
+        x, time = state
+        return x * a * math.cos(time) if time % 2 == 0 else x, time + 1
+
+    def f(a):
+        x, time = adfold.time_loop(step, (1, 0), a, until=lambda state: state[1] == 3)
+        return x * float(time)
+
+    assert_allclose(adfold.grad(f)(5), 30 * math.cos(2))
 
 
 def test_loops_nest():

@@ -143,6 +143,30 @@ def an_array_of_objects_holds_scalars(x):
     return a
 
 
+@case
+def what_numpy_makes_a_view_is_one_and_nothing_else(x):
+    a, by_columns = x[:, :3].copy(), x[:, 1:].copy(order="F")
+    np.einsum("ii->i", a)[:] += x[0, 0]
+    a.conj()[0, 1] = x[1, 1]
+    np.ascontiguousarray(a.T, like=x)[2] = 0
+    by_columns.ravel()[0] = 0
+    by_columns.T.ravel()[1] = 0
+    return a + by_columns
+
+
+@case
+def an_array_of_rank_0_is_written_in_place(x):
+    def add(total, term):
+        total += term
+
+    a, total, one = x.copy(), np.zeros_like(x[0, 0]), x[:1, :1].copy()
+    add(total, x[1, 1])
+    add(a[0, 0, ...], total.copy())
+    squeezed = one.squeeze()
+    one *= 2
+    return a * total + squeezed
+
+
 @pytest.mark.parametrize("executor", ["simd", "reference"])
 @pytest.mark.parametrize("f", CASES)
 def test_it_follows_numpy(f, executor):
@@ -174,3 +198,49 @@ def test_writing_one_element_after_another_takes_linear_memory():
 
     # A copy for each write would take 240 MB.
     assert adfold.grad(f, memory_limit=20 << 20)(np.ones(100_000))[299] == 299
+
+
+def test_a_loop_over_rows_with_names_takes_linear_memory():
+    def f(x):
+        history, total = np.zeros_like(x, shape=(200, len(x))), 0
+        history[0] = x
+        for t in range(1, 200):
+            new = np.sin(history[t - 1])
+            history[t] = new
+            total += np.sum(history.ravel()[t * 500 - 3 : t * 500 + 3] ** 2)
+        return total + np.sum(new)
+
+    # A copy for each row would take 160 MB.
+    assert_follows_numpy(f, numbers(500), memory_limit=20 << 20)
+
+
+def test_the_callers_array_cannot_change_a_result():
+    def f(x, target):
+        y = x**2
+        target[:] = 5
+        return y.sum()
+
+    small, base, large = np.ones(3), np.ones(20_001), np.ones(20_000)
+    assert adfold.value_and_grad(f)(small, small)[0] == 3
+    assert adfold.value_and_grad(f)(base[1:], base)[0] == 20_000
+    with pytest.raises(ValueError, match="pass a copy"):
+        adfold.grad(f)(large, large)
+    with pytest.raises(adfold.Error, match="pass a copy"):
+        adfold.grad(f)(large, large[100:200])
+    assert large.flags.writeable
+
+
+def test_a_plain_view_is_never_out_of_step():
+    def write_to_view(x):
+        np.asarray(x > 0)[0] = True
+
+    def write_under_view(x):
+        y = np.zeros_like(x)
+        view = np.asarray(y)[1:]
+        y += 1
+        return view.sum()
+
+    with pytest.raises(ValueError, match="read-only"):
+        adfold.grad(write_to_view)(numbers(3))
+    with pytest.raises(adfold.UnsupportedError, match="would not see the write"):
+        adfold.grad(write_under_view)(numbers(3))
