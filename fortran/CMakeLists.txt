@@ -1,5 +1,4 @@
 # The libraries adfold_fortran and adfold_fortran_mpi, each shared and static, and their modules.
-find_package(OpenMP REQUIRED COMPONENTS Fortran)
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 set(installed_modules ${CMAKE_INSTALL_INCLUDEDIR}/adfold/fortran)
 
@@ -30,18 +29,15 @@ function(adfold_fortran_library name base module)
     $<$<CONFIG:Release>:-O2> $<$<C_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
   target_include_directories(${library}_c SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/binding)
 
-  # With OpenMP the module holds the declared reductions, and its procedures are safe on threads.
-  # They only pass arguments on, so more optimisation would just lengthen the build.
-  add_library(${library}_modules OBJECT ${expanded})
-  set_target_properties(${library}_modules PROPERTIES
-    POSITION_INDEPENDENT_CODE ON Fortran_MODULE_DIRECTORY ${modules} Fortran_PREPROCESS OFF)
-  target_link_libraries(${library}_modules PRIVATE OpenMP::OpenMP_Fortran)
-  target_compile_options(${library}_modules PRIVATE -fno-fast-math $<$<CONFIG:Release,RelWithDebInfo>:-O1>)
-  adfold_warnings(${library}_modules)
-
-  set(objects $<TARGET_OBJECTS:${library}_c> $<TARGET_OBJECTS:${library}_modules>)
-  add_library(${library} SHARED ${objects})
-  add_library(${library}_static STATIC ${objects})
+  # The shared library compiles the modules, since CMake looks for them only in what a target links.
+  # With OpenMP they hold the declared reductions, and their procedures are safe on threads. Those only
+  # pass arguments on, so more optimisation would just lengthen the build.
+  add_library(${library} SHARED ${expanded} $<TARGET_OBJECTS:${library}_c>)
+  set_target_properties(${library} PROPERTIES Fortran_MODULE_DIRECTORY ${modules} Fortran_PREPROCESS OFF)
+  target_compile_options(${library} PRIVATE -fopenmp -fno-fast-math $<$<CONFIG:Release,RelWithDebInfo>:-O1>)
+  adfold_warnings(${library})
+  add_library(${library}_static STATIC $<TARGET_OBJECTS:${library}> $<TARGET_OBJECTS:${library}_c>)
+  add_dependencies(${library}_static ${library})
   foreach(suffix "" _static)
     add_library(adfold::${name}${suffix} ALIAS ${library}${suffix})
     set_target_properties(${library}${suffix} PROPERTIES OUTPUT_NAME ${library} EXPORT_NAME ${name}${suffix}
@@ -49,7 +45,6 @@ function(adfold_fortran_library name base module)
       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
     list(TRANSFORM base APPEND "${suffix}" OUTPUT_VARIABLE bases)
     target_link_libraries(${library}${suffix} PUBLIC ${bases})
-    target_link_libraries(${library}${suffix} INTERFACE $<BUILD_INTERFACE:${library}_modules>)
     target_include_directories(${library}${suffix} INTERFACE
       $<BUILD_INTERFACE:${modules}> $<INSTALL_INTERFACE:${installed_modules}>)
   endforeach()
@@ -89,7 +84,6 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS mpi/*.c mpi/*.f90)
 adfold_fortran_library(fortran_mpi "adfold_fortran;adfold_mpi" adfold_mpi ${sources})
 target_link_libraries(adfold_fortran_mpi_c PRIVATE MPI::MPI_C)
-target_link_libraries(adfold_fortran_mpi_modules PRIVATE adfold_fortran_modules MPI::MPI_Fortran)
 foreach(library adfold_fortran_mpi adfold_fortran_mpi_static)
   target_link_libraries(${library} PUBLIC $<BUILD_INTERFACE:MPI::MPI_Fortran>)
 endforeach()

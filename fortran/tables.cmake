@@ -22,8 +22,17 @@ endforeach()
 list(APPEND generics_of_1 "operator(-)|neg" aint|trunc anint|round gamma|tgamma log_gamma|lgamma
      erfc_scaled|erfcx bessel_j0|j0 bessel_j1|j1 bessel_y0|y0 bessel_y1|y1)
 list(APPEND generics_of_2 "operator(+)|add" "operator(-)|sub" "operator(*)|mul" "operator(/)|div"
-     "operator(**)|power" "operator(.max.)|max" "operator(.min.)|min" max|max min|min
+     "operator(**)|power" "operator(.max.)|max" "operator(.min.)|min"
      atan2|atan2 atan|atan2 hypot|hypot sign|copysign mod|fmod modulo|modulo dim|fdim)
+
+# Older programs use the names that say the operands' type.
+foreach(name abs sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh)
+  list(APPEND generics_of_1 d${name}|${name})
+endforeach()
+set(extreme_names max|max min|min dmax1|max dmin1|min amax1|max amin1|min)
+list(APPEND generics_of_1 alog|log alog10|log10 dint|trunc dnint|round)
+list(APPEND generics_of_2 ${extreme_names} datan2|atan2 dsign|copysign dmod|fmod amod|fmod)
+
 list(APPEND operations_of_2 power modulo) # c/operations.c makes these of the others
 
 set(generic_names ${generics_of_1} ${generics_of_2})
@@ -76,7 +85,13 @@ foreach(type ${usual_types})
 endforeach()
 
 set(steps int nint floor ceiling)
+set(roundings aint anint)
+# Only one kind of mask can be optional, so the other gets an attribute that changes nothing.
+set(mask_types "default|logical|optional" "byte|logical(c_bool)|target")
 set(inquiries epsilon huge tiny)
+set(combiners ad_combine_sum|ad_add ad_combine_product|ad_mul ad_combine_max|max ad_combine_min|min)
+set(openmp_reductions +|ad_combine_sum|0 -|ad_combine_sum|0 *|ad_combine_product|1
+    .max.|ad_combine_max|-infinity .min.|ad_combine_min|infinity)
 set(extremes max|AD_MAX min|AD_MIN)
 set(reductions sum|AD_SUM product|AD_PROD maxval|AD_MAX minval|AD_MIN norm2|AD_NORM2
     ad_log_sum_exp|AD_LOGSUMEXP)

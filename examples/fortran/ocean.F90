@@ -1,6 +1,6 @@
 ! A wind-driven gyre in a basin with an island: the shallow-water equations on a C grid, with a dye.
 !
-! It is ordinary Fortran. The lines that name NUMBER's type, and `use adfold`, are all that it takes to
+! It is ordinary Fortran. The line that names NUMBER's type, and `use adfold`, are all that it takes to
 ! differentiate it.
 module ocean
   use, intrinsic :: iso_fortran_env, only: wp => real64

@@ -22,7 +22,9 @@ static inline bool adf_may_be_assumed_size(const CFI_cdesc_t *array) {
   return array->rank > 0 && array->dim[array->rank - 1].extent == -1;
 }
 
-#define ADF_ASSUMED_SIZE "an array has no known size; give its bounds, as in x(1:n)"
+#define ADF_ASSUMED_SIZE                                                                        \
+  "an array has no known size; give the bounds of a dummy x(*), and write an empty section as " \
+  "x(1:0)"
 #define ADF_NO_COPY "memory ran out for the copy of an array section"
 
 static inline bool adf_have_one_shape(const CFI_cdesc_t *a, const CFI_cdesc_t *b) {

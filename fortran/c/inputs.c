@@ -5,9 +5,9 @@
 
 #include "fortran/c/descriptors.h"
 
-/* `gradient` may be null. */
-AD_API ad_status ad_fortran_inputs(ad_tape *tape, const CFI_cdesc_t *values, const CFI_cdesc_t *x,
-                                   const CFI_cdesc_t *gradient);
+AD_API ad_status ad_fortran_inputs(ad_tape *tape, const CFI_cdesc_t *values, const CFI_cdesc_t *x);
+AD_API ad_status ad_fortran_inputs_with_gradient(ad_tape *const *tape, const CFI_cdesc_t *values,
+                                                 const CFI_cdesc_t *x, const CFI_cdesc_t *gradient);
 AD_API ad_status ad_fortran_backward(ad_tape *tape, const CFI_cdesc_t *outputs,
                                      const CFI_cdesc_t *seeds);
 AD_API ad_status ad_fortran_adjoints(ad_tape *tape, const CFI_cdesc_t *x,
@@ -44,8 +44,8 @@ static ad_status inputs_with_gradient(ad_tape *tape, adf_dense values, adf_dense
   return ad_inputs_with_gradient(tape, x.count, values.elements, x.elements, own.elements);
 }
 
-ad_status ad_fortran_inputs(ad_tape *tape, const CFI_cdesc_t *values, const CFI_cdesc_t *x,
-                            const CFI_cdesc_t *gradient) {
+static ad_status make_inputs(ad_tape *tape, const CFI_cdesc_t *values, const CFI_cdesc_t *x,
+                             const CFI_cdesc_t *gradient) {
   const adf_dense from = ad_fortran_gather(values), to = ad_fortran_gather(x);
   ad_status status = check_pair(tape, gradient ? "ad_inputs_with_gradient" : "ad_inputs", from, to);
   if (status == AD_OK)
@@ -55,6 +55,15 @@ ad_status ad_fortran_inputs(ad_tape *tape, const CFI_cdesc_t *values, const CFI_
   ad_fortran_release(from);
   ad_fortran_release(to);
   return status;
+}
+
+ad_status ad_fortran_inputs(ad_tape *tape, const CFI_cdesc_t *values, const CFI_cdesc_t *x) {
+  return make_inputs(tape, values, x, NULL);
+}
+
+ad_status ad_fortran_inputs_with_gradient(ad_tape *const *tape, const CFI_cdesc_t *values,
+                                          const CFI_cdesc_t *x, const CFI_cdesc_t *gradient) {
+  return make_inputs(*tape, values, x, gradient);
 }
 
 ad_status ad_fortran_backward(ad_tape *tape, const CFI_cdesc_t *outputs, const CFI_cdesc_t *seeds) {

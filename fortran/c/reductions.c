@@ -70,8 +70,10 @@ static void fill_with_error(int64_t count, ad_real *results, uint64_t source, ad
 }
 
 static bool is_chosen(const grouping *g, int64_t element) {
-  const int32_t *mask = g->mask.elements;
-  return !mask || mask[g->mask.array->rank == 0 ? 0 : element] != 0;
+  if (!g->mask.elements) return true;
+  if (g->mask.array->rank == 0) element = 0;
+  if (g->mask.array->elem_len == 1) return ((const int8_t *)g->mask.elements)[element] != 0;
+  return ((const int32_t *)g->mask.elements)[element] != 0;
 }
 
 /* Where a group's k-th element lies in the array. */

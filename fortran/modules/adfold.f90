@@ -3,6 +3,7 @@ module adfold
   use adfold_scalar
   use adfold_operations
   use adfold_several
+  use adfold_combiners
   use adfold_numeric
   use adfold_reductions
   use adfold_tapes

@@ -18,10 +18,10 @@ module adfold_arrays
   end type c_array
 
   ! The library counts from 0, so the lower bounds stay here, and shift each index.
-  type :: ad_array
+  type, bind(c) :: ad_array
     private
     type(c_array) :: handle
-    integer(int64) :: lower(MAX_RANK) = 1
+    integer(c_int64_t) :: lower(MAX_RANK) = 1
   end type ad_array
 
   type, bind(c) :: c_shape
@@ -136,20 +136,21 @@ contains
   end function array_with
 
   ! What the library keeps the address of is a pointer here. So it is never a temporary copy, and the
-  ! compiler insists on a target, which it knows may change.
-  type(ad_array) function ad_array_input(tape, values, gradient, lower) result(array)
+  ! compiler insists on a target, which it knows may change. Unless the function is bound to C,
+  ! gfortran points a section such as cells%u at the cells' first component instead.
+  type(ad_array) function ad_array_input(tape, values, gradient, lower) result(array) bind(c, name="ad_fortran_input")
     type(ad_tape), intent(in) :: tape
-    real(real64), intent(in) :: values(..)
-    real(real64), intent(in), pointer :: gradient(..)
-    integer, intent(in), optional :: lower(:)
+    real(c_double), intent(in) :: values(..)
+    real(c_double), intent(in), pointer :: gradient(..)
+    integer(c_int), intent(in), optional :: lower(:)
     array = array_with(c_input(tape%handle, values, gradient, .false._c_bool), lower)
   end function ad_array_input
 
-  type(ad_array) function ad_array_borrow(tape, values, gradient, lower) result(array)
+  type(ad_array) function ad_array_borrow(tape, values, gradient, lower) result(array) bind(c, name="ad_fortran_borrow")
     type(ad_tape), intent(in) :: tape
-    real(real64), intent(in), pointer :: values(..)
-    real(real64), intent(in), pointer, optional :: gradient(..)
-    integer, intent(in), optional :: lower(:)
+    real(c_double), intent(in), pointer :: values(..)
+    real(c_double), intent(in), pointer, optional :: gradient(..)
+    integer(c_int), intent(in), optional :: lower(:)
     if (present(gradient)) then
       array = array_with(c_input(tape%handle, values, gradient, .true._c_bool), lower)
     else

@@ -3,8 +3,8 @@ module adfold_checkpoints
   use, intrinsic :: iso_c_binding, only: c_bool, c_f_pointer, c_funloc, c_funptr, c_int, c_int64_t, c_loc, &
     c_null_funptr, c_null_ptr, c_ptr, c_size_t, c_sizeof
   use, intrinsic :: iso_fortran_env, only: int64, real64
-  use adfold_scalar, only: ad_real, AD_OK
-  use adfold_tapes, only: ad_tape, bytes_in
+  use adfold_scalar, only: ad_real, AD_ERROR_CALLBACK, AD_OK
+  use adfold_tapes, only: ad_tape, bytes_in, refusal
   use adfold_arrays, only: ad_array, array_from, c_array, handle_of, lower_bounds_of, MAX_RANK
   implicit none
   private
@@ -166,6 +166,14 @@ contains
     end do
   end subroutine write_arrays
 
+  ! No empty vector counts as associated with another.
+  logical function points_elsewhere(step, before)
+    type(ad_step), intent(in) :: step, before
+    points_elsewhere = (size(before%state) > 0 .and. .not. associated(step%state, before%state)) &
+      .or. (size(before%arrays) > 0 .and. .not. associated(step%arrays, before%arrays)) &
+      .or. (size(before%plain) > 0 .and. .not. associated(step%plain, before%plain))
+  end function points_elsewhere
+
   integer(c_int) function call_step(given, data) result(status) bind(c, name="")
     type(c_step), intent(inout) :: given
     type(c_ptr), value :: data
@@ -174,7 +182,8 @@ contains
     type(ad_array), allocatable, target :: arrays(:), parameter_arrays(:)
     type(ad_real), target :: no_scalars(0)
     real(real64), target :: no_numbers(0)
-    type(ad_step) :: step
+    type(ad_step) :: step, before
+    integer(c_int64_t) :: error
 
     call c_f_pointer(data, user)
     call c_f_pointer(given%state, state, [NUMBERS])
@@ -196,7 +205,13 @@ contains
     step%arrays => arrays
     step%parameter_arrays => parameter_arrays
 
+    before = step
     call user%step(step)
+    if (step%status == AD_OK .and. points_elsewhere(step, before)) then
+      step%status = AD_ERROR_CALLBACK
+      error = refusal(before%tape, step%status, "a step must assign to step%state, step%arrays and step%plain, " &
+        //"and not point them elsewhere: write = for =>")
+    end if
 
     call write_arrays(arrays, state)
     given%cost = step%cost

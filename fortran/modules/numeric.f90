@@ -3,9 +3,10 @@
 ! A generic name cannot also be a variable's. So scale, fraction, exponent and nearest, which programs
 ! use as variables far more than as intrinsics, are left out.
 module adfold_numeric
-  use, intrinsic :: iso_c_binding, only: c_int
+  use, intrinsic :: iso_c_binding, only: c_bool, c_int
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use adfold_scalar, only: ad_constant, ad_real, ad_value
+  use adfold_operations, only: aint, anint
   implicit none
   private
   public :: operator(+), real, dble, merge, ad_scalbn, bessel_jn, bessel_yn, ieee_is_nan, ieee_is_finite
@@ -23,14 +24,22 @@ module adfold_numeric
 
   interface merge
     !@ each KIND1 in plain_types
-    procedure merge_ad_KIND1, merge_KIND1_ad
+    procedure merge_ad_KIND1_default, merge_KIND1_ad_default, merge_ad_KIND1_byte, merge_KIND1_ad_byte
     !@ end
   end interface merge
 
+  ! A result's kind cannot follow an argument's value, so with any `kind` it is the widest.
   !@ each INTRINSIC in steps
   public :: INTRINSIC
   interface INTRINSIC
-    procedure INTRINSIC_ad
+    procedure INTRINSIC_ad, INTRINSIC_of_kind
+  end interface INTRINSIC
+  !@ end
+
+  !@ each INTRINSIC in roundings
+  public :: INTRINSIC
+  interface INTRINSIC
+    procedure INTRINSIC_of_kind
   end interface INTRINSIC
   !@ end
 
@@ -91,28 +100,44 @@ contains
   end function real_ad
 
   !@ each KIND1 TYPE1 in plain_types
-  elemental type(ad_real) function merge_ad_KIND1(tsource, fsource, mask) result(z)
+  !@ each KIND2 TYPE2 in mask_types
+  elemental type(ad_real) function merge_ad_KIND1_KIND2(tsource, fsource, mask) result(z)
     type(ad_real), intent(in) :: tsource
     type(TYPE1), intent(in) :: fsource
-    logical, intent(in) :: mask
+    type(TYPE2), intent(in) :: mask
     z = tsource
     if (.not. mask) z = ad_constant(fsource)
-  end function merge_ad_KIND1
+  end function merge_ad_KIND1_KIND2
 
-  elemental type(ad_real) function merge_KIND1_ad(tsource, fsource, mask) result(z)
+  elemental type(ad_real) function merge_KIND1_ad_KIND2(tsource, fsource, mask) result(z)
     type(TYPE1), intent(in) :: tsource
     type(ad_real), intent(in) :: fsource
-    logical, intent(in) :: mask
+    type(TYPE2), intent(in) :: mask
     z = fsource
     if (mask) z = ad_constant(tsource)
-  end function merge_KIND1_ad
+  end function merge_KIND1_ad_KIND2
 
+  !@ end
   !@ end
   !@ each INTRINSIC in steps
   elemental integer function INTRINSIC_ad(a) result(whole)
     type(ad_real), intent(in) :: a
     whole = INTRINSIC(ad_value(a))
   end function INTRINSIC_ad
+
+  elemental integer(int64) function INTRINSIC_of_kind(a, kind) result(whole)
+    type(ad_real), intent(in) :: a
+    integer, intent(in) :: kind
+    whole = INTRINSIC(ad_value(a), int64)
+  end function INTRINSIC_of_kind
+
+  !@ end
+  !@ each INTRINSIC in roundings
+  elemental type(ad_real) function INTRINSIC_of_kind(a, kind) result(z)
+    type(ad_real), intent(in) :: a
+    integer, intent(in) :: kind
+    z = INTRINSIC(a)
+  end function INTRINSIC_of_kind
 
   !@ end
   !@ each INTRINSIC in inquiries

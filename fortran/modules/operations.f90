@@ -6,7 +6,7 @@ module adfold_operations
   use adfold_scalar, only: ad_real
   implicit none
   private
-  public :: ad_real, assignment(=) ! a reduction is exported only with its type
+  public :: assignment(=)
   !@ each GENERIC in generic_names
   public :: GENERIC
   !@ end
@@ -76,13 +76,5 @@ module adfold_operations
     !@ end
   end interface operator(SYMBOL)
   !@ end
-
-  ! gfortran exports a declared reduction only if it is an operator's, hence .max. and .min.
-  real(real64), parameter :: infinity = transfer(int(z"7FF0000000000000", int64), 1.0_real64)
-  !$omp declare reduction(+ : ad_real : omp_out = omp_out + omp_in) initializer(omp_priv = ad_real(0))
-  !$omp declare reduction(- : ad_real : omp_out = omp_out + omp_in) initializer(omp_priv = ad_real(0))
-  !$omp declare reduction(* : ad_real : omp_out = omp_out * omp_in) initializer(omp_priv = ad_real(1))
-  !$omp declare reduction(.max. : ad_real : omp_out = omp_out .max. omp_in) initializer(omp_priv = ad_real(-infinity))
-  !$omp declare reduction(.min. : ad_real : omp_out = omp_out .min. omp_in) initializer(omp_priv = ad_real(infinity))
 
 end module adfold_operations

@@ -11,9 +11,9 @@ module adfold_reductions
   !@ each INTRINSIC in array_intrinsics
   public :: INTRINSIC
   interface INTRINSIC
-    procedure INTRINSIC_whole, INTRINSIC_along_1
+    procedure INTRINSIC_whole_default, INTRINSIC_along_1_default, INTRINSIC_whole_byte, INTRINSIC_along_1_byte
     !@ each RANK in ranks
-    procedure INTRINSIC_along_RANK
+    procedure INTRINSIC_along_RANK_default, INTRINSIC_along_RANK_byte
     !@ end
   end interface INTRINSIC
   !@ end
@@ -78,7 +78,7 @@ contains
     type(ad_reducer), intent(in) :: reducer
     type(ad_real), intent(in) :: array(..)
     integer, intent(in), optional :: dim
-    logical, intent(in), optional :: mask(..)
+    type(*), intent(in), optional :: mask(..)
     type(ad_real) :: results(1)
     call c_reduce(name, number_of(reducer), array, dim, mask, results)
     reduced = results(1)
@@ -89,7 +89,7 @@ contains
     type(ad_reducer), intent(in) :: reducer
     type(ad_real), intent(in) :: array(..)
     integer, intent(in) :: dim
-    logical, intent(in), optional :: mask(..)
+    type(*), intent(in), optional :: mask(..)
     type(ad_real), intent(inout) :: results(*)
     call c_reduce(name, number_of(reducer), array, dim, mask, results)
   end subroutine reduce
@@ -99,7 +99,8 @@ contains
     type(ad_reducer), intent(in) :: reducer
     type(ad_real), intent(in) :: array(..)
     integer, intent(in), optional :: dim
-    logical, intent(in), optional :: mask(..), back
+    type(*), intent(in), optional :: mask(..)
+    logical, intent(in), optional :: back
     integer, intent(out) :: places(*)
     logical(c_bool) :: backwards
     backwards = .false.
@@ -119,64 +120,73 @@ contains
     end do
   end function extents_without
 
+  ! Of the two kinds of mask, only the default one may be left out. `kind` is accepted, and not used.
+  !@ each KIND1 TYPE1 OPTIONAL in mask_types
   !@ each INTRINSIC REDUCER in reductions
-  pure type(ad_real) function INTRINSIC_whole(array, mask) result(z)
+  pure type(ad_real) function INTRINSIC_whole_KIND1(array, mask) result(z)
     type(ad_real), intent(in) :: array(..)
-    logical, intent(in), optional :: mask(..)
+    type(TYPE1), intent(in), OPTIONAL :: mask(..)
     z = reduced("INTRINSIC"//c_null_char, REDUCER, array, mask=mask)
-  end function INTRINSIC_whole
+  end function INTRINSIC_whole_KIND1
 
-  pure type(ad_real) function INTRINSIC_along_1(array, dim, mask) result(z)
+  pure type(ad_real) function INTRINSIC_along_1_KIND1(array, dim, mask) result(z)
     type(ad_real), intent(in) :: array(:)
     integer, intent(in) :: dim
-    logical, intent(in), optional :: mask(..)
+    type(TYPE1), intent(in), OPTIONAL :: mask(..)
     z = reduced("INTRINSIC"//c_null_char, REDUCER, array, dim, mask)
-  end function INTRINSIC_along_1
+  end function INTRINSIC_along_1_KIND1
 
   !@ each RANK ARRAY_SHAPE RESULT_SHAPE KEPT_EXTENTS in ranks
-  pure function INTRINSIC_along_RANK(array, dim, mask) result(z)
+  pure function INTRINSIC_along_RANK_KIND1(array, dim, mask) result(z)
     type(ad_real), intent(in) :: array(ARRAY_SHAPE)
     integer, intent(in) :: dim
-    logical, intent(in), optional :: mask(..)
+    type(TYPE1), intent(in), OPTIONAL :: mask(..)
     type(ad_real), allocatable :: z(RESULT_SHAPE)
     integer(int64) :: kept(7)
     kept = extents_without(array, dim)
     allocate (z(KEPT_EXTENTS))
     call reduce("INTRINSIC"//c_null_char, REDUCER, array, dim, mask, z)
-  end function INTRINSIC_along_RANK
+  end function INTRINSIC_along_RANK_KIND1
 
   !@ end
   !@ end
   !@ each INTRINSIC REDUCER in locations
-  pure function INTRINSIC_whole(array, mask, back) result(places)
+  pure function INTRINSIC_whole_KIND1(array, mask, kind, back) result(places)
     type(ad_real), intent(in) :: array(..)
-    logical, intent(in), optional :: mask(..), back
+    type(TYPE1), intent(in), OPTIONAL :: mask(..)
+    integer, intent(in), optional :: kind
+    logical, intent(in), optional :: back
     integer, allocatable :: places(:)
     allocate (places(rank(array)))
     call locate("INTRINSIC"//c_null_char, REDUCER, array, mask=mask, back=back, places=places)
-  end function INTRINSIC_whole
+  end function INTRINSIC_whole_KIND1
 
-  pure integer function INTRINSIC_along_1(array, dim, mask, back) result(place)
+  pure integer function INTRINSIC_along_1_KIND1(array, dim, mask, kind, back) result(place)
     type(ad_real), intent(in) :: array(:)
     integer, intent(in) :: dim
-    logical, intent(in), optional :: mask(..), back
+    type(TYPE1), intent(in), OPTIONAL :: mask(..)
+    integer, intent(in), optional :: kind
+    logical, intent(in), optional :: back
     integer :: places(1)
     call locate("INTRINSIC"//c_null_char, REDUCER, array, dim, mask, back, places)
     place = places(1)
-  end function INTRINSIC_along_1
+  end function INTRINSIC_along_1_KIND1
 
   !@ each RANK ARRAY_SHAPE RESULT_SHAPE KEPT_EXTENTS in ranks
-  pure function INTRINSIC_along_RANK(array, dim, mask, back) result(places)
+  pure function INTRINSIC_along_RANK_KIND1(array, dim, mask, kind, back) result(places)
     type(ad_real), intent(in) :: array(ARRAY_SHAPE)
     integer, intent(in) :: dim
-    logical, intent(in), optional :: mask(..), back
+    type(TYPE1), intent(in), OPTIONAL :: mask(..)
+    integer, intent(in), optional :: kind
+    logical, intent(in), optional :: back
     integer, allocatable :: places(RESULT_SHAPE)
     integer(int64) :: kept(7)
     kept = extents_without(array, dim)
     allocate (places(KEPT_EXTENTS))
     call locate("INTRINSIC"//c_null_char, REDUCER, array, dim, mask, back, places)
-  end function INTRINSIC_along_RANK
+  end function INTRINSIC_along_RANK_KIND1
 
+  !@ end
   !@ end
   !@ end
   pure subroutine multiply(name, left, right, products)

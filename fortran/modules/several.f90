@@ -3,10 +3,11 @@ module adfold_several
   use, intrinsic :: iso_c_binding, only: c_int
   use, intrinsic :: iso_fortran_env, only: int32, real32, real64
   use adfold_scalar, only: ad_real, AD_MAX, AD_MIN, lift, number_of
-  use adfold_operations, only: max, min
+  use adfold_operands, only: append_ad, append_int32, append_real32, append_real64, append_rest
+  use adfold_operations, only: max, min, dmax1, dmin1, amax1, amin1
   implicit none
   private
-  public :: max, min
+  public :: max, min, dmax1, dmin1, amax1, amin1
 
   !@ each GENERIC OPERATION in generics_of_3
   public :: GENERIC
@@ -17,15 +18,15 @@ module adfold_several
   end interface GENERIC
   !@ end
 
-  !@ each EXTREME in extremes
-  interface EXTREME
+  !@ each GENERIC EXTREME in extreme_names
+  interface GENERIC
     !@ each KIND1 TYPE1 KIND2 TYPE2 KIND3 in triples
     procedure EXTREME_KIND1_KIND2_KIND3
     !@ end
     !@ each KIND1 TYPE1 KIND2 TYPE2 KIND3 TYPE3 KIND4 in quadruples
     procedure EXTREME_KIND1_KIND2_KIND3_KIND4
     !@ end
-  end interface EXTREME
+  end interface GENERIC
   !@ end
 
   interface
@@ -60,7 +61,12 @@ contains
     type(TYPE1), intent(in) :: a1
     type(TYPE2), intent(in) :: a2
     type(TYPE3), intent(in) :: a3
-    z = c_extreme(number_of(REDUCER), 3, [lift(a1), lift(a2), lift(a3)])
+    type(ad_real) :: operands(3)
+    integer :: count
+    operands(:2) = [lift(a1), lift(a2)]
+    count = 2
+    call append_KIND3(a3, operands, count)
+    z = c_extreme(number_of(REDUCER), count, operands)
   end function EXTREME_KIND1_KIND2_KIND3
 
   !@ end
@@ -73,34 +79,16 @@ contains
     type(TYPE3), intent(in) :: a3
     type(TYPE4), intent(in) :: a4
     type(ad_real), intent(in), optional :: a5, a6, a7, a8, a9
-    z = extreme_of_many(number_of(REDUCER), [lift(a1), lift(a2), lift(a3), lift(a4)], a5, a6, a7, a8, a9)
+    type(ad_real) :: operands(9)
+    integer :: count
+    operands(:2) = [lift(a1), lift(a2)]
+    count = 2
+    call append_KIND3(a3, operands, count)
+    call append_KIND4(a4, operands, count)
+    call append_rest(a5, a6, a7, a8, a9, operands, count)
+    z = c_extreme(number_of(REDUCER), count, operands)
   end function EXTREME_KIND1_KIND2_KIND3_KIND4
 
   !@ end
   !@ end
-  pure type(ad_real) function extreme_of_many(reducer, first, a5, a6, a7, a8, a9) result(z)
-    integer(c_int), intent(in) :: reducer
-    type(ad_real), intent(in) :: first(4)
-    type(ad_real), intent(in), optional :: a5, a6, a7, a8, a9
-    type(ad_real) :: operands(9)
-    integer :: count
-    operands(1:4) = first
-    count = 4
-    call append(a5, operands, count)
-    call append(a6, operands, count)
-    call append(a7, operands, count)
-    call append(a8, operands, count)
-    call append(a9, operands, count)
-    z = c_extreme(reducer, count, operands)
-  end function extreme_of_many
-
-  pure subroutine append(operand, operands, count)
-    type(ad_real), intent(in), optional :: operand
-    type(ad_real), intent(inout) :: operands(9)
-    integer, intent(inout) :: count
-    if (.not. present(operand)) return
-    count = count + 1
-    operands(count) = operand
-  end subroutine append
-
 end module adfold_several

@@ -12,7 +12,7 @@ module adfold_tapes
   public :: refusal, bytes_in ! for the other modules
 
   ! A copy is the same tape. `handle` is C's pointer, for a program in both languages.
-  type :: ad_tape
+  type, bind(c) :: ad_tape
     type(c_ptr) :: handle = c_null_ptr
   end type ad_tape
 
@@ -90,13 +90,22 @@ module adfold_tapes
       real(c_double), value :: number
     end function c_input
 
-    integer(c_int) function c_inputs(tape, values, x, gradient) bind(c, name="ad_fortran_inputs")
+    integer(c_int) function c_inputs(tape, values, x) bind(c, name="ad_fortran_inputs")
       import
       type(c_ptr), value :: tape
       real(c_double), intent(in) :: values(..)
       type(ad_real), intent(inout) :: x(..)
-      real(c_double), intent(inout), optional, target :: gradient(..)
     end function c_inputs
+
+    ! Sweeps write the gradient long after this call. As a pointer it is never a temporary copy, and
+    ! the compiler insists on a target, which it knows may change. arrays.f90 says why it is bound to C.
+    integer(c_int) function ad_inputs_with_gradient(tape, values, x, gradient) bind(c, name="ad_fortran_inputs_with_gradient")
+      import
+      type(ad_tape), intent(in) :: tape
+      real(c_double), intent(in) :: values(..)
+      type(ad_real), intent(inout) :: x(..)
+      real(c_double), intent(in), pointer :: gradient(..)
+    end function ad_inputs_with_gradient
 
     integer(c_int) function c_backward(tape, output) bind(c, name="ad_backward")
       import
@@ -229,16 +238,6 @@ contains
     type(ad_real), intent(inout) :: x(..)
     status = c_inputs(tape%handle, values, x)
   end function ad_inputs
-
-  ! Sweeps write the gradient long after this call. As a pointer it is never a temporary copy, and
-  ! the compiler insists on a target, which it knows may change.
-  integer function ad_inputs_with_gradient(tape, values, x, gradient) result(status)
-    type(ad_tape), intent(in) :: tape
-    real(real64), intent(in) :: values(..)
-    type(ad_real), intent(inout) :: x(..)
-    real(real64), intent(in), pointer :: gradient(..)
-    status = c_inputs(tape%handle, values, x, gradient)
-  end function ad_inputs_with_gradient
 
   integer function ad_backward(tape, output) result(status)
     type(ad_tape), intent(in) :: tape

@@ -144,6 +144,16 @@ module adfold_mpi
       type(ad_mpi_request), intent(inout), optional :: request
     end function c_recv
 
+    ! The wait writes the scalars. A procedure in Fortran might be given a temporary copy of them.
+    integer(c_int) function irecv_scalars(tape, comm, buffer, from, tag, request) bind(c, name="ad_fortran_mpi_irecv")
+      import
+      type(ad_tape), intent(in) :: tape
+      type(MPI_Comm), intent(in) :: comm
+      type(ad_real), intent(inout), target, asynchronous :: buffer(..)
+      integer(c_int), value :: from, tag
+      type(ad_mpi_request), intent(out) :: request
+    end function irecv_scalars
+
     integer(c_int) function c_sendrecv(tape, comm, sent, to, received, from, tag) bind(c, name="ad_fortran_mpi_sendrecv")
       import
       type(c_ptr), value :: tape
@@ -339,17 +349,6 @@ contains
       status = c_move(tape%handle, comm%MPI_VAL, gathers, from, to, ranks=0_c_int64_t, root=root)
     end if
   end function move
-
-  ! The wait writes the scalars. As a pointer they are never a temporary copy, and the compiler insists
-  ! on a target, which it knows may change.
-  integer function irecv_scalars(tape, comm, buffer, from, tag, request) result(status)
-    type(ad_tape), intent(in) :: tape
-    type(MPI_Comm), intent(in) :: comm
-    type(ad_real), intent(in), pointer :: buffer(..)
-    integer, intent(in) :: from, tag
-    type(ad_mpi_request), intent(out) :: request
-    status = c_recv(tape%handle, comm%MPI_VAL, buffer, from, tag, request)
-  end function irecv_scalars
 
   integer function irecv_buffer(tape, comm, buffer, from, tag, request) result(status)
     type(ad_tape), intent(in) :: tape

@@ -39,6 +39,8 @@ AD_API ad_status ad_fortran_mpi_send(ad_tape *tape, MPI_Fint comm, buffer sent, 
                                      request *pending);
 AD_API ad_status ad_fortran_mpi_recv(ad_tape *tape, MPI_Fint comm, buffer received, int from,
                                      int tag, request *pending);
+AD_API ad_status ad_fortran_mpi_irecv(ad_tape *const *tape, const MPI_Fint *comm, buffer received,
+                                      int from, int tag, request *pending);
 AD_API ad_status ad_fortran_mpi_sendrecv(ad_tape *tape, MPI_Fint comm, buffer sent, int to,
                                          buffer received, int from, int tag);
 AD_API ad_status ad_fortran_mpi_wait(ad_tape *tape, int64_t count, request *requests);
@@ -188,6 +190,11 @@ ad_status ad_fortran_mpi_recv(ad_tape *tape, MPI_Fint comm, buffer received, int
   const ad_status status = ad_mpi_recv(tape, MPI_Comm_f2c(comm), destination.buffer, from, tag);
   close_destination(&destination);
   return status;
+}
+
+ad_status ad_fortran_mpi_irecv(ad_tape *const *tape, const MPI_Fint *comm, buffer received,
+                               int from, int tag, request *pending) {
+  return ad_fortran_mpi_recv(*tape, *comm, received, from, tag, pending);
 }
 
 ad_status ad_fortran_mpi_sendrecv(ad_tape *tape, MPI_Fint comm, buffer sent, int to,

@@ -20,6 +20,8 @@ contains
       a_checkpointed_loop_replays_scalars_and_plain_numbers)
     call test("FortranDrivers", "ACheckpointedLoopKeepsTheBoundsOfItsArrays", &
       a_checkpointed_loop_keeps_the_bounds_of_its_arrays)
+    call test("FortranDrivers", "AStepMayNotPointItsStateElsewhere", &
+      a_step_may_not_point_its_state_elsewhere)
   end subroutine register_drivers
 
   type(ad_real) function cubic(tape, x)
@@ -151,5 +153,23 @@ contains
     call expect([by_start, by_weights], [0.0_dp, 27.0_dp, 0.0_dp, 0.0_dp, 54.0_dp, 0.0_dp])
     call ad_tape_destroy(tape)
   end subroutine a_checkpointed_loop_keeps_the_bounds_of_its_arrays
+
+  subroutine swap_levels(step)
+    type(ad_step), intent(inout) :: step
+    type(ad_real), save, target :: next(1)
+    next = 2*step%state
+    step%state => next
+    step%done = .true.
+  end subroutine swap_levels
+
+  subroutine a_step_may_not_point_its_state_elsewhere() bind(c, name="")
+    type(ad_tape) :: tape
+    type(ad_real) :: x(1)
+    tape = ad_tape_create()
+    x = ad_input(tape, 2)
+    call expect(ad_checkpoint_loop(tape, swap_levels, 1e6, x), AD_ERROR_CALLBACK)
+    call expect_failure(tape, x(1), AD_ERROR_CALLBACK, "write = for =>")
+    call ad_tape_destroy(tape)
+  end subroutine a_step_may_not_point_its_state_elsewhere
 
 end module drivers_test

@@ -18,6 +18,8 @@ contains
     call test("FortranKernels", "TheFirstWinnerIsThatOfMaxloc", the_first_winner_is_that_of_maxloc)
     call test("FortranKernels", "ARecurrenceRunsDownEachColumn", a_recurrence_runs_down_each_column)
     call test("FortranKernels", "MisuseIsNamed", misuse_is_named)
+    call test("FortranKernels", "ComponentsOfStructuresAreArraysToo", &
+      components_of_structures_are_arrays_too)
   end subroutine register_kernels
 
   subroutine double_and_add(previous, terms, next)
@@ -195,5 +197,30 @@ contains
     end do
     call ad_tape_destroy(tape)
   end subroutine misuse_is_named
+
+  subroutine components_of_structures_are_arrays_too() bind(c, name="")
+    type :: cell
+      real(dp) :: depth, u, slope, copy
+      type(ad_real) :: active
+    end type cell
+    type(cell), target :: cells(3, 2)
+    real(dp), target :: gradient(3)
+    type(ad_tape) :: tape
+    type(ad_array) :: field
+    type(ad_index) :: i, j
+    cells%depth = -1
+    cells%slope = -1
+    cells%u = reshape([1, 2, 3, 4, 5, 6], [3, 2])
+    tape = ad_tape_create(executor="simd")
+    field = ad_array_borrow(tape, cells(1:3:2, :)%u, cells(1:3:2, :)%slope)
+    i = ad_range(tape, 1, 2)
+    j = ad_range(tape, 1, 2)
+    call expect(ad_inputs_with_gradient(tape, cells(:, 2)%u, cells(:, 1)%active, gradient), AD_OK)
+    call expect(ad_array_values(field, cells(2:, :)%copy), AD_OK)
+    call expect(ad_backward(tape, ad_fold(AD_SUM, ad_at(field, i, j)**2, i, j) + product(cells(:, 1)%active)), AD_OK)
+    call expect(nint([cells%slope, cells(2:, :)%copy, gradient]), [2, -1, 6, 8, -1, 12, 1, 3, 4, 6, 30, 24, 20])
+    call expect(all(cells%depth < 0))
+    call ad_tape_destroy(tape)
+  end subroutine components_of_structures_are_arrays_too
 
 end module kernels_test

@@ -1,5 +1,6 @@
 ! The array intrinsics, against Fortran's own on plain reals.
 module reductions_test
+  use, intrinsic :: iso_fortran_env, only: int8
   use adfold
   use harness
   implicit none
@@ -18,6 +19,8 @@ contains
     call test("FortranReductions", "ProductsOfMatricesTakeAnyMix", products_of_matrices_take_any_mix)
     call test("FortranReductions", "ALargeProductKeepsOnlyItsFactors", a_large_product_keeps_only_its_factors)
     call test("FortranReductions", "BadShapesAndDimensionsAreNamed", bad_shapes_and_dimensions_are_named)
+    call test("FortranReductions", "MasksOfOneByteAndKindsAreTaken", &
+      masks_of_one_byte_and_kinds_are_taken)
   end subroutine register_reductions
 
   ! The last of the least elements, found without `back`.
@@ -172,5 +175,13 @@ contains
     end do
     call ad_tape_destroy(tape)
   end subroutine bad_shapes_and_dimensions_are_named
+
+  subroutine masks_of_one_byte_and_kinds_are_taken() bind(c, name="")
+    logical(int8), parameter :: sea(2, 2) = reshape([.true., .false., .true., .true.], [2, 2])
+    type(ad_real) :: x(2, 2)
+    x = reshape([1, 9, 3, 4], [2, 2])
+    call expect(nint(ad_value([sum(x, sea), maxval(x, 1, sea), sum(x(:, 1), dim=1, mask=sea(:, 1))])), [8, 1, 4, 1])
+    call expect([maxloc(x, mask=sea), maxloc(x, 2, sea, kind(0)), minloc(x(2, :), 1, kind=8)], [2, 2, 2, 2, 2])
+  end subroutine masks_of_one_byte_and_kinds_are_taken
 
 end module reductions_test

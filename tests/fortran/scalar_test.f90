@@ -23,6 +23,10 @@ contains
     call test("FortranScalar", "ParallelLoopsReduceWithEveryOperator", parallel_loops_reduce_with_every_operator)
     call test("FortranScalar", "InputsAndAdjointsTakeSections", inputs_and_adjoints_take_sections)
     call test("FortranScalar", "OptionsAndTextsReachTheLibrary", options_and_texts_reach_the_library)
+    call test("FortranScalar", "ReductionsReachEveryKindOfDummyArgument", &
+      reductions_reach_every_kind_of_dummy_argument)
+    call test("FortranScalar", "OlderNamesKindsAndAbsentOperandsWork", &
+      older_names_kinds_and_absent_operands_work)
   end subroutine register_scalar
 
   subroutine a_new_variable_is_the_constant_zero() bind(c, name="")
@@ -230,5 +234,71 @@ contains
     call expect_text(ad_status_name(AD_ERROR_REQUIREMENT), "AD_ERROR_REQUIREMENT")
     call ad_tape_destroy(tape)
   end subroutine options_and_texts_reach_the_library
+
+  subroutine reduce_into(x, total, factor, top, bottom, held, table)
+    type(ad_real), intent(in) :: x(:)
+    type(ad_real), intent(inout) :: total, factor, top, table(:, :)
+    type(ad_real), intent(inout), optional :: bottom
+    type(ad_real), intent(inout), allocatable :: held
+    integer :: i
+    !$omp parallel do num_threads(2) reduction(+ : total, held, table) reduction(* : factor) reduction(.max. : top) &
+    !$omp reduction(.min. : bottom)
+    do i = 1, size(x)
+      total = total + x(i)
+      factor = factor*x(i)
+      top = max(top, x(i))
+      bottom = min(bottom, x(i))
+      held = held + x(i)
+      table = table + x(i)
+    end do
+  end subroutine reduce_into
+
+  subroutine add_squares(x, total)
+    type(ad_real), intent(in) :: x(:)
+    type(ad_real), intent(inout) :: total
+    integer :: i
+    !$omp do simd reduction(+ : total)
+    do i = 1, size(x)
+      total = total + x(i)**2
+    end do
+  end subroutine add_squares
+
+  subroutine reductions_reach_every_kind_of_dummy_argument() bind(c, name="")
+    type(ad_tape) :: tape
+    type(ad_real) :: x(3), total, factor, top, bottom, table(3, 2)
+    type(ad_real), allocatable :: held
+    tape = ad_tape_create()
+    x = ad_input(tape, [1, 2, 3])
+    total = 0
+    factor = 2
+    top = 0
+    bottom = 9
+    held = ad_constant(10)
+    call reduce_into(x, total, factor, top, bottom, held, table(1:3:2, :))
+    !$omp parallel num_threads(2)
+    call add_squares(x, total)
+    !$omp end parallel
+    call expect(nint(ad_value([total, factor, top, bottom, held, table])), [20, 12, 3, 1, 16, 6, 0, 6, 6, 0, 6])
+    call expect_gradient(tape, total + factor + 100*top + 1000*bottom + held + table(3, 2), x, [1017.0_dp, 13.0_dp, 113.0_dp])
+    call ad_tape_destroy(tape)
+  end subroutine reductions_reach_every_kind_of_dummy_argument
+
+  type(ad_real) function largest(x, third, fourth)
+    type(ad_real), intent(in) :: x
+    type(ad_real), intent(in), optional :: third
+    real(dp), intent(in), optional :: fourth
+    largest = max(x, -x, third) + max(x, 0.0_dp, third, fourth)
+  end function largest
+
+  subroutine older_names_kinds_and_absent_operands_work() bind(c, name="")
+    type(ad_real) :: x
+    x = ad_dual(2.25_dp, 1)
+    call expect(ad_value([dsqrt(x), dabs(-x), dmax1(x, 1.0_dp, 2*x), amin1(x, 1.0), dsign(x, -1.0_dp), anint(x, dp)]), &
+      [1.5_dp, 2.25_dp, 4.5_dp, 1.0_dp, -2.25_dp, 2.0_dp])
+    call expect([dsqrt(4.0_dp), dmax1(1.0_dp, 2.0_dp)], [2.0_dp, 2.0_dp])
+    call expect(real([int(x*2.0_dp**40, int64), ceiling(x, kind=int8)], dp), [2.25_dp*2.0_dp**40, 3.0_dp])
+    call expect(ad_value(merge(x, 0, [.true._int8, .false._int8])), [2.25_dp, 0.0_dp])
+    call expect(ad_value([largest(x), largest(x, 3*x), largest(x, fourth=7.0_dp)]), [4.5_dp, 13.5_dp, 9.25_dp])
+  end subroutine older_names_kinds_and_absent_operands_work
 
 end module scalar_test

@@ -15,6 +15,8 @@ contains
     call test("FortranRanks", "CollectivesTakeScalarsAndSections", collectives_take_scalars_and_sections)
     call test("FortranRanks", "RegionsOfArraysHaveTheirOwnBounds", regions_of_arrays_have_their_own_bounds)
     call test("FortranRanks", "AnArrayOfUnknownSizeStopsEveryRank", an_array_of_unknown_size_stops_every_rank)
+    call test("FortranRanks", "AComponentOfStructuresIsReceivedLater", &
+      a_component_of_structures_is_received_later)
   end subroutine register_ranks
 
   subroutine begin(tape, me)
@@ -103,5 +105,23 @@ contains
     call expect_text(ad_tape_message(tape), "no known size")
     call ad_tape_destroy(tape)
   end subroutine an_array_of_unknown_size_stops_every_rank
+
+  subroutine a_component_of_structures_is_received_later() bind(c, name="")
+    type :: cell
+      real(dp) :: depth
+      type(ad_real) :: u
+    end type cell
+    type(cell), asynchronous :: cells(3, 2)
+    type(ad_tape) :: tape
+    type(ad_mpi_request) :: request
+    integer :: me
+    call begin(tape, me)
+    cells%depth = 7
+    call expect(ad_mpi_irecv(tape, world, cells(1:3:2, :)%u, modulo(me - 1, 3), 0, request), AD_OK)
+    call expect(ad_mpi_send(tape, world, ad_constant([1, 2, 3, 4]), modulo(me + 1, 3), 0), AD_OK)
+    call expect(ad_mpi_wait(tape, request), AD_OK)
+    call expect(nint([ad_value(cells%u), sum(cells%depth)]), [1, 0, 2, 3, 0, 4, 42])
+    call ad_tape_destroy(tape)
+  end subroutine a_component_of_structures_is_received_later
 
 end module ranks_test
