@@ -21,8 +21,8 @@ _NAMES = """subtract:sub multiply:mul divide:div true_divide:div negative:neg ab
     maximum:max minimum:min arcsin:asin arccos:acos arctan:atan arctan2:atan2 arcsinh:asinh
     arccosh:acosh arctanh:atanh clip:clamp"""
 _SCIPY_NAMES = """gamma:tgamma gammaln:lgamma psi:digamma expit:logistic ndtr:normal_cdf
-    log_ndtr:normal_log_cdf ndtri:normal_quantile betaln:lbeta gammainc:gamma_p gammaincc:gamma_q
-    betainc:ibeta jv:cyl_bessel_j yv:cyl_neumann iv:cyl_bessel_i kv:cyl_bessel_k round:rint"""
+    log_ndtr:normal_log_cdf ndtri:normal_quantile gammainc:gamma_p gammaincc:gamma_q
+    betainc:ibeta yv:cyl_neumann kv:cyl_bessel_k round:rint"""
 
 add, sub, mul, div = (partial(apply, name) for name in ("add", "sub", "mul", "div"))
 select, equal, less = (partial(apply, name) for name in ("select", "equal", "less"))
@@ -83,6 +83,20 @@ def _modf(x: Expression) -> tuple[Expression, Expression]:
     return select(equal(apply("abs", whole), math.inf), 0, sub(x, whole)), whole
 
 
+def _log_beta(a: Expression, b: Expression) -> Expression:
+    """The library's takes positive numbers."""
+    gammas = sub(add(apply("lgamma", a), apply("lgamma", b)), apply("lgamma", add(a, b)))
+    return select(less(0, apply("min", a, b)), apply("lbeta", a, b), gammas)
+
+
+def _bessel(name: str, order: Expression, x: Expression) -> Expression:
+    """Below 0, a whole order is even or odd, and any other has no real value."""
+    sign = select(less(x, 0), -1, 1)
+    return mul(
+        apply("stop_derivative", apply("pow", sign, order)), apply(name, order, mul(sign, x))
+    )
+
+
 def _table(names: str, formulas: dict[str, Rule]) -> dict[str, Rule]:
     pairs = [(name, name) for name in OPERATIONS] + [name.split(":") for name in names.split()]
     return {name: partial(apply, operation) for name, operation in pairs} | formulas
@@ -117,6 +131,9 @@ NUMPY = _table(
 SCIPY = _table(
     _SCIPY_NAMES,
     {
+        "betaln": _log_beta,
+        "jv": partial(_bessel, "cyl_bessel_j"),
+        "iv": partial(_bessel, "cyl_bessel_i"),
         "logit": lambda p: apply("log", div(p, sub(1, p))),
         "log_expit": lambda x: apply("neg", apply("softplus", apply("neg", x))),
         "i0": lambda x: apply("cyl_bessel_i", 0, apply("abs", x)),

@@ -196,18 +196,30 @@ struct Stepper {
   Tape &owner;
   nb::handle python;
 
+  void run(ad_step *step, const Lent &lent) const {
+    const auto result = nb::cast<nb::tuple>(python(lent.object(), step->number, step->is_replay,
+                                                   listed(*lent, step->state, true),
+                                                   listed(*lent, step->parameters, true)));
+    const Variables next(nb::cast<nb::list>(result[0]));
+    std::copy(next.scalars.begin(), next.scalars.end(), step->state[0].scalars);
+    std::transform(next.arrays.begin(), next.arrays.end(), step->state[1].arrays, ad_array_copy);
+    step->done = nb::cast<bool>(result[1]);
+  }
+
+  // A step that runs out of memory is no failure yet: the loop drops checkpoints, and tries again.
   static ad_status step(ad_step *step, void *data) {
     const Stepper &self = *static_cast<Stepper *>(data);
-    return self.owner.call_back([&] {
+    bool is_full = false;
+    const ad_status status = self.owner.call_back([&] {
       const Lent lent(self.owner, step->tape);
-      const auto result = nb::cast<nb::tuple>(
-          self.python(lent.object(), step->number, step->is_replay,
-                      listed(*lent, step->state, true), listed(*lent, step->parameters, true)));
-      const Variables next(nb::cast<nb::list>(result[0]));
-      std::copy(next.scalars.begin(), next.scalars.end(), step->state[0].scalars);
-      std::transform(next.arrays.begin(), next.arrays.end(), step->state[1].arrays, ad_array_copy);
-      step->done = nb::cast<bool>(result[1]);
+      try {
+        self.run(step, lent);
+      } catch (const nb::python_error &error) {
+        is_full = error.matches(nb::module_::import_("adfold._errors").attr("OutOfMemoryError"));
+        if (!is_full) throw;
+      }
     });
+    return is_full ? AD_ERROR_MEMORY : status;
   }
 };
 

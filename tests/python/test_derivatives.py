@@ -117,8 +117,11 @@ def test_a_large_argument_is_borrowed_and_never_written():
 
 def test_an_array_on_the_host_may_come_through_dlpack():
     class Producer:
-        __dlpack__ = staticmethod(X.__dlpack__)
-        __dlpack_device__ = staticmethod(X.__dlpack_device__)
+        def __dlpack__(self, **options):
+            return X.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return X.__dlpack_device__()
 
     assert_allclose(adfold.grad(lambda x: np.sum(x * x * Producer()))(Producer()), 2 * X * X)
 

@@ -16,7 +16,13 @@ from adfold import _elementwise, _protocols
 
 PLAIN = numbers(3, 4, seed=7)
 SPARSE = scipy.sparse.random(5, 3, 0.6, "csr", random_state=1)
-NAMES = {"np": np, "c": PLAIN, "sparse": SPARSE, "windows": sliding_window_view}
+NAMES = {
+    "np": np,
+    "c": PLAIN,
+    "sparse": SPARSE,
+    "windows": sliding_window_view,
+    "special": scipy.special,
+}
 
 # One expression on each line, in an x of shape (3, 4) and a plain c of the same shape.
 CASES = Path(__file__).with_name("expressions.txt").read_text().splitlines()
@@ -50,7 +56,7 @@ def test_a_ufunc_follows_numpy(name):
     assert_follows_numpy(f, x)
     with np.errstate(all="ignore"):
         signed = 3 * x * np.where(numbers(3, 7, seed=3) > 0.55, -1, 1)
-        if np.isfinite(f(signed)).all() and name != "betaln":
+        if np.isfinite(f(signed)).all():
             assert_follows_numpy(f, signed)
 
 

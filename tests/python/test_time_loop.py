@@ -97,3 +97,19 @@ def test_a_mistake_is_named():
     with pytest.raises(adfold.Error) as error:
         gradient(lambda x: lambda _, u, p: u * random.random())
     assert error.value.status == "AD_ERROR_CHANGED"
+
+
+def test_checkpoints_make_way_for_a_step_that_needs_more():
+    def step(number, u):
+        for _ in range(12 if number == 150 else 0):
+            u = u + np.cumsum(np.sin(u)) / len(u)
+        return np.sin(u)
+
+    def plain(u):
+        for number in range(200):
+            u = step(number, u)
+        return u.sum()
+
+    x = numbers(2000)
+    gradient = adfold.grad(lambda x: adfold.time_loop(step, x, steps=200, budget=2 << 20).sum())
+    assert_allclose(gradient(x), adfold.grad(plain)(x))
