@@ -61,6 +61,51 @@ void ExpectSameBits(const Model &model, const Numbers &values, std::string *expl
   }
 }
 
+// Compiled code has its own forms of the intrinsics that select, and of the guarded products. The
+// pairs fill whole vectors and a partial one.
+TEST(Compiled, SelectionsAndTheirPartialsKeepTheirRulesAtEveryPairOfEdges) {
+  UseTheBuildsCache();
+  const Numbers edges = {0.0, -0.0, 1, -1, 0x1p-1070, HUGE_VAL, -HUGE_VAL, NAN, 3};
+  constexpr int64_t pairs = 81, rows = 6;
+  Numbers operands[2];
+  for (int64_t k = 0; k < rows * pairs; k++)
+    operands[0].push_back(edges[k % pairs / 9]), operands[1].push_back(edges[k % 9]);
+  auto evaluate = [&](const char *executor) {
+    Tape tape(1, executor);
+    Numbers results(3 * rows * pairs);
+    ad_array x = ad_array_input(tape, ad_shape(rows, pairs), operands[0].data(), results.data());
+    ad_array y =
+        ad_array_input(tape, ad_shape(rows, pairs), operands[1].data(), &results[rows * pairs]);
+    ad_array z = ad_array_filled(tape, ad_shape(rows, pairs), 0);
+    ad_index i = ad_range(tape, 0, pairs);
+    auto a = [&](int row) { return ad_at(x, row, i); };
+    auto b = [&](int row) { return ad_at(y, row, i); };
+    const ad_real values[rows] = {
+        ad_max(a(0), b(0)),
+        ad_min(a(1), b(1)),
+        ad_mul(ad_abs(a(2)), b(2)),
+        ad_mul(ad_sqrt(a(3)), b(3)),
+        ad_select(ad_less_equal(a(4), b(4)), a(4), ad_select(ad_not_equal(a(4), 1), b(4), 2)),
+        ad_select(ad_logical_not(ad_greater(a(5), b(5))), b(5), ad_greater_equal(b(5), 0))};
+    ad_kernel kernel = ad_kernel_begin(tape);
+    for (int row = 0; row < rows; row++) ad_store(kernel, values[row], z, row, i);
+    ad_kernel_run(kernel);
+    ad_array_values(z, &results[2 * rows * pairs]);
+    ad_index row = ad_range(tape, 0, rows);
+    EXPECT_EQ(ad_backward(tape, ad_fold(AD_SUM, ad_at(z, row, i), row, i)), AD_OK);
+    return results;
+  };
+  const Numbers compiled = evaluate("jit"), interpreted = evaluate("simd");
+  const Numbers reference = evaluate("reference");
+  for (size_t k = 0; k < compiled.size(); k++) {
+    ASSERT_EQ(std::isnan(compiled[k]), std::isnan(reference[k])) << k;
+    if (std::isnan(reference[k])) continue;
+    ASSERT_EQ(compiled[k], reference[k]) << k;
+    ASSERT_EQ(compiled[k], interpreted[k]) << k;
+    ASSERT_EQ(std::signbit(compiled[k]), std::signbit(interpreted[k])) << k;
+  }
+}
+
 TEST(Compiled, DividingByAnArgumentIsExactOnCpuAndGpu) {
   UseTheBuildsCache();
   Numbers values = Uneven(21, 4), quotients(21);

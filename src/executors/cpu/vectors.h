@@ -123,6 +123,26 @@ AD_DETAIL_INLINE vector fused(vector x, vector y, vector w) {
 #endif
 }
 
+#if LANES == 8 && !defined(__clang__)
+/* Guarded products come in chains, so these test the factors while the product is under way. */
+AD_DETAIL_INLINE unsigned char has_zero(vector x, vector y) {
+  enum { EQUAL = 0 };
+  return __builtin_ia32_cmppd512_mask(x, (vector){0}, EQUAL, 0xff, 4) |
+         __builtin_ia32_cmppd512_mask(y, (vector){0}, EQUAL, 0xff, 4);
+}
+
+AD_DETAIL_INLINE vector strong(vector x, vector y) {
+  const builtin_mask nans_to_zero = (builtin_mask){0} + 0x88;
+  return __builtin_ia32_fixupimmpd512_mask(x * y, x * y, nans_to_zero, 0, (char)has_zero(x, y), 4);
+}
+
+AD_DETAIL_INLINE vector strong_fused(vector x, vector y, vector w) {
+  enum { UNORDERED = 3 };
+  vector result = fused(x, y, w);
+  return __builtin_ia32_blendmpd_512_mask(
+      result, w, __builtin_ia32_cmppd512_mask(result, result, UNORDERED, has_zero(x, y), 4));
+}
+#else
 /* The lanes in which a zero factor has met an infinity or a NaN. */
 AD_DETAIL_INLINE mask zero_wins(vector x, vector y, vector result) {
   return is_nan(result) & ((mask)(x == 0) | (mask)(y == 0));
@@ -136,6 +156,7 @@ AD_DETAIL_INLINE vector strong_fused(vector x, vector y, vector w) {
   vector result = fused(x, y, w);
   return pick(zero_wins(x, y, result), w, result);
 }
+#endif
 
 /* Effects. */
 
