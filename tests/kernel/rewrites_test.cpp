@@ -187,6 +187,23 @@ TEST_F(Rewrites, TheAdjointOfALongMaxVisitsOnlyItsWinners) {
   EXPECT_EQ(gradient, expected);
 }
 
+// The distances have too many terms to be unrolled, and that to the last centre is infinite.
+TEST_F(Rewrites, TheAdjointOfStoredDistancesSkipsTheLosersRows) {
+  constexpr int64_t centres = 17, dimensions = 25;
+  const Model model = [&](Twin &t) {
+    Index i = t.Range(3), c = t.Range(centres), d = t.Range(dimensions);
+    Real offset = t.Input({3, dimensions}).At({i, d}) - t.Input({centres, dimensions}).At({c, d}) +
+                  Select(Value(c) < centres - 1, 0, INFINITY);
+    t.Keep(t.Tabulate(t.Fold(AD_MIN, t.Sum(offset * offset, {d}), {c}), {i}));
+  };
+  Twin t(Mode::kReverse, "simd");
+  ad_tape_explain(t.tape(), true);
+  model(t);
+  t.Finish();
+  EXPECT_NE(std::string(ad_tape_explanation(t.tape())).find("may be skipped"), std::string::npos);
+  EXPECT_TRUE(SameBits(Compare("simd", model, 1), Compare("simd", model, 3)));
+}
+
 TEST_F(Rewrites, AnEmptyRowHasNoWinner) {
   Compare("simd", [](Twin &t) {
     Index i = t.Range(4), k = t.Between(0, t.IndexMap({2, 0, 5, 1})[i]);

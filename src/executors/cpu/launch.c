@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "executors/cpu/cpu.h"
+#include "executors/cpu/skipping.h"
 #include "executors/cpu/tiling.h"
 #include "math/operations.h"
 #include "tape/base/checkers.h"
@@ -28,6 +29,7 @@ typedef struct {
   const adf_cpu_pass *pass;
   progress *progress;
   adf_tiling tiling;
+  int32_t row_seed; /* or ADF_NONE */
   adf_total *totals; /* by tile */
   /* By thread: its claims, its buffers' addresses, its scratch and its transposed arrays. */
   char *memory;
@@ -66,6 +68,8 @@ static void run_tile(const launch *l, adf_worker *worker, int tile) {
   clear_totals(plan, worker->totals);
   if (adf_runs_in_strips(l->pass))
     adf_run_in_strips(worker, (double *)((char *)worker->scratch + l->pass->scratch_bytes), &box);
+  else if (l->row_seed != ADF_NONE)
+    adf_run_seeded_rows(worker, &box, l->row_seed);
   else
     l->pass->run(worker, &box);
 }
@@ -95,7 +99,9 @@ static claims *claims_of(const launch *l, int thread) {
 }
 
 /* Only the order among rivals decides any bits. So a tile need not wait for its colour's turn, but
- * runs as soon as those that it awaits have, while what they share is still in the cache. */
+ * runs as soon as those that it awaits have, while what they share is still in the cache. A thread goes
+ * on only to a tile's neighbours, or a tile with many rivals would keep all their work from the
+ * other threads. */
 static void run_tile_and_rivals(const launch *l, adf_worker *worker, int first) {
   const adf_tiling *tiling = &l->tiling;
   for (uint64_t wanted = UINT64_C(1) << first; wanted;) {
@@ -107,7 +113,7 @@ static void run_tile_and_rivals(const launch *l, adf_worker *worker, int first) 
       continue;
     run_tile(l, worker, tile);
     atomic_fetch_or(&l->progress->finished, bit);
-    wanted |= tiling->rivals[tile] & ~tiling->awaited[tile];
+    wanted |= tiling->rivals[tile] & ~tiling->awaited[tile] & (bit << 1 | bit >> 1);
   }
 }
 
@@ -264,6 +270,9 @@ ad_status adf_cpu_launch(adf_engine *engine, const adf_cpu_pass *pass, adf_total
   l.thread_bytes = sizeof(claims) + l.buffer_bytes + pass->scratch_bytes;
   if (pass->transposition) l.thread_bytes += pass->transposition->bytes;
   bool ready = adf_tiling_make(&l.tiling, pass);
+  l.row_seed = adf_find_row_seed(pass);
+  if (l.row_seed != ADF_NONE && pass->plan->explanation)
+    fputs("  rows whose seed is zero may be skipped\n", pass->plan->explanation);
   int threads = ready ? threads_for(engine, &l.tiling) : 1;
   l.memory = adf_take(engine->pool, (size_t)threads, l.thread_bytes);
   l.totals = adf_take(engine->pool, (size_t)l.tiling.tile_count * (size_t)pass->plan->total_count,

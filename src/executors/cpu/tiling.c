@@ -56,6 +56,17 @@ static int find_shared(adf_tiling *tiling, int axis) {
   return shared;
 }
 
+/* Copies of a very small buffer cost less than tiles along an inner axis, each of which would go
+ * through the large arrays from end to end. */
+static bool shares_little(adf_tiling *tiling, int axis) {
+  enum { POINTS_FOR_A_SHARED_ELEMENT = 1024 };
+  int64_t most = adf_points(&tiling->plan->box) / POINTS_FOR_A_SHARED_ELEMENT;
+  find_shared(tiling, axis);
+  for (int k = 0; k < tiling->written_count; k++)
+    if (tiling->written[k].sharing != ADF_OWNED && tiling->written[k].size > most) return false;
+  return true;
+}
+
 static void choose_axis(adf_tiling *tiling, const adf_cpu_pass *pass) {
   const adf_box *box = &tiling->plan->box;
   int64_t worth = adf_points_worth_a_tile(tiling->plan), best = 0;
@@ -65,7 +76,7 @@ static void choose_axis(adf_tiling *tiling, const adf_cpu_pass *pass) {
     if (pass->transposition && axis != pass->column_axis) continue;
     int64_t granule = axis != pass->column_axis ? 1 : columns;
     int64_t tiles = adf_lesser(wanted, adf_pieces(adf_extent(box, axis), granule));
-    int64_t score = 4 * adf_lesser(tiles, ENOUGH_TILES) + 2 * (find_shared(tiling, axis) == 0) +
+    int64_t score = 4 * adf_lesser(tiles, ENOUGH_TILES) + 2 * shares_little(tiling, axis) +
                     (axis != pass->column_axis);
     if (score <= best) continue;
     best = score;

@@ -10,7 +10,7 @@ enum { FEWEST_POINTS = 1 << 14, FEWEST_TERMS = 3 };
 /* Unrolling makes a node for each term in every call, and longer code, so it needs more points. */
 enum {
   FEWEST_UNROLLED_GROUPS = 1 << 14,
-  MOST_UNROLLED_TERMS = 64,
+  MOST_UNROLLED_TERMS = 128,
   MOST_WORK = 4000,
   WORK_OF_A_TERM = 4
 };
