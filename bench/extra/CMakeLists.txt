@@ -7,10 +7,10 @@ adfold_warnings(bench_models)
 target_compile_options(bench_models PRIVATE $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 target_link_libraries(bench_models PUBLIC bench_workloads)
 if(CMAKE_CXX_COMPILER)
-  target_sources(bench_models PRIVATE applications/loops.cpp)
+  target_sources(bench_models PRIVATE ../cxx/applications.cpp)
   target_compile_definitions(bench_models PUBLIC BENCH_CXX)
   # Tracing takes little of these loops' time, and optimising them takes long.
-  set_source_files_properties(applications/loops.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(../cxx/applications.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 
 # It checks the larger sizes against by_hand.

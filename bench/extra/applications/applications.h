@@ -23,7 +23,8 @@ extern const application seismic_application, euler_application, conjugate_appli
   &seismic_application, &euler_application, &conjugate_application, &network_application, \
       &clusters_application, &gaussians_application
 
-/* The same six, in the same order, from loops.cpp. They are there only with a C++ compiler. */
+/* The same six, in the same order, from ../../cxx/applications.cpp. They are there only with a C++
+ * compiler. */
 typedef struct {
   double (*on_doubles)(const problem *p); /* the value, on one thread */
   form_entry traced;

@@ -29,7 +29,7 @@ typedef struct {
   const adf_cpu_pass *pass;
   progress *progress;
   adf_tiling tiling;
-  int32_t row_seed; /* or ADF_NONE */
+  int32_t row_seed;  /* or ADF_NONE */
   adf_total *totals; /* by tile */
   /* By thread: its claims, its buffers' addresses, its scratch and its transposed arrays. */
   char *memory;
@@ -99,9 +99,9 @@ static claims *claims_of(const launch *l, int thread) {
 }
 
 /* Only the order among rivals decides any bits. So a tile need not wait for its colour's turn, but
- * runs as soon as those that it awaits have, while what they share is still in the cache. A thread goes
- * on only to a tile's neighbours, or a tile with many rivals would keep all their work from the
- * other threads. */
+ * runs as soon as those that it awaits have, while what they share is still in the cache. A thread
+ * goes on only to a tile's neighbours, or a tile with many rivals would keep all their work from
+ * the other threads. */
 static void run_tile_and_rivals(const launch *l, adf_worker *worker, int first) {
   const adf_tiling *tiling = &l->tiling;
   for (uint64_t wanted = UINT64_C(1) << first; wanted;) {

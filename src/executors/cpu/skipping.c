@@ -38,8 +38,9 @@ static bool silences_all(const adf_plan *plan, int32_t seed) {
   return true;
 }
 
-/* Leaving out a zero can change the sign of another. So this is not for a plan that states its cost,
- * whose values must have the same bits in every mode, nor for one that is too small for tiles. */
+/* Leaving out a zero can change the sign of another. So this is not for a plan that states its
+ * cost, whose values must have the same bits in every mode, nor for one that is too small for
+ * tiles. */
 int32_t adf_find_row_seed(const adf_cpu_pass *pass) {
   const adf_plan *plan = pass->plan;
   if (plan->box.rank < 2 || plan->instructions.count > LONGEST_PLAN || plan->stated_cost ||

@@ -1,5 +1,5 @@
-/* An adjoint adds nothing in a row whose seed is zero. Under a nested max that is so in every row but
- * the winners', as for the distances from a point to all the centres but the nearest. */
+/* An adjoint adds nothing in a row whose seed is zero. Under a nested max that is so in every row
+ * but the winners', as for the distances from a point to all the centres but the nearest. */
 #ifndef ADFOLD_EXECUTORS_CPU_SKIPPING_H
 #define ADFOLD_EXECUTORS_CPU_SKIPPING_H
 

@@ -1,10 +1,10 @@
 // The six applications as ordinary loops, written once for any `Machine`, as the workloads of
-// cxx/loop_bodies.hpp are. The C files beside this one describe them.
+// loop_bodies.hpp are. The C files in extra/applications describe them.
 #include <array>
 
-#include "applications.h"
-#include "cxx/plain_machine.hpp"
-#include "cxx/traced_machine.hpp"
+#include "extra/applications/applications.h"
+#include "plain_machine.hpp"
+#include "traced_machine.hpp"
 
 namespace loop_bodies {
 namespace {
