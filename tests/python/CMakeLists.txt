@@ -12,5 +12,5 @@ foreach(file ${files})
   add_test(NAME ${name} COMMAND ${ADFOLD_PYTHON} -m pytest -q -p no:cacheprovider ${file})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
-set_tests_properties(Python.gpu PROPERTIES
+set_tests_properties(Python.gpu PROPERTIES FAIL_REGULAR_EXPRESSION "stand-in: leaked"
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:stand_in_cuda>)

@@ -4,6 +4,7 @@ The stand-in driver gives addresses that the host cannot read, so any access pas
 
 import contextlib
 import ctypes
+import weakref
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 import numpy as np
@@ -31,6 +32,8 @@ class DeviceArray:
         self.host, self.shape, self.address = np.array(host, order="K"), np.shape(host), c_uint64()
         self.bytes = c_size_t(self.host.nbytes)
         call("cuMemAlloc_v2", byref(self.address), self.bytes)
+        # A capsule keeps the host's array alive, and so the device's memory.
+        weakref.finalize(self.host, call, "cuMemFree_v2", self.address)
         self.set(host)
 
     def set(self, values):
