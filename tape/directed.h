@@ -25,7 +25,12 @@ typedef enum adf_directed_use {
 
 /* Where the direction runs along a kink, a slope gets a partial that shows which second derivatives
  * depend on the side: see math/second/slopes.c. This says what that partial is. */
-typedef enum adf_doubt { ADF_DOUBT_NAN, ADF_DOUBT_ZERO, ADF_DOUBT_RANDOM } adf_doubt;
+typedef enum adf_doubt {
+  ADF_DOUBT_NAN,
+  ADF_DOUBT_ZERO,
+  ADF_DOUBT_RANDOM,
+  ADF_DOUBT_CROSSINGS /* 0, and a slope that crosses a kink is NaN itself */
+} adf_doubt;
 
 /* Records are runs of 64-bit words. Pages double in size and never move, so readers need no lock.
  * All-zero bytes are an empty table. */

@@ -79,6 +79,7 @@ struct ad_tape {
   _Atomic bool has_met_external;
   _Atomic size_t array_bytes_made;
   adf_directed_table directed;
+  _Atomic uint64_t doubt_seed; /* of the next random doubt */
   adf_watched watched;
   adf_branches branches;
   adf_ties ties;

@@ -31,13 +31,14 @@ AD_API ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t
                                     int64_t m, const double *direction, double *values,
                                     double *product, void *data);
 
-/* Writes the m values and the n numbers of `seeds`, which has m, times J, in one sweep. */
+/* Writes the m values and the n numbers of `seeds`, which has m, times J, in one sweep. The
+ * values must not overlap the seeds. */
 AD_API ad_status ad_vector_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                                     int64_t m, const double *seeds, double *values, double *product,
                                     void *data);
 
 /* The same two for `count` directions, or sets of seeds, which follow each other, as their products
- * do. The products must not overlap them. Both record f once, and take eight directions in each
+ * do. No output may overlap them. Both record f once, and take eight directions in each
  * pass over that. Through an external function, a solve, a checkpointed loop or MPI they take one.
  */
 AD_API ad_status ad_jacobian_matrix(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,

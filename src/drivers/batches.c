@@ -57,13 +57,9 @@ ad_status adf_check_matrices(ad_tape *tape, const char *caller, int64_t directio
     return adf_fail(tape, AD_ERROR_OVERFLOW,
                     "%s: the bytes of %" PRId64 " directions do not fit 64 bits; take fewer",
                     caller, directions);
-  const uint64_t given_bytes = (uint64_t)(directions * given_count) * sizeof(double);
-  const uint64_t taken_bytes = (uint64_t)(directions * taken_count) * sizeof(double);
-  if ((given_bytes > 0 && !given) || (taken_bytes > 0 && !taken))
+  if ((directions * given_count > 0 && !given) || (directions * taken_count > 0 && !taken))
     return adf_fail(tape, AD_ERROR_ARGUMENT, "%s: an array is a null pointer", caller);
-  if (given_bytes > 0 && taken_bytes > 0 &&
-      ((uintptr_t)taken - (uintptr_t)given < given_bytes ||
-       (uintptr_t)given - (uintptr_t)taken < taken_bytes))
+  if (adf_do_numbers_overlap(given, directions * given_count, taken, directions * taken_count))
     return adf_fail(tape, AD_ERROR_ARGUMENT,
                     "%s: the directions overlap their products; give each an array of its own",
                     caller);
@@ -88,12 +84,6 @@ bool adf_pull_products(const adf_driver_call *call, adf_batch_job job) {
          sweep(call, job, false);
 }
 
-/* Duals would not have met these, so a function may have passed over them and gone on. */
-static bool has_failed_to_record(ad_tape *tape) {
-  return adf_has_cause(tape, AD_ERROR_MEMORY) || adf_has_cause(tape, AD_ERROR_LIMIT) ||
-         adf_has_cause(tape, AD_ERROR_UNSUPPORTED);
-}
-
 /* The values may overwrite the point, which duals would need. So they wait until the end. */
 static bool record_and_push(adf_driver_call *call, const double *x, adf_batch_job job,
                             size_t memory_limit) {
@@ -106,7 +96,7 @@ static bool record_and_push(adf_driver_call *call, const double *x, adf_batch_jo
   bool is_done = ad_inputs(tape, call->n, x, call->x) == AD_OK &&
                  adf_driver_call_run(call, call->x[0].id) == AD_OK;
   adf_pool_set_limit(&tape->pool, usual_limit);
-  is_done = is_done && !has_failed_to_record(tape) && sweep(call, job, true);
+  is_done = is_done && adf_failure_to_record(tape) == AD_OK && sweep(call, job, true);
   for (int64_t k = 0; k < call->m && is_done && values; k++) values[k] = call->y[k].value;
   call->values = values;
   adf_driver_call_clear(call);

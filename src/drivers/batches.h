@@ -20,6 +20,13 @@ typedef struct adf_matrices {
 
 adf_batch_job adf_job_for_matrices(int64_t directions, adf_matrices *matrices);
 
+static inline bool adf_do_numbers_overlap(const double *a, int64_t a_count, const double *b,
+                                          int64_t b_count) {
+  return a_count > 0 && b_count > 0 &&
+         ((uintptr_t)b - (uintptr_t)a < (uint64_t)a_count * sizeof *a ||
+          (uintptr_t)a - (uintptr_t)b < (uint64_t)b_count * sizeof *b);
+}
+
 /* Fails unless the counts of two such matrices fit 64 bits, and the two lie apart. */
 ad_status adf_check_matrices(ad_tape *tape, const char *caller, int64_t directions,
                              const double *given, int64_t given_count, const double *taken,

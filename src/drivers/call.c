@@ -127,3 +127,10 @@ void adf_call_scalar(ad_tape *tape, int64_t n, const ad_real *x, int64_t m, ad_r
   (void)m;
   *y = scalar->f(tape, n, x, scalar->data);
 }
+
+ad_status adf_failure_to_record(ad_tape *tape) {
+  const ad_status kinds[] = {AD_ERROR_MEMORY, AD_ERROR_LIMIT, AD_ERROR_UNSUPPORTED};
+  for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++)
+    if (adf_has_cause(tape, kinds[k])) return kinds[k];
+  return AD_OK;
+}

@@ -29,6 +29,11 @@ ad_status adf_driver_call_begin(adf_driver_call *call, const double *x, bool com
  * `like`: a direction's id, some variable's id, or 0 where only the values count. */
 ad_status adf_driver_call_run(adf_driver_call *call, uint64_t like);
 
+/* A shortage or a refusal in the last run, if any. A function that never meets one in a plainer
+ * mode may have passed over it, and an array that carries an error leaves ad_array_unpack's scalars
+ * as they were. */
+ad_status adf_failure_to_record(ad_tape *tape);
+
 /* Clears the workspace for another run. */
 void adf_driver_call_clear(adf_driver_call *call);
 

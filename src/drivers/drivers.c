@@ -83,12 +83,22 @@ ad_status ad_jacobian_vector(ad_tape *tape, ad_vector_function f, int64_t n, con
   return adf_driver_call_end(&call, status, m, product);
 }
 
+/* The values are written first, so they must spare what is read after them. */
+static ad_status check_values(const adf_driver_call *call, const double *given, int64_t count) {
+  if (!call->values || !adf_do_numbers_overlap(call->values, call->m, given, count)) return AD_OK;
+  return adf_fail(
+      call->tape, AD_ERROR_ARGUMENT,
+      "%s: the values overlap the seeds or the directions; give each an array of its own",
+      call->caller);
+}
+
 ad_status ad_vector_jacobian(ad_tape *tape, ad_vector_function f, int64_t n, const double *x,
                              int64_t m, const double *seeds, double *values, double *product,
                              void *data) {
   ad_real room[ADF_DRIVER_ROOM];
   adf_driver_call call = pass_for(__func__, tape, f, n, m, values, data, room);
   ad_status status = adf_driver_call_begin(&call, x, (seeds || m == 0) && (product || n == 0));
+  if (status == AD_OK) status = check_values(&call, seeds, m);
   if (status == AD_OK) status = record(&call, x);
   if (status == AD_OK) status = sweep(&call, m, call.y, seeds, product);
   return adf_driver_call_end(&call, status, n, product);
@@ -126,6 +136,7 @@ static ad_status multiply(adf_driver_call call, bool is_forward, const double *x
   ad_status status = adf_driver_call_begin(&call, x, true);
   if (status == AD_OK)
     status = adf_check_matrices(call.tape, call.caller, count, given, from, products, to);
+  if (status == AD_OK) status = check_values(&call, given, count * from);
   adf_matrices matrices = {given, from, products, to, 1};
   if (status == AD_OK && !is_forward)
     status = pull_all(&call, x, count, given, products);

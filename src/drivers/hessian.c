@@ -10,6 +10,7 @@ ad_status adf_weighted_gradient(adf_driver_call *call, const double *x, const do
                                 double *gradient) {
   ad_status status = ad_inputs(call->tape, call->n, x, call->x);
   if (status == AD_OK) status = adf_driver_call_run(call, call->n > 0 ? call->x[0].id : 0);
+  if (status == AD_OK) status = adf_failure_to_record(call->tape);
   if (status == AD_OK) status = ad_backward_seeded(call->tape, call->m, call->y, weights);
   if (status == AD_OK) status = ad_adjoints(call->tape, call->n, call->x, gradient);
   if (status == AD_OK) adf_driver_call_clear(call);
@@ -17,19 +18,21 @@ ad_status adf_weighted_gradient(adf_driver_call *call, const double *x, const do
 }
 
 /* The slope of a result is its gradient times the direction. The direction is made of inputs, so
- * the one sweep gives the gradient as well. If that is not wanted, the inputs that stay put need no
- * slopes. */
-static ad_status sweep_from_slopes(adf_driver_call *call, const double *x, const double *weights,
-                                   const double *direction, double *gradient, double *product) {
+ * the one sweep gives the gradient as well. Even the inputs that stay put have slopes, by which
+ * their kinks are seen, unless `spares_resting` is set. */
+static ad_status record_and_sweep(adf_driver_call *call, const double *x, const double *weights,
+                                  const double *direction, bool spares_resting, double *gradient,
+                                  double *product) {
   ad_tape *tape = call->tape;
   const int64_t n = call->n;
   ad_status status = adf_directed_inputs(tape, n, x, direction, call->x, NULL);
   if (status != AD_OK) return status;
   tape->directed.is_drivers = true;
   const uint64_t first_id = n > 0 ? adf_split(tape, call->x[0]).base.id : 0;
-  for (int64_t k = 0; k < n && !gradient; k++)
+  for (int64_t k = 0; k < n && spares_resting; k++)
     if (direction[k] == 0) call->x[k] = adf_split(tape, call->x[k]).base;
   status = adf_driver_call_run(call, first_id);
+  if (status == AD_OK) status = adf_failure_to_record(tape);
   for (int64_t k = 0; k < call->m && status == AD_OK; k++) {
     /* A team tells a replicated result by its number, and slopes may be equal by chance. */
     const ad_real slope = adf_split(tape, call->y[k]).slope;
@@ -46,27 +49,36 @@ static ad_status sweep_from_slopes(adf_driver_call *call, const double *x, const
   return AD_OK;
 }
 
+/* What has no second derivatives does no harm if only the inputs that stay put reach it. */
+static ad_status sweep_from_slopes(adf_driver_call *call, const double *x, const double *weights,
+                                   const double *direction, double *gradient, double *product) {
+  const ad_status status = record_and_sweep(call, x, weights, direction, false, gradient, product);
+  bool has_resting = false;
+  for (int64_t k = 0; k < call->n && status == AD_ERROR_UNSUPPORTED; k++)
+    has_resting |= direction[k] == 0;
+  if (!has_resting || gradient || call->tape->team) return status;
+  adf_driver_call_clear(call);
+  return record_and_sweep(call, x, weights, direction, true, NULL, product);
+}
+
 static bool has_nan(int64_t count, const double *numbers) {
   for (int64_t k = 0; numbers && k < count; k++)
     if (isnan(numbers[k])) return true;
   return false;
 }
 
-static void turn_direction(const adf_driver_call *call, const double *direction, double size,
-                           double *turned) {
-  const uint64_t rank = call->tape->team ? (uint64_t)call->tape->team->rank : 0;
-  for (int64_t k = 0; k < call->n; k++) {
-    const double random = (double)(adf_random(rank, k) >> 11) * 0x1p-53;
-    turned[k] =
-        direction[k] != 0 ? direction[k] * (1 + random * 0x1p-42) : size * (1 + random) * 0x1p-200;
-  }
-}
+static uint64_t rank_of(const ad_tape *tape) { return tape->team ? (uint64_t)tape->team->rank : 0; }
 
-static double largest_finite(int64_t count, const double *numbers) {
+/* Turns the direction by an angle of about `angle`, towards a fixed random one. */
+static void turn_direction(const adf_driver_call *call, const double *direction, double angle,
+                           double *turned) {
   double size = 0;
-  for (int64_t k = 0; k < count; k++)
-    size = isfinite(numbers[k]) ? fmax(size, fabs(numbers[k])) : size;
-  return size;
+  for (int64_t k = 0; k < call->n; k++)
+    size = isfinite(direction[k]) ? fmax(size, fabs(direction[k])) : size;
+  for (int64_t k = 0; k < call->n; k++) {
+    const double random = 1 + (double)(adf_random(rank_of(call->tape), k) >> 11) * 0x1p-53;
+    turned[k] = direction[k] + (direction[k] != 0 ? direction[k] : size) * random * angle;
+  }
 }
 
 /* No direction leaves a kink between a value and its own copy, and a kernel cannot tell a copy by
@@ -82,6 +94,7 @@ static ad_status settle_doubts(adf_driver_call *call, const double *x, const dou
   tape->doubt = ADF_DOUBT_ZERO;
   ad_status status = sweep_from_slopes(call, x, weights, direction, NULL, plain);
   tape->doubt = ADF_DOUBT_RANDOM;
+  tape->doubt_seed = adf_random(rank_of(tape), -1);
   if (status == AD_OK) status = sweep_from_slopes(call, x, weights, direction, NULL, shaken);
   tape->doubt = ADF_DOUBT_NAN;
   for (int64_t k = 0; k < n && status == AD_OK; k++)
@@ -93,23 +106,31 @@ static ad_status settle_doubts(adf_driver_call *call, const double *x, const dou
 }
 
 /* A direction that runs along a kink leaves NaNs in the product (see math/second/slopes.c). This
- * turns it off the kink by a negligible angle, and keeps whatever that makes finite. */
+ * turns it off the kink by two small angles. On one side of a kink the product is linear in the
+ * angle, so those two give it at the angle 0. Whatever that makes finite is kept. */
 static ad_status retry_off_kinks(adf_driver_call *call, const double *x, const double *weights,
                                  const double *direction, double *product) {
+  const double angle = 0x1p-36;
   const int64_t n = call->n;
-  double *turned = adf_take(&call->tape->pool, (size_t)n, 2 * sizeof *turned);
+  double *turned = adf_take(&call->tape->pool, (size_t)n, 3 * sizeof *turned);
   if (!turned) return adf_note(call->tape, AD_ERROR_MEMORY);
-  double *again = turned + n;
-  const double size = largest_finite(n, direction);
-  turn_direction(call, direction, size, turned);
-  ad_status status = sweep_from_slopes(call, x, weights, turned, NULL, again);
-  adf_votes sound = {{status != AD_OK || !has_nan(n, again)}};
+  double *near = turned + n, *far = near + n;
+  turn_direction(call, direction, angle, turned);
+  ad_status status = sweep_from_slopes(call, x, weights, turned, NULL, near);
+  /* Turning may have moved an input that has no second derivatives. The NaNs then stay. */
+  const bool is_refused = status == AD_ERROR_UNSUPPORTED && !call->tape->team;
+  adf_votes sound = {{status != AD_OK || !has_nan(n, near)}};
   if (status == AD_OK) status = adf_agree(call->tape, ADF_AFTER_DRIVER, status, &sound);
-  if (status == AD_OK && !sound.least[0]) status = settle_doubts(call, x, weights, turned, again);
+  if (status == AD_OK && !sound.least[0]) status = settle_doubts(call, x, weights, turned, near);
+  turn_direction(call, direction, 2 * angle, turned);
+  call->tape->doubt = ADF_DOUBT_ZERO;
+  if (status == AD_OK) status = sweep_from_slopes(call, x, weights, turned, NULL, far);
+  call->tape->doubt = ADF_DOUBT_NAN;
   for (int64_t k = 0; k < n && product && status == AD_OK; k++)
-    if (isfinite(again[k])) product[k] = fabs(again[k]) < size * 0x1p-150 ? 0 : again[k];
+    if (isfinite(near[k]) && isfinite(far[k])) product[k] = near[k] - (far[k] - near[k]);
   adf_give(&call->tape->pool, turned);
-  return status;
+  if (is_refused) adf_driver_call_clear(call);
+  return is_refused ? AD_OK : status;
 }
 
 ad_status adf_hessian_product(adf_driver_call *call, const double *x, const double *weights,

@@ -2,6 +2,7 @@
 #include "drivers/private_tape.h"
 
 #include "runtime/workspace.h"
+#include "tape/base/mix.h"
 #include "tape/origins/origins.h"
 
 static adf_workspace *workspace_of(const ad_tape *tape) {
@@ -25,6 +26,7 @@ ad_tape *adf_private_tape(ad_tape *parent, size_t memory_limit) {
   tape->works_for = parent->works_for ? parent->works_for : parent;
   tape->direction = parent->direction;
   tape->doubt = parent->doubt;
+  if (tape->doubt == ADF_DOUBT_RANDOM) tape->doubt_seed = adf_random(parent->doubt_seed++, 0);
   tape->profiling.profile = parent->profiling.profile;
   tape->branches.reporter = parent->branches.reporter;
   if (tape->trace) adf_trace_work_for(tape, parent, -1);

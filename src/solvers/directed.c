@@ -6,8 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arrays/directed.h"
 #include "drivers/parts.h"
+#include "drivers/private_tape.h"
 #include "solvers/inverse.h"
+#include "tape/base/mix.h"
 
 /* The user's solver, which both solves hold, and which is destroyed once. */
 typedef struct {
@@ -160,6 +163,71 @@ static ad_status jacobian_product(ad_evaluation *at, void *data) {
   return status;
 }
 
+/* Makes scalars constants of a probe's tape, with random slopes if they are to move. */
+static void shake(ad_tape *probe, int64_t count, ad_real *x, bool moves) {
+  for (int64_t k = 0; k < count; k++) {
+    const double slope = 1 + (double)(adf_random(probe->doubt_seed++, 0) >> 12) * 0x1p-52;
+    const adf_pair parts = {ad_constant(x[k].value), ad_constant(slope), true};
+    x[k] = moves ? adf_join_as_pair(probe, &parts) : parts.base;
+  }
+}
+
+static ad_buffer shaken_copy(work *w, ad_tape *probe, ad_buffer given) {
+  const bool moves = adf_directed_tape_of_buffers(w->tape, 1, &given);
+  ad_buffer copy = given;
+  if (given.scalars) {
+    copy.scalars = scalars_of(w, &(adf_vector){.count = given.count, .scalars = given.scalars});
+    if (copy.scalars) shake(probe, given.count, copy.scalars, moves);
+  }
+  if (given.arrays) copy.arrays = take(w, given.count, sizeof *copy.arrays);
+  for (int64_t k = 0; copy.arrays && k < given.count && w->status == AD_OK; k++) {
+    const bool is_directed = moves && adf_is_directed_array(given.arrays[k]);
+    const ad_shape shape = ad_array_shape(given.arrays[k]);
+    const int64_t count = size_of(shape);
+    double *numbers = take(w, count, sizeof *numbers);
+    ad_real *x = take(w, count, sizeof *x);
+    if (!x || !check(w, ad_array_values(given.arrays[k], numbers))) break;
+    for (int64_t j = 0; j < count; j++) x[j] = ad_constant(numbers[j]);
+    shake(probe, count, x, is_directed);
+    copy.arrays[k] = ad_array_pack(probe, shape, x);
+  }
+  return copy;
+}
+
+/* The solution's first derivatives take the mean of a kink's sides, and its slopes one side, so
+ * together they would be neither's. This runs the equations along a random direction, on a tape on
+ * which a slope that crosses a kink is NaN. */
+static void refuse_kinks(work *w, const ad_real *solution) {
+  ad_real *x = take(w, 2 * w->n, sizeof *x);
+  ad_buffer *parameters = take(w, w->parameter_count, sizeof *parameters);
+  if (!x || !parameters) return;
+  ad_tape *probe = adf_private_tape(w->tape, w->tape->options.memory_limit);
+  if (!check(w, probe ? AD_OK : AD_ERROR_MEMORY) || !probe) return;
+  adf_direct_tape(probe);
+  probe->directed.is_drivers = true;
+  probe->doubt = ADF_DOUBT_CROSSINGS;
+  probe->options.accept_ties = true; /* the equations' other runs judge those */
+  shake(probe, w->n, memcpy(x, solution, (size_t)w->n * sizeof *x), true);
+  for (int64_t k = 0; k < w->parameter_count; k++)
+    parameters[k] = shaken_copy(w, probe, w->parameters[k]);
+  ad_real *y = x + w->n;
+  ad_status status =
+      w->status == AD_OK ? slopes_of_equations(w, probe, parameters, x, y) : w->status;
+  bool has_kink = false;
+  for (int64_t k = 0; k < w->n && status == AD_OK; k++) {
+    status = adf_error_status(y[k].id);
+    has_kink |= isnan(y[k].value);
+  }
+  if (status != AD_OK && *ad_tape_message(probe))
+    adf_fail(w->tape, status, "%s", ad_tape_message(probe));
+  if (status == AD_OK && has_kink)
+    status = adf_fail(w->tape, AD_ERROR_UNSUPPORTED,
+                      "ad_implicit: the equations have a kink at the solution, or a NaN slope, so "
+                      "there are no second derivatives; move the point, or smooth the kink");
+  check(w, status);
+  ad_tape_destroy(probe);
+}
+
 static int64_t count_parameters(const work *w) {
   int64_t count = 0;
   for (const ad_buffer *b = w->bases; b < w->bases + w->parameter_count; b++) {
@@ -211,6 +279,7 @@ bool adf_implicit_with_slopes(ad_tape *tape, const ad_implicit_function *functio
   begin(&w);
   ad_shape dense;
   ad_real *bases = w.status == AD_OK ? implicit_bases(&w, f, shape, solution, &dense) : NULL;
+  if (bases) refuse_kinks(&w, bases);
   ad_real *slopes = take(&w, w.n, sizeof *slopes);
   if (slopes && check(&w, slopes_of_equations(&w, w.tape, f.parameters, bases, slopes))) {
     for (int64_t k = 0; k < w.n && !w.is_map; k++) slopes[k] = ad_neg(slopes[k]);

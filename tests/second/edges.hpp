@@ -171,4 +171,24 @@ TEST_P(SecondEdges, AStoppedDerivativeStaysStopped) {
   Expect([](const Reals &x) { return Squared(replace_value(x[0] * x[0], 5)); }, {1}, {28});
 }
 
+// Each is x y. One row's direction runs along the kinks, whose shares do not add up to 1.
+TEST_P(SecondEdges, MixedEntriesAreRightAlongAKink) {
+  for (const Formula &f : std::vector<Formula>{
+           [](const Reals &x) {
+             return x[0] * (real(ad_clamp(x[1], 0, 1)) + ad_clamp(x[1], -1, 0));
+           },
+           [](const Reals &x) { return x[0] * copysign(abs(x[1]), x[1]); },
+           [](const Reals &x) { return x[0] * (max(max(x[1], 0), 0) + min(x[1], 0)); }})
+    Expect(f, {0, 0}, {0, 1, 1, 0});
+  // Here the kink's operands have large slopes, which a turn must not vanish beside.
+  Expect([](const Reals &x) { return x[0] * (max(x[0] + x[1], x[0]) + min(x[0] + x[1], x[0])); },
+         {1, 0}, {4, 1, 1, 0});
+}
+
+TEST_P(SecondEdges, ARetryKeepsSmallEntries) {
+  for (const Function &f :
+       FormsOf([](const Reals &x) { return 1e-50 * x[0] * x[0] + abs(x[1] * x[1]); }))
+    EXPECT_NEAR(Product(tape_, f, {0, 0}, {1, 1})[0], 2e-50, 1e-64);
+}
+
 #endif

@@ -165,4 +165,16 @@ TEST_P(SecondKernels, NeverLetDoubtsAtAKinkCancel) {
   EXPECT_TRUE(std::isnan(curvature) || curvature == 4) << curvature;
 }
 
+// This is 5 x^2. The kinks' doubts meet with the weights 1, -1, -1 and 1, and their means give x^2.
+TEST_P(SecondKernels, NeverLetDoubtsCancelInAStencil) {
+  const Function f = [](ad_tape *tape, const Reals &x) {
+    const real square = x[0] * x[0];
+    const ad_array u = Pack(tape, {0, square, 0, -square, 0});
+    const ad_index i = ad_range(tape, 0, 4);
+    return square + ad_fold(AD_SUM, abs(real(ad_at(u, ad_shift(i, 1))) - ad_at(u, i)), i);
+  };
+  const double curvature = Hessian(tape_, f, {0})[0];
+  EXPECT_TRUE(std::isnan(curvature) || curvature == 10) << curvature;
+}
+
 #endif

@@ -206,6 +206,9 @@ TEST(ManyDirections, NameBadArguments) {
   EXPECT_EQ(ad_matrix_jacobian(tape, Counted::Call, 1, numbers.data(), 1, INT64_MAX, numbers.data(),
                                nullptr, &numbers[1], &f),
             AD_ERROR_OVERFLOW);
+  EXPECT_TRUE(says(ad_matrix_jacobian(tape, Counted::Call, 1, numbers.data(), 1, 1, &numbers[1],
+                                      &numbers[1], &numbers[2], &f),
+                   "values overlap"));
   EXPECT_EQ(f.runs, 0);
 }
 

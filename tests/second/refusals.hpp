@@ -139,4 +139,37 @@ TEST(SecondRefusals, AStepMayNotWriteADirectedParameter) {
         is_array ? "changed a parameter's array" : "changed a parameter's scalar");
 }
 
+// The function passes over the status of ad_array_unpack, which never fails at first order.
+TEST(SecondRefusals, AreNotLostInUnpacking) {
+  ad_primitive primitive = SquareTimes();
+  primitive.second_partials = nullptr;
+  Function f = [&](ad_tape *tape, const Reals &x) {
+    const ad_index i = ad_range(tape, 0, 1);
+    const ad_real operands[] = {ad_at(Pack(tape, {x[0]}), i), ad_constant(1)};
+    return Unpack(ad_map(ad_primitive_call(&primitive, operands), i), 1)[0] + x[1] * x[1];
+  };
+  ExpectRefusal(f, {1, 2}, AD_ERROR_UNSUPPORTED, "square_times");
+  EXPECT_EQ(Product(Tape(), f, {1, 2}, {0, 1}), (Numbers{0, 2}));
+}
+
+// The root of x + max(x, 0) + x^2 = a. Away from the kink, x'' = -2 / (2 + 2 x)^3.
+TEST(SecondRefusals, AnImplicitFunctionAtAKink) {
+  const Function f = [](ad_tape *tape, const Reals &a) {
+    const ad_buffer parameter = ad_buffer_scalars(1, a.data());
+    ad_implicit_function root = {};
+    root.size = sizeof root, root.parameter_count = 1, root.parameters = &parameter;
+    root.residual = [](ad_evaluation *at, void *) {
+      const real x = *at->x;
+      *at->y = x + max(x, 0) + x * x - *at->parameters->scalars;
+      return AD_OK;
+    };
+    const double solution = std::sqrt(1 + ad_value(a[0])) - 1;
+    real x;
+    ad_implicit(tape, &root, 1, &solution, &x, nullptr);
+    return x;
+  };
+  ExpectRefusal(f, {0}, AD_ERROR_UNSUPPORTED, "a kink at the solution");
+  EXPECT_TRUE(AreNear(Hessian(Tape(), f, {3}), {-1.0 / 32}, 1e-10));
+}
+
 #endif

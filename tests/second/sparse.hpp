@@ -2,6 +2,7 @@
 #ifndef ADFOLD_TESTS_SECOND_SPARSE_HPP
 #define ADFOLD_TESTS_SECOND_SPARSE_HPP
 
+#include <cfenv>
 #include <string>
 
 #include "second/company.hpp"
@@ -266,5 +267,19 @@ TEST(SparseColours, ComeFromOneRunOfTheFunction) {
   EXPECT_EQ(runs, 2);
   EXPECT_TRUE(sparse.MatchesDense(Noise(107, 2)));
 }
+
+#ifdef __x86_64__
+TEST(SparseEntries, AnInfiniteOneRaisesNoTrap) {
+  for (ad_sparse_kind kind : {AD_SPARSE_JACOBIAN, AD_SPARSE_HESSIAN}) {
+    Sparse sparse(
+        kind, [](ad_tape *, const Reals &x) { return Reals{sqrt(x[0])}; }, {1}, 1);
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+    const ad_status status = sparse.Evaluate({0});
+    fedisableexcept(FE_ALL_EXCEPT);
+    EXPECT_EQ(status, AD_OK);
+    EXPECT_TRUE(std::isinf(sparse.entries[0]));
+  }
+}
+#endif
 
 #endif

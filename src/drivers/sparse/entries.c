@@ -80,6 +80,7 @@ static ad_status verify_by_sweep(evaluation *e) {
   const adf_rows *rows = &e->sparse->rows;
   for (int64_t row = 0; row < rows->count; row++) e->by_row[row] = random_factor(row);
   const ad_status status = sweep(e);
+  const fenv_t traps = adf_mask_traps();
   memset(e->sizes, 0, (size_t)rows->width * sizeof *e->sizes);
   for (int64_t row = 0; row < rows->count && status == AD_OK; row++)
     for (int64_t k = rows->offsets[row]; k < rows->offsets[row + 1]; k++) {
@@ -88,6 +89,7 @@ static ad_status verify_by_sweep(evaluation *e) {
     }
   for (int64_t k = 0; k < rows->width && status == AD_OK; k++)
     if (!isless(fabs(e->by_column[k]) - rounding * e->sizes[k], DBL_MIN)) e->is_suspect = true;
+  adf_restore_traps(&traps);
   return status;
 }
 
@@ -98,6 +100,7 @@ static void choose_random_direction(const evaluation *e) {
 /* Holds the entries to `by_row`, which is the matrix times `by_column`. */
 static void compare_with_product(evaluation *e) {
   const adf_rows *rows = &e->sparse->rows;
+  const fenv_t traps = adf_mask_traps();
   for (int64_t row = 0; row < rows->count; row++) {
     double rest = e->by_row[row], size = 0;
     for (int64_t k = rows->offsets[row]; k < rows->offsets[row + 1]; k++) {
@@ -106,6 +109,7 @@ static void compare_with_product(evaluation *e) {
     }
     if (!isless(fabs(rest) - rounding * size, DBL_MIN)) e->is_suspect = true;
   }
+  adf_restore_traps(&traps);
 }
 
 static ad_status verify_by_product(evaluation *e) {

@@ -52,6 +52,7 @@ ad_status adf_find_pattern(adf_driver_call *call, const double *x, ad_sparse *sp
     call->x[k] = adf_dependent(tape, x[k], (adf_dependence){adf_set_of_one(tape, (uint32_t)k), 0});
   adf_begin_probe(tape);
   ad_status status = adf_driver_call_run(call, 0);
+  if (status == AD_OK) status = adf_failure_to_record(tape);
   if (status != AD_OK) return status;
   sparse->suits_recording = adf_suits_recording(call);
   sparse->lacks_forward = tape->directed.lacks_forward;

@@ -85,9 +85,10 @@ static ad_real source_of_doubts(const expansion *e) {
       workspace, ADF_UNCHECKED_NODE(workspace, mul, count, adf_scalar_node(workspace, number)));
 }
 
+/* Sines of different frequencies are independent, so no stencil of these sums to 0. */
 static ad_real doubt_at(const adf_node *node, ad_real source) {
   if (source.id == 0) return source;
-  return ad_add(1, ADF_APPLY(fraction, ad_mul(source, sqrt(M_PI + node->term))));
+  return ad_add(2, ad_sin(ad_mul(source, sqrt(M_PI + node->term))));
 }
 
 static void pair_operation(adf_workspace *workspace, const adf_node *node, adf_pair *pairs,

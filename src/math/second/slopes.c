@@ -27,16 +27,34 @@ static ad_real plus(ad_real sum, ad_real term) {
   return sum.id == 0 && sum.value == 0 ? term : OP(add, sum, term);
 }
 
-double adf_doubt_of(const ad_tape *tape) {
-  static __thread int64_t calls;
+double adf_doubt_of(ad_tape *tape) {
   if (tape->doubt != ADF_DOUBT_RANDOM) return tape->doubt == ADF_DOUBT_NAN ? (double)NAN : 0;
-  const int64_t number = calls++;
-  return 1 + (double)(adf_random((uintptr_t)&calls, number) >> 12) * 0x1p-52;
+  return 1 + (double)(adf_random(tape->doubt_seed++, 1) >> 12) * 0x1p-52;
 }
+
+/* What an operation does at a kink besides. A driver sweeps only from slopes, so there the bases
+ * can be in doubt too, since their shares of a kink enter the mixed derivatives. */
+typedef struct {
+  ad_real partial;
+  bool covers_bases, shows_crossings;
+} doubts;
 
 /* The number 0. Where the condition holds, it has this partial by x. */
 static ad_real in_doubt(ad_real condition, ad_real doubt, ad_real x) {
   return adf_change(OP(choose, condition, doubt, ZERO), x);
+}
+
+/* Marks a result whose kink lies where `gap` is 0. There the direction runs along it, or else it
+ * crosses it. */
+static void mark_kink(adf_pair *z, doubts doubt, ad_real runs_along, ad_real crosses,
+                      const adf_pair *gap) {
+  if (doubt.shows_crossings)
+    z->slope = OP(add, z->slope, OP(choose, crosses, ad_constant(NAN), ZERO));
+  if (!may_hold(runs_along)) return;
+  z->slope = OP(add, z->slope, in_doubt(runs_along, doubt.partial, gap->slope));
+  if (!doubt.covers_bases) return;
+  const ad_real change = in_doubt(runs_along, OP(mul, doubt.partial, ad_constant(M_E)), gap->base);
+  z->base = adf_with_derivative(z->base, OP(add, z->base, change));
 }
 
 static void add_to_slope(adf_pair *z, const adf_pair *x, ad_real partial) {
@@ -59,7 +77,7 @@ static adf_pair piecewise_linear(ad_real value, int count, const adf_pair *x,
   return z;
 }
 
-static adf_pair pick(int operation, const adf_pair *x, ad_real doubt) {
+static adf_pair pick(int operation, const adf_pair *x, doubts doubt) {
   const ad_real numbers[3] = {adf_number_or_node(x[0].base), adf_number_or_node(x[1].base)};
   const ad_real value = adf_apply_intrinsic(operation, numbers),
                 tie = OP(equal, numbers[0], numbers[1]);
@@ -75,8 +93,9 @@ static adf_pair pick(int operation, const adf_pair *x, ad_real doubt) {
   const ad_real is_along = OP(equal, ahead, behind);
   share = OP(choose, tie, OP(choose, is_along, share, OP(max_share, ahead, behind)), share);
   adf_pair z = piecewise_linear(value, 2, x, (const ad_real[]){share, OP(sub, ONE, share)});
-  z.slope = OP(add, z.slope,
-               in_doubt(OP(logical_and, tie, is_along), doubt, OP(sub, x[0].slope, x[1].slope)));
+  const adf_pair gap = {OP(sub, x[0].base, x[1].base), OP(sub, x[0].slope, x[1].slope), true};
+  mark_kink(&z, doubt, OP(logical_and, tie, is_along),
+            OP(logical_and, tie, OP(logical_not, is_along)), &gap);
   z.base = adf_as_extreme(z.base);
   z.slope = adf_as_extreme(z.slope);
   return z;
@@ -89,15 +108,14 @@ static ad_real side_of(const adf_pair *x) {
 }
 
 /* The magnitude of x times a sign, where `value` is the result's number. */
-static adf_pair magnitude(ad_real value, const adf_pair *x, const ad_real *sign, ad_real doubt) {
+static adf_pair magnitude(ad_real value, const adf_pair *x, const ad_real *sign, doubts doubt) {
   const ad_real side = side_of(x), partial = sign ? OP(mul, side, *sign) : side;
   adf_pair z = piecewise_linear(value, 1, x, &partial);
-  if (x->has_slope && may_hold(is_zero(side)))
-    z.slope = OP(add, z.slope, in_doubt(is_zero(side), doubt, x->slope));
+  if (x->has_slope) mark_kink(&z, doubt, is_zero(side), OP(logical_and, is_zero(x->base), side), x);
   return z;
 }
 
-static adf_pair copy_sign(const adf_pair *x, ad_real doubt) {
+static adf_pair copy_sign(const adf_pair *x, doubts doubt) {
   const ad_real first = adf_number_or_node(x[0].base), second = adf_number_or_node(x[1].base);
   const ad_real side = side_of(&x[1]), moves = OP(logical_and, is_zero(first), side);
   const ad_real sign = OP(choose, moves, side, OP(copysign, ONE, second));
@@ -109,7 +127,7 @@ static ad_real are_both_zero(ad_real x, ad_real y) {
 }
 
 /* At the origin, a length grows along the direction at a constant rate. */
-static void mend_length(adf_pair *z, const adf_pair *x, ad_real doubt) {
+static void mend_length(adf_pair *z, const adf_pair *x, doubts doubt) {
   const ad_real at_origin = are_both_zero(x[0].base, x[1].base);
   if (!may_hold(at_origin)) return;
   const ad_real moves[] = {adf_number_or_node(x[0].slope), adf_number_or_node(x[1].slope)};
@@ -121,10 +139,13 @@ static void mend_length(adf_pair *z, const adf_pair *x, ad_real doubt) {
     const ad_real extra = OP(choose, at_origin, partial, ZERO);
     change = OP(add, change, adf_change(extra, x[k].base));
     add_to_slope(z, &x[k], extra);
-    z->slope = OP(add, z->slope, in_doubt(stays, doubt, x[k].slope));
-    doubt = OP(mul, doubt, ad_constant(M_SQRT2)); /* so that the two cannot cancel */
   }
   z->base = adf_with_derivative(z->base, change);
+  for (int k = 0; k < 2; k++) {
+    mark_kink(z, doubt, stays, OP(logical_and, at_origin, speed), &x[k]);
+    doubt.partial =
+        OP(mul, doubt.partial, ad_constant(M_SQRT2)); /* so that the two cannot cancel */
+  }
 }
 
 /* An angle jumps on leaving the origin. */
@@ -158,7 +179,7 @@ static adf_pair refuse(ad_status status, ad_real z) {
 }
 
 static adf_pair smooth(ad_tape *tape, int operation, const adf_pair *x, const ad_real *bases,
-                       ad_real doubt) {
+                       doubts doubt) {
   const ad_real value = adf_apply_intrinsic(operation, bases);
   adf_pair z = adf_unpaired(value);
   for (int k = adf_operation_at(operation)->operands - 1; k >= 0; k--) {
@@ -216,7 +237,8 @@ static adf_pair choice(const adf_pair *x) {
 }
 
 adf_pair adf_apply_to_pairs(ad_tape *tape, int operation, const ad_primitive *primitive,
-                            const adf_pair *x, ad_real doubt) {
+                            const adf_pair *x, ad_real partial) {
+  const doubts doubt = {partial, tape->directed.is_drivers, tape->doubt == ADF_DOUBT_CROSSINGS};
   if (primitive) return call(tape, primitive, x);
   const ad_real bases[] = {x[0].base, x[1].base, x[2].base};
   const adf_operation *rule = adf_operation_at(operation);

@@ -6,12 +6,12 @@
 #include "math/second/partials.h"
 
 /* An operation on pairs, or a primitive if that is not null. There are at least three operands, and
- * those that it does not take are zeroed. For scalars, traps must be masked. `doubt` is a number
+ * those that it does not take are zeroed. For scalars, traps must be masked. `partial` is a number
  * from adf_doubt_of, or a node that has such a number at each point. */
 adf_pair adf_apply_to_pairs(ad_tape *tape, int operation, const ad_primitive *primitive,
-                            const adf_pair *x, ad_real doubt);
+                            const adf_pair *x, ad_real partial);
 
 /* The partial for a kink that the direction runs along. A random one is new in each call. */
-double adf_doubt_of(const ad_tape *tape);
+double adf_doubt_of(ad_tape *tape);
 
 #endif
