@@ -9,6 +9,7 @@
 #include <adfold/cxx/checkpoint.hpp>
 #include <adfold/cxx/complex.hpp>
 #include <adfold/cxx/eigen.hpp>
+#include <adfold/cxx/hessian.hpp>
 #include <adfold/cxx/kernel.hpp>
 #include <adfold/cxx/loop.hpp>
 #include <adfold/cxx/math.hpp>

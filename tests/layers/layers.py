@@ -88,7 +88,7 @@ PARTS = (
         "src/trace",
         "traced cxx/index cxx/view cxx/box cxx/traced cxx/loop",
     ),
-    Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint sparse many"),
+    Part("drivers", KERNEL, "src/drivers", "drivers check checkpoint sparse many cxx/hessian"),
     Part("time_loop", f"{KERNEL} trace drivers", headers="cxx/checkpoint detail/time_loop"),
     Part(
         "kokkos",

@@ -6,6 +6,8 @@
 #include <adfold/lapack.h>
 #endif
 
+#include <stdexcept>
+
 #include "second/support.hpp"
 
 // f = x^2 y at (3, 5).
@@ -281,6 +283,25 @@ TEST(SecondOrder, TheCheckFindsAWrongRowOfAJacobian) {
               is_right ? AD_OK : AD_ERROR_CHECK);
     EXPECT_EQ(report.verdict, is_right ? AD_CHECK_PASSED : AD_CHECK_FAILED) << report.message;
   }
+}
+
+TEST(SecondInCxx, TakeAnyCallableAndPassItsExceptionOn) {
+  Tape tape;
+  const auto cubic = [](ad_tape *, const Reals &x) {
+    if (ad_value(x[0]) < 0) throw std::domain_error("negative");
+    return x[0] * x[1] * x[1];
+  };
+  Numbers numbers, gradient;
+  double value = 0;
+  EXPECT_THROW(adfold::hessian(tape, cubic, {-2, 3}, numbers), std::domain_error);
+  EXPECT_EQ(adfold::hessian_vector(tape, cubic, {2, 3}, {1}, numbers), AD_ERROR_ARGUMENT);
+  EXPECT_EQ(adfold::hessian_vector(tape, cubic, {2, 3}, {1, -1}, numbers, &value, &gradient),
+            AD_OK);
+  EXPECT_EQ(numbers, (Numbers{-6, 2}));
+  EXPECT_EQ(gradient, (Numbers{9, 12}));
+  EXPECT_EQ(value, 18);
+  EXPECT_EQ(adfold::hessian(tape, cubic, {2, 3}, numbers), AD_OK);
+  EXPECT_EQ(numbers, (Numbers{0, 6, 6, 4}));
 }
 
 #endif
