@@ -18,17 +18,20 @@ static double plain(const problem *p) {
   for (int k = 0; k < CENTRES * DIMENSIONS; k++) centres[k % DIMENSIONS][k / DIMENSIONS] = p->x[k];
 #pragma omp parallel for reduction(+ : sum)
   for (int64_t i = 0; i < p->n; i++) {
-    double least = HUGE_VAL;
-#pragma omp simd reduction(min : least)
-    for (int c = 0; c < CENTRES; c++) {
-      double squares = 0;
-      for (int d = 0; d < DIMENSIONS; d++) {
+    double squares[CENTRES] = {0};
+#pragma GCC unroll 8
+    for (int d = 0; d < DIMENSIONS; d++)
+#pragma omp simd simdlen(8)
+      for (int c = 0; c < CENTRES; c++) {
         double offset = p->t[i * DIMENSIONS + d] - centres[d][c];
-        squares += offset * offset;
+        squares[c] += offset * offset;
       }
-      least = squares < least ? squares : least;
-    }
-    sum += least;
+#pragma GCC unroll 5
+    for (int half = CENTRES / 2; half > 0; half /= 2)
+#pragma omp simd
+      for (int c = 0; c < half; c++)
+        squares[c] = squares[c + half] < squares[c] ? squares[c + half] : squares[c];
+    sum += squares[0];
   }
   return sum;
 }
