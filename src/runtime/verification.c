@@ -56,7 +56,12 @@ static int shifted_axis(const adf_kernel *kernel, const adf_function *f, int32_t
   return term->kind == ADF_TERM_AXIS ? term->detail : ADF_NONE;
 }
 
-/* True if a read visits each element of a box once, which is then `walked`. */
+static bool is_number(const adf_kernel *kernel, const adf_term *term, int64_t number) {
+  return adf_is_scalar(term) && adf_scalar_of(kernel, term).value == (double)number;
+}
+
+/* True if a read visits each element of a box once, which is then `walked`. An index may go once
+ * round a ring, from any start. */
 static bool walks_a_box(const adf_kernel *kernel, const adf_function *f, const adf_term *read,
                         adf_box *walked) {
   if (read->unproven || f->signature.live != ADF_NONE || read->count != kernel->box.rank)
@@ -65,11 +70,15 @@ static bool walks_a_box(const adf_kernel *kernel, const adf_function *f, const a
   *walked = (adf_box){.rank = read->count};
   for (int d = 0; d < read->count; d++) {
     int64_t shift;
-    int axis = shifted_axis(kernel, f, read->operands[d], &shift);
+    const adf_term *index = &f->terms[read->operands[d]];
+    bool wraps = index->kind == ADF_TERM_WRAP;
+    int axis = shifted_axis(kernel, f, wraps ? index->operands[0] : read->operands[d], &shift);
     if (axis == ADF_NONE || axes >> axis & 1) return false;
+    int64_t extent = adf_extent(&kernel->box, axis);
+    if (wraps && !is_number(kernel, &f->terms[index->operands[1]], extent)) return false;
     axes |= 1U << axis;
-    walked->begin[d] = kernel->box.begin[axis] + shift;
-    walked->end[d] = kernel->box.end[axis] + shift;
+    walked->begin[d] = wraps ? 0 : kernel->box.begin[axis] + shift;
+    walked->end[d] = walked->begin[d] + extent;
   }
   return true;
 }

@@ -456,6 +456,24 @@ TEST_F(Rewrites, ALargeBorrowedTableIsHashedOnlyAFewTimes) {
   }
 }
 
+// Of the reads of a ring, only one is hashed at each point.
+TEST_F(Rewrites, AChangeAnywhereInABorrowedRingIsFound) {
+  constexpr int64_t n = 9;
+  for (int64_t changed = 0; changed < n; changed++) {
+    Tape tape(1, "simd");
+    Numbers x(n, 3), gradient(n);
+    ad_array ring = ad_array_borrow(tape, ad_shape(n), x.data(), gradient.data());
+    ad_index i = ad_range(tape, 0, n);
+    auto at = [&](int64_t shift) { return ad_at(ring, ad_wrap(ad_shift(i, shift), n)); };
+    ad_tape_explain(tape, true);
+    ad_array products = ad_map(ad_mul(ad_mul(at(-1), at(2)), at(4)), i);
+    std::string text = ad_tape_explanation(tape);
+    EXPECT_EQ(text.find("the hash of"), text.rfind("the hash of")) << text;
+    x[changed] = 5;
+    EXPECT_EQ(ad_backward(tape, ad_fold(AD_SUM, ad_at(products, i), i)), AD_ERROR_CHANGED);
+  }
+}
+
 TEST_F(Rewrites, AnUnknownSettingIsRefused) {
   setenv("ADFOLD_REWRITES", "sometimes", 1);
   Tape tape(1, "simd");
