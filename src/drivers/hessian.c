@@ -99,7 +99,7 @@ static ad_status settle_doubts(adf_driver_call *call, const double *x, const dou
   tape->doubt = ADF_DOUBT_NAN;
   for (int64_t k = 0; k < n && status == AD_OK; k++)
     if (isnan(product[k]) && isfinite(plain[k]) &&
-        islessequal(fabs(shaken[k] - plain[k]), 0x1p-40 * fabs(plain[k])))
+        islessequal(fabs(shaken[k] - plain[k]), 0x1p-42 * fabs(plain[k])))
       product[k] = plain[k];
   adf_give(&tape->pool, plain);
   return status;

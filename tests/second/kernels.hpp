@@ -147,8 +147,8 @@ TEST(SecondThreadsLarge, GiveTheSameBitsOnAnyNumber) {
 TEST_P(SecondKernels, AreFiniteAtATieBetweenCopies) {
   const Function f = [](ad_tape *tape, const Reals &x) {
     const real cubic = x[0] * x[1] * x[1];
-    const ad_array copies = Pack(tape, {cubic, cubic, cubic});
-    const ad_index i = ad_range(tape, 0, 3);
+    const ad_array copies = Pack(tape, Reals(500, cubic));
+    const ad_index i = ad_range(tape, 0, 500);
     return ad_fold(AD_MAX, ad_at(copies, i), i);
   };
   EXPECT_TRUE(AreNear(Hessian(tape_, f, {2, 3}), {0, 6, 6, 4}, 1e-12));

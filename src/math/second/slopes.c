@@ -238,6 +238,9 @@ static adf_pair choice(const adf_pair *x) {
 
 adf_pair adf_apply_to_pairs(ad_tape *tape, int operation, const ad_primitive *primitive,
                             const adf_pair *x, ad_real partial) {
+  /* A doubt adds to a share of 1/2. A large one would magnify rounding at each of a chain of ties.
+   */
+  if (tape->doubt == ADF_DOUBT_RANDOM) partial = OP(mul, partial, ad_constant(1.0 / 32));
   const doubts doubt = {partial, tape->directed.is_drivers, tape->doubt == ADF_DOUBT_CROSSINGS};
   if (primitive) return call(tape, primitive, x);
   const ad_real bases[] = {x[0].base, x[1].base, x[2].base};
