@@ -159,7 +159,7 @@ AD_API double ad_detail_log_gamma_v2(double x);
   BINARY(nextafter, nextafter(x, y),                                                               \
          AD_DETAIL_OR_NAN(AD_DETAIL_ONE), AD_DETAIL_OR_NAN(AD_DETAIL_ZERO))                        \
   /* ldexp, with a whole number for y. */                                                          \
-  BINARY(shifted, ldexp(x, (int)fmin(fmax(y, -4096.0), 4096.0)),                                   \
+  BINARY(shifted, ldexp(x, fabs(y) < 4096 ? (int)y : y > 0 ? 4096 : -4096),                        \
          AD_DETAIL_OR_NAN(AD_OP(shifted, AD_DETAIL_ONE, y)), AD_DETAIL_ZERO)                       \
   /* The fraction that modf returns. */                                                            \
   UNARY(fraction, copysign(fabs(x) == HUGE_VAL ? 0 : x - trunc(x), x),                             \
