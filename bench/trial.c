@@ -44,6 +44,13 @@ trial trial_begin(const form_entry *entry, const problem *p, const char *executo
   return t;
 }
 
+void trial_fill_cache(const form_entry *entry, const problem *p, const char *executor) {
+  if (!executor || strcmp(executor, "auto") != 0) return;
+  trial t = trial_begin(entry, p, "jit", omp_get_max_threads());
+  trial_run(&t);
+  trial_end(&t);
+}
+
 void trial_spoil(const trial *t) {
   for (int64_t k = 0; k < t->p->inputs; k++) t->gradient[k] = NAN;
   if (t->lent_gradient)

@@ -36,6 +36,9 @@ typedef struct {
 /* Sets OpenMP's thread count, and makes the tape and the entry's state. `executor` may be null. */
 trial trial_begin(const form_entry *entry, const problem *p, const char *executor, int threads);
 
+/* For `auto`, compiles the entry's kernels now, so that no compiler runs beside the clock. */
+void trial_fill_cache(const form_entry *entry, const problem *p, const char *executor);
+
 /* Fills the gradient with NaN, so that an element that is not written shows. */
 void trial_spoil(const trial *t);
 

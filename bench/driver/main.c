@@ -81,6 +81,7 @@ static bool run_workload(const options *o, const char *name, int count, series *
                                         : !strcmp(s->setting.executor, "cuda"));
     if (isnan(s->by_hand_ms[number]) && !on_gpu)
       right &= run_by_hand(number, s->setting.threads, &p, row, count, all);
+    if (strcmp(o->size, "small") != 0) trial_fill_cache(entry, &p, s->setting.executor);
     s->outcomes[number] =
         s->setting.form == &jax_form || s->setting.form == &python_form
             ? script_measure(s->setting.form, name, o->size, s->setting.threads, row)

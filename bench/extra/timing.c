@@ -44,6 +44,7 @@ double best_ms(void (*call)(const void *data), const void *data) {
 static void evaluate(const void *t) { trial_run(t); }
 
 timing time_entry(const request *r, const form_entry *entry, const problem *p, expected row) {
+  if (!r->small) trial_fill_cache(entry, p, r->executor);
   trial t = trial_begin(entry, p, r->executor, omp_get_max_threads());
   trial_spoil(&t);
   ad_tape_explain(t.tape, r->explain);
