@@ -82,4 +82,12 @@ const adf_shadow *adf_side_end_lane(adf_side *side);
 /* Adds one thread's share of that to the adjoints. */
 void adf_side_merge(adf_side *side, const adf_shadow *shadows, unsigned thread, unsigned threads);
 
+/* An adder, in a form that stays in registers. */
+typedef struct {
+  const adf_adder *adder;
+  double *adjoints; /* if `pages` is not used */
+  double *const *pages;
+  bool by_page;
+} adf_held_adder;
+
 #endif

@@ -28,21 +28,13 @@ adf_pair_terms adf_read_pair_backward(const char **end) {
 /* The adjoints of a base and of its slope. */
 typedef double twins __attribute__((vector_size(2 * sizeof(double)), aligned(8), may_alias));
 
-/* An adder, in a form that stays in registers. */
-typedef struct {
-  const adf_adder *adder;
-  double *adjoints; /* if `pages` is not used */
-  double *const *pages;
-  bool by_page;
-} target;
-
 static __attribute__((noinline)) void add_apart(const adf_adder *adder, uint32_t index,
                                                 twins adjoints) {
   adf_add(adder, index, adjoints[0]);
   adf_add(adder, index + 1, adjoints[1]);
 }
 
-AD_DETAIL_INLINE void add(target to, uint32_t index, twins adjoints) {
+AD_DETAIL_INLINE void add(adf_held_adder to, uint32_t index, twins adjoints) {
   double *page = to.by_page ? to.pages[index / ADF_BLOCK_IDS] : NULL;
   if (!to.by_page)
     *(twins *)(to.adjoints + index) += adjoints;
@@ -53,13 +45,13 @@ AD_DETAIL_INLINE void add(target to, uint32_t index, twins adjoints) {
 }
 
 /* As for single statements, the share of the pair just before stays in a register. */
-AD_DETAIL_INLINE twins add_one(target to, uint32_t x, uint32_t previous, twins to_x) {
+AD_DETAIL_INLINE twins add_one(adf_held_adder to, uint32_t x, uint32_t previous, twins to_x) {
   if (x == previous) return to_x;
   add(to, x, to_x);
   return (twins){0, 0};
 }
 
-AD_DETAIL_INLINE twins add_both(target to, const char *end, uint32_t previous, twins to_x,
+AD_DETAIL_INLINE twins add_both(adf_held_adder to, const char *end, uint32_t previous, twins to_x,
                                 twins to_y) {
   const uint32_t x = adf_operand_before(end, 0), y = adf_operand_before(end, 1);
   if (y == previous) {
@@ -93,7 +85,7 @@ AD_DETAIL_INLINE void add_strongly(const adf_adder *adder, uint32_t index, doubl
 }
 
 /* Sweeps the statement of a pair, and returns the share of the pair before it. */
-AD_DETAIL_INLINE twins sweep_pair(target to, const char **at, adf_statement_kind kind,
+AD_DETAIL_INLINE twins sweep_pair(adf_held_adder to, const char **at, adf_statement_kind kind,
                                   uint32_t previous, twins adjoints) {
   const char *end = *at;
   const uint32_t y = adf_operand_before(end, 1);
@@ -110,8 +102,8 @@ AD_DETAIL_INLINE twins sweep_pair(target to, const char **at, adf_statement_kind
   return (twins){0, 0};
 }
 
-AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, uint32_t first,
-                                   size_t count) {
+AD_DETAIL_INLINE const char *sweep(adf_held_adder to, const char *end, double *results,
+                                   uint32_t first, size_t count) {
   twins carried = {0, 0};
   uint32_t previous = first + (uint32_t)count - 2;
   for (double *result = results + count; result != results;) {
@@ -148,7 +140,8 @@ AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, 
 const char *adf_sweep_with_pairs(const adf_adder *adder, const char *end, double *results,
                                  uint32_t first, size_t count) {
   if (adder->pages)
-    return sweep((target){.adder = adder, .pages = adder->pages, .by_page = true}, end, results,
-                 first, count);
-  return sweep((target){.adder = adder, .adjoints = adder->adjoints}, end, results, first, count);
+    return sweep((adf_held_adder){.adder = adder, .pages = adder->pages, .by_page = true}, end,
+                 results, first, count);
+  return sweep((adf_held_adder){.adder = adder, .adjoints = adder->adjoints}, end, results, first,
+               count);
 }

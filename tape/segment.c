@@ -23,15 +23,7 @@ uint32_t adf_segment_read(const ad_tape *tape, const adf_segment *segment, uint3
   return count;
 }
 
-/* An adder, in a form that stays in registers. */
-typedef struct {
-  const adf_adder *adder;
-  double *adjoints; /* if `pages` is not used */
-  double *const *pages;
-  bool by_page;
-} target;
-
-AD_DETAIL_INLINE void add(target to, uint32_t index, double adjoint) {
+AD_DETAIL_INLINE void add(adf_held_adder to, uint32_t index, double adjoint) {
   if (to.by_page)
     adf_add_by_page(to.adder, to.pages, index, adjoint);
   else
@@ -40,7 +32,7 @@ AD_DETAIL_INLINE void add(target to, uint32_t index, double adjoint) {
 
 /* Most statements use the one just before them. Its share stays in a register, as the result: a
  * trip through memory would take as long as two statements do. */
-AD_DETAIL_INLINE double add_both(target to, const char *end, uint32_t previous, double to_x,
+AD_DETAIL_INLINE double add_both(adf_held_adder to, const char *end, uint32_t previous, double to_x,
                                  double to_y) {
   const uint32_t x = adf_operand_before(end, 0), y = adf_operand_before(end, 1);
   if (y == previous) {
@@ -64,8 +56,8 @@ static __attribute__((noinline)) void sweep_strongly(const adf_adder *adder, con
 /* Sweeps the statements that end at `end`, whose own adjoints are `count` from `results` on.
  * Returns their start. Each kind moves `end` by a constant, so that the next need not wait for this
  * one's kind to be loaded. */
-AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, uint32_t first,
-                                   size_t count) {
+AD_DETAIL_INLINE const char *sweep(adf_held_adder to, const char *end, double *results,
+                                   uint32_t first, size_t count) {
   double carried = 0;
   uint32_t previous = first + (uint32_t)count - 1;
   for (double *result = results + count; result-- != results;) {
@@ -100,8 +92,8 @@ AD_DETAIL_INLINE const char *sweep(target to, const char *end, double *results, 
 static __attribute__((noinline)) const char *sweep_in_block(const adf_adder *adder, const char *end,
                                                             double *results, uint32_t first,
                                                             size_t count) {
-  return sweep((target){.adder = adder, .pages = adder->pages, .by_page = true}, end, results,
-               first, count);
+  return sweep((adf_held_adder){.adder = adder, .pages = adder->pages, .by_page = true}, end,
+               results, first, count);
 }
 
 static void sweep_by_blocks(const adf_segment *segment, const adf_adder *adder) {
@@ -128,6 +120,6 @@ void adf_segment_sweep(const adf_segment *segment, const adf_adder *adder) {
     adf_sweep_with_pairs(adder, segment->end, adder->adjoints + segment->first, segment->first,
                          segment->count);
   else
-    sweep((target){.adder = adder, .adjoints = adder->adjoints}, segment->end,
+    sweep((adf_held_adder){.adder = adder, .adjoints = adder->adjoints}, segment->end,
           adder->adjoints + segment->first, segment->first, segment->count);
 }

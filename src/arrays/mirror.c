@@ -25,7 +25,7 @@ static __thread uintptr_t recent[RECENT_CELLS] __attribute__((tls_model("initial
 static __thread unsigned reached __attribute__((tls_model("initial-exec")));
 
 static void *reach(const adf_mirror *mirror, int64_t position) {
-  char *cell = mirror->cells + (size_t)position * adf_cell_size(mirror);
+  char *cell = adf_cell_at(mirror, position);
   recent[reached++ % RECENT_CELLS] = (uintptr_t)cell;
   return cell;
 }
@@ -251,8 +251,7 @@ static void close_mirror(adf_workspace *workspace, adf_mirror *mirror, bool keep
   mirror->is_poisoned = is_alone && (mirror->is_poisoned || mirror->is_whole);
   unload(workspace, mirror, is_alone);
   for (adf_mirror_run *run = mirror->runs = kept; run; run = run->next)
-    memcpy(mirror->cells + (size_t)run->first * adf_cell_size(mirror), run + 1,
-           adf_cell_size(mirror));
+    memcpy(adf_cell_at(mirror, run->first), run + 1, adf_cell_size(mirror));
 }
 
 bool adf_close_mirror(adf_workspace *workspace, ad_array array) {
@@ -266,8 +265,7 @@ void adf_outdate_mirror(adf_workspace *workspace, ad_array array) {
   for (adf_mirror_run *run = mirror && mirror->loaded == 0 ? mirror->runs : NULL; run;
        run = run->next) {
     adf_poison_cells(mirror, run->first, 1);
-    memcpy(run + 1, mirror->cells + (size_t)run->first * adf_cell_size(mirror),
-           adf_cell_size(mirror));
+    memcpy(run + 1, adf_cell_at(mirror, run->first), adf_cell_size(mirror));
   }
 }
 

@@ -9,10 +9,6 @@
 #include "kernel/graph/indices.h"
 #include "tape/base/threads.h"
 
-static char *cell_at(const adf_mirror *mirror, int64_t position) {
-  return mirror->cells + (size_t)position * adf_cell_size(mirror);
-}
-
 void adf_poison_cells(const adf_mirror *mirror, int64_t first, int64_t count) {
   for (int64_t k = first; k < first + count; k++)
     if (mirror->is_map)
@@ -97,7 +93,7 @@ bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_
   adf_mirror_run *run = adf_workspace_take(workspace, sizeof *run + bytes, 1);
   if (!run) return false;
   *run = (adf_mirror_run){*list, first, count};
-  memcpy(run + 1, cell_at(mirror, first), bytes);
+  memcpy(run + 1, adf_cell_at(mirror, first), bytes);
   *list = run;
   return true;
 }
@@ -119,15 +115,15 @@ void adf_load_pages(adf_workspace *workspace, adf_mirror *mirror, int64_t first,
 
 static bool is_written(const adf_mirror *mirror, const adf_mirror_run *run, int64_t k) {
   size_t size = adf_cell_size(mirror);
-  return memcmp((const char *)(run + 1) + (size_t)k * size, cell_at(mirror, run->first + k),
+  return memcmp((const char *)(run + 1) + (size_t)k * size, adf_cell_at(mirror, run->first + k),
                 size) != 0;
 }
 
 int64_t adf_count_written(const adf_mirror *mirror) {
   int64_t count = 0;
   for (const adf_mirror_run *run = mirror->runs; run; run = run->next) {
-    if (memcmp(run + 1, cell_at(mirror, run->first), (size_t)run->count * adf_cell_size(mirror)) ==
-        0)
+    if (memcmp(run + 1, adf_cell_at(mirror, run->first),
+               (size_t)run->count * adf_cell_size(mirror)) == 0)
       continue;
     for (int64_t k = 0; k < run->count; k++) count += is_written(mirror, run, k);
   }

@@ -34,6 +34,10 @@ static inline size_t adf_cell_size(const adf_mirror *mirror) {
   return mirror->is_map ? sizeof(ad_index) : sizeof(ad_real);
 }
 
+static inline char *adf_cell_at(const adf_mirror *mirror, int64_t position) {
+  return mirror->cells + (size_t)position * adf_cell_size(mirror);
+}
+
 /* Puts a run of cells, as they are now, on a list. False fails the call. */
 bool adf_add_run(adf_workspace *workspace, const adf_mirror *mirror, adf_mirror_run **list,
                  int64_t first, int64_t count);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "arrays/history.h"
 #include "runtime/launch.h"
 #include "runtime/passes.h"
 #include "runtime/retention.h"
@@ -13,8 +12,7 @@
  * taken apart, once for all the directions. */
 static bool recall_and_verify(adf_kernel *kernel) {
   adf_workspace *workspace = kernel->workspace;
-  for (int k = 0; k < kernel->source_count; k++)
-    if (adf_retains_source(kernel, k) && !adf_history_recall(kernel->arrays[k])) return false;
+  if (!adf_recall_sources(kernel)) return false;
   if (!kernel->has_outside_inputs) return true;
   if (kernel->verification.by_arrays &&
       adf_digest_of_arrays(kernel) != kernel->verification.of_arrays)

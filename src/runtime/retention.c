@@ -2,6 +2,7 @@
 #include "runtime/retention.h"
 
 #include <string.h>
+#include "arrays/history.h"
 
 #include "arrays/data.h"
 #include "runtime/invocation.h"
@@ -66,4 +67,10 @@ void adf_release_sources(adf_kernel *kernel) {
     if (is_retained || !kernel->is_recorded) adf_data_drop_reader(kernel->arrays[k]);
     if (kernel->is_recorded) adf_data_drop(kernel->arrays[k]);
   }
+}
+
+bool adf_recall_sources(const adf_kernel *kernel) {
+  for (int k = 0; k < kernel->source_count; k++)
+    if (adf_retains_source(kernel, k) && !adf_history_recall(kernel->arrays[k])) return false;
+  return true;
 }

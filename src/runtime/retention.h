@@ -17,4 +17,8 @@ bool adf_retains_source(const adf_kernel *kernel, int source);
 /* Lets go of all the sources of any kernel. */
 void adf_release_sources(adf_kernel *kernel);
 
+/* Brings back the elements that the retained sources had when the kernel ran. False fails the call.
+ */
+bool adf_recall_sources(const adf_kernel *kernel);
+
 #endif

@@ -139,8 +139,7 @@ static void differentiate(adf_kernel *kernel) {
   for (int k = 0; k < kernel->target_count && kernel->function->signature.order; k++)
     if (!adf_adjoint_of(kernel->targets[k].next)) return;
 
-  for (int k = 0; k < kernel->source_count; k++)
-    if (adf_retains_source(kernel, k) && !adf_history_recall(kernel->arrays[k])) return;
+  if (!adf_recall_sources(kernel)) return;
 
   if (engine->executor->differentiate)
     differentiate_whole(kernel, engine);

@@ -87,21 +87,28 @@ TEST(RandomPrograms, AgreeOnGpuLarge) {
   EXPECT_GT(TrySeeds(Style::kCompiled, 0, 16, "cuda").adjoints.nonzero, 0);
 }
 
-SecondTally TrySecondOrder(Style style, int64_t first, int64_t count,
-                           const char *compiler = nullptr) {
+// Puts each seed's program to a trial, but for those of any size that take over `most_room`.
+template <class Examiner, class Counts>
+Counts TryEach(Style style, int64_t first, int64_t count, const char *compiler, int64_t most_room) {
   UseTheBuildsCache();
   first = Setting("ADFOLD_TEST_FIRST", first), count = Setting("ADFOLD_TEST_COUNT", count);
   int64_t failures_left = Setting("ADFOLD_TEST_FAILURES", 1);
-  SecondTally t;
+  Counts counts;
   for (int64_t seed = first; seed < first + count && failures_left > 0; seed++) {
     Choices choices(seed);
     const Program program = Write(choices, style);
-    if (style == Style::kAny && program.room > 1000) continue;
-    const std::string fault = SecondTrial(program, seed, t).Run(compiler);
+    if (style == Style::kAny && program.room > most_room) continue;
+    const std::string fault = Examiner(program, seed, counts).Run(compiler);
     if (fault.empty()) continue;
     ADD_FAILURE() << "seed " << seed << ": " << fault << "\n" << Describe(program);
     failures_left--;
   }
+  return counts;
+}
+
+SecondTally TrySecondOrder(Style style, int64_t first, int64_t count,
+                           const char *compiler = nullptr) {
+  const auto t = TryEach<SecondTrial, SecondTally>(style, first, count, compiler, 1000);
   std::cout << "programs " << t.programs << "\ncompared " << t.compared << "\nnonzero " << t.nonzero
             << "\nnans " << t.nans << "\nskipped " << t.skipped << "\nsymmetries " << t.symmetries
             << "\ncovered " << t.covered << "\n";
@@ -125,19 +132,7 @@ TEST(RandomPrograms, HaveTheRightSecondDerivativesOnJitLarge) {
 
 ManyTally TryManyDirections(Style style, int64_t first, int64_t count,
                             const char *compiler = nullptr) {
-  UseTheBuildsCache();
-  first = Setting("ADFOLD_TEST_FIRST", first), count = Setting("ADFOLD_TEST_COUNT", count);
-  int64_t failures_left = Setting("ADFOLD_TEST_FAILURES", 1);
-  ManyTally t;
-  for (int64_t seed = first; seed < first + count && failures_left > 0; seed++) {
-    Choices choices(seed);
-    const Program program = Write(choices, style);
-    if (style == Style::kAny && program.room > 20000) continue;
-    const std::string fault = ManyTrial(program, seed, t).Run(compiler);
-    if (fault.empty()) continue;
-    ADD_FAILURE() << "seed " << seed << ": " << fault << "\n" << Describe(program);
-    failures_left--;
-  }
+  const auto t = TryEach<ManyTrial, ManyTally>(style, first, count, compiler, 20000);
   std::cout << "compared " << t.compared << "\nnonzero " << t.nonzero << "\nskipped " << t.skipped
             << "\npushes " << t.pushes << "\nsingle runs " << t.single_runs << "\n";
   return t;
