@@ -104,16 +104,19 @@ def milliseconds(call: Callable[[], object]) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def parse_options(description: str | None) -> argparse.Namespace:
+def parse_options(
+    description: str | None, sizes: dict[str, dict[str, int]] = SIZES
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--size", default="small", choices=SIZES)
+    parser.add_argument("--size", default="small", choices=sizes)
     parser.add_argument("--workload", help="a comma list (default: all)")
     parser.add_argument("--threads", type=int, help="run on the CPU, on at most so many cores")
     parser.add_argument(
         "--time", action="store_true", help="the best warm call, and the first call"
     )
     options = parser.parse_args()
-    known = list(SIZES[options.size])
+    options.sizes = sizes[options.size]
+    known = list(options.sizes)
     options.workload = known if options.workload is None else options.workload.split(",")
     for name in options.workload:
         if name not in known:
@@ -133,7 +136,7 @@ def report(
     leading = "workload,ms,first_call_ms" if options.time else "workload,size,n"
     print(leading, "value,gradient_norm,gradient_probe", sep=",")
     for name in options.workload:
-        n = SIZES[options.size][name]
+        n = options.sizes[name]
         evaluate = evaluator(name, n)
         columns = f"{name},{options.size},{n}"
         if options.time:

@@ -17,15 +17,9 @@ static void lend_on_device(trial *t) {
   t->lent = *p;
   t->lent.on_device = true;
   t->lent.x = device_create(p->x, (size_t)p->inputs * sizeof *p->x);
-  t->lent.t = p->t ? device_create(p->t, (size_t)p->n * sizeof *p->t) : NULL;
-  t->lent.y = p->y ? device_create(p->y, (size_t)p->n * sizeof *p->y) : NULL;
+  t->lent.t = p->t ? device_create(p->t, (size_t)p->data * sizeof *p->t) : NULL;
+  t->lent.y = p->y ? device_create(p->y, (size_t)p->data * sizeof *p->y) : NULL;
   t->lent_gradient = device_create(NULL, (size_t)p->inputs * sizeof *t->gradient);
-}
-
-static bool uses_executor(const form_entry *entry) {
-  for (const form *const *f = forms; *f; f++)
-    if (entry == form_find(*f, entry->workload)) return (*f)->uses_executor;
-  return false;
 }
 
 trial trial_begin(const form_entry *entry, const problem *p, const char *executor, int threads) {
@@ -38,8 +32,7 @@ trial trial_begin(const form_entry *entry, const problem *p, const char *executo
              .p = p,
              .tape = ad_tape_create(&options),
              .gradient = allocate(p->inputs, sizeof(double))};
-  if (executor && !strcmp(executor, "cuda") && uses_executor(entry) && ad_tape_executor(t.tape))
-    lend_on_device(&t);
+  if (executor && !strcmp(executor, "cuda") && ad_tape_executor(t.tape)) lend_on_device(&t);
   if (entry->setup) t.state = entry->setup(p, t.tape);
   return t;
 }

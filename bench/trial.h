@@ -33,7 +33,8 @@ typedef struct {
   double *lent_gradient;
 } trial;
 
-/* Sets OpenMP's thread count, and makes the tape and the entry's state. `executor` may be null. */
+/* Sets OpenMP's thread count, and makes the tape and the entry's state. `executor` is null for
+ * a form that uses none. */
 trial trial_begin(const form_entry *entry, const problem *p, const char *executor, int threads);
 
 /* For `auto`, compiles the entry's kernels now, so that no compiler runs beside the clock. */

@@ -67,7 +67,8 @@ foreach(file include/adfold/detail/strong.h include/adfold/detail/helpers.h
              src/math/functions/bessel.inc
              src/executors/cpu/vectors.h src/executors/jit/call.h src/executors/jit/prelude.h
              src/executors/cuda/library.inc src/executors/cuda/orders.h
-             src/executors/cuda/utilities.inc src/plan/totals.h)
+             src/executors/cuda/utilities.inc src/executors/cuda/contraction.inc
+             src/plan/totals.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
   file(READ ${PROJECT_SOURCE_DIR}/${file} text HEX)
   string(REGEX REPLACE "(..)" "0x\\1," text "${text}")

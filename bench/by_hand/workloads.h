@@ -13,6 +13,7 @@ typedef struct {
   int64_t inputs;  /* the length of x, and of the gradient */
   double *x;       /* the differentiated inputs, one whole array after the other */
   double *t, *y;   /* fit: the data */
+  int64_t data;    /* the length of each */
   int64_t edges;   /* springs, ocean: edge e joins node a[e] to node b[e] */
   int32_t *a, *b;  /* a is sorted, and a[e] < b[e] <= a[e] + reach */
   int64_t reach;   /* the mesh's bandwidth: all that the gradients assume of it */

@@ -1,17 +1,16 @@
 """The applications in JAX: prints the rows of expected.csv, or times them (--time)."""
 
-import argparse
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.scipy.special import logsumexp
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from problems import milliseconds, summary, u
+from problems import parse_options, report, u
 from reference import Problem, evaluator
 
 
@@ -132,32 +131,18 @@ def gaussians(n: int) -> Problem:
     return Problem(f, (x[:16], x[16:336], 0.4 * x[336:]), (points,))
 
 
-APPLICATIONS: list[tuple[Callable[[int], Problem], dict[str, int]]] = [
-    (seismic, {"small": 11, "cpu": 100}),
-    (euler, {"small": 13, "cpu": 400}),
-    (conjugate, {"small": 17, "cpu": 400}),
-    (network, {"small": 7, "cpu": 2000}),
-    (clusters, {"small": 203, "cpu": 200_000}),
-    (gaussians, {"small": 37, "cpu": 10_000}),
-]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--time", action="store_true", help="the best of five, at size cpu")
-    is_timed = parser.parse_args().time
-    print("workload,ms" if is_timed else "workload,size,n,value,gradient_norm,gradient_probe")
-    for create, sizes in APPLICATIONS:
-        if is_timed:
-            evaluate = evaluator(create(sizes["cpu"]))
-            evaluate()
-            best = min(milliseconds(evaluate) for _ in range(5))
-            print(create.__name__, f"{best:.3f}", sep=",", flush=True)
-            continue
-        for size, n in sizes.items():
-            results = (f"{x:.17g}" for x in summary(*evaluator(create(n))()))
-            print(create.__name__, size, n, *results, sep=",", flush=True)
-
+APPLICATIONS = {f.__name__: f for f in (seismic, euler, conjugate, network, clusters, gaussians)}
+SIZES = {
+    size: dict(zip(APPLICATIONS, counts, strict=True))
+    for size, counts in {
+        "small": (11, 13, 17, 7, 203, 37),
+        "cpu": (100, 400, 400, 2000, 200_000, 10_000),
+        "gpu": (300, 2000, 1500, 100_000, 5_000_000, 200_000),
+    }.items()
+}
 
 if __name__ == "__main__":
-    main()
+    options = parse_options(__doc__, SIZES)
+    if options.threads:
+        jax.config.update("jax_platforms", "cpu")
+    report(options, lambda name, n: evaluator(APPLICATIONS[name](n)))

@@ -16,6 +16,9 @@ typedef struct {
 
 bool is_asked_for(const request *r, const char *name);
 
+/* The size's name in expected.csv. */
+const char *size_of(const request *r);
+
 /* A workload's row of expected.csv, at the size that was asked for. */
 expected row_of(const request *r, const char *name);
 

@@ -2,6 +2,7 @@
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "applications/applications.h"
 #include "extra.h"
@@ -64,7 +65,10 @@ static double traced_ms(const request *r, int number, const problem *p, expected
 #endif
 }
 
-void run_applications(const request *r) {
+void run_applications(const request *asked) {
+  request sized = *asked;
+  sized.is_gpu_size = !strcmp(asked->executor, "cuda");
+  const request *r = &sized;
   const application *const applications[] = {APPLICATIONS, NULL};
   double kernel_logarithms = 0, traced_logarithms = 0, count = 0;
   printf("%-12s %10s %10s %9s %9s %10s %9s\n", "application", "plain ms", "kernel ms", "x plain",
@@ -73,7 +77,7 @@ void run_applications(const request *r) {
     const application *a = applications[k];
     const char *name = a->kernel.workload;
     if (!is_asked_for(r, name)) continue;
-    expected row = expected_read(APPLICATIONS_EXPECTED, name, r->small ? "small" : "cpu");
+    expected row = expected_read(APPLICATIONS_EXPECTED, name, size_of(r));
     problem p = a->create(row.n);
     insist(name, fabs(a->plain(&p) / row.value - 1), NULL);
     timing t = time_entry(r, &a->kernel, &p, row);

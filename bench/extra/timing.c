@@ -13,11 +13,10 @@ extern const form kernel_form;
 
 bool is_asked_for(const request *r, const char *name) { return !r->only || !strcmp(r->only, name); }
 
+const char *size_of(const request *r) { return r->small ? "small" : r->is_gpu_size ? "gpu" : "cpu"; }
+
 expected row_of(const request *r, const char *name) {
-  return expected_read(BENCH_FOLDER "/expected.csv", name,
-                       r->small         ? "small"
-                       : r->is_gpu_size ? "gpu"
-                                        : "cpu");
+  return expected_read(BENCH_FOLDER "/expected.csv", name, size_of(r));
 }
 
 const form_entry *kernel_of(const char *name) { return form_find(&kernel_form, name); }

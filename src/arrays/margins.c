@@ -2,6 +2,7 @@
  * those. */
 #include "arrays/margins.h"
 
+#include "runtime/launch.h"
 #include "tape/base/threads.h"
 
 /* A short gap costs a cache line, and so as much as this many elements of a long one. */
@@ -78,7 +79,32 @@ static int threads_for(const adf_data *data, const runs *r) {
   return adf_team_for(work / ADF_GRAIN / 2, data->workspace->engine.threads);
 }
 
+/* A device takes the margins as boxes: one below and one above the region in each dimension. */
+static void move_boxes(const adf_data *data, const adf_region *region, movement m) {
+  const ad_shape shape = adf_dense(data->shape);
+  adf_box box = {.rank = shape.rank};
+  adf_access to = {.buffer = m.buffer, .size = data->size}, from = {.buffer = (double *)m.source};
+  for (int d = 0; d < shape.rank; d++) {
+    box.end[d] = shape.extents[d];
+    to.strides[d] = from.strides[d] = shape.strides[d];
+  }
+  for (int d = 0; d < shape.rank; d++) {
+    const int64_t cuts[] = {0, region->begin[d], region->begin[d] + region->extents[d], box.end[d]};
+    for (int side = 0; side < 4; side += 2) {
+      box.begin[d] = cuts[side], box.end[d] = cuts[side + 1];
+      if (adf_points(&box) > 0)
+        adf_run_move(data->workspace, "margin", &box, m.action == ADD ? ADF_ADD : ADF_ASSIGN, &to,
+                     &from, m.value);
+    }
+    box.begin[d] = cuts[1], box.end[d] = cuts[2];
+  }
+}
+
 static void move_margins(const adf_data *data, const adf_region *region, movement m) {
+  if (!data->workspace->engine.executor->on_host) {
+    move_boxes(data, region, m);
+    return;
+  }
   const runs r = runs_of(data, region);
 #pragma omp parallel num_threads(threads_for(data, &r))
   {

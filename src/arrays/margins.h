@@ -1,6 +1,6 @@
 /* The margins of an array are its elements outside a region, such as the halo around the points of
  * a stencil. A store that assigns all of a region leaves only those to be filled or copied, and
- * only their adjoints belong to the old version. All of this is for dense buffers on the host. */
+ * only their adjoints belong to the old version. All of this is for dense buffers. */
 #ifndef ADFOLD_ARRAYS_MARGINS_H
 #define ADFOLD_ARRAYS_MARGINS_H
 

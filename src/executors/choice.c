@@ -12,7 +12,7 @@ static ad_status choose_rewriting(adf_engine *engine, const adf_executor *execut
   if (engine->rewriting == ADF_REWRITE_NEVER && strcmp(wanted, "never") != 0)
     return adf_engine_fail(engine, AD_ERROR_EXECUTOR,
                            "ADFOLD_REWRITES is \"%s\"; unset it, or give always or never", wanted);
-  if (!executor->on_host || executor->evaluate) engine->rewriting = ADF_REWRITE_NEVER;
+  if (executor->evaluate) engine->rewriting = ADF_REWRITE_NEVER;
   return AD_OK;
 }
 

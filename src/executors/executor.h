@@ -16,7 +16,7 @@ typedef struct adf_engine {
   const ad_tape_options *options;
   int threads;             /* for the pass in hand */
   bool was_compiled;       /* the last pass on the host */
-  adf_rewriting rewriting; /* never on a device, or on `reference` */
+  adf_rewriting rewriting; /* never on `reference` */
   void *state;
   char description[128];
   char failure[448]; /* the cause of the last error */

@@ -131,10 +131,16 @@ static void count_assignments(const capture *c, adf_target *target, const adf_no
 }
 
 static void settle_region(const capture *c, adf_target *target) {
+  /* On a device each side of a margin is a launch, which takes as long as filling this many. */
+  enum { ELEMENTS_OF_A_LAUNCH = 1 << 20 };
   const adf_data *old = target->old;
+  const adf_engine *engine = &c->workspace->engine;
+  bool pays = 2 * target->assigned >= old->size;
+  if (engine->executor && !engine->executor->on_host)
+    pays &= target->assigned >= (int64_t)ELEMENTS_OF_A_LAUNCH * 2 * old->shape.rank;
   if (target->has_other_stores || target->is_overwritten || c->request->order ||
       target->region.size != target->assigned || !adf_spares_moves(old) ||
-      !adf_rewrites(c->workspace->engine.rewriting, 2 * target->assigned >= old->size))
+      !adf_rewrites(engine->rewriting, pays))
     target->region.size = 0;
 }
 

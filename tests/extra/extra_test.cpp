@@ -97,10 +97,7 @@ INSTANTIATE_TEST_SUITE_P(Extra, Model,
                          testing::Values(&mixture_model, &columns_model, &hexahedra_model),
                          [](const auto &test) { return test.param->kernel.workload; });
 
-class Application : public testing::TestWithParam<const application *> {};
-
-TEST_P(Application, AgreesWithJaxWithAndWithoutRewrites) {
-  const application &a = *GetParam();
+void ExpectWhatJaxGives(const application &a, const char *executor) {
   expected row = expected_read(APPLICATIONS_EXPECTED, a.kernel.workload, "small");
   problem p = a.create(row.n);
   EXPECT_NEAR(a.plain(&p) / row.value, 1, TOLERANCE);
@@ -110,13 +107,22 @@ TEST_P(Application, AgreesWithJaxWithAndWithoutRewrites) {
   for (const char *rewrites : {"always", "never"}) {
     setenv("ADFOLD_REWRITES", rewrites, 1);
     for (const form_entry *entry : {&a.kernel, &loops->traced}) {
-      Result result = Evaluate(entry, p, "simd", 1);
+      Result result = Evaluate(entry, p, executor, 1);
       EXPECT_LE(expected_error(row, result.value, result.gradient.data(), p.inputs), TOLERANCE)
           << rewrites << (entry == &a.kernel ? ", as kernels" : ", traced");
     }
   }
   unsetenv("ADFOLD_REWRITES");
   problem_destroy(&p);
+}
+
+class Application : public testing::TestWithParam<const application *> {};
+
+TEST_P(Application, AgreesWithJaxWithAndWithoutRewrites) { ExpectWhatJaxGives(*GetParam(), "simd"); }
+
+TEST_P(Application, AgreesWithJaxOnTheGpu) {
+  if (!ad_tape_executor(Tape(0, "cuda"))) GTEST_SKIP() << "there is no GPU";
+  ExpectWhatJaxGives(*GetParam(), "cuda");
 }
 
 INSTANTIATE_TEST_SUITE_P(Large, Application, testing::Values(APPLICATIONS),

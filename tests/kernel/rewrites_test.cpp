@@ -29,6 +29,24 @@ class Rewrites : public testing::Test {
   }
 };
 
+// Those that a GPU has too.
+class SharedRewrites : public Rewrites, public testing::WithParamInterface<std::string> {
+ protected:
+  static const char *executor() { return GetParam().c_str(); }
+
+  static bool CompilesSlowly() { return GetParam() == "cuda" && !getenv("ADFOLD_TEST_EVERYWHERE"); }
+
+  void SetUp() override {
+    if (!ad_tape_executor(Tape(0, executor()))) GTEST_SKIP() << "there is no GPU";
+  }
+
+  static Numbers Check(const std::string &words, bool has_them, const Model &model) {
+    return Rewrites::Check(words, has_them, model, 1, executor());
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, SharedRewrites, testing::Values("simd", "cuda"), ExecutorName);
+
 constexpr const char *kDense = "a matrix product of", *kSparse = "a sparse matrix product";
 
 Model Product(int64_t rows, int64_t depth, int64_t columns) {
@@ -49,9 +67,15 @@ TEST_F(Rewrites, ALargeProductHasTheSameBitsInAnyBlocks) {
     EXPECT_TRUE(SameBits(Check(kDense, true, model, 1), Check(kDense, true, model, 3, "auto")));
 }
 
+// Each shape of a GPU's tile, with a partial one beside it, and sums that are cut into parts.
+TEST_P(SharedRewrites, ALargeProductHasEveryEdgeOfATile) {
+  for (const Model &model : {Product(131, 35, 67), Product(7, 300, 133), Product(260, 19, 5)})
+    Check(kDense, true, model);
+}
+
 // Each axis goes to a random two or three of the factors and the result, in a random order.
-TEST_F(Rewrites, RandomContractionsAgreeWithTheScalarForm) {
-  for (unsigned seed = 0; seed < 24; seed++)
+TEST_P(SharedRewrites, RandomContractionsAgreeWithTheScalarForm) {
+  for (unsigned seed = 0; seed < (CompilesSlowly() ? 4 : 24); seed++)
     Check(kDense, true, [seed](Twin &t) {
       std::mt19937 random(seed);
       std::vector<std::pair<Index, int64_t>> axes[3];
@@ -81,7 +105,7 @@ TEST_F(Rewrites, RandomContractionsAgreeWithTheScalarForm) {
     });
 }
 
-TEST_F(Rewrites, AProductSharesItsPassWithOtherWork) {
+TEST_P(SharedRewrites, AProductSharesItsPassWithOtherWork) {
   Check(kDense, true, [](Twin &t) {
     Index i = t.Range(5), j = t.Range(5), k = t.Range(7);
     Array a = t.Borrowed({5, 7}, {1, 6}), gram = t.Filled({5, 5}, 0);
@@ -93,7 +117,7 @@ TEST_F(Rewrites, AProductSharesItsPassWithOtherWork) {
   });
 }
 
-TEST_F(Rewrites, AZeroAdjointHidesAnInfiniteFactor) {
+TEST_P(SharedRewrites, AZeroAdjointHidesAnInfiniteFactor) {
   Check(kDense, true, [](Twin &t) {
     Index i = t.Range(2), j = t.Range(2), k = t.Range(2);
     Real left = t.Input({2, 2}, {1, 2, INFINITY, 4}).At({i, k});
@@ -102,7 +126,7 @@ TEST_F(Rewrites, AZeroAdjointHidesAnInfiniteFactor) {
   });
 }
 
-TEST_F(Rewrites, ATriangularProductIgnoresWhatLiesOutsideIt) {
+TEST_P(SharedRewrites, ATriangularProductIgnoresWhatLiesOutsideIt) {
   for (double last : {0.5, double{INFINITY}})
     Check(kDense, std::isfinite(last), [last](Twin &t) {
       Index i = t.Range(2), row = t.Range(3), c = t.Between(0, row + 1);
@@ -162,13 +186,13 @@ Model Nearest(const Numbers &centres) {
   };
 }
 
-TEST_F(Rewrites, TheLeastDistanceVisitsNoArrayOfPairs) {
+TEST_P(SharedRewrites, TheLeastDistanceVisitsNoArrayOfPairs) {
   Check("at 3 x", false, Nearest({1, 0, 3, 3, 2, 5, 9, 9}));
 }
 
-TEST_F(Rewrites, TiedCentresShareTheDerivative) {
-  Compare("simd", Nearest({1, 0, 0, 1, 4, 2, 1, 0}));
-  Compare("simd", Nearest({1, 0, NAN, 1, 4, 2, NAN, 0}));
+TEST_P(SharedRewrites, TiedCentresShareTheDerivative) {
+  Compare(executor(), Nearest({1, 0, 0, 1, 4, 2, 1, 0}));
+  Compare(executor(), Nearest({1, 0, NAN, 1, 4, 2, NAN, 0}));
 }
 
 TEST_F(Rewrites, TheAdjointOfALongMaxVisitsOnlyItsWinners) {
@@ -204,8 +228,8 @@ TEST_F(Rewrites, TheAdjointOfStoredDistancesSkipsTheLosersRows) {
   EXPECT_TRUE(SameBits(Compare("simd", model, 1), Compare("simd", model, 3)));
 }
 
-TEST_F(Rewrites, AnEmptyRowHasNoWinner) {
-  Compare("simd", [](Twin &t) {
+TEST_P(SharedRewrites, AnEmptyRowHasNoWinner) {
+  Compare(executor(), [](Twin &t) {
     Index i = t.Range(4), k = t.Between(0, t.IndexMap({2, 0, 5, 1})[i]);
     Real top = t.Fold(AD_MAX, t.Input({4, 5}).At({i, k}), {k});
     t.Keep(t.Tabulate(top, {i}));
@@ -377,7 +401,7 @@ TEST_F(Rewrites, OnlyTheVectorOfAScatteredMatrixHasPrivateCopies) {
   }
 }
 
-TEST_F(Rewrites, AStoreSparesTheFillOrCopyOfWhatItAssigns) {
+TEST_P(SharedRewrites, AStoreSparesTheFillOrCopyOfWhatItAssigns) {
   for (const char *pass : {"fill:", "copy:"})
     for (int64_t margin : {0, 1})
       Check(pass, false, [margin](Twin &t) {
@@ -390,8 +414,8 @@ TEST_F(Rewrites, AStoreSparesTheFillOrCopyOfWhatItAssigns) {
       });
 }
 
-TEST_F(Rewrites, StoresThatLeaveHolesKeepWhatIsInThem) {
-  Compare("simd", [](Twin &t) {
+TEST_P(SharedRewrites, StoresThatLeaveHolesKeepWhatIsInThem) {
+  Compare(executor(), [](Twin &t) {
     Index i = t.Range(4);
     Array x = t.Input({9}), strided = t.Filled({9}, 3), apart = Twin::Copy(x),
           sum = t.Filled({9}, 2);
@@ -426,8 +450,8 @@ TEST_F(Rewrites, AFillThatWasPutOffIsThereForEveryReader) {
   expect(twice, {1, 7, 7});
 }
 
-TEST_F(Rewrites, AMapOfAFoldIsAnArrayOfItsOwn) {
-  Compare("simd", [](Twin &t) {
+TEST_P(SharedRewrites, AMapOfAFoldIsAnArrayOfItsOwn) {
+  Compare(executor(), [](Twin &t) {
     Index i = t.Range(3), k = t.Range(40);
     Real sum = t.Sum(Sin(t.Input({3, 40}).At({i, k})), {k});
     Array first = t.Tabulate(sum, {i});

@@ -7,7 +7,8 @@ enum { CENTRES = CLUSTERS_CENTRES, DIMENSIONS = CLUSTERS_DIMENSIONS };
 static problem create(int64_t n) {
   problem p = {.n = n, .inputs = CENTRES * DIMENSIONS};
   p.x = allocate(p.inputs, sizeof(double));
-  p.t = allocate(n * DIMENSIONS, sizeof(double));
+  p.data = n * DIMENSIONS;
+  p.t = allocate(p.data, sizeof(double));
   for (int64_t k = 0; k < p.inputs; k++) p.x[k] = golden(k * k % 1009);
   for (int64_t k = 0; k < n * DIMENSIONS; k++) p.t[k] = golden(k * k % 100003);
   return p;
@@ -38,8 +39,8 @@ static double plain(const problem *p) {
 
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
-  ad_array centres = ad_array_borrow(tape, ad_shape(CENTRES, DIMENSIONS), p->x, gradient);
-  ad_array points = ad_array_borrow(tape, ad_shape(p->n, DIMENSIONS), p->t, NULL);
+  ad_array centres = borrow(tape, p, ad_shape(CENTRES, DIMENSIONS), p->x, gradient);
+  ad_array points = borrow(tape, p, ad_shape(p->n, DIMENSIONS), p->t, NULL);
   ad_index i = ad_range(tape, 0, p->n), c = ad_range(tape, 0, CENTRES);
   ad_index d = ad_range(tape, 0, DIMENSIONS);
   ad_real squares =

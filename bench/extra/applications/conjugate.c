@@ -88,8 +88,8 @@ static ad_array combined(ad_array a, ad_real factor, ad_array b, ad_index row) {
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   const pattern *matrix = state;
   int64_t rows = p->n * p->n;
-  ad_array entries = ad_array_borrow(tape, ad_shape(p->edges), p->x, gradient);
-  ad_array residual = ad_array_borrow(tape, ad_shape(rows), p->x + p->edges, gradient + p->edges);
+  ad_array entries = borrow(tape, p, ad_shape(p->edges), p->x, gradient);
+  ad_array residual = borrow(tape, p, ad_shape(rows), p->x + p->edges, gradient + p->edges);
   ad_array x = ad_array_filled(tape, ad_shape(rows), 0), direction = residual;
   ad_index row = ad_range(tape, 0, rows);
   ad_index k = ad_between(tape, ad_lookup(matrix->offsets, row),

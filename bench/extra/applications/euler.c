@@ -133,7 +133,7 @@ static double kernel(void *state, const problem *p, ad_tape *tape, double *gradi
   int64_t n = p->n;
   ad_array q[FIELDS];
   for (int f = 0; f < FIELDS; f++)
-    q[f] = ad_array_borrow(tape, ad_shape(n, n), p->x + f * n * n, gradient + f * n * n);
+    q[f] = borrow(tape, p, ad_shape(n, n), p->x + f * n * n, gradient + f * n * n);
   ad_index i = ad_range(tape, 0, n), j = ad_range(tape, 0, n);
   for (int step = 0; step < STEPS; step++) {
     ad_real down[FIELDS][WIDTH], across[FIELDS][WIDTH], next[FIELDS];

@@ -13,7 +13,8 @@ enum {
 static problem create(int64_t n) {
   problem p = {.n = n, .inputs = INPUTS};
   p.x = allocate(INPUTS, sizeof(double));
-  p.t = allocate(n * DIMENSIONS, sizeof(double));
+  p.data = n * DIMENSIONS;
+  p.t = allocate(p.data, sizeof(double));
   for (int64_t k = 0; k < INPUTS; k++)
     p.x[k] = (k < FACTORS ? 1 : 0.4) * (golden(k * k % 10007) - 0.5);
   for (int64_t k = 0; k < n * DIMENSIONS; k++) p.t[k] = 2 * golden(k * k % 100003) - 1;
@@ -49,12 +50,12 @@ static double plain(const problem *p) {
 
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
-  ad_array weights = ad_array_borrow(tape, ad_shape(COMPONENTS), p->x, gradient);
+  ad_array weights = borrow(tape, p, ad_shape(COMPONENTS), p->x, gradient);
   ad_array means =
-      ad_array_borrow(tape, ad_shape(COMPONENTS, DIMENSIONS), p->x + MEANS, gradient + MEANS);
-  ad_array factors = ad_array_borrow(tape, ad_shape(COMPONENTS, DIMENSIONS, DIMENSIONS),
+      borrow(tape, p, ad_shape(COMPONENTS, DIMENSIONS), p->x + MEANS, gradient + MEANS);
+  ad_array factors = borrow(tape, p, ad_shape(COMPONENTS, DIMENSIONS, DIMENSIONS),
                                      p->x + FACTORS, gradient + FACTORS);
-  ad_array points = ad_array_borrow(tape, ad_shape(p->n, DIMENSIONS), p->t, NULL);
+  ad_array points = borrow(tape, p, ad_shape(p->n, DIMENSIONS), p->t, NULL);
   ad_index i = ad_range(tape, 0, p->n), k = ad_range(tape, 0, COMPONENTS);
   ad_index row = ad_range(tape, 0, DIMENSIONS), c = ad_range(tape, 0, DIMENSIONS);
   ad_real offset = ad_sub(ad_at(points, i, c), ad_at(means, k, c));

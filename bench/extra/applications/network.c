@@ -10,7 +10,8 @@ static problem create(int64_t n) {
   for (int layer = 0; layer < LAYERS; layer++)
     p.inputs += (network_widths[layer] + 1) * network_widths[layer + 1];
   p.x = allocate(p.inputs, sizeof(double));
-  p.t = allocate(n * network_widths[0], sizeof(double));
+  p.data = n * network_widths[0];
+  p.t = allocate(p.data, sizeof(double));
   for (int64_t k = 0; k < p.inputs; k++) p.x[k] = 0.2 * (golden(k * k % 10007) - 0.5);
   for (int64_t k = 0; k < n * network_widths[0]; k++) p.t[k] = 2 * golden(3 * k) - 1;
   return p;
@@ -53,13 +54,13 @@ static double plain(const problem *p) {
 
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
-  ad_array values = ad_array_borrow(tape, ad_shape(p->n, network_widths[0]), p->t, NULL);
+  ad_array values = borrow(tape, p, ad_shape(p->n, network_widths[0]), p->t, NULL);
   ad_index sample = ad_range(tape, 0, p->n);
   for (int layer = 0, first = 0;; layer++) {
     int from = network_widths[layer], to = network_widths[layer + 1];
-    ad_array weights = ad_array_borrow(tape, ad_shape(from, to), p->x + first, gradient + first);
+    ad_array weights = borrow(tape, p, ad_shape(from, to), p->x + first, gradient + first);
     first += from * to;
-    ad_array biases = ad_array_borrow(tape, ad_shape(to), p->x + first, gradient + first);
+    ad_array biases = borrow(tape, p, ad_shape(to), p->x + first, gradient + first);
     first += to;
     ad_index k = ad_range(tape, 0, from), j = ad_range(tape, 0, to);
     ad_real out = ad_add(ad_fold(AD_SUM, ad_mul(ad_at(values, sample, k), ad_at(weights, k, j)), k),

@@ -11,7 +11,8 @@ static problem create(int64_t n) {
   int64_t size = n * n * n;
   problem p = {.n = n, .inputs = size};
   p.x = allocate(size, sizeof(double));
-  p.t = allocate(size, sizeof(double));
+  p.data = size;
+  p.t = allocate(p.data, sizeof(double));
   p.scratch = allocate(3 * size, sizeof(double));
   for (int64_t k = 0; k < size; k++) {
     int64_t at[] = {k / (n * n), k / n % n, k % n};
@@ -61,8 +62,8 @@ static double kernel(void *state, const problem *p, ad_tape *tape, double *gradi
   (void)state;
   int64_t n = p->n;
   ad_shape cube = ad_shape(n, n, n);
-  ad_array speed = ad_array_borrow(tape, cube, p->x, gradient);
-  ad_array u = ad_array_borrow(tape, cube, p->t, NULL), old = u;
+  ad_array speed = borrow(tape, p, cube, p->x, gradient);
+  ad_array u = borrow(tape, p, cube, p->t, NULL), old = u;
   ad_index i = ad_range(tape, HALO, n - HALO), j = ad_range(tape, HALO, n - HALO);
   ad_index k = ad_range(tape, HALO, n - HALO);
   for (int step = 0; step < STEPS; step++) {

@@ -80,8 +80,8 @@ static void *setup(const problem *p, ad_tape *tape) {
 
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   int64_t half = p->inputs / 2;
-  ad_array mixing = ad_array_borrow(tape, ad_shape(p->n, LEVELS), p->x, gradient);
-  ad_array tracer = ad_array_borrow(tape, ad_shape(p->n, LEVELS), p->x + half, gradient + half);
+  ad_array mixing = borrow(tape, p, ad_shape(p->n, LEVELS), p->x, gradient);
+  ad_array tracer = borrow(tape, p, ad_shape(p->n, LEVELS), p->x + half, gradient + half);
   ad_index c = ad_range(tape, 0, p->n), depth = ad_lookup(*(ad_array *)state, c);
   ad_index k = ad_between(tape, 0, depth), under = ad_shift(k, 1);
   ad_real has_below = ad_less(ad_index_value(under), ad_index_value(depth));

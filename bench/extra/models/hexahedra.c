@@ -133,12 +133,12 @@ static void *setup(const problem *p, ad_tape *tape) {
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   int64_t nodes = nodes_of(p), where = 0;
   ad_array pressures =
-      ad_array_borrow(tape, ad_shape(elements_of(p)), p->x + AXES * nodes, gradient + AXES * nodes);
+      borrow(tape, p, ad_shape(elements_of(p)), p->x + AXES * nodes, gradient + AXES * nodes);
   ad_index e = ad_range(tape, 0, elements_of(p)), corners[CORNERS];
   ad_real positions[AXES][CORNERS], forces[AXES][CORNERS], least;
   for (int c = 0; c < CORNERS; c++) corners[c] = ad_lookup(*(ad_array *)state, e, c);
   for (int a = 0; a < AXES; a++) {
-    ad_array axis = ad_array_borrow(tape, ad_shape(nodes), p->x + a * nodes, gradient + a * nodes);
+    ad_array axis = borrow(tape, p, ad_shape(nodes), p->x + a * nodes, gradient + a * nodes);
     for (int c = 0; c < CORNERS; c++) positions[a][c] = ad_at(axis, corners[c]);
   }
   ad_real step = element(positions, ad_at(pressures, e), forces);

@@ -18,7 +18,8 @@ static int factor_at(int k, int row, int column) {
 static problem create(int64_t n) {
   problem p = {.n = n, .inputs = INPUTS};
   p.x = allocate(INPUTS, sizeof(double));
-  p.t = allocate(n * DIMENSIONS, sizeof(double));
+  p.data = n * DIMENSIONS;
+  p.t = allocate(p.data, sizeof(double));
   for (int k = 0; k < INPUTS; k++) p.x[k] = (k < FACTORS ? 1 : 0.2) * (golden(k) - 0.5);
   for (int k = 0; k < COMPONENTS; k++)
     for (int row = 0; row < DIMENSIONS; row++) p.x[factor_at(k, row, row)] += 1;
@@ -84,12 +85,12 @@ static ad_real scalar(ad_tape *tape, int64_t n, const ad_real *x, void *data) {
 
 static double kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
-  ad_array weights = ad_array_borrow(tape, ad_shape(COMPONENTS), p->x, gradient);
+  ad_array weights = borrow(tape, p, ad_shape(COMPONENTS), p->x, gradient);
   ad_array means =
-      ad_array_borrow(tape, ad_shape(COMPONENTS, DIMENSIONS), p->x + MEANS, gradient + MEANS);
-  ad_array factors = ad_array_borrow(tape, ad_shape(COMPONENTS, DIMENSIONS, DIMENSIONS),
+      borrow(tape, p, ad_shape(COMPONENTS, DIMENSIONS), p->x + MEANS, gradient + MEANS);
+  ad_array factors = borrow(tape, p, ad_shape(COMPONENTS, DIMENSIONS, DIMENSIONS),
                                      p->x + FACTORS, gradient + FACTORS);
-  ad_array points = ad_array_borrow(tape, ad_shape(p->n, DIMENSIONS), p->t, NULL);
+  ad_array points = borrow(tape, p, ad_shape(p->n, DIMENSIONS), p->t, NULL);
 
   ad_index i = ad_range(tape, 0, p->n), k = ad_range(tape, 0, COMPONENTS);
   ad_index row = ad_range(tape, 0, DIMENSIONS), c = ad_between(tape, 0, ad_shift(row, 1));

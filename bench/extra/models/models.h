@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "lending.h"
 #include "trial.h"
 
 #ifdef __cplusplus

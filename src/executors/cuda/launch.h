@@ -160,6 +160,10 @@ double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store);
 /* split_sums.c: queues a looped launch, in parts if it has few owners. */
 ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass);
 
+/* contractions.c: matrix products have a kernel of their own, in place of a launch. */
+bool adf_gpu_is_contraction(const adf_gpu_pass *pass, int32_t effect);
+ad_status adf_gpu_queue_contraction(const adf_gpu_pass *pass, int32_t store);
+
 /* fixed_point.c: queues the launches for stores that have no owners. */
 ad_status adf_gpu_queue_exact(const adf_gpu_pass *pass);
 

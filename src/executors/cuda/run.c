@@ -147,6 +147,8 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *total
   launch->tallies = (adf_gpu_tally *)(launch->members + count);
 
   ad_status status = take_notes(&pass);
+  for (int32_t k = 0; k < plan->instructions.count && status == AD_OK; k++)
+    if (adf_gpu_is_contraction(&pass, k)) status = adf_gpu_queue_contraction(&pass, k);
   if (status == AD_OK) status = run_launches(&pass);
   if (status == AD_OK && totals) status = fetch_totals(&pass, totals);
   adf_gpu_give_scratch(engine, pass.results, pass.result_bytes);

@@ -107,6 +107,17 @@ static void write_phrases(FILE *text, const adf_script *script, bool of_kernel) 
   }
 }
 
+static void write_kernel(FILE *text, const adf_script *script) {
+  fprintf(text, "KERNEL(%d) run(const arguments a) {\n", ADF_GPU_BLOCK);
+  if (!fits_parameters(script))
+    fputs(
+        "const stored_arguments stored = {(const word *)a.w[0].p};\n"
+        "#define a stored\n",
+        text);
+  write_phrases(text, script, true);
+  fputs("#undef a\n}\n", text);
+}
+
 static ad_status compile_script(void *data, void **function) {
   const adf_script *script = data;
   adf_text_file written;
@@ -120,14 +131,12 @@ static ad_status compile_script(void *data, void **function) {
           fits_parameters(script) ? script->word_count : 1);
   fputs("typedef struct { const word *__restrict__ w; } stored_arguments;\n", text);
   write_phrases(text, script, false);
-  fprintf(text, "KERNEL(%d) run(const arguments a) {\n", ADF_GPU_BLOCK);
-  if (!fits_parameters(script))
-    fputs(
-        "const stored_arguments stored = {(const word *)a.w[0].p};\n"
-        "#define a stored\n",
-        text);
-  write_phrases(text, script, true);
-  fputs("#undef a\n}\n", text);
+  if (script->kernel) {
+    write_phrases(text, script, true);
+    fputs(script->kernel, text);
+  } else {
+    write_kernel(text, script);
+  }
   char *source = adf_text_file_close(&written);
   ad_status status =
       source ? adf_gpu_compile(script->engine, adf_gpu_of(script->engine)->device, source, function)
@@ -172,7 +181,7 @@ static int64_t whole_waves(const adf_engine *engine, void *function, int64_t blo
 ad_status adf_script_run(adf_script *script, int64_t *blocks, int64_t light_tasks) {
   adf_engine *engine = script->engine;
   void *function = NULL;
-  ADF_SAY(script, "", script->word_count);
+  ADF_SAY(script, "", script->word_count, adf_text(script->kernel));
   ad_status status = script->out_of_memory ? AD_ERROR_MEMORY : AD_OK;
   if (status == AD_OK)
     status = adf_code_of(

@@ -20,6 +20,7 @@ typedef union adf_gpu_word {
 typedef struct adf_script {
   adf_engine *engine;
   const adf_plan *plan; /* whose intrinsics the source uses, or null */
+  const char *kernel;   /* null, or the text of a whole kernel, which follows the phrases */
   adf_gpu_word *phrases, *words;
   size_t length, room;
   int word_count, word_room;

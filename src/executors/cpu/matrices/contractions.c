@@ -1,7 +1,5 @@
-/* Sorts a contraction's axes by their roles, and shares its blocks among threads. A matrix is known
- * by tables of offsets, so several axes serve as one whatever their strides. */
-#include <inttypes.h>
-#include <stdlib.h>
+/* Shares a contraction's blocks among threads. A matrix is known by tables of offsets, so several
+ * axes serve as one whatever their strides. */
 #include <string.h>
 
 #include "executors/cpu/matrices/block.h"
@@ -12,90 +10,19 @@
 enum { MOST_ROWS = 192, MOST_COLUMNS = 128, MOST_DEPTH = 256 };
 enum { FEWEST_ROWS = 24, TASKS_FOR_A_THREAD = 4, POINTS_WORTH_A_THREAD = 1 << 16 };
 
-/* A smaller product gains nothing from blocks. */
-enum { SHORTEST_SIDE = 4, FEWEST_POINTS = 1 << 15 };
-
 /* A small target gives threads little to share, so its sums are cut into parts, each with a copy.
  */
 enum { MOST_PARTS = 32, ELEMENTS_OF_ALL_PARTS = 1 << 18 };
 
-enum { TARGET, LEFT, RIGHT, OPERANDS };
-enum { BATCH, ROWS, COLUMNS, DEPTH, ROLES };
-
-/* The axes that have one role, with the innermost last. */
 typedef struct {
-  int rank;
-  int64_t count, extents[ADF_MAX_AXES], strides[ADF_MAX_AXES][OPERANDS];
-} role;
-
-typedef struct {
-  role roles[ROLES];
-  double *starts[OPERANDS];
-  adf_product product;
+  adf_contraction of;
   bool is_fresh;
   int64_t parts, block_rows, block_columns;
   double *copies; /* by part, batch, row and column; null if there is one part */
-} contraction;
-
-static void add_axis(role *r, int64_t extent, const int64_t *strides, int leading) {
-  int place = r->rank++;
-  for (; place > 0 && llabs(r->strides[place - 1][leading]) < llabs(strides[leading]); place--) {
-    r->extents[place] = r->extents[place - 1];
-    memcpy(r->strides[place], r->strides[place - 1], sizeof r->strides[place]);
-  }
-  r->extents[place] = extent;
-  memcpy(r->strides[place], strides, sizeof r->strides[place]);
-  r->count *= extent;
-}
-
-/* Vectors lie along the columns, so the factor that has the target's innermost axis goes right. */
-static contraction describe(const adf_plan *plan, int32_t store, adf_product product) {
-  const int32_t numbers[OPERANDS] = {store, product.factors[0], product.factors[1]};
-  const adf_access *accesses[OPERANDS], *swapped;
-  for (int k = 0; k < OPERANDS; k++)
-    accesses[k] = adf_access_of(plan, adf_instruction_at(plan, numbers[k]));
-  for (int axis = 0; axis < plan->box.rank; axis++)
-    if (accesses[TARGET]->strides[axis] == 1 && accesses[RIGHT]->strides[axis] == 0)
-      swapped = accesses[LEFT], accesses[LEFT] = accesses[RIGHT], accesses[RIGHT] = swapped;
-
-  contraction c = {.product = product};
-  for (int k = 0; k < ROLES; k++) c.roles[k].count = 1;
-  for (int k = 0; k < OPERANDS; k++)
-    c.starts[k] = (double *)accesses[k]->buffer + accesses[k]->offset;
-  for (int axis = 0; axis < plan->box.rank; axis++) {
-    int64_t strides[OPERANDS], extent = adf_extent(&plan->box, axis);
-    for (int k = 0; k < OPERANDS; k++) {
-      strides[k] = accesses[k]->strides[axis];
-      c.starts[k] += strides[k] * plan->box.begin[axis];
-    }
-    int kind = !strides[TARGET] ? DEPTH : !strides[RIGHT] ? ROWS : !strides[LEFT] ? COLUMNS : BATCH;
-    if (extent > 1) add_axis(&c.roles[kind], extent, strides, kind == DEPTH ? LEFT : TARGET);
-  }
-  return c;
-}
-
-static bool is_affine(const adf_plan *plan, int32_t number) {
-  return adf_address_of(adf_instruction_at(plan, number)) == ADF_NONE;
-}
-
-bool adf_is_contraction(const adf_plan *plan, int32_t number) {
-  adf_bilinear found;
-  if (plan->box.rank < 3 || !adf_find_bilinear(plan, number, ADF_NONE, &found) ||
-      !adf_rewrites(plan->rewriting, adf_points(&plan->box) >= FEWEST_POINTS) ||
-      !is_affine(plan, number) ||
-      !adf_is_one_to_one(adf_access_of(plan, adf_instruction_at(plan, number)), &plan->box))
-    return false;
-  for (const adf_product *p = found.products; p < found.products + found.count; p++) {
-    if (!is_affine(plan, p->factors[0]) || !is_affine(plan, p->factors[1])) return false;
-    contraction c = describe(plan, number, *p);
-    for (int kind = ROWS; kind < ROLES; kind++)
-      if (!adf_rewrites(plan->rewriting, c.roles[kind].count >= SHORTEST_SIDE)) return false;
-  }
-  return true;
-}
+} blocking;
 
 /* An operand's offsets at `count` points of a role, from `first` on. */
-static const int64_t *list_offsets(const role *r, int operand, int64_t first, int64_t count,
+static const int64_t *list_offsets(const adf_role *r, int operand, int64_t first, int64_t count,
                                    int64_t *offsets) {
   int64_t stride = r->rank ? r->strides[r->rank - 1][operand] : 0;
   int64_t extent = r->rank ? r->extents[r->rank - 1] : 1;
@@ -108,26 +35,22 @@ static const int64_t *list_offsets(const role *r, int operand, int64_t first, in
   return offsets;
 }
 
-static int64_t offset_at(const role *r, int operand, int64_t point) {
+static int64_t offset_at(const adf_role *r, int operand, int64_t point) {
   int64_t offset = 0;
   return *list_offsets(r, operand, point, 1, &offset);
 }
 
-static int64_t elements_of(const contraction *c) {
-  return c->roles[BATCH].count * c->roles[ROWS].count * c->roles[COLUMNS].count;
-}
-
-static int64_t tasks_of(const contraction *c) {
-  return c->parts * adf_pieces(c->roles[ROWS].count, c->block_rows) * c->roles[BATCH].count *
-         adf_pieces(c->roles[COLUMNS].count, c->block_columns);
+static int64_t tasks_of(const blocking *c) {
+  return c->parts * adf_pieces(c->of.roles[ADF_ROWS].count, c->block_rows) * c->of.roles[ADF_BATCH].count *
+         adf_pieces(c->of.roles[ADF_COLUMNS].count, c->block_columns);
 }
 
 /* Only the parts decide any bits, so only they must not depend on the threads. */
-static void cut(contraction *c, int threads) {
-  int64_t columns = c->roles[COLUMNS].count;
+static void cut(blocking *c, int threads) {
+  int64_t columns = c->of.roles[ADF_COLUMNS].count;
   c->parts =
-      adf_greater(1, adf_lesser(adf_lesser(MOST_PARTS, ELEMENTS_OF_ALL_PARTS / elements_of(c)),
-                                c->roles[DEPTH].count / MOST_DEPTH));
+      adf_greater(1, adf_lesser(adf_lesser(MOST_PARTS, ELEMENTS_OF_ALL_PARTS / adf_elements_of(&c->of)),
+                                c->of.roles[ADF_DEPTH].count / MOST_DEPTH));
   c->block_columns =
       ADF_WIDEST_PANEL *
       adf_pieces(adf_pieces(columns, adf_pieces(columns, MOST_COLUMNS)), ADF_WIDEST_PANEL);
@@ -135,7 +58,7 @@ static void cut(contraction *c, int threads) {
   while (threads > 1 && c->block_rows > FEWEST_ROWS &&
          tasks_of(c) < TASKS_FOR_A_THREAD * (int64_t)threads)
     c->block_rows /= 2;
-  int64_t rows = c->roles[ROWS].count;
+  int64_t rows = c->of.roles[ADF_ROWS].count;
   c->block_rows = ADF_PANEL_ROWS *
                   adf_pieces(adf_pieces(rows, adf_pieces(rows, c->block_rows)), ADF_PANEL_ROWS);
 }
@@ -157,9 +80,9 @@ static int64_t next_digit(int64_t *task, int64_t base) {
 }
 
 /* Batches follow each other closely, since they may be interleaved in memory. */
-static void run_task(const contraction *c, const adf_isa *isa, int64_t task, double *scratch) {
-  const role *batches = &c->roles[BATCH], *rows = &c->roles[ROWS], *columns = &c->roles[COLUMNS],
-             *depth = &c->roles[DEPTH];
+static void run_task(const blocking *c, const adf_isa *isa, int64_t task, double *scratch) {
+  const adf_role *batches = &c->of.roles[ADF_BATCH], *rows = &c->of.roles[ADF_ROWS], *columns = &c->of.roles[ADF_COLUMNS],
+             *depth = &c->of.roles[ADF_DEPTH];
   int64_t column =
       c->block_columns * next_digit(&task, adf_pieces(columns->count, c->block_columns));
   int64_t batch = next_digit(&task, batches->count);
@@ -168,17 +91,17 @@ static void run_task(const contraction *c, const adf_isa *isa, int64_t task, dou
   int64_t by_row[2][MOST_ROWS], by_column[2][MOST_COLUMNS], by_depth[2][MOST_DEPTH];
   adf_matrix_block b = {.rows = (int)adf_lesser(c->block_rows, rows->count - row),
                         .columns = (int)adf_lesser(c->block_columns, columns->count - column),
-                        .sign = c->product.is_negative ? -1 : 1,
-                        .is_strong = c->product.is_strong,
+                        .sign = c->of.product.is_negative ? -1 : 1,
+                        .is_strong = c->of.product.is_strong,
                         .is_fresh = c->is_fresh || c->copies,
                         .scratch = scratch};
-  b.target = (adf_matrix){c->starts[TARGET] + offset_at(batches, TARGET, batch),
-                          list_offsets(rows, TARGET, row, b.rows, by_row[0]),
-                          list_offsets(columns, TARGET, column, b.columns, by_column[0])};
-  b.left = (adf_matrix){c->starts[LEFT] + offset_at(batches, LEFT, batch),
-                        list_offsets(rows, LEFT, row, b.rows, by_row[1]), by_depth[0]};
-  b.right = (adf_matrix){c->starts[RIGHT] + offset_at(batches, RIGHT, batch), by_depth[1],
-                         list_offsets(columns, RIGHT, column, b.columns, by_column[1])};
+  b.target = (adf_matrix){c->of.starts[ADF_TARGET] + offset_at(batches, ADF_TARGET, batch),
+                          list_offsets(rows, ADF_TARGET, row, b.rows, by_row[0]),
+                          list_offsets(columns, ADF_TARGET, column, b.columns, by_column[0])};
+  b.left = (adf_matrix){c->of.starts[ADF_LEFT] + offset_at(batches, ADF_LEFT, batch),
+                        list_offsets(rows, ADF_LEFT, row, b.rows, by_row[1]), by_depth[0]};
+  b.right = (adf_matrix){c->of.starts[ADF_RIGHT] + offset_at(batches, ADF_RIGHT, batch), by_depth[1],
+                         list_offsets(columns, ADF_RIGHT, column, b.columns, by_column[1])};
   if (c->copies) {
     b.target.start = c->copies + (part * batches->count + batch) * rows->count * columns->count;
     for (int i = 0; i < b.rows; i++) by_row[0][i] = (row + i) * columns->count;
@@ -187,32 +110,32 @@ static void run_task(const contraction *c, const adf_isa *isa, int64_t task, dou
   int64_t first = depth->count * part / c->parts, end = depth->count * (part + 1) / c->parts;
   for (; first < end; first += b.depth, b.is_fresh = false) {
     b.depth = (int)adf_pieces(end - first, adf_pieces(end - first, MOST_DEPTH));
-    list_offsets(depth, LEFT, first, b.depth, by_depth[0]);
-    list_offsets(depth, RIGHT, first, b.depth, by_depth[1]);
+    list_offsets(depth, ADF_LEFT, first, b.depth, by_depth[0]);
+    list_offsets(depth, ADF_RIGHT, first, b.depth, by_depth[1]);
     block_product_for(isa)(&b);
   }
 }
 
 /* Adds the parts of one row of one batch to the target, in their order. */
-static void merge_row(const contraction *c, int64_t line) {
-  const role *rows = &c->roles[ROWS], *columns = &c->roles[COLUMNS];
-  double *target = c->starts[TARGET] + offset_at(&c->roles[BATCH], TARGET, line / rows->count) +
-                   offset_at(rows, TARGET, line % rows->count);
+static void merge_row(const blocking *c, int64_t line) {
+  const adf_role *rows = &c->of.roles[ADF_ROWS], *columns = &c->of.roles[ADF_COLUMNS];
+  double *target = c->of.starts[ADF_TARGET] + offset_at(&c->of.roles[ADF_BATCH], ADF_TARGET, line / rows->count) +
+                   offset_at(rows, ADF_TARGET, line % rows->count);
   for (int64_t first = 0, offsets[MOST_COLUMNS]; first < columns->count; first += MOST_COLUMNS) {
     int64_t count = adf_lesser(MOST_COLUMNS, columns->count - first);
     double *sums = c->copies + line * columns->count + first;
-    for (int64_t part = 1, elements = elements_of(c); part < c->parts; part++)
+    for (int64_t part = 1, elements = adf_elements_of(&c->of); part < c->parts; part++)
       for (int64_t j = 0; j < count; j++) sums[j] += sums[part * elements + j];
-    list_offsets(columns, TARGET, first, count, offsets);
+    list_offsets(columns, ADF_TARGET, first, count, offsets);
     for (int64_t j = 0; j < count; j++)
       target[offsets[j]] = (c->is_fresh ? 0 : target[offsets[j]]) + sums[j];
   }
 }
 
 /* Every thread of the team calls this. */
-static void run_share(const contraction *c, const adf_isa *isa, double *scratch, int thread,
+static void run_share(const blocking *c, const adf_isa *isa, double *scratch, int thread,
                       int threads) {
-  int64_t tasks = tasks_of(c), lines = c->roles[BATCH].count * c->roles[ROWS].count;
+  int64_t tasks = tasks_of(c), lines = c->of.roles[ADF_BATCH].count * c->of.roles[ADF_ROWS].count;
   for (int64_t task = tasks * thread / threads; task < tasks * (thread + 1) / threads; task++)
     run_task(c, isa, task, scratch);
   if (!c->copies) return;
@@ -223,22 +146,17 @@ static void run_share(const contraction *c, const adf_isa *isa, double *scratch,
     merge_row(c, line);
 }
 
-static ad_status run_contraction(adf_engine *engine, const adf_plan *plan, contraction *c) {
+static ad_status run_contraction(adf_engine *engine, const adf_plan *plan, blocking *c) {
   int threads =
       adf_points(&plan->box) / POINTS_WORTH_A_THREAD > engine->threads ? engine->threads : 1;
   cut(c, threads);
-  int64_t depth = adf_lesser(MOST_DEPTH, c->roles[DEPTH].count);
+  int64_t depth = adf_lesser(MOST_DEPTH, c->of.roles[ADF_DEPTH].count);
   int64_t room = depth * (c->block_columns + ADF_WIDEST_PANEL / 2);
-  int64_t copied = c->parts > 1 ? c->parts * elements_of(c) : 0;
+  int64_t copied = c->parts > 1 ? c->parts * adf_elements_of(&c->of) : 0;
   double *memory = adf_take(engine->pool, (size_t)(threads * room + copied), sizeof *memory);
   if (!memory) return AD_ERROR_MEMORY;
   c->copies = copied ? memory + threads * room : NULL;
-  if (plan->explanation)
-    fprintf(plan->explanation,
-            "  a matrix product of %" PRId64 " x %" PRId64 " by %" PRId64 " x %" PRId64
-            ", in a batch of %" PRId64 "\n",
-            c->roles[ROWS].count, c->roles[DEPTH].count, c->roles[DEPTH].count,
-            c->roles[COLUMNS].count, c->roles[BATCH].count);
+  adf_explain_contraction(plan, &c->of);
 #pragma omp parallel num_threads(threads) if (threads > 1)
   {
     fenv_t traps = adf_mask_traps();
@@ -257,8 +175,8 @@ ad_status adf_run_contractions(adf_engine *engine, const adf_plan *plan) {
     if (!adf_find_bilinear(plan, store, ADF_NONE, &found)) continue;
     const adf_access *target = adf_access_of(plan, adf_instruction_at(plan, store));
     for (int k = 0; k < found.count && status == AD_OK; k++) {
-      contraction c = describe(plan, store, found.products[k]);
-      c.is_fresh = k == 0 && target->fresh && elements_of(&c) == target->size;
+      blocking c = {.of = adf_contraction_of(plan, store, found.products[k])};
+      c.is_fresh = k == 0 && target->fresh && adf_elements_of(&c.of) == target->size;
       if (k == 0 && target->fresh && !c.is_fresh)
         memset(target->buffer, 0, (size_t)target->size * sizeof(double));
       status = run_contraction(engine, plan, &c);

@@ -5,12 +5,7 @@
 #define ADFOLD_EXECUTORS_CPU_MATRICES_MATRICES_H
 
 #include "executors/cpu/cpu.h"
-#include "plan/bilinear.h"
-
-/* A contraction is a sum of products over some axes, in which each factor lacks an axis that the
- * other has: a matrix product, with any strides, batched or not, and with any number of axes in
- * each role. */
-bool adf_is_contraction(const adf_plan *plan, int32_t number);
+#include "plan/contraction.h"
 
 /* Runs a plan whose effects are all contractions. */
 ad_status adf_run_contractions(adf_engine *engine, const adf_plan *plan);
