@@ -130,7 +130,7 @@ static void hoist(writer *w, int visit, unsigned moving) {
     adf_gpu_want_index(w, plan->ragged_first);
     adf_gpu_want_index(w, plan->ragged_last);
   }
-  adf_gpu_write_unmoved(w, moving, visit == ADF_NONE);
+  adf_gpu_write_unmoved(w, moving, visit == ADF_NONE, true);
 }
 
 /* An assignment with no mask of its own has the value 0 at a point that is skipped. */
@@ -209,7 +209,7 @@ static void write_window(writer *w) {
   int rows = whole(w, box_of(w)->end[0]), row = whole(w, adf_gpu_points_along(box_of(w), ~1U));
   for (int k = 0; k < 2; k++) {
     int64_t letter = adf_gpu_want_index(w, bounds[k]);
-    adf_gpu_write_unmoved(w, ~0U, true);
+    adf_gpu_write_unmoved(w, ~0U, true, false);
     ADF_SAY(&w->script,
             "@_task = (@$ < 0 ? 0 : @$ < a.w[$].n ? (whole)@$ : a.w[$].n) * a.w[$].n;\n",
             adf_text(k ? "end" : "first"), letter, bounds[k], letter, bounds[k], rows, letter,

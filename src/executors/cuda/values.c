@@ -9,7 +9,7 @@
 #include "plan/products.h"
 #include "tape/base/threads.h"
 
-enum { FEWEST_SPECULATED_PRODUCTS = 3 };
+enum { FEWEST_SPECULATED_PRODUCTS = 3, MOST_HOISTED_LOADS = 24 };
 
 /* Sums of two such numbers still fit an int. */
 #define NARROW (INT64_C(1) << 30)
@@ -320,11 +320,27 @@ void adf_gpu_write_wanted(adf_gpu_writer *w) {
   write_all(w);
 }
 
-void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts) {
+/* Leaves in their loops the loads beyond the first few, and what depends on them. A table of
+ * coefficients would not fit in the registers, and is as quickly read from the cache. */
+static void want_fewer_loads(const adf_gpu_writer *w) {
+  adf_gpu_note *notes = w->pass->notes;
+  for (int32_t k = 0, loads = 0; k < w->pass->plan->instructions.count; k++) {
+    const adf_instruction *i = adf_gpu_at(w->pass, k);
+    if (!notes[k].wanted) continue;
+    bool stays = i->code == ADF_LOAD && !notes[k].is_fixed && ++loads > MOST_HOISTED_LOADS;
+    for (int n = 0; n < i->count; n++)
+      stays |= i->operands[n] != ADF_NONE &&
+               !(notes[i->operands[n]].wanted | notes[i->operands[n]].written);
+    if (stays) notes[k].wanted = 0;
+  }
+}
+
+void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts, bool is_optional) {
   int32_t count = w->pass->plan->instructions.count;
   adf_gpu_want_operands(w);
   for (int32_t k = 0; k < count; k++)
     if (adf_gpu_at(w->pass, k)->axes & moving) w->pass->notes[k].wanted = 0;
+  if (is_optional) want_fewer_loads(w);
   write_all(w);
   for (int32_t k = 0; k < count && lasts; k++)
     w->pass->notes[k].lasting = w->pass->notes[k].written;
