@@ -13,7 +13,9 @@ extern const form kernel_form;
 
 bool is_asked_for(const request *r, const char *name) { return !r->only || !strcmp(r->only, name); }
 
-const char *size_of(const request *r) { return r->small ? "small" : r->is_gpu_size ? "gpu" : "cpu"; }
+const char *size_of(const request *r) {
+  return r->small ? "small" : r->is_gpu_size ? "gpu" : "cpu";
+}
 
 expected row_of(const request *r, const char *name) {
   return expected_read(BENCH_FOLDER "/expected.csv", name, size_of(r));

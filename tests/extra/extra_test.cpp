@@ -118,7 +118,9 @@ void ExpectWhatJaxGives(const application &a, const char *executor) {
 
 class Application : public testing::TestWithParam<const application *> {};
 
-TEST_P(Application, AgreesWithJaxWithAndWithoutRewrites) { ExpectWhatJaxGives(*GetParam(), "simd"); }
+TEST_P(Application, AgreesWithJaxWithAndWithoutRewrites) {
+  ExpectWhatJaxGives(*GetParam(), "simd");
+}
 
 TEST_P(Application, AgreesWithJaxOnTheGpu) {
   if (!ad_tape_executor(Tape(0, "cuda"))) GTEST_SKIP() << "there is no GPU";

@@ -53,8 +53,8 @@ static double kernel(void *state, const problem *p, ad_tape *tape, double *gradi
   ad_array weights = borrow(tape, p, ad_shape(COMPONENTS), p->x, gradient);
   ad_array means =
       borrow(tape, p, ad_shape(COMPONENTS, DIMENSIONS), p->x + MEANS, gradient + MEANS);
-  ad_array factors = borrow(tape, p, ad_shape(COMPONENTS, DIMENSIONS, DIMENSIONS),
-                                     p->x + FACTORS, gradient + FACTORS);
+  ad_array factors = borrow(tape, p, ad_shape(COMPONENTS, DIMENSIONS, DIMENSIONS), p->x + FACTORS,
+                            gradient + FACTORS);
   ad_array points = borrow(tape, p, ad_shape(p->n, DIMENSIONS), p->t, NULL);
   ad_index i = ad_range(tape, 0, p->n), k = ad_range(tape, 0, COMPONENTS);
   ad_index row = ad_range(tape, 0, DIMENSIONS), c = ad_range(tape, 0, DIMENSIONS);

@@ -14,7 +14,8 @@ enum { AMPERE = 80 };
 /* The kernel counts points and blocks in 32 bits. */
 enum { LARGEST_COUNT = 1 << 30 };
 
-/* A small target has too few tiles for the GPU, so its sums are cut into parts, each with a copy. */
+/* A small target has too few tiles for the GPU, so its sums are cut into parts, each with a copy.
+ */
 enum { LEAST_DEPTH_OF_A_PART = 128, NARROW = 32 };
 
 static const char kernel_text[] = {
@@ -90,8 +91,8 @@ static tiling tiling_of(const adf_engine *engine, adf_contraction c) {
 
 static ad_status queue(adf_engine *engine, const tiling *t) {
   const adf_contraction *c = &t->of;
-  adf_gpu_word words[CONTRACTION_WORDS] = {[DEPTH_OF_A_PART].n = t->depth_of_a_part,
-                                           [STRIDE_OF_A_PART].n = adf_elements_of(c)};
+  adf_gpu_word words[CONTRACTION_WORDS] = {
+      [DEPTH_OF_A_PART].n = t->depth_of_a_part, [STRIDE_OF_A_PART].n = adf_elements_of(c)};
   for (int matrix = 0; matrix < ADF_MATRICES; matrix++) words[matrix].p = c->starts[matrix];
   for (int k = 0; k < ADF_ROLES; k++) {
     adf_gpu_word *role = &words[FIRST_ROLE + k * WORDS_OF_A_ROLE], *next = role + AXES_OF_ROLE;
@@ -105,10 +106,11 @@ static ad_status queue(adf_engine *engine, const tiling *t) {
   adf_script script = adf_script_begin(engine, NULL);
   script.kernel = kernel_text;
   for (int k = 0; k < CONTRACTION_WORDS; k++) adf_argument(&script, words[k]);
-  ADF_SAY(&script,
-          "enum { TILE_ROWS = $, TILE_COLUMNS = $, WARPS_ACROSS = $, STAGE_DEPTH = $, STAGES = $ };\n",
-          t->tile->rows, t->tile->columns, t->tile->warps_across, t->tile->stage_depth,
-          t->tile->stages);
+  ADF_SAY(
+      &script,
+      "enum { TILE_ROWS = $, TILE_COLUMNS = $, WARPS_ACROSS = $, STAGE_DEPTH = $, STAGES = $ };\n",
+      t->tile->rows, t->tile->columns, t->tile->warps_across, t->tile->stage_depth,
+      t->tile->stages);
   ADF_SAY(&script, "enum { BATCH_RANK = $, ROWS_RANK = $, COLUMNS_RANK = $, DEPTH_RANK = $ };\n",
           c->roles[ADF_BATCH].rank, c->roles[ADF_ROWS].rank, c->roles[ADF_COLUMNS].rank,
           c->roles[ADF_DEPTH].rank);

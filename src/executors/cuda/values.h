@@ -38,8 +38,8 @@ int64_t adf_gpu_want_index(adf_gpu_writer *w, int32_t number);
 void adf_gpu_write_wanted(adf_gpu_writer *w);
 
 /* Defines only the part of that which depends on no moving axis, since the compiler leaves
- * divisions and loads in their loops. What lasts is not forgotten. If that is optional, it defines no
- * more than the registers can hold. */
+ * divisions and loads in their loops. What lasts is not forgotten. If that is optional, it defines
+ * no more than the registers can hold. */
 void adf_gpu_write_unmoved(adf_gpu_writer *w, unsigned moving, bool lasts, bool is_optional);
 
 /* As adf_gpu_write_wanted, for a visit's effects, with speculation (plan/products.h). */

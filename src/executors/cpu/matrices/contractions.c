@@ -41,16 +41,17 @@ static int64_t offset_at(const adf_role *r, int operand, int64_t point) {
 }
 
 static int64_t tasks_of(const blocking *c) {
-  return c->parts * adf_pieces(c->of.roles[ADF_ROWS].count, c->block_rows) * c->of.roles[ADF_BATCH].count *
+  return c->parts * adf_pieces(c->of.roles[ADF_ROWS].count, c->block_rows) *
+         c->of.roles[ADF_BATCH].count *
          adf_pieces(c->of.roles[ADF_COLUMNS].count, c->block_columns);
 }
 
 /* Only the parts decide any bits, so only they must not depend on the threads. */
 static void cut(blocking *c, int threads) {
   int64_t columns = c->of.roles[ADF_COLUMNS].count;
-  c->parts =
-      adf_greater(1, adf_lesser(adf_lesser(MOST_PARTS, ELEMENTS_OF_ALL_PARTS / adf_elements_of(&c->of)),
-                                c->of.roles[ADF_DEPTH].count / MOST_DEPTH));
+  c->parts = adf_greater(
+      1, adf_lesser(adf_lesser(MOST_PARTS, ELEMENTS_OF_ALL_PARTS / adf_elements_of(&c->of)),
+                    c->of.roles[ADF_DEPTH].count / MOST_DEPTH));
   c->block_columns =
       ADF_WIDEST_PANEL *
       adf_pieces(adf_pieces(columns, adf_pieces(columns, MOST_COLUMNS)), ADF_WIDEST_PANEL);
@@ -81,8 +82,8 @@ static int64_t next_digit(int64_t *task, int64_t base) {
 
 /* Batches follow each other closely, since they may be interleaved in memory. */
 static void run_task(const blocking *c, const adf_isa *isa, int64_t task, double *scratch) {
-  const adf_role *batches = &c->of.roles[ADF_BATCH], *rows = &c->of.roles[ADF_ROWS], *columns = &c->of.roles[ADF_COLUMNS],
-             *depth = &c->of.roles[ADF_DEPTH];
+  const adf_role *batches = &c->of.roles[ADF_BATCH], *rows = &c->of.roles[ADF_ROWS],
+                 *columns = &c->of.roles[ADF_COLUMNS], *depth = &c->of.roles[ADF_DEPTH];
   int64_t column =
       c->block_columns * next_digit(&task, adf_pieces(columns->count, c->block_columns));
   int64_t batch = next_digit(&task, batches->count);
@@ -100,8 +101,9 @@ static void run_task(const blocking *c, const adf_isa *isa, int64_t task, double
                           list_offsets(columns, ADF_TARGET, column, b.columns, by_column[0])};
   b.left = (adf_matrix){c->of.starts[ADF_LEFT] + offset_at(batches, ADF_LEFT, batch),
                         list_offsets(rows, ADF_LEFT, row, b.rows, by_row[1]), by_depth[0]};
-  b.right = (adf_matrix){c->of.starts[ADF_RIGHT] + offset_at(batches, ADF_RIGHT, batch), by_depth[1],
-                         list_offsets(columns, ADF_RIGHT, column, b.columns, by_column[1])};
+  b.right =
+      (adf_matrix){c->of.starts[ADF_RIGHT] + offset_at(batches, ADF_RIGHT, batch), by_depth[1],
+                   list_offsets(columns, ADF_RIGHT, column, b.columns, by_column[1])};
   if (c->copies) {
     b.target.start = c->copies + (part * batches->count + batch) * rows->count * columns->count;
     for (int i = 0; i < b.rows; i++) by_row[0][i] = (row + i) * columns->count;
@@ -119,7 +121,8 @@ static void run_task(const blocking *c, const adf_isa *isa, int64_t task, double
 /* Adds the parts of one row of one batch to the target, in their order. */
 static void merge_row(const blocking *c, int64_t line) {
   const adf_role *rows = &c->of.roles[ADF_ROWS], *columns = &c->of.roles[ADF_COLUMNS];
-  double *target = c->of.starts[ADF_TARGET] + offset_at(&c->of.roles[ADF_BATCH], ADF_TARGET, line / rows->count) +
+  double *target = c->of.starts[ADF_TARGET] +
+                   offset_at(&c->of.roles[ADF_BATCH], ADF_TARGET, line / rows->count) +
                    offset_at(rows, ADF_TARGET, line % rows->count);
   for (int64_t first = 0, offsets[MOST_COLUMNS]; first < columns->count; first += MOST_COLUMNS) {
     int64_t count = adf_lesser(MOST_COLUMNS, columns->count - first);
