@@ -118,13 +118,18 @@ ad_array ad_array_filled(ad_tape *tape, ad_shape shape, double value) {
   return adf_leave_with_array(&visit, data);
 }
 
-adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array) {
+adf_data *adf_version_of(const adf_visit *visit, ad_array array) {
   if (visit->workspace && adf_is_lasting(array.id)) {
     adf_data *listed = adf_lasting_find(visit->workspace, array.id);
     if (!listed || listed->type == ADF_FLOAT64) return listed;
   }
   const adf_node *node = visit->workspace ? adf_node_of_array(visit->workspace, array) : NULL;
-  return node && adf_finish_fill(node->data) ? node->data : NULL;
+  return node ? node->data : NULL;
+}
+
+adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array) {
+  adf_data *data = adf_version_of(visit, array);
+  return data && adf_run_waiting(visit->workspace) && adf_finish_fill(data) ? data : NULL;
 }
 
 adf_data *adf_data_of(const adf_visit *visit, ad_array array) {
@@ -137,7 +142,7 @@ adf_data *adf_data_of(const adf_visit *visit, ad_array array) {
 
 ad_array ad_array_copy(ad_array array) {
   adf_visit visit = adf_enter_by_id(array.id, "ad_array_copy");
-  adf_data *data = adf_directed_data_of(&visit, array);
+  adf_data *data = adf_version_of(&visit, array);
   if (data) adf_data_add_reader(data);
   return adf_leave_with_array(&visit, data);
 }

@@ -16,7 +16,10 @@ adf_data *adf_filled_data(adf_workspace *workspace, ad_shape shape, double value
 adf_data *adf_data_of(const adf_visit *visit, ad_array array);
 adf_data *adf_directed_data_of(const adf_visit *visit, ad_array array);
 
-/* The same for an index map too. */
+/* The same for a caller that reads no element, since those may be yet to come. */
+adf_data *adf_version_of(const adf_visit *visit, ad_array array);
+
+/* That for an index map too. */
 adf_data *adf_any_data_of(adf_workspace *workspace, ad_array array);
 
 /* Fails the call for an element with the wrong number of indices. A subview gives -1 for that. */

@@ -88,6 +88,7 @@ uint64_t adf_checksum(const adf_data *data) {
 ad_status adf_gradients_begin(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   adf_visit visit = adf_enter_unchecked(workspace, "ad_backward");
+  adf_run_waiting(workspace);
   if (workspace->tape->trace) adf_trace_seeded_arrays(workspace);
   if (workspace->tape->options.check_borrowed)
     for (const adf_data *data = workspace->listed; data; data = data->next_listed)

@@ -12,7 +12,7 @@ static adf_data *data_to_take(ad_tape *tape, ad_array from, ad_status *status) {
   *status = adf_is_error(from.id) ? adf_error_status(from.id) : AD_OK;
   if (*status != AD_OK) return NULL;
   adf_visit visit = adf_enter(tape, caller);
-  adf_data *data = adf_directed_data_of(&visit, from);
+  adf_data *data = adf_version_of(&visit, from);
   *status = adf_leave(&visit);
   return data;
 }

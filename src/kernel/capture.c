@@ -148,18 +148,19 @@ static void add_target(capture *c, const adf_write *write) {
   adf_data *old = write->place->data;
   int target = target_of(c, write->place->array);
   if (target == ADF_NONE) {
-    adf_data *next = adf_data_create(c->workspace, adf_dense(old->shape), ADF_FLOAT64);
+    adf_data *next = write->next ? write->next : adf_data_create(c->workspace, adf_dense(old->shape), ADF_FLOAT64);
     if (!next) return;
+    if (write->next) adf_data_add_reader(next);
     target = c->kernel.target_count++;
     c->handles[target] = write->place->array;
-    c->targets[target] = (adf_target){.old = old, .next = next};
+    c->targets[target] = (adf_target){.old = old, .next = next, .starts_at_zero = c->request->starts_at_zero && !write->next, .reads_old = write->next || old != write->place->array->data};
   }
   /* A place that is out of range fails the kernel, so its mask spares no element. */
   if (write->code == ADF_ASSIGN && !write->mask && !c->live)
     count_assignments(c, &c->targets[target], write->place);
   else
     c->targets[target].has_other_stores = true;
-  if (old->mode.id != 0 || write->value->is_active || c->request->order)
+  if (!write->next && (old->mode.id != 0 || write->value->is_active || c->request->order))
     c->targets[target].next->mode = c->kernel.mode;
 }
 
@@ -167,6 +168,8 @@ static void add_target(capture *c, const adf_write *write) {
 static adf_data *source_of(const capture *c, const adf_node *read) {
   int target = c->request->order && read->array ? target_of(c, read->array) : ADF_NONE;
   if (target != ADF_NONE) return c->targets[target].next;
+  /* Its kernel may have failed since the read was made. */
+  if (read->array) adf_check(c->workspace, read->array->status);
   if (read->array && read->array->is_recurring)
     adf_refuse(c->workspace, AD_ERROR_UNSUPPORTED,
                "a recurrence's previous values cannot go into another kernel; fold or map the "
@@ -274,6 +277,7 @@ static void bind(adf_kernel *kernel, const adf_draft *d) {
   for (int k = 0; k < kernel->target_count; k++) {
     adf_data_hold(kernel->targets[k].old);
     adf_data_hold(kernel->targets[k].next);
+    if (kernel->targets[k].reads_old) adf_data_add_reader(kernel->targets[k].old);
   }
   kernel->has_outside_inputs = has_outside_inputs && adf_is_reverse(kernel->mode);
 }
@@ -329,7 +333,6 @@ adf_kernel *adf_capture(adf_workspace *workspace, const adf_request *request) {
                                  .kernel = {.workspace = workspace,
                                             .name = workspace->caller,
                                             .kept = request->kept,
-                                            .starts_at_zero = request->starts_at_zero,
                                             .only_derivatives = request->only_derivatives},
                                  .targets = targets,
                                  .handles = lists,
@@ -344,6 +347,7 @@ void adf_kernel_free(adf_kernel *kernel) {
   if (!kernel) return;
   adf_release_sources(kernel);
   for (int k = 0; k < kernel->target_count; k++) {
+    if (kernel->targets[k].reads_old) adf_data_drop_reader(kernel->targets[k].old);
     adf_data_drop(kernel->targets[k].old);
     adf_data_drop(kernel->targets[k].next);
   }

@@ -125,8 +125,10 @@ static bool begin(adf_wide_kernel *wide, adf_kernel *kernel, const adf_batch *ba
   return true;
 }
 
+/* Here and below, the entry has no kernel if that was withdrawn: see waiting.h. */
 static ad_status push(const adf_entry *entry, adf_batch *batch) {
   adf_kernel *kernel = entry->data;
+  if (!kernel) return AD_OK;
   const adf_visit visit = adf_enter_unchecked(kernel->workspace, kernel->name);
   adf_wide_kernel wide;
   if (!begin(&wide, kernel, batch)) return adf_leave(&visit);
@@ -152,6 +154,7 @@ static void mark_read(adf_data *data, const adf_entry *entry) {
 static void announce(const adf_entry *entry, struct adf_route *route) {
   const adf_kernel *kernel = entry->data;
   (void)route;
+  if (!kernel) return;
   for (int k = 0; k < kernel->source_count + kernel->target_count; k++)
     mark_read(kernel->arrays[k], entry);
   for (int k = 0; k < kernel->target_count; k++) mark_read(kernel->targets[k].old, entry);
@@ -184,8 +187,8 @@ static void pull_by_partials(const adf_wide_kernel *wide) {
 }
 
 static bool is_differentiated(const adf_kernel *kernel, const adf_output *output) {
-  return adf_writes_total(output) ||
-         (adf_has_active_value(kernel->function, output) && adf_written_by(kernel, output)->planes);
+  if (adf_writes_total(output)) return output->code == ADF_TOTAL_SUM;
+  return adf_has_active_value(kernel->function, output) && adf_written_by(kernel, output)->planes;
 }
 
 static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
@@ -211,6 +214,7 @@ static void pull_passes(const adf_wide_kernel *wide) {
 
 static ad_status pull(const adf_entry *entry, adf_batch *batch) {
   adf_kernel *kernel = entry->data;
+  if (!kernel) return AD_OK;
   const adf_visit visit = adf_enter_unchecked(kernel->workspace, kernel->name);
   adf_wide_kernel wide;
   if (!begin(&wide, kernel, batch)) return adf_leave(&visit);

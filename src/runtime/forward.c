@@ -74,6 +74,17 @@ static void collect(adf_kernel *kernel, const adf_total *totals) {
     kernel->partials[k] = totals[adf_slot_of_parameter(s, k)].value;
 }
 
+static bool is_wanted(const adf_kernel *kernel, const adf_output *output) {
+  if (adf_writes_total(output)) return output->code == ADF_TOTAL_SUM;
+  return !adf_is_unwanted(&kernel->targets[adf_target_of(kernel, output)]);
+}
+
+static bool has_unwanted_target(const adf_kernel *kernel) {
+  for (int k = 0; k < kernel->target_count; k++)
+    if (adf_is_unwanted(&kernel->targets[k])) return true;
+  return false;
+}
+
 static void run_values(adf_kernel *kernel) {
   bool has_arrays = false, forward = adf_is_forward(kernel->mode);
   bool eager = takes_partials_eagerly(kernel, &has_arrays);
@@ -87,7 +98,7 @@ static void run_values(adf_kernel *kernel) {
   recipe.has_digest = kernel->verification.by_points;
   if (!recipe.has_values && !recipe.derivative && !recipe.has_digest) return;
   adf_invocation invocation;
-  if (adf_invocation_begin(&invocation, kernel, recipe, NULL) && eager)
+  if (adf_invocation_begin(&invocation, kernel, recipe, has_unwanted_target(kernel) ? is_wanted : NULL) && eager)
     make_room_for_partials(&invocation, has_arrays);
   const char *what = eager ? "values and partials" : forward ? "values and tangents" : "values";
   if (adf_invocation_run(&invocation, what)) collect(kernel, invocation.totals);

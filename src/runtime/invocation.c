@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/launch.h"
+#include "runtime/passes.h"
 #include "tape/base/mix.h"
 
 /* Frees both parts. Null, for a lack of memory, goes through. */
@@ -38,7 +39,7 @@ static adf_function *derive(adf_pool *pool, const adf_function *f, adf_recipe re
   adf_selection selection = {recipe.max, recipe.has_ties, used};
   adf_function *parts[3];
   int count = 0;
-  if (recipe.has_values) parts[count++] = adf_simplify(pool, f);
+  if (recipe.has_values) parts[count++] = adf_simplify(pool, f, used);
   if (recipe.derivative) parts[count++] = derivative_of(pool, f, recipe.derivative, selection);
   if (recipe.has_digest)
     parts[count++] = digest_for(pool, f, selection, on_host, recipe.skipped_inputs);
@@ -103,7 +104,7 @@ static void bind_numbers(const adf_kernel *kernel, adf_recipe recipe, adf_bindin
     const adf_result *result = &kernel->results[k];
     double seed = recipe.derivative == ADF_TANGENT ? 1 : result->seed;
     numbers[adf_slot_of_seed(s, k)] =
-        k == recipe.max ? adf_winners_share(result->total, seed) : seed;
+        adf_is_active_max(kernel, k) ? adf_winners_share(result->total, seed) : seed;
     numbers[adf_slot_of_top(s, k)] = result->total.value;
   }
   if (recipe.has_digest)
@@ -120,7 +121,8 @@ static void bind_arrays(const adf_kernel *kernel, adf_bound_array *arrays) {
                                   .size = data->size,
                                   .summary = data->summary,
                                   .map = data->map,
-                                  .fresh = kernel->starts_at_zero && k >= kernel->source_count};
+                                  .fresh = k >= kernel->source_count &&
+                                           kernel->targets[k - kernel->source_count].starts_at_zero};
     arrays[adf_slot_of_derivative(s, k)] =
         (adf_bound_array){.buffer = adf_is_forward(kernel->mode) ? data->tangents : data->adjoint,
                           .size = data->size};
@@ -185,9 +187,13 @@ static void collect_total(adf_invocation *invocation, int32_t slot, adf_total to
 
 bool adf_invocation_run(adf_invocation *invocation, const char *what) {
   adf_workspace *workspace = invocation->kernel->workspace;
-  char title[96];
-  if (workspace->explanation)
-    snprintf(title, sizeof title, "%s, %s", invocation->kernel->name, what);
+  const adf_kernel *kernel = invocation->kernel;
+  char title[128];
+  if (workspace->explanation && kernel->fused_calls > 0)
+    snprintf(title, sizeof title, "%s, fused with %d before it, %s", kernel->name,
+             kernel->fused_calls, what);
+  else if (workspace->explanation)
+    snprintf(title, sizeof title, "%s, %s", kernel->name, what);
   const adf_lowered *lowered =
       adf_run_function(workspace, invocation->cached, &invocation->binding,
                        workspace->explanation ? title : what, invocation->plan_totals);

@@ -24,7 +24,13 @@ typedef struct adf_target {
    * stored into, and it pays to move only its margins (arrays/margins.h). */
   adf_region region;
   bool has_other_stores;
+  bool starts_at_zero; /* as in its request */
+  /* Until it has run, the kernel counts among the old version's readers, in place of the handle. */
+  bool reads_old;
 } adf_target;
+
+/* True if a new version was released while its kernel waited, and so need not be computed. */
+static inline bool adf_is_unwanted(const adf_target *target) { return target->next->readers == 0; }
 
 /* An active number. */
 typedef struct adf_parameter {
@@ -51,8 +57,9 @@ typedef struct adf_kernel {
 
   adf_box box; /* its rank is at least 1 */
   int64_t weights[ADF_MAX_AXES];
-  adf_kept kept; /* this and the next two are as in its request */
-  bool only_derivatives, starts_at_zero;
+  adf_kept kept; /* this and the next are as in its request */
+  bool only_derivatives;
+  int fused_calls; /* the earlier ones whose work it does too */
   ad_real *scalars; /* by slot, as are the next two */
   adf_data **arrays;
   ad_primitive *primitives;

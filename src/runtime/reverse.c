@@ -20,9 +20,16 @@ static bool has_seed(const adf_kernel *kernel, const adf_output *output) {
                                   : adf_written_by(kernel, output)->adjoint != NULL;
 }
 
+/* The adjoint of a max with ties visits every point, so it shares the pass of the sums and stores,
+ * unless it has a digest of its own. */
+static bool shares_pass(const adf_kernel *kernel, const adf_output *output) {
+  return output->code != ADF_TOTAL_MAX ||
+         (adf_result_of(kernel, output)->total.count > 1 && !kernel->has_outside_inputs);
+}
+
 /* A sum's seed is an argument, and stays in the function even where it is 0. */
 static bool is_differentiated(const adf_kernel *kernel, const adf_output *output) {
-  return adf_writes_total(output) || has_seed(kernel, output);
+  return output->code == ADF_TOTAL_SUM || (shares_pass(kernel, output) && has_seed(kernel, output));
 }
 
 static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
@@ -134,7 +141,7 @@ static void recompute(adf_kernel *kernel) {
   bool is_seeded = false, erases = has_erasure(kernel);
   for (int k = 0; k < adf_output_count(kernel); k++) {
     const adf_output *output = adf_output_at(kernel, k);
-    is_seeded |= output->code != ADF_TOTAL_MAX && has_seed(kernel, output);
+    is_seeded |= shares_pass(kernel, output) && has_seed(kernel, output);
   }
   if ((is_seeded || erases) && kernel->verification.by_arrays &&
       adf_digest_of_arrays(kernel) != kernel->verification.of_arrays)
@@ -142,7 +149,7 @@ static void recompute(adf_kernel *kernel) {
   /* The adjoint's digest also covers the indices that the erasure computes. */
   if (is_seeded || (erases && kernel->verification.by_points)) run_adjoint(kernel, ADF_NONE);
   for (int k = 0; k < adf_output_count(kernel); k++)
-    if (adf_is_active_max(kernel, k) && kernel->results[k].seed != 0) run_adjoint(kernel, k);
+    if (adf_is_active_max(kernel, k) && kernel->results[k].seed != 0 && !shares_pass(kernel, adf_output_at(kernel, k))) run_adjoint(kernel, k);
   for (int k = 0; k < kernel->target_count && kernel->workspace->status == AD_OK; k++)
     pass_on_margins(&kernel->targets[k]);
   if (erases && has_erasure(kernel)) run_erasure(kernel);

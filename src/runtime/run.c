@@ -1,114 +1,16 @@
 /* Runs a request, and puts it on the tape as an external function. */
 #include "arrays/gradients.h"
-#include "arrays/history.h"
-#include "arrays/margins.h"
 #include "kernel/capture.h"
-#include "kernel/requests/places.h"
+#include "kernel/rewrites/fusion.h"
 #include "kernel/second/second.h"
 #include "runtime/batch.h"
+#include "runtime/evaluation.h"
 #include "runtime/origins/origins.h"
 #include "runtime/passes.h"
 #include "runtime/retention.h"
+#include "runtime/waiting.h"
 #include "tape/base/threads.h"
 #include "tape/entry.h"
-
-/* If only recorded kernels still read a target's old version, and the store is small, it saves the
- * elements that it will overwrite and works in place, instead of copying the array. */
-static void patch_target(const adf_kernel *kernel, const adf_request *request, int target) {
-  adf_workspace *workspace = kernel->workspace;
-  adf_data *old = kernel->targets[target].old, *next = kernel->targets[target].next;
-  if (adf_can_hand_on_buffers(old) || !adf_can_patch(old) || adf_is_forward(next->mode) ||
-      request->fills_padding || workspace->tape->trace)
-    return;
-  int64_t points = 0;
-  for (int k = 0; k < request->write_count; k++)
-    if (request->writes[k].place && adf_target_of(kernel, adf_output_at(kernel, k)) == target)
-      points += adf_points(&kernel->box);
-  if (!adf_is_small_store(points, old->size) || !adf_history_extend(old, next)) return;
-  for (int k = 0; k < request->write_count && points > 0; k++) {
-    const adf_node *place = request->writes[k].place;
-    if (!place || adf_target_of(kernel, adf_output_at(kernel, k)) != target) continue;
-    const adf_node *positions = adf_positions_of(workspace, request, place);
-    if (positions) adf_history_save(next, positions->data);
-  }
-}
-
-/* Gives a new version the old one's values, at least where the kernel will not assign. `values` is
- * the old buffer, which may be the new one's now. */
-static void inherit_values(const adf_target *target, const double *values) {
-  const adf_data *old = target->old, *next = target->next;
-  bool has_margins = target->region.size > 0;
-  if (old->is_unfilled && has_margins)
-    adf_margins_fill(next, &target->region, next->values, old->filler);
-  else if (old->is_unfilled)
-    adf_buffer_fill(next, next->values, old->filler);
-  else if (values != next->values && has_margins && adf_is_dense(&old->shape))
-    adf_margins_copy(next, &target->region, next->values, values);
-  else if (values != next->values)
-    adf_buffer_copy(next, next->values, &old->shape, values);
-}
-
-/* Gives a new version its buffers: the old one's if nothing else reads those, and else a copy.
- * Elements that nothing has set may stay uninitialised, except for trace_origins, which reads even
- * the rows that a recurrence has not reached. */
-static void start_target(const adf_target *target, bool is_traced) {
-  adf_data *old = target->old, *next = target->next;
-  const double *values = old->values;
-  bool is_unset = !values || target->is_overwritten;
-  if (adf_can_hand_on_buffers(old)) {
-    next->values = old->values;
-    next->tangents = old->tangents;
-    old->values = old->tangents = NULL;
-  }
-  if (!next->values) {
-    next->values = adf_buffer_create(next);
-    if (next->values && is_unset && is_traced) adf_buffer_fill(next, next->values, 0);
-  }
-  if (next->values && !is_unset) inherit_values(target, values);
-  old->is_unfilled &= old->values != NULL;
-  if (next->tangents || !adf_is_forward(next->mode)) return;
-  next->tangents = adf_buffer_create(next);
-  if (next->tangents && old->tangents && !is_unset)
-    adf_buffer_copy(next, next->tangents, NULL, old->tangents);
-  else if (next->tangents && (!is_unset || is_traced))
-    adf_buffer_fill(next, next->tangents, 0);
-}
-
-/* The reference executor has no plan to fuse a digest into, so there each digest is a pass of its
- * own. */
-static void digest_apart(adf_kernel *kernel, bool verifies) {
-  for (int32_t max = ADF_NONE; max < adf_output_count(kernel) && kernel->has_outside_inputs;
-       max++) {
-    if (max != ADF_NONE && !adf_is_active_max(kernel, max)) continue;
-    uint64_t digest = adf_take_digest(kernel, max);
-    if (verifies)
-      adf_verify_digest(kernel, max, digest);
-    else
-      *(max == ADF_NONE ? &kernel->verification.of_points : &kernel->results[max].digest) = digest;
-  }
-}
-
-static void run_passes(adf_kernel *kernel) {
-  adf_engine *engine = adf_engine_of(kernel->workspace);
-  if (!engine || adf_points(&kernel->box) == 0) return;
-  if (!engine->executor->evaluate)
-    adf_run_forward(kernel);
-  else if (adf_check_engine(kernel->workspace, engine->executor->evaluate(engine, kernel)))
-    digest_apart(kernel, false);
-}
-
-static void evaluate(adf_kernel *kernel, const adf_request *request) {
-  for (int k = 0; k < kernel->source_count; k++) adf_finish_fill(kernel->arrays[k]);
-  for (int k = 0; k < kernel->target_count; k++) {
-    patch_target(kernel, request, k);
-    start_target(&kernel->targets[k], kernel->workspace->tape->trace != NULL);
-    adf_data *next = kernel->targets[k].next;
-    if (request->starts_at_zero && next->tangents) adf_buffer_fill(next, next->tangents, 0);
-  }
-  run_passes(kernel);
-  for (int k = 0; k < kernel->target_count; k++)
-    adf_history_commit(kernel->targets[k].old, kernel->targets[k].next);
-}
 
 /* Returns false if nothing that the kernel gave has an adjoint. */
 static bool take_seeds(adf_kernel *kernel, const double *adjoints) {
@@ -127,7 +29,7 @@ static void differentiate_whole(adf_kernel *kernel, adf_engine *engine) {
     adf_data *source = kernel->arrays[k];
     if (adf_is_reverse(source->mode) && !adf_adjoint_of(source)) return;
   }
-  digest_apart(kernel, true);
+  adf_digest_apart(kernel, true);
   if (kernel->workspace->status == AD_OK)
     adf_check_engine(kernel->workspace, engine->executor->differentiate(engine, kernel));
 }
@@ -147,9 +49,10 @@ static void differentiate(adf_kernel *kernel) {
     adf_run_reverse(kernel);
 }
 
+/* `data` is null if the kernel was withdrawn: see waiting.h. */
 static ad_status reverse(ad_sweep *sweep, void *data) {
   adf_kernel *kernel = data;
-  if (!take_seeds(kernel, adf_output_adjoints(sweep))) return AD_OK;
+  if (!kernel || !take_seeds(kernel, adf_output_adjoints(sweep))) return AD_OK;
   adf_visit visit = adf_enter_unchecked(kernel->workspace, "ad_backward");
   for (int k = 0; k < kernel->parameter_count; k++) kernel->parameters[k].adjoint = 0;
   if (kernel->workspace->tape->trace)
@@ -176,11 +79,11 @@ static bool needs_recording(const adf_kernel *kernel, int64_t *scalar_outputs) {
   return adf_is_reverse(kernel->mode) && (writes_taped || *scalar_outputs > 0);
 }
 
-/* Returns null if the tape did not take the kernel. */
-static const adf_entry *record(adf_kernel *kernel) {
+/* Returns null if the tape did not take the kernel. One that waits keeps all its sources so far. */
+static adf_entry *record(adf_kernel *kernel, bool waits) {
   adf_workspace *workspace = kernel->workspace;
   int64_t outputs = 0;
-  if (!needs_recording(kernel, &outputs) || !adf_plan_retention(kernel)) return NULL;
+  if (!needs_recording(kernel, &outputs) || !(waits || adf_plan_retention(kernel))) return NULL;
   ad_external function = {.name = kernel->name, .reverse = reverse, .destroy = destroy};
   adf_entry *entry = NULL;
   ad_real *inputs = adf_workspace_take(workspace, (size_t)kernel->parameter_count, sizeof *inputs);
@@ -197,7 +100,7 @@ static const adf_entry *record(adf_kernel *kernel) {
 
   for (int k = 0; k < kernel->target_count; k++) adf_gradients_list(kernel->targets[k].next);
   for (int32_t k = 0; k < kernel->source_count; k++) adf_gradients_list(kernel->arrays[k]);
-  adf_retain_sources(kernel);
+  if (!waits) adf_retain_sources(kernel);
   return entry;
 }
 
@@ -245,21 +148,34 @@ static void report_failures(const adf_kernel *kernel, const adf_request *request
   }
 }
 
+static adf_kernel *capture(adf_workspace *workspace, const adf_request *request) {
+  adf_kernel *fused = adf_capture_fused(workspace, request);
+  if (!fused) return adf_run_waiting(workspace) ? adf_capture(workspace, request) : NULL;
+  fused->fused_calls = workspace->waiting->fused_calls + 1;
+  adf_withdraw_waiting(workspace);
+  return fused;
+}
+
 bool adf_run(adf_workspace *workspace, const adf_request *request) {
-  if (adf_has_directed(workspace->tape) && !request->is_undirected)
+  if (adf_has_directed(workspace->tape) && !request->is_undirected) {
+    adf_run_waiting(workspace);
     return (adf_finds_pattern(workspace->tape) ? adf_run_for_pattern : adf_run_with_slopes)(
         workspace, request);
+  }
   fenv_t traps = adf_mask_traps();
   const adf_profile_part timed = adf_profile_begin(workspace->tape, workspace->caller);
-  adf_kernel *kernel = adf_capture(workspace, request);
-  const adf_entry *entry = NULL;
-  if (workspace->status == AD_OK) evaluate(kernel, request);
+  adf_kernel *kernel = capture(workspace, request);
+  adf_entry *entry = NULL;
+  const bool waits = kernel && adf_can_wait(request, kernel);
+  if (workspace->status == AD_OK && !waits) adf_evaluate(kernel, request);
   if (workspace->status == AD_OK) report_failures(kernel, request);
-  if (workspace->status == AD_OK) entry = record(kernel);
+  if (workspace->status == AD_OK) entry = record(kernel, waits);
   if (workspace->status == AD_OK) report_totals(kernel, entry, request);
   if (workspace->status == AD_OK && workspace->tape->trace) adf_trace_kernel(kernel, request);
+  if (workspace->status == AD_OK && waits) adf_begin_waiting(kernel, entry);
+  if (workspace->status != AD_OK && kernel && kernel->fused_calls > 0) adf_spoil_targets(kernel);
   publish(workspace, kernel, request);
-  if (!entry) adf_kernel_free(kernel);
+  if (!entry && kernel != workspace->waiting) adf_kernel_free(kernel);
   adf_profile_end(&timed);
   adf_restore_traps(&traps);
 

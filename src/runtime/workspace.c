@@ -11,6 +11,7 @@
 #include "arrays/planes.h"
 #include "kernel/graph/graph.h"
 #include "plan/lowering/cache.h"
+#include "runtime/waiting.h"
 #include "tape/base/format.h"
 #include "tape/base/threads.h"
 #include "tape/tracing.h"
@@ -18,6 +19,7 @@
 static uint64_t reset(adf_attachment *attachment) {
   adf_workspace *workspace = (adf_workspace *)attachment;
   uint64_t used = workspace->serials_used;
+  adf_forget_waiting(workspace);
   adf_drop_mirrors(workspace, true);
   adf_graph_clear(workspace);
   adf_gradients_clear(workspace);
@@ -147,7 +149,7 @@ const char *ad_tape_executor(ad_tape *tape) {
 ad_status ad_tape_explain(ad_tape *tape, bool on) {
   adf_visit visit = adf_enter(tape, "ad_tape_explain");
   adf_workspace *workspace = visit.workspace;
-  if (workspace) stop_explaining(workspace);
+  if (workspace) adf_run_waiting(workspace), stop_explaining(workspace);
   if (workspace && on) {
     workspace->explanation_number++;
     workspace->explanation =
@@ -159,6 +161,9 @@ ad_status ad_tape_explain(ad_tape *tape, bool on) {
 
 const char *ad_tape_explanation(ad_tape *tape) {
   adf_workspace *workspace = tape ? (adf_workspace *)tape->attachment : NULL;
-  if (!workspace || !workspace->explanation || fflush(workspace->explanation) != 0) return "";
-  return workspace->explanation_text;
+  if (!workspace || !workspace->explanation) return "";
+  adf_visit visit = adf_enter_unchecked(workspace, "ad_tape_explanation");
+  adf_run_waiting(workspace);
+  adf_leave(&visit);
+  return fflush(workspace->explanation) == 0 ? workspace->explanation_text : "";
 }

@@ -38,6 +38,9 @@ typedef struct adf_workspace {
   int mirror_calls;                     /* calls in hand that leave the mirrors open */
   struct adf_function_cache *functions; /* null until the first kernel */
 
+  struct adf_kernel *waiting;      /* or null: see waiting.h */
+  struct adf_entry *waiting_entry; /* its entry, or null */
+
   struct adf_history *rewound; /* in the sweep in hand */
   struct adf_data *loans;
   uint64_t sweeps;         /* that have ended */
@@ -101,6 +104,10 @@ bool adf_check_engine(adf_workspace *workspace, ad_status status);
 
 /* The engine, opened if need be, or null. */
 adf_engine *adf_engine_of(adf_workspace *workspace);
+
+/* Runs the kernel that waits, if there is one. Whatever reads an array's buffers calls this first.
+ * False fails the call. */
+bool adf_run_waiting(adf_workspace *workspace);
 
 /* Memory from the tape's pool. Null fails the call. */
 void *adf_workspace_take(adf_workspace *workspace, size_t count, size_t size);

@@ -38,7 +38,7 @@ adf_function *adf_derivation_end(adf_derivation *d) {
 
 bool adf_is_selected(const adf_function *f, adf_selection selection, int32_t output) {
   if (selection.max != ADF_NONE) return output == selection.max;
-  return f->outputs[output].code != ADF_TOTAL_MAX && (!selection.used || selection.used[output]);
+  return selection.used ? selection.used[output] : f->outputs[output].code != ADF_TOTAL_MAX;
 }
 
 adf_term adf_derivative_place(const adf_derivation *d, const adf_term *element) {
@@ -51,8 +51,8 @@ adf_term adf_derivative_place(const adf_derivation *d, const adf_term *element) 
 int32_t adf_selected_points(adf_derivation *d, adf_selection selection, const adf_output *output) {
   adf_builder *b = &d->builder;
   int32_t mask = adf_copied(d->values, output->mask);
-  if (selection.max == ADF_NONE) return mask;
-  if (!selection.has_ties) return ADF_NONE;
+  if (output->code != ADF_TOTAL_MAX) return mask;
+  if (selection.max != ADF_NONE && !selection.has_ties) return ADF_NONE;
   int32_t top = adf_build_number(b, adf_slot_of_top(&d->source->signature, output->place.detail));
   int32_t ties = ADF_BUILD(b, equal, d->values[output->value], top);
   return mask == ADF_NONE ? ties : ADF_BUILD(b, logical_and, ties, mask);

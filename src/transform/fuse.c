@@ -2,15 +2,16 @@
 #include "ir/builder.h"
 #include "transform/transform.h"
 
-static void append(adf_builder *b, const adf_function *f) {
+static void append(adf_builder *b, const adf_function *f, const bool *used) {
   int32_t *copies = adf_build_terms_of(b, f);
   for (int32_t k = 0; k < f->signature.output_count && copies; k++)
-    adf_build_copy_of_output(b, copies, &f->outputs[k]);
+    if (!used || used[k] || adf_writes_total(&f->outputs[k]))
+      adf_build_copy_of_output(b, copies, &f->outputs[k]);
   adf_give(b->terms.pool, copies);
 }
 
 /* `second` may be null. */
-static adf_function *rebuild(adf_pool *pool, const adf_function *first,
+static adf_function *rebuild(adf_pool *pool, const adf_function *first, const bool *used,
                              const adf_function *second) {
   const adf_function *wider = second ? second : first;
   adf_builder b;
@@ -19,13 +20,13 @@ static adf_function *rebuild(adf_pool *pool, const adf_function *first,
   if (first->signature.total_count > b.signature.total_count)
     b.signature.total_count = first->signature.total_count;
   for (int32_t k = 0; k < b.signature.array_count; k++) b.arrays[k] = wider->arrays[k];
-  append(&b, first);
-  if (second) append(&b, second);
+  append(&b, first, used);
+  if (second) append(&b, second, NULL);
   return adf_builder_end(&b);
 }
 
-adf_function *adf_simplify(adf_pool *pool, const adf_function *f) { return rebuild(pool, f, NULL); }
+adf_function *adf_simplify(adf_pool *pool, const adf_function *f, const bool *used) { return rebuild(pool, f, used, NULL); }
 
 adf_function *adf_fuse(adf_pool *pool, const adf_function *first, const adf_function *second) {
-  return rebuild(pool, first, second);
+  return rebuild(pool, first, NULL, second);
 }

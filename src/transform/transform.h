@@ -37,12 +37,12 @@ static inline int32_t adf_slot_of_parameter(const adf_signature *s, int32_t para
   return 2 * s->total_count + 1 + parameter;
 }
 
-/* Which outputs a derivative is taken of. A max is taken on its own, since it needs only the points
- * that won it. */
+/* Which outputs a derivative is taken of. A max is mostly taken on its own, since it needs only the
+ * points that won it. */
 typedef struct adf_selection {
   int32_t max;      /* that output, or ADF_NONE for the sums and stores */
   bool has_ties;    /* of the max. If not, the box must be the one point that won. */
-  const bool *used; /* by output, for the sums and stores; null for all */
+  const bool *used; /* by output, if `max` is ADF_NONE; null for all the sums and stores */
 } adf_selection;
 
 /* Forward mode: the tangents of the selected outputs. */
@@ -68,8 +68,8 @@ adf_function *adf_widen(adf_pool *pool, const adf_signature *source, const adf_f
                         int32_t directions);
 
 /* The same outputs, with the builder's simplifications. Every other transformation includes them.
- */
-adf_function *adf_simplify(adf_pool *pool, const adf_function *f);
+ * `used` is null, or tells by output which stores are kept. */
+adf_function *adf_simplify(adf_pool *pool, const adf_function *f, const bool *used);
 
 /* The outputs of two functions in one, which computes their common terms once. `second` has all the
  * slots of `first`, and both have the same axes. The order is the first's. */

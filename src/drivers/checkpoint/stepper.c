@@ -276,6 +276,14 @@ static ad_status save(adf_stepper *s, const adf_entry *entry, uint64_t digest, a
   return status;
 }
 
+/* No kernel may wait beyond its step, since the next changes the modes of the arrays. */
+static ad_status finish_kernels(const adf_stepper *s) {
+  if (!s->workspace || !s->workspace->waiting) return AD_OK;
+  adf_visit visit = adf_enter_unchecked(s->workspace, caller);
+  adf_run_waiting(s->workspace);
+  return adf_leave(&visit);
+}
+
 static ad_status call(adf_stepper *s) {
   ad_step step = {.tape = s->tape,
                   .number = s->number,
@@ -284,6 +292,7 @@ static ad_status call(adf_stepper *s) {
                   .parameters = s->frame.buffers + s->loop.state_count};
   const adf_profile_part timed = adf_profile_begin(s->tape, "a step");
   ad_status status = s->loop.step(&step, s->data);
+  if (status == AD_OK) status = finish_kernels(s);
   adf_profile_end(&timed);
   s->frame.scalars[s->frame.state.scalars] = step.cost;
   s->done = step.done;

@@ -60,7 +60,11 @@ adf_node *adf_array_node(adf_workspace *workspace, adf_data *data, int anchor_co
 adf_node *adf_read_node(adf_workspace *workspace, adf_node *array, adf_node *const *indices,
                         adf_node *fault);
 
-/* The same for a user's array or index map. */
+/* The same for any version, at indices that are known to be in range. */
+adf_node *adf_proven_read_node(adf_workspace *workspace, adf_node *array, adf_data *data,
+                               adf_node *const *indices);
+
+/* An element of a user's array or index map. */
 adf_node *adf_user_read_node(adf_workspace *workspace, ad_array array, int count,
                              const ad_index *indices);
 

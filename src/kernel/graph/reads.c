@@ -37,6 +37,18 @@ static adf_node *in_range(adf_workspace *workspace, adf_node *index, int64_t ext
   return adf_both_masks(workspace, above, below);
 }
 
+adf_node *adf_proven_read_node(adf_workspace *workspace, adf_node *array, adf_data *data,
+                               adf_node *const *indices) {
+  adf_node *node = adf_node_create(workspace, ADF_NODE_READ, data->shape.rank, indices);
+  if (!node) return NULL;
+  adf_data_hold(data);
+  node->data = data;
+  node->array = array;
+  node->is_active = data->mode.id != 0 || adf_is_directed_data(data);
+  if (data->type != ADF_FLOAT64) node->bounds = data->bounds;
+  return node;
+}
+
 static adf_node *read_of(adf_workspace *workspace, adf_node *array, adf_data *data,
                          adf_node *const *indices, adf_node *fault) {
   adf_node *inside = NULL, *code = NULL;
@@ -55,16 +67,11 @@ static adf_node *read_of(adf_workspace *workspace, adf_node *array, adf_data *da
     fault = fault ? ADF_UNCHECKED_NODE(workspace, choose, fault, fault, own) : own;
   }
 
-  adf_node *node = adf_node_create(workspace, ADF_NODE_READ, data->shape.rank, indices);
+  adf_node *node = adf_proven_read_node(workspace, array, data, indices);
   if (!node) return NULL;
   if (code) code->scalar.value = (double)(node->serial + 1);
-  adf_data_hold(data);
-  node->data = data;
-  node->array = array;
   node->fault = fault;
   node->unproven = (uint8_t)unproven;
-  node->is_active = data->mode.id != 0 || adf_is_directed_data(data);
-  if (data->type != ADF_FLOAT64) node->bounds = data->bounds;
   return node;
 }
 

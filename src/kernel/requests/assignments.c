@@ -50,11 +50,11 @@ static const adf_node *sole_axis(const adf_node *index) {
   return index;
 }
 
-static bool has_an_index_for_each_axis(const adf_store_item *item) {
-  for (int axis = 0; axis < item->axes.rank; axis++) {
+bool adf_has_an_index_for_each_axis(const adf_node *place, const adf_axes *axes) {
+  for (int axis = 0; axis < axes->rank; axis++) {
     bool found = false;
-    for (int d = 0; d < item->rank; d++)
-      found |= sole_axis(item->place->operands[d]) == item->axes.at[axis];
+    for (int d = 0; d < place->count; d++)
+      found |= sole_axis(place->operands[d]) == axes->at[axis];
     if (!found) return false;
   }
   return true;
@@ -133,7 +133,7 @@ static bool are_apart(const adf_store_item *a, const adf_store_item *b) {
 }
 
 static bool provably_distinct(adf_workspace *workspace, int count, adf_store_item *const *items) {
-  if (count == 1 && has_an_index_for_each_axis(items[0])) return true;
+  if (count == 1 && adf_has_an_index_for_each_axis(items[0]->place, &items[0]->axes)) return true;
   lattice *lattices = adf_workspace_take(workspace, (size_t)count, sizeof *lattices);
   bool are_distinct = lattices != NULL;
   for (int k = 0; k < count && are_distinct; k++) {
@@ -142,7 +142,7 @@ static bool provably_distinct(adf_workspace *workspace, int count, adf_store_ite
     adf_sort_axes(&axes);
     lattices[k] = lattice_of(items[k], &axes);
     are_distinct =
-        has_an_index_for_each_axis(items[k]) || interleave(&axes, &lattices[k], &lattices[k]);
+        adf_has_an_index_for_each_axis(items[k]->place, &axes) || interleave(&axes, &lattices[k], &lattices[k]);
     for (int other = 0; other < k && are_distinct; other++)
       are_distinct =
           are_apart(items[k], items[other]) || (adf_same_axes(&axes, &items[other]->axes) &&

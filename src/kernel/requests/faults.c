@@ -25,7 +25,7 @@ static bool indices_at(adf_workspace *workspace, const adf_request *request, int
   if (!adf_add_free_axes(workspace, &axes, read) || axes.rank > request->axes.rank) return false;
   int64_t point[ADF_MAX_AXES];
   adf_point_at(&axes, position, point);
-  for (int d = 0; d < read->count; d++)
+  for (int d = 0; d < read->count && d < AD_MAX_RANK; d++)
     indices[d] = (adf_write){.code = ADF_TOTAL_SUM, .value = read->operands[d]};
   return adf_run(workspace, &(adf_request){.axes = axes,
                                            .write_count = read->count,

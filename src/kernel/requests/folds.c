@@ -105,7 +105,7 @@ static bool is_stored_fold(adf_workspace *workspace, adf_node *value, const adf_
 
 static adf_data *map(adf_workspace *workspace, adf_node *value, int count, const ad_index *ranges) {
   adf_write write = {.code = ADF_ASSIGN, .value = value};
-  adf_request request = {.write_count = 1, .writes = &write};
+  adf_request request = {.write_count = 1, .writes = &write, .may_wait = true};
   int64_t extents[ADF_MAX_AXES];
   adf_name_ranges(workspace, count, ranges, &request.axes);
   for (int d = 0; d < request.axes.rank; d++) {

@@ -53,6 +53,7 @@ typedef struct adf_write {
   adf_node *place;         /* for a store: a read of the element */
   adf_node *mask;          /* or null. It also masks the faults of the value and the place. */
   const char *requirement; /* null, or its text: see adf_requirement_write */
+  adf_data *next;          /* null, or the new version, if a waiting kernel has published one */
 
   /* What a total came to. */
   ad_real result;
@@ -71,6 +72,7 @@ typedef struct adf_request {
   bool ignores_faults; /* the caller reports the faults itself */
   bool starts_at_zero; /* the unset arrays that it adds to stand for zeros; for plans on the host */
   bool is_undirected;  /* it runs on the bases of directed values, and leaves their slopes out */
+  bool may_wait;       /* the caller does not touch the new versions' buffers: see runtime/waiting.h */
 
   /* For a max whose result stays on a device: see extremes.h. */
   adf_kept kept;         /* gets the first write's total, which must have no derivative */

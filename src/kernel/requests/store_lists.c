@@ -106,7 +106,7 @@ static void report_fold(adf_workspace *workspace, const adf_store_item *item,
 }
 
 static void run_common_pass(const runner *r, const adf_axes *axes) {
-  adf_request request = {.axes = *axes, .writes = r->writes};
+  adf_request request = {.axes = *axes, .writes = r->writes, .may_wait = true};
   for (int k = 0; k < r->count; k++) {
     adf_store_item *item = &r->items[k];
     if (!is_due(r, item) || !joins_pass(item, axes)) continue;

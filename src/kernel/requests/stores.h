@@ -48,6 +48,10 @@ void adf_run_items(adf_workspace *workspace, int count, adf_store_item *items);
 /* The item's place, in the current version of another handle. */
 adf_node *adf_place_in(adf_workspace *workspace, const adf_store_item *item, adf_node *array);
 
+/* True if each axis has an index that is a one-to-one function of it, so no two points share an
+ * element. */
+bool adf_has_an_index_for_each_axis(const adf_node *place, const adf_axes *axes);
+
 /* Fails the call if the items, which all assign to one array, hit any element twice. */
 void adf_check_assignments(adf_workspace *workspace, int count, adf_store_item *const *items);
 
