@@ -159,7 +159,8 @@ static bool match_place(fusion *f, const adf_write *write) {
 static bool match_mode(const fusion *f, uint64_t id, bool *shares_mode) {
   if (id == 0 || f->waiting->mode.id == 0) return true;
   *shares_mode = true;
-  return adf_mode_covers(f->waiting->mode, id);
+  return adf_is_reverse(f->waiting->mode) ? adf_is_reverse((adf_mode){.id = id})
+                                          : adf_mode_covers(f->waiting->mode, id);
 }
 
 static bool match_nodes(fusion *f, int32_t count, adf_node *const *nodes) {
