@@ -42,6 +42,15 @@ static void inherit_values(const adf_target *target, const double *values) {
     adf_buffer_copy(next, next->values, &old->shape, values);
 }
 
+/* A kernel that has waited may run under another label than its call's. */
+static double *new_buffer(const adf_target *target) {
+  adf_workspace *workspace = target->next->workspace;
+  double *buffer = adf_buffer_create(target->next);
+  if (buffer && target->reads_old && workspace->engine.executor->on_host)
+    adf_pool_charge_like(&workspace->tape->pool, buffer, target->next);
+  return buffer;
+}
+
 /* Gives a new version its buffers: the old one's if nothing else reads those, and else a copy.
  * Elements that nothing has set may stay uninitialised, except for trace_origins, which reads even
  * the rows that a recurrence has not reached. */
@@ -55,13 +64,13 @@ static void start_target(const adf_target *target, bool is_traced) {
     old->values = old->tangents = NULL;
   }
   if (!next->values) {
-    next->values = adf_buffer_create(next);
+    next->values = new_buffer(target);
     if (next->values && is_unset && is_traced) adf_buffer_fill(next, next->values, 0);
   }
   if (next->values && !is_unset) inherit_values(target, values);
   old->is_unfilled &= old->values != NULL;
   if (next->tangents || !adf_is_forward(next->mode)) return;
-  next->tangents = adf_buffer_create(next);
+  next->tangents = new_buffer(target);
   if (next->tangents && old->tangents && !is_unset)
     adf_buffer_copy(next, next->tangents, NULL, old->tangents);
   else if (next->tangents && (!is_unset || is_traced))

@@ -174,6 +174,15 @@ void adf_pool_disown(adf_pool *pool, void *memory) {
   pthread_mutex_unlock(&pool->lock);
 }
 
+void adf_pool_charge_like(adf_pool *pool, void *memory, const void *other) {
+  piece *held = (piece *)memory - 1;
+  lock(pool);
+  close_account(held);
+  held->account = ((const piece *)other - 1)->account;
+  if (held->account) *held->account += held->bytes;
+  pthread_mutex_unlock(&pool->lock);
+}
+
 void adf_give(adf_pool *pool, void *memory) {
   if (!memory) return;
   piece *given = (piece *)memory - 1;

@@ -43,6 +43,9 @@ void *adf_grow(adf_pool *pool, void *items, size_t count, size_t size);
 /* Takes a piece, which may be null, off its account. */
 void adf_pool_disown(adf_pool *pool, void *memory);
 
+/* Moves a piece to the account of another. */
+void adf_pool_charge_like(adf_pool *pool, void *memory, const void *other);
+
 /* Counts memory that lives outside the pool. Returns false, counting nothing, past the limit. */
 bool adf_pool_charge(adf_pool *pool, size_t bytes);
 void adf_pool_refund(adf_pool *pool, size_t bytes);

@@ -1,6 +1,7 @@
 // The author's statements.
 #include "random/author.hpp"
 
+#include <numeric>
 #include <utility>
 
 namespace random_programs {
@@ -204,6 +205,49 @@ void Author::AddDenseStatement() {
   program_.statements.push_back(std::move(statement_));
 }
 
+// The element of a chained array at the statement's point.
+Expressions Author::OwnPlace() {
+  Item item = {Item::kMap, 0, nullptr, RangeList(program_.arrays[chained_[0]].extents.size())};
+  std::iota(item.ranges.begin(), item.ranges.end(), 0);
+  Tabulate(item, item.ranges.size());
+  return item.place;
+}
+
+void Author::AddLink(const Integers &extents, int64_t low) {
+  statement_ = {}, scope_ = {}, slots_ = 0;
+  statement_.form = Form::kKernel;
+  statement_.releases = c_.OneIn(2);
+  for (int64_t extent : extents) {
+    Expression index = {Expression::kRange, {}, Count(statement_.ranges)};
+    index.ranges = 1U << index.which;
+    scope_.ranges.push_back(index.which);
+    statement_.ranges.push_back(
+        {Make(index), Integer(low), Integer(low + extent), low, low + extent, extent, false});
+  }
+  int64_t way = c_.Below(7);
+  if (way < 2)
+    AddMap();
+  else if (way < 5)
+    AddStore(c_.Among(chained_), way == 2 ? nullptr : &Reducers()[Reducer::kSum], OwnPlace());
+  else
+    way == 5 ? AddFold() : AddLocation();
+  int written = statement_.items.back().array;
+  MarkWritten(written);
+  if (way < 5) chained_.push_back(written);
+  program_.statements.push_back(std::move(statement_));
+}
+
+// Statements over one box, which mostly read what the last wrote at the same point, and so fuse.
+void Author::AddChain() {
+  Integers extents = {side_};
+  if (c_.OneIn(3)) extents.push_back(Extent(std::max<int64_t>(program_.room / side_, 2)) + 1);
+  int64_t low = c_.Below(2);
+  chained_ = {NewInput(extents)};
+  chained_.push_back(NewInput(extents));
+  depth_ = std::min(depth_, 2);
+  c_.Several('L', 5, [&] { AddLink(extents, low); });
+}
+
 Program Author::Write() {
   bool is_compiled = style_ == Style::kCompiled;
   if (is_compiled && c_.OneIn(2)) {
@@ -224,7 +268,10 @@ Program Author::Write() {
   depth_ = (is_compiled ? 3 : 0) + static_cast<int>(c_.Below(program_.room > 1000 ? 3 : 4));
   if (c_.OneIn(is_compiled ? 8 : 24)) program_.steps = 2 + static_cast<int>(c_.Below(5));
   program_.cost_seed = program_.steps > 1 ? 0.75 : 0;
-  c_.Several('S', c_.OneIn(3) ? (style_ == Style::kAny ? 3 : 2) : 1, [&] { AddStatement(); });
+  if (c_.OneIn(6))
+    AddChain();
+  else
+    c_.Several('S', c_.OneIn(3) ? (style_ == Style::kAny ? 3 : 2) : 1, [&] { AddStatement(); });
   return std::move(program_);
 }
 
