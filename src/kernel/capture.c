@@ -148,12 +148,17 @@ static void add_target(capture *c, const adf_write *write) {
   adf_data *old = write->place->data;
   int target = target_of(c, write->place->array);
   if (target == ADF_NONE) {
-    adf_data *next = write->next ? write->next : adf_data_create(c->workspace, adf_dense(old->shape), ADF_FLOAT64);
+    adf_data *next = write->next
+                         ? write->next
+                         : adf_data_create(c->workspace, adf_dense(old->shape), ADF_FLOAT64);
     if (!next) return;
     if (write->next) adf_data_add_reader(next);
     target = c->kernel.target_count++;
     c->handles[target] = write->place->array;
-    c->targets[target] = (adf_target){.old = old, .next = next, .starts_at_zero = c->request->starts_at_zero && !write->next, .reads_old = write->next || old != write->place->array->data};
+    c->targets[target] = (adf_target){.old = old,
+                                      .next = next,
+                                      .starts_at_zero = c->request->starts_at_zero && !write->next,
+                                      .reads_old = write->next || old != write->place->array->data};
   }
   /* A place that is out of range fails the kernel, so its mask spares no element. */
   if (write->code == ADF_ASSIGN && !write->mask && !c->live)

@@ -98,7 +98,9 @@ static void run_values(adf_kernel *kernel) {
   recipe.has_digest = kernel->verification.by_points;
   if (!recipe.has_values && !recipe.derivative && !recipe.has_digest) return;
   adf_invocation invocation;
-  if (adf_invocation_begin(&invocation, kernel, recipe, has_unwanted_target(kernel) ? is_wanted : NULL) && eager)
+  if (adf_invocation_begin(&invocation, kernel, recipe,
+                           has_unwanted_target(kernel) ? is_wanted : NULL) &&
+      eager)
     make_room_for_partials(&invocation, has_arrays);
   const char *what = eager ? "values and partials" : forward ? "values and tangents" : "values";
   if (adf_invocation_run(&invocation, what)) collect(kernel, invocation.totals);

@@ -115,14 +115,15 @@ static void bind_arrays(const adf_kernel *kernel, adf_bound_array *arrays) {
   const adf_signature *s = &kernel->function->signature;
   for (int32_t k = 0; k < s->array_count; k++) {
     const adf_data *data = kernel->arrays[k];
-    arrays[k] = (adf_bound_array){.buffer = data->values,
-                                  .extents = data->shape.extents,
-                                  .strides = data->shape.strides,
-                                  .size = data->size,
-                                  .summary = data->summary,
-                                  .map = data->map,
-                                  .fresh = k >= kernel->source_count &&
-                                           kernel->targets[k - kernel->source_count].starts_at_zero};
+    arrays[k] =
+        (adf_bound_array){.buffer = data->values,
+                          .extents = data->shape.extents,
+                          .strides = data->shape.strides,
+                          .size = data->size,
+                          .summary = data->summary,
+                          .map = data->map,
+                          .fresh = k >= kernel->source_count &&
+                                   kernel->targets[k - kernel->source_count].starts_at_zero};
     arrays[adf_slot_of_derivative(s, k)] =
         (adf_bound_array){.buffer = adf_is_forward(kernel->mode) ? data->tangents : data->adjoint,
                           .size = data->size};

@@ -50,9 +50,9 @@ typedef struct adf_invocation {
   uint64_t digest;
 } adf_invocation;
 
-/* `uses` may be null, or tells which outputs are computed or differentiated. The arrays' derivatives
- * are bound to the tangents in forward mode, and else to the adjoints as they are now. False fails
- * the call. The invocation must be ended either way. */
+/* `uses` may be null, or tells which outputs are computed or differentiated. The arrays'
+ * derivatives are bound to the tangents in forward mode, and else to the adjoints as they are now.
+ * False fails the call. The invocation must be ended either way. */
 bool adf_invocation_begin(adf_invocation *invocation, adf_kernel *kernel, adf_recipe recipe,
                           bool (*uses)(const adf_kernel *kernel, const adf_output *output));
 

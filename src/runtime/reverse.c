@@ -149,7 +149,9 @@ static void recompute(adf_kernel *kernel) {
   /* The adjoint's digest also covers the indices that the erasure computes. */
   if (is_seeded || (erases && kernel->verification.by_points)) run_adjoint(kernel, ADF_NONE);
   for (int k = 0; k < adf_output_count(kernel); k++)
-    if (adf_is_active_max(kernel, k) && kernel->results[k].seed != 0 && !shares_pass(kernel, adf_output_at(kernel, k))) run_adjoint(kernel, k);
+    if (adf_is_active_max(kernel, k) && kernel->results[k].seed != 0 &&
+        !shares_pass(kernel, adf_output_at(kernel, k)))
+      run_adjoint(kernel, k);
   for (int k = 0; k < kernel->target_count && kernel->workspace->status == AD_OK; k++)
     pass_on_margins(&kernel->targets[k]);
   if (erases && has_erasure(kernel)) run_erasure(kernel);

@@ -25,7 +25,9 @@ static adf_function *rebuild(adf_pool *pool, const adf_function *first, const bo
   return adf_builder_end(&b);
 }
 
-adf_function *adf_simplify(adf_pool *pool, const adf_function *f, const bool *used) { return rebuild(pool, f, used, NULL); }
+adf_function *adf_simplify(adf_pool *pool, const adf_function *f, const bool *used) {
+  return rebuild(pool, f, used, NULL);
+}
 
 adf_function *adf_fuse(adf_pool *pool, const adf_function *first, const adf_function *second) {
   return rebuild(pool, first, NULL, second);

@@ -69,7 +69,8 @@ TEST_P(Fusion, AFoldThatStaysInAnArrayRunsWithItsProducer) {
     ad_tape_explain(tape, true);
     double x[] = {1, -3, 2}, gradient[3];
     ad_index i = ad_range(tape, 0, 3);
-    ad_array squares = ad_map(ad_square(ad_at(ad_array_input(tape, ad_shape(3), x, gradient), i)), i);
+    ad_array squares =
+        ad_map(ad_square(ad_at(ad_array_input(tape, ad_shape(3), x, gradient), i)), i);
     ad_real top = ad_at_n(ad_fold_array(reducer, ad_at(squares, i), i), 0, nullptr);
     if (reducer == AD_MAX) {
       EXPECT_TRUE(Explains(tape, "fused with 1"));
@@ -142,7 +143,8 @@ void RandomStatements(Twin &t, unsigned seed) {
     Array &array = arrays[random() % 4], &other = arrays[random() % 4];
     switch (random() % 10) {
       case 0:
-        number = Sin(t.Fold(random() % 2 ? AD_SUM : AD_MAX, value, {i}) / static_cast<double>(size));
+        number =
+            Sin(t.Fold(random() % 2 ? AD_SUM : AD_MAX, value, {i}) / static_cast<double>(size));
         break;
       case 1:
         if (&array != &other) array = Twin::Copy(other);

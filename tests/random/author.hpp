@@ -91,7 +91,7 @@ class Author {
   Statement statement_;
   Scope scope_;
   std::vector<int> chained_;  // in a chain: the arrays with an element for each point
-  int64_t side_ = 1;  // an extent that many ranges and arrays share
+  int64_t side_ = 1;          // an extent that many ranges and arrays share
   int depth_ = 0, slots_ = 0;
   bool is_wild_ = false;  // it leaves domains, and has infinities and NaNs among its inputs
 };

@@ -35,7 +35,8 @@ Author::Node Author::Keep(Node expression, RangeSet ranges) {
 Author::Node Author::Read() {
   return c_.Part('x', [&] {
     if (!chained_.empty() && !c_.OneIn(8))
-      return Make({Expression::kRead, OwnPlace(), c_.OneIn(2) ? c_.Among(chained_) : chained_.back()});
+      return Make(
+          {Expression::kRead, OwnPlace(), c_.OneIn(2) ? c_.Among(chained_) : chained_.back()});
     bool is_new = c_.OneIn(1 + Count(program_.arrays) * Count(program_.arrays) / 2);
     int array = is_new ? -1 : ReadableArray();
     Expressions place;

@@ -53,8 +53,7 @@ static const adf_node *sole_axis(const adf_node *index) {
 bool adf_has_an_index_for_each_axis(const adf_node *place, const adf_axes *axes) {
   for (int axis = 0; axis < axes->rank; axis++) {
     bool found = false;
-    for (int d = 0; d < place->count; d++)
-      found |= sole_axis(place->operands[d]) == axes->at[axis];
+    for (int d = 0; d < place->count; d++) found |= sole_axis(place->operands[d]) == axes->at[axis];
     if (!found) return false;
   }
   return true;
@@ -141,8 +140,8 @@ static bool provably_distinct(adf_workspace *workspace, int count, adf_store_ite
     adf_axes axes = items[k]->axes;
     adf_sort_axes(&axes);
     lattices[k] = lattice_of(items[k], &axes);
-    are_distinct =
-        adf_has_an_index_for_each_axis(items[k]->place, &axes) || interleave(&axes, &lattices[k], &lattices[k]);
+    are_distinct = adf_has_an_index_for_each_axis(items[k]->place, &axes) ||
+                   interleave(&axes, &lattices[k], &lattices[k]);
     for (int other = 0; other < k && are_distinct; other++)
       are_distinct =
           are_apart(items[k], items[other]) || (adf_same_axes(&axes, &items[other]->axes) &&

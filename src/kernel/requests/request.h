@@ -72,7 +72,7 @@ typedef struct adf_request {
   bool ignores_faults; /* the caller reports the faults itself */
   bool starts_at_zero; /* the unset arrays that it adds to stand for zeros; for plans on the host */
   bool is_undirected;  /* it runs on the bases of directed values, and leaves their slopes out */
-  bool may_wait;       /* the caller does not touch the new versions' buffers: see runtime/waiting.h */
+  bool may_wait; /* the caller does not touch the new versions' buffers: see runtime/waiting.h */
 
   /* For a max whose result stays on a device: see extremes.h. */
   adf_kept kept;         /* gets the first write's total, which must have no derivative */

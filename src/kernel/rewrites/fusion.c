@@ -72,15 +72,14 @@ static bool reads_users_memory(const adf_kernel *kernel) {
 bool adf_can_wait(const adf_request *request, const adf_kernel *kernel) {
   const adf_function *f = kernel->function;
   const int64_t points = adf_points(&kernel->box);
-  if (!request->may_wait || f->signature.term_count >= MOST_TERMS ||
-      reads_users_memory(kernel) || f->signature.output_count > MOST_STORES || f->signature.array_count > MOST_ARRAYS ||
+  if (!request->may_wait || f->signature.term_count >= MOST_TERMS || reads_users_memory(kernel) ||
+      f->signature.output_count > MOST_STORES || f->signature.array_count > MOST_ARRAYS ||
       !pays(kernel->workspace, points, f->signature.term_count) ||
       !may_fuse_here(kernel->workspace) || !is_plain(request, points) ||
       !only_stores_pointwise(request))
     return false;
   for (const adf_term *t = f->terms; t < f->terms + f->signature.term_count; t++)
-    if (t->kind == ADF_TERM_CALL || (t->kind == ADF_TERM_READ && t->unproven))
-      return false;
+    if (t->kind == ADF_TERM_CALL || (t->kind == ADF_TERM_READ && t->unproven)) return false;
   return true;
 }
 
@@ -144,7 +143,7 @@ static bool take_element(fusion *f, int32_t store) {
 
 /* The version between two stores must have no reader but the handle that both go to. */
 static bool match_place(fusion *f, const adf_write *write) {
-  const adf_data *between = write->place ? write->place->data : NULL;
+  const adf_data *between = write->place->data;
   const int stores = stores_into(f, between);
   if (stores == 0) return true;
   const int32_t store = store_of(f, between, write->place->operands);
@@ -177,7 +176,7 @@ static bool match_nodes(fusion *f, int32_t count, adf_node *const *nodes) {
     depends = true;
   }
   for (const adf_write *w = request->writes; w < request->writes + request->write_count; w++)
-    if (!match_place(f, w) || !match_mode(f, w->place ? w->place->data->mode.id : 0, &shares_mode))
+    if (w->place && (!match_place(f, w) || !match_mode(f, w->place->data->mode.id, &shares_mode)))
       return false;
   /* Independent stores share a launch, and a later request may depend on either. */
   return depends || (shares_mode && only_stores_pointwise(request));
