@@ -59,7 +59,8 @@ static bool propagates_nan(const adf_instruction *i, int operand) {
     return adf_is_effect(i) && i->code < ADF_TOTAL_MAX && operand == ADF_VALUE;
   return i->detail == AD_DETAIL_OP_add || i->detail == AD_DETAIL_OP_sub ||
          i->detail == AD_DETAIL_OP_mul || i->detail == AD_DETAIL_OP_neg ||
-         i->detail == AD_DETAIL_OP_strong || (i->detail == AD_DETAIL_OP_choose && operand > 0);
+         i->detail == AD_DETAIL_OP_strong || i->detail == AD_DETAIL_OP_ceil ||
+         (i->detail == AD_DETAIL_OP_choose && operand > 0);
 }
 
 void adf_mark_speculation(adf_plan *plan, int32_t *scratch) {
@@ -76,7 +77,8 @@ void adf_mark_speculation(adf_plan *plan, int32_t *scratch) {
   }
   for (int32_t k = 0; k < count; k++) {
     adf_instruction *i = adf_instruction_at(plan, k);
-    i->is_speculative = adf_is_strong(i) && !may_hide_nan[k];
+    i->is_speculative =
+        (adf_is_strong(i) || adf_is_operation(i, AD_DETAIL_OP_max_share)) && !may_hide_nan[k];
     for (int n = 0; n < i->count; n++)
       if (i->operands[n] != ADF_NONE)
         i->is_speculative |= adf_instruction_at(plan, i->operands[n])->is_speculative;

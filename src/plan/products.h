@@ -3,7 +3,8 @@
  * A strong product is zero if either factor is, even if the other is infinite or NaN. It differs
  * from the plain product only where that is NaN. So an executor may speculate: it multiplies with
  * no guard, tests the results for NaN before any effect happens, and computes those points again
- * with the guards if it finds one. Nothing shows whether it did. */
+ * with the guards if it finds one. Nothing shows whether it did. A max's share of a derivative may
+ * be speculated too, by any formula that is either right or NaN. */
 #ifndef ADFOLD_PLAN_PRODUCTS_H
 #define ADFOLD_PLAN_PRODUCTS_H
 

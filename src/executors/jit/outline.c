@@ -1,6 +1,8 @@
 /* Decides how a plan is to be compiled. */
 #include "executors/jit/outline.h"
 
+#include <float.h>
+
 enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32 };
 
 /* A cache line that is partly streamed and partly stored goes to memory piecemeal, and the ends of
@@ -61,6 +63,12 @@ int32_t adf_first_of_angle(const adf_outline *outline, int32_t number) {
   return number;
 }
 
+bool adf_is_bound(const adf_outline *outline, int32_t number) {
+  const adf_instruction *i = &outline->lines[number].instruction;
+  return (adf_is_operation(i, AD_DETAIL_OP_max) || adf_is_operation(i, AD_DETAIL_OP_min)) &&
+         outline->lines[i->operands[1]].instruction.axes == 0;
+}
+
 /* Roughly how long an instruction's result takes. */
 static int cycles_of(const adf_outline *outline, const adf_outline_line *line) {
   const adf_instruction *i = &line->instruction;
@@ -112,6 +120,12 @@ static void find_stages(adf_outline *outline) {
   }
 }
 
+/* Linking with -ffast-math does that, and two numbers that differ may then have no difference. */
+static bool flushes_subnormals(void) {
+  volatile double least = DBL_MIN, half = least / 2;
+  return half == 0;
+}
+
 void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t compiler) {
   const adf_plan *plan = pass->plan;
   bool is_ragged = plan->ragged_axis == pass->column_axis || adf_has_empty_rows(pass);
@@ -125,6 +139,7 @@ void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t 
                     .ragged_last = is_ragged ? plan->ragged_last : ADF_NONE,
                     .has_long_rows = plan->box.rank == 1 ||
                                      adf_extent(&plan->box, pass->column_axis) >= SHORTEST_LONG_ROW,
+                    .flushes_subnormals = flushes_subnormals(),
                     .count = plan->instructions.count};
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_instruction *i = adf_instruction_at(plan, k);

@@ -29,7 +29,7 @@ typedef struct adf_outline {
   int32_t ragged_axis; /* ADF_NONE unless its padding can be skipped */
   int32_t ragged_first, ragged_last;
   int16_t last_stage;
-  bool has_long_rows, unused;
+  bool has_long_rows, flushes_subnormals;
   int32_t count;
   adf_outline_line lines[];
 } adf_outline;
@@ -42,6 +42,10 @@ static inline size_t adf_outline_bytes(int32_t count) {
 /* The first instruction that takes the sine or cosine of the same angle, which computes both. Any
  * other instruction gives itself. */
 int32_t adf_first_of_angle(const adf_outline *outline, int32_t number);
+
+/* True for a max or a min with a number that is the same at every point. The main loop takes that
+ * number not to be NaN. */
+bool adf_is_bound(const adf_outline *outline, int32_t number);
 
 /* Makes as much of an outline as depends on the pass, which serves as its key. */
 void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t compiler);

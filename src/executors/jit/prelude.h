@@ -56,6 +56,9 @@ typedef unsigned char test;
 #define COMPARE(x, relation, predicate, y) __builtin_ia32_cmppd512_mask(x, y, predicate, ALWAYS, 4)
 
 INLINE test unordered(vector x, vector y) { return COMPARE(x, , 3, y); }
+INLINE test and_ordered(test t, vector x, vector y) {
+  return __builtin_ia32_cmppd512_mask(x, y, 7, t, 4);
+}
 INLINE test first_tests(int count) { return (test)((1 << count) - 1); }
 INLINE bool some(test t) { return t != 0; }
 INLINE vector either(test t, vector x, vector y) {
@@ -84,6 +87,8 @@ INLINE test unordered(vector x, vector y) {
   return is_nan(x) | is_nan(y);
 #endif
 }
+
+INLINE test and_ordered(test t, vector x, vector y) { return t & ~unordered(x, y); }
 #endif
 
 INLINE test is_less(vector x, vector y) { return COMPARE(x, <, 17, y); }
@@ -99,15 +104,20 @@ INLINE vector truth(test t) { return only(t, splat(1.0)); }
 /* The commonest intrinsics with conditions, which a compiler makes longer code of, and more slowly,
  * from a loop over the lanes. They only select, so they have the bits of the scalar definitions. */
 
-/* y where it is beyond x or is NaN, and else x. */
+/* y where it is beyond x or is NaN, and else x. The bounds serve for a y that is not NaN. */
 #if LANES == 8 && !defined(__clang__)
 #define RAISED(x, y) __builtin_ia32_maxpd512_mask(y, x, y, is_equal(y, y), 4)
 #define LOWERED(x, y) __builtin_ia32_minpd512_mask(y, x, y, is_equal(y, y), 4)
+#define BOUND_max(x, y) __builtin_ia32_maxpd512_mask(y, x, y, ALWAYS, 4)
+#define BOUND_min(x, y) __builtin_ia32_minpd512_mask(y, x, y, ALWAYS, 4)
 #elif LANES == 4
-#define RAISED(x, y) __builtin_ia32_blendvpd256(__builtin_ia32_maxpd256(y, x), y, (vector)is_nan(y))
-#define LOWERED(x, y) \
-  __builtin_ia32_blendvpd256(__builtin_ia32_minpd256(y, x), y, (vector)is_nan(y))
+#define RAISED(x, y) __builtin_ia32_blendvpd256(BOUND_max(x, y), y, (vector)is_nan(y))
+#define LOWERED(x, y) __builtin_ia32_blendvpd256(BOUND_min(x, y), y, (vector)is_nan(y))
+#define BOUND_max(x, y) __builtin_ia32_maxpd256(y, x)
+#define BOUND_min(x, y) __builtin_ia32_minpd256(y, x)
 #else
+#define BOUND_max(x, y) pick(is_less(x, y), y, x)
+#define BOUND_min(x, y) pick(is_less(y, x), y, x)
 #define RAISED(x, y) pick(is_nan(y) | is_less(x, y), y, x)
 #define LOWERED(x, y) pick(is_nan(y) | is_less(y, x), y, x)
 #endif
@@ -127,10 +137,25 @@ INLINE vector all_max_share(vector x, vector y) {
 #endif
 }
 
+#if LANES == 8 && !defined(__clang__)
+/* One instruction looks up a result by the class of x. The table's hexadecimal digits are for a
+ * positive x, a negative one, the two infinities, 1, 0 and the two kinds of NaN. They stand for
+ * x itself (1), 0 (8), -1 (9), 1 (A) and a half (B). */
+#define BY_CLASS(x, table) \
+  __builtin_ia32_fixupimmpd512_mask(x, x, (builtin_mask){0} + table, 0, (char)ALWAYS, 4)
+
+INLINE vector all_sign(vector x) { return BY_CLASS(x, 0xA9A9A111); }
+
+/* NaN for a NaN or for equal infinities, and else the share. */
+INLINE vector speculated_share(vector x, vector y) { return BY_CLASS(x - y, 0xA8A8AB11); }
+#else
 INLINE vector all_sign(vector x) {
   const vector one = (vector)(((mask)x & INT64_MIN) | (mask)splat(1.0));
   return either(is_less((vector){0}, all_abs(x)), one, x);
 }
+
+#define speculated_share all_max_share
+#endif
 
 /* Its scalar definition only avoids the trap of a division by zero, which a kernel has masked. */
 INLINE vector all_quotient(vector x, vector y) { return x / y; }

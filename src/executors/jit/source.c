@@ -118,8 +118,9 @@ static void write_effects(const adf_c_writer *w) {
 /* No effect happens until every speculative value has been tested. They are tested in pairs. */
 static void write_nan_test(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
+  const char *pair = "ordered = and_ordered(ordered, %v, %v);\n";
   int32_t waiting = ADF_NONE, last = ADF_NONE;
-  adf_print(w, "if (__builtin_expect(some(fails(ALWAYS)");
+  adf_print(w, "test ordered = ALWAYS;\n");
   for (int32_t k = 0; k < w->outline->count; k++) {
     if (!lines[k].instruction.is_speculative || !adf_is_effect(&lines[k].instruction)) continue;
     int32_t value = lines[k].instruction.operands[ADF_VALUE];
@@ -127,12 +128,12 @@ static void write_nan_test(const adf_c_writer *w) {
     if (adf_is_operation(&line->instruction, AD_DETAIL_OP_neg) && line->stage == lines[k].stage)
       value = line->instruction.operands[0];
     if (value == last || !line->is_per_point) continue;
-    if (waiting != ADF_NONE) adf_print(w, " | unordered(%v, %v)", waiting, value);
+    if (waiting != ADF_NONE) adf_print(w, pair, waiting, value);
     waiting = waiting == ADF_NONE ? value : ADF_NONE;
     last = value;
   }
-  if (waiting != ADF_NONE) adf_print(w, " | unordered(%v, %v)", waiting, waiting);
-  adf_print(w, "), 0)) {\nguarded = %d;\nbreak;\n}\n", GUARDED_VECTORS);
+  if (waiting != ADF_NONE) adf_print(w, pair, waiting, waiting);
+  adf_print(w, "if (__builtin_expect(some(fails(ordered)), 0)) {\nguarded = %d;\nbreak;\n}\n", GUARDED_VECTORS);
 }
 
 /* Every stage but the last works on its own copies of the column and the counters. */
@@ -187,7 +188,7 @@ static void write_stencil_ends(const adf_c_writer *w) {
 static void write_main_loop(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
   int32_t count = w->outline->count;
-  adf_print(w, "if (true");
+  adf_print(w, "if (has_bounds");
   write_stencil_checks(w);
   adf_print(w, ") {\nconst int64_t from = column;\nconst int count = LANES;\n");
   for (int32_t k = 0; k < count; k++)
@@ -292,6 +293,11 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
   }
 
   write_row_values(w, ADF_NONE);
+  adf_print(w, "const bool has_bounds = true");
+  for (int32_t k = 0; k < outline->count; k++)
+    if (adf_is_bound(outline, k))
+      adf_print(w, " & !isnan(%v[0])", outline->lines[k].instruction.operands[1]);
+  adf_print(w, ";\n");
   for (int axis = 0; axis < outline->rank; axis++) {
     if (axis == outline->column_axis) continue;
     adf_print(w, "for (int64_t c%d = begin%d; c%d < end%d; c%d++) {\n", axis, axis, axis, axis,

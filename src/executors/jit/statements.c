@@ -238,6 +238,12 @@ void adf_write_point_value(const adf_c_writer *w, int32_t number) {
   } else if (adf_divides_by_argument(w->plan, i)) {
     adf_print(w, "const vector x%d = divided(%v, v%d, exact_reciprocal(v%d));\n", number, x[0],
               x[1], x[1]);
+  } else if (adf_is_bound(w->outline, number) && !w->is_guarded) {
+    adf_print(w, "const vector x%d = BOUND_%s(%v, %v);\n", number,
+              adf_operation_at(i->detail)->name, x[0], x[1]);
+  } else if (i->detail == AD_DETAIL_OP_max_share && i->is_speculative && !w->is_guarded &&
+             !w->outline->flushes_subnormals) {
+    adf_print(w, "const vector x%d = speculated_share(%v, %v);\n", number, x[0], x[1]);
   } else if (i->detail == AD_DETAIL_OP_choose) {
     adf_print(w, "const vector x%d = either(%m, %v, %v);\n", number, x[0], x[1], x[2]);
   } else {
