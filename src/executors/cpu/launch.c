@@ -63,7 +63,7 @@ static void run_tile(const launch *l, adf_worker *worker, int tile) {
   const adf_plan *plan = l->pass->plan;
   adf_box box = adf_tile_box(&l->tiling, tile);
   open_private_copies(&l->tiling, worker, tile);
-  adf_zero_for_tile(&l->tiling, tile);
+  adf_zero_for_tile(&l->tiling, tile, worker);
   worker->totals = l->totals + (size_t)tile * (size_t)plan->total_count;
   clear_totals(plan, worker->totals);
   if (adf_runs_in_strips(l->pass))
@@ -72,6 +72,7 @@ static void run_tile(const launch *l, adf_worker *worker, int tile) {
     adf_run_seeded_rows(worker, &box, l->row_seed);
   else
     l->pass->run(worker, &box);
+  adf_zero_what_is_left(worker);
 }
 
 static void merge(const adf_written *written, int copies, int64_t begin, int64_t end) {
@@ -136,7 +137,7 @@ static void run_colour(const launch *l, adf_worker *worker, int colour, int thre
 static adf_worker worker_for(const launch *l, int thread) {
   const adf_set *accesses = &l->pass->plan->accesses;
   char *memory = (char *)(claims_of(l, thread) + 1);
-  adf_worker worker = {l->pass, (void **)memory, NULL, memory + l->buffer_bytes};
+  adf_worker worker = {.pass = l->pass, .buffers = (void **)memory, .scratch = memory + l->buffer_bytes};
   for (int32_t k = 0; k < accesses->count; k++)
     worker.buffers[k] = ((const adf_access *)accesses->records)[k].buffer;
   if (l->pass->prepare) l->pass->prepare(&worker);
@@ -211,7 +212,7 @@ static void zero_fresh_buffers(const adf_cpu_pass *pass) {
 static ad_status run_one_tile(adf_engine *engine, const adf_cpu_pass *pass, adf_total *totals) {
   const adf_plan *plan = pass->plan;
   void *buffers[FEW_ACCESSES];
-  adf_worker worker = {pass, buffers, totals, NULL};
+  adf_worker worker = {.pass = pass, .buffers = buffers, .totals = totals};
   if (pass->scratch_bytes > 0) worker.scratch = adf_take(engine->pool, pass->scratch_bytes, 1);
   if (pass->scratch_bytes > 0 && !worker.scratch) return AD_ERROR_MEMORY;
   bool streams = false;

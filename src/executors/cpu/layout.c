@@ -68,6 +68,29 @@ adf_layout adf_layout_of(const adf_cpu_pass *pass, const adf_instruction *access
   return stride == 1 ? ADF_CONTIGUOUS : ADF_SCATTERED;
 }
 
+static bool is_one_narrow_stencil(const adf_cpu_pass *pass, int32_t first) {
+  const adf_store_order *orders = pass->orders;
+  for (int32_t k = first; k != ADF_NONE; k = orders[k].next)
+    if (orders[k].lowest == ADF_NONE || orders[k].lowest != orders[first].lowest ||
+        orders[k].distance > pass->isa->lanes ||
+        adf_address_of(adf_instruction_at(pass->plan, k)) != ADF_NONE)
+      return false;
+  return true;
+}
+
+/* In a long plan the zeros take too little of the time to be worth more code. */
+int adf_find_swept(const adf_cpu_pass *pass, int32_t firsts[ADF_MOST_SWEPT]) {
+  enum { LONGEST_PLAN = 128 };
+  const adf_plan *plan = pass->plan;
+  if (plan->instructions.count > LONGEST_PLAN || plan->order || pass->transposition) return 0;
+  int count = 0;
+  for (int32_t k = 0; k < plan->instructions.count && count < ADF_MOST_SWEPT; k++)
+    if (pass->orders[k].first == k && adf_instruction_at(plan, k)->axes + 1 == 1 << plan->box.rank &&
+        is_one_narrow_stencil(pass, k))
+      firsts[count++] = k;
+  return count;
+}
+
 void adf_redirect(adf_worker *worker, const void *buffer, void *other) {
   const adf_set *accesses = &worker->pass->plan->accesses;
   for (int32_t k = 0; k < accesses->count; k++)

@@ -25,6 +25,8 @@ enum { ADF_BLOCK = 512, ADF_STRIP = 128 };
 /* Arrays from these sizes on do not stay in the cache: they are prefetched, and written past it. */
 enum { ADF_PREFETCHED_ELEMENTS = 1 << 15, ADF_STREAMED_ELEMENTS = 1 << 21 };
 
+enum { ADF_MOST_SWEPT = 8 };
+
 typedef struct adf_step adf_step;
 typedef struct adf_interpreter adf_interpreter;
 typedef struct adf_transposition adf_transposition;
@@ -62,6 +64,7 @@ typedef struct adf_cpu_pass {
   struct adf_steps *steps;             /* the interpreter's, or null */
   struct adf_routine *routine;         /* the registry's, or null */
   void *code;                          /* the routine's, once the pass uses it */
+  bool sweeps;                         /* `run` heeds a worker's `unset` */
 } adf_cpu_pass;
 
 /* One thread's part in a pass. */
@@ -70,7 +73,15 @@ struct adf_worker {
   void **buffers;    /* by access */
   adf_total *totals; /* to which a run joins its own */
   void *scratch;
+  /* By swept buffer: the start and the end of some elements that stand for zeros, but hold
+   * anything. A run moves the start past all that it reaches. */
+  double *unset[ADF_MOST_SWEPT][2];
 };
+
+/* A buffer is swept if all its additions are one narrow stencil. A vector of its elements then gets
+ * all its terms at once, so compiled code needs no zeros under them. This lists the first store
+ * into each such buffer, and returns their count. */
+int adf_find_swept(const adf_cpu_pass *pass, int32_t firsts[ADF_MOST_SWEPT]);
 
 /* Has the accesses to a buffer go to another. */
 void adf_redirect(adf_worker *worker, const void *buffer, void *other);

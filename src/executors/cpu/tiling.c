@@ -157,7 +157,7 @@ bool adf_tiling_make(adf_tiling *tiling, const adf_cpu_pass *pass) {
   if (!tiling->written || !list_written(tiling)) return false;
   choose_axis(tiling, pass);
   if (!share(tiling)) return false;
-  adf_plan_zeroing(tiling);
+  adf_plan_zeroing(tiling, pass);
   if (plan->explanation) explain(tiling, pass, plan->explanation);
   return true;
 }

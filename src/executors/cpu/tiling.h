@@ -45,6 +45,7 @@ typedef struct adf_written {
   adf_sharing sharing;
   bool fresh;
   bool is_zeroed_by_tiles; /* it was fresh, and each tile zeroes what it is the first to reach */
+  uint8_t sweep; /* 1 + its place among the swept buffers, if it is left to the run; else 0 */
   int64_t modulus; /* if not 0, its footprints hold the remainders of its elements by this */
   int store_count;
   adf_slab_layout slabs; /* if it is owned, and zeroed by tiles */
@@ -91,8 +92,10 @@ bool adf_find_footprints(adf_tiling *tiling);
  * fewer tiles. False if memory ran out. */
 bool adf_plan_turns(adf_tiling *tiling);
 
-/* Chooses the fresh buffers that are zeroed by tiles. The second is a tile's part in that. */
-void adf_plan_zeroing(adf_tiling *tiling);
-void adf_zero_for_tile(const adf_tiling *tiling, int tile);
+/* Chooses the fresh buffers that are zeroed by tiles. The others are a tile's part in that, before
+ * and after it runs. */
+void adf_plan_zeroing(adf_tiling *tiling, const adf_cpu_pass *pass);
+void adf_zero_for_tile(const adf_tiling *tiling, int tile, adf_worker *worker);
+void adf_zero_what_is_left(adf_worker *worker);
 
 #endif

@@ -1,5 +1,6 @@
 /* Has the tiles zero a fresh buffer, each the part that it is the first to reach. A tile then finds
- * that part in the cache, and waits for no other. */
+ * that part in the cache, and waits for no other. Compiled code needs no zeros in a swept buffer
+ * (pass.h), so most of such a part is left to it. */
 #include <string.h>
 
 #include "executors/cpu/tiling.h"
@@ -44,12 +45,17 @@ static bool can_be_zeroed_by_tiles(adf_tiling *tiling, const adf_instruction *st
     return !tiling->is_in_strips && written->modulus == 0 &&
            tiling->footprint_count <= MOST_FOOTPRINTS && has_close_footprints(tiling, buffer);
   return written->sharing == ADF_OWNED && written->store_count == 1 &&
-         written->size <= (int64_t)LARGEST_SLAB * tiling->tile_count &&
+         (written->sweep || written->size <= (int64_t)LARGEST_SLAB * tiling->tile_count) &&
          has_slabs(tiling, store, &written->slabs);
 }
 
-void adf_plan_zeroing(adf_tiling *tiling) {
+void adf_plan_zeroing(adf_tiling *tiling, const adf_cpu_pass *pass) {
   const adf_plan *plan = tiling->plan;
+  int32_t firsts[ADF_MOST_SWEPT];
+  for (int n = pass->sweeps ? adf_find_swept(pass, firsts) : 0; n > 0; n--) {
+    const void *buffer = adf_access_of(plan, adf_instruction_at(plan, firsts[n - 1]))->buffer;
+    tiling->written[adf_find_written(tiling, buffer)].sweep = (uint8_t)n;
+  }
   for (int32_t k = 0; k < plan->instructions.count && tiling->tile_count > 1; k++) {
     const adf_instruction *store = adf_instruction_at(plan, k);
     if (!adf_is_store(store) || !adf_access_of(plan, store)->fresh) continue;
@@ -60,8 +66,27 @@ void adf_plan_zeroing(adf_tiling *tiling) {
   }
 }
 
-static void zero(const adf_written *written, int64_t begin, int64_t end) {
-  if (end > begin) memset(written->buffer + begin, 0, (size_t)(end - begin) * sizeof(double));
+static void zero_now(double *const range[2]) {
+  if (range[0] != range[1]) memset(range[0], 0, (size_t)(range[1] - range[0]) * sizeof(double));
+}
+
+/* The longest range of a swept buffer is left unset. */
+static void zero(adf_worker *worker, const adf_written *written, int64_t begin, int64_t end) {
+  if (end <= begin) return;
+  double *range[2] = {written->buffer + begin, written->buffer + end};
+  double **unset = written->sweep ? worker->unset[written->sweep - 1] : NULL;
+  bool is_longest = unset && (!unset[0] || end - begin > unset[1] - unset[0]);
+  zero_now(is_longest ? unset : range);
+  if (is_longest) unset[0] = range[0], unset[1] = range[1];
+}
+
+void adf_zero_what_is_left(adf_worker *worker) {
+  for (int n = 0; n < ADF_MOST_SWEPT; n++) {
+    if (!worker->unset[n][0]) continue;
+    zero_now(worker->unset[n]);
+    worker->unset[n][0] = worker->unset[n][1] = NULL;
+    worker->pass->isa->end_streams(); /* before a rival goes on from here */
+  }
 }
 
 /* The first element of a tile's slab. The slabs cover the buffer. */
@@ -72,39 +97,39 @@ static int64_t slab_of(const adf_tiling *tiling, const adf_written *written, int
 }
 
 /* Zeroes a footprint, less those of its buffer, in [first, end), that are zeroed before it. */
-static void zero_footprint(const adf_tiling *tiling, const adf_footprint *own,
+static void zero_footprint(const adf_tiling *tiling, adf_worker *worker, const adf_footprint *own,
                            const adf_footprint *first, const adf_footprint *end) {
   const adf_written *written = &tiling->written[own->buffer];
   int64_t next = own->low;
   for (const adf_footprint *f = first; f < end && f->low <= own->high; f++) {
     if (f->tile == own->tile ? f >= own : !(tiling->awaited[own->tile] >> f->tile & 1)) continue;
-    zero(written, next, f->low);
+    zero(worker, written, next, f->low);
     next = adf_greater(next, f->high + 1);
   }
-  zero(written, next, own->high + 1);
+  zero(worker, written, next, own->high + 1);
 }
 
 /* A gap goes with the footprint after it, and the last gap with the last footprint. */
-static void zero_footprints(const adf_tiling *tiling, int tile, const adf_footprint *first,
+static void zero_footprints(const adf_tiling *tiling, int tile, adf_worker *worker, const adf_footprint *first,
                             const adf_footprint *end) {
   const adf_written *written = &tiling->written[first->buffer];
   int64_t covered = 0;
   for (const adf_footprint *f = first; f < end; f++) {
-    if (f->tile == tile) zero(written, covered, f->low);
-    if (f->tile == tile) zero_footprint(tiling, f, first, end);
+    if (f->tile == tile) zero(worker, written, covered, f->low);
+    if (f->tile == tile) zero_footprint(tiling, worker, f, first, end);
     covered = adf_greater(covered, f->high + 1);
   }
-  if (end[-1].tile == tile) zero(written, covered, written->size);
+  if (end[-1].tile == tile) zero(worker, written, covered, written->size);
 }
 
-void adf_zero_for_tile(const adf_tiling *tiling, int tile) {
+void adf_zero_for_tile(const adf_tiling *tiling, int tile, adf_worker *worker) {
   for (const adf_written *w = tiling->written; w < tiling->written + tiling->written_count; w++)
     if (w->is_zeroed_by_tiles && w->sharing == ADF_OWNED)
-      zero(w, slab_of(tiling, w, tile), slab_of(tiling, w, tile + 1));
+      zero(worker, w, slab_of(tiling, w, tile), slab_of(tiling, w, tile + 1));
   const adf_footprint *all = tiling->footprints;
   for (int64_t first = 0, end = 0; first < tiling->footprint_count; first = end) {
     while (end < tiling->footprint_count && all[end].buffer == all[first].buffer) end++;
     if (tiling->written[all[first].buffer].is_zeroed_by_tiles)
-      zero_footprints(tiling, tile, all + first, all + end);
+      zero_footprints(tiling, tile, worker, all + first, all + end);
   }
 }

@@ -9,6 +9,7 @@ struct adf_instruction;
 typedef struct adf_jit_call {
   const int64_t *begin, *end, *weights; /* by axis */
   void *const *buffers;                 /* by access */
+  double *(*unset)[2];                  /* the worker's */
   const char *accesses, *instructions;  /* the plan's own, which are read at known offsets */
   void (*const *vector_functions)(void);
   double (*call_primitive)(const struct adf_instruction *call, const double *operands);

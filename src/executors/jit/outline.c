@@ -35,6 +35,16 @@ static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, in
                      adf_may_prefetch(plan, number);
 }
 
+static void describe_sweeps(adf_outline *outline, const adf_cpu_pass *pass) {
+  int32_t firsts[ADF_MOST_SWEPT];
+  for (int n = adf_find_swept(pass, firsts); n > 0; n--)
+    for (int32_t k = firsts[n - 1]; k != ADF_NONE; k = pass->orders[k].next) {
+      outline->lines[k].sweep = (uint8_t)n;
+      outline->lines[k].may_stream =
+          has_whole_lines(pass, adf_instruction_at(pass->plan, firsts[n - 1]));
+    }
+}
+
 /* A vector that is loaded across two recent stores has to wait until both reach the cache, so a
  * stencil's additions are joined. That delays some of them, which a scatter would notice. */
 static void find_leaders(adf_outline *outline, int32_t first) {
@@ -151,6 +161,7 @@ void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t 
     if (i->code != ADF_LITERAL) line->instruction.sequence = 0;
     if (adf_is_access(i)) describe_access(line, pass, k, outline->has_long_rows);
   }
+  describe_sweeps(outline, pass);
 }
 
 void adf_outline_finish(adf_outline *outline) {

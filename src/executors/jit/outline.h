@@ -19,7 +19,8 @@ typedef struct adf_outline_line {
   bool is_repeated, is_kept; /* a later stage computes it again, or reads it from a buffer */
   uint8_t stage, type, layout;
   uint8_t strided, periodic; /* a bit for each axis */
-  bool prefetches, may_stream, unused[2];
+  bool prefetches, may_stream;
+  uint8_t sweep, unused; /* 1 + its buffer's place among the swept ones (cpu/pass.h), or 0 */
 } adf_outline_line;
 
 typedef struct adf_outline {

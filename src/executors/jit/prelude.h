@@ -222,12 +222,19 @@ APART void scatter(int effect, double *run, int64_t stride, const places *a, vec
     if (lanes[k]) JOIN(k, effect, run, stride, a, x);
 }
 
-/* Writes past the cache, in pairs, since malloc aligns no further. It does so only if the address
- * has none of the bits of `refusal`, which holds them all for an array that fits the cache. */
-INLINE void stream(double *run, vector x, uintptr_t refusal, bool prefetches) {
+/* A large array is written past the cache, in pairs, since malloc aligns no further. */
+INLINE bool streams_to(const double *run, bool is_large) {
+#ifdef __SSE2__
+  return ((uintptr_t)run & (is_large ? 15 : UINTPTR_MAX)) == 0;
+#else
+  return false;
+#endif
+}
+
+INLINE void stream(double *run, vector x, bool is_large) {
 #ifdef __SSE2__
   typedef double pair __attribute__((vector_size(16), may_alias));
-  if (((uintptr_t)run & refusal) == 0) {
+  if (streams_to(run, is_large)) {
 #pragma GCC unroll 4
     for (int k = 0; k < LANES; k += 2)
 #ifdef __clang__
@@ -238,8 +245,44 @@ INLINE void stream(double *run, vector x, uintptr_t refusal, bool prefetches) {
     return;
   }
 #endif
-  if (prefetches) PREFETCH(run);
   put_vector(run, x);
+}
+
+/* The elements of a swept buffer from `next` to `end` stand for zeros, but have not been set. */
+typedef struct {
+  double *next, *end;
+  bool streams;
+} sweep;
+
+INLINE sweep sweep_of(double *const unset[2], bool is_large) {
+  return (sweep){unset[0], unset[1], is_large && unset[0] < unset[1]};
+}
+
+/* These loops must not become calls, around which no vector would stay in its register. */
+INLINE void zero_up_to(sweep *s, const double *end, bool streams) {
+  for (; end - s->next >= LANES; s->next += LANES) {
+    stream(s->next, splat(0), streams);
+    __asm__ volatile("");
+  }
+  for (; s->next < end; s->next++) *(volatile double *)s->next = 0;
+}
+
+/* Makes so many elements ready to be added to. */
+INLINE void settle(sweep *s, const double *run, int count) {
+  if (run < s->end) zero_up_to(s, run + count < s->end ? run + count : s->end, false);
+}
+
+/* True if a whole vector has not been set, which the caller must then do. Else it is settled. */
+INLINE bool claim(sweep *s, double *run) {
+  if (run >= s->end) return false;
+  if (__builtin_expect(run != s->next || s->end - run < LANES, 0)) {
+    const bool is_unset = run > s->next && s->end - run >= LANES;
+    zero_up_to(s, is_unset ? run : s->end - run < LANES ? s->end : run + LANES,
+               is_unset && s->streams);
+    if (!is_unset) return false;
+  }
+  s->next = run + LANES;
+  return true;
 }
 
 /* Maxima. Each lane keeps its largest value, that value's ties and first position, and its first

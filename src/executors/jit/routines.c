@@ -76,6 +76,7 @@ static void run_box(adf_worker *worker, const adf_box *box) {
                        .end = box->end,
                        .weights = plan->weights,
                        .buffers = worker->buffers,
+                       .unset = worker->unset,
                        .accesses = plan->accesses.records,
                        .instructions = plan->instructions.records,
                        .vector_functions = worker->pass->isa->vector_functions,
@@ -102,6 +103,7 @@ void adf_use_code(adf_cpu_pass *pass, void *code) {
   pass->prepare = NULL;
   pass->scratch_bytes = 0;
   pass->run = run_box;
+  pass->sweeps = true;
 }
 
 ad_status adf_interpret_because(adf_engine *engine, adf_cpu_pass *pass, const char *reason) {

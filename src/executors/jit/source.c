@@ -51,10 +51,13 @@ static void write_arguments(const adf_c_writer *w, int32_t number) {
   write_field(w, "offset", number, 0, offsetof(adf_access, offset));
   adf_print(w, "%s *const start%d = (%s *)call->buffers[%d] + offset%d_0;\n", adf_type_name(line),
             number, adf_type_name(line), line->instruction.detail, number);
-  if (line->may_stream) write_field(w, "size", number, 0, offsetof(adf_access, size));
-  if (line->may_stream)
-    adf_print(w, "const uintptr_t refusal%d = size%d_0 >= %d ? 15 : UINTPTR_MAX;\n", number, number,
+  if (line->may_stream || line->sweep) write_field(w, "size", number, 0, offsetof(adf_access, size));
+  if (line->may_stream || line->sweep)
+    adf_print(w, "const bool is_large%d = %d && size%d_0 >= %d;\n", number, line->may_stream, number,
               ADF_STREAMED_ELEMENTS);
+  if (line->sweep && line->order.first == number)
+    adf_print(w, "sweep sweep%d = sweep_of(call->unset[%d], is_large%d);\n", line->sweep,
+              line->sweep - 1, number);
   for (int axis = 0; axis < w->outline->rank; axis++) {
     if (line->strided >> axis & 1)
       write_field(w, "stride", number, axis, offsetof(adf_access, strides));
@@ -136,6 +139,23 @@ static void write_nan_test(const adf_c_writer *w) {
   adf_print(w, "if (__builtin_expect(some(fails(ordered)), 0)) {\nguarded = %d;\nbreak;\n}\n", GUARDED_VECTORS);
 }
 
+/* What is written past the cache must not be fetched into it. */
+static void write_prefetch(const adf_c_writer *w, int32_t number) {
+  const adf_outline_line *line = adf_line_at(w, number);
+  if (line->sweep && w->outline->has_long_rows)
+    adf_print(w, "if (!streams_to(run%d + column, sweep%d.streams)) ", line->order.lowest,
+              line->sweep);
+  else if (line->sweep)
+    adf_print(w, "if (!streams_to(row%d, sweep%d.streams)) ", number, line->sweep);
+  else if (line->may_stream)
+    adf_print(w, "if (!streams_to(row%d, is_large%d)) ", number, number);
+  if (w->outline->has_long_rows)
+    adf_print(w, "PREFETCH(run%d + column);\n", number);
+  else
+    adf_print(w, "prefetch_row(row%d, sizeof *row%d * end%d);\n", number, number,
+              w->outline->column_axis);
+}
+
 /* Every stage but the last works on its own copies of the column and the counters. */
 static void write_stage(const adf_c_writer *w, int stage) {
   bool is_last = stage == w->outline->last_stage;
@@ -143,8 +163,8 @@ static void write_stage(const adf_c_writer *w, int stage) {
   adf_print(w, "for (int64_t k = 0; column <= last; k++, column += LANES, counters += LANES) {\n");
   for (int32_t k = 0; k < w->outline->count; k++)
     if (adf_line_at(w, k)->prefetches && adf_line_at(w, k)->stage == stage &&
-        !adf_line_at(w, k)->may_stream && w->outline->has_long_rows)
-      adf_print(w, "PREFETCH(run%d + column);\n", k);
+        w->outline->has_long_rows)
+      write_prefetch(w, k);
   write_values(w, stage);
   if (is_last) write_nan_test(w);
   if (is_last) write_effects(w);
@@ -179,10 +199,14 @@ static void write_stencil_ends(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
   for (int32_t first = 0; first < w->outline->count; first++)
     for (int32_t k = first; lines[first].order.first == first && k != ADF_NONE;
-         k = lines[k].order.next)
+         k = lines[k].order.next) {
+      if (lines[k].sweep && k == first && lines[k].lead > 0)
+        adf_print(w, "if (column > from) settle(&sweep%d, run%d + column - %d, %d);\n",
+                  lines[k].sweep, k, lines[k].lead, lines[k].lead);
       for (int lane = 1; lane <= lines[k].lead; lane++)
         adf_print(w, "if (column > from) run%d[column - %d] += last%d[LANES - %d];\n", k, lane, k,
                   lane);
+    }
 }
 
 static void write_main_loop(const adf_c_writer *w) {
@@ -255,8 +279,7 @@ static void write_row(const adf_c_writer *w) {
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_outline_line *line = adf_line_at(w, k);
     if (line->is_per_point && adf_is_access(&line->instruction)) write_row_start(w, k);
-    if (line->prefetches && !outline->has_long_rows)
-      adf_print(w, "prefetch_row(row%d, sizeof *row%d * end%d);\n", k, k, outline->column_axis);
+    if (line->prefetches && !outline->has_long_rows) write_prefetch(w, k);
     if (joins_its_row(line))
       adf_print(w, "vector total%d = identity(%s);\n", k, adf_effect_name(&line->instruction));
   }
@@ -311,6 +334,8 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
     adf_code code = outline->lines[k].instruction.code;
     if (code == ADF_TOTAL_SUM)
       adf_print(w, "call->report(call->worker, %d, join_lanes(ADD, total%d), 0, 0);\n", k, k);
+    int sweep = outline->lines[k].order.first == k ? outline->lines[k].sweep : 0;
+    if (sweep) adf_print(w, "call->unset[%d][0] = sweep%d.next;\n", sweep - 1, sweep);
     if (code == ADF_TOTAL_MAX) adf_print(w, "report_peak(call, %d, total%d);\n", k, k);
     if (code == ADF_TOTAL_DIGEST)
       adf_print(w, "call->report(call->worker, %d, 0, sum_of_words(total%d), 0);\n", k, k);

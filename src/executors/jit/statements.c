@@ -287,7 +287,9 @@ static void write_live(const adf_c_writer *w, const adf_instruction *i) {
 /* A follower's vector straddles two of its leader's, so it leaves some lanes for the next. */
 static void write_joined_additions(const adf_c_writer *w, int32_t leader) {
   const adf_outline_line *lines = w->outline->lines;
-  adf_print(w, "vector sum = vector_at(%r);\n", leader);
+  int sweep = lines[leader].sweep;
+  if (sweep) adf_print(w, "const bool is_new = claim(&sweep%d, %r);\n", sweep, leader);
+  adf_print(w, "vector sum = %svector_at(%r);\n", sweep ? "is_new ? splat(0) : " : "", leader);
   for (int32_t k = lines[leader].order.first; k != ADF_NONE; k = lines[k].order.next) {
     int32_t value = lines[k].instruction.operands[ADF_VALUE];
     if (lines[k].leader == leader && lines[k].lead == 0) adf_print(w, "sum += %v;\n", value);
@@ -295,7 +297,10 @@ static void write_joined_additions(const adf_c_writer *w, int32_t leader) {
       adf_print(w, "sum += SLIDE(last%d, %v, %d);\nlast%d = %v;\n", k, value, lines[k].lead, k,
                 value);
   }
-  adf_print(w, "put_vector(%r, sum);\n", leader);
+  if (sweep)
+    adf_print(w, "stream(%r, sum, is_new && sweep%d.streams);\n", leader, sweep);
+  else
+    adf_print(w, "put_vector(%r, sum);\n", leader);
 }
 
 static bool has_short_runs(const adf_c_writer *w) {
@@ -312,11 +317,17 @@ static void write_store(const adf_c_writer *w, int32_t number) {
   adf_print(w, "const vector x = %v;\nconst test live = ", i->operands[ADF_VALUE]);
   write_live(w, i);
   adf_print(w, ";\n");
+  if (line->sweep && line->order.first == number && line->order.next == ADF_NONE)
+    adf_print(w,
+              "if (count == LANES && claim(&sweep%d, %r)) stream(%r, splat(0) + x, sweep%d.streams);\n"
+              "else ",
+              line->sweep, number, number, line->sweep);
+  adf_print(w, "{\n");
+  if (line->sweep) adf_print(w, "settle(&sweep%d, %r, count);\n", line->sweep, number);
   if (is_run || !w->is_guarded) {
     if (!is_whole) adf_print(w, is_masked ? "if (!some(fails(live))) " : "if (count == LANES) ");
-    if (line->may_stream)
-      adf_print(w, "stream(%r, x, refusal%d, %d);\n", number, number,
-                line->prefetches && w->outline->has_long_rows);
+    if (line->may_stream && !line->sweep)
+      adf_print(w, "stream(%r, x, is_large%d);\n", number, number);
     else
       adf_print(w, is_run ? "store(%s, %r, x);\n" : "SCATTER(%s, %e, x);\n", effect, number);
     if (!is_whole) adf_print(w, "else if (some(live)) ");
@@ -326,6 +337,7 @@ static void write_store(const adf_c_writer *w, int32_t number) {
     adf_print(w, "store_first(%s, %r, x, count);\n", effect, number);
   else if (!is_whole)
     adf_print(w, "scatter(%s, %e, x, live);\n", effect, number);
+  adf_print(w, "}\n");
 }
 
 void adf_write_effect(const adf_c_writer *w, int32_t number) {
