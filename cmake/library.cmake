@@ -66,6 +66,7 @@ foreach(file include/adfold/detail/strong.h include/adfold/detail/helpers.h
              src/math/functions/gamma.inc src/math/functions/incomplete.inc
              src/math/functions/bessel.inc
              src/executors/cpu/vectors.h src/executors/jit/call.h src/executors/jit/prelude.h
+             src/executors/jit/record_moves.h
              src/executors/cuda/library.inc src/executors/cuda/orders.h
              src/executors/cuda/utilities.inc src/executors/cuda/contraction.inc
              src/plan/totals.h)

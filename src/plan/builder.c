@@ -79,6 +79,11 @@ int32_t adf_operate(adf_plan *plan, int operation, const int32_t *operands) {
   if (operation == AD_DETAIL_OP_choose && is_known(first))
     return operands[first->number != 0 ? 1 : 2];
 
+  /* A sum starts from 0 only for the sign of a zero, and a square has none. */
+  if (operation == AD_DETAIL_OP_add && first->code == ADF_LITERAL && first->number == 0 &&
+      adf_is_operation(adf_instruction_at(plan, operands[1]), AD_DETAIL_OP_square))
+    return operands[1];
+
   const adf_operation *rule = adf_operation_at(operation);
   adf_instruction instruction = {
       .code = ADF_OPERATION, .count = (uint8_t)rule->operands, .detail = operation};

@@ -4,13 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "plan/records.h"
+
 /* The search is cubic at worst, so a buffer with more stores than this has no stencil. */
 enum { MOST_SEARCHED = 128 };
 
 typedef struct {
   uintptr_t buffer;
   int64_t start;
-  int32_t number;
+  int32_t number, place; /* the second is the first number in its record, or else its own */
 } store;
 
 bool adf_is_shift_of(const adf_plan *plan, const adf_instruction *a, const adf_instruction *b) {
@@ -72,7 +74,16 @@ static void order_buffer(const adf_plan *plan, int axis, int reach, store *store
 
 static int by_buffer(const void *left, const void *right) {
   const store *a = left, *b = right;
-  return a->buffer == b->buffer ? a->number - b->number : a->buffer < b->buffer ? -1 : 1;
+  if (a->buffer != b->buffer) return a->buffer < b->buffer ? -1 : 1;
+  return a->place == b->place ? a->number - b->number : a->place - b->place;
+}
+
+/* Leaves in the `first` of each record's additions the first of those. */
+static void mark_records(const adf_plan *plan, int axis, int widest, adf_store_order *orders) {
+  adf_record records[ADF_MOST_RECORDS];
+  int count = adf_find_records(plan, ADF_ADD, axis, widest, records);
+  for (const adf_record *r = records; r < records + count; r++)
+    for (int n = 0; n < r->width; n++) orders[r->fields[n]].first = adf_first_of_record(r);
 }
 
 bool adf_order_stores(const adf_plan *plan, int axis, int reach, adf_store_order *orders) {
@@ -84,10 +95,12 @@ bool adf_order_stores(const adf_plan *plan, int axis, int reach, adf_store_order
   if (count == 0) return true;
   store *stores = adf_take(plan->instructions.pool, (size_t)count, sizeof *stores);
   if (!stores) return false;
+  mark_records(plan, axis, reach, orders);
   for (int32_t k = 0, listed = 0; listed < count; k++) {
     if (!adf_is_store(adf_instruction_at(plan, k))) continue;
     const adf_access *access = adf_access_of(plan, adf_instruction_at(plan, k));
-    stores[listed++] = (store){(uintptr_t)access->buffer, adf_start_of(access), k};
+    stores[listed++] = (store){(uintptr_t)access->buffer, adf_start_of(access), k,
+ orders[k].first == ADF_NONE ? k : orders[k].first};
   }
   qsort(stores, (size_t)count, sizeof *stores, by_buffer);
   for (int32_t first = 0, end = 0; first < count; first = end) {

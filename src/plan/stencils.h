@@ -21,7 +21,8 @@ typedef struct adf_store_order {
 /* Orders the stores into each buffer, with a record for every instruction. They keep the plan's
  * order, except for stencils of additions that are contiguous along `axis`, with gaps of less than
  * `reach`. Such a stencil runs from its highest element to its lowest. Each element then gets its
- * terms in the order of their points, however many points are taken at once.
+ * terms in the order of their points, however many points are taken at once. The additions of a
+ * record (records.h) run one after another, in the place of the first.
  *
  * False if memory ran out. */
 bool adf_order_stores(const adf_plan *plan, int axis, int reach, adf_store_order *orders);

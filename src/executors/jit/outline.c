@@ -3,7 +3,11 @@
 
 #include <float.h>
 
+#include "plan/records.h"
+
 enum { CYCLES_IN_A_STAGE = 30, LONGEST_STAGED_PLAN = 128, SHORTEST_LONG_ROW = 32 };
+
+enum { LONGEST_PREFETCHED_STRIDE = 32 };
 
 /* A cache line that is partly streamed and partly stored goes to memory piecemeal, and the ends of
  * rows make such lines. */
@@ -27,6 +31,9 @@ static void describe_access(adf_outline_line *line, const adf_cpu_pass *pass, in
   }
   line->type = (uint8_t)access->type;
   line->layout = (uint8_t)adf_layout_of(pass, i);
+  int64_t stride = access->strides[pass->column_axis];
+  line->prefetches = stride > 1 && stride <= LONGEST_PREFETCHED_STRIDE && has_long_rows &&
+                     access->size >= ADF_PREFETCHED_ELEMENTS && adf_may_prefetch(plan, number);
   if (line->layout != ADF_CONTIGUOUS) return;
   bool is_read_once = line->strided == (1 << plan->box.rank) - 1;
   line->may_stream = i->code == ADF_ASSIGN && i->operands[ADF_MASK] == ADF_NONE && !plan->order &&
@@ -43,6 +50,42 @@ static void describe_sweeps(adf_outline *outline, const adf_cpu_pass *pass) {
       outline->lines[k].may_stream =
           has_whole_lines(pass, adf_instruction_at(pass->plan, firsts[n - 1]));
     }
+}
+
+/* Lowering makes an address by multiplying an index by its array's stride. */
+int32_t adf_grain_of(const adf_outline *outline, int32_t access) {
+  const adf_outline_line *lines = outline->lines;
+  int32_t address = adf_address_of(&lines[access].instruction);
+  if (address == ADF_NONE || !lines[address].is_per_point) return ADF_NONE;
+  const adf_instruction *product = &lines[lines[address].instruction.operands[0]].instruction;
+  return adf_is_operation(product, AD_DETAIL_OP_mul) &&
+                 lines[product->operands[0]].instruction.code == ADF_NUMBER
+             ? product->operands[0]
+             : ADF_NONE;
+}
+
+/* Adding record by record gives each element its terms in the same order as field by field does,
+ * provided that two points' records are the same or lie apart. */
+static bool keeps_order(const adf_outline *outline, const adf_plan *plan, const adf_record *r) {
+  const adf_outline_line *line = &outline->lines[r->fields[0]];
+  int32_t address = adf_address_of(&line->instruction), grain = adf_grain_of(outline, r->fields[0]);
+  if (address == ADF_NONE || !outline->lines[address].is_per_point) return true;
+  return grain != ADF_NONE && !(line->strided >> outline->column_axis & 1) &&
+         adf_instruction_at(plan, grain)->number >= r->width;
+}
+
+static void describe_records(adf_outline *outline, const adf_cpu_pass *pass, adf_code code) {
+  adf_record records[ADF_MOST_RECORDS];
+  int count = adf_find_records(pass->plan, code, pass->column_axis, pass->isa->lanes, records);
+  for (const adf_record *r = records; r < records + count; r++) {
+    if (code == ADF_ADD && !keeps_order(outline, pass->plan, r)) continue;
+    for (int n = 0; n < r->width; n++) {
+      adf_outline_line *line = &outline->lines[r->fields[n]];
+      line->record = adf_first_of_record(r);
+      line->width = (uint8_t)r->width;
+      line->field = (uint8_t)n;
+    }
+  }
 }
 
 /* A vector that is loaded across two recent stores has to wait until both reach the cache, so a
@@ -103,7 +146,7 @@ static void find_stages(adf_outline *outline) {
   int ends[LONGEST_STAGED_PLAN] = {0};
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_instruction *i = &lines[k].instruction;
-    int32_t first = adf_first_of_angle(outline, k);
+    int32_t first = lines[k].width ? lines[k].record : adf_first_of_angle(outline, k);
     lines[k].stage = lines[first].stage;
     ends[k] = ends[first];
     if (!lines[k].is_per_point || adf_is_effect(i) || first != k) continue;
@@ -157,14 +200,37 @@ void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t 
     *line = (adf_outline_line){.instruction = *i,
                                .order = pass->orders[k],
                                .is_per_point = adf_is_per_point(pass, k),
-                               .leader = ADF_NONE};
+                               .leader = ADF_NONE,
+                               .cell = ADF_NONE};
     if (i->code != ADF_LITERAL) line->instruction.sequence = 0;
     if (adf_is_access(i)) describe_access(line, pass, k, outline->has_long_rows);
   }
   describe_sweeps(outline, pass);
+  describe_records(outline, pass, ADF_LOAD);
+  describe_records(outline, pass, ADF_ASSIGN);
+  describe_records(outline, pass, ADF_ADD);
+}
+
+/* A compiler keeps each number that a loop uses as a whole vector, and with many of them it spills
+ * the loop's own values. So they stay in memory, from where an instruction can broadcast them. */
+static void find_cells(adf_outline *outline) {
+  enum { MOST_NUMBERS_IN_REGISTERS = 12 };
+  adf_outline_line *lines = outline->lines;
+  for (const adf_outline_line *user = lines; user < lines + outline->count; user++)
+    for (int n = 0; n < user->instruction.count && user->is_per_point; n++) {
+      if (user->instruction.operands[n] == ADF_NONE) continue;
+      adf_outline_line *used = &lines[user->instruction.operands[n]];
+      if (!used->is_per_point && used->cell == ADF_NONE && used->instruction.code != ADF_LITERAL &&
+          used->instruction.code != ADF_ADDRESS)
+        used->cell = (int16_t)outline->cell_count++;
+    }
+  if (outline->cell_count > MOST_NUMBERS_IN_REGISTERS) return;
+  outline->cell_count = 0;
+  for (int32_t k = 0; k < outline->count; k++) lines[k].cell = ADF_NONE;
 }
 
 void adf_outline_finish(adf_outline *outline) {
+  find_cells(outline);
   if (outline->count <= LONGEST_STAGED_PLAN && outline->has_long_rows) find_stages(outline);
   for (int32_t k = 0; k < outline->count; k++)
     if (outline->lines[k].order.first == k) find_leaders(outline, k);

@@ -15,6 +15,11 @@ typedef struct adf_outline_line {
   /* A stencil's additions are summed in registers, a vector's length of them at a time, and are
    * stored by the last, which is its own leader. The others lie `lead` elements beyond it. */
   int16_t leader, lead;
+  /* The main loop moves a record (plan/records.h) at its first instruction, which each field names.
+   * The width is 0 for any other instruction. */
+  int32_t record;
+  uint8_t width, field;
+  int16_t cell; /* where in `numbers` the loops find a row's value, or ADF_NONE for a register */
   bool is_per_point;
   bool is_repeated, is_kept; /* a later stage computes it again, or reads it from a buffer */
   uint8_t stage, type, layout;
@@ -31,7 +36,7 @@ typedef struct adf_outline {
   int32_t ragged_first, ragged_last;
   int16_t last_stage;
   bool has_long_rows, flushes_subnormals;
-  int32_t count;
+  int32_t count, cell_count, unused;
   adf_outline_line lines[];
 } adf_outline;
 ADF_END_UNPADDED
@@ -44,6 +49,10 @@ static inline size_t adf_outline_bytes(int32_t count) {
  * other instruction gives itself. */
 int32_t adf_first_of_angle(const adf_outline *outline, int32_t number);
 
+/* The number by which a record's addresses at two points differ at least, if they differ at all.
+ * ADF_NONE if its address shows none. */
+int32_t adf_grain_of(const adf_outline *outline, int32_t access);
+
 /* True for a max or a min with a number that is the same at every point. The main loop takes that
  * number not to be NaN. */
 bool adf_is_bound(const adf_outline *outline, int32_t number);
@@ -51,7 +60,7 @@ bool adf_is_bound(const adf_outline *outline, int32_t number);
 /* Makes as much of an outline as depends on the pass, which serves as its key. */
 void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t compiler);
 
-/* Adds the stages and the leaders, which follow from the rest. */
+/* Adds the stages, the leaders and the cells, which follow from the rest. */
 void adf_outline_finish(adf_outline *outline);
 
 #endif

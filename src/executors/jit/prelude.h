@@ -10,6 +10,10 @@
 
 #define INLINE AD_DETAIL_INLINE
 #define APART static __attribute__((noinline, unused))
+/* A compiler gives the registers to the loop that it takes to run most. */
+#define LIKELY(condition) __builtin_expect(condition, 1)
+/* Keeps what is loaded through a pointer from being moved out of a loop. */
+#define CONCEAL(pointer) __asm__("" : "+r"(pointer))
 #define FIELD(type, records, offset) (*(const type *)(call->records + (offset)))
 
 /* gcc otherwise spends half its time on allocating a long function's registers loop by loop. Before

@@ -16,7 +16,9 @@ static const char call_text[] = {
 static const char prelude_text[] = {
 #include "prelude_text.inc"
     0};
-
+static const char record_moves_text[] = {
+#include "record_moves_text.inc"
+    0};
 static const char vectors_text[] = {
 #include "vectors_text.inc"
     0};
@@ -35,6 +37,7 @@ void adf_write_preamble(FILE *source, const adf_isa *isa, const bool *used) {
   fprintf(source, "\n%s%s", call_text, vectors_text);
   adf_emit_intrinsics(source, used);
   fputs(prelude_text, source);
+  fputs(record_moves_text, source);
   for (int k = 0; k < AD_DETAIL_OPERATIONS; k++)
     if (used[k]) adf_write_intrinsic(source, isa, k);
 }
@@ -96,6 +99,7 @@ static void write_row_values(const adf_c_writer *w, int axis) {
 /* The values of a stage, and before them those of earlier stages that it may need. */
 static void write_values(const adf_c_writer *w, int stage) {
   const adf_outline_line *lines = w->outline->lines;
+  if (w->outline->cell_count > 0) adf_print(w, "CONCEAL(numbers);\n");
   for (int32_t k = 0; k < w->outline->count; k++) {
     const adf_outline_line *line = &lines[k];
     if (!line->is_per_point || adf_is_effect(&line->instruction) || line->stage > stage) continue;
@@ -149,7 +153,10 @@ static void write_prefetch(const adf_c_writer *w, int32_t number) {
     adf_print(w, "if (!streams_to(row%d, sweep%d.streams)) ", number, line->sweep);
   else if (line->may_stream)
     adf_print(w, "if (!streams_to(row%d, is_large%d)) ", number, number);
-  if (w->outline->has_long_rows)
+  if (line->layout == ADF_SCATTERED)
+    adf_print(w, "prefetch_row(%r, sizeof *row%d * LANES * stride%d_%d);\n", number, number, number,
+              w->outline->column_axis);
+  else if (w->outline->has_long_rows)
     adf_print(w, "PREFETCH(run%d + column);\n", number);
   else
     adf_print(w, "prefetch_row(row%d, sizeof *row%d * end%d);\n", number, number,
@@ -160,7 +167,7 @@ static void write_prefetch(const adf_c_writer *w, int32_t number) {
 static void write_stage(const adf_c_writer *w, int stage) {
   bool is_last = stage == w->outline->last_stage;
   adf_print(w, is_last ? "{\n" : "{\nint64_t column = first;\nvector counters = first_counters;\n");
-  adf_print(w, "for (int64_t k = 0; column <= last; k++, column += LANES, counters += LANES) {\n");
+  adf_print(w, "for (int64_t k = 0; LIKELY(column <= last); k++, column += LANES, counters += LANES) {\n");
   for (int32_t k = 0; k < w->outline->count; k++)
     if (adf_line_at(w, k)->prefetches && adf_line_at(w, k)->stage == stage &&
         w->outline->has_long_rows)
@@ -186,11 +193,23 @@ static void write_stencil_checks(const adf_c_writer *w) {
   for (int32_t k = 0; k < w->outline->count; k++) {
     int32_t lowest = lines[k].order.lowest;
     if (lines[k].leader == ADF_NONE) continue;
-    if (lowest != k) adf_print(w, " && run%d == run%d + %d", k, lowest, lines[k].order.distance);
+    if (lowest != k) adf_print(w, " & (run%d == run%d + %d)", k, lowest, lines[k].order.distance);
     for (int32_t n = lines[k].order.next; lowest == k && n != ADF_NONE; n = lines[n].order.next)
       if (lines[n].order.lowest == n && span_of(w, k) + span_of(w, n) > 0)
-        adf_print(w, " && (run%d - run%d >= %d + LANES || run%d - run%d >= %d + LANES)", n, k,
+        adf_print(w, " & ((run%d - run%d >= %d + LANES) | (run%d - run%d >= %d + LANES))", n, k,
                   span_of(w, k), k, n, span_of(w, n));
+  }
+}
+
+/* The same for records, since a kept pass may be bound to other buffers and numbers. */
+static void write_record_checks(const adf_c_writer *w) {
+  const adf_outline_line *lines = w->outline->lines;
+  for (int32_t k = 0; k < w->outline->count; k++) {
+    int32_t first = lines[k].record;
+    if (lines[k].width == 0) continue;
+    int32_t grain = lines[k].instruction.code == ADF_ADD ? adf_grain_of(w->outline, k) : ADF_NONE;
+    if (k == first && grain != ADF_NONE) adf_print(w, " & (v%d >= %d)", grain, lines[k].width);
+    if (k != first) adf_print(w, " & (run%d == run%d + %d)", k, first, lines[k].field - lines[first].field);
   }
 }
 
@@ -212,13 +231,14 @@ static void write_stencil_ends(const adf_c_writer *w) {
 static void write_main_loop(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
   int32_t count = w->outline->count;
-  adf_print(w, "if (has_bounds");
+  adf_print(w, "if (LIKELY(has_bounds");
   write_stencil_checks(w);
-  adf_print(w, ") {\nconst int64_t from = column;\nconst int count = LANES;\n");
+  write_record_checks(w);
+  adf_print(w, ")) {\nconst int64_t from = column;\nconst int count = LANES;\n");
   for (int32_t k = 0; k < count; k++)
     if (lines[k].lead > 0) adf_print(w, "vector last%d = identity(ADD);\n", k);
   adf_print(w,
-            "while (guarded == 0 && column + LANES <= seam) {\n"
+            "while (LIKELY(guarded == 0) && column + LANES <= seam) {\n"
             "const int64_t first = column, last = %s - LANES;\n"
             "const vector first_counters = counters;\n",
             w->outline->last_stage > 0 ? "lesser(seam, first + STAGED)" : "seam");
@@ -315,6 +335,8 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
     if (code == ADF_TOTAL_DIGEST) adf_print(w, "words total%d = {0};\n", k);
   }
 
+  if (outline->cell_count > 0)
+    adf_print(w, "double cells[%d], *numbers = cells;\n", outline->cell_count);
   write_row_values(w, ADF_NONE);
   adf_print(w, "const bool has_bounds = true");
   for (int32_t k = 0; k < outline->count; k++)

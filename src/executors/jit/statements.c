@@ -28,7 +28,10 @@ static void write_vector(const adf_c_writer *w, int32_t number) {
     return;
   }
   fputs("splat(", w->source);
-  adf_emit_operand(w->source, w->plan, number);
+  if (adf_line_at(w, number)->cell != ADF_NONE)
+    fprintf(w->source, "numbers[%d]", adf_line_at(w, number)->cell);
+  else
+    adf_emit_operand(w->source, w->plan, number);
   fputs(")", w->source);
 }
 
@@ -53,7 +56,8 @@ static void write_stride(const adf_c_writer *w, int32_t number) {
 }
 
 static void write_run(const adf_c_writer *w, int32_t number) {
-  fprintf(w->source, "(run%d + column * ", number);
+  int field = w->is_guarded ? 0 : adf_line_at(w, number)->field; /* a record moves from its start */
+  fprintf(w->source, "(run%d - %d + column * ", number, field);
   write_stride(w, number);
   fputs(")", w->source);
 }
@@ -193,11 +197,18 @@ void adf_write_row_value(const adf_c_writer *w, int32_t number) {
   } else if (i->code == ADF_OPERATION) {
     adf_emit_operation(w->source, w->plan, number);
   }
+  int cell = adf_line_at(w, number)->cell;
+  if (cell != ADF_NONE) adf_print(w, "numbers[%d] = v%d;\n", cell, number);
 }
 
 static void write_load(const adf_c_writer *w, int32_t number) {
   const adf_outline_line *line = adf_line_at(w, number);
-  if (line->layout == ADF_CONTIGUOUS && line->type == ADF_FLOAT64)
+  bool is_field = line->width > 0 && !w->is_guarded;
+  if (is_field && line->record == number)
+    adf_print(w, "const fields record%d = gather_%d(%e);\n", number, line->width, number);
+  if (is_field)
+    adf_print(w, "const vector x%d = record%d.at[%d];\n", number, line->record, line->field);
+  else if (line->layout == ADF_CONTIGUOUS && line->type == ADF_FLOAT64)
     adf_print(w, "const vector x%d = load(%r, count);\n", number, number);
   else if (line->layout == ADF_CONTIGUOUS && !w->is_guarded)
     adf_print(w, "const vector x%d = CONVERT(%s, %r);\n", number, adf_type_name(line), number);
@@ -303,6 +314,18 @@ static void write_joined_additions(const adf_c_writer *w, int32_t leader) {
     adf_print(w, "put_vector(%r, sum);\n", leader);
 }
 
+static void write_record_store(const adf_c_writer *w, int32_t first) {
+  const adf_outline_line *lines = w->outline->lines;
+  adf_print(w, "scatter_%d(%s, %e", lines[first].width, adf_effect_name(&lines[first].instruction),
+            first);
+  for (int field = 0; field < lines[first].width; field++) {
+    int32_t k = first;
+    while (lines[k].width == 0 || lines[k].record != first || lines[k].field != field) k++;
+    adf_print(w, ", %v", lines[k].instruction.operands[ADF_VALUE]);
+  }
+  adf_print(w, ");\n");
+}
+
 static bool has_short_runs(const adf_c_writer *w) {
   enum { LONGEST_PLAN = 200 };
   return w->outline->rank > 1 && w->outline->count <= LONGEST_PLAN;
@@ -359,6 +382,8 @@ void adf_write_effect(const adf_c_writer *w, int32_t number) {
               w->is_guarded ? "total%d = join_first(%s, total%d, %v, count);\n"
                             : "total%d = join_all(%s, total%d, %v);\n",
               number, effect, number, value);
+  } else if (line->width > 0 && !w->is_guarded) {
+    if (line->record == number) write_record_store(w, number);
   } else if (line->leader == ADF_NONE || w->is_guarded) {
     write_store(w, number);
   } else if (line->leader == number) {
