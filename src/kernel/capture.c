@@ -5,6 +5,7 @@
 
 #include "arrays/loans.h"
 #include "kernel/draft.h"
+#include "kernel/graph/premises.h"
 #include "runtime/launch.h"
 #include "runtime/retention.h"
 #include "tape/base/threads.h"
@@ -62,6 +63,7 @@ static void build_masks(capture *c) {
     c->masks[k] = adf_both_masks(workspace, c->masks[k], write->mask);
     if (request->ignores_faults || workspace->status != AD_OK) continue;
     adf_node *fault = adf_either_fault(workspace, write->value->fault, stray);
+    if (fault && write->mask && adf_excludes_fault(write->mask, true, fault)) fault = NULL;
     if (fault && write->mask)
       fault =
           ADF_UNCHECKED_NODE(workspace, choose, write->mask, fault, adf_literal_node(workspace, 0));

@@ -106,6 +106,41 @@ TEST(Compiled, SelectionsAndTheirPartialsKeepTheirRulesAtEveryPairOfEdges) {
   }
 }
 
+// Each pair has a run of its own, and a long one, so that the others' NaNs never make it guarded.
+void ExpectSpeculatedShares(const Numbers &edges) {
+  UseTheBuildsCache();
+  auto evaluate = [](const char *executor, double a, double b) {
+    constexpr int64_t n = 16;
+    const Numbers left(n, a), right(n, b);
+    Numbers results(2 * n + 1);
+    Tape tape(1, executor);
+    ad_index i = ad_range(tape, 0, n);
+    ad_real x = ad_at(ad_array_input(tape, ad_shape(n), left.data(), results.data()), i);
+    ad_real y = ad_at(ad_array_input(tape, ad_shape(n), right.data(), &results[n]), i);
+    ad_real picks = ad_add(ad_max(x, y), ad_mul(4, ad_min(x, y)));
+    ad_real bounds = ad_add(ad_mul(16, ad_max(x, b)), ad_mul(64, ad_min(y, a)));
+    ad_real sum = ad_fold(AD_SUM, ad_at(ad_map(ad_add(picks, bounds), i), i), i);
+    EXPECT_EQ(ad_backward(tape, sum), AD_OK);
+    results.back() = std::isnan(ad_value(sum)) ? 99 : ad_value(sum);
+    return results;
+  };
+  for (double a : edges)
+    for (double b : edges) ASSERT_EQ(evaluate("jit", a, b), evaluate("simd", a, b)) << a << ' ' << b;
+}
+
+TEST(Compiled, SpeculatedSharesAndBoundsKeepTheirRules) {
+  ExpectSpeculatedShares({0.0, -0.0, 1, -1, 2, 0x1p1023, -0x1p1023, HUGE_VAL, -HUGE_VAL, NAN});
+}
+
+#ifdef __SSE2__
+TEST(Compiled, NumbersWhoseDifferenceIsFlushedToZeroDoNotTie) {
+  const unsigned before = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(before | 0x8000);
+  ExpectSpeculatedShares({0x1p-1022, 0x1.8p-1022});
+  __builtin_ia32_ldmxcsr(before);
+}
+#endif
+
 TEST(Compiled, DividingByAnArgumentIsExactOnCpuAndGpu) {
   UseTheBuildsCache();
   Numbers values = Uneven(21, 4), quotients(21);
@@ -144,6 +179,52 @@ TEST(Compiled, AWideStencilOnARingHasTheInterpretersBitsLarge) {
           return ad_fold(AD_SUM, term, i);
         },
         WithZeros(Uneven(n, 1)));
+}
+
+// The gradient of a narrow stencil gets no zeros beforehand. Its rows leave gaps, and so do its
+// ends. The largest size is written past the cache.
+TEST(Compiled, ANarrowStencilSetsEveryElementOfItsGradientLarge) {
+  UseTheBuildsCache();
+  for (const auto &[rows, columns] : {std::pair<int64_t, int64_t>{1, 70001}, {900, 77}, {3, 700002}})
+    for (int64_t reach : {0, 2}) {
+      const Numbers values = WithZeros(Uneven(rows * columns, 3));
+      auto evaluate = [&, rows = rows, columns = columns](const char *executor) {
+        Tape tape(2, executor);
+        Numbers gradient(values.size(), NAN);
+        ad_array x = ad_array_input(tape, ad_shape(rows, columns), values.data(), gradient.data());
+        ad_index i = ad_range(tape, 0, rows), j = ad_range(tape, 2, columns - 5);
+        ad_real here = ad_at(x, i, j), other = reach ? ad_at(x, i, ad_shift(j, reach)) : here;
+        EXPECT_EQ(ad_backward(tape, ad_fold(AD_SUM, Kinked(here, other), i, j)), AD_OK);
+        return gradient;
+      };
+      EXPECT_TRUE(evaluate("jit") == evaluate("simd")) << columns << ", " << reach;
+    }
+}
+
+// The records of two points are apart, the same or overlapping, as the stride has it.
+TEST(Compiled, RecordsHaveTheInterpretersBitsLarge) {
+  constexpr int64_t n = 203;
+  std::vector<int32_t> places(n);
+  for (size_t k = 0; k < places.size(); k++) places[k] = static_cast<int32_t>(k * k % 13);
+  for (bool gathers : {false, true})
+    for (int64_t stride : {7, 3})
+      ExpectSameBits(
+          [&](ad_tape *tape, ad_array x) {
+            ad_index i = ad_range(tape, 0, n);
+            ad_array map = ad_array_int32(tape, ad_shape(n), places.data());
+            ad_index first = ad_index_mul(gathers ? ad_lookup(map, i) : i, stride);
+            ad_array y = ad_array_filled(tape, ad_shape(n, 7), 1);
+            ad_kernel kernel = ad_kernel_begin(tape);
+            ad_real value = ad_at(x, ad_shift(first, 6));
+            for (int field = 0; field < 6; field++) {
+              value = ad_mul(ad_sub(value, field), ad_at(x, ad_shift(first, field * 5 % 6)));
+              ad_store(kernel, value, y, i, field);
+            }
+            ad_kernel_run(kernel);
+            ad_index k = ad_range(tape, 0, 7 * n), row = ad_index_div(k, 7);
+            return ad_fold(AD_SUM, ad_mul(ad_at(y, row, ad_wrap(k, 7)), ad_index_value(k)), k);
+          },
+          Uneven(7 * n, 5));
 }
 
 // Rows, columns, a stencil and a scatter all add to one gradient.

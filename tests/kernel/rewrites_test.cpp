@@ -195,6 +195,14 @@ TEST_P(SharedRewrites, TiedCentresShareTheDerivative) {
   Compare(executor(), Nearest({1, 0, NAN, 1, 4, 2, NAN, 0}));
 }
 
+// A forced heat has three centres. The winners are in the first, the last and between, and then the
+// first point's nearest centre has a twin in a later heat.
+TEST_F(Rewrites, WinnersAndTiesAreCarriedFromHeatToHeat) {
+  Check("at 3 x", false, Nearest({1, 0, 9, 9, 8, 8, 7, 9, 4, 2, 9, 7, 2, 6}));
+  Compare("simd", Nearest({1, 0, 9, 9, 8, 8, 7, 9, 4, 2, 9, 7, 0, 1}));
+  Check("at 3 x", false, Nearest({5, 0, 0, 5, 8, 8, 1, 1, 4, 2, 9, 7, 2, 6}));
+}
+
 TEST_F(Rewrites, TheAdjointOfALongMaxVisitsOnlyItsWinners) {
   Tape tape(1, "simd");
   Numbers x(300), gradient(300), expected(300);
@@ -324,6 +332,60 @@ TEST_F(Rewrites, RandomStencilsAgreeWithTheScalarForm) {
     SCOPED_TRACE(seed);
     Compare("simd", RandomStencil(seed));
   }
+}
+
+// A neighbour along a range of n points, with a clamp, a reflection, a ring or a wall at its ends.
+Index Neighbour(int kind, const Index &i, int64_t shift, int64_t n) {
+  const Index raw = i + shift;
+  const Real outside = shift < 0 ? Value(raw) < 0 : static_cast<double>(n - 1) < Value(raw);
+  if (kind == 0) return Greater(Lesser(raw, n - 1), 0);
+  if (kind == 1) return Choose(outside, (shift < 0 ? Index(0) : Index(2 * n - 2)) - raw, raw);
+  return Choose(outside, kind == 2 ? raw + (shift < 0 ? n : -n) : i, raw);
+}
+
+TEST_F(Rewrites, AnIndexWithEdgesIsReadAsShifts) {
+  for (int kind = 0; kind < 4; kind++)
+    for (int64_t shift : {-3, -1, 1, 2}) {
+      SCOPED_TRACE(std::to_string(kind) + ", " + std::to_string(shift));
+      const Model model = [=](Twin &t) {
+        Index i = t.Range(9), j = t.Range(21);
+        Array u = t.Input({9, 21});
+        Real corner = u.At({Neighbour(kind, i, -shift, 9), Neighbour(kind, j, shift, 21)});
+        t.Keep(t.Tabulate(corner * u.At({i, j}), {i, j}));
+      };
+      setenv("ADFOLD_REWRITES", "always", 1);
+      Check("one by one", false, model);
+      setenv("ADFOLD_REWRITES", "never", 1);
+      Check("one by one", true, model);
+    }
+}
+
+// A read needs no check where its select's condition keeps it in range, and only there.
+TEST_F(Rewrites, AConditionThatJustMissesLeavesTheBoundsCheck) {
+  using Comparison = ad_real (*)(ad_real, ad_real);
+  const Comparison tests[] = {ad_less, ad_less_equal, ad_equal, ad_not_equal, ad_greater_equal, ad_greater};
+  Tape tape(1, "simd");
+  for (Comparison test : tests)
+    for (double limit : {-1.0, 0.0, 0.5, 1.0, 2.0, 3.0, 3.5, 4.0, 5.0})
+      for (int way = 0; way < 16; way++) {
+        const int64_t shift = way % 4 - 2 + way % 4 / 2;
+        const bool is_mirrored = (way & 4) != 0, truth = (way & 8) != 0;
+        auto holds = [&](ad_real x) {
+          return is_mirrored ? test(ad_constant(limit), x) : test(x, ad_constant(limit));
+        };
+        bool strays = false;
+        for (int64_t k = 0; k < 5; k++)
+          strays |= (ad_value(holds(ad_constant(static_cast<double>(k)))) != 0) == truth &&
+                    (k + shift < 0 || k + shift >= 5);
+        ad_tape_reset(tape);
+        ad_tape_explain(tape, true);
+        ad_index i = ad_range(tape, 0, 5);
+        ad_real read = ad_at(ad_array_filled(tape, ad_shape(5), 1), ad_shift(i, shift));
+        ad_real condition = holds(ad_index_value(i));
+        ad_real term = truth ? ad_select(condition, read, 0) : ad_select(condition, 0, read);
+        ASSERT_EQ(ad_real_status(ad_fold(AD_SUM, term, i)), strays ? AD_ERROR_RANGE : AD_OK)
+            << limit << ", " << way;
+      }
 }
 
 // The adjoint of a stencil on `planes` planes, which is exact. Returns its explanation.

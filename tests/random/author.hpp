@@ -54,6 +54,7 @@ class Author {
   Node ValueOf(Node index) { return Make({Expression::kValueOf, {index}}); }
   Node Keep(Node expression, RangeSet ranges);
   Node Read();
+  Node Record();
   Node Leaf();
   Node Condition(int depth);
   Node IntoDomain(Operation::Domain domain, Node x);

@@ -48,6 +48,21 @@ Author::Node Author::Read() {
   });
 }
 
+// Neighbouring elements of one row of a new input, which vectors move together.
+Author::Node Author::Record() {
+  return c_.Part('f', [&] {
+    int64_t rows = Extent(std::max<int64_t>(program_.room, 3)) + 1, width = 2 + c_.Below(4);
+    int array = NewInput({rows, width});
+    Node row = Within(rows, false), sum = nullptr;
+    Keep(row, row->ranges);
+    for (int64_t k = 0; k < width; k++) {
+      Node field = Make({Expression::kRead, {row, Integer(k)}, array});
+      sum = sum ? Apply(k % 2 ? "mul" : "sub", {sum, field}) : field;
+    }
+    return sum;
+  });
+}
+
 Author::Node Author::Leaf() {
   const double numbers[] = {1, 0, 2, -1, 0.5, 3, -0.3, 1.7, HUGE_VAL, -HUGE_VAL, NAN};
   int64_t way = c_.Below(16);
@@ -57,6 +72,7 @@ Author::Node Author::Leaf() {
     Node again = c_.Among(scope_.shared);
     return Keep(again, again->ranges);
   }
+  if (way == 0 && !scope_.ranges.empty() && c_.OneIn(3)) return Record();
   return way > 3 && !scope_.carried.empty() ? c_.Among(scope_.carried) : Read();
 }
 

@@ -139,6 +139,25 @@ static bool is_cheap(const adf_outline *outline, const adf_outline_line *line) {
   return i->code == ADF_COUNTER || (i->code == ADF_LOAD && line->layout == ADF_CONTIGUOUS);
 }
 
+/* Stages also part a loop's loads from its stores, which then overlap less. So a short chain of
+ * quick operations, as a stencil's sum is, stays whole. */
+static bool has_long_chain(const adf_outline *outline) {
+  enum { SLOW_STEP = 10, LONGEST_SHORT_CHAIN = 64 };
+  int ends[LONGEST_STAGED_PLAN] = {0};
+  for (int32_t k = 0; k < outline->count; k++) {
+    const adf_outline_line *line = &outline->lines[k];
+    for (int n = 0; n < line->instruction.count; n++)
+      if (line->instruction.operands[n] != ADF_NONE && ends[line->instruction.operands[n]] > ends[k])
+        ends[k] = ends[line->instruction.operands[n]];
+    int cycles = line->is_per_point ? cycles_of(outline, line) : 0;
+    bool scales = adf_is_operation(&line->instruction, AD_DETAIL_OP_div) &&
+                  !outline->lines[line->instruction.operands[1]].is_per_point;
+    ends[k] += scales ? 3 : cycles;
+    if ((cycles >= SLOW_STEP && !scales) || ends[k] > LONGEST_SHORT_CHAIN) return true;
+  }
+  return false;
+}
+
 /* A processor overlaps only a few rounds of a loop, so a long chain of dependent operations leaves
  * it idle. The chain is cut into stages, each a loop of its own over a few vectors. */
 static void find_stages(adf_outline *outline) {
@@ -211,6 +230,12 @@ void adf_outline_begin(adf_outline *outline, const adf_cpu_pass *pass, uint64_t 
   describe_records(outline, pass, ADF_ADD);
 }
 
+static bool is_condition(const adf_instruction *i, int operand) {
+  return (adf_is_operation(i, AD_DETAIL_OP_choose) && operand == 0) ||
+         adf_is_operation(i, AD_DETAIL_OP_logical_and) ||
+         adf_is_operation(i, AD_DETAIL_OP_logical_or);
+}
+
 /* A compiler keeps each number that a loop uses as a whole vector, and with many of them it spills
  * the loop's own values. So they stay in memory, from where an instruction can broadcast them. */
 static void find_cells(adf_outline *outline) {
@@ -218,7 +243,7 @@ static void find_cells(adf_outline *outline) {
   adf_outline_line *lines = outline->lines;
   for (const adf_outline_line *user = lines; user < lines + outline->count; user++)
     for (int n = 0; n < user->instruction.count && user->is_per_point; n++) {
-      if (user->instruction.operands[n] == ADF_NONE) continue;
+      if (user->instruction.operands[n] == ADF_NONE || is_condition(&user->instruction, n)) continue;
       adf_outline_line *used = &lines[user->instruction.operands[n]];
       if (!used->is_per_point && used->cell == ADF_NONE && used->instruction.code != ADF_LITERAL &&
           used->instruction.code != ADF_ADDRESS)
@@ -231,7 +256,7 @@ static void find_cells(adf_outline *outline) {
 
 void adf_outline_finish(adf_outline *outline) {
   find_cells(outline);
-  if (outline->count <= LONGEST_STAGED_PLAN && outline->has_long_rows) find_stages(outline);
+  if (outline->count <= LONGEST_STAGED_PLAN && outline->has_long_rows && has_long_chain(outline)) find_stages(outline);
   for (int32_t k = 0; k < outline->count; k++)
     if (outline->lines[k].order.first == k) find_leaders(outline, k);
 }

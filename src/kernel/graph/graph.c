@@ -1,6 +1,7 @@
 /* Makes the nodes of operations, each with its bounds and its fault. */
 #include "kernel/graph/graph.h"
 
+#include "kernel/graph/premises.h"
 #include "math/operations.h"
 
 static adf_node *constant_node(adf_workspace *workspace, double number, adf_role role) {
@@ -101,6 +102,8 @@ static adf_node *fault_of_all(adf_workspace *workspace, int count, adf_node *con
 /* A select's fault is that of its condition, or of the arm that it takes. */
 static adf_node *fault_of_choice(adf_workspace *workspace, adf_node *const *operands) {
   adf_node *yes = fault_of(operands[1]), *no = fault_of(operands[2]);
+  if (yes && adf_excludes_fault(operands[0], true, yes)) yes = NULL;
+  if (no && adf_excludes_fault(operands[0], false, no)) no = NULL;
   if (yes != no) {
     adf_node *none = adf_literal_node(workspace, 0);
     yes = ADF_UNCHECKED_NODE(workspace, choose, operands[0], yes ? yes : none, no ? no : none);

@@ -3,6 +3,7 @@
 #include "arrays/mirror.h"
 #include "kernel/graph/indices.h"
 #include "kernel/requests/request.h"
+#include "kernel/rewrites/rewrites.h"
 #include "tape/tracing.h"
 
 adf_node *adf_node_of_array(adf_workspace *workspace, ad_array array) {
@@ -129,6 +130,7 @@ ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
   adf_workspace *workspace = visit.workspace;
   if (!workspace) return (ad_real){NAN, 1, marked(adf_failed_id(visit.status), count, indices)};
   adf_node *read = adf_user_read_node(workspace, array, count, indices);
+  read = adf_read_with_edges(workspace, read);
   bool stays_a_node = count == 0 && !adf_is_lasting(array.id);
   ad_real element = adf_real_of_node(workspace, stays_a_node ? read : adf_settle(workspace, read));
   if (!ad_detail_is_node(element.id)) adf_graph_collect(&visit);

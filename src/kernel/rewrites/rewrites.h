@@ -13,6 +13,9 @@ bool adf_takes_rewrite(adf_workspace *workspace, bool pays);
  * read them. */
 void adf_share_shifts(adf_workspace *workspace, const adf_request *request);
 
+/* A user's read, or if its index treats the ends of a range apart, its value in a cheaper form. */
+adf_node *adf_read_with_edges(adf_workspace *workspace, adf_node *read);
+
 /* The rest serves nested folds. */
 
 /* True for a nested fold that may be rewritten. Its terms then depend on its axes alone. */
@@ -40,8 +43,9 @@ typedef struct adf_survey {
 adf_survey adf_survey_of(const adf_grouping *grouping, adf_node *node);
 
 /* A copy of a term at one point of the folded axes, whose row-major position is a number or a node.
- */
-adf_node *adf_term_at_point(const adf_grouping *grouping, adf_node *term, int64_t position);
+ * `constant` makes the counters, as literals or as numbers. */
+adf_node *adf_term_at_point(const adf_grouping *grouping, adf_node *term, int64_t position,
+                            adf_node *(*constant)(adf_workspace *, double));
 adf_node *adf_term_at_position(const adf_grouping *grouping, adf_node *term, adf_node *position);
 
 /* A short sum over all pairs of some ranges, such as a squared distance, as an expression with one

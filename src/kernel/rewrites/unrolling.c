@@ -20,12 +20,13 @@ static adf_node *copy_at(adf_workspace *workspace, adf_node *term, point *at) {
                                                                                            : NULL;
 }
 
-adf_node *adf_term_at_point(const adf_grouping *grouping, adf_node *term, int64_t position) {
+adf_node *adf_term_at_point(const adf_grouping *grouping, adf_node *term, int64_t position,
+ adf_node *(*constant)(adf_workspace *, double)) {
   point at = {adf_axes_in(grouping, adf_folded_set(grouping)), {0}};
   int64_t counters[ADF_MAX_AXES];
   adf_point_at(&at.axes, position, counters);
   for (int d = 0; d < at.axes.rank; d++)
-    at.counters[d] = adf_literal_node(grouping->workspace, (double)counters[d]);
+    at.counters[d] = constant(grouping->workspace, (double)counters[d]);
   return copy_at(grouping->workspace, term, &at);
 }
 
@@ -52,7 +53,7 @@ adf_node *adf_term_at_position(const adf_grouping *grouping, adf_node *term, adf
 enum { MOST_TERMS = 24, MOST_WORK = 256, FEWEST_GROUPS = 1 << 15 };
 
 /* Vectors along a free axis must gather each term, unless they share it across a short one. */
-enum { MOST_GATHERED_TERMS = 8, LONGEST_SHORT_AXIS = 64 };
+enum { MOST_GATHERED_TERMS = 8, LONGEST_SHORT_AXIS = 512 };
 
 adf_node *adf_unrolled_sum(const adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
@@ -74,6 +75,6 @@ adf_node *adf_unrolled_sum(const adf_grouping *grouping, adf_node *term) {
   /* A stored sum starts from 0, which gives the sign of a zero. */
   adf_node *sum = adf_literal_node(workspace, 0);
   for (int64_t k = 0; k < terms; k++)
-    sum = ADF_NODE(workspace, add, sum, adf_term_at_point(grouping, term, k));
+    sum = ADF_NODE(workspace, add, sum, adf_term_at_point(grouping, term, k, adf_literal_node));
   return sum;
 }

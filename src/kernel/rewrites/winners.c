@@ -4,15 +4,19 @@
  */
 #include "kernel/graph/indices.h"
 #include "kernel/rewrites/rewrites.h"
+#include "tape/base/threads.h"
 
 enum { FEWEST_POINTS = 1 << 14, FEWEST_TERMS = 3 };
 
-/* Unrolling makes a node for each term in every call, and longer code, so it needs more points. */
+/* Unrolling makes a node for each term in every call, and longer code, so it needs more points. The
+ * terms are taken in heats, each of which is a pass that compiles as one function. */
 enum {
   FEWEST_UNROLLED_GROUPS = 1 << 14,
-  MOST_UNROLLED_TERMS = 128,
-  MOST_WORK = 4000,
-  WORK_OF_A_TERM = 4
+  MOST_WORK = 1 << 16,
+  MOST_WORK_IN_A_HEAT = 1800,
+  WORK_OF_A_TERM = 7,
+  FEWEST_TERMS_IN_A_HEAT = 3,
+  MOST_TERMS_IN_A_HEAT = 128
 };
 
 typedef struct {
@@ -21,6 +25,7 @@ typedef struct {
   adf_axes free_axes;
   int64_t terms;
   adf_node *top, *tickets; /* of each group */
+  adf_node *arrays[2];     /* that hold them, during the heats */
 } contest;
 
 static adf_node *ticket_of(const contest *c, adf_node *term, adf_node *top, adf_node *ticket) {
@@ -28,13 +33,13 @@ static adf_node *ticket_of(const contest *c, adf_node *term, adf_node *top, adf_
                   adf_literal_node(c->workspace, 0));
 }
 
-/* Runs writes at each group. An assignment goes into a new array, and its value becomes a read of
- * that. */
-static void run_on_groups(const contest *c, int count, adf_write *writes) {
+/* Runs writes at each group. An assignment goes into its one of `arrays`, or a new one if that is
+ * null, and its value becomes a read of that. */
+static void run_on_groups(const contest *c, int count, adf_write *writes, adf_node **arrays) {
   const adf_grouping *g = c->grouping;
-  adf_node *arrays[2] = {0};
   for (int k = 0; k < count && writes[k].code == ADF_ASSIGN; k++) {
-    arrays[k] = adf_temporary(c->workspace, g->rank, g->extents, g->anchor, &g->axes);
+    if (!arrays[k])
+      arrays[k] = adf_temporary(c->workspace, g->rank, g->extents, g->anchor, &g->axes);
     writes[k].place = adf_read_node(c->workspace, arrays[k], g->indices, NULL);
   }
   if (c->workspace->status != AD_OK) return;
@@ -47,34 +52,52 @@ static void run_on_groups(const contest *c, int count, adf_write *writes) {
     writes[k].value = adf_read_node(c->workspace, arrays[k], g->indices, g->fault);
 }
 
-/* It pays if the terms share their reads, as the distances from points to centres do. */
-static bool is_unrolled(const contest *c, adf_node *term) {
+/* Unrolling pays if the terms share their reads, as the distances from points to centres do. This
+ * gives 0 if it does not. A heat that is forced is short, so that small folds have several. */
+static int64_t terms_in_a_heat(const contest *c, adf_node *term) {
   const adf_grouping *g = c->grouping;
-  if (c->terms > MOST_UNROLLED_TERMS ||
-      !adf_takes_rewrite(c->workspace, adf_points_in(g, adf_free_set(g)) >= FEWEST_UNROLLED_GROUPS))
-    return false;
+  bool pays = adf_points_in(g, adf_free_set(g)) >= FEWEST_UNROLLED_GROUPS;
+  if (c->terms > MOST_WORK / WORK_OF_A_TERM || !adf_takes_rewrite(c->workspace, pays)) return 0;
   for (int d = 0; d < g->axes.rank; d++)
-    if (g->axes.at[d]->count > 0) return false;
+    if (g->axes.at[d]->count > 0) return 0;
   adf_survey survey = adf_survey_of(g, term);
-  return survey.work + c->terms * (survey.folded_work + WORK_OF_A_TERM) <= MOST_WORK &&
-         adf_takes_rewrite(c->workspace, !survey.reads_all_axes);
+  int64_t work = survey.folded_work + WORK_OF_A_TERM;
+  int64_t most = adf_lesser((MOST_WORK_IN_A_HEAT - survey.work) / work, MOST_TERMS_IN_A_HEAT);
+  if (most < FEWEST_TERMS_IN_A_HEAT || c->terms * work > MOST_WORK ||
+      (!pays && c->terms > MOST_TERMS_IN_A_HEAT) ||
+      !adf_takes_rewrite(c->workspace, !survey.reads_all_axes))
+    return 0;
+  return pays ? adf_pieces(c->terms, adf_pieces(c->terms, most)) : FEWEST_TERMS_IN_A_HEAT;
 }
 
-/* One pass, with all of a group's terms in registers. */
-static void contest_unrolled(contest *c, adf_node *term) {
+/* Joins nodes in pairs, so that few steps wait for each other. It overwrites the list. */
+static adf_node *joined(adf_workspace *workspace, int operation, int count, adf_node **nodes) {
+  for (int gap = 1; gap < count; gap *= 2)
+    for (int k = 0; k + gap < count; k += 2 * gap)
+      nodes[k] = adf_operation_node(workspace, operation, (adf_node *[]){nodes[k], nodes[k + gap]});
+  return nodes[0];
+}
+
+/* One pass, with the terms [first, end) of a group in registers. The winner so far takes part.
+ * Positions are numbers, so that heats of one length are one function. */
+static void run_heat(contest *c, adf_node *term, int64_t first, int64_t end) {
   adf_workspace *workspace = c->workspace;
-  adf_node *copies[MOST_UNROLLED_TERMS], *top = NULL, *tickets = NULL;
-  for (int64_t k = 0; k < c->terms; k++) {
-    copies[k] = adf_passive_node(workspace, adf_term_at_point(c->grouping, term, k));
-    top = k == 0 ? copies[k] : ADF_NODE(workspace, max, top, copies[k]);
-  }
-  for (int64_t k = 0; k < c->terms && term->is_active; k++) {
-    adf_node *ticket =
-        ticket_of(c, copies[k], top, adf_literal_node(workspace, (double)(c->terms + k)));
-    tickets = k == 0 ? ticket : ADF_NODE(workspace, add, tickets, ticket);
-  }
-  adf_write writes[] = {{.code = ADF_ASSIGN, .value = top}, {.code = ADF_ASSIGN, .value = tickets}};
-  run_on_groups(c, term->is_active ? 2 : 1, writes);
+  adf_node *rivals[MOST_TERMS_IN_A_HEAT + 1] = {c->top}, *parts[MOST_TERMS_IN_A_HEAT + 1];
+  int earlier = first > 0, count = earlier;
+  for (int64_t k = first; k < end; k++)
+    rivals[count++] =
+        adf_passive_node(workspace, adf_term_at_point(c->grouping, term, k, adf_number_node));
+  memcpy((void *)parts, (const void *)rivals, sizeof parts);
+  adf_write writes[] = {
+      {.code = ADF_ASSIGN, .value = joined(workspace, AD_DETAIL_OP_max, count, parts)},
+      {.code = ADF_ASSIGN}};
+  for (int k = 0; k < count && term->is_active; k++)
+    parts[k] = ticket_of(
+        c, rivals[k], writes[0].value,
+        k < earlier ? c->tickets
+                    : adf_number_node(workspace, (double)(c->terms + first + k - earlier)));
+  if (term->is_active) writes[1].value = joined(workspace, AD_DETAIL_OP_add, count, parts);
+  run_on_groups(c, term->is_active ? 2 : 1, writes, c->arrays);
   c->top = writes[0].value;
   c->tickets = writes[1].value;
 }
@@ -102,7 +125,7 @@ static adf_node *with_derivative(const contest *c, adf_node *term) {
       {.code = ADF_ASSIGN,
        .value = ADF_NODE(workspace, linearized, c->top, adf_literal_node(workspace, 1), winner)},
       {.code = ADF_TOTAL_MAX, .value = is_undecided}};
-  run_on_groups(c, 2, writes);
+  run_on_groups(c, 2, writes, (adf_node *[2]){0});
   return writes[1].result.value == 0 ? writes[0].value : NULL;
 }
 
@@ -111,9 +134,10 @@ adf_node *adf_max_by_winners(adf_grouping *grouping, adf_node *term, adf_node **
                .terms = adf_points_in(grouping, adf_folded_set(grouping))};
   bool pays =
       c.terms >= FEWEST_TERMS && adf_axes_points(c.workspace, &grouping->axes) >= FEWEST_POINTS;
-  if (is_unrolled(&c, term))
-    contest_unrolled(&c, term);
-  else if (term->is_active && adf_takes_rewrite(c.workspace, pays))
+  int64_t heat = terms_in_a_heat(&c, term);
+  for (int64_t first = 0; heat > 0 && first < c.terms; first += heat)
+    run_heat(&c, term, first, adf_lesser(first + heat, c.terms));
+  if (heat == 0 && term->is_active && adf_takes_rewrite(c.workspace, pays))
     contest_in_two_passes(&c, term);
   *top = c.top;
   return c.top && term->is_active ? with_derivative(&c, term) : c.top;
