@@ -100,7 +100,7 @@ bool adf_order_stores(const adf_plan *plan, int axis, int reach, adf_store_order
     if (!adf_is_store(adf_instruction_at(plan, k))) continue;
     const adf_access *access = adf_access_of(plan, adf_instruction_at(plan, k));
     stores[listed++] = (store){(uintptr_t)access->buffer, adf_start_of(access), k,
- orders[k].first == ADF_NONE ? k : orders[k].first};
+                               orders[k].first == ADF_NONE ? k : orders[k].first};
   }
   qsort(stores, (size_t)count, sizeof *stores, by_buffer);
   for (int32_t first = 0, end = 0; first < count; first = end) {

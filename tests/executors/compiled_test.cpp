@@ -125,7 +125,8 @@ void ExpectSpeculatedShares(const Numbers &edges) {
     return results;
   };
   for (double a : edges)
-    for (double b : edges) ASSERT_EQ(evaluate("jit", a, b), evaluate("simd", a, b)) << a << ' ' << b;
+    for (double b : edges)
+      ASSERT_EQ(evaluate("jit", a, b), evaluate("simd", a, b)) << a << ' ' << b;
 }
 
 TEST(Compiled, SpeculatedSharesAndBoundsKeepTheirRules) {
@@ -185,7 +186,8 @@ TEST(Compiled, AWideStencilOnARingHasTheInterpretersBitsLarge) {
 // ends. The largest size is written past the cache.
 TEST(Compiled, ANarrowStencilSetsEveryElementOfItsGradientLarge) {
   UseTheBuildsCache();
-  for (const auto &[rows, columns] : {std::pair<int64_t, int64_t>{1, 70001}, {900, 77}, {3, 700002}})
+  for (const auto &[rows, columns] :
+       {std::pair<int64_t, int64_t>{1, 70001}, {900, 77}, {3, 700002}})
     for (int64_t reach : {0, 2}) {
       const Numbers values = WithZeros(Uneven(rows * columns, 3));
       auto evaluate = [&, rows = rows, columns = columns](const char *executor) {

@@ -363,7 +363,8 @@ TEST_F(Rewrites, AnIndexWithEdgesIsReadAsShifts) {
 // A read needs no check where its select's condition keeps it in range, and only there.
 TEST_F(Rewrites, AConditionThatJustMissesLeavesTheBoundsCheck) {
   using Comparison = ad_real (*)(ad_real, ad_real);
-  const Comparison tests[] = {ad_less, ad_less_equal, ad_equal, ad_not_equal, ad_greater_equal, ad_greater};
+  const Comparison tests[] = {ad_less,      ad_less_equal,    ad_equal,
+                              ad_not_equal, ad_greater_equal, ad_greater};
   Tape tape(1, "simd");
   for (Comparison test : tests)
     for (double limit : {-1.0, 0.0, 0.5, 1.0, 2.0, 3.0, 3.5, 4.0, 5.0})

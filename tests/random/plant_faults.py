@@ -69,8 +69,8 @@ FAULTS = [
     Fault(
         "emitter: jit writes > for >=",
         "src/executors/jit/statements.c",
-        '"%v >= %v"',
-        '"%v > %v"',
+        '"is_greater_equal(%v, %v)"',
+        '"is_greater(%v, %v)"',
     ),
     Fault(
         "emitter: cuda writes < for <= on integers",

@@ -137,7 +137,8 @@ static void run_colour(const launch *l, adf_worker *worker, int colour, int thre
 static adf_worker worker_for(const launch *l, int thread) {
   const adf_set *accesses = &l->pass->plan->accesses;
   char *memory = (char *)(claims_of(l, thread) + 1);
-  adf_worker worker = {.pass = l->pass, .buffers = (void **)memory, .scratch = memory + l->buffer_bytes};
+  adf_worker worker = {
+      .pass = l->pass, .buffers = (void **)memory, .scratch = memory + l->buffer_bytes};
   for (int32_t k = 0; k < accesses->count; k++)
     worker.buffers[k] = ((const adf_access *)accesses->records)[k].buffer;
   if (l->pass->prepare) l->pass->prepare(&worker);

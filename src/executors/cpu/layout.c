@@ -85,7 +85,8 @@ int adf_find_swept(const adf_cpu_pass *pass, int32_t firsts[ADF_MOST_SWEPT]) {
   if (plan->instructions.count > LONGEST_PLAN || plan->order || pass->transposition) return 0;
   int count = 0;
   for (int32_t k = 0; k < plan->instructions.count && count < ADF_MOST_SWEPT; k++)
-    if (pass->orders[k].first == k && adf_instruction_at(plan, k)->axes + 1 == 1 << plan->box.rank &&
+    if (pass->orders[k].first == k &&
+        adf_instruction_at(plan, k)->axes + 1 == 1 << plan->box.rank &&
         is_one_narrow_stencil(pass, k))
       firsts[count++] = k;
   return count;

@@ -45,7 +45,7 @@ typedef struct adf_written {
   adf_sharing sharing;
   bool fresh;
   bool is_zeroed_by_tiles; /* it was fresh, and each tile zeroes what it is the first to reach */
-  uint8_t sweep; /* 1 + its place among the swept buffers, if it is left to the run; else 0 */
+  uint8_t sweep;   /* 1 + its place among the swept buffers, if it is left to the run; else 0 */
   int64_t modulus; /* if not 0, its footprints hold the remainders of its elements by this */
   int store_count;
   adf_slab_layout slabs; /* if it is owned, and zeroed by tiles */

@@ -110,8 +110,8 @@ static void zero_footprint(const adf_tiling *tiling, adf_worker *worker, const a
 }
 
 /* A gap goes with the footprint after it, and the last gap with the last footprint. */
-static void zero_footprints(const adf_tiling *tiling, int tile, adf_worker *worker, const adf_footprint *first,
-                            const adf_footprint *end) {
+static void zero_footprints(const adf_tiling *tiling, int tile, adf_worker *worker,
+                            const adf_footprint *first, const adf_footprint *end) {
   const adf_written *written = &tiling->written[first->buffer];
   int64_t covered = 0;
   for (const adf_footprint *f = first; f < end; f++) {

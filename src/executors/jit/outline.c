@@ -147,7 +147,8 @@ static bool has_long_chain(const adf_outline *outline) {
   for (int32_t k = 0; k < outline->count; k++) {
     const adf_outline_line *line = &outline->lines[k];
     for (int n = 0; n < line->instruction.count; n++)
-      if (line->instruction.operands[n] != ADF_NONE && ends[line->instruction.operands[n]] > ends[k])
+      if (line->instruction.operands[n] != ADF_NONE &&
+          ends[line->instruction.operands[n]] > ends[k])
         ends[k] = ends[line->instruction.operands[n]];
     int cycles = line->is_per_point ? cycles_of(outline, line) : 0;
     bool scales = adf_is_operation(&line->instruction, AD_DETAIL_OP_div) &&
@@ -243,7 +244,8 @@ static void find_cells(adf_outline *outline) {
   adf_outline_line *lines = outline->lines;
   for (const adf_outline_line *user = lines; user < lines + outline->count; user++)
     for (int n = 0; n < user->instruction.count && user->is_per_point; n++) {
-      if (user->instruction.operands[n] == ADF_NONE || is_condition(&user->instruction, n)) continue;
+      if (user->instruction.operands[n] == ADF_NONE || is_condition(&user->instruction, n))
+        continue;
       adf_outline_line *used = &lines[user->instruction.operands[n]];
       if (!used->is_per_point && used->cell == ADF_NONE && used->instruction.code != ADF_LITERAL &&
           used->instruction.code != ADF_ADDRESS)
@@ -256,7 +258,8 @@ static void find_cells(adf_outline *outline) {
 
 void adf_outline_finish(adf_outline *outline) {
   find_cells(outline);
-  if (outline->count <= LONGEST_STAGED_PLAN && outline->has_long_rows && has_long_chain(outline)) find_stages(outline);
+  if (outline->count <= LONGEST_STAGED_PLAN && outline->has_long_rows && has_long_chain(outline))
+    find_stages(outline);
   for (int32_t k = 0; k < outline->count; k++)
     if (outline->lines[k].order.first == k) find_leaders(outline, k);
 }

@@ -281,7 +281,10 @@ INLINE bool claim(sweep *s, double *run) {
   if (run >= s->end) return false;
   if (__builtin_expect(run != s->next || s->end - run < LANES, 0)) {
     const bool is_unset = run > s->next && s->end - run >= LANES;
-    zero_up_to(s, is_unset ? run : s->end - run < LANES ? s->end : run + LANES,
+    zero_up_to(s,
+               is_unset               ? run
+               : s->end - run < LANES ? s->end
+                                      : run + LANES,
                is_unset && s->streams);
     if (!is_unset) return false;
   }

@@ -30,7 +30,7 @@ typedef double quad __attribute__((vector_size(32), aligned(8), may_alias));
 #define DUOS(k) PIECE(duo, k)
 #endif
 
-#define JOIN_PIECE(type, k, ...)                                \
+#define JOIN_PIECE(type, k, ...)                                                                 \
   PIECE(type, k) = effect == ADD ? (type)(PIECE(type, k) + __builtin_shufflevector(__VA_ARGS__)) \
                                  : (type)__builtin_shufflevector(__VA_ARGS__)
 
@@ -41,7 +41,8 @@ INLINE fields gather_2(double *run, int64_t stride, const places *a) {
 
 #define JOIN_DUO(k, x) JOIN_PIECE(duo, k, x[k % 2], x[k % 2], k - k % 2, k - k % 2 + 1)
 
-INLINE void scatter_2(int effect, double *run, int64_t stride, const places *a, vector x, vector y) {
+INLINE void scatter_2(int effect, double *run, int64_t stride, const places *a, vector x,
+                      vector y) {
   const vector duos[] = {SHUFFLED(x, y, ALTERNATE, 0), SHUFFLED(x, y, ALTERNATE, 1)};
   EACH(JOIN_DUO, duos);
 }
@@ -49,8 +50,10 @@ INLINE void scatter_2(int effect, double *run, int64_t stride, const places *a, 
 #if LANES > 2
 INLINE fields gather_4(double *run, int64_t stride, const places *a) {
   const vector even[] = {QUADS(0), QUADS(LANES / 2)}, odd[] = {QUADS(1), QUADS((LANES / 2 + 1))};
-  const vector x[] = {SHUFFLED(even[0], odd[0], ALTERNATE, 0), SHUFFLED(even[1], odd[1], ALTERNATE, 0)};
-  const vector y[] = {SHUFFLED(even[0], odd[0], ALTERNATE, 1), SHUFFLED(even[1], odd[1], ALTERNATE, 1)};
+  const vector x[] = {SHUFFLED(even[0], odd[0], ALTERNATE, 0),
+                      SHUFFLED(even[1], odd[1], ALTERNATE, 0)};
+  const vector y[] = {SHUFFLED(even[0], odd[0], ALTERNATE, 1),
+                      SHUFFLED(even[1], odd[1], ALTERNATE, 1)};
   return (fields){{SHUFFLED(x[0], x[1], DEAL, 0), SHUFFLED(y[0], y[1], DEAL, 0),
                    SHUFFLED(x[0], x[1], DEAL, 1), SHUFFLED(y[0], y[1], DEAL, 1)}};
 }
@@ -59,12 +62,13 @@ INLINE fields gather_4(double *run, int64_t stride, const places *a) {
 #define JOIN_QUAD_AT(k, x, at) JOIN_PIECE(quad, k, x, x, at, at + 1, at + 2, at + 3)
 #define JOIN_QUAD(k, x) JOIN_QUAD_AT(k, QUAD_OF(k, x), k % (LANES / 2) / 2 * 4)
 
-INLINE void scatter_4(int effect, double *run, int64_t stride, const places *a, vector f0, vector f1,
-                      vector f2, vector f3) {
+INLINE void scatter_4(int effect, double *run, int64_t stride, const places *a, vector f0,
+                      vector f1, vector f2, vector f3) {
   const vector x[] = {SHUFFLED(f0, f2, MERGE, 0), SHUFFLED(f0, f2, MERGE, 1)};
   const vector y[] = {SHUFFLED(f1, f3, MERGE, 0), SHUFFLED(f1, f3, MERGE, 1)};
-  const vector quads[2][2] = {{SHUFFLED(x[0], y[0], ALTERNATE, 0), SHUFFLED(x[0], y[0], ALTERNATE, 1)},
-                              {SHUFFLED(x[1], y[1], ALTERNATE, 0), SHUFFLED(x[1], y[1], ALTERNATE, 1)}};
+  const vector quads[2][2] = {
+      {SHUFFLED(x[0], y[0], ALTERNATE, 0), SHUFFLED(x[0], y[0], ALTERNATE, 1)},
+      {SHUFFLED(x[1], y[1], ALTERNATE, 0), SHUFFLED(x[1], y[1], ALTERNATE, 1)}};
   EACH(JOIN_QUAD, quads);
 }
 #endif
@@ -81,13 +85,14 @@ INLINE fields gather_4(double *run, int64_t stride, const places *a) {
   return (fields){{FIELD_AT(0), FIELD_AT(1), FIELD_AT(2), FIELD_AT(3)}};
 }
 
-INLINE void scatter_2(int effect, double *run, int64_t stride, const places *a, vector x, vector y) {
+INLINE void scatter_2(int effect, double *run, int64_t stride, const places *a, vector x,
+                      vector y) {
   SCATTER(effect, run, stride, a, x);
   SCATTER(effect, run + 1, stride, a, y);
 }
 
-INLINE void scatter_4(int effect, double *run, int64_t stride, const places *a, vector f0, vector f1,
-                      vector f2, vector f3) {
+INLINE void scatter_4(int effect, double *run, int64_t stride, const places *a, vector f0,
+                      vector f1, vector f2, vector f3) {
   scatter_2(effect, run, stride, a, f0, f1);
   scatter_2(effect, run + 2, stride, a, f2, f3);
 }

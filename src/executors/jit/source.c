@@ -54,10 +54,11 @@ static void write_arguments(const adf_c_writer *w, int32_t number) {
   write_field(w, "offset", number, 0, offsetof(adf_access, offset));
   adf_print(w, "%s *const start%d = (%s *)call->buffers[%d] + offset%d_0;\n", adf_type_name(line),
             number, adf_type_name(line), line->instruction.detail, number);
-  if (line->may_stream || line->sweep) write_field(w, "size", number, 0, offsetof(adf_access, size));
   if (line->may_stream || line->sweep)
-    adf_print(w, "const bool is_large%d = %d && size%d_0 >= %d;\n", number, line->may_stream, number,
-              ADF_STREAMED_ELEMENTS);
+    write_field(w, "size", number, 0, offsetof(adf_access, size));
+  if (line->may_stream || line->sweep)
+    adf_print(w, "const bool is_large%d = %d && size%d_0 >= %d;\n", number, line->may_stream,
+              number, ADF_STREAMED_ELEMENTS);
   if (line->sweep && line->order.first == number)
     adf_print(w, "sweep sweep%d = sweep_of(call->unset[%d], is_large%d);\n", line->sweep,
               line->sweep - 1, number);
@@ -140,7 +141,8 @@ static void write_nan_test(const adf_c_writer *w) {
     last = value;
   }
   if (waiting != ADF_NONE) adf_print(w, pair, waiting, waiting);
-  adf_print(w, "if (__builtin_expect(some(fails(ordered)), 0)) {\nguarded = %d;\nbreak;\n}\n", GUARDED_VECTORS);
+  adf_print(w, "if (__builtin_expect(some(fails(ordered)), 0)) {\nguarded = %d;\nbreak;\n}\n",
+            GUARDED_VECTORS);
 }
 
 /* What is written past the cache must not be fetched into it. */
@@ -167,7 +169,9 @@ static void write_prefetch(const adf_c_writer *w, int32_t number) {
 static void write_stage(const adf_c_writer *w, int stage) {
   bool is_last = stage == w->outline->last_stage;
   adf_print(w, is_last ? "{\n" : "{\nint64_t column = first;\nvector counters = first_counters;\n");
-  adf_print(w, "for (int64_t k = 0; LIKELY(column <= last); k++, column += LANES, counters += LANES) {\n");
+  adf_print(
+      w,
+      "for (int64_t k = 0; LIKELY(column <= last); k++, column += LANES, counters += LANES) {\n");
   for (int32_t k = 0; k < w->outline->count; k++)
     if (adf_line_at(w, k)->prefetches && adf_line_at(w, k)->stage == stage &&
         w->outline->has_long_rows)
@@ -209,7 +213,8 @@ static void write_record_checks(const adf_c_writer *w) {
     if (lines[k].width == 0) continue;
     int32_t grain = lines[k].instruction.code == ADF_ADD ? adf_grain_of(w->outline, k) : ADF_NONE;
     if (k == first && grain != ADF_NONE) adf_print(w, " & (v%d >= %d)", grain, lines[k].width);
-    if (k != first) adf_print(w, " & (run%d == run%d + %d)", k, first, lines[k].field - lines[first].field);
+    if (k != first)
+      adf_print(w, " & (run%d == run%d + %d)", k, first, lines[k].field - lines[first].field);
   }
 }
 

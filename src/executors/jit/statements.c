@@ -341,10 +341,11 @@ static void write_store(const adf_c_writer *w, int32_t number) {
   write_live(w, i);
   adf_print(w, ";\n");
   if (line->sweep && line->order.first == number && line->order.next == ADF_NONE)
-    adf_print(w,
-              "if (count == LANES && claim(&sweep%d, %r)) stream(%r, splat(0) + x, sweep%d.streams);\n"
-              "else ",
-              line->sweep, number, number, line->sweep);
+    adf_print(
+        w,
+        "if (count == LANES && claim(&sweep%d, %r)) stream(%r, splat(0) + x, sweep%d.streams);\n"
+        "else ",
+        line->sweep, number, number, line->sweep);
   adf_print(w, "{\n");
   if (line->sweep) adf_print(w, "settle(&sweep%d, %r, count);\n", line->sweep, number);
   if (is_run || !w->is_guarded) {

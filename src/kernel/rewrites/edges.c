@@ -23,7 +23,8 @@ static adf_node *axis_of_choice(adf_node *index) {
   while (index->kind == ADF_NODE_OPERATION && index->axis_bits) {
     int operation = index->operation, first = operation == AD_DETAIL_OP_choose;
     chooses |= first || operation == AD_DETAIL_OP_max || operation == AD_DETAIL_OP_min;
-    index = index->operands[first + (first + 1 < index->count && !index->operands[first]->axis_bits)];
+    index =
+        index->operands[first + (first + 1 < index->count && !index->operands[first]->axis_bits)];
   }
   return chooses && index->kind == ADF_NODE_AXIS && index->count == 0 ? index : NULL;
 }
@@ -100,8 +101,8 @@ adf_node *adf_read_with_edges(adf_workspace *workspace, adf_node *read) {
       continue;
     }
     /* Along an outer dimension, a row computes its index only once. */
-    index->bounds = (adf_interval){fmax(index->bounds.low, 0),
-                                   fmin(index->bounds.high, (double)(extent - 1))};
+    index->bounds =
+        (adf_interval){fmax(index->bounds.low, 0), fmin(index->bounds.high, (double)(extent - 1))};
     if (e.count < MOST_SHIFTS) chosen = d, innermost = e;
   }
   if (!has_changed) return read;

@@ -21,7 +21,7 @@ static adf_node *copy_at(adf_workspace *workspace, adf_node *term, point *at) {
 }
 
 adf_node *adf_term_at_point(const adf_grouping *grouping, adf_node *term, int64_t position,
- adf_node *(*constant)(adf_workspace *, double)) {
+                            adf_node *(*constant)(adf_workspace *, double)) {
   point at = {adf_axes_in(grouping, adf_folded_set(grouping)), {0}};
   int64_t counters[ADF_MAX_AXES];
   adf_point_at(&at.axes, position, counters);
