@@ -19,6 +19,7 @@ static adf_function *fused(adf_pool *pool, adf_function *first, adf_function *se
 static adf_function *digest_for(adf_pool *pool, const adf_function *f, adf_selection selection,
                                 bool on_host, uint64_t skipped) {
   selection.used = NULL;
+  selection.stored = 0;
   adf_function *adjoint = adf_adjoint(pool, f, selection);
   if (selection.max == ADF_NONE) adjoint = fused(pool, adjoint, adf_erasure(pool, f, selection));
   adf_function *digest =
@@ -36,7 +37,7 @@ static adf_function *derivative_of(adf_pool *pool, const adf_function *f, adf_de
 
 static adf_function *derive(adf_pool *pool, const adf_function *f, adf_recipe recipe,
                             const bool *used, bool on_host) {
-  adf_selection selection = {recipe.max, recipe.has_ties, used};
+  adf_selection selection = {recipe.max, recipe.has_ties, used, (uint32_t)recipe.stored};
   adf_function *parts[3];
   int count = 0;
   if (recipe.has_values) parts[count++] = adf_simplify(pool, f, used);

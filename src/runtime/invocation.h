@@ -29,6 +29,7 @@ typedef struct adf_recipe {
   bool has_ties;   /* this and the next are as in a selection */
   int32_t max;
   uint64_t skipped_inputs; /* by the digest */
+  uint64_t stored;         /* as in a selection */
 } adf_recipe;
 ADF_END_UNPADDED
 

@@ -59,7 +59,9 @@ typedef struct adf_kernel {
   int64_t weights[ADF_MAX_AXES];
   adf_kept kept; /* this and the next are as in its request */
   bool only_derivatives;
-  int fused_calls;  /* the earlier ones whose work it does too */
+  int fused_calls; /* the earlier ones whose work it does too */
+  /* A bit for each assignment whose value an adjoint had better read back than compute again. */
+  uint32_t costly_stores;
   ad_real *scalars; /* by slot, as are the next two */
   adf_data **arrays;
   ad_primitive *primitives;

@@ -41,10 +41,21 @@ static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {
   return adf_adjoint_begin(kernel->arrays[source], fresh) ? kernel->arrays[source]->adjoint : NULL;
 }
 
+/* The kernel does not keep what it stored, but a handle or a later kernel mostly does. */
+static uint32_t stores_at_hand(const adf_kernel *kernel) {
+  uint32_t stores = kernel->costly_stores;
+  for (int32_t k = 0; kernel->costly_stores >> k != 0; k++) {
+    const adf_data *next = stores >> k & 1 ? adf_written_by(kernel, adf_output_at(kernel, k)) : NULL;
+    if (next && (!next->values || next->history)) stores ^= UINT32_C(1) << k;
+  }
+  return stores;
+}
+
 static void run_adjoint(adf_kernel *kernel, int32_t max) {
   const adf_signature *s = &kernel->function->signature;
   adf_recipe recipe = adf_recipe_for(kernel, ADF_ADJOINT, max);
   recipe.has_digest = max == ADF_NONE ? kernel->verification.by_points : kernel->has_outside_inputs;
+  if (max == ADF_NONE) recipe.stored = stores_at_hand(kernel);
   adf_invocation invocation;
   if (adf_invocation_begin(&invocation, kernel, recipe, max == ADF_NONE ? is_differentiated : NULL))
     adf_bind_adjoints(&invocation, begin_adjoint);

@@ -34,9 +34,25 @@ static int32_t seed_of(adf_derivation *d, const adf_output *output) {
                           adf_slot_of_seed(&d->source->signature, output->place.detail));
 }
 
+/* Builds the values again, on top of reads of those that were stored. */
+static void read_stored_values(adf_derivation *d, uint32_t stored) {
+  const adf_function *f = d->source;
+  int32_t *reads = d->derivatives;
+  for (const adf_output *o = f->outputs; stored != 0; o++, stored >>= 1)
+    if (stored & 1 && f->terms[o->value].kind == ADF_TERM_OPERATION)
+      reads[o->value] = adf_build(&d->builder, adf_copied_term(d->values, &o->place));
+  for (int32_t k = 0; k < f->signature.term_count; k++) {
+    d->values[k] = reads[k] != ADF_NONE
+                       ? reads[k]
+                       : adf_build(&d->builder, adf_copied_term(d->values, &f->terms[k]));
+    reads[k] = ADF_NONE;
+  }
+}
+
 adf_function *adf_adjoint(adf_pool *pool, const adf_function *f, adf_selection selection) {
   adf_derivation d;
   if (!adf_derivation_begin(&d, pool, f)) return NULL;
+  if (selection.stored) read_stored_values(&d, selection.stored);
   adf_builder *b = &d.builder;
   b->signature.order = -f->signature.order;
   for (int32_t k = 0; k < f->signature.output_count; k++) {

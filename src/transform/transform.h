@@ -43,6 +43,9 @@ typedef struct adf_selection {
   int32_t max;      /* that output, or ADF_NONE for the sums and stores */
   bool has_ties;    /* of the max. If not, the box must be the one point that won. */
   const bool *used; /* by output, if `max` is ADF_NONE; null for all the sums and stores */
+  /* For an adjoint: a bit for each of the first outputs, an assignment, whose element it reads in
+   * place of computing that value. */
+  uint32_t stored;
 } adf_selection;
 
 /* Forward mode: the tangents of the selected outputs. */

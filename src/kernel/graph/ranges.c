@@ -51,8 +51,31 @@ ad_index ad_range(ad_tape *tape, int64_t begin, int64_t end) {
   return leave_with_range(&visit, adf_shifted_node(workspace, axis, begin), axis);
 }
 
-/* The greatest length, over all the points of the ranges that it depends on. */
+/* The axis of an index that is a counter plus numbers, whose sum goes into `shift`, or null. */
+static const adf_node *shifted_axis(const adf_node *index, double *shift) {
+  for (*shift = 0; index->kind == ADF_NODE_OPERATION && index->operation == AD_DETAIL_OP_add &&
+                   index->operands[1]->kind == ADF_NODE_SCALAR;
+       index = index->operands[0])
+    *shift += index->operands[1]->scalar.value;
+  return index->kind == ADF_NODE_AXIS ? index : NULL;
+}
+
+/* True for offsets[i] and offsets[i + 1] over all the rows of an index map. */
+static bool are_all_rows(const adf_node *begin, const adf_node *end) {
+  if (begin->kind != ADF_NODE_READ || end->kind != ADF_NODE_READ || begin->data != end->data ||
+      begin->count != 1 || begin->data->type == ADF_FLOAT64)
+    return false;
+  double first, second;
+  const adf_node *rows = shifted_axis(begin->operands[0], &first);
+  return rows && rows == shifted_axis(end->operands[0], &second) && rows->count == 0 &&
+         !rows->is_released && first == 0 && second == 1 && rows->extent == begin->data->size - 1;
+}
+
+/* The greatest length, over all the points of the ranges that it depends on. An index map knows
+ * that of its own rows, which spares a pass and a wait for the device. */
 static int64_t longest(adf_workspace *workspace, adf_node *length) {
+  if (length && are_all_rows(length->operands[1], length->operands[0]))
+    return (int64_t)fmax(length->operands[0]->data->steps.high, 0);
   adf_write write = {.code = ADF_TOTAL_MAX, .value = length};
   adf_request request = {.write_count = 1, .writes = &write};
   if (!adf_add_free_axes(workspace, &request.axes, length) || !adf_run(workspace, &request))

@@ -91,8 +91,7 @@ ad_status ad_fold_wide_n(const ad_reducer *reducer, const ad_real *terms, ad_rea
   return fold("ad_fold_wide", reducer, 0, terms, results, count, ranges);
 }
 
-/* True for a nested fold whose own array is what a map over these axes would copy. */
-static bool is_stored_fold(adf_workspace *workspace, adf_node *value, const adf_axes *axes) {
+bool adf_is_stored_fold(adf_workspace *workspace, adf_node *value, const adf_axes *axes) {
   if (workspace->status != AD_OK || value->kind != ADF_NODE_READ || !value->array ||
       value->array->count == 0 || value->array->is_recurring || value->fault ||
       value->count != axes->rank || workspace->tape->trace || adf_has_directed(workspace->tape))
@@ -100,7 +99,9 @@ static bool is_stored_fold(adf_workspace *workspace, adf_node *value, const adf_
   for (int d = 0; d < axes->rank; d++)
     if (value->operands[d] != axes->at[d] || value->data->shape.extents[d] != axes->at[d]->extent)
       return false;
-  return adf_add_free_axes(workspace, &(adf_axes){0}, value); /* which fails if it is stale */
+  /* The walk fails if the fold is stale. */
+  adf_workspace_give(workspace, adf_nodes_under(workspace, 1, &value, true, &(int32_t){0}));
+  return workspace->status == AD_OK;
 }
 
 static adf_data *map(adf_workspace *workspace, adf_node *value, int count, const ad_index *ranges) {
@@ -114,7 +115,7 @@ static adf_data *map(adf_workspace *workspace, adf_node *value, int count, const
       adf_refuse(workspace, AD_ERROR_SHAPE,
                  "range %d is ragged, so the array has no shape; make one, and use ad_store", d);
   }
-  if (is_stored_fold(workspace, value, &request.axes)) {
+  if (adf_is_stored_fold(workspace, value, &request.axes)) {
     adf_data_add_reader(value->data);
     return value->data;
   }

@@ -28,6 +28,9 @@ bool adf_take_narrow_reducer(adf_workspace *workspace, const ad_reducer *given,
 /* Replaces the terms with their folds, by any checked reducer. */
 bool adf_fold_groups(adf_grouping *grouping, const ad_reducer *reducer, adf_node **terms);
 
+/* True for a nested fold whose own array is what a map over these axes would copy. */
+bool adf_is_stored_fold(adf_workspace *workspace, adf_node *value, const adf_axes *axes);
+
 /* A fold with a location, over ranges that leave none free. */
 typedef struct adf_location {
   bool is_min;

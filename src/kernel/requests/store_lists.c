@@ -105,15 +105,33 @@ static void report_fold(adf_workspace *workspace, const adf_store_item *item,
   for (int k = 0; k < item->located; k++) *item[k].result = adf_real_of_node(workspace, terms[k]);
 }
 
+/* An array that is assigned all of a nested fold takes the fold's own array, in place of a copy. */
+static bool adopts_fold(const runner *r, const adf_store_item *item, adf_node *array) {
+  if (effect_of(item) != ADF_ASSIGN || item->mask || item->rank != item->axes.rank) return false;
+  for (int d = 0; d < item->rank; d++)
+    if (item->place->operands[d] != item->axes.at[d] || item->axes.at[d]->count > 0 ||
+        array->data->shape.extents[d] != item->axes.at[d]->extent)
+      return false;
+  for (const adf_store_item *other = r->items; other < r->items + r->count; other++)
+    if (other != item && other->handle == item->handle) return false;
+  return adf_takes_rewrite(r->workspace, true) &&
+         adf_is_stored_fold(r->workspace, item->term, &item->axes);
+}
+
 static void run_common_pass(const runner *r, const adf_axes *axes) {
   adf_request request = {.axes = *axes, .writes = r->writes, .may_wait = true};
   for (int k = 0; k < r->count; k++) {
     adf_store_item *item = &r->items[k];
     if (!is_due(r, item) || !joins_pass(item, axes)) continue;
     item->is_done = true;
+    if (adopts_fold(r, item, r->arrays[k])) {
+      item->adopted = item->term->data;
+      continue;
+    }
     r->chosen[request.write_count] = item;
     r->writes[request.write_count++] = write_of(r->workspace, item, r->arrays[k]);
   }
+  if (request.write_count == 0) return;
   adf_share_shifts(r->workspace, &request);
   adf_run(r->workspace, &request);
   for (int k = 0; k < request.write_count; k++)
@@ -205,8 +223,9 @@ static void run_due_items(const runner *r) {
   for (int k = 0; k < r->count && workspace->status == AD_OK; k++) {
     adf_node *handle = r->items[k].handle;
     if (!handle || !r->arrays[k]) continue;
-    adf_data_add_reader(r->arrays[k]->data);
-    adf_array_renew(workspace, handle, r->arrays[k]->data);
+    adf_data *next = r->items[k].adopted ? r->items[k].adopted : r->arrays[k]->data;
+    adf_data_add_reader(next);
+    adf_array_renew(workspace, handle, next);
   }
 }
 

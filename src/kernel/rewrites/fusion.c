@@ -16,6 +16,10 @@ enum { MOST_TERMS = 192, MOST_ARRAYS = 16, MOST_STORES = 8 };
 /* On the host, capturing a term again takes about as long as streaming so many elements. */
 enum { POINTS_FOR_A_TERM = 256, FEWEST_POINTS = 1 << 12 };
 
+/* The adjoint of a fold starts from its term. If that has to be computed again first, nothing else
+ * in the adjoint can overlap with it. */
+enum { TERMS_OF_A_COSTLY_VALUE = 24 };
+
 /* In a loop's body, which kernels meet would depend on the threads. A profile gives each call its
  * own time, and a trace its own causes. */
 static bool may_fuse_here(const adf_workspace *workspace) {
@@ -240,13 +244,19 @@ static adf_kernel *capture_both(fusion *f, adf_node **roots, adf_write *writes) 
   adf_request both = *f->request;
   both.writes = writes;
   if (!adf_revive(&f->revival, f->waiting, &both.axes)) return NULL;
+  uint32_t read_stores = 0;
   for (int32_t k = 0; k < adf_output_count(f->waiting); k++)
-    both.write_count += revive_store(f, k, &writes[both.write_count]);
+    if (revive_store(f, k, &writes[both.write_count]))
+      read_stores |= (uint32_t)f->is_read[k] << both.write_count++;
   if (adf_substitute(f->workspace, own * ROOTS_OF_A_WRITE, roots, new_element, f))
     for (int k = 0; k < own; k++)
       writes[k] = rebuilt_write(f, f->request->writes[k], roots + (ptrdiff_t)k * ROOTS_OF_A_WRITE);
   adf_revival_end(&f->revival);
-  return f->workspace->status == AD_OK ? adf_capture(f->workspace, &both) : NULL;
+  adf_kernel *kernel = f->workspace->status == AD_OK ? adf_capture(f->workspace, &both) : NULL;
+  if (kernel && adf_takes_rewrite(f->workspace, adf_term_count(f->waiting) >= TERMS_OF_A_COSTLY_VALUE) &&
+      !only_stores_pointwise(f->request))
+    kernel->costly_stores = read_stores;
+  return kernel;
 }
 
 static adf_kernel *fuse(fusion *f, adf_node **roots, adf_write *writes) {

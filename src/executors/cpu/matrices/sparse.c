@@ -1,6 +1,7 @@
-/* Sparse products, one entry at a time. A row's entries are consecutive, and are mostly too few for
- * vectors, which would have to gather them. Tiles and threads are those of any other pass. */
+/* Finds the sparse products in a plan, and hands their rows to sparse_rows.h. Tiles and threads are
+ * those of any other pass. */
 #include "executors/cpu/matrices/matrices.h"
+#include "executors/cpu/matrices/sparse_rows.h"
 #include "tape/base/threads.h"
 
 enum { FEWEST_POINTS = 1 << 12 };
@@ -123,112 +124,72 @@ typedef struct {
 typedef struct {
   operand begins, ends;
   int64_t first_row, end_row, first_entry, end_entry;
+  bool are_consecutive; /* each ends where the next begins, and the box starts with them */
 } rows;
 
-AD_DETAIL_INLINE double times(double x, double y, bool is_strong) {
-  double result = x * y;
-  if (is_strong && __builtin_expect(result != result, 0)) return x == 0 || y == 0 ? 0 : result;
-  return result;
+enum { ROWS_AT_ONCE = 512 };
+
+static int64_t integer_at(const operand *integers, int64_t row) {
+  const int64_t k = row * integers->stride;
+  return integers->is_wide ? ((const int64_t *)integers->start)[k]
+                           : ((const int32_t *)integers->start)[k];
 }
 
-AD_DETAIL_INLINE int64_t integer_at(const void *start, int64_t k, bool is_wide) {
-  return is_wide ? ((const int64_t *)start)[k] : ((const int32_t *)start)[k];
+/* Copies the offsets of consecutive rows. False if the box ends within one of them. */
+AD_DETAIL_INLINE bool copy_offsets(const rows *r, int64_t first, int64_t count,
+                                   int64_t *restrict offsets, bool is_wide) {
+  const operand begins = {r->begins.start, 1, is_wide};
+  int64_t room = 0;
+  for (int64_t k = 0; k <= count; k++) offsets[k] = integer_at(&begins, first + k);
+  for (int64_t k = 0; k < count; k++) room |= r->end_entry - (offsets[k + 1] - offsets[k]);
+  return room >= 0;
 }
 
-/* A product by such a number is NaN only if the other factor is, so it needs no guard. */
-AD_DETAIL_INLINE bool is_ordinary(double x) { return x != 0 && isfinite(x); }
-
-/* The entries [begin, end) of one row. */
-typedef struct {
-  const void *columns;
-  int64_t begin, end;
-  bool is_wide;
-} row_span;
-
-AD_DETAIL_INLINE double sum_of_row(row_span row, const product *p, bool is_guarded) {
-  const double *by_entry = p->by[BY_ENTRY].start, *by_column = p->by[BY_COLUMN].start;
-  double sum = -0.0;
-  for (int64_t k = row.begin; k < row.end; k++)
-    sum += times(by_entry[k], by_column[integer_at(row.columns, k, row.is_wide)], is_guarded);
-  return sum;
+/* Lists the offsets of some rows from `first` on, and returns how many rows that is. */
+static int64_t list_offsets(rows *r, int64_t first, int64_t *offsets) {
+  const int64_t count = adf_lesser(ROWS_AT_ONCE, r->end_row - first);
+  if (r->are_consecutive)
+    r->are_consecutive = r->begins.is_wide ? copy_offsets(r, first, count, offsets, true)
+                                           : copy_offsets(r, first, count, offsets, false);
+  if (r->are_consecutive) return count;
+  const int64_t begin = integer_at(&r->begins, first);
+  offsets[0] = begin + r->first_entry;
+  offsets[1] = adf_lesser(begin + r->end_entry, integer_at(&r->ends, first));
+  return 1;
 }
 
-/* Adds one product to the entries, and another to the columns, unless they are null. */
-AD_DETAIL_INLINE void spread_row(row_span row, const product *entries, const product *columns,
-                                 double entries_factor, double columns_factor, bool is_guarded) {
-  for (int64_t k = row.begin; k < row.end; k++) {
-    int64_t column = integer_at(row.columns, k, row.is_wide);
-    if (entries)
-      ((double *)entries->by[BY_ENTRY].start)[k] +=
-          times(entries_factor, ((double *)entries->by[BY_COLUMN].start)[column], is_guarded);
-    if (columns)
-      ((double *)columns->by[BY_COLUMN].start)[column] +=
-          times(columns_factor, ((double *)columns->by[BY_ENTRY].start)[k], is_guarded);
-  }
-}
-
-AD_DETAIL_INLINE double *element_of_row(const product *p, int64_t row) {
-  return (double *)p->by[BY_ROW].start + row * p->by[BY_ROW].stride;
-}
-
-/* The entry may lie beyond the array, which a prefetch allows. */
-AD_DETAIL_INLINE void prefetch_entry(const void *start, int64_t size, int64_t entry) {
-  enum { ENTRIES_AHEAD = 256 };
-  __builtin_prefetch((const char *)start + (entry + ENTRIES_AHEAD) * size);
-}
-
-/* If `is_pair`, p adds to the entries and q to the columns, in one loop. Otherwise they are equal.
- */
-AD_DETAIL_INLINE void run_rows(rows r, product p, product q, int target, bool is_pair,
-                               bool is_wide) {
-  const product *entries = target == BY_ENTRY ? &p : NULL;
-  const product *columns = target == BY_COLUMN || is_pair ? &q : NULL;
-  for (int64_t row = r.first_row; row < r.end_row; row++) {
-    int64_t begin = integer_at(r.begins.start, row * r.begins.stride, r.begins.is_wide);
-    int64_t end = integer_at(r.ends.start, row * r.ends.stride, r.ends.is_wide);
-    row_span span = {p.columns.start, begin + r.first_entry, adf_lesser(begin + r.end_entry, end),
-                     is_wide};
-    prefetch_entry(p.by[BY_ENTRY].start, sizeof(double), begin);
-    prefetch_entry(p.columns.start, is_wide ? sizeof(int64_t) : sizeof(int32_t), begin);
-    if (is_pair) prefetch_entry(q.by[BY_ENTRY].start, sizeof(double), begin);
-    if (target == BY_ROW) {
-      double sum = sum_of_row(span, &p, false);
-      if (__builtin_expect(sum != sum, 0) && p.is_strong) sum = sum_of_row(span, &p, true);
-      *element_of_row(&p, row) += p.sign * sum;
-      continue;
-    }
-    double factor = p.sign * *element_of_row(&p, row);
-    double second = is_pair ? q.sign * *element_of_row(&q, row) : factor;
-    if (__builtin_expect(is_ordinary(factor) && is_ordinary(second), 1))
-      spread_row(span, entries, columns, factor, second, false);
+/* `columns` is null, or the other half of an adjoint whose first half `p` adds to the entries. */
+static void run_rows(rows *r, const product *p, const product *columns) {
+  int64_t offsets[ROWS_AT_ONCE + 1];
+  adf_sparse_rows block = {.offsets = offsets, .columns = p->columns.start,
+                           .is_wide = p->columns.is_wide,
+                           .stride = p->by[BY_ROW].stride,
+                           .sign = p->sign,
+                           .is_strong = p->is_strong};
+  adf_sparse_update to_entries = {0}, to_columns = {0};
+  if (p->target == BY_COLUMN) columns = p;
+  if (p->target == BY_ENTRY)
+    to_entries = (adf_sparse_update){p->by[BY_ENTRY].start, p->by[BY_COLUMN].start};
+  if (columns)
+    to_columns = (adf_sparse_update){columns->by[BY_COLUMN].start, columns->by[BY_ENTRY].start};
+  for (int64_t row = r->first_row; row < r->end_row && p->target != ADF_NONE; row += block.count) {
+    block.count = list_offsets(r, row, offsets);
+    block.by_row = (double *)p->by[BY_ROW].start + row * block.stride;
+    if (p->target == BY_ROW)
+      adf_sum_sparse_rows(&block, p->by[BY_ENTRY].start, p->by[BY_COLUMN].start);
     else
-      spread_row(span, entries, columns, factor, second, p.is_strong);
+      adf_spread_sparse_rows(&block, to_entries, to_columns);
   }
-}
-
-AD_DETAIL_INLINE void run_kind(rows r, const product *p, bool is_wide) {
-  if (p->target == BY_ROW) run_rows(r, *p, *p, BY_ROW, false, is_wide);
-  if (p->target == BY_ENTRY) run_rows(r, *p, *p, BY_ENTRY, false, is_wide);
-  if (p->target == BY_COLUMN) run_rows(r, *p, *p, BY_COLUMN, false, is_wide);
-}
-
-static void run_one(rows r, const product *p) {
-  if (p->columns.is_wide)
-    run_kind(r, p, true);
-  else
-    run_kind(r, p, false);
 }
 
 /* The two halves of an adjoint share one loop. Returns false if these are not such a pair. */
-static bool run_pair(rows r, const product *a, const product *b) {
-  product entries = a->target == BY_ENTRY ? *a : *b, columns = a->target == BY_ENTRY ? *b : *a;
-  if (entries.target != BY_ENTRY || columns.target != BY_COLUMN || !a->is_strong || !b->is_strong ||
-      a->columns.start != b->columns.start)
+static bool run_pair(rows *r, const product *a, const product *b) {
+  const product *entries = a->target == BY_ENTRY ? a : b, *columns = a->target == BY_ENTRY ? b : a;
+  if (entries->target != BY_ENTRY || columns->target != BY_COLUMN || a->is_strong != b->is_strong ||
+      a->sign != b->sign || a->columns.start != b->columns.start ||
+      a->by[BY_ROW].start != b->by[BY_ROW].start || a->by[BY_ROW].stride != b->by[BY_ROW].stride)
     return false;
-  if (a->columns.is_wide)
-    run_rows(r, entries, columns, BY_ENTRY, true, true);
-  else
-    run_rows(r, entries, columns, BY_ENTRY, true, false);
+  run_rows(r, entries, columns);
   return true;
 }
 
@@ -258,21 +219,23 @@ static void run_box(adf_worker *worker, const adf_box *box) {
   if (!find_pattern(plan, &p)) return;
   rows r = {operand_of(worker, &p, p.begin), operand_of(worker, &p, p.end),
             box->begin[p.row_axis],          box->end[p.row_axis],
-            box->begin[p.entry_axis],        box->end[p.entry_axis]};
+            box->begin[p.entry_axis],        box->end[p.entry_axis], false};
+  r.are_consecutive = r.first_entry == 0 &&                      r.begins.stride == 1 && r.ends.stride == 1 && r.begins.is_wide == r.ends.is_wide &&
+                      r.ends.start == (char *)r.begins.start + (r.begins.is_wide ? 8 : 4);
   product waiting = {.target = ADF_NONE};
   for (int32_t store = 0; store < plan->instructions.count; store++) {
     adf_bilinear found;
     if (!adf_find_bilinear(plan, store, p.mask, &found)) continue;
     for (int k = 0; k < found.count; k++) {
       product next = product_of(worker, &p, store, found.products[k]);
-      if (run_pair(r, &waiting, &next))
+      if (run_pair(&r, &waiting, &next))
         next.target = ADF_NONE;
       else
-        run_one(r, &waiting);
+        run_rows(&r, &waiting, NULL);
       waiting = next;
     }
   }
-  run_one(r, &waiting);
+  run_rows(&r, &waiting, NULL);
 }
 
 ad_status adf_choose_sparse_runner(adf_engine *engine, adf_cpu_pass *pass) {
