@@ -45,7 +45,8 @@ static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {
 static uint32_t stores_at_hand(const adf_kernel *kernel) {
   uint32_t stores = kernel->costly_stores;
   for (int32_t k = 0; kernel->costly_stores >> k != 0; k++) {
-    const adf_data *next = stores >> k & 1 ? adf_written_by(kernel, adf_output_at(kernel, k)) : NULL;
+    const adf_data *next =
+        stores >> k & 1 ? adf_written_by(kernel, adf_output_at(kernel, k)) : NULL;
     if (next && (!next->values || next->history)) stores ^= UINT32_C(1) << k;
   }
   return stores;

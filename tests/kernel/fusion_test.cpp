@@ -105,6 +105,18 @@ TEST_P(FusionOnHost, TiesShareTheAdjointThroughTheProducer) {
   });
 }
 
+TEST_P(FusionOnHost, AnAdjointReadsBackOnlyAValueThatIsStillThere) {
+  for (int fate = 0; fate < 4; fate++)
+    Check(1, [fate](Twin &t) {
+      Index i = t.Range(kSize), few = t.Range(3);
+      Array x = t.Input({kSize}), y = t.Tabulate(Sin(x[i]) * x[i], {i});
+      t.Keep(t.Sum(y[i] * y[i], {i}));
+      if (fate == 1) ad_array_release(y.handle);
+      if (fate == 2) t.Keep(t.Sum(Sin(y[few]), {few}));  // so that the store saves a patch
+      if (fate >= 2) t.Run({{nullptr, x[few], &y, {few}}}), t.Keep(y);
+    });
+}
+
 TEST_P(FusionOnHost, AnInteriorKeepsItsMargins) {
   for (const ad_reducer *reducer : {static_cast<const ad_reducer *>(nullptr), AD_SUM})
     Check(1, [reducer](Twin &t) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "kernel/executors.hpp"
 #include "kernel/twin.hpp"
@@ -136,6 +137,56 @@ TEST_P(SharedRewrites, ATriangularProductIgnoresWhatLiesOutsideIt) {
     });
 }
 
+// Constant points less their centres, or plus them, times a full or a triangular matrix for each.
+TEST_F(Rewrites, ACentresDerivativeTakesNoProductAsLargeAsTheSum) {
+  for (int way = 0; way < 6; way++) {
+    Model model = [way](Twin &t) {
+      Index i = t.Range(7), k = t.Range(2), row = t.Range(3);
+      Index c = way % 2 ? t.Between(0, row + 1) : t.Range(3);
+      Real point = t.Constant({7, 3}).At({i, c}), centre = Sin(t.Input({2, 3}).At({k, c}));
+      Real offset = way < 2 ? point - centre : way < 4 ? centre - point : centre + point;
+      Real whitened = t.Sum(t.Input({2, 3, 3}).At({k, row, c}) * offset, {c});
+      t.Keep(t.Sum(Sin(whitened), {i, k, row})), t.Keep(t.Tabulate(whitened, {i, k, row}));
+    };
+    Check(kDense, true, model);
+    Twin t(Mode::kReverse, "simd");
+    ad_tape_explain(t.tape(), true);
+    model(t), t.Finish();
+    // Only the value and the matrices' adjoint are products over the 7 points.
+    std::istringstream lines(ad_tape_explanation(t.tape()));
+    int products = 0;
+    for (std::string line; std::getline(lines, line);)
+      products += line.find(kDense) != std::string::npos && line.find('7') != std::string::npos;
+    EXPECT_EQ(products, 2);
+  }
+}
+
+TEST_F(Rewrites, AnArrayThatIsAssignedAWholeFoldTakesItWithoutACopy) {
+  Check("ad_kernel_run", false, [](Twin &t) {
+    Index i = t.Range(4), j = t.Range(40);
+    Array a = t.Input({4, 40}), x = t.Input({4}), first = Twin::Copy(x);
+    for (int round = 0; round < 2; round++)
+      t.Run({{nullptr, t.Sum(Sin(a.At({i, j}) * x[(j + i) % 4]), {j}), &x, {i}}});
+    t.Keep(x), t.Keep(first);
+  });
+}
+
+TEST_F(Rewrites, AStaleFoldIsNotTakenAsAnArray) {
+  for (bool maps : {false, true}) {
+    Tape tape(1, "simd");
+    ad_index i = ad_range(tape, 0, 30), j = ad_range(tape, 0, 30);
+    ad_array a = ad_array_filled(tape, ad_shape(30, 30), 1),
+             y = ad_array_filled(tape, ad_shape(30), 0);
+    ad_real sums = ad_fold(AD_SUM, ad_at(a, i, j), j);
+    for (int k = 0; k < 2000; k++) ad_index_value(i);  // so that the next collection is far off
+    ad_array_release(ad_array_copy(y));
+    ad_kernel kernel = ad_kernel_begin(tape);
+    ad_store(kernel, sums, y, i);
+    ad_array_release(a);
+    EXPECT_EQ(maps ? ad_array_status(ad_map(sums, i)) : ad_kernel_run(kernel), AD_ERROR_STALE);
+  }
+}
+
 // A CSR matrix with empty rows, times a vector and transposed.
 Model SparseProducts(int64_t rows, bool is_wide) {
   return [=](Twin &t) {
@@ -156,6 +207,25 @@ Model SparseProducts(int64_t rows, bool is_wide) {
 
 TEST_F(Rewrites, SparseProductsAgreeWithTheScalarForm) {
   for (bool is_wide : {false, true}) Check(kSparse, true, SparseProducts(70, is_wide));
+}
+
+// Rows with gaps between them, rows that overlap, and a few rows so long that tiles cut them.
+TEST_F(Rewrites, SparseRowsNeedNotFollowEachOther) {
+  for (int64_t reach : {1, 2, 3})
+    Check(kSparse, true, [reach](Twin &t) {
+      Integers offsets = {0};
+      for (int k = 0; k < 14; k++)
+        offsets.push_back(offsets.back() + (reach == 1 ? 600 : t.Below(6)));
+      Map starts = t.IndexMap(offsets);
+      Index row = t.Range(6), first = reach == 3 ? row * 2 : row;
+      Index k = t.Between(starts[first], starts[first + (reach == 2 ? 2 : 1)]);
+      Real x = t.Input({5})[t.RandomMap(offsets.back(), 5)[k]];
+      t.Keep(t.Tabulate(t.Sum(t.Input({offsets.back()})[k] * x, {k}), {row}));
+    });
+}
+
+TEST_F(Rewrites, AnIndexMapKnowsItsLongestRow) {
+  Check("ad_between", false, SparseProducts(70, false));
 }
 
 TEST_F(Rewrites, LargeSparseProductsHaveTheSameBitsOnAnyThreads) {

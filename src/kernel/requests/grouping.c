@@ -34,8 +34,9 @@ static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
     adf_run(workspace, &request);
     return adf_scalar_node(workspace, write.result);
   }
+  adf_node *rest = NULL;
   if (is_sum && adf_is_rewritable(grouping)) {
-    request.fills_padding = adf_store_factors(grouping, &write.value);
+    request.fills_padding = adf_store_factors(grouping, &write.value, &rest);
     adf_node *unrolled = request.fills_padding ? NULL : adf_unrolled_sum(grouping, term);
     if (unrolled) return unrolled;
     /* Each tile then zeroes its own groups, just before it adds to them. */
@@ -49,7 +50,10 @@ static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
   write.code = is_sum ? ADF_ADD : ADF_RAISE;
   write.place = adf_read_node(workspace, groups, grouping->indices, NULL);
   adf_run(workspace, &request);
-  return adf_read_node(workspace, groups, grouping->indices, grouping->fault);
+  adf_node *result = adf_read_node(workspace, groups, grouping->indices, grouping->fault);
+  if (!rest) return result;
+  return ADF_NODE(workspace, linearized, result, adf_literal_node(workspace, 1),
+                  ADF_NODE(workspace, add, result, rest));
 }
 
 adf_node *adf_group_sum(adf_grouping *grouping, adf_node *term) {

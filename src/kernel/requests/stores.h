@@ -27,7 +27,7 @@ typedef struct adf_store_item {
   adf_node *term, *place;
   adf_node
       *mask; /* or null. It is true wherever the condition has a fault, which the term has too. */
-  adf_node *handle; /* the user's; the place may be in a private copy */
+  adf_node *handle;  /* the user's; the place may be in a private copy */
   adf_data *adopted; /* null, or the version that it would only copy */
   adf_axes axes;
   bool is_done;

@@ -99,7 +99,45 @@ static bool store(const adf_grouping *grouping, factor *f, bool must_be_finite) 
   return workspace->status == AD_OK && (!must_be_finite || writes[0].result.value == 0);
 }
 
-bool adf_store_factors(const adf_grouping *grouping, adf_node **term) {
+/* A factor may be data less a centre, as in x[i][c] - mean[k][c]. The centre's adjoint would take a
+ * product as large as the sum, and an array as large as the factor. But the centre does not depend
+ * on i, so its derivative can pass through a small sum of its own. This makes the factor passive,
+ * and returns the signed centre. Null if the factor has no such form. */
+static adf_node *take_centre(const adf_grouping *grouping, factor *f, const factor *other) {
+  adf_workspace *workspace = grouping->workspace;
+  adf_node *const *x = f->node->operands;
+  const bool subtracts = f->node->operation == AD_DETAIL_OP_sub;
+  if (f->node->kind != ADF_NODE_OPERATION ||
+      (!subtracts && f->node->operation != AD_DETAIL_OP_add) ||
+      x[0]->is_active == x[1]->is_active || workspace->tape->trace ||
+      adf_has_directed(workspace->tape))
+    return NULL;
+  const int side = x[1]->is_active;
+  adf_axes axes = {0};
+  adf_add_free_axes(workspace, &axes, x[side]);
+  for (int d = 0; d < grouping->free_count; d++)
+    if (!(other->survey.axes >> d & 1) && adf_find_axis(&axes, grouping->axes.at[d]) != ADF_NONE)
+      return NULL;
+  f->node = adf_passive_node(workspace, f->node);
+  return subtracts && side == 1 ? ADF_NODE(workspace, neg, x[side]) : x[side];
+}
+
+/* The sum of a centre times the other factor, over the groups of that factor. */
+static adf_node *sum_with_centre(const adf_grouping *grouping, adf_node *centre,
+                                 const factor *other) {
+  adf_workspace *workspace = grouping->workspace;
+  adf_grouping small = *grouping;
+  small.axes = adf_axes_in(grouping, other->survey.axes | adf_folded_set(grouping));
+  small.rank = small.free_count = small.axes.rank - (grouping->axes.rank - grouping->free_count);
+  for (int d = 0; d < small.rank; d++) {
+    small.indices[d] = small.axes.at[d];
+    small.extents[d] = small.axes.at[d]->extent;
+  }
+  return adf_group_sum(&small,
+                       ADF_NODE(workspace, mul, adf_passive_node(workspace, other->node), centre));
+}
+
+bool adf_store_factors(const adf_grouping *grouping, adf_node **term, adf_node **rest) {
   adf_workspace *workspace = grouping->workspace;
   const adf_node *product = *term;
   if (product->kind != ADF_NODE_OPERATION || product->operation != AD_DETAIL_OP_mul ||
@@ -109,9 +147,12 @@ bool adf_store_factors(const adf_grouping *grouping, adf_node **term) {
   factor f[] = {factor_of(grouping, product->operands[0]),
                 factor_of(grouping, product->operands[1])};
   bool is_masked;
-  if (!absorb_mask(grouping, f, &is_masked) || !pays(grouping, f) ||
-      !store(grouping, &f[1], is_masked) || !store(grouping, &f[0], false))
-    return false;
+  if (!absorb_mask(grouping, f, &is_masked) || !pays(grouping, f)) return false;
+  int centred = 1;
+  adf_node *centre = take_centre(grouping, &f[1], &f[0]);
+  if (!centre) centre = take_centre(grouping, &f[centred = 0], &f[1]);
+  if (!store(grouping, &f[1], is_masked) || !store(grouping, &f[0], false)) return false;
+  if (centre) *rest = sum_with_centre(grouping, centre, &f[1 - centred]);
   *term = ADF_NODE(workspace, mul, f[0].node, f[1].node);
   return true;
 }

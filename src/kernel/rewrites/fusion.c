@@ -253,7 +253,8 @@ static adf_kernel *capture_both(fusion *f, adf_node **roots, adf_write *writes) 
       writes[k] = rebuilt_write(f, f->request->writes[k], roots + (ptrdiff_t)k * ROOTS_OF_A_WRITE);
   adf_revival_end(&f->revival);
   adf_kernel *kernel = f->workspace->status == AD_OK ? adf_capture(f->workspace, &both) : NULL;
-  if (kernel && adf_takes_rewrite(f->workspace, adf_term_count(f->waiting) >= TERMS_OF_A_COSTLY_VALUE) &&
+  if (kernel &&
+      adf_takes_rewrite(f->workspace, adf_term_count(f->waiting) >= TERMS_OF_A_COSTLY_VALUE) &&
       !only_stores_pointwise(f->request))
     kernel->costly_stores = read_stores;
   return kernel;

@@ -56,8 +56,10 @@ adf_node *adf_unrolled_sum(const adf_grouping *grouping, adf_node *term);
 
 /* If a sum is a matrix product of two expressions, stores those that are not plain reads, so that
  * the executor sees a product of two arrays (plan/bilinear.h). Returns false if it is none. Else
- * the new term is zero in the padding of any ragged axis, and needs no mask. */
-bool adf_store_factors(const adf_grouping *grouping, adf_node **term);
+ * the new term is zero in the padding of any ragged axis, and needs no mask.
+ *
+ * `rest` gets null, or a smaller sum whose derivative the new term's sum lacks. */
+bool adf_store_factors(const adf_grouping *grouping, adf_node **term, adf_node **rest);
 
 /* A max whose derivative comes from each group's one winner, so that the adjoint visits no other
  * term. Null if that does not pay, or some group has ties or a NaN. `top` is then null, or is the

@@ -161,7 +161,8 @@ static int64_t list_offsets(rows *r, int64_t first, int64_t *offsets) {
 /* `columns` is null, or the other half of an adjoint whose first half `p` adds to the entries. */
 static void run_rows(rows *r, const product *p, const product *columns) {
   int64_t offsets[ROWS_AT_ONCE + 1];
-  adf_sparse_rows block = {.offsets = offsets, .columns = p->columns.start,
+  adf_sparse_rows block = {.offsets = offsets,
+                           .columns = p->columns.start,
                            .is_wide = p->columns.is_wide,
                            .stride = p->by[BY_ROW].stride,
                            .sign = p->sign,
@@ -217,10 +218,15 @@ static void run_box(adf_worker *worker, const adf_box *box) {
   const adf_plan *plan = worker->pass->plan;
   pattern p;
   if (!find_pattern(plan, &p)) return;
-  rows r = {operand_of(worker, &p, p.begin), operand_of(worker, &p, p.end),
-            box->begin[p.row_axis],          box->end[p.row_axis],
-            box->begin[p.entry_axis],        box->end[p.entry_axis], false};
-  r.are_consecutive = r.first_entry == 0 &&                      r.begins.stride == 1 && r.ends.stride == 1 && r.begins.is_wide == r.ends.is_wide &&
+  rows r = {operand_of(worker, &p, p.begin),
+            operand_of(worker, &p, p.end),
+            box->begin[p.row_axis],
+            box->end[p.row_axis],
+            box->begin[p.entry_axis],
+            box->end[p.entry_axis],
+            false};
+  r.are_consecutive = r.first_entry == 0 && r.begins.stride == 1 && r.ends.stride == 1 &&
+                      r.begins.is_wide == r.ends.is_wide &&
                       r.ends.start == (char *)r.begins.start + (r.begins.is_wide ? 8 : 4);
   product waiting = {.target = ADF_NONE};
   for (int32_t store = 0; store < plan->instructions.count; store++) {
