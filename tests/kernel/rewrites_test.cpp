@@ -152,12 +152,12 @@ TEST_F(Rewrites, ACentresDerivativeTakesNoProductAsLargeAsTheSum) {
     Twin t(Mode::kReverse, "simd");
     ad_tape_explain(t.tape(), true);
     model(t), t.Finish();
-    // Only the value and the matrices' adjoint are products over the 7 points.
+    // Only the value, and the matrices' adjoint in each of two sweeps, run over the 7 points.
     std::istringstream lines(ad_tape_explanation(t.tape()));
     int products = 0;
     for (std::string line; std::getline(lines, line);)
       products += line.find(kDense) != std::string::npos && line.find('7') != std::string::npos;
-    EXPECT_EQ(products, 2);
+    EXPECT_EQ(products, 3);
   }
 }
 
