@@ -69,8 +69,7 @@ static adf_interval bounds_of_integer(adf_symbol *s) {
   return s->detail == LEFT ? interval_of(AD_DETAIL_OP_mul, x, y) : bounds_of_division(DIV, x, y);
 }
 
-/* How far one read of an index map lies after another, along the last dimension. Else NaN. */
-static double distance_between(const adf_symbol *a, const adf_symbol *b) {
+double adf_distance_between(const adf_symbol *a, const adf_symbol *b) {
   if (a->kind != ADF_SYMBOL_READ || b->kind != ADF_SYMBOL_READ || a->detail != b->detail ||
       a->count == 0)
     return NAN;
@@ -94,7 +93,7 @@ static adf_interval bounds_of_sum(const adf_tracer *t, const adf_symbol *s) {
   if (!rest) return own;
   if (rest->kind == ADF_SYMBOL_LINEAR && rest->count == 1)
     other = rest->operands[0], other_factor = rest->number.value;
-  double distance = factor == -other_factor ? distance_between(atom, other) : (double)NAN;
+  double distance = factor == -other_factor ? adf_distance_between(atom, other) : (double)NAN;
   if (fabs(distance) != 1) return interval_of(AD_DETAIL_OP_add, own, rest->bounds);
   factor *= distance;
   return interval_of(AD_DETAIL_OP_mul, t->arrays.at[atom->detail].steps,

@@ -42,6 +42,9 @@ adf_symbol *adf_point_number(adf_tracer *t, adf_symbol *axis);
 /* The condition that two reads of one array are of the same element. */
 adf_symbol *adf_same_element(adf_tracer *t, const adf_symbol *a, const adf_symbol *b);
 
+/* How far one read of an index map lies after another, along the last dimension. Else NaN. */
+double adf_distance_between(const adf_symbol *a, const adf_symbol *b);
+
 /* The public function of an ADF_SYMBOL_INTEGER. */
 adf_index_function *adf_function_of(const adf_symbol *s);
 

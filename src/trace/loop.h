@@ -48,4 +48,7 @@ bool adf_runs_by_point(void);
 const char *adf_name_of_run(void);
 void adf_fail_point(ad_status status, const char *what, const char *text);
 
+/* The sum of a term over one axis, as a nested loop would give it. */
+adf_symbol *adf_sum_symbol(adf_tracer *t, adf_symbol *axis, adf_symbol *term);
+
 #endif

@@ -99,6 +99,12 @@ static adf_symbol *fold(adf_tracer *t, const traced_loop *self, adf_traced_reduc
   return whole;
 }
 
+adf_symbol *adf_sum_symbol(adf_tracer *t, adf_symbol *axis, adf_symbol *term) {
+  const int slot = slot_of_reducer(t, &(adf_traced_reducer){*AD_SUM, 1, false});
+  adf_symbol *operands[] = {axis, adf_list_symbol(t, 1, &term)};
+  return result_of(t, adf_intern(t, ADF_SYMBOL_FOLD, slot, 1, 2, operands), 0);
+}
+
 /* A located fold finds the first winner. The last is the latest point that equals the extreme. */
 static adf_symbol *fold_to_last_winner(adf_tracer *t, const traced_loop *self,
                                        adf_traced_reducer reducer, adf_symbol **terms) {

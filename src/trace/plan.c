@@ -5,6 +5,7 @@
 
 #include "trace/chains.h"
 #include "trace/emit.h"
+#include "trace/rows.h"
 
 #define FOR_EFFECTS(effect, t)               \
   for (adf_effect *effect = (t)->effects.at; \
@@ -146,6 +147,8 @@ static void find_last_steps(adf_tracer *t, const adf_loop_plan *plan, bool count
   }
 }
 
+void adf_list_needed(adf_tracer *t, const adf_loop_plan *plan) { find_last_steps(t, plan, false); }
+
 /* A read that is needed after its array has been stored into goes to a copy. Until the store, that
  * shares the array's memory. So no node of the loop ever goes stale. */
 static void plan_snapshot(adf_tracer *t, adf_symbol *read) {
@@ -176,13 +179,17 @@ void adf_plan_loop(adf_tracer *t, adf_loop_plan *plan) {
   for (size_t k = 0; k < t->arrays.count; k++) t->arrays.at[k].snapshots = NULL;
   find_joins(t);
   assign_steps(t, plan);
-  find_last_steps(t, plan, false);
+  adf_list_needed(t, plan);
   for (size_t k = 0; k < t->list.count; k++) t->list.at[k]->is_needed = true;
   adf_plan_hazards(t, plan);
   FOR_EFFECTS(effect, t) if (effect->kind == ADF_EFFECT_TIE) adf_plan_tie(t, plan, effect);
   adf_charge(t, 0);
   if (t->is_abandoned) return;
 
+  /* The checks go by the reads as the body made them, so this comes after their planning. */
+  for (size_t k = 0, count = t->symbols.count; k < count; k++)
+    if (t->symbols.at[k]->kind == ADF_SYMBOL_LINEAR)
+      adf_fold_sparse_rows(t, plan, t->symbols.at[k]);
   if (plan->last_step > 0) find_last_steps(t, plan, true);
   for (size_t k = 0; k < t->list.count && plan->last_step > 0; k++)
     if (t->list.at[k]->kind == ADF_SYMBOL_READ) plan_snapshot(t, t->list.at[k]);

@@ -50,6 +50,9 @@ typedef struct adf_loop_plan {
 /* Fills a plan that has only its results. It may give the tracing up. */
 void adf_plan_loop(adf_tracer *t, adf_loop_plan *plan);
 
+/* Has the tracer's list hold all that the kernels need, operands first, under a new `visit`. */
+void adf_list_needed(adf_tracer *t, const adf_loop_plan *plan);
+
 /* Its parts, in hazards.c and ties.c. */
 bool adf_is_one_element_for_each_point(const adf_tracer *t, const adf_symbol *site,
                                        const adf_symbol *axis);

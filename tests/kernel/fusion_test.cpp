@@ -72,9 +72,7 @@ TEST_P(Fusion, AFoldThatStaysInAnArrayRunsWithItsProducer) {
     ad_array squares =
         ad_map(ad_square(ad_at(ad_array_input(tape, ad_shape(3), x, gradient), i)), i);
     ad_real top = ad_at_n(ad_fold_array(reducer, ad_at(squares, i), i), 0, nullptr);
-    if (reducer == AD_MAX) {
-      EXPECT_TRUE(Explains(tape, "fused with 1"));
-    }
+    EXPECT_TRUE(Explains(tape, "fused with 1"));
     ad_real result = ad_fold(AD_SUM, ad_mul(top, ad_at(squares, i)), i);
     ASSERT_EQ(ad_backward(tape, result), AD_OK) << tape.Message();
     // 9 * 14 with the partial 2 x (9 + 14) at the winner, or 14 * 14.

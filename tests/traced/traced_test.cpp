@@ -5,5 +5,6 @@
 #include "traced/nested.hpp"
 #include "traced/random.hpp"
 #include "traced/reductions.hpp"
+#include "traced/rows.hpp"
 #include "traced/untraced.hpp"
 #include "traced/views.hpp"
