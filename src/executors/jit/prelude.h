@@ -12,8 +12,8 @@
 #define APART static __attribute__((noinline, unused))
 /* A compiler gives the registers to the loop that it takes to run most. */
 #define LIKELY(condition) __builtin_expect(condition, 1)
-/* Keeps what is loaded through a pointer from being moved out of a loop. */
-#define CONCEAL(pointer) __asm__("" : "+r"(pointer))
+/* Has the compiler forget what it knows of a pointer or an integer. */
+#define CONCEAL(variable) __asm__("" : "+r"(variable))
 #define FIELD(type, records, offset) (*(const type *)(call->records + (offset)))
 
 /* gcc otherwise spends half its time on allocating a long function's registers loop by loop. Before
@@ -163,6 +163,24 @@ INLINE vector all_sign(vector x) {
 
 /* Its scalar definition only avoids the trap of a division by zero, which a kernel has masked. */
 INLINE vector all_quotient(vector x, vector y) { return x / y; }
+
+/* What `divided` decides, once for a whole loop. A compiler would repeat the tests in each round. */
+typedef struct {
+  double number; /* the divisor, or its reciprocal if that is exact */
+  int is_reciprocal;
+} divisor;
+
+INLINE divisor divisor_of(double y) {
+  divisor d = {exact_reciprocal(y) != 0 ? exact_reciprocal(y) : y, exact_reciprocal(y) != 0};
+  CONCEAL(d.is_reciprocal);
+  return d;
+}
+
+INLINE vector divided_by(vector x, divisor d) {
+  if (LIKELY(d.is_reciprocal)) return x * d.number;
+  __asm__ volatile(""); /* or the compiler may compute both */
+  return x / d.number;
+}
 
 /* The last `by` lanes of one vector, and then the first of the next. */
 #ifdef __clang__

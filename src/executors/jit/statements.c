@@ -247,8 +247,7 @@ void adf_write_point_value(const adf_c_writer *w, int32_t number) {
     write_product(w, i, !w->is_guarded);
     adf_print(w, ";\n");
   } else if (adf_divides_by_argument(w->plan, i)) {
-    adf_print(w, "const vector x%d = divided(%v, v%d, exact_reciprocal(v%d));\n", number, x[0],
-              x[1], x[1]);
+    adf_print(w, "const vector x%d = divided_by(%v, divisor%d);\n", number, x[0], number);
   } else if (adf_is_bound(w->outline, number) && !w->is_guarded) {
     adf_print(w, "const vector x%d = BOUND_%s(%v, %v);\n", number,
               adf_operation_at(i->detail)->name, x[0], x[1]);
