@@ -14,6 +14,8 @@
 #define LIKELY(condition) __builtin_expect(condition, 1)
 /* Has the compiler forget what it knows of a pointer or an integer. */
 #define CONCEAL(variable) __asm__("" : "+r"(variable))
+/* The same, at a place among other such statements that the compiler must keep. */
+#define PIN(variable) __asm__ volatile("" : "+r"(variable))
 #define FIELD(type, records, offset) (*(const type *)(call->records + (offset)))
 
 /* gcc otherwise spends half its time on allocating a long function's registers loop by loop. Before

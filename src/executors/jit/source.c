@@ -114,13 +114,19 @@ static void write_values(const adf_c_writer *w, int stage) {
 
 static void write_effects(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
-  for (int32_t first = 0; first < w->outline->count; first++) {
-    if (adf_is_total(&lines[first].instruction)) adf_write_effect(w, first);
-    for (int32_t k = first; lines[first].order.first == first && k != ADF_NONE;
-         k = lines[k].order.next)
-      adf_write_effect(w, k);
-  }
+  adf_write_stores(w);
+  for (int32_t k = 0; k < w->outline->count; k++)
+    if (adf_is_total(&lines[k].instruction)) adf_write_effect(w, k);
   adf_print(w, "keys += key_step(count * weight);\n");
+}
+
+int32_t adf_without_sign(const adf_c_writer *w, int32_t effect) {
+  int32_t value = adf_line_at(w, effect)->instruction.operands[ADF_VALUE];
+  const adf_outline_line *line = adf_line_at(w, value);
+  return adf_is_operation(&line->instruction, AD_DETAIL_OP_neg) && line->is_per_point &&
+                 line->stage == adf_line_at(w, effect)->stage
+             ? line->instruction.operands[0]
+             : value;
 }
 
 /* No effect happens until every speculative value has been tested. They are tested in pairs. */
@@ -131,11 +137,8 @@ static void write_nan_test(const adf_c_writer *w) {
   adf_print(w, "test ordered = ALWAYS;\n");
   for (int32_t k = 0; k < w->outline->count; k++) {
     if (!lines[k].instruction.is_speculative || !adf_is_effect(&lines[k].instruction)) continue;
-    int32_t value = lines[k].instruction.operands[ADF_VALUE];
-    const adf_outline_line *line = &lines[value];
-    if (adf_is_operation(&line->instruction, AD_DETAIL_OP_neg) && line->stage == lines[k].stage)
-      value = line->instruction.operands[0];
-    if (value == last || !line->is_per_point) continue;
+    int32_t value = adf_without_sign(w, k);
+    if (value == last || !lines[value].is_per_point) continue;
     if (waiting != ADF_NONE) adf_print(w, pair, waiting, value);
     waiting = waiting == ADF_NONE ? value : ADF_NONE;
     last = value;

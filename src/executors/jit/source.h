@@ -44,6 +44,10 @@ void adf_write_keeping(const adf_c_writer *w, int32_t number);
 void adf_write_recall(const adf_c_writer *w, int32_t number);
 
 void adf_write_effect(const adf_c_writer *w, int32_t number);
+void adf_write_stores(const adf_c_writer *w);
+
+/* An effect's value, or if that is a negative whose operand is at hand, the operand. */
+int32_t adf_without_sign(const adf_c_writer *w, int32_t effect);
 
 static inline const adf_outline_line *adf_line_at(const adf_c_writer *w, int32_t number) {
   return &w->outline->lines[number];
