@@ -229,6 +229,26 @@ TEST(Compiled, RecordsHaveTheInterpretersBitsLarge) {
           Uneven(7 * n, 5));
 }
 
+// Both ends of each edge add to each of three arrays, and edges share their nodes.
+TEST(Compiled, ScattersThroughOneIndexHaveTheInterpretersBits) {
+  constexpr int64_t edges = 53, nodes = 7;
+  std::vector<int32_t> ends(2 * edges);
+  for (size_t k = 0; k < ends.size(); k++) ends[k] = static_cast<int32_t>(k * k / 3 % nodes);
+  ExpectSameBits(
+      [&](ad_tape *tape, ad_array x) {
+        ad_array map = ad_array_int32(tape, ad_shape(2, edges), ends.data());
+        ad_index node = ad_range(tape, 0, nodes), e = ad_range(tape, 0, edges);
+        ad_index a = ad_lookup(map, 0, e), b = ad_index_sub(nodes - 1, ad_lookup(map, 1, e));
+        ad_real term = ad_index_value(e);
+        for (int64_t k = 0; k < 3; k++) {
+          ad_array part = ad_map(ad_at(x, ad_shift(node, k * nodes)), node);
+          term = ad_mul(ad_add(term, 1), ad_sub(ad_at(part, a), ad_at(part, b)));
+        }
+        return ad_fold(AD_SUM, term, e);
+      },
+      Uneven(3 * nodes, 6));
+}
+
 // Rows, columns, a stencil and a scatter all add to one gradient.
 TEST(Compiled, StoresThatMeetInOneArrayHaveTheInterpretersBitsLarge) {
   for (int64_t columns : {5, 37, 700}) {

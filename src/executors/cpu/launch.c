@@ -12,8 +12,10 @@
 enum { MERGED_AT_ONCE = 2048, FEW_ACCESSES = 64 };
 
 /* Work is counted in instructions at one point, and zeroing an element counts as a few. Threads pay
- * if each turn has this much work, and more for each thread that must be woken. */
+ * if a pass has this much work, and more for each thread that must be woken. Compiled code needs
+ * more, since its arrays take as long to move between cores, and its instructions far less. */
 enum { WORK_WORTH_A_TEAM = 1 << 17, WORK_WORTH_A_THREAD = 1 << 14, WORK_OF_A_ZERO = 4 };
+enum { WORK_WORTH_A_COMPILED_TEAM = 1 << 19 };
 
 /* By colour: how many tiles of one thread's share have been taken. */
 typedef struct {
@@ -244,7 +246,8 @@ static bool is_small(const adf_cpu_pass *pass) {
 
 /* Threads change no bit, so this may look at anything. The adjoint of a max has one point, but a
  * whole gradient to zero. */
-static int threads_for(const adf_engine *engine, const adf_tiling *tiling) {
+static int threads_for(const adf_engine *engine, const adf_cpu_pass *pass,
+                       const adf_tiling *tiling) {
   enum { COST_OF_A_POINT = 4, COST_OF_A_CALL = 32, MOST_POINTS = 1 << 30 };
   const adf_plan *plan = tiling->plan;
   int64_t cost = COST_OF_A_POINT + plan->instructions.count, zeros = 0;
@@ -255,9 +258,12 @@ static int threads_for(const adf_engine *engine, const adf_tiling *tiling) {
   }
   for (int k = 0; k < tiling->written_count; k++)
     if (tiling->written[k].fresh) zeros += tiling->written[k].size;
-  int64_t work = adf_lesser(adf_points(&plan->box), MOST_POINTS) * cost / tiling->colour_count;
+  /* A further turn costs a barrier, which is half as dear as starting the team. */
+  int64_t work =
+      adf_lesser(adf_points(&plan->box), MOST_POINTS) * cost * 2 / (tiling->colour_count + 1);
   int64_t enough = WORK_WORTH_A_TEAM + (int64_t)engine->threads * WORK_WORTH_A_THREAD;
   if (zeros * WORK_OF_A_ZERO >= enough) return engine->threads;
+  if (pass->code) enough += WORK_WORTH_A_COMPILED_TEAM - WORK_WORTH_A_TEAM;
   return work < enough ? 1
                        : (int)adf_lesser(engine->threads,
                                          adf_pieces(tiling->tile_count, tiling->colour_count));
@@ -275,7 +281,7 @@ ad_status adf_cpu_launch(adf_engine *engine, const adf_cpu_pass *pass, adf_total
   l.row_seed = adf_find_row_seed(pass);
   if (l.row_seed != ADF_NONE && pass->plan->explanation)
     fputs("  rows whose seed is zero may be skipped\n", pass->plan->explanation);
-  int threads = ready ? threads_for(engine, &l.tiling) : 1;
+  int threads = ready ? threads_for(engine, pass, &l.tiling) : 1;
   l.memory = adf_take(engine->pool, (size_t)threads, l.thread_bytes);
   l.totals = adf_take(engine->pool, (size_t)l.tiling.tile_count * (size_t)pass->plan->total_count,
                       sizeof *l.totals);

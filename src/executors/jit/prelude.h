@@ -166,7 +166,8 @@ INLINE vector all_sign(vector x) {
 /* Its scalar definition only avoids the trap of a division by zero, which a kernel has masked. */
 INLINE vector all_quotient(vector x, vector y) { return x / y; }
 
-/* What `divided` decides, once for a whole loop. A compiler would repeat the tests in each round. */
+/* What `divided` decides, once for a whole loop. A compiler would repeat the tests in each round.
+ */
 typedef struct {
   double number; /* the divisor, or its reciprocal if that is exact */
   int is_reciprocal;

@@ -347,7 +347,8 @@ void adf_write_source(FILE *source, const adf_plan *plan, const adf_outline *out
     adf_print(w, "double cells[%d], *numbers = cells;\n", outline->cell_count);
   write_row_values(w, ADF_NONE);
   for (int32_t k = 0; k < outline->count; k++)
-    if (outline->lines[k].is_per_point && adf_divides_by_argument(plan, &outline->lines[k].instruction))
+    if (outline->lines[k].is_per_point &&
+        adf_divides_by_argument(plan, &outline->lines[k].instruction))
       adf_print(w, "const divisor divisor%d = divisor_of(v%d);\n", k,
                 outline->lines[k].instruction.operands[1]);
   adf_print(w, "const bool has_bounds = true");
