@@ -115,6 +115,40 @@ TEST_P(FusionOnHost, AnAdjointReadsBackOnlyAValueThatIsStillThere) {
     });
 }
 
+TEST_P(FusionOnHost, AStencilWithGuardedReadsRunsWithItsFold) {
+  Check(1, [](Twin &t) {
+    Index i = t.Range(9);
+    Array u = t.Input({9});
+    Array v = t.Tabulate(u[i] - Select(0 < Value(i), Sin(u[i - 1]), 0), {i});
+    t.Keep(t.Sum(v[i] * v[i], {i}));
+  });
+}
+
+TEST_P(FusionOnHost, AnAdditionToAnArrayThatItReadsCopiesNothing) {
+  Compare(executor(), [](Twin &t) {
+    Index i = t.Range(kSize);
+    Array u = t.Input({kSize});
+    ad_tape_explain(t.tape(), true);
+    for (int step = 0; step < 2; step++) t.Run({{AD_SUM, Sin(u[(i + 1) % kSize]), &u, {i}}});
+    EXPECT_FALSE(Explains(t.tape(), "copy"));
+    t.Keep(u);
+  });
+}
+
+TEST_P(FusionOnHost, AnAssignmentThatAddsToItsOwnElementWorksInPlace) {
+  for (int way = 0; way < 4; way++)
+    Compare(executor(), [way](Twin &t) {
+      Index i = t.Range(kSize);
+      Array u = t.Input({kSize});
+      Real step = Sin(t.Input({kSize})[i]);
+      ad_tape_explain(t.tape(), true);
+      const Real values[] = {u[i] + step, step + u[i], u[i] - step, step - u[i]};
+      t.Run({{nullptr, values[way], &u, {i}}});
+      EXPECT_EQ(Explains(t.tape(), "adds to"), way < 3);
+      t.Keep(u);
+    });
+}
+
 TEST_P(FusionOnHost, AnInteriorKeepsItsMargins) {
   for (const ad_reducer *reducer : {static_cast<const ad_reducer *>(nullptr), AD_SUM})
     Check(1, [reducer](Twin &t) {
@@ -172,6 +206,9 @@ void RandomStatements(Twin &t, unsigned seed) {
           if (random() % 2) ad_array_release(array.handle);
           array = mapped;
         }
+        break;
+      case 6:
+        t.Run({{nullptr, array[i] - value, &array, {i}}});
         break;
       default:
         t.Run({{random() % 2 ? AD_SUM : nullptr, value, &array, {i}}});

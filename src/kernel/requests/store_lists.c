@@ -133,6 +133,7 @@ static void run_common_pass(const runner *r, const adf_axes *axes) {
   }
   if (request.write_count == 0) return;
   adf_share_shifts(r->workspace, &request);
+  adf_settle_updates(r->workspace, &request);
   adf_run(r->workspace, &request);
   for (int k = 0; k < request.write_count; k++)
     if (r->chosen[k]->result) report_fold(r->workspace, r->chosen[k], &r->writes[k]);

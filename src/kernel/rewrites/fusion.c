@@ -5,16 +5,15 @@
 #include "kernel/capture.h"
 #include "kernel/graph/indices.h"
 #include "kernel/graph/substitution.h"
-#include "kernel/requests/stores.h"
 #include "kernel/rewrites/revival.h"
 #include "kernel/rewrites/rewrites.h"
 #include "tape/lane.h"
 
 /* Beyond these a pass runs out of registers and of streams, and takes long to compile. */
-enum { MOST_TERMS = 192, MOST_ARRAYS = 16, MOST_STORES = 8 };
+enum { MOST_TERMS = 192, MOST_ARRAYS = 16, MOST_STORES = 8, MOST_CALLS = 8 };
 
 /* On the host, capturing a term again takes about as long as streaming so many elements. */
-enum { POINTS_FOR_A_TERM = 256, FEWEST_POINTS = 1 << 12 };
+enum { POINTS_FOR_A_TERM = 1024, FEWEST_POINTS = 1 << 14 };
 
 /* The adjoint of a fold starts from its term. If that has to be computed again first, nothing else
  * in the adjoint can overlap with it. */
@@ -44,23 +43,9 @@ static bool is_plain(const adf_request *request, int64_t points) {
   return plain;
 }
 
-static int writes_into(const adf_request *request, const adf_data *version) {
-  int count = 0;
-  for (const adf_write *w = request->writes; w < request->writes + request->write_count; w++)
-    count += w->place && w->place->data == version;
-  return count;
-}
-
-/* True for a store whose elements each get one value, from one point. */
-static bool is_pointwise(const adf_request *request, const adf_write *write) {
-  if (write->code != ADF_ADD) return write->code == ADF_ASSIGN;
-  return writes_into(request, write->place->data) == 1 &&
-         adf_has_an_index_for_each_axis(write->place, &request->axes);
-}
-
 static bool only_stores_pointwise(const adf_request *request) {
   for (const adf_write *w = request->writes; w < request->writes + request->write_count; w++)
-    if (w->mask || !is_pointwise(request, w)) return false;
+    if (w->mask || !adf_is_pointwise(request, w)) return false;
   return request->may_wait;
 }
 
@@ -76,14 +61,14 @@ static bool reads_users_memory(const adf_kernel *kernel) {
 bool adf_can_wait(const adf_request *request, const adf_kernel *kernel) {
   const adf_function *f = kernel->function;
   const int64_t points = adf_points(&kernel->box);
-  if (!request->may_wait || f->signature.term_count >= MOST_TERMS || reads_users_memory(kernel) ||
+  if (!request->may_wait || kernel->fused_calls + 1 >= MOST_CALLS || f->signature.term_count >= MOST_TERMS || reads_users_memory(kernel) ||
       f->signature.output_count > MOST_STORES || f->signature.array_count > MOST_ARRAYS ||
       !pays(kernel->workspace, points, f->signature.term_count) ||
       !may_fuse_here(kernel->workspace) || !is_plain(request, points) ||
       !only_stores_pointwise(request))
     return false;
   for (const adf_term *t = f->terms; t < f->terms + f->signature.term_count; t++)
-    if (t->kind == ADF_TERM_CALL || (t->kind == ADF_TERM_READ && t->unproven)) return false;
+    if (t->kind == ADF_TERM_CALL) return false;
   return true;
 }
 
@@ -111,7 +96,7 @@ static bool has_same_box(const adf_kernel *waiting, const adf_axes *axes) {
  * and so the tiles, but its sums must keep their bits. */
 static bool keeps_bits_in_replays(const adf_request *request) {
   for (const adf_write *w = request->writes; w < request->writes + request->write_count; w++)
-    if (w->code == ADF_TOTAL_SUM || (w->code == ADF_ADD && !is_pointwise(request, w))) return false;
+    if (w->code == ADF_TOTAL_SUM || (w->code == ADF_ADD && !adf_is_pointwise(request, w))) return false;
   return true;
 }
 
@@ -152,7 +137,7 @@ static bool match_place(fusion *f, const adf_write *write) {
   if (stores == 0) return true;
   const int32_t store = store_of(f, between, write->place->operands);
   if (stores > 1 || store == ADF_NONE || between->readers > 1 || write->mask ||
-      writes_into(f->request, between) > 1 || write->code == ADF_RAISE)
+      adf_writes_into(f->request, between) > 1 || write->code == ADF_RAISE)
     return false;
   f->is_replaced[store] = true;
   return write->code == ADF_ASSIGN || take_element(f, store);

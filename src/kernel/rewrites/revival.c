@@ -69,7 +69,10 @@ static void find_operands(const adf_revival *r, const adf_term *term, adf_node *
 static adf_node *element_of(const adf_revival *r, const adf_term *element, adf_data *data) {
   adf_node *indices[AD_MAX_OPERANDS] = {0};
   find_operands(r, element, indices);
-  return adf_proven_read_node(r->kernel->workspace, r->handles[element->detail], data, indices);
+  adf_node *read =
+      adf_proven_read_node(r->kernel->workspace, r->handles[element->detail], data, indices);
+  if (read) read->unproven = element->unproven; /* a select hides it wherever it is out of range */
+  return read;
 }
 
 static adf_node *node_of(const adf_revival *r, const adf_term *term, const adf_axes *axes,

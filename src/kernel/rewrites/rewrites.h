@@ -16,6 +16,15 @@ void adf_share_shifts(adf_workspace *workspace, const adf_request *request);
 /* A user's read, or if its index treats the ends of a range apart, its value in a cheaper form. */
 adf_node *adf_read_with_edges(adf_workspace *workspace, adf_node *read);
 
+/* Has each of a request's updates add in place if it can, and else assign the sum. */
+void adf_settle_updates(adf_workspace *workspace, const adf_request *request);
+
+/* How many of a request's writes store into a version. */
+int adf_writes_into(const adf_request *request, const adf_data *version);
+
+/* True for a store whose elements each get one value, from one point. */
+bool adf_is_pointwise(const adf_request *request, const adf_write *write);
+
 /* The rest serves nested folds. */
 
 /* True for a nested fold that may be rewritten. Its terms then depend on its axes alone. */
