@@ -61,7 +61,8 @@ static bool reads_users_memory(const adf_kernel *kernel) {
 bool adf_can_wait(const adf_request *request, const adf_kernel *kernel) {
   const adf_function *f = kernel->function;
   const int64_t points = adf_points(&kernel->box);
-  if (!request->may_wait || kernel->fused_calls + 1 >= MOST_CALLS || f->signature.term_count >= MOST_TERMS || reads_users_memory(kernel) ||
+  if (!request->may_wait || kernel->fused_calls + 1 >= MOST_CALLS ||
+      f->signature.term_count >= MOST_TERMS || reads_users_memory(kernel) ||
       f->signature.output_count > MOST_STORES || f->signature.array_count > MOST_ARRAYS ||
       !pays(kernel->workspace, points, f->signature.term_count) ||
       !may_fuse_here(kernel->workspace) || !is_plain(request, points) ||
@@ -96,7 +97,8 @@ static bool has_same_box(const adf_kernel *waiting, const adf_axes *axes) {
  * and so the tiles, but its sums must keep their bits. */
 static bool keeps_bits_in_replays(const adf_request *request) {
   for (const adf_write *w = request->writes; w < request->writes + request->write_count; w++)
-    if (w->code == ADF_TOTAL_SUM || (w->code == ADF_ADD && !adf_is_pointwise(request, w))) return false;
+    if (w->code == ADF_TOTAL_SUM || (w->code == ADF_ADD && !adf_is_pointwise(request, w)))
+      return false;
   return true;
 }
 

@@ -26,12 +26,14 @@ static bool is_same_element(const adf_node *read, const adf_node *place) {
 
 /* True for the only store into an array, if it reaches most of the elements, each from one point.
  */
-static bool is_update(adf_workspace *workspace, const adf_request *request, const adf_write *write) {
+static bool is_update(adf_workspace *workspace, const adf_request *request,
+                      const adf_write *write) {
   const adf_node *place = write->place;
   if (write->mask || place->fault || place->data->is_unfilled || !adf_spares_moves(place->data) ||
       2 * adf_axes_points(workspace, &request->axes) < place->data->size)
     return false;
-  return adf_writes_into(request, place->data) == 1 && adf_has_an_index_for_each_axis(place, &request->axes);
+  return adf_writes_into(request, place->data) == 1 &&
+         adf_has_an_index_for_each_axis(place, &request->axes);
 }
 
 /* True if any write's value reads a version, with `term` in place of one write's own. */
@@ -56,15 +58,18 @@ static adf_node *term_of(const adf_write *write, bool *subtracts) {
   if (value->kind != ADF_NODE_OPERATION || (!*subtracts && value->operation != AD_DETAIL_OP_add))
     return NULL;
   if (is_same_element(value->operands[0], write->place)) return value->operands[1];
-  return !*subtracts && is_same_element(value->operands[1], write->place) ? value->operands[0] : NULL;
+  return !*subtracts && is_same_element(value->operands[1], write->place) ? value->operands[0]
+                                                                          : NULL;
 }
 
 static void settle(adf_workspace *workspace, const adf_request *request, adf_write *write) {
   bool subtracts = false;
   adf_node *term = write->code == ADF_ADD ? write->value : term_of(write, &subtracts);
   if (!term || !is_update(workspace, request, write)) return;
-  const bool works_in_place =
-      adf_can_hand_on_buffers(write->place->data) && !is_read(workspace, request, write, term);
+  /* The two may give different NaNs, so a checkpointed step goes by its expressions alone. */
+  const bool is_free =
+      workspace->is_replayed ? write->code == ADF_ADD : adf_can_hand_on_buffers(write->place->data);
+  const bool works_in_place = is_free && !is_read(workspace, request, write, term);
   if (write->code == ADF_ADD && !works_in_place) {
     write->code = ADF_ASSIGN;
     write->value = ADF_NODE(workspace, add, write->place, term);
