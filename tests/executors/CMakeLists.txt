@@ -23,7 +23,7 @@ adfold_stand_in(old_nvrtc nvrtc 12)
 
 # A change to what the stand-in adds to a kernel starts a new cache.
 set(version "")
-foreach(file module.h nvrtc.c prelude.inc)
+foreach(file module.h nvrtc.c prelude.inc ending.inc)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS stand_in/${file})
   file(READ stand_in/${file} text)
   string(MD5 version "${version}${text}")

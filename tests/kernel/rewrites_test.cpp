@@ -397,10 +397,10 @@ Model RandomStencil(unsigned seed) {
   };
 }
 
-TEST_F(Rewrites, RandomStencilsAgreeWithTheScalarForm) {
-  for (unsigned seed = 0; seed < 36; seed++) {
+TEST_P(SharedRewrites, RandomStencilsAgreeWithTheScalarForm) {
+  for (unsigned seed = 0; seed < 36; seed += CompilesSlowly() ? 11 : 1) {
     SCOPED_TRACE(seed);
-    Compare("simd", RandomStencil(seed));
+    Compare(executor(), RandomStencil(seed));
   }
 }
 

@@ -33,7 +33,7 @@ AD_DETAIL_INLINE whole offset_of(const word *role, int rank, int matrix, unsigne
 
 #ifdef __CUDACC__
 #undef KERNEL
-#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 2)
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, RESIDENT_BLOCKS)
 
 /* A factor's tile passes through shared memory in stages. The padding spreads the banks, and so does
  * the order in which threads copy. Lines beyond the last repeat it, and terms beyond the last are 0. */

@@ -32,8 +32,8 @@ typedef struct {
 } tile;
 
 /* By whether the rows are few, and whether the columns are. Each fits 48 kB of shared memory. */
-static const tile tiles[2][2] = {{{64, 128, 4, 8, 3, 2}, {128, NARROW, 2, 8, 4, 3}},
-                                 {{NARROW, 128, 4, 8, 4, 3}, {NARROW, NARROW, 4, 16, 3, 6}}};
+static const tile tiles[2][2] = {{{128, 64, 2, 8, 3, 2}, {128, NARROW, 2, 8, 4, 3}},
+                                 {{NARROW, 128, 4, 8, 4, 3}, {NARROW, NARROW, 4, 16, 4, 4}}};
 
 bool adf_gpu_is_contraction(const adf_gpu_pass *pass, int32_t effect) {
   const adf_plan *plan = pass->plan;
@@ -111,6 +111,7 @@ static ad_status queue(adf_engine *engine, const tiling *t) {
       "enum { TILE_ROWS = $, TILE_COLUMNS = $, WARPS_ACROSS = $, STAGE_DEPTH = $, STAGES = $ };\n",
       t->tile->rows, t->tile->columns, t->tile->warps_across, t->tile->stage_depth,
       t->tile->stages);
+  ADF_SAY(&script, "enum { RESIDENT_BLOCKS = $ };\n", t->tile->blocks_for_a_multiprocessor);
   ADF_SAY(&script, "enum { BATCH_RANK = $, ROWS_RANK = $, COLUMNS_RANK = $, DEPTH_RANK = $ };\n",
           c->roles[ADF_BATCH].rank, c->roles[ADF_ROWS].rank, c->roles[ADF_COLUMNS].rank,
           c->roles[ADF_DEPTH].rank);

@@ -30,9 +30,11 @@ ADF_END_UNPADDED
 /* The fixed-point sums for one buffer. A max has one limb, which holds a key. */
 typedef struct adf_gpu_exact {
   void *limbs, *exponents;
-  int64_t copies;
+  int64_t copies, first_shared;
   int limb_count, limb_bits;
 } adf_gpu_exact;
+
+enum { ADF_GPU_MOST_SHARED_LIMBS = 4096 };
 
 typedef enum adf_gpu_writing {
   ADF_GPU_JOINS,      /* with what the element holds */
@@ -60,13 +62,30 @@ adf_gpu_range adf_gpu_range_of(const adf_gpu_sink *sink);
 /* An effect goes into a sink, into a tally, or else straight through its own access. */
 typedef struct adf_gpu_member {
   int32_t effect, visit, sink, tally;
+  bool covers; /* it goes straight into a buffer, and nothing that this holds counts */
 } adf_gpu_member;
+
+/* ADF_NONE stands for all visits. */
+static inline bool adf_gpu_is_in_visit(const adf_gpu_member *member, int visit) {
+  return visit == ADF_NONE || member->visit == visit;
+}
 
 /* A reduction over all of a launch's threads: a total, or a store into one element. */
 typedef struct adf_gpu_tally {
   bool is_max;
   int32_t effect;
 } adf_gpu_tally;
+
+/* The part of a stencil's box that a block takes at once. See bricks.c. */
+typedef struct adf_gpu_brick {
+  adf_box all;             /* counts the bricks */
+  int sides[ADF_MAX_AXES]; /* in threads */
+  int64_t low[ADF_MAX_AXES], high[ADF_MAX_AXES]; /* the stencil's least and greatest shifts */
+  int marching;                                  /* an axis, or ADF_NONE */
+  int64_t steps;
+  bool exchanges;
+  unsigned rings; /* the periodic axes of an exchange */
+} adf_gpu_brick;
 
 enum { ADF_GPU_MOST_VISITS = 32, ADF_GPU_MOST_SINKS = 48 };
 
@@ -76,7 +95,11 @@ typedef struct adf_gpu_launch {
   adf_box owners;
   unsigned looped, listed; /* a bit for each axis */
   int inner;               /* the axis along which neighbouring threads lie */
-  int visit_count, sink_count;
+  int lanes;               /* neighbouring threads that share an owner's loop: a power of two */
+  bool has_bricks;
+  adf_gpu_brick brick;
+  int visit_count, most_visits, sink_count;
+  int64_t shared_limbs; /* the fixed-point sums of all sinks, if each block has a copy; else 0 */
   int32_t member_count, tally_count;
   adf_gpu_member *members;
   adf_gpu_tally *tallies;
@@ -86,17 +109,23 @@ typedef struct adf_gpu_launch {
   adf_gpu_sink sinks[ADF_GPU_MOST_SINKS];
 } adf_gpu_launch;
 
+static inline bool adf_gpu_exchanges(const adf_gpu_launch *launch) {
+  return launch->has_bricks && launch->brick.exchanges;
+}
+
 /* What the executor notes on an instruction. */
 typedef struct adf_gpu_note {
   double reach;            /* it is a whole number no larger than this, or else this is infinite */
   int32_t word;            /* its first argument in the script in hand, or ADF_NONE */
   uint8_t wanted, written; /* in the visit in hand */
   uint8_t lasting;         /* written once, for all visits */
+  uint8_t rising_axes;     /* it rises by 1 along these, as an index of consecutive elements does */
   bool is_fixed;           /* it depends on no array but index maps */
   bool is_unguarded;       /* it is speculative, and is computed again if that fails */
   bool is_waiting;         /* an effect that no launch has taken yet */
   bool is_unset;           /* a store whose buffer is still uninitialised */
   bool has_no_owner;
+  bool is_direct; /* a store through an index that no two points share */
 } adf_gpu_note;
 
 typedef struct adf_gpu_pass {
@@ -132,6 +161,13 @@ bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *
 /* owners.c: fills the pass's launch with waiting effects. It has no member if none fits. */
 ad_status adf_gpu_choose(adf_gpu_pass *pass);
 
+/* The launch that an effect needs. */
+adf_gpu_form adf_gpu_form_of(const adf_gpu_pass *pass, int32_t effect);
+
+/* True for a total, or a store into the same element at every point. */
+bool adf_gpu_is_tallied(const adf_gpu_pass *pass, int32_t effect);
+void adf_gpu_take_tallied(const adf_gpu_pass *pass, int32_t effect, int visit);
+
 /* Makes a waiting effect a member of the launch. */
 void adf_gpu_take(const adf_gpu_pass *pass, int32_t effect, int visit, int sink, int tally);
 
@@ -148,6 +184,27 @@ bool adf_gpu_sink_fits(const adf_gpu_launch *launch, const adf_gpu_sink *sink, i
  * are none but its equals. */
 bool adf_gpu_take_stencil(const adf_gpu_pass *pass, int32_t effect);
 
+/* The visit that reaches an access's elements from those of a like one at the offset `centre`. */
+bool adf_gpu_find_visit(const adf_box *box, const adf_access *access, int64_t centre,
+                        adf_gpu_visit *visit);
+
+/* riders.c: true if a looped or listed launch is to come that may take all the shifted effects. The
+ * second gives it all of them, or none. */
+bool adf_gpu_all_can_ride(const adf_gpu_pass *pass);
+void adf_gpu_take_riders(const adf_gpu_pass *pass);
+
+/* bricks.c: gives the launch bricks, if they pay. */
+void adf_gpu_choose_brick(const adf_gpu_pass *pass);
+
+/* From a visit's point to its owner, the shorter way round a ring. */
+int64_t adf_gpu_shift_of(const adf_gpu_visit *visit, int axis);
+
+/* One brick's, along an axis. */
+int64_t adf_gpu_owners_along(const adf_gpu_brick *brick, int axis);
+
+/* The launch's blocks, at the most. */
+int64_t adf_gpu_blocks_of(const adf_gpu_launch *launch);
+
 /* source.c: writes the launch's kernel, and queues it. */
 ad_status adf_gpu_queue(const adf_gpu_pass *pass);
 
@@ -157,7 +214,8 @@ ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass);
 /* The element of a store that is the same at every point. */
 double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store);
 
-/* split_sums.c: queues a looped launch, in parts if it has few owners. */
+/* split_sums.c: sets a launch's lanes, and queues a looped launch, in parts if it has few owners. */
+void adf_gpu_choose_lanes(const adf_gpu_pass *pass);
 ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass);
 
 /* contractions.c: matrix products have a kernel of their own, in place of a launch. */

@@ -15,6 +15,8 @@ typedef adf_total total;
 #define AD_DETAIL_FUNCTION static __device__
 #define OUT_OF_LINE static __device__ __noinline__
 #define READ_IN_PLACE(element) __ldg(&(element))
+#define SHARED __shared__
+#define BARRIER __syncthreads()
 #define HUGE_VAL __longlong_as_double(0x7ff0000000000000LL)
 #define DBL_MIN 2.2250738585072014e-308
 #define DBL_MAX 1.7976931348623157e308
@@ -35,6 +37,7 @@ AD_DETAIL_INLINE double hypot_within_range(double x, double y) {
 #define THREAD ((whole)blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS ((whole)gridDim.x * blockDim.x)
 #define RARELY(condition) __builtin_expect(condition, 0)
+#define CLAMP(counter, first, last) ((counter) < (first) ? (first) : (counter) > (last) ? (last) : (counter))
 #define WRAP(counter, period) ((counter) < (period) ? (counter) : (counter) - (period))
 
 typedef union {
@@ -75,6 +78,8 @@ AD_DETAIL_INLINE double divided(double x, double y) {
 }
 
 AD_DETAIL_INLINE double raised(double x, double y) { return x < y || y != y ? y : x; }
+
+AD_DETAIL_INLINE double joined(double x, double y, bool is_max) { return is_max ? raised(x, y) : x + y; }
 
 AD_DETAIL_INLINE total no_total(bool is_max) {
   total none = {is_max ? -HUGE_VAL : -0.0, 0, 0};
@@ -120,8 +125,18 @@ AD_DETAIL_INLINE total join_block(total t, bool is_max, int slot) {
   if (threadIdx.x >= 32) return t;
   return join_warp(threadIdx.x < blockDim.x / 32 ? warps[threadIdx.x] : no_total(is_max), is_max);
 }
+
+/* Joins the sums of so many neighbouring lanes, in a fixed tree. The first gets the result. */
+AD_DETAIL_INLINE double join_lanes(double sum, bool is_max, int lanes) {
+  const unsigned group = ~0u >> (32 - lanes) << (threadIdx.x % 32 & -lanes);
+#pragma unroll
+  for (int distance = lanes / 2; distance > 0; distance /= 2)
+    sum = joined(sum, __shfl_down_sync(group, sum, distance, lanes), is_max);
+  return sum;
+}
 #else
 static total join_block(total t, bool is_max, int slot);
+static double join_lanes(double sum, bool is_max, int lanes);
 #endif
 
 /* Sums in fixed point, whose integer atomics give the same result in any order. See fixed_point.c. */
@@ -149,6 +164,12 @@ OUT_OF_LINE void exact_add(const int *exponents, bits *limbs, int limb_count, in
     atomicAdd(&own[k], (bits)(whole)digits);
     x = (x - digits) * (double)((whole)1 << limb_bits);
   }
+}
+
+/* Every thread of a block calls this, to add the block's limbs to the launch's. */
+AD_DETAIL_INLINE void exact_merge(bits *limbs, const bits *own, int count) {
+  for (int k = threadIdx.x; k < count; k += blockDim.x)
+    if (own[k]) atomicAdd(&limbs[k], own[k]);
 }
 
 /* Keys rise with their numbers, up to NaN. 0 is below them all. */

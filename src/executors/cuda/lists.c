@@ -12,7 +12,7 @@ enum { LONGEST_ROW = 256, CHUNK_ROWS = 512 };
 /* The instructions under an index, as a plan of their own over the axes that it depends on. */
 typedef struct {
   adf_plan plan;
-  int32_t key;
+  int32_t key, live; /* the second may be ADF_NONE */
   const void *map;
 } index_plan;
 
@@ -41,6 +41,15 @@ static int32_t copy_instruction(const adf_gpu_pass *pass, int32_t number, const 
   return adf_load(plan, &access, x[0]);
 }
 
+/* The padding of ragged rows can be left out if the index's own axes and maps tell where it is. */
+static int32_t live_for(const adf_gpu_pass *pass, int32_t key) {
+  int32_t live = pass->plan->live;
+  return live != ADF_NONE && pass->notes[live].is_fixed && pass->plan->ragged_axis != ADF_NONE &&
+                 !(adf_gpu_at(pass, live)->axes & ~adf_gpu_at(pass, key)->axes)
+             ? live
+             : ADF_NONE;
+}
+
 /* No script is in hand, so the notes' words can hold the new numbers. */
 static void make_plan(const adf_gpu_pass *pass, int32_t key, index_plan *index) {
   const adf_box *whole = &pass->plan->box;
@@ -53,21 +62,24 @@ static void make_plan(const adf_gpu_pass *pass, int32_t key, index_plan *index) 
     axes[axis] = box.rank++;
   }
   index->map = NULL;
+  index->key = index->live = ADF_NONE;
   if (!adf_plan_begin(&index->plan, pass->engine->pool, &box)) return;
-  for (int32_t k = 0; k <= key; k++) pass->notes[k].wanted = k == key;
-  for (int32_t k = key; k >= 0; k--)
+  int32_t live = live_for(pass, key), last = live > key ? live : key;
+  for (int32_t k = 0; k <= last; k++) pass->notes[k].wanted = k == key || k == live;
+  for (int32_t k = last; k >= 0; k--)
     for (int n = 0; n < adf_gpu_at(pass, k)->count && pass->notes[k].wanted; n++)
       if (adf_gpu_at(pass, k)->operands[n] != ADF_NONE)
         pass->notes[adf_gpu_at(pass, k)->operands[n]].wanted = true;
-  for (int32_t k = 0; k <= key; k++)
+  for (int32_t k = 0; k <= last; k++)
     if (pass->notes[k].wanted) pass->notes[k].word = copy_instruction(pass, k, axes, index);
   index->key = pass->notes[key].word;
+  index->live = live == ADF_NONE ? ADF_NONE : pass->notes[live].word;
 }
 
 /* A list with no rows, whose name is all that decides its contents. */
 static adf_gpu_list *named_list(adf_pool *pool, const index_plan *index, int64_t most_rows) {
   const adf_plan *plan = &index->plan;
-  int64_t sizes[] = {most_rows, index->key, plan->instructions.count};
+  int64_t sizes[] = {most_rows, index->key, index->live, plan->instructions.count};
   const void *pieces[] = {sizes, plan->box.begin, plan->box.end, plan->instructions.records,
                           plan->accesses.records};
   size_t bytes[] = {sizeof sizes, sizeof plan->box.begin, sizeof plan->box.end,
@@ -78,7 +90,7 @@ static adf_gpu_list *named_list(adf_pool *pool, const index_plan *index, int64_t
           ? NULL
           : adf_take(pool, sizeof *list + bytes[0] + bytes[1] + bytes[2] + bytes[3] + bytes[4], 1);
   if (!list) return NULL;
-  *list = (adf_gpu_list){.map = index->map};
+  *list = (adf_gpu_list){.map = index->map, .omits_padding = index->live != ADF_NONE};
   for (size_t k = 0; k < sizeof bytes / sizeof *bytes; list->name_bytes += bytes[k++])
     if (bytes[k] > 0) memcpy(list->name + list->name_bytes, pieces[k], bytes[k]);
   return list;
@@ -91,7 +103,7 @@ typedef struct {
   void *keys, *counts, *chunks;
 } job;
 
-/* Writes the index at every point, and finds its range. This frees the plan. */
+/* Writes the index at every point, or -1 in the padding, and finds its range. This frees the plan. */
 static ad_status find_keys(job *j, index_plan *index, int64_t most_rows) {
   adf_plan *plan = &index->plan;
   adf_access keys = {.buffer = j->keys, .size = 1};
@@ -100,9 +112,12 @@ static ad_status find_keys(job *j, index_plan *index, int64_t most_rows) {
     keys.offset -= keys.size * plan->box.begin[axis];
     keys.size *= adf_extent(&plan->box, axis);
   }
-  adf_store(plan, ADF_ASSIGN, &keys, ADF_NONE, index->key, ADF_NONE);
-  adf_add_total(plan, ADF_TOTAL_MAX, index->key, ADF_NONE);
-  adf_add_total(plan, ADF_TOTAL_MAX, ADF_OPERATE(plan, neg, index->key), ADF_NONE);
+  int32_t key = index->live == ADF_NONE
+                    ? index->key
+                    : ADF_OPERATE(plan, choose, index->live, index->key, adf_literal(plan, -1));
+  adf_store(plan, ADF_ASSIGN, &keys, ADF_NONE, key, ADF_NONE);
+  adf_add_total(plan, ADF_TOTAL_MAX, key, ADF_NONE);
+  adf_add_total(plan, ADF_TOTAL_MAX, ADF_OPERATE(plan, neg, index->key), index->live);
   adf_total range[2] = {0};
   ad_status status = adf_gpu_run_own(j->engine, plan, range);
   if (status == AD_OK && range[1].value <= 0 && range[0].value < (double)most_rows)
@@ -136,6 +151,7 @@ static ad_status place_chunks(job *j) {
     if (chunks[k] < 0) j->rows = 0;
     sum += chunks[k];
     chunks[k] = (int32_t)(sum - chunks[k]);
+    j->list->entries = sum;
   }
   if (status == AD_OK) status = adf_gpu_upload(j->engine, j->chunks, chunks, bytes);
   adf_give(j->engine->pool, chunks);
@@ -145,9 +161,9 @@ static ad_status place_chunks(job *j) {
 static ad_status count_rows(job *j) {
   j->chunk_count = adf_pieces(j->rows + 1, CHUNK_ROWS);
   ad_status status = adf_gpu_allocate_zeros(
-      j->engine, (size_t)(j->rows + 1 + j->chunk_count) * sizeof(int32_t), &j->counts);
+      j->engine, (size_t)(j->rows + FINDINGS + j->chunk_count) * sizeof(int32_t), &j->counts);
   if (status != AD_OK) return status;
-  j->chunks = (int32_t *)j->counts + j->rows + 1;
+  j->chunks = (int32_t *)j->counts + j->rows + FINDINGS;
   status = run_stage(j, COUNT, j->points);
   if (status == AD_OK) status = run_stage(j, MEASURE, j->chunk_count);
   return status != AD_OK ? status : place_chunks(j);
@@ -156,18 +172,19 @@ static ad_status count_rows(job *j) {
 /* Atomics fill each row in any order, and sorting it then gives the same list in every run. */
 static ad_status fill_rows(const job *j) {
   adf_gpu_list *list = j->list;
-  int32_t moved = 1;
+  int32_t findings[FINDINGS] = {[HAS_MOVED] = true};
   ad_status status =
       adf_gpu_allocate(j->engine, (size_t)(j->rows + 1) * sizeof(int32_t), (void **)&list->starts);
   if (status == AD_OK)
     status =
-        adf_gpu_allocate(j->engine, (size_t)j->points * sizeof(int32_t), (void **)&list->order);
+        adf_gpu_allocate(j->engine, (size_t)list->entries * sizeof(int32_t), (void **)&list->order);
   if (status == AD_OK) status = run_stage(j, START, j->chunk_count);
   if (status == AD_OK) status = run_stage(j, FILL, j->points);
   if (status == AD_OK) status = run_stage(j, SORT, j->rows);
   if (status == AD_OK)
-    status = adf_gpu_download(j->engine, &moved, (int32_t *)j->counts + j->rows, sizeof moved);
-  if (!moved) adf_gpu_release(j->engine, list->order), list->order = NULL;
+    status = adf_gpu_download(j->engine, findings, (int32_t *)j->counts + j->rows, sizeof findings);
+  list->has_shared_rows = findings[HAS_SHARED_ROWS];
+  if (!findings[HAS_MOVED]) adf_gpu_release(j->engine, list->order), list->order = NULL;
   list->rows = j->rows;
   return status;
 }

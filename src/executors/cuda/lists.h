@@ -6,7 +6,9 @@
 #include "executors/cuda/launch.h"
 
 typedef struct adf_gpu_list {
-  int64_t rows;
+  int64_t rows, entries;
+  bool omits_padding;   /* it has only the points that are live */
+  bool has_shared_rows; /* some row has several entries */
   /* Row r has the entries [starts[r], starts[r + 1]) of `order`, which are row-major positions
    * along the index's axes. If the index only ever rises, `order` is null: each entry is its own
    * position. */

@@ -9,6 +9,9 @@ typedef enum { TO_RESULT, TO_KEPT, JOIN_ELEMENT, SET_ELEMENT } adf_gpu_manner;
 /* The stages of MAKE_LIST, in order. */
 typedef enum { COUNT, MEASURE, START, FILL, SORT } adf_gpu_stage;
 
+/* What its last stage finds, and leaves after the counts. */
+enum { HAS_MOVED, HAS_SHARED_ROWS, FINDINGS };
+
 /* A contraction's arguments, with matrices and roles in the order of plan/contraction.h. A role has
  * its count and then its axes, and an axis its extent and then its stride in each matrix. */
 enum { TARGET, LEFT, RIGHT, DEPTH_OF_A_PART, STRIDE_OF_A_PART, FIRST_ROLE };

@@ -14,7 +14,7 @@ enum { FEW_ROWS = 4096, LONG_LOOP = 1024 };
 
 void adf_gpu_take(const adf_gpu_pass *pass, int32_t effect, int visit, int sink, int tally) {
   pass->launch->members[pass->launch->member_count++] =
-      (adf_gpu_member){effect, visit, sink, tally};
+      (adf_gpu_member){effect, visit, sink, tally, false};
   pass->notes[effect].is_waiting = false;
 }
 
@@ -22,9 +22,7 @@ int adf_gpu_visit_number(const adf_gpu_pass *pass, const adf_gpu_visit *visit) {
   adf_gpu_launch *launch = pass->launch;
   for (int k = 0; k < launch->visit_count; k++)
     if (memcmp(&launch->visits[k], visit, sizeof *visit) == 0) return k;
-  int64_t room =
-      adf_greater(FEWEST_VISITS, INSTRUCTIONS_OF_A_LAUNCH / pass->plan->instructions.count);
-  if (launch->visit_count >= adf_lesser(room, ADF_GPU_MOST_VISITS)) return ADF_NONE;
+  if (launch->visit_count >= launch->most_visits) return ADF_NONE;
   launch->visits[launch->visit_count] = *visit;
   return launch->visit_count++;
 }
@@ -88,7 +86,7 @@ static adf_box without(adf_box box, unsigned axes) {
   return box;
 }
 
-static bool is_tallied(const adf_gpu_pass *pass, int32_t effect) {
+bool adf_gpu_is_tallied(const adf_gpu_pass *pass, int32_t effect) {
   const adf_instruction *i = adf_gpu_at(pass, effect);
   const adf_box *box = &pass->plan->box;
   return adf_is_total(i) ||
@@ -97,11 +95,11 @@ static bool is_tallied(const adf_gpu_pass *pass, int32_t effect) {
 }
 
 static bool is_direct(const adf_gpu_pass *pass, int32_t store) {
-  return adf_gpu_at(pass, store)->code == ADF_ASSIGN || adf_points(&pass->plan->box) == 1;
+  return adf_gpu_at(pass, store)->code == ADF_ASSIGN || pass->notes[store].is_direct || adf_points(&pass->plan->box) == 1;
 }
 
-static adf_gpu_form form_of(const adf_gpu_pass *pass, int32_t effect) {
-  if (is_tallied(pass, effect) || is_direct(pass, effect)) return ADF_GPU_SHIFTED;
+adf_gpu_form adf_gpu_form_of(const adf_gpu_pass *pass, int32_t effect) {
+  if (adf_gpu_is_tallied(pass, effect) || is_direct(pass, effect)) return ADF_GPU_SHIFTED;
   const adf_access *access = adf_gpu_access(pass, effect);
   if (pass->notes[effect].has_no_owner || !adf_is_one_to_one(access, &pass->plan->box))
     return ADF_GPU_MEASURING;
@@ -114,7 +112,7 @@ static adf_gpu_form form_of(const adf_gpu_pass *pass, int32_t effect) {
 }
 
 /* Stores into the same element share a tally. */
-static void take_tallied(const adf_gpu_pass *pass, int32_t effect) {
+void adf_gpu_take_tallied(const adf_gpu_pass *pass, int32_t effect, int visit) {
   adf_gpu_launch *launch = pass->launch;
   const adf_instruction *i = adf_gpu_at(pass, effect);
   int32_t tally = adf_is_total(i) ? launch->tally_count : 0;
@@ -126,7 +124,7 @@ static void take_tallied(const adf_gpu_pass *pass, int32_t effect) {
   if (tally == launch->tally_count)
     launch->tallies[launch->tally_count++] =
         (adf_gpu_tally){i->code == ADF_TOTAL_MAX || i->code == ADF_RAISE, effect};
-  adf_gpu_take(pass, effect, 0, ADF_NONE, tally);
+  adf_gpu_take(pass, effect, visit, ADF_NONE, tally);
 }
 
 /* Takes a store into the sink that has its elements, or a new one, if the launch has room. */
@@ -179,6 +177,14 @@ static int32_t key_of(const adf_gpu_pass *pass, int32_t address, int64_t *stride
   return i->operands[1];
 }
 
+static bool is_sole_store(const adf_gpu_pass *pass, int32_t store) {
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++)
+    if (k != store && adf_is_store(adf_gpu_at(pass, k)) &&
+        adf_gpu_access(pass, k)->buffer == adf_gpu_access(pass, store)->buffer)
+      return false;
+  return true;
+}
+
 static ad_status take_listed(const adf_gpu_pass *pass, int32_t store) {
   int32_t address = adf_address_of(adf_gpu_at(pass, store));
   unsigned listed = adf_gpu_at(pass, address)->axes, looped = repeated_axes(pass, store);
@@ -194,6 +200,8 @@ static ad_status take_listed(const adf_gpu_pass *pass, int32_t store) {
       (adf_points(&sink.box) < FEW_ROWS &&
        adf_gpu_points_along(&pass->plan->box, looped) > LONG_LOOP))
     pass->notes[store].has_no_owner = true;
+  else if (!visit.list->has_shared_rows && !looped && is_sole_store(pass, store))
+    pass->notes[store].is_direct = true;
   else
     take_into(pass, store, sink, &visit);
   return AD_OK;
@@ -229,15 +237,15 @@ static ad_status offer(const adf_gpu_pass *pass, int32_t effect) {
       adf_gpu_take(pass, effect, 0, ADF_NONE, ADF_NONE);
     return AD_OK;
   }
-  if (form != form_of(pass, effect)) return AD_OK;
+  if (form != adf_gpu_form_of(pass, effect)) return AD_OK;
   if (form == ADF_GPU_LISTED) return take_listed(pass, effect);
   if (form == ADF_GPU_MEASURING) {
     take_unowned(pass, effect);
   } else if (form == ADF_GPU_LOOPED) {
     if (agrees_on_axes(pass, repeated_axes(pass, effect), 0))
       take_into(pass, effect, sink_of(pass, effect), &own_point);
-  } else if (is_tallied(pass, effect)) {
-    take_tallied(pass, effect);
+  } else if (adf_gpu_is_tallied(pass, effect)) {
+    adf_gpu_take_tallied(pass, effect, 0);
   } else if (is_direct(pass, effect)) {
     adf_gpu_take(pass, effect, 0, ADF_NONE, ADF_NONE);
   } else if (!adf_gpu_take_stencil(pass, effect)) {
@@ -255,8 +263,10 @@ static int inner_axis(const adf_gpu_pass *pass) {
     const adf_instruction *i = adf_gpu_at(pass, k);
     if (i->code != ADF_LOAD && !adf_is_store(i)) continue;
     const adf_access *access = adf_gpu_access(pass, k);
+    int32_t address = adf_address_of(i);
+    unsigned rising = address == ADF_NONE ? 0 : pass->notes[address].rising_axes;
     for (int axis = 0; axis < box->rank; axis++)
-      if (llabs(access->strides[axis]) == 1)
+      if (llabs(access->strides[axis]) == 1 || rising >> axis & 1)
         scores[axis] += (access->type == ADF_FLOAT64 ? 8 : 2) << 2 * __builtin_popcount(i->axes);
   }
   int inner = 0;
@@ -268,53 +278,50 @@ static int inner_axis(const adf_gpu_pass *pass) {
   return inner;
 }
 
-static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form) {
+static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form, int most_visits) {
   adf_gpu_launch *launch = pass->launch;
   launch->form = form;
   launch->owners = pass->plan->box;
   launch->looped = launch->listed = 0;
   launch->sink_count = launch->member_count = launch->tally_count = 0;
+  launch->shared_limbs = 0;
+  launch->most_visits = most_visits;
   launch->visit_count = form != ADF_GPU_LISTED;
   launch->visits[0] = (adf_gpu_visit){0};
   ad_status status = AD_OK;
   for (int32_t k = 0; k < pass->plan->instructions.count && status == AD_OK; k++)
     if (pass->notes[k].is_waiting) status = offer(pass, k);
+  if (launch->member_count == 0) return status;
+  launch->inner = inner_axis(pass);
+  adf_gpu_choose_brick(pass);
   return status;
 }
 
-static bool is_also_tallied(const adf_gpu_pass *pass, const void *buffer) {
-  for (int32_t k = 0; k < pass->plan->instructions.count; k++)
-    if (pass->notes[k].is_waiting && adf_is_store(adf_gpu_at(pass, k)) &&
-        adf_gpu_access(pass, k)->buffer == buffer && is_tallied(pass, k))
-      return true;
-  return false;
+/* An exchange computes each point once, so it may have any number of visits. */
+static ad_status fill_within_room(const adf_gpu_pass *pass, adf_gpu_form form) {
+  const adf_gpu_launch *launch = pass->launch;
+  int room = (int)adf_lesser(
+      ADF_GPU_MOST_VISITS,
+      adf_greater(FEWEST_VISITS, INSTRUCTIONS_OF_A_LAUNCH / pass->plan->instructions.count));
+  ad_status status = fill(pass, form, form == ADF_GPU_SHIFTED ? ADF_GPU_MOST_VISITS : room);
+  if (status != AD_OK || launch->visit_count <= room || adf_gpu_exchanges(launch)) return status;
+  for (int32_t k = 0; k < launch->member_count; k++)
+    pass->notes[launch->members[k].effect].is_waiting = true;
+  return fill(pass, form, room);
 }
 
-/* If a plan has only tallies and looped sums, they share one launch, which saves a pass. A sum in
- * parts is written after them, so it must not share a buffer with one. */
-static bool tallies_can_share_launch(const adf_gpu_pass *pass) {
-  bool loops = false;
-  for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
-    if (!pass->notes[k].is_waiting || is_tallied(pass, k)) continue;
-    if (form_of(pass, k) != ADF_GPU_LOOPED ||
-        is_also_tallied(pass, adf_gpu_access(pass, k)->buffer))
-      return false;
-    loops = true;
-  }
-  return loops;
-}
-
+/* The shifted effects have a second turn, for those that did not ride, and for stores whose lists
+ * have shown them to be direct. */
 ad_status adf_gpu_choose(adf_gpu_pass *pass) {
   static const adf_gpu_form forms[] = {ADF_GPU_ORDERED, ADF_GPU_SHIFTED, ADF_GPU_LOOPED,
-                                       ADF_GPU_LISTED, ADF_GPU_MEASURING};
+                                       ADF_GPU_LISTED,  ADF_GPU_SHIFTED, ADF_GPU_MEASURING};
   for (size_t k = pass->plan->order ? 0 : 1; k < sizeof forms / sizeof *forms; k++) {
-    if (forms[k] == ADF_GPU_SHIFTED && tallies_can_share_launch(pass)) continue;
-    ad_status status = fill(pass, forms[k]);
+    if (k == 1 && adf_gpu_all_can_ride(pass)) continue;
+    ad_status status = fill_within_room(pass, forms[k]);
     if (status != AD_OK) return status;
     if (pass->launch->member_count == 0) continue;
-    for (int32_t n = 0; n < pass->plan->instructions.count && forms[k] == ADF_GPU_LOOPED; n++)
-      if (pass->notes[n].is_waiting && is_tallied(pass, n)) take_tallied(pass, n);
-    pass->launch->inner = inner_axis(pass);
+    if (forms[k] == ADF_GPU_LOOPED || forms[k] == ADF_GPU_LISTED) adf_gpu_take_riders(pass);
+    adf_gpu_choose_lanes(pass);
     break;
   }
   return AD_OK;

@@ -47,41 +47,45 @@ void adf_gpu_write_inside(writer *w, const char *letter, int axis, const adf_box
                           int64_t least, int64_t most) {
   if (least < box->begin[axis])
     ADF_SAY(&w->script, " && @$ >= (index)a.w[$].n", adf_text(letter), axis,
-            whole(w, box->begin[axis]));
+            adf_gpu_shared_argument(w, axis, ADF_GPU_FIRST, box->begin[axis]));
   if (most > box->end[axis])
-    ADF_SAY(&w->script, " && @$ < (index)a.w[$].n", adf_text(letter), axis,
-            whole(w, box->end[axis]));
+    ADF_SAY(&w->script, " && @$ <= (index)a.w[$].n", adf_text(letter), axis,
+            adf_gpu_shared_argument(w, axis, ADF_GPU_LAST, box->end[axis] - 1));
 }
 
-void adf_gpu_open_shifted(writer *w, const adf_gpu_visit *visit) {
+static void write_shifted_counter(writer *w, const adf_gpu_visit *visit, int axis, bool is_clamped) {
   adf_script *script = &w->script;
+  const adf_box *owners = &launch_of(w)->owners, *box = box_of(w);
+  int64_t by = visit->by[axis], period = visit->periods[axis];
+  int64_t least = owners->begin[axis] - by, most = owners->end[axis] - by;
+  ADF_SAY(script, "index i$ = u$", axis, axis);
+  if (by) ADF_SAY(script, " - (index)a.w[$].n", adf_gpu_shared_argument(w, axis, ADF_GPU_SHIFT, by));
+  ADF_SAY(script, ";\nexists = exists");
+  bool may_stray = least < 0 || most > period;
+  if (period) {
+    adf_box turn = {0};
+    turn.end[axis] = period;
+    adf_gpu_write_inside(w, "i", axis, &turn, least, most);
+    int back = adf_gpu_shared_argument(w, axis, ADF_GPU_PHASE, period - visit->phases[axis]);
+    ADF_SAY(script, ";\ni$ = WRAP(i$ + (index)a.w[$].n, (index)a.w[$].n);\nexists = exists", axis, axis,
+            back, adf_gpu_shared_argument(w, axis, ADF_GPU_PERIOD, period));
+    least = 0, most = period;
+  }
+  adf_gpu_write_inside(w, "i", axis, box, least, most);
+  ADF_SAY(script, ";\n");
+  if (!is_clamped || !((period && may_stray) || least < box->begin[axis] || most > box->end[axis]))
+    return;
+  int first = adf_gpu_shared_argument(w, axis, ADF_GPU_FIRST, box->begin[axis]);
+  ADF_SAY(script, "i$ = CLAMP(i$, (index)a.w[$].n, (index)a.w[$].n);\n", axis, axis, first,
+          adf_gpu_shared_argument(w, axis, ADF_GPU_LAST, box->end[axis] - 1));
+}
+
+void adf_gpu_write_shifted(writer *w, const adf_gpu_visit *visit, bool is_clamped) {
   const adf_gpu_launch *launch = launch_of(w);
-  unsigned own = ~(launch->looped | launch->listed);
-  for (int axis = 0; axis < box_of(w)->rank; axis++) {
-    if (!(own >> axis & 1)) continue;
-    const char *letter = visit->periods[axis] ? "wrapped" : "i";
-    ADF_SAY(script, "const index @$ = u$", adf_text(letter), axis, axis);
-    if (visit->by[axis]) ADF_SAY(script, " - (index)a.w[$].n", whole(w, visit->by[axis]));
-    ADF_SAY(script, ";\n");
-    if (!visit->periods[axis]) continue;
-    int back = whole(w, visit->periods[axis] - visit->phases[axis]);
-    ADF_SAY(script, "const index i$ = WRAP(wrapped$ + (index)a.w[$].n, (index)a.w[$].n);\n", axis,
-            axis, back, whole(w, visit->periods[axis]));
-  }
-  ADF_SAY(script, "if (1");
-  for (int axis = 0; axis < box_of(w)->rank; axis++) {
-    if (!(own >> axis & 1)) continue;
-    int64_t least = launch->owners.begin[axis] - visit->by[axis],
-            most = launch->owners.end[axis] - visit->by[axis];
-    if (visit->periods[axis]) {
-      adf_box turn = {0};
-      turn.end[axis] = visit->periods[axis];
-      adf_gpu_write_inside(w, "wrapped", axis, &turn, least, most);
-      least = 0, most = visit->periods[axis];
-    }
-    adf_gpu_write_inside(w, "i", axis, box_of(w), least, most);
-  }
-  ADF_SAY(script, ") {\n");
+  ADF_SAY(&w->script, "bool exists = 1;\n");
+  for (int axis = 0; axis < box_of(w)->rank; axis++)
+    if (!((launch->looped | launch->listed) >> axis & 1))
+      write_shifted_counter(w, visit, axis, is_clamped);
 }
 
 /* Opens two blocks. */
@@ -93,8 +97,8 @@ static void open_listed(writer *w, const adf_gpu_visit *visit) {
   adf_gpu_know(w, (int32_t)visit->key, row);
   ADF_SAY(script,
           "const int *start = (const int *)a.w[$].p + u$, end = start[1];\n"
-          "#pragma unroll 1\nfor (int entry = start[0]; entry < end; entry++) {\n",
-          starts, row);
+          "#pragma unroll 1\nfor (unsigned entry = start[0] + lane; entry < end; entry += $) {\n",
+          starts, row, launch_of(w)->lanes);
   if (list->order)
     ADF_SAY(script, "const index listed = ((const int *)a.w[$].p)[entry];\n",
             pointer(w, list->order));
@@ -102,14 +106,33 @@ static void open_listed(writer *w, const adf_gpu_visit *visit) {
                             list->order ? "listed" : "entry", "i");
 }
 
+/* The padding after a ragged row can be left out of the loop, unless a store must zero it. */
+static bool stops_at_rows_end(const writer *w) {
+  const adf_gpu_launch *launch = launch_of(w);
+  int axis = w->pass->plan->ragged_axis;
+  bool stops = launch->form == ADF_GPU_LOOPED && axis != ADF_NONE && launch->looped == 1U << axis &&
+               box_of(w)->begin[axis] == 0 && !w->script.is_long;
+  for (int32_t k = 0; k < launch->member_count; k++)
+    stops &= launch->members[k].sink != ADF_NONE || launch->members[k].tally != ADF_NONE;
+  return stops;
+}
+
 static void open_looped(writer *w) {
   const adf_gpu_launch *launch = launch_of(w);
   int part = __builtin_ctz(launch->looped),
       terms = whole(w, adf_gpu_points_along(box_of(w), launch->looped));
-  ADF_SAY(&w->script, "for (index term = u$; term < (index)a.w[$].n; term += (index)a.w[$].n) {\n",
-          part, terms, whole(w, launch->owners.end[part]));
+  ADF_SAY(&w->script, "index terms = a.w[$].n;\n", terms);
+  if (stops_at_rows_end(w)) {
+    int32_t last = w->pass->plan->ragged_last;
+    int64_t letter = adf_gpu_want_index(w, last);
+    adf_gpu_write_wanted(w);
+    ADF_SAY(&w->script, "if (@$ < terms) terms = @$ < 0 ? 0 : (index)@$;\n", letter, last, letter, last,
+            letter, last);
+  }
+  ADF_SAY(&w->script, "for (index term = u$ * $ + lane; term < terms; term += (index)a.w[$].n) {\n",
+          part, launch->lanes, whole(w, launch->owners.end[part] * launch->lanes));
   bool goes_down = launch->form == ADF_GPU_ORDERED && w->pass->plan->order < 0;
-  if (goes_down) ADF_SAY(&w->script, "const index back = (index)a.w[$].n - 1 - term;\n", terms);
+  if (goes_down) ADF_SAY(&w->script, "const index back = terms - 1 - term;\n");
   adf_gpu_write_coordinates(w, box_of(w), launch->looped, launch->inner,
                             goes_down ? "back" : "term", "i");
 }

@@ -20,11 +20,22 @@ void adf_gpu_write_coordinates(writer *w, const adf_box *box, unsigned axes, int
 void adf_gpu_write_inside(writer *w, const char *letter, int axis, const adf_box *box,
                           int64_t least, int64_t most);
 
-/* Opens a block for the point, if there is one, whose shifted and wrapped counters are
- * the owner's. */
-void adf_gpu_open_shifted(writer *w, const adf_gpu_visit *visit);
+/* Defines the point whose shifted and wrapped counters are the owner's, and whether it `exists`. If
+ * it is clamped, one that does not exist becomes the nearest that does. */
+void adf_gpu_write_shifted(writer *w, const adf_gpu_visit *visit, bool is_clamped);
 
 /* Opens the loops over the listed and the looped axes, and returns the count of their blocks. */
 int adf_gpu_open_loops(writer *w, const adf_gpu_visit *visit);
+
+/* exchange.c: opens two loops, over bricks and their steps. In them it defines the thread's
+ * coordinates, and whether it `owns` anything there. */
+void adf_gpu_open_brick(writer *w);
+
+/* Opens a block for the point, if there is one, that a thread of an exchange computes. */
+void adf_gpu_open_brick_point(writer *w);
+
+/* True if member N leaves its term in the variable eN, from which the exchange passes it on. */
+bool adf_gpu_is_passed(const writer *w, int32_t member);
+void adf_gpu_write_exchange(writer *w);
 
 #endif

@@ -5,6 +5,7 @@
 #include "executors/cuda/values.h"
 #include "executors/emitter.h"
 #include "plan/builder.h"
+#include "tape/base/threads.h"
 
 int64_t adf_gpu_points_along(const adf_box *box, unsigned axes) {
   int64_t points = 1;
@@ -23,6 +24,12 @@ bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *
   if (was_unset && status && *status == AD_OK)
     *status = adf_gpu_zero(pass->engine, access->buffer, (size_t)access->size * sizeof(double));
   return was_unset;
+}
+
+int64_t adf_gpu_blocks_of(const adf_gpu_launch *launch) {
+  int64_t blocks = adf_gpu_blocks(adf_points(&launch->owners) * launch->lanes);
+  if (!launch->has_bricks) return blocks;
+  return adf_lesser(adf_points(&launch->brick.all), launch->tally_count ? blocks : INT32_MAX / 2);
 }
 
 adf_gpu_range adf_gpu_range_of(const adf_gpu_sink *sink) {
@@ -55,9 +62,13 @@ static ad_status set_buffers(const adf_gpu_pass *pass) {
       sink->writing = is_whole ? ADF_GPU_COVERS : ADF_GPU_OVER_ZEROS;
   }
   for (int32_t k = 0; k < launch->member_count; k++) {
-    const adf_gpu_member *member = &launch->members[k];
-    if (member->sink == ADF_NONE && member->tally == ADF_NONE)
-      adf_gpu_set(pass, adf_gpu_access(pass, member->effect), &status);
+    adf_gpu_member *member = &launch->members[k];
+    if (member->sink != ADF_NONE || member->tally != ADF_NONE) continue;
+    const adf_instruction *store = adf_gpu_at(pass, member->effect);
+    bool rides = launch->form == ADF_GPU_LOOPED || launch->form == ADF_GPU_LISTED;
+    bool is_whole = rides && store->code == ADF_ADD && adf_covers(pass->plan, store);
+    member->covers =
+        adf_gpu_set(pass, adf_gpu_access(pass, member->effect), is_whole ? NULL : &status) && is_whole;
   }
   return status;
 }
@@ -71,8 +82,11 @@ static void explain(const adf_gpu_pass *pass) {
       [ADF_GPU_MEASURING] = "that scatters in fixed point, with integer atomics, which is slower"};
   const adf_gpu_launch *launch = pass->launch;
   bool is_stencil = launch->form == ADF_GPU_SHIFTED && launch->visit_count > 1;
-  fprintf(pass->plan->explanation, "  a launch %s\n",
-          is_stencil ? "in which each element gathers from its neighbours" : ways[launch->form]);
+  fprintf(pass->plan->explanation, "  a launch %s%s\n",
+          adf_gpu_exchanges(launch) ? "in which each point passes terms to its neighbours"
+          : is_stencil              ? "in which each element gathers from its neighbours"
+                                    : ways[launch->form],
+          launch->has_bricks ? ", in bricks" : "");
 }
 
 static bool has_waiting(const adf_gpu_pass *pass) {
@@ -101,6 +115,19 @@ static ad_status run_launches(adf_gpu_pass *pass) {
   return AD_OK;
 }
 
+/* A bound, as on the index of a ragged row's padding, changes few of the elements. */
+static uint8_t rising_axes_of(const adf_gpu_pass *pass, const adf_instruction *i) {
+  if (i->code == ADF_COUNTER) return i->axes;
+  if (i->code == ADF_ADDRESS) return pass->notes[i->operands[0]].rising_axes;
+  if (!adf_is_operation(i, AD_DETAIL_OP_add) && !adf_is_operation(i, AD_DETAIL_OP_min) &&
+      !adf_is_operation(i, AD_DETAIL_OP_max) && !adf_is_operation(i, AD_DETAIL_OP_fmin) &&
+      !adf_is_operation(i, AD_DETAIL_OP_fmax))
+    return 0;
+  int32_t x = i->operands[0], y = i->operands[1];
+  return (uint8_t)((pass->notes[x].rising_axes & ~adf_gpu_at(pass, y)->axes) |
+                   (pass->notes[y].rising_axes & ~adf_gpu_at(pass, x)->axes));
+}
+
 static ad_status take_notes(const adf_gpu_pass *pass) {
   for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(pass, k);
@@ -112,6 +139,7 @@ static ad_status take_notes(const adf_gpu_pass *pass) {
           i->primitive->name);
     adf_gpu_note *note = &pass->notes[k];
     *note = (adf_gpu_note){.reach = adf_gpu_reach(pass, i),
+                           .rising_axes = rising_axes_of(pass, i),
                            .is_fixed = i->code != ADF_LOAD || adf_gpu_access(pass, k)->map != 0,
                            .is_waiting = adf_is_effect(i),
                            .is_unset = adf_is_store(i) && adf_gpu_access(pass, k)->fresh};

@@ -29,6 +29,36 @@ static bool is_exact(const writer *w) {
   return launch_of(w)->form == ADF_GPU_MEASURING || launch_of(w)->form == ADF_GPU_ADDING;
 }
 
+static void write_copy_of_limbs(writer *w, const adf_gpu_sink *sink) {
+  ADF_SAY(&w->script, "(bits *)a.w[$].p", pointer(w, sink->exact.limbs));
+  ADF_SAY(&w->script, " + blockIdx.x % (unsigned)a.w[$].n", whole(w, sink->exact.copies));
+  ADF_SAY(&w->script, " * a.w[$].n", whole(w, sink->access.size * sink->exact.limb_count));
+}
+
+static bool adds_in_shared_memory(const writer *w) {
+  return launch_of(w)->form == ADF_GPU_ADDING && launch_of(w)->shared_limbs > 0;
+}
+
+static void write_shared_limbs(writer *w) {
+  ADF_SAY(&w->script,
+          "SHARED bits shared_limbs[$];\n"
+          "for (int k = threadIdx.x; k < (int)a.w[$].n; k += blockDim.x) shared_limbs[k] = 0;\n"
+          "BARRIER;\n",
+          ADF_GPU_MOST_SHARED_LIMBS, whole(w, launch_of(w)->shared_limbs));
+}
+
+static void write_merge_of_shared_limbs(writer *w) {
+  const adf_gpu_launch *launch = launch_of(w);
+  ADF_SAY(&w->script, "BARRIER;\n");
+  for (const adf_gpu_sink *sink = launch->sinks; sink < launch->sinks + launch->sink_count; sink++) {
+    if (sink->code != ADF_ADD) continue;
+    ADF_SAY(&w->script, "exact_merge(");
+    write_copy_of_limbs(w, sink);
+    ADF_SAY(&w->script, ", shared_limbs + a.w[$].n", whole(w, sink->exact.first_shared));
+    ADF_SAY(&w->script, ", (int)a.w[$].n);\n", whole(w, sink->access.size * sink->exact.limb_count));
+  }
+}
+
 /* Hands over what a thread has gathered for one element of a member that has no owners. */
 static void write_flush(writer *w, int32_t number) {
   adf_script *script = &w->script;
@@ -43,9 +73,10 @@ static void write_flush(writer *w, int32_t number) {
     ADF_SAY(script, "exact_measure((int *)a.w[$].p", pointer(w, exact->exponents));
   } else {
     ADF_SAY(script, "exact_add((const int *)a.w[$].p, ", pointer(w, exact->exponents));
-    ADF_SAY(script, "(bits *)a.w[$].p", pointer(w, exact->limbs));
-    ADF_SAY(script, " + blockIdx.x % (unsigned)a.w[$].n", whole(w, exact->copies));
-    ADF_SAY(script, " * a.w[$].n", whole(w, sink->access.size * exact->limb_count));
+    if (launch_of(w)->shared_limbs)
+      ADF_SAY(script, "shared_limbs + a.w[$].n", whole(w, exact->first_shared));
+    else
+      write_copy_of_limbs(w, sink);
     ADF_SAY(script, ", (int)a.w[$].n", whole(w, exact->limb_count));
     ADF_SAY(script, ", (int)a.w[$].n", whole(w, exact->limb_bits));
   }
@@ -67,21 +98,26 @@ static void write_unowned(writer *w, int32_t number, const adf_instruction *stor
   ADF_SAY(&w->script, "}\n");
 }
 
+/* In an exchange a point is computed by several bricks, and in a clamped visit by several owners. */
 static void write_effect(writer *w, int32_t number) {
   const adf_gpu_member *member = &launch_of(w)->members[number];
   const adf_instruction *effect = adf_gpu_at(w->pass, member->effect);
   int32_t value = effect->operands[ADF_VALUE], mask = effect->operands[ADF_MASK];
-  ADF_SAY(&w->script, mask == ADF_NONE ? "{\n" : "if (v$ != 0) {\n", mask);
+  ADF_SAY(&w->script, member->sink == ADF_NONE && adf_gpu_exchanges(launch_of(w)) ? "if (owns"
+                                                                                  : "if (exists");
+  ADF_SAY(&w->script, mask == ADF_NONE ? ") {\n" : " && v$ != 0) {\n", mask);
   if (member->tally != ADF_NONE) {
     write_tally(w, member->tally, value);
   } else if (is_exact(w)) {
     write_unowned(w, number, effect);
+  } else if (adf_gpu_is_passed(w, number)) {
+    write_join(w, ADF_ASSIGN, "e", number, value);
   } else if (member->sink != ADF_NONE) {
     write_join(w, (adf_code)effect->code, "s", member->sink, value);
   } else {
     ADF_SAY(&w->script, "double *into$ = &", number);
     adf_gpu_write_element(w, member->effect);
-    ADF_SAY(&w->script, ";\n");
+    ADF_SAY(&w->script, member->covers ? ";\n*into$ = 0;\n" : ";\n", number);
     write_join(w, (adf_code)effect->code, "*into", number, value);
   }
   ADF_SAY(&w->script, "}\n");
@@ -113,9 +149,10 @@ static void close_blocks(writer *w, int count) {
 static void want_effects(writer *w, int visit) {
   const adf_gpu_launch *launch = launch_of(w);
   for (int32_t k = 0; k < launch->member_count; k++) {
-    if (visit != ADF_NONE && launch->members[k].visit != visit) continue;
+    if (!adf_gpu_is_in_visit(&launch->members[k], visit)) continue;
     const adf_instruction *effect = adf_gpu_at(w->pass, launch->members[k].effect);
-    for (int n = ADF_VALUE; n <= (launch->listed ? ADF_MASK : ADF_PLACE); n++)
+    bool is_listed = launch->listed && launch->members[k].sink != ADF_NONE;
+    for (int n = ADF_VALUE; n <= (is_listed ? ADF_MASK : ADF_PLACE); n++)
       adf_gpu_want(w, effect->operands[n]);
   }
 }
@@ -133,7 +170,8 @@ static void hoist(writer *w, int visit, unsigned moving) {
   adf_gpu_write_unmoved(w, moving, visit == ADF_NONE, true);
 }
 
-/* An assignment with no mask of its own has the value 0 at a point that is skipped. */
+/* An assignment with no mask of its own has the value 0 at a point that is skipped, and so has a
+ * store that covers its buffer. */
 static void write_point(writer *w, int visit) {
   const adf_gpu_launch *launch = launch_of(w);
   ADF_SAY(&w->script, "bool skipped = 1;\n");
@@ -141,16 +179,27 @@ static void write_point(writer *w, int visit) {
   want_effects(w, visit);
   adf_gpu_write_speculatively(w, visit);
   for (int32_t k = 0; k < launch->member_count; k++)
-    if (launch->members[k].visit == visit) write_effect(w, k);
+    if (adf_gpu_is_in_visit(&launch->members[k], visit)) write_effect(w, k);
   ADF_SAY(&w->script, "skipped = 0;\n");
   close_blocks(w, guards);
-  for (int32_t k = 0; k < launch->member_count && guards > 0 && visit == 0; k++) {
-    const adf_instruction *effect = adf_gpu_at(w->pass, launch->members[k].effect);
-    if (effect->code != ADF_ASSIGN || effect->operands[ADF_MASK] != ADF_NONE) continue;
-    ADF_SAY(&w->script, "if (skipped) ");
-    adf_gpu_write_element(w, launch->members[k].effect);
+  for (int32_t k = 0; k < launch->member_count && guards > 0; k++) {
+    const adf_gpu_member *member = &launch->members[k];
+    const adf_instruction *effect = adf_gpu_at(w->pass, member->effect);
+    bool assigns = effect->code == ADF_ASSIGN && effect->operands[ADF_MASK] == ADF_NONE;
+    if (!adf_gpu_is_in_visit(member, visit) || !(assigns || member->covers)) continue;
+    ADF_SAY(&w->script, adf_gpu_exchanges(launch) ? "if (skipped && owns) " : "if (skipped) ");
+    adf_gpu_write_element(w, member->effect);
     ADF_SAY(&w->script, " = 0;\n");
   }
+}
+
+/* A light stencil's visits have no branches between them, so that all their loads are in flight at
+ * once. */
+static bool clamps_visits(const writer *w) {
+  enum { LONGEST_LIGHT_PLAN = 128 };
+  const adf_plan *plan = w->pass->plan;
+  return launch_of(w)->form == ADF_GPU_SHIFTED && plan->live == ADF_NONE &&
+         plan->ragged_axis == ADF_NONE && plan->instructions.count <= LONGEST_LIGHT_PLAN;
 }
 
 static void write_visit(writer *w, int number) {
@@ -158,11 +207,26 @@ static void write_visit(writer *w, int number) {
   const adf_gpu_visit *visit = &launch->visits[number];
   adf_gpu_forget(w);
   ADF_SAY(&w->script, "{\n");
-  adf_gpu_open_shifted(w, visit);
+  adf_gpu_write_shifted(w, visit, clamps_visits(w));
+  ADF_SAY(&w->script, clamps_visits(w) ? "{\n" : "if (exists) {\n");
   if (launch->looped && !launch->listed) hoist(w, number, launch->looped);
   int loops = adf_gpu_open_loops(w, visit);
   write_point(w, number);
   close_blocks(w, 2 + loops);
+}
+
+static void write_exchanging_point(writer *w) {
+  const adf_gpu_launch *launch = launch_of(w);
+  for (int32_t k = 0; k < launch->member_count; k++)
+    if (adf_gpu_is_passed(w, k))
+      ADF_SAY(&w->script, "double e$ = @;\n", k,
+              identity_of(launch->sinks[launch->members[k].sink].code));
+  adf_gpu_forget(w);
+  ADF_SAY(&w->script, "const bool exists = 1;\n");
+  adf_gpu_open_brick_point(w);
+  write_point(w, ADF_NONE);
+  close_blocks(w, 1);
+  adf_gpu_write_exchange(w);
 }
 
 /* An owner to which nothing was added may have no element, so only a covering sink
@@ -170,8 +234,11 @@ static void write_visit(writer *w, int number) {
 static void write_sink(writer *w, int number) {
   const adf_gpu_launch *launch = launch_of(w);
   const adf_gpu_sink *sink = &launch->sinks[number];
-  ADF_SAY(&w->script, sink->writing == ADF_GPU_COVERS ? "if (1" : "if (s$ != @", number,
-          identity_of(sink->code));
+  if (launch->lanes > 1)
+    ADF_SAY(&w->script, "s$ = join_lanes(s$, $, $);\n", number, number, sink->code == ADF_RAISE,
+            launch->lanes);
+  ADF_SAY(&w->script, sink->writing == ADF_GPU_COVERS ? "if (lane == 0" : "if (lane == 0 && s$ != @",
+          number, identity_of(sink->code));
   for (int axis = 0; axis < sink->box.rank && sink->writing == ADF_GPU_COVERS; axis++)
     adf_gpu_write_inside(w, "u", axis, &sink->box, launch->owners.begin[axis],
                          launch->owners.end[axis]);
@@ -223,29 +290,38 @@ static bool runs_backwards(const adf_gpu_launch *launch) {
   return launch->member_count == 1 && launch->tally_count == 1 && launch->tallies[0].is_max;
 }
 
-static void write_owners(writer *w) {
+static void open_task(writer *w) {
   const adf_gpu_launch *launch = launch_of(w);
-  int sinks = is_exact(w) ? 0 : launch->sink_count;
   ADF_SAY(&w->script, "index first_task = 0, end_task = a.w[$].n;\n",
-          whole(w, adf_points(&launch->owners)));
+          whole(w, adf_points(&launch->owners) * launch->lanes));
   if (has_window(w)) write_window(w);
   ADF_SAY(&w->script,
           "#pragma unroll 1\nfor (index task = first_task + (index)THREAD; task < end_task; task "
-          "+= (index)THREADS) {\n");
-  adf_gpu_write_coordinates(w, &launch->owners, ~0U, fastest_owner_axis(launch),
-                            runs_backwards(launch) ? "first_task + end_task - 1 - task" : "task",
-                            "u");
+          "+= (index)THREADS) {\nconst bool owns = 1;\nconst index owner = (@) >> $;\n",
+          adf_text(runs_backwards(launch) ? "first_task + end_task - 1 - task" : "task"),
+          __builtin_ctz((unsigned)launch->lanes));
+  adf_gpu_write_coordinates(w, &launch->owners, ~0U, fastest_owner_axis(launch), "owner", "u");
+}
+
+static void write_owners(writer *w) {
+  const adf_gpu_launch *launch = launch_of(w);
+  int sinks = is_exact(w) ? 0 : launch->sink_count;
+  ADF_SAY(&w->script, "const int lane = threadIdx.x % $;\n", launch->lanes);
+  (launch->has_bricks ? adf_gpu_open_brick : open_task)(w);
   for (int k = 0; k < sinks; k++)
     ADF_SAY(&w->script, "double s$ = @;\n", k, identity_of(launch->sinks[k].code));
-  for (int k = 0; k < launch->visit_count; k++) write_visit(w, k);
+  if (adf_gpu_exchanges(launch)) write_exchanging_point(w);
+  ADF_SAY(&w->script, "if (owns) {\n");
+  for (int k = 0; k < launch->visit_count && !adf_gpu_exchanges(launch); k++) write_visit(w, k);
   for (int k = 0; k < sinks; k++) write_sink(w, k);
-  ADF_SAY(&w->script, "}\n");
+  close_blocks(w, launch->has_bricks ? 3 : 2);
 }
 
 /* A sum must have the same bits whether or not its plan also takes partials, which needs more
  * registers. And both launches of a fixed-point sum must form the same runs. */
 static bool has_fixed_grid(const writer *w) {
   bool is_fixed = launch_of(w)->form != ADF_GPU_SHIFTED;
+  if (launch_of(w)->has_bricks && launch_of(w)->tally_count == 0) return true;
   for (int32_t k = 0; k < launch_of(w)->tally_count; k++)
     is_fixed |= adf_gpu_at(w->pass, launch_of(w)->tallies[k].effect)->code == ADF_TOTAL_SUM;
   return is_fixed;
@@ -262,16 +338,18 @@ ad_status adf_gpu_queue(const adf_gpu_pass *pass) {
   }
   for (int32_t k = 0; k < launch->member_count && is_exact(&w); k++)
     ADF_SAY(&w.script, "whole at$ = -1;\ndouble run$ = 0;\n", k, k);
+  if (adds_in_shared_memory(&w)) write_shared_limbs(&w);
   hoist(&w, ADF_NONE, ~0U);
   write_owners(&w);
   for (int32_t k = 0; k < launch->member_count && is_exact(&w); k++) write_flush(&w, k);
+  if (adds_in_shared_memory(&w)) write_merge_of_shared_limbs(&w);
   int parts = launch->tally_count ? pointer(&w, launch->parts) : ADF_NONE;
   for (int32_t k = 0; k < launch->tally_count; k++)
     ADF_SAY(&w.script,
             "t$ = join_block(t$, $, $);\n"
             "if (threadIdx.x == 0) ((total *)a.w[$].p)[$ * gridDim.x + blockIdx.x] = t$;\n",
             k, k, launch->tallies[k].is_max, k, parts, k, k);
-  pass->launch->blocks = adf_gpu_blocks(adf_points(&launch->owners));
+  pass->launch->blocks = adf_gpu_blocks_of(launch);
   return adf_script_run(&w.script, &pass->launch->blocks,
                         has_fixed_grid(&w) ? 0 : adf_points(&launch->owners));
 }

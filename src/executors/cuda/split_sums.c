@@ -1,19 +1,43 @@
-/* Where few elements each sum many points, several owners take a part of each sum. One more plan
- * then sums the parts. */
-#include "executors/cuda/launch.h"
+/* Shares a sum among several threads. If its points lie side by side in memory, neighbouring lanes
+ * of a warp take turns. And where few elements each sum many points, several owners take a part of
+ * each sum, and one more plan then sums the parts. */
+#include "executors/cuda/lists.h"
 #include "plan/builder.h"
 #include "tape/base/threads.h"
 
-enum { ENOUGH_OWNERS = 1 << 20, POINTS_OF_A_PART = 32, SIDE_BY_SIDE = 32, POINTS_OF_A_LANE = 8 };
+enum { ENOUGH_THREADS = 1 << 20, POINTS_OF_A_PART = 32, WARP = 32, POINTS_OF_A_LANE = 2 };
+
+/* More lanes than fill a cache line only add to the joins, unless the sums are long. */
+enum { LANES_OF_A_LINE = 8, POINTS_OF_A_FURTHER_LANE = 8 };
+
+/* The points of the mean sum, or 0 if they do not lie side by side. */
+static int64_t points_side_by_side(const adf_gpu_pass *pass) {
+  const adf_gpu_launch *launch = pass->launch;
+  if (launch->form == ADF_GPU_LOOPED && launch->looped >> launch->inner & 1)
+    return adf_gpu_points_along(&pass->plan->box, launch->looped);
+  if (launch->form != ADF_GPU_LISTED || launch->looped || !(launch->listed >> launch->inner & 1))
+    return 0;
+  int64_t points = INT64_MAX;
+  for (const adf_gpu_visit *v = launch->visits; v < launch->visits + launch->visit_count; v++)
+    points = adf_lesser(points, v->list->entries / v->list->rows);
+  return points;
+}
+
+void adf_gpu_choose_lanes(const adf_gpu_pass *pass) {
+  int64_t points = points_side_by_side(pass);
+  int lanes = 1;
+  while (lanes < WARP &&
+         points >= 2 * lanes * (lanes < LANES_OF_A_LINE ? POINTS_OF_A_LANE : POINTS_OF_A_FURTHER_LANE))
+    lanes *= 2;
+  pass->launch->lanes = lanes;
+}
 
 static int64_t part_count(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
   int64_t points = adf_gpu_points_along(&pass->plan->box, launch->looped);
   int64_t parts =
-      adf_lesser(points / POINTS_OF_A_PART, ENOUGH_OWNERS / adf_points(&launch->owners));
-  /* If the points of a sum lie side by side in memory, neighbouring threads should share them. */
-  if (launch->looped >> launch->inner & 1)
-    parts = adf_greater(parts, adf_lesser(points / POINTS_OF_A_LANE / 2, SIDE_BY_SIDE));
+      adf_lesser(points / POINTS_OF_A_PART, ENOUGH_THREADS / adf_points(&launch->owners)) /
+      launch->lanes;
   return parts > 2 ? parts : 1;
 }
 

@@ -50,7 +50,7 @@ static ad_status finish(const adf_gpu_pass *pass, int32_t first, int64_t blocks)
 ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass) {
   adf_gpu_launch *launch = pass->launch;
   if (launch->tally_count == 0) return adf_gpu_queue(pass);
-  int64_t blocks = adf_gpu_blocks(adf_points(&launch->owners));
+  int64_t blocks = adf_gpu_blocks_of(launch);
   size_t count = (size_t)(pass->plan->total_count + launch->tally_count * blocks);
   pass->result_bytes = count * sizeof(adf_total);
   ad_status status =

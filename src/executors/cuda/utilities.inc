@@ -53,6 +53,7 @@ KERNEL(256) run(const arguments a) {
   int *counts = (int *)a.w[6].p, *chunks = (int *)a.w[7].p, *starts = (int *)a.w[8].p;
   int *order = (int *)a.w[9].p;
   for (whole task = THREAD; task < tasks; task += THREADS) {
+    if ((stage == COUNT || stage == FILL) && keys[task] < 0) continue;
     if (stage == COUNT) {
       int *count = &counts[(whole)keys[task]];
       if (*count <= longest) atomicAdd(count, 1);
@@ -77,7 +78,10 @@ KERNEL(256) run(const arguments a) {
         order[place] = point;
       }
       for (int k = starts[task]; k < starts[task + 1]; k++) moved |= order[k] != k;
-      if (moved && counts[rows] == 0) atomicMax(&counts[rows], 1);
+      int *findings = counts + rows;
+      if (moved && !findings[HAS_MOVED]) atomicMax(&findings[HAS_MOVED], 1);
+      if (starts[task + 1] - starts[task] > 1 && !findings[HAS_SHARED_ROWS])
+        atomicMax(&findings[HAS_SHARED_ROWS], 1);
     }
   }
 }

@@ -61,8 +61,10 @@ static bool is_narrow(const adf_access *access, const adf_box *box) {
 adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
   const adf_box *box = &pass->plan->box;
-  adf_gpu_writer w = {adf_script_begin(pass->engine, pass->plan), pass,
-                      adf_points(box) < NARROW && adf_points(&launch->owners) < NARROW, false, 0};
+  adf_gpu_writer w = {
+      .script = adf_script_begin(pass->engine, pass->plan),
+      .pass = pass,
+      .is_narrow = adf_points(box) < NARROW && adf_points(&launch->owners) < NARROW / launch->lanes};
   for (int axis = 0; axis < box->rank; axis++) w.is_narrow &= box->end[axis] < NARROW;
   for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     pass->notes[k].word = ADF_NONE;
@@ -129,67 +131,62 @@ static void want_operands(adf_gpu_writer *w, int32_t number) {
   }
 }
 
-/* An access's arguments follow each other, in the order in which write_terms uses them. */
-static int add_access(adf_script *script, const adf_access *access) {
-  uintptr_t origin =
-      (uintptr_t)access->buffer + (uintptr_t)access->offset * adf_type_size((adf_type)access->type);
-  int first = adf_whole_argument(script, (int64_t)origin);
-  for (int axis = 0; axis < ADF_MAX_AXES; axis++) {
-    if (access->strides[axis] != 0 && access->periods[axis]) {
-      adf_whole_argument(script, access->phases[axis]);
-      adf_whole_argument(script, access->periods[axis]);
-    }
-    if (access->strides[axis] != 0 && access->strides[axis] != 1)
-      adf_whole_argument(script, access->strides[axis]);
-  }
-  return first;
+int adf_gpu_shared_argument(adf_gpu_writer *w, int axis, adf_gpu_role role, int64_t n) {
+  struct adf_gpu_shared *known = &w->shared[axis][role];
+  for (int k = 0; k < known->count; k++)
+    if (w->script.words[known->words[k]].n == n) return known->words[k];
+  int word = adf_whole_argument(&w->script, n);
+  if (known->count < ADF_GPU_SHARED_ARGUMENTS && word <= INT16_MAX && !w->script.out_of_memory)
+    known->words[known->count++] = (int16_t)word;
+  return word;
 }
 
-static void write_terms(adf_script *script, const adf_access *access, const adf_box *box,
-                        const char *counter, int word) {
+static int origin_argument(adf_script *script, const adf_access *access) {
+  uintptr_t origin =
+      (uintptr_t)access->buffer + (uintptr_t)access->offset * adf_type_size((adf_type)access->type);
+  return adf_whole_argument(script, (int64_t)origin);
+}
+
+static void write_terms(adf_gpu_writer *w, const adf_access *access, const adf_box *box,
+                        const char *counter) {
+  adf_script *script = &w->script;
   int64_t name = adf_text(counter);
   ADF_SAY(script, "0");
   for (int axis = 0; axis < box->rank; axis++) {
-    if (access->strides[axis] == 0) continue;
-    int64_t period = access->periods[axis];
-    if (period == 0)
+    int64_t stride = access->strides[axis], period = access->periods[axis];
+    if (stride == 0) continue;
+    if (period == 0) {
       ADF_SAY(script, " + @$", name, axis);
-    else if (box->end[axis] <= period)
-      ADF_SAY(script, " + WRAP(@$ + (index)a.w[$].n, (index)a.w[$].n)", name, axis, word + 1,
-              word + 2);
-    else
-      ADF_SAY(script, " + (@$ + (index)a.w[$].n) % (index)a.w[$].n", name, axis, word + 1,
-              word + 2);
-    if (period) word += 2;
-    if (access->strides[axis] != 1) ADF_SAY(script, " * (index)a.w[$].n", ++word);
+    } else {
+      int phase = adf_gpu_shared_argument(w, axis, ADF_GPU_PHASE, access->phases[axis]);
+      ADF_SAY(script,
+              box->end[axis] <= period ? " + WRAP(@$ + (index)a.w[$].n, (index)a.w[$].n)"
+                                       : " + (@$ + (index)a.w[$].n) % (index)a.w[$].n",
+              name, axis, phase, adf_gpu_shared_argument(w, axis, ADF_GPU_PERIOD, period));
+    }
+    if (stride != 1)
+      ADF_SAY(script, " * (index)a.w[$].n", adf_gpu_shared_argument(w, axis, ADF_GPU_STRIDE, stride));
   }
 }
 
-static int word_of_access(adf_gpu_writer *w, int32_t number) {
-  int32_t *word = &w->pass->notes[number].word;
-  if (*word == ADF_NONE) *word = add_access(&w->script, adf_gpu_access(w->pass, number));
-  return *word;
-}
-
 void adf_gpu_write_offset(adf_gpu_writer *w, int32_t number) {
-  write_terms(&w->script, adf_gpu_access(w->pass, number), &w->pass->plan->box, "i",
-              word_of_access(w, number));
+  write_terms(w, adf_gpu_access(w->pass, number), &w->pass->plan->box, "i");
   int32_t address = adf_address_of(adf_gpu_at(w->pass, number));
   if (address != ADF_NONE) ADF_SAY(&w->script, " + v$", address);
 }
 
 void adf_gpu_write_element(adf_gpu_writer *w, int32_t number) {
-  ADF_SAY(&w->script, "((@ *)a.w[$].p)[",
-          adf_gpu_type_text((adf_type)adf_gpu_access(w->pass, number)->type),
-          word_of_access(w, number));
+  const adf_access *access = adf_gpu_access(w->pass, number);
+  int32_t *word = &w->pass->notes[number].word;
+  if (*word == ADF_NONE) *word = origin_argument(&w->script, access);
+  ADF_SAY(&w->script, "((@ *)a.w[$].p)[", adf_gpu_type_text((adf_type)access->type), *word);
   adf_gpu_write_offset(w, number);
   ADF_SAY(&w->script, "]");
 }
 
 void adf_gpu_write_sink_element(adf_gpu_writer *w, const adf_gpu_sink *sink) {
-  int word = add_access(&w->script, &sink->access);
-  ADF_SAY(&w->script, "((double *)a.w[$].p)[", word);
-  write_terms(&w->script, &sink->access, &sink->box, "u", word);
+  ADF_SAY(&w->script, "((double *)a.w[$].p)[", origin_argument(&w->script, &sink->access));
+  write_terms(w, &sink->access, &sink->box, "u");
   ADF_SAY(&w->script, "]");
 }
 
@@ -375,7 +372,7 @@ void adf_gpu_write_speculatively(adf_gpu_writer *w, int visit) {
   ADF_SAY(&w->script, "if (RARELY(0");
   for (int32_t k = 0; k < pass->launch->member_count; k++) {
     int32_t value = adf_gpu_at(pass, pass->launch->members[k].effect)->operands[ADF_VALUE];
-    if (pass->launch->members[k].visit == visit && pass->notes[value].is_unguarded)
+    if (adf_gpu_is_in_visit(&pass->launch->members[k], visit) && pass->notes[value].is_unguarded)
       ADF_SAY(&w->script, " | (v$ != v$)", value, value);
   }
   ADF_SAY(&w->script, ")) {\n");

@@ -6,12 +6,28 @@
 
 #include "executors/cuda/launch.h"
 
+/* What an integer argument is to an axis. */
+typedef enum adf_gpu_role {
+  ADF_GPU_STRIDE,
+  ADF_GPU_PERIOD,
+  ADF_GPU_PHASE,
+  ADF_GPU_SHIFT,
+  ADF_GPU_FIRST,
+  ADF_GPU_LAST,
+  ADF_GPU_ROLES
+} adf_gpu_role;
+
+enum { ADF_GPU_SHARED_ARGUMENTS = 8 };
+
 typedef struct adf_gpu_writer {
   adf_script script;
   const adf_gpu_pass *pass;
   bool is_narrow;     /* the type `index` has 32 bits */
   bool speculates;    /* strong products are being written without their guards */
   int32_t part_count; /* the functions that a long plan has so far */
+  struct adf_gpu_shared {
+    int16_t count, words[ADF_GPU_SHARED_ARGUMENTS];
+  } shared[ADF_MAX_AXES][ADF_GPU_ROLES];
 } adf_gpu_writer;
 
 /* The bits of a note's `wanted` and `written`. */
@@ -22,6 +38,10 @@ double adf_gpu_reach(const adf_gpu_pass *pass, const adf_instruction *i);
 
 /* Begins the script for the pass's launch. */
 adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass);
+
+/* An integer argument. Equal ones in one role are shared, so the compiler sees which accesses have
+ * the same offset, and computes it once. */
+int adf_gpu_shared_argument(adf_gpu_writer *w, int axis, adf_gpu_role role, int64_t n);
 
 /* Starts on a new point, at which only what lasts has been computed. */
 void adf_gpu_forget(adf_gpu_writer *w);

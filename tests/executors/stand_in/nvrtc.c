@@ -19,24 +19,6 @@ typedef struct {
   char library[PATH_MAX], log[4096];
 } program;
 
-/* The last thread runs first, so that a kernel that counts on their order goes wrong, and so that
- * thread 0 finds a block's join complete. */
-static const char ending[] =
-    "#ifdef THREADS\n"
-    "static total join_block(total t, bool is_max, int slot) {\n"
-    "  static total joined[1 << 15];\n"
-    "  if (threadIdx.x == blockDim.x - 1) joined[slot] = no_total(is_max);\n"
-    "  join(&joined[slot], t, is_max);\n"
-    "  return joined[slot];\n"
-    "}\n"
-    "#endif\n"
-    "static void run_all(const void *a, unsigned blocks, unsigned threads) {\n"
-    "  gridDim.x = blocks, blockDim.x = threads;\n"
-    "  for (blockIdx.x = blocks; blockIdx.x-- > 0;)\n"
-    "    for (threadIdx.x = threads; threadIdx.x-- > 0;) run(*(const arguments *)a);\n"
-    "}\n"
-    "const module stand_in_module = {run_all, sizeof(arguments)};\n";
-
 static bool write_source(const program *p, const char *path) {
   FILE *file = fopen(path, "we");
   if (!file) return false;
@@ -48,7 +30,8 @@ static bool write_source(const program *p, const char *path) {
     fprintf(file, "%.*sON_HOST(%.*s)", (int)(at - rest), rest, (int)(end - at), at);
     rest = end + strlen(".p");
   }
-  fprintf(file, "%s%s", rest, ending);
+  fprintf(file, "%s#define HAS_BARRIERS %d\n#include \"ending.inc\"\n", rest,
+          strstr(p->source, "BARRIER;") != NULL);
   return fclose(file) == 0;
 }
 

@@ -25,7 +25,10 @@ static struct {
   unsigned x;
 } gridDim, blockIdx, blockDim, threadIdx;
 
-/* Threads run one after the other. */
+/* Threads run one after the other, each up to its next barrier. */
+static void barrier(void);
+#define BARRIER barrier()
+#define SHARED static
 #define atomicAdd(place, term) __atomic_fetch_add(place, term, __ATOMIC_RELAXED)
 #define atomicMax(place, term) (*(place) = *(place) < (term) ? (term) : *(place))
 

@@ -1,0 +1,137 @@
+// The ways in which a GPU shares out a large kernel, at the sizes from which it takes them.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "executors/gpu.hpp"
+
+namespace {
+
+class GpuLaunches : public Gpu {
+ protected:
+  using Numbers = std::vector<double>;
+
+  // Small whole numbers, whose sums are exact in any order.
+  static Numbers Digits(int64_t count, int64_t step) {
+    Numbers digits(count);
+    for (int64_t k = 0; k < count; k++) digits[k] = static_cast<double>(k * step % 11 - 5);
+    return digits;
+  }
+
+  void Sweep(ad_real result) {
+    ad_tape_explain(tape, true);
+    ASSERT_EQ(ad_backward(tape, result), AD_OK) << tape.Message();
+    explanation_ = ad_tape_explanation(tape);
+  }
+
+  [[nodiscard]] bool Says(const char *words) const {
+    return explanation_.find(words) != std::string::npos;
+  }
+
+  std::string explanation_;
+};
+
+TEST_F(GpuLaunches, ALightStencilMarchesInBricksLarge) {
+  const int64_t planes = 70, rows = 123, columns = 126, size = planes * rows * columns;
+  Numbers values = Digits(size, 7), gradient(size), expected(size);
+  ad_array x =
+      ad_array_input(tape, ad_shape(planes, rows, columns), values.data(), gradient.data());
+  ad_index i = ad_range(tape, 1, planes), j = ad_range(tape, 0, rows - 2);
+  ad_index k = ad_range(tape, 0, columns);
+  ad_real sum = ad_fold(
+      AD_SUM, ad_mul(ad_at(x, ad_shift(i, -1), j, k), ad_at(x, i, ad_shift(j, 2), k)), i, j, k);
+  Sweep(sum);
+  double total = 0;
+  for (int64_t at = rows * columns; at < size; at++) {
+    if (at / columns % rows >= rows - 2) continue;
+    const int64_t below = at - rows * columns, beside = at + 2 * columns;
+    total += values[below] * values[beside];
+    expected[below] += values[beside], expected[beside] += values[below];
+  }
+  EXPECT_EQ(ad_value(sum), total);
+  EXPECT_TRUE(gradient == expected);
+  EXPECT_TRUE(Says("gathers from its neighbours, in bricks")) << explanation_;
+}
+
+TEST_F(GpuLaunches, AHeavyStencilComputesEachPointOnceLarge) {
+  const int64_t count = 70001, powers = 12;
+  Numbers values = Digits(count, 3), gradient(count), expected(count);
+  ad_array x = ad_array_input(tape, ad_shape(count), values.data(), gradient.data());
+  ad_index i = ad_range(tape, 0, count);
+  ad_real mean = ad_constant(0), series = ad_constant(1);
+  for (int shift : {-2, 0, 1})
+    mean = ad_add(mean, ad_div(ad_at(x, ad_wrap(ad_shift(i, shift), count)), 16));
+  for (int k = 0; k < powers; k++) series = ad_add(1, ad_mul(mean, series));
+  ad_array sums = ad_map(series, i);
+  Sweep(ad_fold(AD_SUM, ad_at(sums, i), i));
+  for (int64_t at = 0; at < count; at++) {
+    const int64_t places[] = {(at + count - 2) % count, at, (at + 1) % count};
+    const double ratio = (values[places[0]] + values[places[1]] + values[places[2]]) / 16;
+    for (int64_t place : places)
+      for (int k = 1; k <= powers; k++) expected[place] += k * std::pow(ratio, k - 1) / 16;
+  }
+  for (int64_t at = 0; at < count; at++) ASSERT_NEAR(gradient[at], expected[at], 1e-12) << at;
+  EXPECT_TRUE(Says("passes terms to its neighbours")) << explanation_;
+}
+
+TEST_F(GpuLaunches, AnElementwiseAdjointRidesWithThatOfABroadcast) {
+  const int64_t rows = 3, columns = 37;
+  Numbers matrix = Digits(rows * columns, 3), scales = {2, -1, 4};
+  Numbers by_matrix(matrix.size()), by_scale(rows), sums(rows);
+  ad_index i = ad_range(tape, 0, rows), j = ad_range(tape, 0, columns);
+  ad_array scaled = ad_map(
+      ad_mul(
+          ad_at(ad_array_input(tape, ad_shape(rows, columns), matrix.data(), by_matrix.data()), i, j),
+          ad_at(ad_array_input(tape, ad_shape(rows), scales.data(), by_scale.data()), i)),
+      i, j);
+  Sweep(ad_fold(AD_SUM, ad_at(scaled, i, j), i, j));
+  for (int64_t at = 0; at < rows * columns; at++) {
+    EXPECT_EQ(by_matrix[at], scales[at / columns]);
+    sums[at / columns] += matrix[at];
+  }
+  EXPECT_EQ(by_scale, sums);
+  explanation_.erase(0, explanation_.find("ad_map, adjoint"));
+  EXPECT_FALSE(Says("its own elements")) << explanation_;
+}
+
+// The padding of the short rows would give the last entries more points than an owner takes. Rows
+// that overlap share their entries.
+TEST_F(GpuLaunches, OneLongRowDoesNotSendASparseMatrixToFixedPoint) {
+  for (int overlap : {0, 2}) {
+    const int64_t rows = 400, longest = 300;
+    std::vector<int32_t> begins, ends, columns;
+    for (int32_t row = 0, next = 0; row < rows; row++) {
+      begins.push_back(next);
+      next += row == 1 ? longest : row % 13;
+      ends.push_back(next + overlap);
+    }
+    const int64_t count = ends.back();
+    for (int64_t k = 0; k < count; k++) columns.push_back(static_cast<int32_t>(k * 7 % rows));
+    Numbers entries = Digits(count, 3), x = Digits(rows, 5), by_entry(count), by_x(rows);
+    ad_index row = ad_range(tape, 0, rows);
+    auto map = [&](const std::vector<int32_t> &indices, ad_index at) {
+      return ad_lookup(
+          ad_array_int32(tape, ad_shape(static_cast<int64_t>(indices.size())), indices.data()), at);
+    };
+    ad_index k = ad_between(tape, map(begins, row), map(ends, row));
+    ad_real term = ad_mul(
+        ad_at(ad_array_input(tape, ad_shape(count), entries.data(), by_entry.data()), k),
+        ad_at(ad_array_input(tape, ad_shape(rows), x.data(), by_x.data()), map(columns, k)));
+    ad_real sum = ad_fold(AD_SUM, ad_fold(AD_SUM, term, k), row);
+    Sweep(sum);
+    double total = 0;
+    for (int64_t r = 0; r < rows; r++)
+      for (int32_t at = begins[r]; at < ends[r]; at++) {
+        total += entries[at] * x[columns[at]];
+        by_entry[at] -= x[columns[at]], by_x[columns[at]] -= entries[at];
+      }
+    EXPECT_EQ(ad_value(sum), total);
+    EXPECT_TRUE(by_entry == Numbers(count) && by_x == Numbers(rows)) << overlap;
+    EXPECT_FALSE(Says("fixed point")) << explanation_;
+    ad_tape_reset(tape);
+  }
+}
+
+}  // namespace
