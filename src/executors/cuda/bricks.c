@@ -11,7 +11,10 @@
 enum { WIDEST_SPAN = 8, RECENT_BUFFERS = 16 };
 
 /* A smaller box has too few bricks for the GPU. */
-enum { FEWEST_OWNERS = 1 << 16, OWNERS_FOR_A_STEP = 1 << 19, MOST_STEPS = 16 };
+enum { FEWEST_OWNERS = 1 << 16, FEWEST_MARCHING_OWNERS = 1 << 20 };
+
+/* In a longer march, blocks drift so far apart that they no longer share their halos in the cache. */
+enum { STEPS = 4 };
 
 /* The shortest rows of a brick, in threads. */
 enum { MARCHING_ROW = 32, EXCHANGING_ROW = 16 };
@@ -152,10 +155,10 @@ static bool choose_exchange(const adf_gpu_pass *pass, adf_gpu_brick *brick) {
 static bool choose_march(const adf_gpu_pass *pass, adf_gpu_brick *brick) {
   const adf_gpu_launch *launch = pass->launch;
   int rank = launch->owners.rank;
-  int64_t steps = adf_lesser(adf_points(&launch->owners) / OWNERS_FOR_A_STEP, MOST_STEPS);
-  *brick = (adf_gpu_brick){.marching = ADF_NONE, .steps = adf_greater(steps, 2)};
+  bool is_large = adf_points(&launch->owners) >= FEWEST_MARCHING_OWNERS;
+  *brick = (adf_gpu_brick){.marching = ADF_NONE, .steps = STEPS};
   bool may_have_window = pass->plan->ragged_axis == 0;
-  if (rank < 2 || may_have_window || !adf_rewrites(pass->plan->rewriting, steps >= 2)) return false;
+  if (rank < 2 || may_have_window || !adf_rewrites(pass->plan->rewriting, is_large)) return false;
   for (int k = 0; k < launch->visit_count; k++)
     if (is_near(&launch->visits[k], rank)) reach(brick, &launch->visits[k], rank);
   reach_loads(pass, brick);

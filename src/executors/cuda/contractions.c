@@ -19,8 +19,6 @@ enum { LARGEST_COUNT = 1 << 30 };
 enum { LEAST_DEPTH_OF_A_PART = 128, NARROW = 32 };
 
 static const char kernel_text[] = {
-#include "orders_text.inc"
-/* which the next uses */
 #include "contraction_text.inc"
     0};
 

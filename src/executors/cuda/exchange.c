@@ -23,9 +23,8 @@ void adf_gpu_open_brick(writer *w) {
   ADF_SAY(script, "for (index brick = blockIdx.x; brick < (index)a.w[$].n; brick += gridDim.x) {\n",
           whole(w, adf_points(&brick->all)));
   adf_gpu_write_coordinates(w, &brick->all, ~0U, launch_of(w)->inner, "brick", "b");
-  ADF_SAY(script,
-          "#pragma unroll 1\nfor (int step = 0; step < (int)a.w[$].n; step++) {\nbool owns = 1;\n",
-          whole(w, brick->steps));
+  ADF_SAY(script, "#pragma unroll 1\nfor (int step = 0; step < $; step++) {\nbool owns = 1;\n",
+          brick->steps);
   for (int axis = 0; axis < owners->rank; axis++) {
     int64_t halo = brick->exchanges ? brick->high[axis] : 0;
     int each = whole(w, adf_gpu_owners_along(brick, axis));

@@ -3,6 +3,7 @@
  * the largest exponent among each element's terms, and a second adds the terms as integers, in
  * limbs that reach at least 64 bits below it and have room for every carry. */
 #include "executors/cuda/launch.h"
+#include "executors/cuda/orders.h"
 #include "tape/base/threads.h"
 
 enum { KEPT_BITS = 64, LIMB_CAPACITY = 62, WIDEST_LIMB = 52 };
@@ -29,7 +30,7 @@ static void choose_limbs(const adf_gpu_pass *pass) {
     limbs += sink->access.size * exact->limb_count;
   }
   int64_t terms_of_a_block = points / adf_gpu_blocks_of(launch) * launch->member_count;
-  if (limbs <= ADF_GPU_MOST_SHARED_LIMBS &&
+  if (limbs <= MOST_SHARED_LIMBS &&
       adf_rewrites(pass->plan->rewriting, terms_of_a_block >= 2 * limbs))
     launch->shared_limbs = limbs;
 }

@@ -34,8 +34,6 @@ typedef struct adf_gpu_exact {
   int limb_count, limb_bits;
 } adf_gpu_exact;
 
-enum { ADF_GPU_MOST_SHARED_LIMBS = 4096 };
-
 typedef enum adf_gpu_writing {
   ADF_GPU_JOINS,      /* with what the element holds */
   ADF_GPU_OVER_ZEROS, /* the buffer has just been zeroed */

@@ -70,11 +70,14 @@ AD_DETAIL_INLINE double strong_fma(double x, double y, double w) {
   return is_nonzero(x) && is_nonzero(y) ? fma(x, y, w) : w;
 }
 
-/* A power of two has an exact reciprocal, and a product is far quicker than a quotient. */
-AD_DETAIL_INLINE double divided(double x, double y) {
-  const unsigned exponent = (unsigned)(bits_of(y) >> 52) & 2047;
-  if (bits_of(y) << 12 != 0 || exponent - 1 > 2044) return x / y;
-  return x * double_of(((bits)2046 << 52) - bits_of(y));
+/* The element has one owner, so the order is still fixed. But a thread need not wait for an atomic,
+ * as it would for a load. */
+AD_DETAIL_INLINE void add_to(double *element, double term) {
+#if __CUDA_ARCH__ >= 600
+  atomicAdd(element, term);
+#else
+  *element += term;
+#endif
 }
 
 AD_DETAIL_INLINE double raised(double x, double y) { return x < y || y != y ? y : x; }
@@ -149,21 +152,45 @@ AD_DETAIL_INLINE void exact_measure(int *exponents, whole element, double x) {
   if (exponents[element] < exponent_of(x)) atomicMax(&exponents[element], exponent_of(x));
 }
 
+/* Shared memory has quick atomics only for 32 bits. */
+AD_DETAIL_INLINE void add_to_limb(bits *limb, bits digits, bool is_shared) {
+  unsigned *halves = (unsigned *)limb;
+  const unsigned low = (unsigned)digits;
+  if (is_shared)
+    atomicAdd(&halves[1], (unsigned)(digits >> 32) + (atomicAdd(&halves[0], low) > ~low));
+  else
+    atomicAdd(limb, digits);
+}
+
 /* Where a term is not finite, the first two limbs count the terms of inf and -inf. NaN is both. */
-OUT_OF_LINE void exact_add(const int *exponents, bits *limbs, int limb_count, int limb_bits,
-                           whole element, double x) {
+AD_DETAIL_INLINE void add_digits(const int *exponents, bits *limbs, int limb_count, int limb_bits,
+                                 whole element, double x, bool is_shared) {
   bits *own = limbs + element * limb_count;
   if (exponents[element] == NOT_FINITE) {
-    if (!(x < HUGE_VAL)) atomicAdd(&own[0], (bits)1);
-    if (!(x > -HUGE_VAL)) atomicAdd(&own[1], (bits)1);
+    if (!(x < HUGE_VAL)) add_to_limb(&own[0], 1, is_shared);
+    if (!(x > -HUGE_VAL)) add_to_limb(&own[1], 1, is_shared);
     return;
   }
   x = ldexp(x, BIAS - exponents[element] + limb_bits);
+#pragma unroll 1
   for (int k = 0; k < limb_count && x != 0; k++) {
     const double digits = rint(x);
-    atomicAdd(&own[k], (bits)(whole)digits);
+    add_to_limb(&own[k], (bits)(whole)digits, is_shared);
     x = (x - digits) * (double)((whole)1 << limb_bits);
   }
+}
+
+OUT_OF_LINE void exact_add(const int *exponents, bits *limbs, int limb_count, int limb_bits,
+                           whole element, double x) {
+  add_digits(exponents, limbs, limb_count, limb_bits, element, x, 0);
+}
+
+/* A block's own limbs, for a launch that has them. */
+SHARED bits shared_limbs[MOST_SHARED_LIMBS];
+
+OUT_OF_LINE void exact_add_shared(const int *exponents, int first, int limb_count, int limb_bits,
+                                  whole element, double x) {
+  add_digits(exponents, shared_limbs + first, limb_count, limb_bits, element, x, 1);
 }
 
 /* Every thread of a block calls this, to add the block's limbs to the launch's. */

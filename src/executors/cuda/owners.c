@@ -265,9 +265,10 @@ static int inner_axis(const adf_gpu_pass *pass) {
     const adf_access *access = adf_gpu_access(pass, k);
     int32_t address = adf_address_of(i);
     unsigned rising = address == ADF_NONE ? 0 : pass->notes[address].rising_axes;
+    unsigned used = i->code == ADF_LOAD ? i->axes : i->axes & ~repeated_axes(pass, k);
     for (int axis = 0; axis < box->rank; axis++)
       if (llabs(access->strides[axis]) == 1 || rising >> axis & 1)
-        scores[axis] += (access->type == ADF_FLOAT64 ? 8 : 2) << 2 * __builtin_popcount(i->axes);
+        scores[axis] += (access->type == ADF_FLOAT64 ? 8 : 2) << 2 * __builtin_popcount(used);
   }
   int inner = 0;
   for (int axis = 0; axis < box->rank; axis++) {

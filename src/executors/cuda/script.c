@@ -25,13 +25,13 @@ enum {
 };
 
 static const char library[] = {
+#include "orders_text.inc"
 #include "totals_text.inc"
 /* which the next uses */
 #include "library_text.inc"
     0};
 
 static const char utilities[] = {
-#include "orders_text.inc"
 #include "utilities_text.inc"
     0};
 

@@ -41,10 +41,9 @@ static bool adds_in_shared_memory(const writer *w) {
 
 static void write_shared_limbs(writer *w) {
   ADF_SAY(&w->script,
-          "SHARED bits shared_limbs[$];\n"
           "for (int k = threadIdx.x; k < (int)a.w[$].n; k += blockDim.x) shared_limbs[k] = 0;\n"
           "BARRIER;\n",
-          ADF_GPU_MOST_SHARED_LIMBS, whole(w, launch_of(w)->shared_limbs));
+          whole(w, launch_of(w)->shared_limbs));
 }
 
 static void write_merge_of_shared_limbs(writer *w) {
@@ -72,9 +71,9 @@ static void write_flush(writer *w, int32_t number) {
   } else if (!adds) {
     ADF_SAY(script, "exact_measure((int *)a.w[$].p", pointer(w, exact->exponents));
   } else {
-    ADF_SAY(script, "exact_add((const int *)a.w[$].p, ", pointer(w, exact->exponents));
+    ADF_SAY(script, "exact_add@((const int *)a.w[$].p, ", adf_text(launch_of(w)->shared_limbs ? "_shared" : ""), pointer(w, exact->exponents));
     if (launch_of(w)->shared_limbs)
-      ADF_SAY(script, "shared_limbs + a.w[$].n", whole(w, exact->first_shared));
+      ADF_SAY(script, "(int)a.w[$].n", whole(w, exact->first_shared));
     else
       write_copy_of_limbs(w, sink);
     ADF_SAY(script, ", (int)a.w[$].n", whole(w, exact->limb_count));
@@ -118,7 +117,10 @@ static void write_effect(writer *w, int32_t number) {
     ADF_SAY(&w->script, "double *into$ = &", number);
     adf_gpu_write_element(w, member->effect);
     ADF_SAY(&w->script, member->covers ? ";\n*into$ = 0;\n" : ";\n", number);
-    write_join(w, (adf_code)effect->code, "*into", number, value);
+    if (effect->code == ADF_ADD && !member->covers && launch_of(w)->form != ADF_GPU_ORDERED)
+      ADF_SAY(&w->script, "add_to(into$, v$);\n", number, value);
+    else
+      write_join(w, (adf_code)effect->code, "*into", number, value);
   }
   ADF_SAY(&w->script, "}\n");
 }
@@ -246,7 +248,7 @@ static void write_sink(writer *w, int number) {
   adf_gpu_write_sink_element(w, sink);
   ADF_SAY(&w->script,
           sink->writing != ADF_GPU_JOINS ? ";\n*into = s$;\n}\n"
-          : sink->code == ADF_ADD        ? ";\n*into += s$;\n}\n"
+          : sink->code == ADF_ADD        ? ";\nadd_to(into, s$);\n}\n"
                                          : ";\n*into = raised(*into, s$);\n}\n",
           number);
 }

@@ -5,7 +5,7 @@
 #include "plan/builder.h"
 #include "tape/base/threads.h"
 
-enum { ENOUGH_THREADS = 1 << 20, POINTS_OF_A_PART = 32, WARP = 32, POINTS_OF_A_LANE = 2 };
+enum { ENOUGH_THREADS = 1 << 20, POINTS_OF_A_PART = 32, WARP = 32, POINTS_OF_A_LANE = 4 };
 
 /* More lanes than fill a cache line only add to the joins, unless the sums are long. */
 enum { LANES_OF_A_LINE = 8, POINTS_OF_A_FURTHER_LANE = 8 };

@@ -237,6 +237,16 @@ static void write_sine_or_cosine(adf_gpu_writer *w, int32_t number, const adf_in
   ADF_SAY(&w->script, "v$ = @$;\n", number, adf_text(adf_operation_at(i->detail)->name), x);
 }
 
+/* A power of two has an exact reciprocal, and a product is far quicker than a quotient. The
+ * argument is that reciprocal, or else 0. */
+static void write_division(adf_gpu_writer *w, int32_t number, const adf_instruction *i) {
+  double divisor = adf_gpu_at(w->pass, i->operands[1])->number;
+  bool is_exact = isnormal(divisor) && isnormal(1 / divisor) && fabs(frexp(divisor, &(int){0})) == 0.5;
+  int word = adf_argument(&w->script, (adf_gpu_word){.x = is_exact ? 1 / divisor : 0});
+  ADF_SAY(&w->script, "v$ = (int)(a.w[$].n >> 32) ? v$ * a.w[$].x : v$ / v$;\n", number, word,
+          i->operands[0], word, i->operands[0], i->operands[1]);
+}
+
 static void write_operation(adf_gpu_writer *w, int32_t number, const adf_instruction *i) {
   static const char *const calls[] = {"", "v$ = op_@(v$);\n", "v$ = op_@(v$, v$);\n",
                                       "v$ = op_@(v$, v$, v$);\n"};
@@ -252,8 +262,8 @@ static void write_operation(adf_gpu_writer *w, int32_t number, const adf_instruc
     ADF_SAY(&w->script, "v$ = n$ @ n$ ? 1 : 0;\n", number, x[0], adf_text(comparison), x[1]);
   else if (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos)
     write_sine_or_cosine(w, number, i);
-  else if (adf_divides_by_argument(w->pass->plan, i))
-    ADF_SAY(&w->script, "v$ = divided(v$, v$);\n", number, x[0], x[1]);
+  else if (i->detail == AD_DETAIL_OP_div && i->axes && adf_gpu_at(w->pass, x[1])->code == ADF_NUMBER)
+    write_division(w, number, i);
   else if (i->detail == AD_DETAIL_OP_strong)
     ADF_SAY(&w->script, has_guard ? "v$ = strong(v$, v$);\n" : "v$ = v$ * v$;\n", number, x[0],
             x[1]);
@@ -299,13 +309,28 @@ void adf_gpu_write_value(adf_gpu_writer *w, int32_t number, unsigned forms) {
   if (forms & ADF_AS_DOUBLE) write_double(w, number);
 }
 
+static void write_if_wanted(adf_gpu_writer *w, int32_t number) {
+  adf_gpu_note *note = &w->pass->notes[number];
+  adf_gpu_write_value(w, number, note->wanted);
+  note->written |= note->wanted;
+  note->wanted = 0;
+}
+
+/* The compiler moves no load across a division or a function, which have branches. So the first
+ * loads whose places need no data go ahead of all arithmetic, and wait for memory together. */
 static void write_all(adf_gpu_writer *w) {
-  for (int32_t k = 0; k < w->pass->plan->instructions.count; k++) {
-    adf_gpu_note *note = &w->pass->notes[k];
-    adf_gpu_write_value(w, k, note->wanted);
-    note->written |= note->wanted;
-    note->wanted = 0;
+  const adf_gpu_note *notes = w->pass->notes;
+  int32_t count = w->pass->plan->instructions.count;
+  for (int32_t k = 0, loads = 0; k < count && loads < MOST_HOISTED_LOADS; k++) {
+    const adf_instruction *i = adf_gpu_at(w->pass, k);
+    if (!notes[k].wanted) continue;
+    bool is_early_load = i->code == ADF_LOAD &&
+                         (adf_address_of(i) == ADF_NONE || notes[adf_address_of(i)].is_fixed);
+    loads += is_early_load && !notes[k].is_fixed;
+    if (is_early_load || notes[k].is_fixed) write_if_wanted(w, k);
   }
+  for (int32_t k = 0; k < count; k++)
+    if (notes[k].wanted) write_if_wanted(w, k);
 }
 
 void adf_gpu_write_wanted(adf_gpu_writer *w) {
