@@ -40,6 +40,38 @@ TEST(Turns, CarryAStencilsAdjointFromTileToTile) {
   ExpectTheGradientOfAPlainLoop({1451, 1447, 1, 1, 3}, 3);
 }
 
+// The same kernel scatters through a sorted map, and then through others of the same size.
+TEST(Turns, AreFoundAnewWhenAMapOrAShiftChanges) {
+  const int64_t count = 1 << 17;
+  auto explained = [&](ad_tape *tape, int64_t step, int64_t reach, int runs) {
+    std::vector<int32_t> places(count);
+    std::vector<double> sums(2 * count), expected(2 * count);
+    for (int64_t k = 0; k < count; k++) {
+      places[k] = static_cast<int32_t>(k * step % count);
+      expected[places[k]] += 1, expected[places[k] + reach] += 2;
+    }
+    ad_index k = ad_range(tape, 0, count);
+    ad_index place = ad_lookup(ad_array_int32(tape, ad_shape(count), places.data()), k);
+    for (int run = 0; run < runs; run++) {
+      ad_array target = ad_array_filled(tape, ad_shape(2 * count), 0);
+      ad_tape_explain(tape, false), ad_tape_explain(tape, true);
+      ad_kernel kernel = ad_kernel_begin(tape);
+      ad_store_with(kernel, AD_SUM, 1, target, place);
+      ad_store_with(kernel, AD_SUM, 2, target, ad_index_min(ad_shift(place, reach), 2 * count - 1));
+      EXPECT_EQ(ad_kernel_run(kernel), AD_OK);
+      ad_array_values(target, sums.data());
+      EXPECT_TRUE(sums == expected);
+    }
+    return std::string(ad_tape_explanation(tape));
+  };
+  Tape used(3, "simd");
+  for (auto [step, reach] : {std::pair<int64_t, int64_t>{7919, 1}, {1, 9000}}) {
+    const std::string first = explained(used, 1, 1, 3), next = explained(used, step, reach, 1);
+    EXPECT_NE(next, first);
+    EXPECT_EQ(next, explained(Tape(3, "simd"), step, reach, 1));
+  }
+}
+
 TEST(LargeArrays, AStencilsAdjointIsWholeAtEveryEdgeOfEveryTile) {
   for (const Stencil &s : {Stencil{1, 2100007, 0, 1, 0}, Stencil{1, 2100007, 0, 1500, 37},
                            Stencil{1451, 1447, 1, 1, 0}, Stencil{1451, 1447, 3, 0, 5},

@@ -56,6 +56,8 @@ typedef struct adf_cpu_pass {
   const adf_isa *isa;
   int column_axis;         /* along which vectors lie */
   adf_store_order *orders; /* by instruction */
+  /* Null, or where a pass that is kept has its turns: one piece of the plan's pool, or null. */
+  struct adf_kept_turns **turns;
 
   /* How one thread runs a box, which an executor fills in. */
   void (*run)(adf_worker *worker, const adf_box *box);

@@ -6,14 +6,14 @@
 #include "executors/cpu/matrices/matrices.h"
 #include "plan/builder.h"
 
-/* With more points than this, preparing takes too little of the time to be worth the memory. */
-enum { MOST_KEPT_POINTS = 1 << 16, MOST_KEPT_STORES = 256 };
+enum { MOST_KEPT_STORES = 256 };
 
 /* A pass, and all that it was prepared from. */
 typedef struct {
   adf_prepared base;
   adf_pool *pool;
   adf_cpu_pass pass;
+  struct adf_kept_turns *turns;
   uint64_t identity;
   const void *instructions;
   adf_box box;
@@ -30,6 +30,7 @@ static void free_pass(adf_pool *pool, const adf_cpu_pass *pass) {
 static void destroy(adf_prepared *prepared) {
   kept_pass *kept = (kept_pass *)prepared;
   free_pass(kept->pool, &kept->pass);
+  adf_give(kept->pool, kept->turns);
   adf_give(kept->pool, kept);
 }
 
@@ -57,7 +58,7 @@ static bool is_bound_alike(const kept_pass *kept, const adf_plan *plan) {
 
 /* Hands the pass over to its plan, if that pays and memory allows. */
 static bool keep(adf_plan *plan, const adf_cpu_pass *pass) {
-  if (!plan->identity || pass->transposition || adf_points(&plan->box) > MOST_KEPT_POINTS)
+  if (!plan->identity || pass->transposition)
     return false;
   int32_t stores[MOST_KEPT_STORES], store_count = 0;
   for (int32_t k = 0; k < plan->instructions.count; k++) {
@@ -80,6 +81,7 @@ static bool keep(adf_plan *plan, const adf_cpu_pass *pass) {
                       .stores = (int32_t *)(kept->accesses + plan->accesses.count)};
   if (access_bytes > 0) memcpy(kept->accesses, plan->accesses.records, access_bytes);
   if (store_bytes > 0) memcpy(kept->stores, stores, store_bytes);
+  kept->pass.turns = &kept->turns;
   plan->prepared = &kept->base;
   return true;
 }

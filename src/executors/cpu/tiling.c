@@ -98,7 +98,7 @@ adf_box adf_tile_box(const adf_tiling *tiling, int tile) {
 }
 
 /* Turns and copies only serve threads, which a light pass would gain nothing from. */
-static bool share(adf_tiling *tiling) {
+static bool share(adf_tiling *tiling, const adf_cpu_pass *pass) {
   const adf_plan *plan = tiling->plan;
   bool is_light = plan->rewriting != ADF_REWRITE_ALWAYS &&
                   adf_points(&plan->box) < WORK_WORTH_SHARING / adf_cost_of(plan);
@@ -109,7 +109,7 @@ static bool share(adf_tiling *tiling) {
     return true;
   }
   tiling->tile_count = (int)adf_lesser(tiling->tile_count, ADF_MOST_SHARING_TILES);
-  return adf_plan_turns(tiling);
+  return adf_recall_or_plan_turns(tiling, pass->turns);
 }
 
 static void explain(const adf_tiling *tiling, const adf_cpu_pass *pass, FILE *text) {
@@ -156,7 +156,7 @@ bool adf_tiling_make(adf_tiling *tiling, const adf_cpu_pass *pass) {
       adf_take(plan->instructions.pool, (size_t)plan->accesses.count, sizeof(adf_written));
   if (!tiling->written || !list_written(tiling)) return false;
   choose_axis(tiling, pass);
-  if (!share(tiling)) return false;
+  if (!share(tiling, pass)) return false;
   adf_plan_zeroing(tiling, pass);
   if (plan->explanation) explain(tiling, pass, plan->explanation);
   return true;

@@ -92,6 +92,9 @@ bool adf_find_footprints(adf_tiling *tiling);
  * fewer tiles. False if memory ran out. */
 bool adf_plan_turns(adf_tiling *tiling);
 
+/* The same, unless the turns in the slot, which may be null, still hold. */
+bool adf_recall_or_plan_turns(adf_tiling *tiling, struct adf_kept_turns **slot);
+
 /* Chooses the fresh buffers that are zeroed by tiles. The others are a tile's part in that, before
  * and after it runs. */
 void adf_plan_zeroing(adf_tiling *tiling, const adf_cpu_pass *pass);
