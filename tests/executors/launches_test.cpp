@@ -76,6 +76,31 @@ TEST_F(GpuLaunches, AHeavyStencilComputesEachPointOnceLarge) {
   EXPECT_TRUE(Says("passes terms to its neighbours")) << explanation_;
 }
 
+TEST_F(GpuLaunches, AStencilInThreeDimensionsStoresWhatItsVisitsShareLarge) {
+  const int64_t side = 65, size = side * side * side, steps[] = {1, side, side * side};
+  Numbers values = Digits(size, 7), gradient(size), expected(size);
+  ad_array x = ad_array_input(tape, ad_shape(side, side, side), values.data(), gradient.data());
+  ad_index i = ad_range(tape, 1, side - 1), j = ad_range(tape, 1, side - 1);
+  ad_index k = ad_range(tape, 1, side - 1);
+  ad_real ring = ad_constant(0), power = ad_constant(1);
+  for (int by : {-1, 1})
+    ring = ad_add(ad_add(ring, ad_at(x, ad_shift(i, by), j, k)),
+                  ad_add(ad_at(x, i, ad_shift(j, by), k), ad_at(x, i, j, ad_shift(k, by))));
+  for (int n = 0; n < 6; n++) power = ad_mul(power, ring);
+  Sweep(ad_fold(AD_SUM, power, i, j, k));
+  for (int64_t at = 0; at < size; at++) {
+    bool is_inside = true;
+    for (int64_t step : steps) is_inside &= at / step % side % (side - 1) != 0;
+    if (!is_inside) continue;
+    double sum = 0;
+    for (int64_t step : steps) sum += values[at - step] + values[at + step];
+    for (int64_t step : steps)
+      expected[at - step] += 6 * std::pow(sum, 5), expected[at + step] += 6 * std::pow(sum, 5);
+  }
+  EXPECT_TRUE(gradient == expected);
+  EXPECT_TRUE(Says("stores what several neighbours need")) << explanation_;
+}
+
 TEST_F(GpuLaunches, AnElementwiseAdjointRidesWithThatOfABroadcast) {
   const int64_t rows = 3, columns = 37;
   Numbers matrix = Digits(rows * columns, 3), scales = {2, -1, 4};

@@ -16,8 +16,11 @@ enum { FEWEST_OWNERS = 1 << 16, FEWEST_MARCHING_OWNERS = 1 << 20 };
 /* In a longer march, blocks drift so far apart that they no longer share their halos in the cache. */
 enum { STEPS = 4 };
 
+/* With more, most of a brick would be its halo. */
+enum { MOST_EXCHANGING_AXES = 2 };
+
 /* The shortest rows of a brick, in threads. */
-enum { MARCHING_ROW = 32, EXCHANGING_ROW = 16 };
+enum { MARCHING_ROW = 32, EXCHANGING_ROW = 8 };
 
 /* In instructions: finding a visit's point, passing one term, and a brick's barriers. */
 enum { WORK_OF_A_VISIT = 4, WORK_OF_A_TERM = 3, WORK_OF_BARRIERS = 12 };
@@ -112,32 +115,21 @@ static bool find_rings(const adf_gpu_pass *pass, adf_gpu_brick *brick) {
   return true;
 }
 
-/* The instructions that a visit's effects need, or those of all for ADF_NONE. */
-static int32_t work_of(const adf_gpu_pass *pass, int visit) {
-  const adf_gpu_launch *launch = pass->launch;
-  int32_t count = pass->plan->instructions.count, work = 0;
-  for (int32_t k = 0; k < count; k++) pass->notes[k].wanted = false;
-  for (int32_t k = 0; k < launch->member_count; k++)
-    if (adf_gpu_is_in_visit(&launch->members[k], visit))
-      pass->notes[launch->members[k].effect].wanted = true;
-  for (int32_t k = count - 1; k >= 0; k--) {
-    const adf_instruction *i = adf_gpu_at(pass, k);
-    if (!pass->notes[k].wanted || !i->axes) continue;
-    work++;
-    for (int n = 0; n < i->count; n++)
-      if (i->operands[n] != ADF_NONE) pass->notes[i->operands[n]].wanted = true;
-  }
-  return work;
-}
-
 static bool exchanging_pays(const adf_gpu_pass *pass, double threads_for_an_owner) {
   const adf_gpu_launch *launch = pass->launch;
-  double visiting = 0, exchanging = work_of(pass, ADF_NONE) + WORK_OF_BARRIERS;
-  for (int k = 0; k < launch->visit_count; k++) visiting += work_of(pass, k) + WORK_OF_A_VISIT;
+  adf_gpu_work work = adf_gpu_work_of(pass);
+  double visiting = (double)work.by_visits + WORK_OF_A_VISIT * launch->visit_count;
+  double exchanging = (double)work.once + WORK_OF_BARRIERS;
   for (int32_t k = 0; k < launch->member_count; k++)
     exchanging += WORK_OF_A_TERM * (launch->members[k].visit > 0);
   return adf_points(&launch->owners) >= FEWEST_OWNERS &&
          exchanging * threads_for_an_owner < visiting;
+}
+
+static int shifted_axes(const adf_gpu_brick *brick) {
+  int count = 0;
+  for (int axis = 0; axis < ADF_MAX_AXES; axis++) count += span_of(brick, axis) > 0;
+  return count;
 }
 
 static bool choose_exchange(const adf_gpu_pass *pass, adf_gpu_brick *brick) {
@@ -147,7 +139,8 @@ static bool choose_exchange(const adf_gpu_pass *pass, adf_gpu_brick *brick) {
   for (int k = 0; k < launch->visit_count; k++) reach(brick, &launch->visits[k], launch->owners.rank);
   shape(launch, brick, EXCHANGING_ROW);
   double threads = count_bricks(launch, brick);
-  return !isinf(threads) && adf_rewrites(pass->plan->rewriting, exchanging_pays(pass, threads));
+  return threads < HUGE_VAL && shifted_axes(brick) <= MOST_EXCHANGING_AXES &&
+         adf_rewrites(pass->plan->rewriting, exchanging_pays(pass, threads));
 }
 
 /* It looks only at the stencil's shape, which is the same in every mode, as a total's bits must be.

@@ -35,31 +35,42 @@ AD_DETAIL_INLINE whole offset_of(const word *role, int rank, int matrix, unsigne
 #undef KERNEL
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, RESIDENT_BLOCKS)
 
-/* A factor's tile passes through shared memory in stages. The padding spreads the banks, and so does
- * the order in which threads copy. Lines beyond the last repeat it, and terms beyond the last are 0. */
-template <int LINES, bool IS_ALONG_DEPTH>
+/* A factor's tile passes through shared memory in stages, in the order that it has in the GPU's
+ * memory, and WIDTH numbers at a time. Its places are permuted so that a warp's reads meet different
+ * banks. Lines beyond the last repeat it, and terms beyond the last are 0. */
+template <int LINES, bool IS_ALONG_DEPTH, int WIDTH>
 struct stream {
-  enum { COPIES = LINES * STAGE_DEPTH / 256 };
-  typedef double stage[STAGE_DEPTH][LINES + 4];
+  enum { SIZE = LINES * STAGE_DEPTH, COPIES = (SIZE / WIDTH + 255) / 256 };
+  struct alignas(16) stage {
+    double numbers[SIZE];
+    __device__ double &at(unsigned line, unsigned term) {
+      return numbers[IS_ALONG_DEPTH ? line * STAGE_DEPTH + (term ^ line * STAGE_DEPTH / 16 * 4 % STAGE_DEPTH)
+                                    : term * LINES + (line ^ term % 4 * 4)];
+    }
+  };
   const double *lines[COPIES];
 
+  static __device__ unsigned place_of(int copy) { return (threadIdx.x + 256 * copy) * WIDTH; }
   static __device__ unsigned line_of(int copy) {
-    const unsigned k = threadIdx.x + 256 * copy;
-    return IS_ALONG_DEPTH ? k / 4 % 4 + k / (4 * STAGE_DEPTH) * 4 : k % LINES;
+    return IS_ALONG_DEPTH ? place_of(copy) / STAGE_DEPTH : place_of(copy) % LINES;
+  }
+  static __device__ unsigned clamped(unsigned line, unsigned count) {
+    return min(line, count - (IS_ALONG_DEPTH ? 1 : WIDTH));
   }
 
   __device__ __forceinline__ void fetch(stage &into, const word *depth, int matrix, unsigned first,
                                         unsigned end) const {
 #pragma unroll
     for (int copy = 0; copy < COPIES; copy++) {
-      const unsigned term = IS_ALONG_DEPTH ? threadIdx.x % 4 + threadIdx.x / 16 % (STAGE_DEPTH / 4) * 4
-                                           : (threadIdx.x + 256 * copy) / LINES;
-      const bool exists = first + term < end;
-      asm volatile("cp.async.ca.shared.global.L2::128B [%0], [%1], 8, %2;" ::"r"(
-                       (unsigned)__cvta_generic_to_shared(&into[term][line_of(copy)])),
-                   "l"(lines[copy] + offset_of(depth, DEPTH_RANK, matrix, exists ? first + term : 0)),
-                   "r"(exists ? 8 : 0)
-                   : "memory");
+      if (SIZE / WIDTH < 256 && place_of(copy) >= SIZE) break;
+      const unsigned term = IS_ALONG_DEPTH ? place_of(copy) % STAGE_DEPTH : place_of(copy) / LINES;
+      const unsigned bytes = first + term < end ? 8 * WIDTH : 0;
+      const unsigned to = (unsigned)__cvta_generic_to_shared(&into.at(line_of(copy), term));
+      const double *from = lines[copy] + offset_of(depth, DEPTH_RANK, matrix, bytes ? first + term : 0);
+      if (WIDTH == 2)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+      else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
     }
   }
 };
@@ -83,17 +94,17 @@ AD_DETAIL_INLINE void multiply(double *upper, double *lower, const double *left,
 AD_DETAIL_INLINE void sum_tile(const arguments &a, const double *left, const double *right,
                                unsigned row, unsigned column, unsigned first, unsigned end,
                                double (&sums)[OWN_ROWS][OWN_COLUMNS]) {
-  stream<TILE_ROWS, LEFT_IS_ALONG_DEPTH> rows;
-  stream<TILE_COLUMNS, RIGHT_IS_ALONG_DEPTH> columns;
+  stream<TILE_ROWS, LEFT_IS_ALONG_DEPTH, LEFT_WIDTH> rows;
+  stream<TILE_COLUMNS, RIGHT_IS_ALONG_DEPTH, RIGHT_WIDTH> columns;
   __shared__ decltype(rows)::stage row_stages[STAGES];
   __shared__ decltype(columns)::stage column_stages[STAGES];
 #pragma unroll
   for (int k = 0; k < rows.COPIES; k++)
-    rows.lines[k] = left + OFFSET_OF(ROWS, LEFT, min(row + rows.line_of(k), COUNT_OF(ROWS) - 1));
+    rows.lines[k] = left + OFFSET_OF(ROWS, LEFT, rows.clamped(row + rows.line_of(k), COUNT_OF(ROWS)));
 #pragma unroll
   for (int k = 0; k < columns.COPIES; k++)
     columns.lines[k] =
-        right + OFFSET_OF(COLUMNS, RIGHT, min(column + columns.line_of(k), COUNT_OF(COLUMNS) - 1));
+        right + OFFSET_OF(COLUMNS, RIGHT, columns.clamped(column + columns.line_of(k), COUNT_OF(COLUMNS)));
   const auto fetch = [&](int stage, unsigned from) {
     if (from < end) {
       rows.fetch(row_stages[stage], WORDS_OF(DEPTH), LEFT, from, end);
@@ -113,10 +124,10 @@ AD_DETAIL_INLINE void sum_tile(const arguments &a, const double *left, const dou
       const unsigned term = four + threadIdx.x % 4;
       double factors[OWN_ROWS];
 #pragma unroll
-      for (int i = 0; i < OWN_ROWS; i++) factors[i] = row_stages[stage][term][OWN_ROW(i)];
+      for (int i = 0; i < OWN_ROWS; i++) factors[i] = row_stages[stage].at(OWN_ROW(i), term);
 #pragma unroll
       for (int j = 0; j < OWN_COLUMNS; j += 2) {
-        const double factor = column_stages[stage][term][WARP_COLUMN + threadIdx.x % 32 / 4 + 4 * j];
+        const double factor = column_stages[stage].at(WARP_COLUMN + threadIdx.x % 32 / 4 + 4 * j, term);
 #pragma unroll
         for (int i = 0; i < OWN_ROWS; i += 2) multiply(&sums[i][j], &sums[i + 1][j], &factors[i], factor);
       }

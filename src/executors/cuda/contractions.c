@@ -30,7 +30,7 @@ typedef struct {
 } tile;
 
 /* By whether the rows are few, and whether the columns are. Each fits 48 kB of shared memory. */
-static const tile tiles[2][2] = {{{128, 64, 2, 8, 3, 2}, {128, NARROW, 2, 8, 4, 3}},
+static const tile tiles[2][2] = {{{128, 64, 2, 8, 4, 2}, {128, NARROW, 2, 8, 4, 3}},
                                  {{NARROW, 128, 4, 8, 4, 3}, {NARROW, NARROW, 4, 16, 4, 4}}};
 
 bool adf_gpu_is_contraction(const adf_gpu_pass *pass, int32_t effect) {
@@ -63,6 +63,20 @@ static int64_t innermost_stride(const adf_role *r, int matrix) {
 static bool is_along_depth(const adf_contraction *c, int matrix) {
   return innermost_stride(&c->roles[ADF_DEPTH], matrix) <
          innermost_stride(&c->roles[matrix == ADF_LEFT ? ADF_ROWS : ADF_COLUMNS], matrix);
+}
+
+/* A factor is copied two numbers at a time if every pair is contiguous and aligned. */
+static int width_of(const adf_contraction *c, int matrix) {
+  const adf_role *along = &c->roles[is_along_depth(c, matrix) ? ADF_DEPTH
+                                    : matrix == ADF_LEFT      ? ADF_ROWS
+                                                              : ADF_COLUMNS];
+  bool has_pairs = along->rank > 0 && (uintptr_t)c->starts[matrix] % (2 * sizeof(double)) == 0;
+  for (const adf_role *r = c->roles; r < c->roles + ADF_ROLES; r++)
+    for (int axis = 0; axis < r->rank; axis++)
+      has_pairs &= r == along && axis == r->rank - 1
+                       ? r->strides[axis][matrix] == 1 && r->extents[axis] % 2 == 0
+                       : r->strides[axis][matrix] % 2 == 0;
+  return has_pairs ? 2 : 1;
 }
 
 typedef struct {
@@ -115,6 +129,8 @@ static ad_status queue(adf_engine *engine, const tiling *t) {
           c->roles[ADF_DEPTH].rank);
   ADF_SAY(&script, "enum { LEFT_IS_ALONG_DEPTH = $, RIGHT_IS_ALONG_DEPTH = $ };\n",
           is_along_depth(c, ADF_LEFT), is_along_depth(c, ADF_RIGHT));
+  ADF_SAY(&script, "enum { LEFT_WIDTH = $, RIGHT_WIDTH = $ };\n", width_of(c, ADF_LEFT),
+          width_of(c, ADF_RIGHT));
   ADF_SAY(&script, "enum { IS_FRESH = $, IS_STRONG = $, SIGN = $ };\n", t->is_fresh,
           c->product.is_strong, c->product.is_negative ? -1 : 1);
   return adf_script_run(&script, &(int64_t){t->blocks}, 0);

@@ -126,6 +126,7 @@ void adf_gpu_close(adf_engine *engine) {
     pthread_mutex_lock(&lock);
     bool is_last = --gpu->device->tapes == 0;
     pthread_mutex_unlock(&lock);
+    if (gpu->mapped && !was_reset(gpu->device)) adf_cuda.cuMemFreeHost(gpu->mapped);
     /* A buffer is free once its stream has got there. */
     if (is_last) adf_cuda.cuStreamSynchronize(gpu->stream);
     if (is_last) adf_cuda.cuMemPoolTrimTo(gpu->device->pool, 0);

@@ -18,7 +18,7 @@ typedef struct adf_gpu_device {
   char name[64];
 } adf_gpu_device;
 
-enum { ADF_GPU_MOST_SLABS = 24 };
+enum { ADF_GPU_MOST_SLABS = 24, ADF_GPU_MAPPED_TOTALS = 128 };
 
 /* An engine's state. */
 typedef struct adf_gpu {
@@ -32,6 +32,7 @@ typedef struct adf_gpu {
   int slab_count;
   size_t idle_count, scratch_bytes;
   void *scratch;
+  adf_total *mapped; /* or null: pinned memory on the host */
 } adf_gpu;
 
 static inline adf_gpu *adf_gpu_of(const adf_engine *engine) { return engine->state; }
@@ -56,6 +57,10 @@ ad_status adf_gpu_download(adf_engine *engine, void *host, const void *buffer, s
 /* A buffer of at least so many bytes, for one plan. The tape keeps the last for the next plan. */
 ad_status adf_gpu_take_scratch(adf_engine *engine, size_t *bytes, void **buffer);
 void adf_gpu_give_scratch(adf_engine *engine, void *buffer, size_t bytes);
+
+/* The GPU's address of the tape's `mapped` totals. A kernel writes them there sooner than a copy
+ * would bring them. */
+ad_status adf_gpu_map_totals(adf_engine *engine, adf_total **on_device);
 
 /* Frees the slabs and the scratch, at a tape's end. */
 void adf_gpu_free_kept(adf_engine *engine);

@@ -14,6 +14,7 @@
   X(CU_, POINTER_ATTRIBUTE_MEMORY_TYPE, 2)              \
   X(CU_, POINTER_ATTRIBUTE_IS_MANAGED, 8)               \
   X(CU_, POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)           \
+  X(CU_, MEMHOSTALLOC_DEVICEMAP, 2)                     \
   X(CU_, MEMORYTYPE_DEVICE, 2)                          \
   X(CU_, MEM_ALLOCATION_TYPE_PINNED, 1)                 \
   X(CU_, MEM_LOCATION_TYPE_DEVICE, 1)                   \
@@ -51,6 +52,9 @@ typedef struct adf_cuda_pool_properties {
   X(cuMemPoolTrimTo, void *pool, size_t bytes)                                                     \
   X(cuMemAllocFromPoolAsync, void **buffer, size_t bytes, void *pool, void *stream)                \
   X(cuMemFreeAsync, void *buffer, void *stream)                                                    \
+  X(cuMemHostAlloc, void **host, size_t bytes, unsigned flags)                                     \
+  X(cuMemHostGetDevicePointer_v2, void **buffer, void *host, unsigned flags)                       \
+  X(cuMemFreeHost, void *host)                                                                     \
   X(cuMemcpyHtoDAsync_v2, void *to, const void *from, size_t bytes, void *stream)                  \
   X(cuMemcpyDtoHAsync_v2, void *to, const void *from, size_t bytes, void *stream)                  \
   X(cuMemsetD8Async, void *buffer, unsigned char byte, size_t bytes, void *stream)                 \

@@ -95,6 +95,7 @@ typedef struct adf_gpu_launch {
   int inner;               /* the axis along which neighbouring threads lie */
   int lanes;               /* neighbouring threads that share an owner's loop: a power of two */
   bool has_bricks;
+  bool stages; /* it computes the staged values, which any other launch reads */
   adf_gpu_brick brick;
   int visit_count, most_visits, sink_count;
   int64_t shared_limbs; /* the fixed-point sums of all sinks, if each block has a copy; else 0 */
@@ -114,6 +115,8 @@ static inline bool adf_gpu_exchanges(const adf_gpu_launch *launch) {
 /* What the executor notes on an instruction. */
 typedef struct adf_gpu_note {
   double reach;            /* it is a whole number no larger than this, or else this is infinite */
+  uint32_t visits; /* a bit for each that needs it */
+  uint8_t staged; /* from 1, its place among the values that are stored ahead; else 0 */
   int32_t word;            /* its first argument in the script in hand, or ADF_NONE */
   uint8_t wanted, written; /* in the visit in hand */
   uint8_t lasting;         /* written once, for all visits */
@@ -131,8 +134,11 @@ typedef struct adf_gpu_pass {
   const adf_plan *plan;
   adf_gpu_note *notes;
   adf_gpu_launch *launch; /* the one in hand */
-  adf_total *results;     /* on the GPU, if the host wants any total */
-  size_t result_bytes;
+  double *staged;         /* on the GPU, or null */
+  adf_total *results;     /* where the GPU puts the totals */
+  bool has_mapped_results; /* those are in the host's memory */
+  void *scratch;
+  size_t scratch_bytes;
 } adf_gpu_pass;
 
 static inline const adf_instruction *adf_gpu_at(const adf_gpu_pass *pass, int32_t number) {
@@ -190,6 +196,21 @@ bool adf_gpu_find_visit(const adf_box *box, const adf_access *access, int64_t ce
  * second gives it all of them, or none. */
 bool adf_gpu_all_can_ride(const adf_gpu_pass *pass);
 void adf_gpu_take_riders(const adf_gpu_pass *pass);
+
+/* staging.c: if that pays, queues a launch that stores values for the launch in hand. The second
+ * follows that launch. */
+ad_status adf_gpu_begin_stage(adf_gpu_pass *pass);
+void adf_gpu_end_stage(adf_gpu_pass *pass);
+
+/* Where a staged value lies. */
+adf_access adf_gpu_staged_access(const adf_gpu_pass *pass, int32_t number);
+
+/* The instructions that the launch needs at a point, each counted once, or once for each visit. */
+typedef struct adf_gpu_work {
+  int64_t once, by_visits;
+} adf_gpu_work;
+
+adf_gpu_work adf_gpu_work_of(const adf_gpu_pass *pass);
 
 /* bricks.c: gives the launch bricks, if they pay. */
 void adf_gpu_choose_brick(const adf_gpu_pass *pass);

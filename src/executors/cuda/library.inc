@@ -152,51 +152,53 @@ AD_DETAIL_INLINE void exact_measure(int *exponents, whole element, double x) {
   if (exponents[element] < exponent_of(x)) atomicMax(&exponents[element], exponent_of(x));
 }
 
+/* A block's own limbs, for a launch that has them. The rows of a matrix would otherwise all begin
+ * in one bank. */
+SHARED bits shared_limbs[MOST_SHARED_LIMBS];
+#define SHARED_LIMB(k) shared_limbs[(k) ^ ((k) >> 4 ^ (k) >> 8) & 15]
+
 /* Shared memory has quick atomics only for 32 bits. */
-AD_DETAIL_INLINE void add_to_limb(bits *limb, bits digits, bool is_shared) {
-  unsigned *halves = (unsigned *)limb;
-  const unsigned low = (unsigned)digits;
-  if (is_shared)
+AD_DETAIL_INLINE void add_to_limb(bits *limbs, whole k, bits digits, bool is_shared) {
+  if (is_shared) {
+    unsigned *halves = (unsigned *)&SHARED_LIMB((int)k);
+    const unsigned low = (unsigned)digits;
     atomicAdd(&halves[1], (unsigned)(digits >> 32) + (atomicAdd(&halves[0], low) > ~low));
-  else
-    atomicAdd(limb, digits);
+  } else {
+    atomicAdd(&limbs[k], digits);
+  }
 }
 
 /* Where a term is not finite, the first two limbs count the terms of inf and -inf. NaN is both. */
-AD_DETAIL_INLINE void add_digits(const int *exponents, bits *limbs, int limb_count, int limb_bits,
-                                 whole element, double x, bool is_shared) {
-  bits *own = limbs + element * limb_count;
-  if (exponents[element] == NOT_FINITE) {
-    if (!(x < HUGE_VAL)) add_to_limb(&own[0], 1, is_shared);
-    if (!(x > -HUGE_VAL)) add_to_limb(&own[1], 1, is_shared);
+AD_DETAIL_INLINE void add_digits(int exponent, bits *limbs, whole first, int limb_count,
+                                 int limb_bits, double x, bool is_shared) {
+  if (exponent == NOT_FINITE) {
+    if (!(x < HUGE_VAL)) add_to_limb(limbs, first, 1, is_shared);
+    if (!(x > -HUGE_VAL)) add_to_limb(limbs, first + 1, 1, is_shared);
     return;
   }
-  x = ldexp(x, BIAS - exponents[element] + limb_bits);
+  x = ldexp(x, BIAS - exponent + limb_bits);
 #pragma unroll 1
   for (int k = 0; k < limb_count && x != 0; k++) {
     const double digits = rint(x);
-    add_to_limb(&own[k], (bits)(whole)digits, is_shared);
-    x = (x - digits) * (double)((whole)1 << limb_bits);
+    add_to_limb(limbs, first + k, (bits)(whole)digits, is_shared);
+    x = (x - digits) * double_of((bits)(BIAS + 1 + limb_bits) << 52);
   }
 }
 
 OUT_OF_LINE void exact_add(const int *exponents, bits *limbs, int limb_count, int limb_bits,
                            whole element, double x) {
-  add_digits(exponents, limbs, limb_count, limb_bits, element, x, 0);
+  add_digits(exponents[element], limbs, element * limb_count, limb_count, limb_bits, x, 0);
 }
 
-/* A block's own limbs, for a launch that has them. */
-SHARED bits shared_limbs[MOST_SHARED_LIMBS];
-
 OUT_OF_LINE void exact_add_shared(const int *exponents, int first, int limb_count, int limb_bits,
-                                  whole element, double x) {
-  add_digits(exponents, shared_limbs + first, limb_count, limb_bits, element, x, 1);
+                                  int element, double x) {
+  add_digits(exponents[element], 0, first + element * limb_count, limb_count, limb_bits, x, 1);
 }
 
 /* Every thread of a block calls this, to add the block's limbs to the launch's. */
-AD_DETAIL_INLINE void exact_merge(bits *limbs, const bits *own, int count) {
+AD_DETAIL_INLINE void exact_merge(bits *limbs, int first, int count) {
   for (int k = threadIdx.x; k < count; k += blockDim.x)
-    if (own[k]) atomicAdd(&limbs[k], own[k]);
+    if (SHARED_LIMB(first + k)) atomicAdd(&limbs[k], SHARED_LIMB(first + k));
 }
 
 /* Keys rise with their numbers, up to NaN. 0 is below them all. */

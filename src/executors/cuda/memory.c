@@ -71,6 +71,17 @@ void adf_gpu_give_scratch(adf_engine *engine, void *buffer, size_t bytes) {
   gpu->scratch_bytes = bytes;
 }
 
+ad_status adf_gpu_map_totals(adf_engine *engine, adf_total **on_device) {
+  adf_gpu *gpu = adf_gpu_of(engine);
+  void *mapped = gpu->mapped;
+  int result = mapped ? 0
+                      : adf_cuda.cuMemHostAlloc(&mapped, ADF_GPU_MAPPED_TOTALS * sizeof(adf_total),
+                                                ADF_CUDA_MEMHOSTALLOC_DEVICEMAP);
+  if (result == 0) gpu->mapped = mapped;
+  if (result == 0) result = adf_cuda.cuMemHostGetDevicePointer_v2((void **)on_device, mapped, 0);
+  return adf_cuda_check(engine, result);
+}
+
 void adf_gpu_free_kept(adf_engine *engine) {
   adf_gpu *gpu = adf_gpu_of(engine);
   adf_gpu_release(engine, gpu->scratch);

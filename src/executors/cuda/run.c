@@ -104,12 +104,14 @@ static ad_status run_launches(adf_gpu_pass *pass) {
     if (launch->member_count == 0)
       return adf_engine_fail(pass->engine, AD_ERROR_EXECUTOR,
                              "the cuda executor found no way to run a store; please report this");
+    status = adf_gpu_begin_stage(pass);
     if (pass->plan->explanation) explain(pass);
-    status = set_buffers(pass);
+    if (status == AD_OK) status = set_buffers(pass);
     if (status == AD_OK)
       status = launch->form == ADF_GPU_MEASURING ? adf_gpu_queue_exact(pass)
                : launch->form == ADF_GPU_LOOPED  ? adf_gpu_queue_in_parts(pass)
                                                  : adf_gpu_queue_with_tallies(pass);
+    adf_gpu_end_stage(pass);
     if (status != AD_OK) return status;
   }
   return AD_OK;
@@ -155,8 +157,13 @@ static ad_status fetch_totals(const adf_gpu_pass *pass, adf_total *totals) {
   if (first) totals[0] = adf_no_total(ADF_TOTAL_MAX);
   if (plan->total_count == first) return AD_OK;
   if (plan->explanation) fputs("  the host waits for its totals\n", plan->explanation);
-  return adf_gpu_download(pass->engine, totals + first, pass->results + first,
-                          (size_t)(plan->total_count - first) * sizeof *totals);
+  size_t bytes = (size_t)(plan->total_count - first) * sizeof *totals;
+  if (!pass->has_mapped_results)
+    return adf_gpu_download(pass->engine, totals + first, pass->results + first, bytes);
+  const adf_gpu *gpu = adf_gpu_of(pass->engine);
+  ad_status status = adf_cuda_check(pass->engine, adf_cuda.cuStreamSynchronize(gpu->stream));
+  if (status == AD_OK) memcpy(totals + first, gpu->mapped + first, bytes);
+  return status;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): see run_launches
@@ -170,7 +177,7 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *total
   size_t each = sizeof(adf_gpu_note) + sizeof(adf_gpu_member) + sizeof(adf_gpu_tally);
   adf_gpu_launch *launch = adf_take(engine->pool, sizeof *launch + count * each, 1);
   if (!launch) return AD_ERROR_MEMORY;
-  adf_gpu_pass pass = {engine, plan, (adf_gpu_note *)(launch + 1), launch, NULL, 0};
+  adf_gpu_pass pass = {.engine = engine, .plan = plan, .notes = (adf_gpu_note *)(launch + 1), .launch = launch};
   launch->members = (adf_gpu_member *)(pass.notes + count);
   launch->tallies = (adf_gpu_tally *)(launch->members + count);
 
@@ -179,7 +186,7 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *total
     if (adf_gpu_is_contraction(&pass, k)) status = adf_gpu_queue_contraction(&pass, k);
   if (status == AD_OK) status = run_launches(&pass);
   if (status == AD_OK && totals) status = fetch_totals(&pass, totals);
-  adf_gpu_give_scratch(engine, pass.results, pass.result_bytes);
+  adf_gpu_give_scratch(engine, pass.scratch, pass.scratch_bytes);
   adf_give(engine->pool, launch);
   return status;
 }

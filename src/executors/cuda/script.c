@@ -12,7 +12,7 @@
 #include "executors/text.h"
 #include "tape/base/threads.h"
 
-enum { FIRST_WORDS = 500, FIRST_ROOM = 1000, LONGEST_FUNCTION = 4000 };
+enum { FIRST_WORDS = 500, FIRST_ROOM = 1000 };
 
 const char adf_script_leaves_kernel[] = "/* functions */\n", adf_script_enters_kernel[] = "\n";
 
@@ -38,7 +38,7 @@ static const char utilities[] = {
 adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan) {
   adf_script script = {.engine = engine,
                        .plan = plan,
-                       .is_long = plan && plan->instructions.count > LONGEST_FUNCTION};
+                       .is_long = plan && adf_gpu_is_long(plan)};
   /* Code is loaded into one context. */
   ADF_SAY(&script, "", (int64_t)adf_gpu_of(engine)->device->context_id);
   return script;

@@ -31,6 +31,11 @@ typedef struct adf_script {
 /* What is said between these two phrases goes in front of the kernel. */
 extern const char adf_script_leaves_kernel[], adf_script_enters_kernel[];
 
+static inline bool adf_gpu_is_long(const adf_plan *plan) {
+  enum { LONGEST_FUNCTION = 4000 };
+  return plan->instructions.count > LONGEST_FUNCTION;
+}
+
 adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan);
 
 /* Adds a static phrase to the kernel's body. Each $ in it stands for the next of the numbers, and

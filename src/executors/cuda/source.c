@@ -41,7 +41,7 @@ static bool adds_in_shared_memory(const writer *w) {
 
 static void write_shared_limbs(writer *w) {
   ADF_SAY(&w->script,
-          "for (int k = threadIdx.x; k < (int)a.w[$].n; k += blockDim.x) shared_limbs[k] = 0;\n"
+          "for (int k = threadIdx.x; k < (int)a.w[$].n; k += blockDim.x) SHARED_LIMB(k) = 0;\n"
           "BARRIER;\n",
           whole(w, launch_of(w)->shared_limbs));
 }
@@ -53,7 +53,7 @@ static void write_merge_of_shared_limbs(writer *w) {
     if (sink->code != ADF_ADD) continue;
     ADF_SAY(&w->script, "exact_merge(");
     write_copy_of_limbs(w, sink);
-    ADF_SAY(&w->script, ", shared_limbs + a.w[$].n", whole(w, sink->exact.first_shared));
+    ADF_SAY(&w->script, ", (int)a.w[$].n", whole(w, sink->exact.first_shared));
     ADF_SAY(&w->script, ", (int)a.w[$].n);\n", whole(w, sink->access.size * sink->exact.limb_count));
   }
 }
@@ -150,6 +150,8 @@ static void close_blocks(writer *w, int count) {
 /* Those of one visit, or of all for ADF_NONE. A listed store needs no address. */
 static void want_effects(writer *w, int visit) {
   const adf_gpu_launch *launch = launch_of(w);
+  for (int32_t k = 0; k < w->pass->plan->instructions.count && launch->stages; k++)
+    if (w->pass->notes[k].staged) adf_gpu_want(w, k);
   for (int32_t k = 0; k < launch->member_count; k++) {
     if (!adf_gpu_is_in_visit(&launch->members[k], visit)) continue;
     const adf_instruction *effect = adf_gpu_at(w->pass, launch->members[k].effect);
@@ -182,6 +184,11 @@ static void write_point(writer *w, int visit) {
   adf_gpu_write_speculatively(w, visit);
   for (int32_t k = 0; k < launch->member_count; k++)
     if (adf_gpu_is_in_visit(&launch->members[k], visit)) write_effect(w, k);
+  for (int32_t k = 0; k < w->pass->plan->instructions.count && launch->stages; k++) {
+    if (!w->pass->notes[k].staged) continue;
+    adf_gpu_write_staged_element(w, k);
+    ADF_SAY(&w->script, " = v$;\n", k);
+  }
   ADF_SAY(&w->script, "skipped = 0;\n");
   close_blocks(w, guards);
   for (int32_t k = 0; k < launch->member_count && guards > 0; k++) {

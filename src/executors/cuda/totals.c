@@ -52,11 +52,15 @@ ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass) {
   if (launch->tally_count == 0) return adf_gpu_queue(pass);
   int64_t blocks = adf_gpu_blocks_of(launch);
   size_t count = (size_t)(pass->plan->total_count + launch->tally_count * blocks);
-  pass->result_bytes = count * sizeof(adf_total);
-  ad_status status =
-      adf_gpu_take_scratch(pass->engine, &pass->result_bytes, (void **)&pass->results);
+  pass->scratch_bytes = count * sizeof(adf_total);
+  ad_status status = adf_gpu_take_scratch(pass->engine, &pass->scratch_bytes, &pass->scratch);
   if (status != AD_OK) return status;
+  pass->results = pass->scratch;
   launch->parts = pass->results + pass->plan->total_count;
+  int wanted = pass->plan->total_count;
+  pass->has_mapped_results = wanted > (pass->plan->kept.all != NULL) && wanted <= ADF_GPU_MAPPED_TOTALS;
+  if (pass->has_mapped_results) status = adf_gpu_map_totals(pass->engine, &pass->results);
+  if (status != AD_OK) return status;
   status = adf_gpu_queue(pass);
   for (int32_t first = 0; first < launch->tally_count && status == AD_OK; first += FINISHED_AT_ONCE)
     status = finish(pass, first, launch->blocks);

@@ -113,13 +113,17 @@ static const char *integer_comparison(const adf_gpu_pass *pass, const adf_instru
                                                                           : NULL;
 }
 
+static bool is_read_from_stage(const adf_gpu_writer *w, int32_t number) {
+  return w->pass->notes[number].staged && !w->pass->launch->stages;
+}
+
 static void want_operands(adf_gpu_writer *w, int32_t number) {
   const adf_instruction *i = adf_gpu_at(w->pass, number);
   adf_gpu_note *note = &w->pass->notes[number];
   if (note->wanted && i->code == ADF_LOAD && is_whole(w->pass, number))
     note->wanted |= ADF_AS_INTEGER;
   note->wanted &= (uint8_t)~note->written;
-  if (i->code == ADF_LOAD && note->written) return;
+  if ((i->code == ADF_LOAD && note->written) || is_read_from_stage(w, number)) return;
   for (int n = 0; n < i->count && note->wanted; n++) {
     if (i->operands[n] == ADF_NONE) continue;
     bool takes_indices = i->code == ADF_ADDRESS || integer_comparison(w->pass, i);
@@ -181,6 +185,15 @@ void adf_gpu_write_element(adf_gpu_writer *w, int32_t number) {
   if (*word == ADF_NONE) *word = origin_argument(&w->script, access);
   ADF_SAY(&w->script, "((@ *)a.w[$].p)[", adf_gpu_type_text((adf_type)access->type), *word);
   adf_gpu_write_offset(w, number);
+  ADF_SAY(&w->script, "]");
+}
+
+void adf_gpu_write_staged_element(adf_gpu_writer *w, int32_t number) {
+  adf_access access = adf_gpu_staged_access(w->pass, number);
+  int32_t *word = &w->pass->notes[number].word;
+  if (*word == ADF_NONE) *word = origin_argument(&w->script, &access);
+  ADF_SAY(&w->script, "((double *)a.w[$].p)[", *word);
+  write_terms(w, &access, &w->pass->plan->box, "i");
   ADF_SAY(&w->script, "]");
 }
 
@@ -293,6 +306,10 @@ static void write_double(adf_gpu_writer *w, int32_t number) {
     ADF_SAY(script, "const double v$ = (double)", number);
     write_load(w, number);
     ADF_SAY(script, ";\n");
+  } else if (is_read_from_stage(w, number)) {
+    ADF_SAY(script, "const double v$ = ", number);
+    adf_gpu_write_staged_element(w, number);
+    ADF_SAY(script, ";\n");
   } else {
     ADF_SAY(script, "double v$;\n", number);
     write_operation(w, number, i);
@@ -376,7 +393,7 @@ static bool is_worth_speculating(const adf_gpu_writer *w) {
   for (int32_t k = 0; k < w->pass->plan->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(w->pass, k);
     adf_gpu_note *note = &w->pass->notes[k];
-    note->is_unguarded = note->wanted && i->is_speculative;
+    note->is_unguarded = note->wanted && i->is_speculative && !note->staged;
     products += note->is_unguarded && adf_is_strong(i);
     gathers |= note->wanted && i->code == ADF_ADDRESS;
   }
@@ -390,7 +407,7 @@ void adf_gpu_write_speculatively(adf_gpu_writer *w, int visit) {
     return;
   }
   adf_gpu_want_operands(w);
-  w->speculates = !pass->launch->listed && is_worth_speculating(w);
+  w->speculates = !pass->launch->listed && !pass->launch->stages && is_worth_speculating(w);
   write_all(w);
   if (!w->speculates) return;
   w->speculates = false;

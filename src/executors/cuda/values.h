@@ -80,6 +80,9 @@ int64_t adf_gpu_integer_type(const adf_gpu_pass *pass, int32_t number);
 void adf_gpu_write_element(adf_gpu_writer *w, int32_t number);
 void adf_gpu_write_offset(adf_gpu_writer *w, int32_t number);
 
+/* The element that holds a staged value. */
+void adf_gpu_write_staged_element(adf_gpu_writer *w, int32_t number);
+
 /* The element that a sink reaches, from the owner's coordinates u0, u1 and so on. */
 void adf_gpu_write_sink_element(adf_gpu_writer *w, const adf_gpu_sink *sink);
 

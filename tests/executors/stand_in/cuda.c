@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +35,7 @@ enum {
 enum {
   MEMORY_TYPE = 2,
   DEVICE_MEMORY = 2,
+  DEVICE_MAP = 2,
   MULTIPROCESSORS = 16,
   CAPABILITY_MAJOR = 75,
   CAPABILITY_MINOR = 76,
@@ -69,6 +71,15 @@ typedef struct function {
 
 static loaded_function *functions;
 
+/* A reset frees pinned memory, so each piece names its context. */
+typedef struct pinned {
+  struct pinned *next;
+  unsigned long long context_id;
+  max_align_t bytes[];
+} pinned;
+
+static pinned *all_pinned;
+
 static int setting(const char *name, int otherwise) {
   const char *text = getenv(name);
   return text ? (int)strtol(text, NULL, 10) : otherwise;
@@ -96,6 +107,7 @@ static char *on_host(uint64_t address, size_t bytes) {
 }
 
 __attribute__((destructor)) static void report_leaks(void) {
+  for (const pinned *p = all_pinned; p; p = p->next) live += p->context_id == context_id;
   if (live > 0 || contexts > 0)
     fprintf(stderr, "stand-in: leaked %ld buffers and %d contexts\n", live, contexts);
 }
@@ -278,6 +290,35 @@ int cuMemAllocFromPoolAsync(uint64_t *address, size_t bytes, void *given, void *
 
 int cuMemFreeAsync(uint64_t address, void *stream) {
   return check(stream) ? check(stream) : cuMemFree_v2(address);
+}
+
+int cuMemHostAlloc(void **host, size_t bytes, unsigned flags) {
+  if (contexts == 0 || flags != DEVICE_MAP) return contexts ? INVALID_VALUE : INVALID_CONTEXT;
+  pinned *made = is_full() ? NULL : malloc(sizeof *made + bytes);
+  if (!made) return OUT_OF_MEMORY;
+  pthread_mutex_lock(&lock);
+  *made = (pinned){all_pinned, context_id};
+  all_pinned = made;
+  pthread_mutex_unlock(&lock);
+  *host = memset(made->bytes, 0xff, bytes);
+  return SUCCESS;
+}
+
+int cuMemHostGetDevicePointer_v2(uint64_t *address, void *host, unsigned flags) {
+  *address = (uintptr_t)host | DEVICE_BITS;
+  return flags ? INVALID_VALUE : check(NULL);
+}
+
+int cuMemFreeHost(void *host) {
+  pthread_mutex_lock(&lock);
+  pinned **link = &all_pinned;
+  while (*link && (*link)->bytes != host) link = &(*link)->next;
+  pinned *found = *link;
+  if (!found || found->context_id != context_id) abort(); /* the executor cannot report this */
+  *link = found->next;
+  pthread_mutex_unlock(&lock);
+  free(found);
+  return check(NULL);
 }
 
 int cuPointerGetAttributes(unsigned count, const int *attributes, void **values, uint64_t address) {
