@@ -113,11 +113,7 @@ static ad_real burgers_flux(ad_real l, ad_real r) {
   return ad_sub(mean, ad_div(ad_mul(ad_max(ad_abs(l), ad_abs(r)), ad_sub(r, l)), 2));
 }
 
-/* A scalar would make the host wait for a GPU in every step, and an array of rank 0 does not. */
-static ad_real largest(const problem *p, ad_real term, ad_index i) {
-  return p->on_device ? ad_at(ad_fold_array(AD_MAX, term, i)) : ad_fold(AD_MAX, term, i);
-}
-
+/* The max stays in an array of rank 0, so that the host never waits for a GPU. */
 static double burgers_kernel(void *state, const problem *p, ad_tape *tape, double *gradient) {
   (void)state;
   double dx = 1 / (double)p->n;
@@ -126,7 +122,7 @@ static double burgers_kernel(void *state, const problem *p, ad_tape *tape, doubl
   ad_index left = ad_wrap(ad_shift(i, -1), p->n), right = ad_wrap(ad_shift(i, 1), p->n);
   for (int step = 0; step < BURGERS_STEPS; step++) {
     ad_real here = ad_at(v, i);
-    ad_real dt = ad_div(0.4 * dx, largest(p, ad_abs(here), i));
+    ad_real dt = ad_div(0.4 * dx, ad_at(ad_fold_array(AD_MAX, ad_abs(here), i)));
     ad_real outflow =
         ad_sub(burgers_flux(here, ad_at(v, right)), burgers_flux(ad_at(v, left), here));
     v = ad_map(ad_sub(here, ad_mul(ad_div(dt, dx), outflow)), i);

@@ -107,6 +107,18 @@ adf_node *adf_settle(adf_workspace *workspace, adf_node *read) {
   return adf_scalar_node(workspace, write.result);
 }
 
+/* The element of an array of rank 0 is a node on every executor. On the host, large kernels are
+ * quicker if it is a scalar beneath: what depends on it alone is then computed once, and its adjoint
+ * is a total. */
+static adf_node *sole_element(adf_workspace *workspace, adf_node *read) {
+  const adf_engine *engine = read ? adf_engine_of(workspace) : NULL;
+  if (!engine || !engine->executor->on_host || engine->rewriting == ADF_REWRITE_NEVER ||
+      workspace->tape->trace || adf_has_directed(workspace->tape))
+    return read;
+  adf_node *scalar = adf_settle(workspace, read);
+  return ADF_NODE(workspace, choose, adf_literal_node(workspace, 1), scalar, scalar);
+}
+
 /* An index map may belong to the tape that a private tape works for, so the indices decide which
  * workspace to enter. */
 static adf_visit enter(ad_array array, int count, const ad_index *indices, const char *caller) {
@@ -132,7 +144,7 @@ ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
   adf_node *read = adf_user_read_node(workspace, array, count, indices);
   read = adf_read_with_edges(workspace, read);
   bool stays_a_node = count == 0 && !adf_is_lasting(array.id);
-  ad_real element = adf_real_of_node(workspace, stays_a_node ? read : adf_settle(workspace, read));
+  ad_real element = adf_real_of_node(workspace, (stays_a_node ? sole_element : adf_settle)(workspace, read));
   if (!ad_detail_is_node(element.id)) adf_graph_collect(&visit);
   adf_leave(&visit);
   element.id = marked(element.id, count, indices);

@@ -102,6 +102,17 @@ static bool keeps_bits_in_replays(const adf_request *request) {
   return true;
 }
 
+/* While the host waits for a device's total it prepares nothing. Apart, the first kernel would run
+ * while the host prepared the second, which is worth more than a short pass. */
+static bool would_idle_a_device(adf_workspace *workspace, const adf_request *request) {
+  enum { POINTS_WORTH_IDLING = 1 << 23 };
+  bool has_total = false;
+  for (const adf_write *w = request->writes; w < request->writes + request->write_count; w++)
+    has_total |= !w->place && !request->kept.all;
+  return has_total && !workspace->engine.executor->on_host &&
+         !adf_takes_rewrite(workspace, adf_points(&workspace->waiting->box) >= POINTS_WORTH_IDLING);
+}
+
 static const adf_target *target_of(const fusion *f, int32_t store) {
   return &f->waiting->targets[adf_target_of(f->waiting, adf_output_at(f->waiting, store))];
 }
@@ -271,7 +282,7 @@ adf_kernel *adf_capture_fused(adf_workspace *workspace, const adf_request *reque
   const adf_kernel *waiting = workspace->waiting;
   if (!waiting || workspace->status != AD_OK || request->write_count > MOST_STORES ||
       !has_same_box(waiting, &request->axes) || !may_fuse_here(workspace) ||
-      !is_plain(request, adf_points(&waiting->box)) ||
+      !is_plain(request, adf_points(&waiting->box)) || would_idle_a_device(workspace, request) ||
       (workspace->is_replayed && !keeps_bits_in_replays(request)))
     return NULL;
   adf_node *roots[MOST_STORES * ROOTS_OF_A_WRITE];
