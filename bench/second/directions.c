@@ -12,17 +12,19 @@ WRAPPED(ad_backward);
 WRAPPED(ad_adjoints);
 
 static const problem *directed;
-static const double *direction;
+static const double *direction, *direction_on_host;
 
-void direct_workloads(const problem *p, const double *along) {
+void direct_workloads(const problem *p, const double *along, const double *on_host) {
   directed = p;
   direction = along;
+  direction_on_host = on_host;
 }
 
 /* A kernel's scalars are copies of its last inputs. */
 ad_status __wrap_ad_inputs(ad_tape *tape, int64_t count, const double *values, ad_real *x) {
   if (!direction) return __real_ad_inputs(tape, count, values, x);
-  return ad_directed_inputs(tape, count, values, direction + directed->inputs - count, x, NULL);
+  return ad_directed_inputs(tape, count, values, direction_on_host + directed->inputs - count, x,
+                            NULL);
 }
 
 ad_status __wrap_ad_inputs_with_gradient(ad_tape *tape, int64_t count, const double *values,

@@ -5,8 +5,9 @@
 #include "trial.h"
 
 /* From now on a workload's inputs carry this direction, which lies as the problem's x does, and its
- * "gradient" is the product with the Hessian. Null brings the gradient back. */
-void direct_workloads(const problem *p, const double *direction);
+ * "gradient" is the product with the Hessian. Scalars take theirs from the copy on the host. Nulls
+ * bring the gradient back. */
+void direct_workloads(const problem *p, const double *direction, const double *on_host);
 
 /* Times sparse Jacobians. False if one is wrong. */
 bool time_sparse(bool is_small);

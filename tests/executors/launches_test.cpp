@@ -107,9 +107,9 @@ TEST_F(GpuLaunches, AnElementwiseAdjointRidesWithThatOfABroadcast) {
   Numbers by_matrix(matrix.size()), by_scale(rows), sums(rows);
   ad_index i = ad_range(tape, 0, rows), j = ad_range(tape, 0, columns);
   ad_array scaled = ad_map(
-      ad_mul(
-          ad_at(ad_array_input(tape, ad_shape(rows, columns), matrix.data(), by_matrix.data()), i, j),
-          ad_at(ad_array_input(tape, ad_shape(rows), scales.data(), by_scale.data()), i)),
+      ad_mul(ad_at(ad_array_input(tape, ad_shape(rows, columns), matrix.data(), by_matrix.data()),
+                   i, j),
+             ad_at(ad_array_input(tape, ad_shape(rows), scales.data(), by_scale.data()), i)),
       i, j);
   Sweep(ad_fold(AD_SUM, ad_at(scaled, i, j), i, j));
   for (int64_t at = 0; at < rows * columns; at++) {
@@ -141,9 +141,9 @@ TEST_F(GpuLaunches, OneLongRowDoesNotSendASparseMatrixToFixedPoint) {
           ad_array_int32(tape, ad_shape(static_cast<int64_t>(indices.size())), indices.data()), at);
     };
     ad_index k = ad_between(tape, map(begins, row), map(ends, row));
-    ad_real term = ad_mul(
-        ad_at(ad_array_input(tape, ad_shape(count), entries.data(), by_entry.data()), k),
-        ad_at(ad_array_input(tape, ad_shape(rows), x.data(), by_x.data()), map(columns, k)));
+    ad_real term =
+        ad_mul(ad_at(ad_array_input(tape, ad_shape(count), entries.data(), by_entry.data()), k),
+               ad_at(ad_array_input(tape, ad_shape(rows), x.data(), by_x.data()), map(columns, k)));
     ad_real sum = ad_fold(AD_SUM, ad_fold(AD_SUM, term, k), row);
     Sweep(sum);
     double total = 0;

@@ -71,7 +71,7 @@ TEST_F(Rewrites, ALargeProductHasTheSameBitsInAnyBlocks) {
 // Each shape of a GPU's tile, with a partial one beside it, and sums that are cut into parts.
 TEST_P(SharedRewrites, ALargeProductHasEveryEdgeOfATile) {
   for (const Model &model : {Product(131, 35, 67), Product(7, 300, 133), Product(260, 19, 5),
- Product(66, 38, 130), Product(6, 300, 34)})
+                             Product(66, 38, 130), Product(6, 300, 34)})
     Check(kDense, true, model);
 }
 

@@ -70,7 +70,8 @@ bool adf_recall_or_plan_turns(adf_tiling *tiling, kept_turns **slot) {
   if (kept && kept->tiles_wanted == tiles_wanted && kept->tiling.axis == tiling->axis &&
       kept->tiling.granule == tiling->granule &&
       memcmp(kept->inputs, inputs, count * sizeof *inputs) == 0) {
-    tiling->footprints = adf_take(pool, (size_t)kept->tiling.footprint_count, sizeof(adf_footprint));
+    tiling->footprints =
+        adf_take(pool, (size_t)kept->tiling.footprint_count, sizeof(adf_footprint));
     is_ready = tiling->footprints != NULL;
     if (is_ready) copy_turns(tiling, &kept->tiling);
   } else {

@@ -58,8 +58,7 @@ static bool is_bound_alike(const kept_pass *kept, const adf_plan *plan) {
 
 /* Hands the pass over to its plan, if that pays and memory allows. */
 static bool keep(adf_plan *plan, const adf_cpu_pass *pass) {
-  if (!plan->identity || pass->transposition)
-    return false;
+  if (!plan->identity || pass->transposition) return false;
   int32_t stores[MOST_KEPT_STORES], store_count = 0;
   for (int32_t k = 0; k < plan->instructions.count; k++) {
     if (!adf_is_store(adf_instruction_at(plan, k))) continue;

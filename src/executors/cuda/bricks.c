@@ -1,6 +1,6 @@
-/* Chooses how a block's threads share a stencil. In a row of 256 owners, each neighbour from another
- * row would be read again from the shared cache, which then limits the kernel. So a block takes a
- * brick of owners, and marches along the outermost axis. And where visits would repeat much
+/* Chooses how a block's threads share a stencil. In a row of 256 owners, each neighbour from
+ * another row would be read again from the shared cache, which then limits the kernel. So a block
+ * takes a brick of owners, and marches along the outermost axis. And where visits would repeat much
  * arithmetic, each thread computes one point of the brick, and passes its terms to their owners. */
 #include <stdlib.h>
 
@@ -13,7 +13,8 @@ enum { WIDEST_SPAN = 8, RECENT_BUFFERS = 16 };
 /* A smaller box has too few bricks for the GPU. */
 enum { FEWEST_OWNERS = 1 << 16, FEWEST_MARCHING_OWNERS = 1 << 20 };
 
-/* In a longer march, blocks drift so far apart that they no longer share their halos in the cache. */
+/* In a longer march, blocks drift so far apart that they no longer share their halos in the cache.
+ */
 enum { STEPS = 4 };
 
 /* With more, most of a brick would be its halo. */
@@ -136,7 +137,8 @@ static bool choose_exchange(const adf_gpu_pass *pass, adf_gpu_brick *brick) {
   const adf_gpu_launch *launch = pass->launch;
   *brick = (adf_gpu_brick){.exchanges = true, .marching = ADF_NONE, .steps = 1};
   if (launch->visit_count < 2 || !find_rings(pass, brick)) return false;
-  for (int k = 0; k < launch->visit_count; k++) reach(brick, &launch->visits[k], launch->owners.rank);
+  for (int k = 0; k < launch->visit_count; k++)
+    reach(brick, &launch->visits[k], launch->owners.rank);
   shape(launch, brick, EXCHANGING_ROW);
   double threads = count_bricks(launch, brick);
   return threads < HUGE_VAL && shifted_axes(brick) <= MOST_EXCHANGING_AXES &&
@@ -164,6 +166,6 @@ static bool choose_march(const adf_gpu_pass *pass, adf_gpu_brick *brick) {
 
 void adf_gpu_choose_brick(const adf_gpu_pass *pass) {
   adf_gpu_launch *launch = pass->launch;
-  launch->has_bricks = launch->form == ADF_GPU_SHIFTED &&
-                       (choose_exchange(pass, &launch->brick) || choose_march(pass, &launch->brick));
+  launch->has_bricks = launch->form == ADF_GPU_SHIFTED && (choose_exchange(pass, &launch->brick) ||
+                                                           choose_march(pass, &launch->brick));
 }

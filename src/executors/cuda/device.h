@@ -32,7 +32,8 @@ typedef struct adf_gpu {
   int slab_count;
   size_t idle_count, scratch_bytes;
   void *scratch;
-  adf_total *mapped; /* or null: pinned memory on the host */
+  adf_total *mapped;    /* or null: pinned memory on the host */
+  bool is_mapped_taken; /* by a pass, within which the executor may run plans of its own */
 } adf_gpu;
 
 static inline adf_gpu *adf_gpu_of(const adf_engine *engine) { return engine->state; }

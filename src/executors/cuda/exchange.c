@@ -47,8 +47,9 @@ void adf_gpu_open_brick_point(writer *w) {
       continue;
     }
     int period = whole(w, box->end[axis]);
-    ADF_SAY(&w->script, "const index i$ = u$ < 0 ? u$ + (index)a.w[$].n : WRAP(u$, (index)a.w[$].n);\n",
-            axis, axis, axis, period, axis, period);
+    ADF_SAY(&w->script,
+            "const index i$ = u$ < 0 ? u$ + (index)a.w[$].n : WRAP(u$, (index)a.w[$].n);\n", axis,
+            axis, axis, period, axis, period);
   }
   ADF_SAY(&w->script, "if (1");
   for (int axis = 0; axis < box->rank; axis++)
@@ -66,8 +67,8 @@ static int64_t distance_of(const writer *w, int32_t member) {
   const adf_gpu_launch *launch = launch_of(w);
   int64_t distance = 0;
   for (int axis = 0; axis < launch->owners.rank; axis++)
-    distance +=
-        step_along(w, axis) * adf_gpu_shift_of(&launch->visits[launch->members[member].visit], axis);
+    distance += step_along(w, axis) *
+                adf_gpu_shift_of(&launch->visits[launch->members[member].visit], axis);
   return distance;
 }
 
@@ -89,7 +90,10 @@ void adf_gpu_write_exchange(writer *w) {
   int32_t members[TERMS_OF_A_ROUND], count = 0, left = 0;
   for (int32_t k = 0; k < launch_of(w)->member_count; k++) left += adf_gpu_is_passed(w, k);
   ADF_SAY(&w->script, "SHARED double passed[$][$];\n",
-          left < 1 ? 1 : left < TERMS_OF_A_ROUND ? left : TERMS_OF_A_ROUND, ADF_GPU_BLOCK);
+          left < 1                  ? 1
+          : left < TERMS_OF_A_ROUND ? left
+                                    : TERMS_OF_A_ROUND,
+          ADF_GPU_BLOCK);
   for (int32_t k = 0; left > 0; k++) {
     if (!adf_gpu_is_passed(w, k)) continue;
     members[count++] = k;

@@ -76,8 +76,8 @@ typedef struct adf_gpu_tally {
 
 /* The part of a stencil's box that a block takes at once. See bricks.c. */
 typedef struct adf_gpu_brick {
-  adf_box all;             /* counts the bricks */
-  int sides[ADF_MAX_AXES]; /* in threads */
+  adf_box all;                                   /* counts the bricks */
+  int sides[ADF_MAX_AXES];                       /* in threads */
   int64_t low[ADF_MAX_AXES], high[ADF_MAX_AXES]; /* the stencil's least and greatest shifts */
   int marching;                                  /* an axis, or ADF_NONE */
   int64_t steps;
@@ -115,8 +115,8 @@ static inline bool adf_gpu_exchanges(const adf_gpu_launch *launch) {
 /* What the executor notes on an instruction. */
 typedef struct adf_gpu_note {
   double reach;            /* it is a whole number no larger than this, or else this is infinite */
-  uint32_t visits; /* a bit for each that needs it */
-  uint8_t staged; /* from 1, its place among the values that are stored ahead; else 0 */
+  uint32_t visits;         /* a bit for each that needs it */
+  uint8_t staged;          /* from 1, its place among the values that are stored ahead; else 0 */
   int32_t word;            /* its first argument in the script in hand, or ADF_NONE */
   uint8_t wanted, written; /* in the visit in hand */
   uint8_t lasting;         /* written once, for all visits */
@@ -133,9 +133,9 @@ typedef struct adf_gpu_pass {
   adf_engine *engine;
   const adf_plan *plan;
   adf_gpu_note *notes;
-  adf_gpu_launch *launch; /* the one in hand */
-  double *staged;         /* on the GPU, or null */
-  adf_total *results;     /* where the GPU puts the totals */
+  adf_gpu_launch *launch;  /* the one in hand */
+  double *staged;          /* on the GPU, or null */
+  adf_total *results;      /* where the GPU puts the totals */
   bool has_mapped_results; /* those are in the host's memory */
   void *scratch;
   size_t scratch_bytes;
@@ -233,7 +233,8 @@ ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass);
 /* The element of a store that is the same at every point. */
 double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store);
 
-/* split_sums.c: sets a launch's lanes, and queues a looped launch, in parts if it has few owners. */
+/* split_sums.c: sets a launch's lanes, and queues a looped launch, in parts if it has few owners.
+ */
 void adf_gpu_choose_lanes(const adf_gpu_pass *pass);
 ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass);
 

@@ -103,7 +103,8 @@ typedef struct {
   void *keys, *counts, *chunks;
 } job;
 
-/* Writes the index at every point, or -1 in the padding, and finds its range. This frees the plan. */
+/* Writes the index at every point, or -1 in the padding, and finds its range. This frees the plan.
+ */
 static ad_status find_keys(job *j, index_plan *index, int64_t most_rows) {
   adf_plan *plan = &index->plan;
   adf_access keys = {.buffer = j->keys, .size = 1};

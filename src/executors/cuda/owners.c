@@ -95,7 +95,8 @@ bool adf_gpu_is_tallied(const adf_gpu_pass *pass, int32_t effect) {
 }
 
 static bool is_direct(const adf_gpu_pass *pass, int32_t store) {
-  return adf_gpu_at(pass, store)->code == ADF_ASSIGN || pass->notes[store].is_direct || adf_points(&pass->plan->box) == 1;
+  return adf_gpu_at(pass, store)->code == ADF_ASSIGN || pass->notes[store].is_direct ||
+         adf_points(&pass->plan->box) == 1;
 }
 
 adf_gpu_form adf_gpu_form_of(const adf_gpu_pass *pass, int32_t effect) {
@@ -286,6 +287,7 @@ static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form, int most_visi
   launch->looped = launch->listed = 0;
   launch->sink_count = launch->member_count = launch->tally_count = 0;
   launch->shared_limbs = 0;
+  launch->stages = false;
   launch->most_visits = most_visits;
   launch->visit_count = form != ADF_GPU_LISTED;
   launch->visits[0] = (adf_gpu_visit){0};

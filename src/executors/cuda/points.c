@@ -53,13 +53,15 @@ void adf_gpu_write_inside(writer *w, const char *letter, int axis, const adf_box
             adf_gpu_shared_argument(w, axis, ADF_GPU_LAST, box->end[axis] - 1));
 }
 
-static void write_shifted_counter(writer *w, const adf_gpu_visit *visit, int axis, bool is_clamped) {
+static void write_shifted_counter(writer *w, const adf_gpu_visit *visit, int axis,
+                                  bool is_clamped) {
   adf_script *script = &w->script;
   const adf_box *owners = &launch_of(w)->owners, *box = box_of(w);
   int64_t by = visit->by[axis], period = visit->periods[axis];
   int64_t least = owners->begin[axis] - by, most = owners->end[axis] - by;
   ADF_SAY(script, "index i$ = u$", axis, axis);
-  if (by) ADF_SAY(script, " - (index)a.w[$].n", adf_gpu_shared_argument(w, axis, ADF_GPU_SHIFT, by));
+  if (by)
+    ADF_SAY(script, " - (index)a.w[$].n", adf_gpu_shared_argument(w, axis, ADF_GPU_SHIFT, by));
   ADF_SAY(script, ";\nexists = exists");
   bool may_stray = least < 0 || most > period;
   if (period) {
@@ -67,8 +69,8 @@ static void write_shifted_counter(writer *w, const adf_gpu_visit *visit, int axi
     turn.end[axis] = period;
     adf_gpu_write_inside(w, "i", axis, &turn, least, most);
     int back = adf_gpu_shared_argument(w, axis, ADF_GPU_PHASE, period - visit->phases[axis]);
-    ADF_SAY(script, ";\ni$ = WRAP(i$ + (index)a.w[$].n, (index)a.w[$].n);\nexists = exists", axis, axis,
-            back, adf_gpu_shared_argument(w, axis, ADF_GPU_PERIOD, period));
+    ADF_SAY(script, ";\ni$ = WRAP(i$ + (index)a.w[$].n, (index)a.w[$].n);\nexists = exists", axis,
+            axis, back, adf_gpu_shared_argument(w, axis, ADF_GPU_PERIOD, period));
     least = 0, most = period;
   }
   adf_gpu_write_inside(w, "i", axis, box, least, most);
@@ -126,8 +128,8 @@ static void open_looped(writer *w) {
     int32_t last = w->pass->plan->ragged_last;
     int64_t letter = adf_gpu_want_index(w, last);
     adf_gpu_write_wanted(w);
-    ADF_SAY(&w->script, "if (@$ < terms) terms = @$ < 0 ? 0 : (index)@$;\n", letter, last, letter, last,
-            letter, last);
+    ADF_SAY(&w->script, "if (@$ < terms) terms = @$ < 0 ? 0 : (index)@$;\n", letter, last, letter,
+            last, letter, last);
   }
   ADF_SAY(&w->script, "for (index term = u$ * $ + lane; term < terms; term += (index)a.w[$].n) {\n",
           part, launch->lanes, whole(w, launch->owners.end[part] * launch->lanes));

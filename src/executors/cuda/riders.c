@@ -1,5 +1,6 @@
-/* A looped or listed launch visits every point, so it can also take the effects that would otherwise
- * need a pass of their own: tallies, and stores in which each point has its own element. */
+/* A looped or listed launch visits every point, so it can also take the effects that would
+ * otherwise need a pass of their own: tallies, and stores in which each point has its own element.
+ */
 #include "executors/cuda/lists.h"
 
 static bool is_waiting_as(const adf_gpu_pass *pass, int32_t effect, adf_gpu_form form) {

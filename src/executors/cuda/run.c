@@ -68,7 +68,8 @@ static ad_status set_buffers(const adf_gpu_pass *pass) {
     bool rides = launch->form == ADF_GPU_LOOPED || launch->form == ADF_GPU_LISTED;
     bool is_whole = rides && store->code == ADF_ADD && adf_covers(pass->plan, store);
     member->covers =
-        adf_gpu_set(pass, adf_gpu_access(pass, member->effect), is_whole ? NULL : &status) && is_whole;
+        adf_gpu_set(pass, adf_gpu_access(pass, member->effect), is_whole ? NULL : &status) &&
+        is_whole;
   }
   return status;
 }
@@ -177,7 +178,8 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *total
   size_t each = sizeof(adf_gpu_note) + sizeof(adf_gpu_member) + sizeof(adf_gpu_tally);
   adf_gpu_launch *launch = adf_take(engine->pool, sizeof *launch + count * each, 1);
   if (!launch) return AD_ERROR_MEMORY;
-  adf_gpu_pass pass = {.engine = engine, .plan = plan, .notes = (adf_gpu_note *)(launch + 1), .launch = launch};
+  adf_gpu_pass pass = {
+      .engine = engine, .plan = plan, .notes = (adf_gpu_note *)(launch + 1), .launch = launch};
   launch->members = (adf_gpu_member *)(pass.notes + count);
   launch->tallies = (adf_gpu_tally *)(launch->members + count);
 
@@ -186,6 +188,7 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *total
     if (adf_gpu_is_contraction(&pass, k)) status = adf_gpu_queue_contraction(&pass, k);
   if (status == AD_OK) status = run_launches(&pass);
   if (status == AD_OK && totals) status = fetch_totals(&pass, totals);
+  if (pass.has_mapped_results) adf_gpu_of(engine)->is_mapped_taken = false;
   adf_gpu_give_scratch(engine, pass.scratch, pass.scratch_bytes);
   adf_give(engine->pool, launch);
   return status;

@@ -36,9 +36,7 @@ static const char utilities[] = {
     0};
 
 adf_script adf_script_begin(adf_engine *engine, const adf_plan *plan) {
-  adf_script script = {.engine = engine,
-                       .plan = plan,
-                       .is_long = plan && adf_gpu_is_long(plan)};
+  adf_script script = {.engine = engine, .plan = plan, .is_long = plan && adf_gpu_is_long(plan)};
   /* Code is loaded into one context. */
   ADF_SAY(&script, "", (int64_t)adf_gpu_of(engine)->device->context_id);
   return script;

@@ -49,12 +49,14 @@ static void write_shared_limbs(writer *w) {
 static void write_merge_of_shared_limbs(writer *w) {
   const adf_gpu_launch *launch = launch_of(w);
   ADF_SAY(&w->script, "BARRIER;\n");
-  for (const adf_gpu_sink *sink = launch->sinks; sink < launch->sinks + launch->sink_count; sink++) {
+  for (const adf_gpu_sink *sink = launch->sinks; sink < launch->sinks + launch->sink_count;
+       sink++) {
     if (sink->code != ADF_ADD) continue;
     ADF_SAY(&w->script, "exact_merge(");
     write_copy_of_limbs(w, sink);
     ADF_SAY(&w->script, ", (int)a.w[$].n", whole(w, sink->exact.first_shared));
-    ADF_SAY(&w->script, ", (int)a.w[$].n);\n", whole(w, sink->access.size * sink->exact.limb_count));
+    ADF_SAY(&w->script, ", (int)a.w[$].n);\n",
+            whole(w, sink->access.size * sink->exact.limb_count));
   }
 }
 
@@ -71,7 +73,8 @@ static void write_flush(writer *w, int32_t number) {
   } else if (!adds) {
     ADF_SAY(script, "exact_measure((int *)a.w[$].p", pointer(w, exact->exponents));
   } else {
-    ADF_SAY(script, "exact_add@((const int *)a.w[$].p, ", adf_text(launch_of(w)->shared_limbs ? "_shared" : ""), pointer(w, exact->exponents));
+    ADF_SAY(script, "exact_add@((const int *)a.w[$].p, ",
+            adf_text(launch_of(w)->shared_limbs ? "_shared" : ""), pointer(w, exact->exponents));
     if (launch_of(w)->shared_limbs)
       ADF_SAY(script, "(int)a.w[$].n", whole(w, exact->first_shared));
     else
@@ -97,13 +100,14 @@ static void write_unowned(writer *w, int32_t number, const adf_instruction *stor
   ADF_SAY(&w->script, "}\n");
 }
 
-/* In an exchange a point is computed by several bricks, and in a clamped visit by several owners. */
+/* In an exchange a point is computed by several bricks, and in a clamped visit by several owners.
+ */
 static void write_effect(writer *w, int32_t number) {
   const adf_gpu_member *member = &launch_of(w)->members[number];
   const adf_instruction *effect = adf_gpu_at(w->pass, member->effect);
   int32_t value = effect->operands[ADF_VALUE], mask = effect->operands[ADF_MASK];
-  ADF_SAY(&w->script, member->sink == ADF_NONE && adf_gpu_exchanges(launch_of(w)) ? "if (owns"
-                                                                                  : "if (exists");
+  ADF_SAY(&w->script,
+          member->sink == ADF_NONE && adf_gpu_exchanges(launch_of(w)) ? "if (owns" : "if (exists");
   ADF_SAY(&w->script, mask == ADF_NONE ? ") {\n" : " && v$ != 0) {\n", mask);
   if (member->tally != ADF_NONE) {
     write_tally(w, member->tally, value);
@@ -246,8 +250,9 @@ static void write_sink(writer *w, int number) {
   if (launch->lanes > 1)
     ADF_SAY(&w->script, "s$ = join_lanes(s$, $, $);\n", number, number, sink->code == ADF_RAISE,
             launch->lanes);
-  ADF_SAY(&w->script, sink->writing == ADF_GPU_COVERS ? "if (lane == 0" : "if (lane == 0 && s$ != @",
-          number, identity_of(sink->code));
+  ADF_SAY(&w->script,
+          sink->writing == ADF_GPU_COVERS ? "if (lane == 0" : "if (lane == 0 && s$ != @", number,
+          identity_of(sink->code));
   for (int axis = 0; axis < sink->box.rank && sink->writing == ADF_GPU_COVERS; axis++)
     adf_gpu_write_inside(w, "u", axis, &sink->box, launch->owners.begin[axis],
                          launch->owners.end[axis]);

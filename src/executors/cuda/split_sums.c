@@ -27,7 +27,8 @@ void adf_gpu_choose_lanes(const adf_gpu_pass *pass) {
   int64_t points = points_side_by_side(pass);
   int lanes = 1;
   while (lanes < WARP &&
-         points >= 2 * lanes * (lanes < LANES_OF_A_LINE ? POINTS_OF_A_LANE : POINTS_OF_A_FURTHER_LANE))
+         points >=
+             2 * lanes * (lanes < LANES_OF_A_LINE ? POINTS_OF_A_LANE : POINTS_OF_A_FURTHER_LANE))
     lanes *= 2;
   pass->launch->lanes = lanes;
 }

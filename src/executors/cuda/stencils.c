@@ -40,7 +40,7 @@ static int64_t central_offset(const family *f) {
 
 /* Writes the distance from the centre as whole steps along the axes, the longest stride first. */
 bool adf_gpu_find_visit(const adf_box *box, const adf_access *access, int64_t centre,
-                       adf_gpu_visit *visit) {
+                        adf_gpu_visit *visit) {
   *visit = (adf_gpu_visit){0};
   int64_t rest = access->offset - centre;
   for (unsigned done = 0;;) {
@@ -99,7 +99,8 @@ bool adf_gpu_take_stencil(const adf_gpu_pass *pass, int32_t effect) {
     adf_gpu_sink wider = sink;
     adf_box more = owners;
     visits[k] = ADF_NONE;
-    if (!adf_gpu_find_visit(box, adf_gpu_access(pass, f.stores[k]), sink.access.offset, &visit)) continue;
+    if (!adf_gpu_find_visit(box, adf_gpu_access(pass, f.stores[k]), sink.access.offset, &visit))
+      continue;
     adf_box reached = owners_of(*box, &visit);
     adf_gpu_widen(&wider.box, &reached);
     adf_gpu_widen(&more, &reached);

@@ -58,7 +58,10 @@ ad_status adf_gpu_queue_with_tallies(adf_gpu_pass *pass) {
   pass->results = pass->scratch;
   launch->parts = pass->results + pass->plan->total_count;
   int wanted = pass->plan->total_count;
-  pass->has_mapped_results = wanted > (pass->plan->kept.all != NULL) && wanted <= ADF_GPU_MAPPED_TOTALS;
+  bool *is_taken = &adf_gpu_of(pass->engine)->is_mapped_taken;
+  pass->has_mapped_results =
+      !*is_taken && wanted > (pass->plan->kept.all != NULL) && wanted <= ADF_GPU_MAPPED_TOTALS;
+  *is_taken |= pass->has_mapped_results;
   if (pass->has_mapped_results) status = adf_gpu_map_totals(pass->engine, &pass->results);
   if (status != AD_OK) return status;
   status = adf_gpu_queue(pass);

@@ -61,10 +61,10 @@ static bool is_narrow(const adf_access *access, const adf_box *box) {
 adf_gpu_writer adf_gpu_writer_begin(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
   const adf_box *box = &pass->plan->box;
-  adf_gpu_writer w = {
-      .script = adf_script_begin(pass->engine, pass->plan),
-      .pass = pass,
-      .is_narrow = adf_points(box) < NARROW && adf_points(&launch->owners) < NARROW / launch->lanes};
+  adf_gpu_writer w = {.script = adf_script_begin(pass->engine, pass->plan),
+                      .pass = pass,
+                      .is_narrow = adf_points(box) < NARROW &&
+                                   adf_points(&launch->owners) < NARROW / launch->lanes};
   for (int axis = 0; axis < box->rank; axis++) w.is_narrow &= box->end[axis] < NARROW;
   for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
     pass->notes[k].word = ADF_NONE;
@@ -169,7 +169,8 @@ static void write_terms(adf_gpu_writer *w, const adf_access *access, const adf_b
               name, axis, phase, adf_gpu_shared_argument(w, axis, ADF_GPU_PERIOD, period));
     }
     if (stride != 1)
-      ADF_SAY(script, " * (index)a.w[$].n", adf_gpu_shared_argument(w, axis, ADF_GPU_STRIDE, stride));
+      ADF_SAY(script, " * (index)a.w[$].n",
+              adf_gpu_shared_argument(w, axis, ADF_GPU_STRIDE, stride));
   }
 }
 
@@ -254,7 +255,8 @@ static void write_sine_or_cosine(adf_gpu_writer *w, int32_t number, const adf_in
  * argument is that reciprocal, or else 0. */
 static void write_division(adf_gpu_writer *w, int32_t number, const adf_instruction *i) {
   double divisor = adf_gpu_at(w->pass, i->operands[1])->number;
-  bool is_exact = isnormal(divisor) && isnormal(1 / divisor) && fabs(frexp(divisor, &(int){0})) == 0.5;
+  bool is_exact =
+      isnormal(divisor) && isnormal(1 / divisor) && fabs(frexp(divisor, &(int){0})) == 0.5;
   int word = adf_argument(&w->script, (adf_gpu_word){.x = is_exact ? 1 / divisor : 0});
   ADF_SAY(&w->script, "v$ = (int)(a.w[$].n >> 32) ? v$ * a.w[$].x : v$ / v$;\n", number, word,
           i->operands[0], word, i->operands[0], i->operands[1]);
@@ -275,7 +277,8 @@ static void write_operation(adf_gpu_writer *w, int32_t number, const adf_instruc
     ADF_SAY(&w->script, "v$ = n$ @ n$ ? 1 : 0;\n", number, x[0], adf_text(comparison), x[1]);
   else if (i->detail == AD_DETAIL_OP_sin || i->detail == AD_DETAIL_OP_cos)
     write_sine_or_cosine(w, number, i);
-  else if (i->detail == AD_DETAIL_OP_div && i->axes && adf_gpu_at(w->pass, x[1])->code == ADF_NUMBER)
+  else if (i->detail == AD_DETAIL_OP_div && i->axes &&
+           adf_gpu_at(w->pass, x[1])->code == ADF_NUMBER)
     write_division(w, number, i);
   else if (i->detail == AD_DETAIL_OP_strong)
     ADF_SAY(&w->script, has_guard ? "v$ = strong(v$, v$);\n" : "v$ = v$ * v$;\n", number, x[0],
@@ -341,8 +344,8 @@ static void write_all(adf_gpu_writer *w) {
   for (int32_t k = 0, loads = 0; k < count && loads < MOST_HOISTED_LOADS; k++) {
     const adf_instruction *i = adf_gpu_at(w->pass, k);
     if (!notes[k].wanted) continue;
-    bool is_early_load = i->code == ADF_LOAD &&
-                         (adf_address_of(i) == ADF_NONE || notes[adf_address_of(i)].is_fixed);
+    bool is_early_load =
+        i->code == ADF_LOAD && (adf_address_of(i) == ADF_NONE || notes[adf_address_of(i)].is_fixed);
     loads += is_early_load && !notes[k].is_fixed;
     if (is_early_load || notes[k].is_fixed) write_if_wanted(w, k);
   }

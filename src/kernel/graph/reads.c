@@ -108,8 +108,8 @@ adf_node *adf_settle(adf_workspace *workspace, adf_node *read) {
 }
 
 /* The element of an array of rank 0 is a node on every executor. On the host, large kernels are
- * quicker if it is a scalar beneath: what depends on it alone is then computed once, and its adjoint
- * is a total. */
+ * quicker if it is a scalar beneath: what depends on it alone is then computed once, and its
+ * adjoint is a total. */
 static adf_node *sole_element(adf_workspace *workspace, adf_node *read) {
   const adf_engine *engine = read ? adf_engine_of(workspace) : NULL;
   if (!engine || !engine->executor->on_host || engine->rewriting == ADF_REWRITE_NEVER ||
@@ -144,7 +144,8 @@ ad_real ad_at_n(ad_array array, int count, const ad_index *indices) {
   adf_node *read = adf_user_read_node(workspace, array, count, indices);
   read = adf_read_with_edges(workspace, read);
   bool stays_a_node = count == 0 && !adf_is_lasting(array.id);
-  ad_real element = adf_real_of_node(workspace, (stays_a_node ? sole_element : adf_settle)(workspace, read));
+  ad_real element =
+      adf_real_of_node(workspace, (stays_a_node ? sole_element : adf_settle)(workspace, read));
   if (!ad_detail_is_node(element.id)) adf_graph_collect(&visit);
   adf_leave(&visit);
   element.id = marked(element.id, count, indices);
