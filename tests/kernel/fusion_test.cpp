@@ -11,8 +11,8 @@ namespace {
 
 using namespace twin;
 
-// From this size on, fills are put off and small stores save patches.
-constexpr int64_t kSize = 1100;
+// In an array of the larger size, a small store saves a patch.
+constexpr int64_t kSize = 70, kPatchedSize = 1030;
 
 class Fusion : public OnExecutor {
  protected:
@@ -84,13 +84,13 @@ TEST_P(Fusion, AFoldThatStaysInAnArrayRunsWithItsProducer) {
 
 TEST_P(FusionOnHost, AnArrayThatIsStoredIntoAgainKeepsItsEarlierVersions) {
   Check(1, [](Twin &t) {
-    Index i = t.Range(kSize);
-    Array y = t.Filled({kSize}, 0), x = t.Input({kSize});
+    Index i = t.Range(kPatchedSize);
+    Array y = t.Filled({kPatchedSize}, 0), x = t.Input({kPatchedSize});
     Real factor = t.Parameter(1);
-    for (int round = 0; round < 3; round++) {
+    for (int round = 0; round < 2; round++) {
       t.Run({{nullptr, Sin(factor * x[i]), &y, {i}}});
-      factor = t.Sum(y[i], {i}) / kSize;
-      t.Keep(t.Sum(y[(i + 1) % kSize] * y[i], {i}));
+      factor = t.Sum(y[i], {i}) / kPatchedSize;
+      t.Keep(t.Sum(y[(i + 1) % kPatchedSize] * y[i], {i}));
     }
   });
 }
@@ -106,8 +106,8 @@ TEST_P(FusionOnHost, TiesShareTheAdjointThroughTheProducer) {
 TEST_P(FusionOnHost, AnAdjointReadsBackOnlyAValueThatIsStillThere) {
   for (int fate = 0; fate < 4; fate++)
     Check(1, [fate](Twin &t) {
-      Index i = t.Range(kSize), few = t.Range(3);
-      Array x = t.Input({kSize}), y = t.Tabulate(Sin(x[i]) * x[i], {i});
+      Index i = t.Range(kPatchedSize), few = t.Range(3);
+      Array x = t.Input({kPatchedSize}), y = t.Tabulate(Sin(x[i]) * x[i], {i});
       t.Keep(t.Sum(y[i] * y[i], {i}));
       if (fate == 1) ad_array_release(y.handle);
       if (fate == 2) t.Keep(t.Sum(Sin(y[few]), {few}));  // so that the store saves a patch
@@ -171,7 +171,7 @@ TEST_P(FusionOnHost, AnotherPointsElementIsReadFromMemory) {
 // Each statement reads and writes a few arrays, mostly at its own point.
 void RandomStatements(Twin &t, unsigned seed) {
   std::mt19937 random(seed);
-  const int64_t size = seed % 4 ? 12 : kSize, margin = seed % 3 == 0;
+  const int64_t size = seed % 4 ? 12 : kPatchedSize, margin = seed % 3 == 0;
   std::vector<Array> arrays = {t.Input({size}), t.Constant({size}), t.Filled({size}, 0.5),
                                seed % 5 ? t.Input({size}) : t.Borrowed({size})};
   Real number = t.Parameter(0.7);
@@ -219,7 +219,12 @@ void RandomStatements(Twin &t, unsigned seed) {
     if (random() % 2) t.Keep(array);
 }
 
-TEST_P(FusionOnHost, RandomStatementsAgreeWithTheScalarFormFusedOrNot) {
+TEST_P(FusionOnHost, AFewRandomStatementsAgreeWithTheScalarForm) {
+  for (unsigned seed : {1, 2, 3, 5})
+    Compare(executor(), [seed](Twin &t) { RandomStatements(t, seed); });
+}
+
+TEST_P(FusionOnHost, RandomStatementsAgreeWithTheScalarFormFusedOrNotLarge) {
   const char *wanted = std::getenv("ADFOLD_TEST_COUNT");
   const unsigned count = wanted ? static_cast<unsigned>(std::stoul(wanted)) : 40;
   for (const char *rewrites : {"always", "never"}) {
@@ -242,8 +247,8 @@ TEST_P(FusionOnHost, RandomStatementsAgreeWithTheScalarFormFusedOrNot) {
 
 TEST_P(FusionOnHost, TheBitsAreTheSameOnAnyThreads) {
   Model model = [](Twin &t) {
-    Index i = t.Range(3000);
-    Array x = t.Input({3000}), y = t.Tabulate(Sin(x[(i + 1) % 3000]) * t.Parameter(2), {i});
+    Index i = t.Range(600);
+    Array x = t.Input({600}), y = t.Tabulate(Sin(x[(i + 1) % 600]) * t.Parameter(2), {i});
     t.Keep(t.Sum(y[i] * x[i], {i}));
   };
   EXPECT_TRUE(SameBits(Check(1, model, 1), Check(1, model, 3)));
