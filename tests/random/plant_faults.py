@@ -43,6 +43,12 @@ FAULTS = [
         "i->code",
     ),
     Fault(
+        "fusion: the next call reads an addition's term, and not its sum",
+        "src/kernel/rewrites/fusion.c",
+        "f->elements[store] = write->value;",
+        "f->elements[store] = f->revival.nodes[output->value];",
+    ),
+    Fault(
         "scatter: a join's operands are swapped",
         "src/kernel/requests/listing.c",
         "list->reducer, left, right, joined)",
