@@ -200,10 +200,10 @@ static void write_stencil_checks(const adf_c_writer *w) {
   for (int32_t k = 0; k < w->outline->count; k++) {
     int32_t lowest = lines[k].order.lowest;
     if (lines[k].leader == ADF_NONE) continue;
-    if (lowest != k) adf_print(w, " & (run%d == run%d + %d)", k, lowest, lines[k].order.distance);
+    if (lowest != k) adf_print(w, " && run%d == run%d + %d", k, lowest, lines[k].order.distance);
     for (int32_t n = lines[k].order.next; lowest == k && n != ADF_NONE; n = lines[n].order.next)
       if (lines[n].order.lowest == n && span_of(w, k) + span_of(w, n) > 0)
-        adf_print(w, " & ((run%d - run%d >= %d + LANES) | (run%d - run%d >= %d + LANES))", n, k,
+        adf_print(w, " && (run%d - run%d >= %d + LANES || run%d - run%d >= %d + LANES)", n, k,
                   span_of(w, k), k, n, span_of(w, n));
   }
 }
@@ -215,9 +215,9 @@ static void write_record_checks(const adf_c_writer *w) {
     int32_t first = lines[k].record;
     if (lines[k].width == 0) continue;
     int32_t grain = lines[k].instruction.code == ADF_ADD ? adf_grain_of(w->outline, k) : ADF_NONE;
-    if (k == first && grain != ADF_NONE) adf_print(w, " & (v%d >= %d)", grain, lines[k].width);
+    if (k == first && grain != ADF_NONE) adf_print(w, " && v%d >= %d", grain, lines[k].width);
     if (k != first)
-      adf_print(w, " & (run%d == run%d + %d)", k, first, lines[k].field - lines[first].field);
+      adf_print(w, " && run%d == run%d + %d", k, first, lines[k].field - lines[first].field);
   }
 }
 
@@ -239,7 +239,7 @@ static void write_stencil_ends(const adf_c_writer *w) {
 static void write_main_loop(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
   int32_t count = w->outline->count;
-  adf_print(w, "if (LIKELY(has_bounds");
+  adf_print(w, "if (LIKELY(guarded == 0 && column + LANES <= seam && has_bounds");
   write_stencil_checks(w);
   write_record_checks(w);
   adf_print(w, ")) {\nconst int64_t from = column;\nconst int count = LANES;\n");
