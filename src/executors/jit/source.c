@@ -239,7 +239,7 @@ static void write_stencil_ends(const adf_c_writer *w) {
 static void write_main_loop(const adf_c_writer *w) {
   const adf_outline_line *lines = w->outline->lines;
   int32_t count = w->outline->count;
-  adf_print(w, "if (LIKELY(guarded == 0 && column + LANES <= seam && has_bounds");
+  adf_print(w, "if (LIKELY(has_bounds");
   write_stencil_checks(w);
   write_record_checks(w);
   adf_print(w, ")) {\nconst int64_t from = column;\nconst int count = LANES;\n");
