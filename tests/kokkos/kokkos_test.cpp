@@ -10,6 +10,12 @@
 #undef max
 #undef min
 
+// Every body here runs on the host, with a Kokkos for CUDA too.
+#ifdef __CUDACC__
+#undef KOKKOS_LAMBDA
+#define KOKKOS_LAMBDA [=]
+#endif
+
 #include "kokkos/traced.hpp"
 #include "support/gradient.hpp"
 
