@@ -1,4 +1,4 @@
-"""The applications in JAX: prints the rows of expected.csv, or times them (--time)."""
+"""The applications in JAX: prints the rows of expected.csv for a --size, or times them (--time)."""
 
 import sys
 from pathlib import Path

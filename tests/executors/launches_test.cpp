@@ -121,6 +121,23 @@ TEST_F(GpuLaunches, AnElementwiseAdjointRidesWithThatOfABroadcast) {
   EXPECT_FALSE(Says("its own elements")) << explanation_;
 }
 
+// Along either axis. Each row and each column has one positive value.
+TEST_F(GpuLaunches, TheWinnerOfEachLineNeedsNoAtomicsLarge) {
+  const int64_t side = 2048;
+  Numbers values(side * side), gradient(values.size()), expected(values.size());
+  for (int64_t k = 0; k < side * side; k++) values[k] = static_cast<double>(-k);
+  for (int64_t k = 0; k < side; k++)
+    values[k * side + k * 5 % side] = expected[k * side + k * 5 % side] = 1;
+  for (bool is_transposed : {false, true}) {
+    ad_index i = ad_range(tape, 0, side), j = ad_range(tape, 0, side);
+    ad_array x = ad_array_input(tape, ad_shape(side, side), values.data(), gradient.data());
+    Sweep(ad_fold(AD_SUM, ad_fold(AD_MAX, is_transposed ? ad_at(x, j, i) : ad_at(x, i, j), j), i));
+    EXPECT_TRUE(gradient == expected);
+    EXPECT_FALSE(Says("fixed point") || Says("2048 x 2048")) << explanation_;
+    ad_tape_reset(tape);
+  }
+}
+
 // The padding of the short rows would give the last entries more points than an owner takes. Rows
 // that overlap share their entries.
 TEST_F(GpuLaunches, OneLongRowDoesNotSendASparseMatrixToFixedPoint) {

@@ -173,7 +173,9 @@ static int32_t key_of(const adf_gpu_pass *pass, int32_t address, int64_t *stride
   *stride = 1;
   if (i->code != ADF_OPERATION || i->detail != AD_DETAIL_OP_mul) return key;
   const adf_instruction *factor = adf_gpu_at(pass, i->operands[0]);
-  if (!adf_is_uniform(factor) || factor->number == 0 || isinf(pass->notes[key].reach)) return key;
+  if (!adf_is_uniform(factor) || factor->number == 0 ||
+      (pass->notes[key].is_fixed && isinf(pass->notes[key].reach)))
+    return key;
   *stride = (int64_t)factor->number;
   return i->operands[1];
 }
@@ -206,6 +208,33 @@ static ad_status take_listed(const adf_gpu_pass *pass, int32_t store) {
   else
     take_into(pass, store, sink, &visit);
   return AD_OK;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
+static adf_interval bounds_of(const adf_gpu_pass *pass, int32_t number, int depth) {
+  const adf_instruction *i = adf_gpu_at(pass, number);
+  if (adf_is_uniform(i)) return adf_interval_of_number(i->number);
+  if (i->code != ADF_OPERATION || depth == 0) return ADF_ANY_NUMBER;
+  adf_interval operands[3] = {ADF_ANY_NUMBER, ADF_ANY_NUMBER, ADF_ANY_NUMBER};
+  for (int k = 0; k < i->count; k++) operands[k] = bounds_of(pass, i->operands[k], depth - 1);
+  return adf_interval_of(i->detail, operands);
+}
+
+/* True for a store such as x[i, winner[i]], in which each point stays within a row of its own. */
+static bool stays_in_own_row(const adf_gpu_pass *pass, int32_t store) {
+  enum { DEEPEST_INDEX = 6 };
+  int32_t address = adf_address_of(adf_gpu_at(pass, store));
+  adf_access access = *adf_gpu_access(pass, store);
+  adf_box box = pass->plan->box;
+  if (address == ADF_NONE || box.rank == ADF_MAX_AXES) return false;
+  for (int axis = 0; axis < box.rank; axis++)
+    if (access.strides[axis] == 0 && adf_extent(&box, axis) > 1) return false;
+  adf_interval places =
+      bounds_of(pass, key_of(pass, address, &access.strides[box.rank]), DEEPEST_INDEX);
+  if (!(places.high - places.low < (double)access.size)) return false;
+  box.begin[box.rank] = 0;
+  box.end[box.rank++] = (int64_t)(places.high - places.low) + 1;
+  return adf_is_one_to_one(&access, &box) && is_sole_store(pass, store);
 }
 
 static void take_unowned(const adf_gpu_pass *pass, int32_t store) {
@@ -316,6 +345,10 @@ static ad_status fill_within_room(const adf_gpu_pass *pass, adf_gpu_form form) {
 /* The shifted effects have a second turn, for those that did not ride, and for stores whose lists
  * have shown them to be direct. */
 ad_status adf_gpu_choose(adf_gpu_pass *pass) {
+  for (int32_t k = 0; k < pass->plan->instructions.count; k++)
+    if (pass->notes[k].is_waiting && adf_is_store(adf_gpu_at(pass, k)) &&
+        adf_gpu_form_of(pass, k) == ADF_GPU_MEASURING)
+      pass->notes[k].is_direct = stays_in_own_row(pass, k);
   static const adf_gpu_form forms[] = {ADF_GPU_ORDERED, ADF_GPU_SHIFTED, ADF_GPU_LOOPED,
                                        ADF_GPU_LISTED,  ADF_GPU_SHIFTED, ADF_GPU_MEASURING};
   for (size_t k = pass->plan->order ? 0 : 1; k < sizeof forms / sizeof *forms; k++) {

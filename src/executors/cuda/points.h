@@ -1,4 +1,5 @@
-/* Writes how a task finds its owner's coordinates, and an owner the counters of its points. */
+/* What source.c puts a kernel together from. points.c writes how a task finds its owner's
+ * coordinates, and an owner the counters of its points. */
 #ifndef ADFOLD_EXECUTORS_CUDA_POINTS_H
 #define ADFOLD_EXECUTORS_CUDA_POINTS_H
 
@@ -10,6 +11,20 @@ static inline const adf_gpu_launch *launch_of(const writer *w) { return w->pass-
 static inline const adf_box *box_of(const writer *w) { return &w->pass->plan->box; }
 static inline int whole(writer *w, int64_t n) { return adf_whole_argument(&w->script, n); }
 static inline int pointer(writer *w, const void *p) { return adf_pointer_argument(&w->script, p); }
+
+static inline int64_t identity_of(adf_code code) {
+  return adf_text(code == ADF_RAISE ? "-HUGE_VAL" : "0");
+}
+
+/* Joins an instruction's value to a variable, as a store with that code would. */
+static inline void write_join(writer *w, adf_code code, const char *letter, int64_t into,
+                              int32_t value) {
+  int64_t name = adf_text(letter);
+  if (code == ADF_RAISE)
+    ADF_SAY(&w->script, "@$ = raised(@$, v$);\n", name, into, name, into, value);
+  else
+    ADF_SAY(&w->script, code == ADF_ASSIGN ? "@$ = v$;\n" : "@$ += v$;\n", name, into, value);
+}
 
 /* Defines the coordinates on some axes from a position among them. The position is row-major,
  * except that `fastest` comes last if it is one of them. */
@@ -37,5 +52,10 @@ void adf_gpu_open_brick_point(writer *w);
 /* True if member N leaves its term in the variable eN, from which the exchange passes it on. */
 bool adf_gpu_is_passed(const writer *w, int32_t member);
 void adf_gpu_write_exchange(writer *w);
+
+/* unowned.c: what comes before a thread's points, a member's store at one, and what comes after. */
+void adf_gpu_begin_unowned(writer *w);
+void adf_gpu_write_unowned(writer *w, int32_t number, const adf_instruction *store);
+void adf_gpu_end_unowned(writer *w);
 
 #endif

@@ -147,7 +147,9 @@ bool adf_store_factors(const adf_grouping *grouping, adf_node **term, adf_node *
   factor f[] = {factor_of(grouping, product->operands[0]),
                 factor_of(grouping, product->operands[1])};
   bool is_masked;
-  if (!absorb_mask(grouping, f, &is_masked) || !pays(grouping, f)) return false;
+  if (!absorb_mask(grouping, f, &is_masked) || !pays(grouping, f) ||
+      (is_masked && !adf_can_afford_a_wait(grouping)))
+    return false;
   int centred = 1;
   adf_node *centre = take_centre(grouping, &f[1], &f[0]);
   if (!centre) centre = take_centre(grouping, &f[centred = 0], &f[1]);

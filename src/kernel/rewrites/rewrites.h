@@ -1,6 +1,6 @@
 /* Cheaper ways to compute a large kernel. Each looks at an expression's structure and sizes,
- * which are the same in every mode, so a replayed step keeps its bits. They serve the host's fast
- * executors: `reference` stays their oracle, and a device would have to wait for their tests. */
+ * which are the same in every mode, so a replayed step keeps its bits. `reference` takes none, and
+ * stays their oracle. */
 #ifndef ADFOLD_KERNEL_REWRITES_REWRITES_H
 #define ADFOLD_KERNEL_REWRITES_REWRITES_H
 
@@ -29,6 +29,9 @@ bool adf_is_pointwise(const adf_request *request, const adf_write *write);
 
 /* True for a nested fold that may be rewritten. Its terms then depend on its axes alone. */
 bool adf_is_rewritable(const adf_grouping *grouping);
+
+/* True if a rewrite may have the host look at a total. A device would then idle. */
+bool adf_can_afford_a_wait(const adf_grouping *grouping);
 
 /* A set of a grouping's axes has a bit for each. */
 static inline unsigned adf_free_set(const adf_grouping *grouping) {

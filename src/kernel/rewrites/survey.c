@@ -13,6 +13,15 @@ bool adf_is_rewritable(const adf_grouping *grouping) {
          adf_axes_points(grouping->workspace, &grouping->axes) > 0;
 }
 
+bool adf_can_afford_a_wait(const adf_grouping *grouping) {
+  enum { POINTS_WORTH_A_WAIT = 1 << 22 };
+  adf_workspace *workspace = grouping->workspace;
+  const adf_engine *engine = adf_engine_of(workspace);
+  return engine && (engine->executor->on_host ||
+                    adf_takes_rewrite(workspace, adf_axes_points(workspace, &grouping->axes) >=
+                                                     POINTS_WORTH_A_WAIT));
+}
+
 adf_axes adf_axes_in(const adf_grouping *grouping, unsigned set) {
   adf_axes axes = {0};
   for (int d = 0; d < grouping->axes.rank; d++)

@@ -132,6 +132,7 @@ static adf_node *with_derivative(const contest *c, adf_node *term) {
 adf_node *adf_max_by_winners(adf_grouping *grouping, adf_node *term, adf_node **top) {
   contest c = {grouping, grouping->workspace, adf_axes_in(grouping, adf_free_set(grouping)),
                .terms = adf_points_in(grouping, adf_folded_set(grouping))};
+  if (term->is_active && !adf_can_afford_a_wait(grouping)) return NULL;
   bool pays =
       c.terms >= FEWEST_TERMS && adf_axes_points(c.workspace, &grouping->axes) >= FEWEST_POINTS;
   int64_t heat = terms_in_a_heat(&c, term);
