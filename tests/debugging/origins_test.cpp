@@ -354,6 +354,20 @@ TEST_P(OriginsInKernels, HaveTheUsersIndicesAndTheLabelOfTheOperation) {
             "log(-8) is nan at index [2, 1] in \"*/ \"flux\"\"");
 }
 
+// At this size, a tape without the option would unroll both folds.
+TEST_P(OriginsInKernels, HaveAllTheIndicesOfALargeNestedFold) {
+  constexpr int64_t rows = 256, columns = 128;
+  Numbers first(rows * 2, 1), second(columns * 2, 1);
+  first[200 * 2 + 1] = -3;
+  ad_array a = ad_array_constant(tape, ad_shape(rows, 2), first.data());
+  ad_array b = ad_array_constant(tape, ad_shape(columns, 2), second.data());
+  ad_index i = ad_range(tape, 0, rows), j = ad_range(tape, 0, columns), k = ad_range(tape, 0, 2);
+  real term = log(at(a, i, k) + at(b, j, k) * tape.input(1));
+  for (const ad_reducer *reducer : {AD_SUM, AD_MAX})
+    EXPECT_EQ(Sweep(tape, fold(AD_SUM, fold(reducer, term, k), i, j)),
+              "log(-2) is nan at index [200, 0, 1]");
+}
+
 TEST_P(OriginsInKernels, AreTheOnesThatReachTheResult) {
   ad_index i = ad_range(tape, 0, 4);
   real zero = at(Input({0, 0, 0, 0}), i), x = at(Input({4, 0, 0, 9}), i);

@@ -40,8 +40,8 @@ static adf_node *reduce(adf_grouping *grouping, adf_node *term, bool is_sum) {
     adf_node *unrolled = request.fills_padding ? NULL : adf_unrolled_sum(grouping, term);
     if (unrolled) return unrolled;
     /* Each tile then zeroes its own groups, just before it adds to them. */
-    request.starts_at_zero = adf_takes_rewrite(workspace, true) && !workspace->tape->trace &&
-                             !adf_has_directed(workspace->tape);
+    request.starts_at_zero =
+        adf_takes_rewrite(workspace, true) && !adf_has_directed(workspace->tape);
   }
   adf_node *groups = request.starts_at_zero
                          ? adf_temporary(workspace, grouping->rank, grouping->extents,

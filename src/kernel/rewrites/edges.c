@@ -76,7 +76,7 @@ static adf_node *choice_of_shifts(adf_workspace *workspace, adf_node *array, adf
 static bool takes_edges(adf_workspace *workspace, const adf_node *read, adf_node *index,
                         const adf_node *axis) {
   adf_axes axes = {0};
-  return axis && axis->extent > 0 && !workspace->tape->trace &&
+  return axis && axis->extent > 0 &&
          adf_takes_rewrite(workspace,
                            axis->extent >= SHORTEST_AXIS && read->data->size >= FEWEST_ELEMENTS) &&
          workspace->engine.executor->on_host && adf_add_free_axes(workspace, &axes, index) &&

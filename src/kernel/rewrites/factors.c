@@ -109,8 +109,7 @@ static adf_node *take_centre(const adf_grouping *grouping, factor *f, const fact
   const bool subtracts = f->node->operation == AD_DETAIL_OP_sub;
   if (f->node->kind != ADF_NODE_OPERATION ||
       (!subtracts && f->node->operation != AD_DETAIL_OP_add) ||
-      x[0]->is_active == x[1]->is_active || workspace->tape->trace ||
-      adf_has_directed(workspace->tape))
+      x[0]->is_active == x[1]->is_active || adf_has_directed(workspace->tape))
     return NULL;
   const int side = x[1]->is_active;
   adf_axes axes = {0};

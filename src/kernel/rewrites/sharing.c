@@ -247,7 +247,7 @@ static void share(sharer *s, int count, adf_node **values) {
  * So a step that will be replayed is rewritten only if it has none. A trace would see the unused
  * corners. */
 static bool may_share(adf_workspace *workspace, const adf_request *request) {
-  if (workspace->status != AD_OK || workspace->tape->trace || request->axes.rank == 0 ||
+  if (workspace->status != AD_OK || request->axes.rank == 0 ||
       request->axes.rank > ADF_MOST_SHIFTED_AXES ||
       !adf_takes_rewrite(workspace, adf_axes_points(workspace, &request->axes) >= FEWEST_POINTS))
     return false;

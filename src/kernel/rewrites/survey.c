@@ -1,10 +1,12 @@
 /* What the rewrites of nested folds ask about a term. */
 #include "kernel/rewrites/rewrites.h"
 
-/* A pattern of non-zeros must have the losers of a max too. */
+/* A pattern of non-zeros must have the losers of a max too, and the origin of a NaN must have the
+ * user's own operations and ranges. */
 bool adf_takes_rewrite(adf_workspace *workspace, bool pays) {
   const adf_engine *engine = adf_engine_of(workspace);
-  return engine && !adf_finds_pattern(workspace->tape) && adf_rewrites(engine->rewriting, pays);
+  return engine && !adf_finds_pattern(workspace->tape) && !workspace->tape->trace &&
+         adf_rewrites(engine->rewriting, pays);
 }
 
 bool adf_is_rewritable(const adf_grouping *grouping) {
