@@ -14,9 +14,7 @@ static bool recall_and_verify(adf_kernel *kernel) {
   adf_workspace *workspace = kernel->workspace;
   if (!adf_recall_sources(kernel)) return false;
   if (!kernel->has_outside_inputs) return true;
-  if (kernel->verification.by_arrays &&
-      adf_digest_of_arrays(kernel) != kernel->verification.of_arrays)
-    adf_refuse_change(kernel);
+  adf_verify_arrays(kernel);
   if (kernel->verification.by_points || workspace->engine.executor->evaluate)
     adf_verify_digest(kernel, ADF_NONE, adf_take_digest(kernel, ADF_NONE));
   for (int32_t k = 0; k < adf_output_count(kernel); k++)
@@ -192,8 +190,7 @@ static bool is_differentiated(const adf_kernel *kernel, const adf_output *output
 }
 
 static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
-  return output->code == ADF_ASSIGN && adf_written_by(kernel, output)->planes &&
-         adf_keeps_old_adjoint(&kernel->targets[adf_target_of(kernel, output)]);
+  return adf_erases(kernel, output) && adf_written_by(kernel, output)->planes;
 }
 
 static void pull_passes(const adf_wide_kernel *wide) {

@@ -11,6 +11,13 @@ static inline bool adf_keeps_old_adjoint(const adf_target *target) {
   return adf_is_reverse(target->old->mode) && !target->is_overwritten;
 }
 
+/* True if a store's adjoint must erase the elements that it assigned, before the old version gets
+ * the rest. */
+static inline bool adf_erases(const adf_kernel *kernel, const adf_output *output) {
+  return output->code == ADF_ASSIGN &&
+         adf_keeps_old_adjoint(&kernel->targets[adf_target_of(kernel, output)]);
+}
+
 /* A total that no point reached is a constant. */
 static inline bool adf_has_derivative(const adf_kernel *kernel, const adf_output *output) {
   return adf_writes_total(output) && adf_has_active_value(kernel->function, output) &&

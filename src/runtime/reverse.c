@@ -33,8 +33,7 @@ static bool is_differentiated(const adf_kernel *kernel, const adf_output *output
 }
 
 static bool needs_erasure(const adf_kernel *kernel, const adf_output *output) {
-  return output->code == ADF_ASSIGN && adf_written_by(kernel, output)->adjoint &&
-         adf_keeps_old_adjoint(&kernel->targets[adf_target_of(kernel, output)]);
+  return adf_erases(kernel, output) && adf_written_by(kernel, output)->adjoint;
 }
 
 static double *begin_adjoint(adf_kernel *kernel, int source, bool *fresh) {
@@ -155,9 +154,7 @@ static void recompute(adf_kernel *kernel) {
     const adf_output *output = adf_output_at(kernel, k);
     is_seeded |= shares_pass(kernel, output) && has_seed(kernel, output);
   }
-  if ((is_seeded || erases) && kernel->verification.by_arrays &&
-      adf_digest_of_arrays(kernel) != kernel->verification.of_arrays)
-    adf_refuse_change(kernel);
+  if (is_seeded || erases) adf_verify_arrays(kernel);
   /* The adjoint's digest also covers the indices that the erasure computes. */
   if (is_seeded || (erases && kernel->verification.by_points)) run_adjoint(kernel, ADF_NONE);
   for (int k = 0; k < adf_output_count(kernel); k++)

@@ -126,27 +126,6 @@ static void choose_for(adf_kernel *kernel, const adf_function *digest, int sourc
   }
 }
 
-void adf_choose_verification(adf_kernel *kernel) {
-  const adf_function *digest = adf_digest_function(kernel);
-  if (!digest) return;
-  bool on_host = kernel->workspace->engine.executor->on_host;
-  if (!on_host && kernel->target_count > 0 && !has_calls(digest)) {
-    copy_all_borrowed(kernel, digest);
-    return;
-  }
-  adf_verification *chosen = &kernel->verification;
-  for (int k = 0; k < kernel->source_count && on_host; k++)
-    if (digest->arrays[k].is_borrowed) choose_for(kernel, digest, k);
-  chosen->by_points = !on_host;
-  for (int32_t k = 0; k < digest->signature.output_count && on_host; k++) {
-    const adf_term *input = &digest->terms[digest->outputs[k].value];
-    adf_box walked;
-    chosen->by_points |= input->kind != ADF_TERM_READ || !kernel->is_hashed_apart[input->detail] ||
-                         walks_a_box(kernel, digest, input, &walked);
-  }
-  if (chosen->by_arrays) chosen->of_arrays = adf_digest_of_arrays(kernel);
-}
-
 /* Adds what lies outside a box, within the part of a dense array that starts at `values` and spans
  * the dimensions from d on. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the array's rank
@@ -166,7 +145,7 @@ static uint64_t digest_outside(uint64_t digest, const adf_data *array, const adf
                     values + box->end[d] * stride);
 }
 
-uint64_t adf_digest_of_arrays(adf_kernel *kernel) {
+static uint64_t digest_of_arrays(adf_kernel *kernel) {
   const adf_function *inputs = adf_digest_function(kernel);
   uint64_t digest = 0;
   for (int k = 0; k < kernel->source_count && inputs; k++) {
@@ -179,6 +158,32 @@ uint64_t adf_digest_of_arrays(adf_kernel *kernel) {
                               array->values);
   }
   return digest;
+}
+
+void adf_choose_verification(adf_kernel *kernel) {
+  const adf_function *digest = adf_digest_function(kernel);
+  if (!digest) return;
+  bool on_host = kernel->workspace->engine.executor->on_host;
+  if (!on_host && kernel->target_count > 0 && !has_calls(digest)) {
+    copy_all_borrowed(kernel, digest);
+    return;
+  }
+  adf_verification *chosen = &kernel->verification;
+  for (int k = 0; k < kernel->source_count && on_host; k++)
+    if (digest->arrays[k].is_borrowed) choose_for(kernel, digest, k);
+  chosen->by_points = !on_host;
+  for (int32_t k = 0; k < digest->signature.output_count && on_host; k++) {
+    const adf_term *input = &digest->terms[digest->outputs[k].value];
+    adf_box walked;
+    chosen->by_points |= input->kind != ADF_TERM_READ || !kernel->is_hashed_apart[input->detail] ||
+                         walks_a_box(kernel, digest, input, &walked);
+  }
+  if (chosen->by_arrays) chosen->of_arrays = digest_of_arrays(kernel);
+}
+
+void adf_verify_arrays(adf_kernel *kernel) {
+  if (kernel->verification.by_arrays && digest_of_arrays(kernel) != kernel->verification.of_arrays)
+    adf_refuse_change(kernel);
 }
 
 void adf_refuse_change(const adf_kernel *kernel) {

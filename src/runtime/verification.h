@@ -14,8 +14,8 @@
 /* Before the forward pass of a kernel that will have an adjoint pass: sets its `verification`. */
 void adf_choose_verification(adf_kernel *kernel);
 
-/* The digest by arrays, of the elements as they are now. */
-uint64_t adf_digest_of_arrays(adf_kernel *kernel);
+/* Fails the call if the kernel has a digest by arrays, and their elements have changed. */
+void adf_verify_arrays(adf_kernel *kernel);
 
 /* Fails the call, since a digest differs from the one that the forward pass took. */
 void adf_refuse_change(const adf_kernel *kernel);
