@@ -48,7 +48,7 @@ class Input:
             can_be_guarded = not self.is_users or self.on_host.flags.owndata
             borrows = borrows and can_be_guarded and self.on_host.size >= _LEAST_BORROWED
             if borrows and self.is_users:
-                trace.workspace.loans.append(Loan(self.on_host))
+                trace.workspace.loans.append(Loan(self.on_host, trace.workspace))
         return trace.tape.input(self.buffer, gradient, borrows)
 
     def constant(self, trace: Trace, borrows: bool = True) -> Expression:

@@ -67,6 +67,7 @@ class Workspace:
         # What the recording points to: borrowed memory, and the steps of time loops.
         self.kept: list[object] = []
         self.loans: list[Loan] = []
+        self.has_verified_loans = False
         self.spare: list[Floats] = []
 
     def empty(self, shape: Shape) -> Floats:

@@ -230,6 +230,21 @@ def test_the_callers_array_cannot_change_a_result():
     assert large.flags.writeable
 
 
+def test_a_write_to_one_element_through_an_older_view_is_an_error_in_every_call():
+    x = np.ones(20_000)
+    view = x[1:2]
+
+    def f(x):
+        y = x**2
+        view[0] += 1
+        return y.sum()
+
+    gradient = adfold.grad(f)
+    for _ in range(3):
+        with pytest.raises(adfold.Error, match="pass a copy"):
+            gradient(x)
+
+
 def test_a_plain_view_is_never_out_of_step():
     def write_to_view(x):
         np.asarray(x > 0)[0] = True
