@@ -62,6 +62,7 @@ void adf_count_loop(ad_tape *tape, adf_loop_row *row, bool is_traced, int64_t pa
   row->report.calls++;
   row->report.traced += is_traced;
   if (paths > row->report.paths) row->report.paths = paths;
+  if (is_traced && paths > row->traced_paths) row->traced_paths = paths;
   if (reason[0]) snprintf(row->reason, sizeof row->reason, "%s", reason);
   pthread_mutex_unlock(&all->lock);
 }

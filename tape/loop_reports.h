@@ -9,7 +9,8 @@ enum { ADF_REASON_BYTES = 400 };
 
 typedef struct adf_loop_row {
   ad_loop_report report;
-  struct adf_loop_row *next; /* with the same line, modulo the buckets */
+  struct adf_loop_row *next;    /* with the same line, modulo the buckets */
+  _Atomic int64_t traced_paths; /* the most in a call that ran as a kernel */
   char reason[ADF_REASON_BYTES];
   char name[]; /* "file:line", without folders; and after it the file */
 } adf_loop_row;

@@ -17,6 +17,9 @@ typedef struct adf_frames {
 /* The end of the caller's frame, which those of its callees lie below. */
 uintptr_t adf_stack_here(void);
 
+/* False if the system refuses. */
+bool adf_copy_stack(uintptr_t begin, size_t bytes, void *copy);
+
 /* Before the nested loop's scope is entered, and after each call of its body. */
 void adf_watch_frames(adf_tracer *t, adf_frames *frames, uintptr_t begin);
 void adf_check_frames(adf_tracer *t, const adf_frames *frames);

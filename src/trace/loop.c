@@ -169,7 +169,9 @@ static ad_status try_as_kernels(const adf_checked_loop *loop, adf_loop_row *row,
   adf_tracer t = {.tape = loop->tape,
                   .name = loop->name,
                   .where = {row->report.file, given->line, NULL},
-                  .unwinds = given->unwinds};
+                  .unwinds = given->unwinds,
+                  .caller_frame = (uintptr_t)loop->caller_frame,
+                  .known_paths = row->traced_paths};
   if (!adf_ids_open(t.tape, &t.base))
     return adf_fail(t.tape, AD_ERROR_LIMIT, "%s: a tracing counts as a tape, and %d are alive",
                     t.name, ADF_MAX_TAPES);

@@ -5,6 +5,7 @@
 
 #include "tape/base/mix.h"
 #include "trace/cells.h"
+#include "trace/counters.h"
 #include "trace/merge.h"
 
 /* A scope that has been explored on the path in hand. When the path is repeated, only the first of
@@ -144,16 +145,22 @@ static bool backtrack(adf_tracer *t, size_t first_effect) {
   return false;
 }
 
-/* Each path runs twice, since a body that counts its calls may show that on any one of them. */
+/* Each path runs twice, since a body that counts its calls may show that on any one of them.
+ * It runs more often only while a variable of the caller looks like a counter. */
 static void explore_paths(adf_tracer *t, const adf_exploration *exploration, inner_scope *found) {
   adf_scope *scope = t->scope;
   for (bool is_first = true, goes_on = true; goes_on; is_first = false) {
     size_t first_effect = t->effects.count;
+    const bool is_watched = !scope->outer->outer && t->paths >= t->known_paths;
     run_path(t, exploration, first_effect);
     uint64_t hash = scope->hash;
     if (is_first) found->first_hash = hash, found->first_inner = scope->inner;
-    if (!t->is_abandoned) run_path(t, exploration, first_effect);
-    if (scope->hash != hash) refuse_difference(t);
+    for (int runs = 1; !t->is_abandoned; runs++) {
+      const bool suspects = is_watched && adf_suspects_counter(t, runs);
+      if (t->is_abandoned || (runs > 1 && !suspects)) break;
+      run_path(t, exploration, first_effect);
+      if (scope->hash != hash) refuse_difference(t);
+    }
     if (++t->paths > ADF_MOST_PATHS) adf_abandon_as_too_large(t);
     if (!t->is_abandoned) adf_sort_effects(t, first_effect);
     goes_on = backtrack(t, first_effect);

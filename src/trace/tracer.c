@@ -2,6 +2,7 @@
 #include "trace/tracer.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tape/base/format.h"
@@ -60,6 +61,7 @@ void adf_tracer_close(adf_tracer *t) {
     next = held->next;
     adf_give(&t->tape->pool, held);
   }
+  free(t->caller_copies);
   size_t cells = t->sheets.count * ADF_SHEET_PAGE;
   adf_ids_close(t->base, 2 * (cells > t->symbols.count ? cells : t->symbols.count));
 }

@@ -134,6 +134,12 @@ struct adf_tracer {
   jmp_buf exit;
   uintptr_t outermost_frame; /* that of its ad_trace */
 
+  /* The stack above that, which counters.c watches on the paths that earlier calls did not have. */
+  uintptr_t caller_frame;
+  size_t caller_bytes;
+  uint64_t *caller_copies; /* from malloc, so that a first call needs no larger budget */
+  int64_t known_paths;
+
   bool is_abandoned;
   char reason[ADF_REASON_BYTES];
   ad_status failure; /* if not AD_OK, the loop fails, and is not run point by point */

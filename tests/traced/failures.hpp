@@ -24,6 +24,42 @@ TEST_F(Traced, ABodyThatCountsItsCallsIsAnError) {
   EXPECT_EQ(tape.backward(0), AD_ERROR_CHANGED);
 }
 
+// AddressSanitizer would move the counter to the heap.
+template <class Number>
+__attribute__((no_sanitize("address"))) static ad_status CountWet(ad_tape *t, const Reals &h,
+                                                                  Number step) {
+  Number wet = 0;
+  return parallel_for(t, box(0, 3), [&](Index i) {
+    if (h(i) > 0) wet += step;
+  });
+}
+
+TEST_F(Traced, ACounterThatTheBodyNeverReadsIsAnErrorInEveryCall) {
+  const auto fails = [&](auto step) {
+    tape.reset();
+    EXPECT_EQ(CountWet(tape, Input({1, -2, 3}), step), AD_ERROR_CHANGED) << +step;
+    EXPECT_TRUE(Says("adds to a plain variable"));
+  };
+  fails(1), fails(-1), fails(size_t{3}), fails(1.0), fails(0.01);
+}
+
+TEST_F(Traced, ScratchSpaceOutsideTheBodyIsNoCounter) {
+  Reals x = Input({1, -2});
+  const Real a = tape.input(2), b = tape.input(3);
+  Real weight, element, term;
+  Index place;
+  int k;
+  std::vector<double> ones;
+  const Real sum = parallel_reduce(tape, AD_SUM, box(0, 2), [&](Index i) {
+    ones = std::vector<double>(2, 1);
+    weight = a * b, place = i, element = x(i), term = 0;
+    for (k = 0; k < 2; k++) term += x(place) > 0 ? ones[1] * weight * element : element;
+    return term;
+  });
+  EXPECT_EQ(sum.value(), 8) << tape.message();
+  EXPECT_EQ(Gradient(sum), (Numbers{12, 2}));
+}
+
 TEST_F(Traced, AValueThatLeavesTheBodyCarriesAnError) {
   Reals x = Input({1, 2});
   Real first;

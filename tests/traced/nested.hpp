@@ -82,7 +82,8 @@ TEST_F(Traced, AScanBranchesOnWhatItCarriesAndGivesItsLastState) {
 TEST_F(Traced, ALongNestedLoopIsNotUnrolled) {
   Reals x(tape, 2, 5000);
   ad_tape *t = tape;
-  int calls = 0;
+  static int calls;  // on the stack, it would be refused
+  calls = 0;
   Real sum = parallel_reduce(t, AD_SUM, box(0, 2), [&](Index c) {
     return parallel_reduce(t, AD_SUM, box(0, 5000), [&](Index k, Real &s) {
       calls++;
