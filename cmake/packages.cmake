@@ -5,7 +5,7 @@ file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set_target_properties(adfold_demo PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
 target_link_libraries(adfold_demo PRIVATE adfold OpenMP::OpenMP_C)
 install(TARGETS adfold_demo COMPONENT core)
-install(FILES README.md TYPE DOC COMPONENT core)
+install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT core)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS COMPONENT core
         PATTERN CMakeLists.txt EXCLUDE)
 
