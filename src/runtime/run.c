@@ -166,7 +166,7 @@ bool adf_run(adf_workspace *workspace, const adf_request *request) {
   const adf_profile_part timed = adf_profile_begin(workspace->tape, workspace->caller);
   adf_kernel *kernel = capture(workspace, request);
   adf_entry *entry = NULL;
-  const bool waits = kernel && adf_can_wait(request, kernel);
+  const bool waits = workspace->status == AD_OK && adf_can_wait(request, kernel);
   if (workspace->status == AD_OK && !waits) adf_evaluate(kernel, request);
   if (workspace->status == AD_OK) report_failures(kernel, request);
   if (workspace->status == AD_OK) entry = record(kernel, waits);

@@ -192,5 +192,6 @@ bool adf_is_shift_within(const adf_node *index, const adf_node *axis, adf_interv
 }
 
 adf_interval adf_bounds_within(const adf_node *index, const adf_node *axis, adf_interval counters) {
+  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): an interval holds no address
   return bounds_under((premises){&(int){0}, .count = 1, {axis}, {counters}}, index);
 }
