@@ -1,7 +1,9 @@
 // The ways in which a GPU shares out a large kernel, at the sizes from which it takes them.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -76,6 +78,30 @@ TEST_F(GpuLaunches, AHeavyStencilComputesEachPointOnceLarge) {
   EXPECT_TRUE(Says("passes terms to its neighbours")) << explanation_;
 }
 
+TEST_F(GpuLaunches, AnExchangeHasTheBitsOfVisits) {
+  const int64_t count = 300;
+  Numbers values(count), gradients[2][2];
+  for (int64_t k = 0; k < count; k++) values[k] = std::sin(static_cast<double>(k));
+  for (int exchanges : {0, 1}) {
+    setenv("ADFOLD_REWRITES", exchanges ? "always" : "never", 1);
+    const Tape own(0, "cuda");
+    ad_index i = ad_range(own, 0, count);
+    ad_real product = ad_constant(1);
+    for (int direction : {-1, 1}) {
+      Numbers &gradient = gradients[exchanges][direction > 0] = Numbers(count);
+      ad_array x = ad_array_input(own, ad_shape(count), values.data(), gradient.data());
+      for (int by : {-2, -1, 1, 2})
+        product = ad_mul(product, ad_at(x, ad_wrap(ad_shift(i, direction * by), count)));
+    }
+    ad_tape_explain(own, true);
+    EXPECT_EQ(ad_backward(own, ad_fold(AD_SUM, product, i)), AD_OK) << own.Message();
+    unsetenv("ADFOLD_REWRITES");
+    explanation_ = ad_tape_explanation(own);
+    EXPECT_EQ(Says("passes terms to its neighbours"), exchanges == 1) << explanation_;
+  }
+  EXPECT_TRUE(gradients[0][0] == gradients[1][0] && gradients[0][1] == gradients[1][1]);
+}
+
 TEST_F(GpuLaunches, AStencilInThreeDimensionsStoresWhatItsVisitsShareLarge) {
   const int64_t side = 65, size = side * side * side, steps[] = {1, side, side * side};
   Numbers values = Digits(size, 7), gradient(size), expected(size);
@@ -99,6 +125,75 @@ TEST_F(GpuLaunches, AStencilInThreeDimensionsStoresWhatItsVisitsShareLarge) {
   }
   EXPECT_TRUE(gradient == expected);
   EXPECT_TRUE(Says("stores what several neighbours need")) << explanation_;
+}
+
+TEST_F(GpuLaunches, AHeavyStencilWithWallsStoresItsTermsLarge) {
+  const int64_t rows = 131, columns = 127, size = rows * columns, powers = 24;
+  Numbers values = Digits(size, 7), gradient(size), expected(size);
+  ad_array x = ad_array_input(tape, ad_shape(rows, columns), values.data(), gradient.data());
+  ad_index i = ad_range(tape, 0, rows), j = ad_range(tape, 0, columns);
+  auto clamped = [](ad_index index, int by, int64_t extent) {
+    return ad_index_min(ad_index_max(ad_shift(index, by), 0), extent - 1);
+  };
+  ad_real mean = ad_at(x, i, j), series = ad_constant(1);
+  for (int by : {-1, 2})
+    mean = ad_add(mean,
+                  ad_add(ad_at(x, clamped(i, by, rows), j), ad_at(x, i, clamped(j, by, columns))));
+  mean = ad_div(mean, 64);
+  for (int k = 0; k < powers; k++) series = ad_add(1, ad_mul(mean, series));
+  Sweep(ad_fold(AD_SUM, ad_at(ad_map(series, i, j), i, j), i, j));
+  for (int64_t at = 0; at < size; at++) {
+    const int64_t row = at / columns, column = at % columns;
+    std::vector<int64_t> places = {at};
+    for (int by : {-1, 2}) {
+      places.push_back(std::clamp<int64_t>(row + by, 0, rows - 1) * columns + column);
+      places.push_back(row * columns + std::clamp<int64_t>(column + by, 0, columns - 1));
+    }
+    double ratio = 0, slope = 0;
+    for (int64_t place : places) ratio += values[place] / 64;
+    for (int k = 1; k <= powers; k++) slope += k * std::pow(ratio, k - 1) / 64;
+    for (int64_t place : places) expected[place] += slope;
+  }
+  for (int64_t at = 0; at < size; at++) ASSERT_NEAR(gradient[at], expected[at], 1e-13) << at;
+  EXPECT_TRUE(Says("stores its other terms")) << explanation_;
+}
+
+TEST_F(GpuLaunches, FieldsWithStencilsOfTheirOwnShareALaunch) {
+  const int64_t cells = 50, fields = 3;
+  Numbers values = Digits(cells * fields, 7), gradient(values.size()), expected(values.size());
+  ad_array x = ad_array_input(tape, ad_shape(cells, fields), values.data(), gradient.data());
+  ad_index i = ad_range(tape, 2, cells - 2);
+  ad_real sum = ad_constant(0);
+  for (int field = 0; field < fields; field++) {
+    sum = ad_add(
+        sum, ad_mul(ad_at(x, ad_shift(i, field - 2), field), ad_at(x, ad_shift(i, field), field)));
+    for (int64_t cell = 2; cell < cells - 2; cell++) {
+      const int64_t right = (cell + field) * fields + field, left = right - 2 * fields;
+      expected[left] += values[right], expected[right] += values[left];
+    }
+  }
+  Sweep(ad_fold(AD_SUM, ad_at(ad_map(sum, i), ad_shift(i, -2)), i));
+  EXPECT_TRUE(gradient == expected);
+  EXPECT_TRUE(Says("gathers from its neighbours")) << explanation_;
+  EXPECT_EQ(explanation_.find("gathers from"), explanation_.rfind("gathers from")) << explanation_;
+}
+
+TEST_F(GpuLaunches, AFunctionOfFewAxesBecomesATableLarge) {
+  const int64_t points = 4103, centres = 33, dimensions = 31;
+  Numbers x = Digits(points * dimensions, 7), squares = Digits(centres * dimensions, 3);
+  for (double &square : squares) square = std::ldexp(1, 2 * static_cast<int>(square));
+  Numbers gradient(squares.size()), expected(squares.size());
+  ad_index n = ad_range(tape, 0, points), k = ad_range(tape, 0, centres);
+  ad_index d = ad_range(tape, 0, dimensions);
+  ad_real root = ad_sqrt(ad_at(
+      ad_array_input(tape, ad_shape(centres, dimensions), squares.data(), gradient.data()), k, d));
+  ad_real place = ad_at(ad_array_constant(tape, ad_shape(points, dimensions), x.data()), n, d);
+  Sweep(ad_fold(AD_SUM, ad_fold(AD_SUM, ad_square(ad_sub(place, root)), d), n, k));
+  for (int64_t at = 0; at < centres * dimensions; at++)
+    for (int64_t point = 0; point < points; point++)
+      expected[at] += 1 - x[point * dimensions + at % dimensions] / std::sqrt(squares[at]);
+  EXPECT_TRUE(gradient == expected);
+  EXPECT_TRUE(Says("stores tables of functions")) << explanation_;
 }
 
 TEST_F(GpuLaunches, AnElementwiseAdjointRidesWithThatOfABroadcast) {
@@ -172,6 +267,7 @@ TEST_F(GpuLaunches, OneLongRowDoesNotSendASparseMatrixToFixedPoint) {
     EXPECT_EQ(ad_value(sum), total);
     EXPECT_TRUE(by_entry == Numbers(count) && by_x == Numbers(rows)) << overlap;
     EXPECT_FALSE(Says("fixed point")) << explanation_;
+    EXPECT_EQ(Says("row by row"), overlap == 0) << explanation_;
     ad_tape_reset(tape);
   }
 }

@@ -86,6 +86,7 @@ static void write_round(writer *w, int count, const int32_t *members) {
   ADF_SAY(&w->script, "}\n");
 }
 
+/* The terms are joined in the order of their visits, so that an exchange changes no bits. */
 void adf_gpu_write_exchange(writer *w) {
   int32_t members[TERMS_OF_A_ROUND], count = 0, left = 0;
   for (int32_t k = 0; k < launch_of(w)->member_count; k++) left += adf_gpu_is_passed(w, k);
@@ -94,11 +95,12 @@ void adf_gpu_write_exchange(writer *w) {
           : left < TERMS_OF_A_ROUND ? left
                                     : TERMS_OF_A_ROUND,
           ADF_GPU_BLOCK);
-  for (int32_t k = 0; left > 0; k++) {
-    if (!adf_gpu_is_passed(w, k)) continue;
-    members[count++] = k;
-    if (--left > 0 && count < TERMS_OF_A_ROUND) continue;
-    write_round(w, count, members);
-    count = 0;
-  }
+  for (int visit = 1; left > 0; visit++)
+    for (int32_t k = 0; k < launch_of(w)->member_count; k++) {
+      if (launch_of(w)->members[k].visit != visit) continue;
+      members[count++] = k;
+      if (--left > 0 && count < TERMS_OF_A_ROUND) continue;
+      write_round(w, count, members);
+      count = 0;
+    }
 }

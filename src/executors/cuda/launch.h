@@ -85,7 +85,7 @@ typedef struct adf_gpu_brick {
   unsigned rings; /* the periodic axes of an exchange */
 } adf_gpu_brick;
 
-enum { ADF_GPU_MOST_VISITS = 32, ADF_GPU_MOST_SINKS = 48 };
+enum { ADF_GPU_WARP = 32, ADF_GPU_MOST_VISITS = 32, ADF_GPU_MOST_SINKS = 48 };
 
 typedef struct adf_gpu_launch {
   adf_gpu_form form;
@@ -129,12 +129,27 @@ typedef struct adf_gpu_note {
   bool is_direct; /* a store through an index that no two points share */
 } adf_gpu_note;
 
+/* What a launch stores for later ones. See staging.c. */
+typedef enum adf_gpu_staging {
+  ADF_GPU_FOR_NEIGHBOURS, /* for one launch; the others serve the rest of the plan */
+  ADF_GPU_TERMS,
+  ADF_GPU_TABLES
+} adf_gpu_staging;
+
+typedef struct adf_gpu_stash {
+  adf_gpu_staging kind;
+  int count;
+  adf_box box;    /* each value has an element for each of its points */
+  int inner;      /* the axis along which those are contiguous */
+  double *values; /* on the GPU, or null until they are stored */
+} adf_gpu_stash;
+
 typedef struct adf_gpu_pass {
   adf_engine *engine;
   const adf_plan *plan;
   adf_gpu_note *notes;
-  adf_gpu_launch *launch;  /* the one in hand */
-  double *staged;          /* on the GPU, or null */
+  adf_gpu_launch *launch; /* the one in hand */
+  adf_gpu_stash stash;
   adf_total *results;      /* where the GPU puts the totals */
   bool has_mapped_results; /* those are in the host's memory */
   void *scratch;
@@ -147,6 +162,13 @@ static inline const adf_instruction *adf_gpu_at(const adf_gpu_pass *pass, int32_
 
 static inline const adf_access *adf_gpu_access(const adf_gpu_pass *pass, int32_t number) {
   return adf_access_of(pass->plan, adf_gpu_at(pass, number));
+}
+
+/* An assignment with no mask of its own has the value 0 at a point that is skipped, and so has a
+ * store that covers its buffer. */
+static inline bool adf_gpu_zeroes_skipped(const adf_gpu_pass *pass, const adf_gpu_member *member) {
+  const adf_instruction *effect = adf_gpu_at(pass, member->effect);
+  return member->covers || (effect->code == ADF_ASSIGN && effect->operands[ADF_MASK] == ADF_NONE);
 }
 
 /* The points along some of a box's axes. */
@@ -165,6 +187,12 @@ bool adf_gpu_set(const adf_gpu_pass *pass, const adf_access *access, ad_status *
 /* owners.c: fills the pass's launch with waiting effects. It has no member if none fits. */
 ad_status adf_gpu_choose(adf_gpu_pass *pass);
 
+/* The axis along which the most memory lies side by side. The looped axes lose a tie. */
+int adf_gpu_inner_axis(const adf_gpu_pass *pass, unsigned looped);
+
+/* An address is usually a stride times an index. The index is the row, whatever array it serves. */
+int32_t adf_gpu_key_of(const adf_gpu_pass *pass, int32_t address, int64_t *stride);
+
 /* The launch that an effect needs. */
 adf_gpu_form adf_gpu_form_of(const adf_gpu_pass *pass, int32_t effect);
 
@@ -180,6 +208,9 @@ int adf_gpu_visit_number(const adf_gpu_pass *pass, const adf_gpu_visit *visit);
 
 /* Makes a box, which is empty if its rank is 0, hold another too. */
 void adf_gpu_widen(adf_box *hull, const adf_box *box);
+
+/* True if no steps along the axes lead from one of two accesses with equal strides to the other. */
+bool adf_gpu_are_out_of_step(const adf_access *a, const adf_access *b);
 
 /* True if a sink has one owner for each element, and meets no other. `own` is its number. */
 bool adf_gpu_sink_fits(const adf_gpu_launch *launch, const adf_gpu_sink *sink, int own);
@@ -197,20 +228,28 @@ bool adf_gpu_find_visit(const adf_box *box, const adf_access *access, int64_t ce
 bool adf_gpu_all_can_ride(const adf_gpu_pass *pass);
 void adf_gpu_take_riders(const adf_gpu_pass *pass);
 
-/* staging.c: if that pays, queues a launch that stores values for the launch in hand. The second
- * follows that launch. */
-ad_status adf_gpu_begin_stage(adf_gpu_pass *pass);
-void adf_gpu_end_stage(adf_gpu_pass *pass);
-
-/* Where a staged value lies. */
-adf_access adf_gpu_staged_access(const adf_gpu_pass *pass, int32_t number);
-
 /* The instructions that the launch needs at a point, each counted once, or once for each visit. */
 typedef struct adf_gpu_work {
   int64_t once, by_visits;
 } adf_gpu_work;
 
 adf_gpu_work adf_gpu_work_of(const adf_gpu_pass *pass);
+
+/* That of all waiting effects. Each index of a transposed map counts as a visit, a sum in fixed
+ * point as two, and all the rest as one. */
+adf_gpu_work adf_gpu_work_of_waiting(const adf_gpu_pass *pass);
+
+/* staging.c: each of these chooses values to be stored ahead, if that pays and none are chosen yet.
+ * The first takes the terms of all waiting effects, whose work is otherwise `before`. */
+void adf_gpu_choose_terms(adf_gpu_pass *pass, adf_gpu_work before);
+void adf_gpu_choose_tables(adf_gpu_pass *pass);
+
+/* Sees that the values for the launch in hand are stored. The second frees them. */
+ad_status adf_gpu_begin_stage(adf_gpu_pass *pass);
+void adf_gpu_end_stage(adf_gpu_pass *pass);
+
+/* Where a staged value lies. */
+adf_access adf_gpu_staged_access(const adf_gpu_pass *pass, int32_t number);
 
 /* bricks.c: gives the launch bricks, if they pay. */
 void adf_gpu_choose_brick(const adf_gpu_pass *pass);

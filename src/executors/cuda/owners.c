@@ -41,6 +41,16 @@ static bool have_one_layout(const adf_access *a, const adf_access *b) {
          memcmp(a->phases, b->phases, sizeof a->phases) == 0;
 }
 
+bool adf_gpu_are_out_of_step(const adf_access *a, const adf_access *b) {
+  int64_t divisor = 0;
+  for (int axis = 0; axis < ADF_MAX_AXES; axis++)
+    for (int64_t stride = llabs(a->strides[axis]); stride != 0;) {
+      int64_t rest = divisor % stride;
+      divisor = stride, stride = rest;
+    }
+  return divisor != 0 && (a->offset - b->offset) % divisor != 0;
+}
+
 /* As x[3 * i] and x[3 * i + 1] do. */
 static bool interleave(const adf_gpu_sink *a, const adf_gpu_sink *b) {
   adf_access both = a->access;
@@ -48,6 +58,7 @@ static bool interleave(const adf_gpu_sink *a, const adf_gpu_sink *b) {
   if (!have_one_layout(&both, &b->access) || both.offset == b->access.offset ||
       box.rank == ADF_MAX_AXES)
     return false;
+  if (adf_gpu_are_out_of_step(&both, &b->access)) return true;
   adf_gpu_widen(&box, &b->box);
   both.strides[box.rank] = both.offset - b->access.offset;
   box.begin[box.rank] = 0;
@@ -166,8 +177,7 @@ static bool agrees_on_axes(const adf_gpu_pass *pass, unsigned looped, unsigned l
   return true;
 }
 
-/* An address is usually a stride times an index. The index is the row, whatever array it serves. */
-static int32_t key_of(const adf_gpu_pass *pass, int32_t address, int64_t *stride) {
+int32_t adf_gpu_key_of(const adf_gpu_pass *pass, int32_t address, int64_t *stride) {
   int32_t key = adf_gpu_at(pass, address)->operands[0];
   const adf_instruction *i = adf_gpu_at(pass, key);
   *stride = 1;
@@ -194,7 +204,7 @@ static ad_status take_listed(const adf_gpu_pass *pass, int32_t store) {
   if (!agrees_on_axes(pass, looped, listed)) return AD_OK;
   adf_gpu_sink sink = sink_of(pass, store);
   int row = __builtin_ctz(listed);
-  adf_gpu_visit visit = {.key = key_of(pass, address, &sink.access.strides[row])};
+  adf_gpu_visit visit = {.key = adf_gpu_key_of(pass, address, &sink.access.strides[row])};
   int64_t most_rows = sink.access.size / llabs(sink.access.strides[row]) + 1;
   ad_status status = adf_gpu_list_for(pass, (int32_t)visit.key, most_rows, &visit.list);
   if (status != AD_OK) return status;
@@ -230,7 +240,7 @@ static bool stays_in_own_row(const adf_gpu_pass *pass, int32_t store) {
   for (int axis = 0; axis < box.rank; axis++)
     if (access.strides[axis] == 0 && adf_extent(&box, axis) > 1) return false;
   adf_interval places =
-      bounds_of(pass, key_of(pass, address, &access.strides[box.rank]), DEEPEST_INDEX);
+      bounds_of(pass, adf_gpu_key_of(pass, address, &access.strides[box.rank]), DEEPEST_INDEX);
   if (!(places.high - places.low < (double)access.size)) return false;
   box.begin[box.rank] = 0;
   box.end[box.rank++] = (int64_t)(places.high - places.low) + 1;
@@ -284,9 +294,7 @@ static ad_status offer(const adf_gpu_pass *pass, int32_t effect) {
   return AD_OK;
 }
 
-/* The axis along which the most memory lies side by side. In a tie, an axis that owners loop over
- * loses. */
-static int inner_axis(const adf_gpu_pass *pass) {
+int adf_gpu_inner_axis(const adf_gpu_pass *pass, unsigned looped) {
   const adf_box *box = &pass->plan->box;
   int64_t scores[ADF_MAX_AXES] = {0};
   for (int32_t k = 0; k < pass->plan->instructions.count; k++) {
@@ -302,11 +310,25 @@ static int inner_axis(const adf_gpu_pass *pass) {
   }
   int inner = 0;
   for (int axis = 0; axis < box->rank; axis++) {
-    scores[axis] =
-        adf_extent(box, axis) == 1 ? -2 : scores[axis] - (pass->launch->looped >> axis & 1);
+    scores[axis] = adf_extent(box, axis) == 1 ? -2 : scores[axis] - (looped >> axis & 1);
     if (scores[axis] >= scores[inner]) inner = axis;
   }
   return inner;
+}
+
+/* Where each point of ragged rows adds to an element of its own, as in a sparse matrix's adjoint,
+ * the arrays' sizes may show that most points are padding. Lanes then loop to each row's end. */
+static bool runs_by_rows(const adf_gpu_pass *pass) {
+  const adf_gpu_launch *launch = pass->launch;
+  const adf_plan *plan = pass->plan;
+  bool runs = launch->form == ADF_GPU_SHIFTED && plan->ragged_axis > 0;
+  for (int32_t k = 0; k < launch->member_count && runs; k++) {
+    int32_t effect = launch->members[k].effect;
+    runs = pass->notes[effect].is_direct &&
+           adf_rewrites(plan->rewriting,
+                        adf_points(&plan->box) > 2 * adf_gpu_access(pass, effect)->size);
+  }
+  return runs;
 }
 
 static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form, int most_visits) {
@@ -324,22 +346,31 @@ static ad_status fill(const adf_gpu_pass *pass, adf_gpu_form form, int most_visi
   for (int32_t k = 0; k < pass->plan->instructions.count && status == AD_OK; k++)
     if (pass->notes[k].is_waiting) status = offer(pass, k);
   if (launch->member_count == 0) return status;
-  launch->inner = inner_axis(pass);
+  if (runs_by_rows(pass)) {
+    launch->form = ADF_GPU_LOOPED;
+    launch->looped = 1U << pass->plan->ragged_axis;
+    launch->owners = without(launch->owners, launch->looped);
+  }
+  launch->inner = adf_gpu_inner_axis(pass, launch->looped);
   adf_gpu_choose_brick(pass);
   return status;
 }
 
-/* An exchange computes each point once, so it may have any number of visits. */
-static ad_status fill_within_room(const adf_gpu_pass *pass, adf_gpu_form form) {
+/* An exchange computes each point once, and staged terms are only read, so either may have any
+ * number of visits. */
+static ad_status fill_within_room(adf_gpu_pass *pass, adf_gpu_form form) {
   const adf_gpu_launch *launch = pass->launch;
   int room = (int)adf_lesser(
       ADF_GPU_MOST_VISITS,
       adf_greater(FEWEST_VISITS, INSTRUCTIONS_OF_A_LAUNCH / pass->plan->instructions.count));
+  if (pass->stash.kind == ADF_GPU_TERMS) room = ADF_GPU_MOST_VISITS;
   ad_status status = fill(pass, form, form == ADF_GPU_SHIFTED ? ADF_GPU_MOST_VISITS : room);
   if (status != AD_OK || launch->visit_count <= room || adf_gpu_exchanges(launch)) return status;
+  adf_gpu_work work = adf_gpu_work_of(pass);
   for (int32_t k = 0; k < launch->member_count; k++)
     pass->notes[launch->members[k].effect].is_waiting = true;
-  return fill(pass, form, room);
+  adf_gpu_choose_terms(pass, work);
+  return fill(pass, form, pass->stash.kind == ADF_GPU_TERMS ? ADF_GPU_MOST_VISITS : room);
 }
 
 /* The shifted effects have a second turn, for those that did not ride, and for stores whose lists

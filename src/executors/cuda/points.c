@@ -115,7 +115,7 @@ static bool stops_at_rows_end(const writer *w) {
   bool stops = launch->form == ADF_GPU_LOOPED && axis != ADF_NONE && launch->looped == 1U << axis &&
                box_of(w)->begin[axis] == 0 && !w->script.is_long;
   for (int32_t k = 0; k < launch->member_count; k++)
-    stops &= launch->members[k].sink != ADF_NONE || launch->members[k].tally != ADF_NONE;
+    stops &= !adf_gpu_zeroes_skipped(w->pass, &launch->members[k]);
   return stops;
 }
 

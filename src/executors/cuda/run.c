@@ -83,11 +83,15 @@ static void explain(const adf_gpu_pass *pass) {
       [ADF_GPU_MEASURING] = "that scatters in fixed point, with integer atomics, which is slower"};
   const adf_gpu_launch *launch = pass->launch;
   bool is_stencil = launch->form == ADF_GPU_SHIFTED && launch->visit_count > 1;
-  fprintf(pass->plan->explanation, "  a launch %s%s\n",
+  bool is_by_rows = launch->form == ADF_GPU_LOOPED && launch->sink_count == 0;
+  fprintf(pass->plan->explanation, "  a launch %s%s%s\n",
           adf_gpu_exchanges(launch) ? "in which each point passes terms to its neighbours"
           : is_stencil              ? "in which each element gathers from its neighbours"
-                                    : ways[launch->form],
-          launch->has_bricks ? ", in bricks" : "");
+                                    : ways[is_by_rows ? ADF_GPU_SHIFTED : launch->form],
+          launch->has_bricks ? ", in bricks"
+          : is_by_rows       ? ", row by row"
+                             : "",
+          launch->stages ? ", and stores its other terms" : "");
 }
 
 static bool has_waiting(const adf_gpu_pass *pass) {
@@ -99,6 +103,8 @@ static bool has_waiting(const adf_gpu_pass *pass) {
 // NOLINTNEXTLINE(misc-no-recursion): the executor's own plans are ever simpler
 static ad_status run_launches(adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
+  adf_gpu_choose_terms(pass, adf_gpu_work_of_waiting(pass));
+  adf_gpu_choose_tables(pass);
   while (has_waiting(pass)) {
     ad_status status = adf_gpu_choose(pass);
     if (status != AD_OK) return status;
@@ -112,7 +118,7 @@ static ad_status run_launches(adf_gpu_pass *pass) {
       status = launch->form == ADF_GPU_MEASURING ? adf_gpu_queue_exact(pass)
                : launch->form == ADF_GPU_LOOPED  ? adf_gpu_queue_in_parts(pass)
                                                  : adf_gpu_queue_with_tallies(pass);
-    adf_gpu_end_stage(pass);
+    if (pass->stash.kind == ADF_GPU_FOR_NEIGHBOURS) adf_gpu_end_stage(pass);
     if (status != AD_OK) return status;
   }
   return AD_OK;
@@ -187,6 +193,7 @@ ad_status adf_gpu_run(adf_engine *engine, const adf_plan *plan, adf_total *total
   for (int32_t k = 0; k < plan->instructions.count && status == AD_OK; k++)
     if (adf_gpu_is_contraction(&pass, k)) status = adf_gpu_queue_contraction(&pass, k);
   if (status == AD_OK) status = run_launches(&pass);
+  adf_gpu_end_stage(&pass);
   if (status == AD_OK && totals) status = fetch_totals(&pass, totals);
   if (pass.has_mapped_results) adf_gpu_of(engine)->is_mapped_taken = false;
   adf_gpu_give_scratch(engine, pass.scratch, pass.scratch_bytes);

@@ -1,6 +1,9 @@
 /* Writes a launch's kernel. Each thread takes every so-manyth owner; an owner makes its visits,
  * which add into its sums s0, s1 and so on, and then writes those to its sinks. */
+#include <stdlib.h>
+
 #include "executors/cuda/points.h"
+#include "tape/base/threads.h"
 
 static bool is_exact(const writer *w) {
   return launch_of(w)->form == ADF_GPU_MEASURING || launch_of(w)->form == ADF_GPU_ADDING;
@@ -95,8 +98,6 @@ static void hoist(writer *w, int visit, unsigned moving) {
   adf_gpu_write_unmoved(w, moving, visit == ADF_NONE, true);
 }
 
-/* An assignment with no mask of its own has the value 0 at a point that is skipped, and so has a
- * store that covers its buffer. */
 static void write_point(writer *w, int visit) {
   const adf_gpu_launch *launch = launch_of(w);
   ADF_SAY(&w->script, "bool skipped = 1;\n");
@@ -114,9 +115,7 @@ static void write_point(writer *w, int visit) {
   close_blocks(w, guards);
   for (int32_t k = 0; k < launch->member_count && guards > 0; k++) {
     const adf_gpu_member *member = &launch->members[k];
-    const adf_instruction *effect = adf_gpu_at(w->pass, member->effect);
-    bool assigns = effect->code == ADF_ASSIGN && effect->operands[ADF_MASK] == ADF_NONE;
-    if (!adf_gpu_is_in_visit(member, visit) || !(assigns || member->covers)) continue;
+    if (!adf_gpu_is_in_visit(member, visit) || !adf_gpu_zeroes_skipped(w->pass, member)) continue;
     ADF_SAY(&w->script, adf_gpu_exchanges(launch) ? "if (skipped && owns) " : "if (skipped) ");
     adf_gpu_write_element(w, member->effect);
     ADF_SAY(&w->script, " = 0;\n");
@@ -182,9 +181,13 @@ static void write_sink(writer *w, int number) {
           number);
 }
 
-/* The owners' axis that stands for the launch's inner one. */
+/* The owners' axis that stands for the launch's inner one. A sum's whole warp reads full cache
+ * lines by itself, so the next warp takes the same part of the next sum, whose other reads are
+ * near. */
 static int fastest_owner_axis(const adf_gpu_launch *launch) {
   if (launch->listed >> launch->inner & 1) return __builtin_ctz(launch->listed);
+  for (int axis = launch->owners.rank - 1; axis >= 0 && launch->lanes == ADF_GPU_WARP; axis--)
+    if (!(launch->looped >> axis & 1) && adf_extent(&launch->owners, axis) > 1) return axis;
   return launch->looped >> launch->inner & 1 ? __builtin_ctz(launch->looped) : launch->inner;
 }
 
@@ -258,6 +261,22 @@ static bool has_fixed_grid(const writer *w) {
   return is_fixed;
 }
 
+/* Where a recurrence's threads each read along a row of their own, a cache line serves many steps,
+ * but only if few enough threads share the cache for it to stay there. */
+static int64_t most_blocks(const adf_gpu_pass *pass) {
+  enum { BLOCKS_THAT_KEEP_THEIR_LINES = 3, NUMBERS_OF_A_LINE = 16 };
+  for (int32_t k = 0; k < pass->plan->instructions.count && pass->launch->form == ADF_GPU_ORDERED;
+       k++) {
+    if (adf_gpu_at(pass, k)->code != ADF_LOAD) continue;
+    const int64_t *strides = adf_gpu_access(pass, k)->strides;
+    int64_t across = llabs(strides[pass->launch->inner]), along = llabs(strides[0]);
+    if (along > 0 && along < NUMBERS_OF_A_LINE && across >= NUMBERS_OF_A_LINE)
+      return (int64_t)BLOCKS_THAT_KEEP_THEIR_LINES *
+             adf_gpu_of(pass->engine)->device->multiprocessors;
+  }
+  return INT64_MAX;
+}
+
 ad_status adf_gpu_queue(const adf_gpu_pass *pass) {
   const adf_gpu_launch *launch = pass->launch;
   writer w = adf_gpu_writer_begin(pass);
@@ -277,7 +296,7 @@ ad_status adf_gpu_queue(const adf_gpu_pass *pass) {
             "t$ = join_block(t$, $, $);\n"
             "if (threadIdx.x == 0) ((total *)a.w[$].p)[$ * gridDim.x + blockIdx.x] = t$;\n",
             k, k, launch->tallies[k].is_max, k, parts, k, k);
-  pass->launch->blocks = adf_gpu_blocks_of(launch);
+  pass->launch->blocks = adf_lesser(adf_gpu_blocks_of(launch), most_blocks(pass));
   return adf_script_run(&w.script, &pass->launch->blocks,
                         has_fixed_grid(&w) ? 0 : adf_points(&launch->owners));
 }

@@ -5,7 +5,7 @@
 #include "plan/builder.h"
 #include "tape/base/threads.h"
 
-enum { ENOUGH_THREADS = 1 << 20, POINTS_OF_A_PART = 32, WARP = 32, POINTS_OF_A_LANE = 4 };
+enum { ENOUGH_THREADS = 1 << 20, POINTS_OF_A_PART = 32, POINTS_OF_A_LANE = 4 };
 
 /* More lanes than fill a cache line only add to the joins, unless the sums are long. */
 enum { LANES_OF_A_LINE = 8, POINTS_OF_A_FURTHER_LANE = 8 };
@@ -26,7 +26,7 @@ static int64_t points_side_by_side(const adf_gpu_pass *pass) {
 void adf_gpu_choose_lanes(const adf_gpu_pass *pass) {
   int64_t points = points_side_by_side(pass);
   int lanes = 1;
-  while (lanes < WARP &&
+  while (lanes < ADF_GPU_WARP &&
          points >=
              2 * lanes * (lanes < LANES_OF_A_LINE ? POINTS_OF_A_LANE : POINTS_OF_A_FURTHER_LANE))
     lanes *= 2;
@@ -48,7 +48,8 @@ ad_status adf_gpu_queue_in_parts(adf_gpu_pass *pass) {
   adf_box *owners = &launch->owners;
   int part_axis = __builtin_ctz(launch->looped);
   owners->end[part_axis] = part_count(pass);
-  if (owners->end[part_axis] == 1) return adf_gpu_queue_with_tallies(pass);
+  if (owners->end[part_axis] == 1 || launch->sink_count == 0)
+    return adf_gpu_queue_with_tallies(pass);
 
   adf_access parts = {.size = 1};
   int fastest = launch->looped >> launch->inner & 1 ? part_axis : launch->inner;

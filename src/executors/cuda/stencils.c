@@ -15,11 +15,14 @@ typedef struct {
   int32_t stores[MOST_STORES];
 } family;
 
+/* Of an array whose last index is a field, only the stores into one field. */
 static family family_of(const adf_gpu_pass *pass, int32_t store) {
   family f = {.pass = pass};
+  const adf_access *first = adf_gpu_access(pass, store);
   for (int32_t k = store; k < pass->plan->instructions.count && f.count < MOST_STORES; k++) {
     if (pass->notes[k].is_waiting && adf_is_store(adf_gpu_at(pass, k)) &&
-        adf_is_shift_of(pass->plan, adf_gpu_at(pass, store), adf_gpu_at(pass, k)))
+        adf_is_shift_of(pass->plan, adf_gpu_at(pass, store), adf_gpu_at(pass, k)) &&
+        !adf_gpu_are_out_of_step(first, adf_gpu_access(pass, k)))
       f.stores[f.count++] = k;
   }
   return f;

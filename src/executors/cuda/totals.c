@@ -4,7 +4,7 @@
 #include "executors/cuda/orders.h"
 #include "tape/base/threads.h"
 
-enum { FINISHED_AT_ONCE = (ADF_GPU_UTILITY_WORDS - 4) / 2, WARP = 32 };
+enum { FINISHED_AT_ONCE = (ADF_GPU_UTILITY_WORDS - 4) / 2 };
 
 double *adf_gpu_sole_element(const adf_gpu_pass *pass, int32_t store) {
   const adf_access *access = adf_gpu_access(pass, store);
@@ -34,7 +34,8 @@ static ad_status finish(const adf_gpu_pass *pass, int32_t first, int64_t blocks)
   adf_gpu_call call = {
       .utility = "FINISH_TOTALS",
       .blocks = adf_lesser(launch->tally_count - first, FINISHED_AT_ONCE),
-      .threads = (int)adf_lesser(adf_pieces(blocks, WARP) * WARP, ADF_GPU_LARGEST_BLOCK),
+      .threads =
+          (int)adf_lesser(adf_pieces(blocks, ADF_GPU_WARP) * ADF_GPU_WARP, ADF_GPU_LARGEST_BLOCK),
       .words = {
           {.p = launch->parts + first * blocks}, {.n = blocks}, {.p = pass->plan->kept.value}}};
   ad_status status = AD_OK;

@@ -369,8 +369,9 @@ static void want_fewer_loads(const adf_gpu_writer *w) {
   for (int32_t k = 0, loads = 0; k < w->pass->plan->instructions.count; k++) {
     const adf_instruction *i = adf_gpu_at(w->pass, k);
     if (!notes[k].wanted) continue;
-    bool stays = i->code == ADF_LOAD && !notes[k].is_fixed && ++loads > MOST_HOISTED_LOADS;
-    for (int n = 0; n < i->count; n++)
+    bool is_load = i->code == ADF_LOAD || is_read_from_stage(w, k);
+    bool stays = is_load && !notes[k].is_fixed && ++loads > MOST_HOISTED_LOADS;
+    for (int n = 0; n < i->count && !is_read_from_stage(w, k); n++)
       stays |= i->operands[n] != ADF_NONE &&
                !(notes[i->operands[n]].wanted | notes[i->operands[n]].written);
     if (stays) notes[k].wanted = 0;

@@ -55,6 +55,10 @@ enum { MOST_TERMS = 24, MOST_WORK = 256, FEWEST_GROUPS = 1 << 15 };
 /* Vectors along a free axis must gather each term, unless they share it across a short one. */
 enum { MOST_GATHERED_TERMS = 8, LONGEST_SHORT_AXIS = 512 };
 
+/* On a device, the adjoint of a longer sum holds a total for each read, and runs out of registers.
+ */
+enum { MOST_WORK_OF_MANY_TERMS_ON_A_DEVICE = 100 };
+
 adf_node *adf_unrolled_sum(const adf_grouping *grouping, adf_node *term) {
   adf_workspace *workspace = grouping->workspace;
   int64_t groups = adf_points_in(grouping, adf_free_set(grouping));
@@ -69,7 +73,9 @@ adf_node *adf_unrolled_sum(const adf_grouping *grouping, adf_node *term) {
   }
   if (terms > MOST_GATHERED_TERMS && !has_short_axis) return NULL;
   adf_survey survey = adf_survey_of(grouping, term);
-  if (survey.work + terms * survey.folded_work > MOST_WORK ||
+  bool is_tight = terms > MOST_GATHERED_TERMS && !workspace->engine.executor->on_host;
+  int64_t most_work = is_tight ? MOST_WORK_OF_MANY_TERMS_ON_A_DEVICE : MOST_WORK;
+  if (survey.work + terms * survey.folded_work > most_work ||
       !adf_takes_rewrite(workspace, !survey.reads_all_free_axes && groups >= survey.largest_array))
     return NULL;
   /* A stored sum starts from 0, which gives the sign of a zero. */

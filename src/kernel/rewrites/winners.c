@@ -67,6 +67,9 @@ static int64_t terms_in_a_heat(const contest *c, adf_node *term) {
       (!pays && c->terms > MOST_TERMS_IN_A_HEAT) ||
       !adf_takes_rewrite(c->workspace, !survey.reads_all_axes))
     return 0;
+  /* A device finds a bare max as quickly in a loop, and would idle while heats are built. */
+  if (pays && !term->is_active && c->terms > most && !c->workspace->engine.executor->on_host)
+    return 0;
   return pays ? adf_pieces(c->terms, adf_pieces(c->terms, most)) : FEWEST_TERMS_IN_A_HEAT;
 }
 
