@@ -290,6 +290,25 @@ TEST_F(Rewrites, TheAdjointOfALongMaxVisitsOnlyItsWinners) {
   EXPECT_EQ(gradient, expected);
 }
 
+TEST_F(Rewrites, ANestedLocationVisitsOnlyItsWinnersUnlessTheyTie) {
+  for (const bool has_tie : {false, true}) {
+    Tape tape(1, "simd");
+    Numbers x(60, 9), gradient(60), expected(60);
+    x[1] = 2, x[35] = 1, x[50] = has_tie ? 1 : 5;
+    expected[1] = 4, expected[35] = 2;
+    ad_index i = ad_range(tape, 0, 2), j = ad_range(tape, 0, 30);
+    ad_real term = ad_at(ad_array_input(tape, ad_shape(2, 30), x.data(), gradient.data()), i, j);
+    ad_real least;
+    ad_fold_loc(AD_MIN, 1, &term, &least, nullptr, j);
+    ad_real sum = ad_fold(AD_SUM, ad_square(least), i);
+    ad_tape_explain(tape, true);
+    ASSERT_EQ(ad_backward(tape, sum), AD_OK);
+    EXPECT_EQ(std::string(ad_tape_explanation(tape)).find("2 x 30") != std::string::npos, has_tie);
+    EXPECT_EQ(ad_value(sum), 5);
+    EXPECT_EQ(gradient, expected);
+  }
+}
+
 // The distances have too many terms to be unrolled, and that to the last centre is infinite.
 TEST_F(Rewrites, TheAdjointOfStoredDistancesSkipsTheLosersRows) {
   constexpr int64_t centres = 17, dimensions = 25;

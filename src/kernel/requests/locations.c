@@ -1,6 +1,7 @@
 /* Folds that give the place of their winner, and more values from there. */
 #include "kernel/graph/indices.h"
 #include "kernel/requests/folds.h"
+#include "kernel/rewrites/rewrites.h"
 
 int adf_check_location(adf_workspace *workspace, const ad_reducer *reducer, int width,
                        int64_t *where, int count) {
@@ -53,6 +54,13 @@ static void locate_in_groups(adf_grouping *grouping, bool is_min, int width, adf
   adf_workspace *workspace = grouping->workspace;
   adf_node *top, *zero = adf_literal_node(workspace, 0);
   adf_node *key = is_min ? ADF_NODE(workspace, neg, terms[0]) : terms[0];
+  /* Where no group has ties, its first winner is the max's only one. */
+  adf_node *sole =
+      width == 1 && adf_is_rewritable(grouping) ? adf_max_by_winners(grouping, key, &top) : NULL;
+  if (sole) {
+    terms[0] = is_min ? ADF_NODE(workspace, neg, sole) : sole;
+    return;
+  }
   adf_node *wins = adf_group_first(grouping, adf_group_winners(grouping, key, &top));
   for (int k = 0; k < width; k++)
     terms[k] = adf_group_sum(grouping, ADF_NODE(workspace, choose, wins, terms[k], zero));
