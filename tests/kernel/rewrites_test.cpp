@@ -42,7 +42,10 @@ class SharedRewrites : public Rewrites, public testing::WithParamInterface<std::
   }
 
   static Numbers Check(const std::string &words, bool has_them, const Model &model) {
-    return Rewrites::Check(words, has_them, model, 1, executor());
+    const std::string name = ad_tape_executor(Tape(0, executor()));
+    const size_t at = name.find("sm_");
+    const bool lacks_tensor_cores = at != std::string::npos && std::stoi(name.substr(at + 3)) < 80;
+    return Rewrites::Check(words, has_them && !lacks_tensor_cores, model, 1, executor());
   }
 };
 
