@@ -5,7 +5,7 @@
 
 #include "trace/chains.h"
 #include "trace/emit.h"
-#include "trace/rows.h"
+#include "trace/refolding.h"
 
 #define FOR_EFFECTS(effect, t)               \
   for (adf_effect *effect = (t)->effects.at; \
@@ -186,10 +186,7 @@ void adf_plan_loop(adf_tracer *t, adf_loop_plan *plan) {
   adf_charge(t, 0);
   if (t->is_abandoned) return;
 
-  /* The checks go by the reads as the body made them, so this comes after their planning. */
-  for (size_t k = 0, count = t->symbols.count; k < count; k++)
-    if (t->symbols.at[k]->kind == ADF_SYMBOL_LINEAR)
-      adf_fold_sparse_rows(t, plan, t->symbols.at[k]);
+  adf_refold(t, plan);
   if (plan->last_step > 0) find_last_steps(t, plan, true);
   for (size_t k = 0; k < t->list.count && plan->last_step > 0; k++)
     if (t->list.at[k]->kind == ADF_SYMBOL_READ) plan_snapshot(t, t->list.at[k]);

@@ -1,11 +1,10 @@
-/* See rows.h. */
-#include "trace/rows.h"
-
-#include "kernel/rewrites/rewrites.h"
+/* Finds the sums over the rows of a CSR matrix. Such a loop has a path for each length of row,
+ * which gathers every entry, and checks each for being in range. */
 #include "trace/indices.h"
 #include "trace/loop.h"
+#include "trace/refolding.h"
 
-enum { FEWEST_ROWS = 1 << 10, SHORTEST_FOLDED_ROW = 3 };
+enum { SHORTEST_FOLDED_ROW = 3 };
 
 /* Conditions compare `difference`, which is the rows' length times the sign. */
 typedef struct {
@@ -109,54 +108,22 @@ static adf_symbol *start_of_sum(adf_tracer *t, adf_symbol *s, const rows *r, ter
 }
 
 static adf_symbol *fold_of(adf_tracer *t, const rows *r, const term *model) {
-  adf_symbol *outer = t->outermost_axis;
-  adf_symbol *axis = adf_intern(t, ADF_SYMBOL_AXIS, outer->detail + 1, 0, 3,
-                                (adf_symbol *[]){r->begin, r->end, outer});
+  adf_symbol *axis = adf_refolded_axis(t, r->begin, r->end);
   adf_symbol *column = adf_rebuild(t, model->column, &axis);
   adf_symbol *product = ADF_SYMBOL(t, mul, adf_rebuild(t, model->entry, &axis),
                                    adf_rebuild(t, model->element, &column));
   return adf_sum_symbol(t, axis, product);
 }
 
-static adf_symbol *image_of(const adf_tracer *t, adf_symbol *s) {
-  return s && s->visit == t->visit ? s->image : s;
-}
-
-/* Indices keep the unrolled sum, since a range that was built again would be another range. */
-static adf_symbol *rebuilt(adf_tracer *t, adf_symbol *s, const rows *r) {
-  const bool is_value = s->kind == ADF_SYMBOL_OPERATION || s->kind == ADF_SYMBOL_PRIMITIVE ||
-                        s->kind == ADF_SYMBOL_LIST || s->kind == ADF_SYMBOL_FOLD ||
-                        s->kind == ADF_SYMBOL_RESULT;
-  if (!is_value || adf_is_index_symbol(s) || adf_uses_given(s)) return s;
+static adf_refolded find_sum(adf_tracer *t, adf_symbol *s, const void *r) {
   term model = {0};
-  adf_symbol *start = start_of_sum(t, s, r, &model), *operands[AD_MAX_OPERANDS] = {0};
-  if (start) {
-    adf_symbol *sum = fold_of(t, r, &model);
-    if (start == t->zero && model.operation == AD_DETAIL_OP_add) return sum;
-    return adf_operation_symbol(t, model.operation,
-                                (adf_symbol *[]){image_of(t, start), sum, NULL});
-  }
-  for (int k = 0; k < s->count; k++) operands[k] = image_of(t, s->operands[k]);
-  return adf_rebuild(t, s, operands);
-}
-
-static bool pays(adf_tracer *t) {
-  double points = 1;
-  for (const adf_symbol *axis = t->outermost_axis; axis; axis = adf_outer_axis(axis))
-    points *= axis->bounds.high - axis->bounds.low + 1;
-  adf_visit visit = adf_enter(t->tape, t->name);
-  const bool takes = visit.workspace && adf_takes_rewrite(visit.workspace, points >= FEWEST_ROWS);
-  adf_leave(&visit);
-  return takes && t->outermost_axis->detail + 1 < AD_MAX_RANK;
+  adf_symbol *start = start_of_sum(t, s, r, &model);
+  return (adf_refolded){start, start ? fold_of(t, r, &model) : NULL, model.operation};
 }
 
 void adf_fold_sparse_rows(adf_tracer *t, adf_loop_plan *plan, adf_symbol *difference) {
   rows r;
-  if (!find_rows(t, difference, &r) || !pays(t)) return;
+  if (!find_rows(t, difference, &r) || !adf_refolding_pays(t)) return;
   adf_list_needed(t, plan);
-  for (size_t k = 0; k < t->list.count; k++) t->list.at[k]->image = rebuilt(t, t->list.at[k], &r);
-  for (size_t k = 0; k < t->effects.count; k++)
-    t->effects.at[k].value = image_of(t, t->effects.at[k].value);
-  for (size_t k = 0; k < t->totals.count; k++) t->totals.at[k] = image_of(t, t->totals.at[k]);
-  for (int k = 0; k < plan->result_count; k++) plan->results[k] = image_of(t, plan->results[k]);
+  adf_replace_sums(t, plan, find_sum, &r);
 }

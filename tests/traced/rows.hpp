@@ -1,4 +1,4 @@
-// Plain inner loops over the rows of a CSR matrix, which become sparse products.
+// Plain inner loops that become matrix products, sparse or dense.
 #include "traced/support.hpp"
 
 namespace sparse_rows {
@@ -89,4 +89,64 @@ TEST_F(Traced, ASparseProductInPlaceIsStillAConflict) {
                            });
                          }),
             AD_ERROR_RANGE);
+}
+
+// The terms' places are listed, in a row of the left factor and in a column of the right.
+TEST_F(Traced, APlainLoopOverEvenStepsIsADenseProduct) {
+  constexpr int kRows = 37, kColumns = 29, kDepth = 40;
+  struct Way {
+    int (*left)(int k), (*right)(int k);
+    int terms;
+    double sign;
+    bool is_product;
+  };
+  const auto same = [](int k) { return k; };
+  const Way ways[] = {{same, same, kDepth, 1, true},
+                      {[](int k) { return 2 * k + 1; }, [](int k) { return 30 - k; }, 20, -1, true},
+                      {same, [](int k) { return k < 34 ? k : 3; }, kDepth, 1, true},
+                      {same, [](int k) { return k * k % kDepth; }, kDepth, 1, false}};
+  Numbers a(kRows * kDepth), b(kDepth * kColumns);
+  for (size_t k = 0; k < a.size(); k++) a[k] = static_cast<double>(k * 5 % 7) - 3;
+  for (size_t k = 0; k < b.size(); k++) b[k] = static_cast<double>(k * 3 % 11) - 5;
+  for (const Way &way : ways) {
+    SCOPED_TRACE(&way - ways);
+    Numbers by_a(a.size()), by_b(b.size());
+    double expected = 0;
+    for (int at = 0; at < kRows * kColumns; at++) {
+      const auto left = [&](int k) { return at / kColumns * kDepth + way.left(k); };
+      const auto right = [&](int k) { return way.right(k) * kColumns + at % kColumns; };
+      double sum = 2;
+      for (int k = 0; k < way.terms; k++) sum += way.sign * a[left(k)] * b[right(k)];
+      expected += sum * sum * way.terms;
+      for (int k = 0; k < way.terms; k++) {
+        by_a[left(k)] += 2 * sum * way.terms * way.sign * b[right(k)];
+        by_b[right(k)] += 2 * sum * way.terms * way.sign * a[left(k)];
+      }
+    }
+
+    setenv("ADFOLD_REWRITES", "always", 1);
+    const adfold::tape own(Options(true));
+    const Reals x(ad_array_input(own, ad_shape(kRows, kDepth), a.data(),
+                                 gradients.emplace_back(a.size()).data()));
+    const Reals y(ad_array_input(own, ad_shape(kDepth, kColumns), b.data(),
+                                 gradients.emplace_back(b.size()).data()));
+    unsetenv("ADFOLD_REWRITES");
+    ad_tape_explain(own, true);
+    const Real total =
+        parallel_reduce(own, AD_SUM, box<2>({0, 0}, {kRows, kColumns}), [&](Index i, Index j) {
+          Real sum = 2;
+          for (int k = 0; k < way.terms; k++) {
+            const Real term = x(i, way.left(k)) * y(way.right(k), j);
+            sum = way.sign > 0 ? sum + term : sum - term;
+          }
+          // This loop has the very range of the one that is made again.
+          return parallel_reduce(own, AD_SUM, box(0, way.terms), [&](Index) { return sum * sum; });
+        });
+    ASSERT_EQ(own.backward(total), AD_OK) << own.message();
+    EXPECT_EQ(value(total), expected);
+    EXPECT_TRUE(gradients[gradients.size() - 2] == by_a && gradients.back() == by_b);
+    EXPECT_EQ(std::string(ad_tape_explanation(own)).find("a matrix product") != std::string::npos,
+              way.is_product);
+    ad_tape_reset(own);
+  }
 }
