@@ -13,6 +13,10 @@ enum { SMALLEST_LOG = 8, STEP_BITS = 4, LARGER_CLASSES_TRIED = 3 };
  */
 enum { SMALLEST_CUT = 1 << 12, LARGE_POOL = 1 << 25 };
 enum { TRIES_BEFORE_SLEEP = 100 };
+/* Intel's processors tell a load from an earlier store by only the low bits of their addresses. If
+ * large arrays all began on a huge page, a scatter into three of them would take three times as
+ * long. So each begins a few small pages further on than the last. */
+enum { LEADS = 16, STEP_OF_A_LEAD = 1 << 12 };
 static const size_t largest_piece = (size_t)1 << 47;
 
 typedef struct adf_piece {
@@ -23,6 +27,7 @@ typedef struct adf_piece {
   size_t wanted;  /* the bytes after this header that its holder has asked for */
   adf_slab *slab; /* that it was cut from, or null */
   int size_class;
+  uint32_t lead;    /* the unused bytes before this header */
   uint64_t fence[]; /* the padding, which nothing may touch */
 } piece;
 
@@ -56,7 +61,7 @@ static void free_idle_before(adf_pool *pool, uint64_t round) {
       if (candidate->slab)
         adf_slab_return(candidate->slab, candidate, candidate->bytes);
       else
-        free(candidate);
+        free((char *)candidate - candidate->lead);
     }
   }
 }
@@ -97,18 +102,22 @@ static piece *allocate(adf_pool *pool, size_t bytes, int size_class) {
   bool is_cut = bytes >= SMALLEST_CUT && bytes < ADF_HUGE_PAGE && pool->held >= LARGE_POOL &&
                 pool->limit == SIZE_MAX && !adf_memory_is_checked() &&
                 (memory = adf_slab_cut(&pool->slab, bytes));
-  while (!is_cut && posix_memalign(&memory, bytes >= ADF_HUGE_PAGE ? ADF_HUGE_PAGE : ADF_CACHE_LINE,
-                                   bytes) != 0) {
+  bool is_huge = bytes >= ADF_HUGE_PAGE;
+  uint32_t lead =
+      is_huge && !adf_memory_is_checked() ? pool->huge_pieces++ % LEADS * STEP_OF_A_LEAD : 0;
+  while (!is_cut &&
+         posix_memalign(&memory, is_huge ? ADF_HUGE_PAGE : ADF_CACHE_LINE, lead + bytes) != 0) {
     if (pool->idle_bytes == 0) {
       pool->held -= bytes;
       return NULL;
     }
     free_idle_before(pool, UINT64_MAX);
   }
-  if (bytes >= ADF_HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
+  if (is_huge) madvise(memory, lead + bytes, MADV_HUGEPAGE);
   if (size_class >= pool->class_limit) pool->class_limit = size_class + 1;
-  piece *fresh = memory;
-  *fresh = (piece){.bytes = bytes, .slab = is_cut ? pool->slab : NULL, .size_class = size_class};
+  piece *fresh = (piece *)((char *)memory + lead);
+  *fresh = (piece){
+      .bytes = bytes, .slab = is_cut ? pool->slab : NULL, .size_class = size_class, .lead = lead};
   return fresh;
 }
 

@@ -16,7 +16,8 @@ typedef struct adf_pool {
   size_t limit, held, idle_bytes, peak;
   uint64_t round;
   size_t *account; /* if not null, counts the bytes of the pieces taken now, until they are given */
-  int class_limit; /* no piece has been of this class or a larger one */
+  uint32_t huge_pieces;  /* that it has allocated so far */
+  int class_limit;       /* no piece has been of this class or a larger one */
   struct adf_slab *slab; /* from which pieces are being cut, or null */
   struct adf_piece *idle[ADF_POOL_CLASSES];
 } adf_pool;

@@ -15,7 +15,7 @@ enum { MERGED_AT_ONCE = 2048, FEW_ACCESSES = 64 };
  * if a pass has this much work, and more for each thread that must be woken. Compiled code needs
  * more, since its arrays take as long to move between cores, and its instructions far less. */
 enum { WORK_WORTH_A_TEAM = 1 << 17, WORK_WORTH_A_THREAD = 1 << 14, WORK_OF_A_ZERO = 4 };
-enum { WORK_WORTH_A_COMPILED_TEAM = 1 << 19 };
+enum { WORK_WORTH_A_COMPILED_TEAM = 3 << 18 };
 
 /* By colour: how many tiles of one thread's share have been taken. */
 typedef struct {
@@ -248,13 +248,18 @@ static bool is_small(const adf_cpu_pass *pass) {
  * whole gradient to zero. */
 static int threads_for(const adf_engine *engine, const adf_cpu_pass *pass,
                        const adf_tiling *tiling) {
-  enum { COST_OF_A_POINT = 4, COST_OF_A_CALL = 32, MOST_POINTS = 1 << 30 };
+  enum {
+    COST_OF_A_POINT = 4,
+    COST_OF_A_CALL = 32,
+    COST_OF_A_COMPILED_CALL = 8,
+    MOST_POINTS = 1 << 30
+  };
   const adf_plan *plan = tiling->plan;
   int64_t cost = COST_OF_A_POINT + plan->instructions.count, zeros = 0;
   for (int32_t k = 0; k < plan->instructions.count; k++) {
     const adf_instruction *i = adf_instruction_at(plan, k);
     if (i->code == ADF_CALL || (i->code == ADF_OPERATION && adf_is_transcendental(i->detail)))
-      cost += COST_OF_A_CALL;
+      cost += pass->code && i->code != ADF_CALL ? COST_OF_A_COMPILED_CALL : COST_OF_A_CALL;
   }
   for (int k = 0; k < tiling->written_count; k++)
     if (tiling->written[k].fresh) zeros += tiling->written[k].size;
