@@ -48,7 +48,7 @@ PANELS = [
         "a gradient written by hand",
         None,
         [
-            Series("JAX, times that", "JAX, on another machine", ORANGE),
+            Series("JAX, times that", "JAX", ORANGE),
             Series("`simd`, times that", "adfold, interpreted (simd)", SKY),
             Series("`auto`, times that", "adfold, by default (auto)", BLUE),
         ],
