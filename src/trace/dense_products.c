@@ -72,7 +72,8 @@ static void count_terms(adf_tracer *t, adf_symbol *s) {
   if (!earlier.before || !are_alike(t, &earlier, &own)) return;
   s->tag = 2;
   const link earliest = link_of(t, earlier.before);
-  if (own.before->tag < 2 || !have_equal_steps(&earliest, &earlier, &own)) return;
+  if (own.before->tag < 2 || !earliest.before || !have_equal_steps(&earliest, &earlier, &own))
+    return;
   s->tag = own.before->tag + 1;
   own.before->partner = s;
 }
@@ -96,7 +97,9 @@ static adf_refolded find_product(adf_tracer *t, adf_symbol *s, const void *data)
   (void)data;
   if (s->tag < FEWEST_TERMS || s->partner) return (adf_refolded){0};
   link first = link_of(t, s), second = first;
-  for (int left = s->tag - 1; left > 0; left--) second = first, first = link_of(t, first.before);
+  for (int left = s->tag - 1; left > 0 && first.before; left--)
+    second = first, first = link_of(t, first.before);
+  if (!first.before) return (adf_refolded){0};
   adf_symbol *axis =
       adf_refolded_axis(t, adf_index_number_symbol(t, 0), adf_index_number_symbol(t, s->tag));
   adf_symbol *product = ADF_SYMBOL(t, mul, factor_along(t, axis, &first, &second, 0),

@@ -14,13 +14,14 @@ void adf_refold(adf_tracer *t, adf_loop_plan *plan) {
 }
 
 bool adf_refolding_pays(adf_tracer *t) {
+  if (t->outermost_axis->detail + 1 >= AD_MAX_RANK) return false;
   double points = 1;
   for (const adf_symbol *axis = t->outermost_axis; axis; axis = adf_outer_axis(axis))
     points *= axis->bounds.high - axis->bounds.low + 1;
   adf_visit visit = adf_enter(t->tape, t->name);
   const bool takes = visit.workspace && adf_takes_rewrite(visit.workspace, points >= FEWEST_POINTS);
   adf_leave(&visit);
-  return takes && t->outermost_axis->detail + 1 < AD_MAX_RANK;
+  return takes;
 }
 
 adf_symbol *adf_refolded_axis(adf_tracer *t, adf_symbol *begin, adf_symbol *end) {
