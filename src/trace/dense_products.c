@@ -46,7 +46,7 @@ static bool are_alike(adf_tracer *t, const link *a, const link *b) {
   double offset;
   for (int k = 0; k < 2; k++) {
     const adf_symbol *x = a->factors[k], *y = b->factors[k];
-    if (x->detail != y->detail || x->number.value != y->number.value) return false;
+    if (!adf_read_one_version(x, y)) return false;
     for (int d = 0; d < x->count; d++)
       if (adf_base_of(t, x->operands[d], &offset) != adf_base_of(t, y->operands[d], &offset))
         return false;

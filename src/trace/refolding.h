@@ -14,6 +14,10 @@ bool adf_refolding_pays(adf_tracer *t);
 /* An axis just inside the loop's own. */
 adf_symbol *adf_refolded_axis(adf_tracer *t, adf_symbol *begin, adf_symbol *end);
 
+static inline bool adf_read_one_version(const adf_symbol *a, const adf_symbol *b) {
+  return a->detail == b->detail && a->number.value == b->number.value;
+}
+
 /* An unrolled sum: `start`, plus or minus a fold. `start` is null if the symbol is none. */
 typedef struct adf_refolded {
   adf_symbol *start, *fold;

@@ -84,13 +84,9 @@ static adf_symbol *without_term(adf_tracer *t, const adf_symbol *sum, const rows
   return adds && is_product_at(t, sum->operands[0], r, place, found) ? sum->operands[1] : NULL;
 }
 
-static bool read_one_version(const adf_symbol *a, const adf_symbol *b) {
-  return a->detail == b->detail && a->number.value == b->number.value;
-}
-
 static bool are_alike(const term *a, const term *b) {
-  return a->operation == b->operation && read_one_version(a->entry, b->entry) &&
-         read_one_version(a->column, b->column) && read_one_version(a->element, b->element);
+  return a->operation == b->operation && adf_read_one_version(a->entry, b->entry) &&
+         adf_read_one_version(a->column, b->column) && adf_read_one_version(a->element, b->element);
 }
 
 /* If a symbol is, for every length, one start plus the whole row's terms, returns that start. */

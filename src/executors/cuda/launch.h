@@ -196,6 +196,10 @@ int32_t adf_gpu_key_of(const adf_gpu_pass *pass, int32_t address, int64_t *strid
 /* The launch that an effect needs. */
 adf_gpu_form adf_gpu_form_of(const adf_gpu_pass *pass, int32_t effect);
 
+static inline bool adf_gpu_waits_for(const adf_gpu_pass *pass, int32_t effect, adf_gpu_form form) {
+  return pass->notes[effect].is_waiting && adf_gpu_form_of(pass, effect) == form;
+}
+
 /* True for a total, or a store into the same element at every point. */
 bool adf_gpu_is_tallied(const adf_gpu_pass *pass, int32_t effect);
 void adf_gpu_take_tallied(const adf_gpu_pass *pass, int32_t effect, int visit);

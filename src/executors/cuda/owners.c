@@ -377,8 +377,7 @@ static ad_status fill_within_room(adf_gpu_pass *pass, adf_gpu_form form) {
  * have shown them to be direct. */
 ad_status adf_gpu_choose(adf_gpu_pass *pass) {
   for (int32_t k = 0; k < pass->plan->instructions.count; k++)
-    if (pass->notes[k].is_waiting && adf_is_store(adf_gpu_at(pass, k)) &&
-        adf_gpu_form_of(pass, k) == ADF_GPU_MEASURING)
+    if (adf_is_store(adf_gpu_at(pass, k)) && adf_gpu_waits_for(pass, k, ADF_GPU_MEASURING))
       pass->notes[k].is_direct = stays_in_own_row(pass, k);
   static const adf_gpu_form forms[] = {ADF_GPU_ORDERED, ADF_GPU_SHIFTED, ADF_GPU_LOOPED,
                                        ADF_GPU_LISTED,  ADF_GPU_SHIFTED, ADF_GPU_MEASURING};

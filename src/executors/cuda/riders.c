@@ -3,10 +3,6 @@
  */
 #include "executors/cuda/lists.h"
 
-static bool is_waiting_as(const adf_gpu_pass *pass, int32_t effect, adf_gpu_form form) {
-  return pass->notes[effect].is_waiting && adf_gpu_form_of(pass, effect) == form;
-}
-
 /* Tallies may share an element. A sum in parts is written after them, so it must not share their
  * buffer. */
 static bool can_ride(const adf_gpu_pass *pass, int32_t effect) {
@@ -22,11 +18,11 @@ static bool can_ride(const adf_gpu_pass *pass, int32_t effect) {
 
 bool adf_gpu_all_can_ride(const adf_gpu_pass *pass) {
   int32_t count = pass->plan->instructions.count, first = 0;
-  while (first < count && !is_waiting_as(pass, first, ADF_GPU_LOOPED) &&
-         !is_waiting_as(pass, first, ADF_GPU_LISTED))
+  while (first < count && !adf_gpu_waits_for(pass, first, ADF_GPU_LOOPED) &&
+         !adf_gpu_waits_for(pass, first, ADF_GPU_LISTED))
     first++;
   for (int32_t k = 0; k < count && first < count; k++)
-    if (is_waiting_as(pass, k, ADF_GPU_SHIFTED) && !can_ride(pass, k)) return false;
+    if (adf_gpu_waits_for(pass, k, ADF_GPU_SHIFTED) && !can_ride(pass, k)) return false;
   return first < count;
 }
 
@@ -43,11 +39,11 @@ void adf_gpu_take_riders(const adf_gpu_pass *pass) {
     if (carries_stores(launch, k)) visit = k;
   int32_t count = pass->plan->instructions.count;
   for (int32_t k = 0; k < count; k++)
-    if (is_waiting_as(pass, k, ADF_GPU_SHIFTED) &&
+    if (adf_gpu_waits_for(pass, k, ADF_GPU_SHIFTED) &&
         !(can_ride(pass, k) && (carries_stores(launch, visit) || adf_gpu_is_tallied(pass, k))))
       return;
   for (int32_t k = 0; k < count; k++) {
-    if (!is_waiting_as(pass, k, ADF_GPU_SHIFTED)) continue;
+    if (!adf_gpu_waits_for(pass, k, ADF_GPU_SHIFTED)) continue;
     if (adf_gpu_is_tallied(pass, k))
       adf_gpu_take_tallied(pass, k, visit);
     else

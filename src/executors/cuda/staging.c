@@ -165,7 +165,7 @@ void adf_gpu_choose_terms(adf_gpu_pass *pass, adf_gpu_work before) {
 
 static bool has_looped_effect(const adf_gpu_pass *pass) {
   for (int32_t k = 0; k < pass->plan->instructions.count; k++)
-    if (pass->notes[k].is_waiting && adf_gpu_form_of(pass, k) == ADF_GPU_LOOPED) return true;
+    if (adf_gpu_waits_for(pass, k, ADF_GPU_LOOPED)) return true;
   return false;
 }
 

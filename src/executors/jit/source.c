@@ -54,11 +54,11 @@ static void write_arguments(const adf_c_writer *w, int32_t number) {
   write_field(w, "offset", number, 0, offsetof(adf_access, offset));
   adf_print(w, "%s *const start%d = (%s *)call->buffers[%d] + offset%d_0;\n", adf_type_name(line),
             number, adf_type_name(line), line->instruction.detail, number);
-  if (line->may_stream || line->sweep)
+  if (line->may_stream || line->sweep) {
     write_field(w, "size", number, 0, offsetof(adf_access, size));
-  if (line->may_stream || line->sweep)
     adf_print(w, "const bool is_large%d = %d && size%d_0 >= %d;\n", number, line->may_stream,
               number, ADF_STREAMED_ELEMENTS);
+  }
   if (line->sweep && line->order.first == number)
     adf_print(w, "sweep sweep%d = sweep_of(call->unset[%d], is_large%d);\n", line->sweep,
               line->sweep - 1, number);

@@ -11,10 +11,15 @@ int adf_writes_into(const adf_request *request, const adf_data *version) {
   return count;
 }
 
+/* True if each point has an element that no other point or store reaches. */
+static bool has_own_elements(const adf_request *request, const adf_node *place) {
+  return adf_writes_into(request, place->data) == 1 &&
+         adf_has_an_index_for_each_axis(place, &request->axes);
+}
+
 bool adf_is_pointwise(const adf_request *request, const adf_write *write) {
   if (write->code != ADF_ADD) return write->code == ADF_ASSIGN;
-  return adf_writes_into(request, write->place->data) == 1 &&
-         adf_has_an_index_for_each_axis(write->place, &request->axes);
+  return has_own_elements(request, write->place);
 }
 
 static bool is_same_element(const adf_node *read, const adf_node *place) {
@@ -32,8 +37,7 @@ static bool is_update(adf_workspace *workspace, const adf_request *request,
   if (write->mask || place->fault || place->data->is_unfilled || !adf_spares_moves(place->data) ||
       2 * adf_axes_points(workspace, &request->axes) < place->data->size)
     return false;
-  return adf_writes_into(request, place->data) == 1 &&
-         adf_has_an_index_for_each_axis(place, &request->axes);
+  return has_own_elements(request, place);
 }
 
 /* True if any write's value reads a version, with `term` in place of one write's own. */
